@@ -1,0 +1,1 @@
+"""A governed knowledge graph from what a team writes and says."""

@@ -1,0 +1,1 @@
+"""Chunks to findings: mentions, relations, decisions and records."""

@@ -1,0 +1,1 @@
+"""The rule language, its concepts, and the gate that every decision passes."""

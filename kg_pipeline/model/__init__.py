@@ -1,0 +1,1 @@
+"""The shapes that every stage agrees on, and readers of written values. No I/O."""

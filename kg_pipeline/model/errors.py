@@ -1,0 +1,19 @@
+"""Errors that a user can put right. Each message names the place, the cause and the way out."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class KgError(Exception):
+    """A mistake in usage, settings or input. The CLI prints it without a traceback."""
+
+
+class ModelUnavailableError(KgError):
+    """A model could not be downloaded or loaded."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message, with its leading space; empty if no choice is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    near = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.6)
+    return f' Did you mean "{by_folded[near[0]]}"?' if near else ""

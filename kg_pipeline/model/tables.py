@@ -1,0 +1,69 @@
+"""The schema of every derived table, declared once. Dates are ISO 8601 strings."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+Tables = dict[str, pl.DataFrame]
+
+_TEXT, _TEXTS, _NUMBER = pl.String(), pl.List(pl.String), pl.Float64()
+_SPAN: dict[str, pl.DataType] = {"document": _TEXT, "start": pl.Int64(), "end": pl.Int64()}
+_EVIDENCE = {**_SPAN, "method": _TEXT, "model": _TEXT}
+
+
+def _texts(names: str) -> dict[str, pl.DataType]:
+    return dict.fromkeys(names.split(), _TEXT)
+
+
+# A decision before the gate. `unreadable` names the fields whose written value could not be read.
+_STATEMENTS: dict[str, pl.DataType] = {
+    **_texts("id src tgt relation_type polarity decided_at text"),
+    **_EVIDENCE,
+    "amount": _NUMBER,
+    "currency": _TEXT,
+    "percent": _NUMBER,
+    "supporting_sentences": _TEXTS,
+    **_texts("temporal_info quantitative_data decision_trace provenance approved_by approved_via"),
+    **_texts("valid_from valid_until policy_ref"),
+    "confidence_score": _NUMBER,
+    "unreadable": _TEXTS,
+    "restates": _TEXT,
+}
+
+SCHEMAS: dict[str, dict[str, pl.DataType]] = {
+    "documents": {**_texts("id title published_at source uri via"), "tags": _TEXTS, "stale": pl.Boolean()}
+    | _texts("metadata text"),
+    "passages": {**_SPAN, "text": _TEXT},
+    "mentions": {**_SPAN, **_texts("text type entity method model")},
+    "entities": {**_texts("id name type"), "aliases": _TEXTS, "mentions": pl.Int64()},
+    "merges": {**_texts("entity name into"), "score": _NUMBER, "reason": _TEXT},
+    "relations": {
+        **_texts("id src type tgt"),
+        **_EVIDENCE,
+        "confidence": _NUMBER,
+        **_texts("valid_from valid_until"),
+    },
+    "statements": _STATEMENTS,
+    "decisions": {**_STATEMENTS, "outcome": _TEXT, "needs_review": pl.Boolean(), "policy": _TEXT},
+    "audit": {
+        **_texts("decision rule outcome reason matched_concept"),
+        "score": _NUMBER,
+        "threshold": _NUMBER,
+        **_texts("model_id matched_by"),
+    },
+    "records": {**_texts("id class title fields owner"), **_EVIDENCE},
+    "memories": {**_texts("id text section type"), "triggers": _TEXTS, **_EVIDENCE},
+}
+
+EXPORTED = ("documents", "mentions", "entities", "merges", "relations", "decisions", "audit", "records", "memories")
+
+
+def table(name: str, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
+    """Rows as the named table; a column that a row leaves out is null."""
+    return pl.DataFrame(list(rows), schema=SCHEMAS[name])
+
+
+def conform(name: str, frame: pl.DataFrame) -> pl.DataFrame:
+    """Exactly the named table's columns, in its order and types."""
+    return frame.select(pl.col(column).cast(dtype) for column, dtype in SCHEMAS[name].items())

@@ -1,0 +1,1 @@
+"""The six stages: what is stale, how each is refreshed, and publishing."""

@@ -1,0 +1,1 @@
+"""What is built from the published tables: the graph, the vectors and exports."""
