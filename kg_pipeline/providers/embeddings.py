@@ -1,0 +1,68 @@
+"""Turning texts into vectors. Cheap to import: a runtime is loaded with the first model that needs it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from kg_pipeline.model.errors import ModelUnavailableError
+from kg_pipeline.model.progress import Progress
+from kg_pipeline.providers.loading import loader
+
+if TYPE_CHECKING:
+    import numpy as np
+
+DEFAULT_SEARCH_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_CONCEPT_MODEL = "minishlab/potion-retrieval-32M"
+DISTILLED = "distilled:"
+DISTILLED_CONCEPT_MODEL = DISTILLED + DEFAULT_SEARCH_MODEL
+
+
+class Embedder(Protocol):
+    id: str
+    """What `load_embedder` takes to load this very model again."""
+
+    def embed(self, texts: Sequence[str]) -> "np.ndarray":
+        """A float32 row for each text, whatever else is in the batch: of length 1, or zero if it has no tokens."""
+        ...
+
+
+def load_embedder(model: str, progress: Progress) -> Embedder:
+    """Exactly this ONNX or model2vec model, by hub name, folder or `id`. Raises ModelUnavailableError."""
+    return _load_any(model, progress)
+
+
+def load_concept_model(model: str, progress: Progress) -> Embedder:
+    """A model2vec model. The default alone has a stand-in, so pin the `id` of what is returned."""
+    try:
+        return _load_static(model, progress)
+    except ModelUnavailableError as error:
+        if model != DEFAULT_CONCEPT_MODEL:
+            raise
+        cause = error.__cause__
+    stand_in = _load_static(DISTILLED_CONCEPT_MODEL, progress)
+    progress.note(f"Concepts use a model distilled from {DEFAULT_SEARCH_MODEL}, as {model} is not available: {cause}.")
+    return stand_in
+
+
+@loader
+def _load_any(model: str, progress: Progress) -> Embedder:
+    if model.startswith(DISTILLED):
+        return _load_static(model, progress)
+
+    from kg_pipeline.providers.files import ModelFiles
+
+    files = ModelFiles(model, progress)
+    if files.is_static:
+        return _load_static(model, progress)
+
+    from kg_pipeline.providers.sentences import SentenceEmbedder
+
+    return SentenceEmbedder(files)
+
+
+@loader
+def _load_static(model: str, progress: Progress) -> Embedder:
+    from kg_pipeline.providers import static
+
+    if model == DISTILLED_CONCEPT_MODEL:
+        return static.load_distilled(model, DEFAULT_SEARCH_MODEL, progress)
+    return static.load_pretrained(model, progress)

@@ -1,0 +1,29 @@
+"""Finding names in text."""
+
+from typing import Protocol
+
+from kg_pipeline.model.progress import Progress
+from kg_pipeline.providers.loading import loader
+from kg_pipeline.providers.tags import Name
+
+__all__ = ["DEFAULT_MODEL", "Name", "Recognizer", "load_recognizer"]
+
+DEFAULT_MODEL = "dslim/bert-base-NER"
+
+
+class Recognizer(Protocol):
+    def names(self, text: str) -> list[Name]:
+        """The names in the text, in order and not overlapping. Uses one core; call it from many threads."""
+        ...
+
+
+def load_recognizer(model: str, progress: Progress) -> Recognizer:
+    """A BERT token classifier, by hub name or folder. Raises ModelUnavailableError."""
+    return _load(model, progress)
+
+
+@loader
+def _load(model: str, progress: Progress) -> Recognizer:
+    from kg_pipeline.providers.classifier import load_classifier
+
+    return load_classifier(model, progress)

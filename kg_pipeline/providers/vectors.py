@@ -1,0 +1,19 @@
+"""What all embedders do to their input and their output."""
+
+import re
+
+import numpy as np
+
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def encodable(text: str) -> str:
+    """JSON can carry half a surrogate pair, which tokenizers refuse."""
+    return SURROGATE.sub(" ", text)
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Each row at length 1, in float32. A row of zeros stays so."""
+    vectors = np.asarray(vectors, dtype=np.float32)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.where(lengths > 0, lengths, 1), dtype=np.float32)
