@@ -1,0 +1,97 @@
+"""Numbers in digits of any common locale or in English words: what dates and quantities both count with."""
+
+import re
+from decimal import Decimal
+
+_ONES = "one|two|three|four|five|six|seven|eight|nine"
+_TEENS = "ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
+_TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+_VALUES = {
+    **{word: value for value, word in enumerate(f"zero|{_ONES}|{_TEENS}".split("|"))},
+    **{word: 10 * value for value, word in enumerate(_TENS.split("|"), start=2)},
+}
+SCALES = {
+    word: 10**power
+    for power, words in {
+        2: "hundred",
+        3: "thousand|grand|k",
+        5: "lakhs|lakh|lacs|lac",
+        6: "millions|million|mill|mil|mio|mln|mm|mn|m",
+        7: "crores|crore|cr",
+        9: "billions|billion|bln|bn|b",
+        12: "trillions|trillion|tn",
+    }.items()
+    for word in words.split("|")
+}
+
+# The sources below expect ASCII case-insensitive matching, `(?ai:...)`, under which `lower()` is a safe look-up key.
+SPACE = r"[\s\u00a0\u2000-\u200a\u202f\u3000]"
+UNDER_100 = rf"(?:(?:{_TENS})(?:[-\s](?:{_ONES}))?|{_TEENS}|{_ONES}|zero)\b"
+MAGNITUDE = r"(?:hundred|thousand|grand|lakh|million|crore|billion|trillion)\b"
+_FRACTION = r"(?:half(?:[-\s]an?)?|(?:a\s)?quarter(?:\sof)?[-\s]a|(?:a\s)?quarter(?=[-\s][mb]illion))\b"
+_PART = rf"{UNDER_100}(?:[-\s]and[-\s]a[-\s]half\b|\spoint(?:\s(?:zero|{_ONES})\b){{1,4}})?"
+IN_WORDS = (
+    rf"(?:{_PART}|{_FRACTION}|a(?=\s{MAGNITUDE})|(?=hundred\b|thousand\b){MAGNITUDE})"
+    rf"(?:[-\s]{MAGNITUDE}(?:(?:\sand)?[-\s]{_PART}|\sand\sa\shalf\b)?){{0,8}}"
+)
+IN_DIGITS = r"\d{1,3}(?:[ \u00a0\u2000-\u200a\u202f\u3000]\d{3}(?!\d))++(?:[.,]\d++)*+|\.?\d++(?:[.,'’]\d++)*+"
+
+# What follows a number that counts things: a unit, or a word that looks plural.
+_NOT_PLURAL = (
+    "as|is|was|has|does|its|his|ours|theirs|yes|always|towards|onwards|afterwards|perhaps|whereas|besides|thanks"
+    "|covers|remains|includes|excludes|needs|stands|applies|goes|seems|looks|sounds|works|stays|exceeds|requires"
+)
+COUNTED = (
+    r"[-\s](?:(?:more|new|extra|additional|other|business|working|calendar|story|full-time|senior)\s)?"
+    rf"(?!(?:{_NOT_PLURAL})\b)(?:[a-z]{{1,20}}[a-rtv-z]s|[cg]pus|people|person|staff|fte|headcount|children|feet"
+    r"|(?:minute|hour|day|week|month|year|seat|user)|min|sec|hr|ms|[kmgt]i?b|kg|km|px|[ap]m)\b"
+)
+
+_GROUPED = r"[1-9]\d{0,2}(?:_\d{3})+|[1-9]\d?(?:_\d\d)+_\d{3}"
+_MOST_CHARACTERS = 40
+
+
+def from_digits(written: str) -> Decimal | None:
+    """Read `IN_DIGITS`; None if malformed. In the shape `1,234` or `1.234`, the marks have their English meaning."""
+    if len(written) > _MOST_CHARACTERS:
+        return None
+    written = re.sub(r"[\s'’]", "_", written)
+    for point, group in (".,", ",."):
+        whole, _, fraction = written.partition(point)
+        if group in whole and "_" in whole:
+            continue
+        if re.fullmatch(rf"\d*|{_GROUPED}", whole.replace(group, "_")) and re.fullmatch(r"\d*", fraction):
+            return Decimal(f"0{whole.replace(group, '').replace('_', '')}.{fraction}0")
+    return None
+
+
+def from_words(written: str) -> Decimal | None:
+    """Read `IN_WORDS`; None for words that make no one number, such as "two thousand three thousand"."""
+    terms: list[Decimal] = []
+    place: Decimal | None = None
+    scale = 1
+    for word in re.findall(r"and.a.half|[a-z]+", written.lower()):
+        if word in SCALES:
+            scale = SCALES[word]
+            smaller = []
+            while terms and terms[-1] < scale:
+                smaller.append(terms.pop())
+            if not smaller and terms:
+                smaller.append(terms.pop())
+            term = sum(smaller, Decimal(0 if smaller else 1)) * scale
+            if terms and (terms[-1] <= term or terms[-1] % (10 * scale)):
+                return None
+            terms.append(term)
+            place = None
+        elif word == "point":
+            place = Decimal(1)
+        elif word in _VALUES:
+            scale = 1
+            if place is not None:
+                place /= 10
+            terms.append(_VALUES[word] * (place or Decimal(1)))
+        elif word.endswith("half"):
+            terms.append(Decimal(scale) / 2)
+        elif word == "quarter":
+            terms.append(Decimal("0.25"))
+    return sum(terms, Decimal(0)) if terms else None

@@ -1,0 +1,105 @@
+"""The one amount and the one percentage that a decision states, or that it cannot be told which."""
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from kg_pipeline.model.figures import Figure, Kind, find_figures, pattern, preceded_by
+
+_KINDS: tuple[Kind, ...] = ("amount", "percent")
+# One character for one, so that positions still point into the text as written.
+_PLAIN = str.maketrans("０１２３４５６７８９％＄￥￡–—−", "0123456789%$¥£---")
+_NOISE = r"(?i:https?://|www\.)\S*|[\s*`]"
+
+_PAIRED = r" ?[-/] ?| (?:to|or|and) |,? (?:not|instead of|rather than) "
+_SET_ASIDE = (
+    r"(?:\b(?:not|instead of|rather than|in place of|(?:up|down) from|previously|formerly|originally)|[(,] ?was)"
+    r"(?: (?:the|an?|usual|standard|original|previous|proposed|requested)){0,2} {1,3}$"
+)
+_FROM = r"\bfrom(?: (?:about|around|the current))? {1,3}$"
+_TO = r"(?: (?:a|per) \w{1,12}|/\w{1,12})? {1,3}(?:(?:up|down) )?to(?: about| around)? {1,3}"
+_ARROW = r" {0,3}(?:-{1,2}>|=>|→) {0,3}"
+_RANGE = r"\b(?:rang(?:e[sd]?|ing)|var(?:y|ies|ied|ying)|anywhere|anything|somewhere|runs?|spans?)\b[^.;]*$"
+_PLURAL_FROM = r"\b(?:prices|discounts|fees|rates|costs|amounts)(?: of)? from $"
+_CHANGE = r"\b(?:rais|increas|cut|reduc|lower|chang|mov|drop|bump|adjust|lift)[^.;]*$"
+
+
+class Quantities(NamedTuple):
+    """`percent` is a fraction. A field named in `unreadable` is None for being unknown, not absent."""
+
+    amount: float | None
+    currency: str | None
+    percent: float | None
+    unreadable: tuple[str, ...]
+    written: tuple[str, ...]
+
+
+def read_quantities(text: str) -> Quantities:
+    """What the sentences of one decision say of money and percentages."""
+    plain = re.sub(_NOISE, lambda noise: " " * len(noise[0]), text.translate(_PLAIN))
+    figures = list(find_figures(plain))
+    for left, right in pairwise(figures):
+        _share_unit(left, right, plain)
+    amounts, percents = (
+        _standing([figure for figure in figures if figure.kind == kind or figure.either], plain) for kind in _KINDS
+    )
+    amount, percent = _only_value(amounts, 0), _only_value(percents, -2)
+    currencies = {figure.currency for figure in amounts} - {None}
+    readings = zip(_KINDS, (amounts, percents), (amount, percent), strict=True)
+    return Quantities(
+        amount=amount,
+        currency=currencies.pop() if len(currencies) == 1 else None,
+        percent=percent,
+        unreadable=tuple(kind for kind, found, value in readings if found and value is None),
+        written=_written(figures, text, plain),
+    )
+
+
+def _share_unit(left: Figure, right: Figure, text: str) -> None:
+    """In "10-15%" and "$5 to 10k" one unit serves two numbers."""
+    link = pattern(_PAIRED).fullmatch(text, left.end, right.start)
+    if link is None or (link[0].lower() == " and " and not preceded_by(r"\bbetween $", text, left.start)):
+        return
+    for bare, other in ((left, right), (right, left)):
+        if bare.free and other.kind and (bare.kind is None or (bare.currency is None and not other.free)):
+            bare.kind, bare.currency, bare.either = other.kind, other.currency, other.either
+            if other.scaled and not bare.scaled and bare.value is not None and bare.value < 1000:
+                bare.value = None
+            return
+
+
+def _standing(figures: list[Figure], text: str) -> list[Figure]:
+    """Those that the wording does not set aside in favour of another."""
+    dropped = {figure.start for figure in figures if preceded_by(_SET_ASIDE, text, figure.start)}
+    for left, right in pairwise(figures):
+        if pattern(_ARROW).fullmatch(text, left.end, right.start) or _is_change(left, right, text):
+            dropped.add(left.start)
+        elif pattern(r",? from ").fullmatch(text, left.end, right.start) and preceded_by(r"\bto $", text, left.start):
+            dropped.add(right.start)
+    return [figure for figure in figures if figure.start not in dropped] or figures
+
+
+def _is_change(old: Figure, new: Figure, text: str) -> bool:
+    if not (pattern(_TO).fullmatch(text, old.end, new.start) and preceded_by(_FROM, text, old.start)):
+        return False
+    if preceded_by(_RANGE, text, old.start):
+        return False
+    return not preceded_by(_PLURAL_FROM, text, old.start) or bool(preceded_by(_CHANGE, text, old.start))
+
+
+def _only_value(figures: list[Figure], power: int) -> float | None:
+    values = {figure.value for figure in figures}
+    if len(values) != 1 or len({figure.currency for figure in figures} - {None}) > 1:
+        return None
+    value = values.pop()
+    # Scaled as a decimal, so that 7% equals the 0.07 that a rule spells.
+    return None if value is None else float(value.scaleb(power))
+
+
+def _written(figures: list[Figure], text: str, plain: str) -> tuple[str, ...]:
+    spans: list[tuple[int, int]] = []
+    for figure in figures:
+        if figure.kind:
+            is_range = spans and pattern(" ?- ?").fullmatch(plain, spans[-1][1], figure.start)
+            spans.append((spans.pop()[0] if is_range else figure.start, figure.end))
+    return tuple(dict.fromkeys(text[start:end] for start, end in spans))
