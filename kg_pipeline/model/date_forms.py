@@ -31,8 +31,8 @@ _ZONE = r"(?:z|\s?[+-]\d\d:?\d\d|\s(?:utc?|gmt|[ecmp][sd]t|ces?t))?(?:\s\((?-i:[
 _AT = rf"(?:(?:t|,? ){_TIME}{_ZONE})?"
 _STEP = "(?:(?:this |the )?(?P<which>next|coming|last|previous|past) |this )?"
 _EDGE = (
-    "(?:(?:the )?(?:(?P<end>end|close)|(?P<start>start|beginning))(?: |-)of(?: |-)"
-    "|(?:eod|cob|end of (?:the )?day|close of business) (?:on )?|(?:early|mid|late)(?: |-))?"
+    "(?:(?:eod|cob|(?:the )?end of (?:the )?day|close of business) (?:on )?|(?:early|mid|late)(?: |-)"
+    "|(?:the )?(?:(?P<end>end|close)|(?P<start>start|beginning))(?: |-)of(?: |-))?"
 )
 _AFTER_EDGE = r"(?:(?<=end[-\s]of[-\s])|(?<=(?:start|close)\sof\s)|(?<=beginning\sof\s))"
 _COUNT = rf"\d{{1,4}}(?:\.\d\d?)?|half an?|an?|{UNDER_100}(?: and a half)?"
@@ -50,7 +50,7 @@ _SURELY_A_MONTH = (
     rf"(?:(?!may|march)(?=(?:{_FULL_MONTH})\b)|(?=(?-i:May|March|MARCH)\b){_NOT_A_VERB}"
     rf"|(?:{_AFTER_PREPOSITION}|(?<=mid[-\s])|(?<=early\s)|(?<=late\s))(?!jan\b|(?-i:may)\s(?:be|not|have)\b))"
 )
-_NOT_AN_ID = r"(?<![#$€£¥₹])(?<![a-z\d]-)(?<!(?:usd|eur|gbp)\s)" + "".join(
+_NOT_AN_ID = r"(?<![#$€£¥₹/])(?<![a-z\d]-)(?<!(?:usd|eur|gbp)\s)" + "".join(
     rf"(?<!\b{word}\s)" for word in ("issue", "ticket", "pr", "rfc", "port", "room", "build", "order", "invoice")
 )
 
@@ -67,7 +67,7 @@ _FORMS = (
     (
         r"(?!\d\d? (?-i:may)\b(?! (?:at|and|or|to)\b) [a-z])",
         rf"{_ON}(?:the )?{_DAY}(?:\.? | of |-){_MONTH}",
-        rf"(?!{_DOT} \d\d?(?:st|nd|rd|th)?\b(?!:))",
+        rf"(?!{_DOT} \d\d?(?:st|nd|rd|th)?\b(?!:|{COUNTED}){_NOT_A_MEASURE})",
     ),
     ("", rf"{_MONTH}{_DOT}{_OF_YEAR}", ""),
     ("", rf"(?:(?P<which>next|last)|this) (?!(?-i:may)){_MONTH}{_DOT} {_DAY}", _NOT_A_MEASURE),
@@ -90,7 +90,7 @@ _FORMS = (
         rf"(?:(?=(?:\w{{3,8}} ){{0,2}}{_FULL_WEEKDAY})|(?=(?:next|last|this) (?-i:[A-Z]))"
         rf"|(?:{_AFTER_PREPOSITION})(?!sun\b|sat\b))",
         rf"{_STEP}{_WEEKDAY}",
-        "",
+        r"(?! the \d)",
     ),
     (r"(?!\w{4} (?-i:may|march|mar)\b)", rf"(?:(?P<which>next|last)|this) {_MONTH}", r"(?! \d)"),
     (_SURELY_A_MONTH, _MONTH, ""),
@@ -107,7 +107,7 @@ _FORMS = (
     ("", f"{_AFTER_EDGE}(?:the )?(?P<unit>day|week|month|quarter|year)", "(?! of )"),
     ("", "(?:eo(?P<initial>[dwmqy])|cob|close of business)", ""),
     ("", _FISCAL, ""),
-    (_NOT_AN_ID, f"(?P<year>{_CENTURY})", rf"{_NOT_A_MEASURE}(?![-/]\w|{COUNTED})"),
+    (_NOT_AN_ID, f"(?P<year>{_CENTURY})", rf"{_NOT_A_MEASURE}(?![-/]\w| of (?:them|these|those)\b|{COUNTED})"),
 )
 
 

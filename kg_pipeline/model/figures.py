@@ -9,7 +9,16 @@ from typing import Literal
 
 from kg_pipeline.model.currencies import AFTER_NUMBER, BEFORE_NUMBER, iso_code
 from kg_pipeline.model.date_forms import MONTH_NAME
-from kg_pipeline.model.numerals import COUNTED, IN_DIGITS, IN_WORDS, MAGNITUDE, SCALES, from_digits, from_words
+from kg_pipeline.model.numerals import (
+    COUNTED,
+    IN_DIGITS,
+    IN_WORDS,
+    MAGNITUDE,
+    SCALES,
+    UNDER_100,
+    from_digits,
+    from_words,
+)
 
 Kind = Literal["amount", "percent"]
 
@@ -29,6 +38,8 @@ _PERCENT = (
 _CERTAINTY = r" (?:sure|certain|confident|convinced|positive that|with you|on board)\b"
 _EMPHASIS = r"[ ,]{1,2}(?:agree[ds]?|correct|right|true|behind|clear|yes|ok|okay|fine|support this)\b"
 _SUFFIX = rf"(?:[.,]-)?[- ]{{0,2}}(?P<currency>{AFTER_NUMBER})(?!\d)"
+# More of the number, in a form that is not read: "$5OO", "$1, 000", "$2 hundred thousand".
+_REMAINDER = rf"\w{{1,20}}|[,.] 0\d\d\b| (?:{MAGNITUDE}|thousands\b)"
 _CENTS = rf"(?: and)? (?:(?P<digits>\d\d?)|(?P<words>{IN_WORDS})) (?:cents?|pence)\b"
 
 _NOUN = (
@@ -57,7 +68,7 @@ _LABEL = (
     rf"|section|project|no\.|{MONTH_NAME}\.?) )$"
 )
 _CALENDAR = rf"[/:]\d|-\d\d?-\d|(?: of)? (?!(?-i:may)){MONTH_NAME}"
-_REACH = 60
+_LABEL_REACH = 12
 
 
 @dataclass
@@ -82,9 +93,9 @@ def pattern(source: str) -> re.Pattern[str]:
     return re.compile(source, re.ASCII | re.IGNORECASE)
 
 
-def preceded_by(source: str, text: str, position: int) -> re.Match[str] | None:
+def preceded_by(source: str, text: str, position: int, reach: int = 60) -> re.Match[str] | None:
     """Search a bounded stretch before `position`, which keeps the whole scan linear. `source` ends in `$`."""
-    return pattern(source).search(text, max(0, position - _REACH), position)
+    return pattern(source).search(text, max(0, position - reach), position)
 
 
 def find_figures(text: str) -> Iterator[Figure]:
@@ -99,7 +110,11 @@ def find_figures(text: str) -> Iterator[Figure]:
         start, position = number.span()
         prefix = prefixes.get(start)
         glued = text[start - 1 : start].isalpha() and text[start - 1].isascii()
-        if prefix is None and " " in (number["digits"] or "") and (glued or preceded_by(_LABEL, text, start)):
+        if (
+            prefix is None
+            and " " in (number["digits"] or "")
+            and (glued or preceded_by(_LABEL, text, start, _LABEL_REACH))
+        ):
             # In "Q3 500 EUR" and "May 12 500 EUR" the blank does not group thousands.
             position = text.index(" ", start)
             continue
@@ -118,7 +133,9 @@ def _value(number: re.Match[str]) -> Decimal | None:
     if number["vague"] or number["fraction"]:
         return None
     if number["words"]:
-        return from_words(number["words"])
+        # The end of "nineteen ninety" is not the number that was meant.
+        is_tail = preceded_by(rf"\b(?!one ){UNDER_100} $", number.string, number.start(), _LABEL_REACH)
+        return None if is_tail else from_words(number["words"])
     value = from_digits(number["digits"])
     if number["scale"]:
         return None if value is None else value * SCALES[number["scale"].lower()]
@@ -175,7 +192,7 @@ def _as_money(figure: Figure, number: re.Match[str], prefix: re.Match[str] | Non
         figure.currency = codes.pop()
     else:
         figure.value = None
-    if not suffix and (tail := pattern(r"\w{1,20}").match(text, figure.end)):
+    if not suffix and (tail := pattern(_REMAINDER).match(text, figure.end)):
         figure.value, figure.end = None, tail.end()
     elif not suffix and " " in (number["digits"] or "") and pattern(COUNTED).match(text, figure.end):
         figure.value = None  # "$500 200 times"
@@ -212,7 +229,7 @@ def _as_bare(figure: Figure, number: re.Match[str], lead: re.Match[str] | None, 
         or pattern(rf"\w|{_CALENDAR}").match(text, figure.end)
         or (not trail and pattern(COUNTED).match(text, figure.end))
         or (number[0].endswith(" of") and not trail)
-        or (not lead and preceded_by(rf"{_LABEL}|(?:\d[/:]|[a-z]-|\d-\d\d?-|%)$", text, figure.start))
+        or (not lead and preceded_by(rf"{_LABEL}|(?:\d[/:]|[a-z]-|\d-\d\d?-|%)$", text, figure.start, _LABEL_REACH))
     ):
         return
     figure.free = not _is_year(number)

@@ -42,7 +42,7 @@ _NOT_PLURAL = (
     "|covers|remains|includes|excludes|needs|stands|applies|goes|seems|looks|sounds|works|stays|exceeds|requires"
 )
 COUNTED = (
-    r"[-\s](?:(?:more|new|extra|additional|other|business|working|calendar|story|full-time|senior)\s)?"
+    r"[-\s](?:(?:more|new|extra|additional|other|business|working|calendar|story|free|full-time|senior)\s)?"
     rf"(?!(?:{_NOT_PLURAL})\b)(?:[a-z]{{1,20}}[a-rtv-z]s|[cg]pus|people|person|staff|fte|headcount|children|feet"
     r"|(?:minute|hour|day|week|month|year|seat|user)|min|sec|hr|ms|[kmgt]i?b|kg|km|px|[ap]m)\b"
 )

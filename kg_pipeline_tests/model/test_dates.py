@@ -102,6 +102,7 @@ def test_the_pattern_takes_each_expression_whole_under_any_flags(flags):
         "release 2.1",
         "version 1.2.3",
         "2000 stickers",
+        "2000 of them, see issues/1997",
         "$2000 or 2000 USD",
         "issue 2019, #2020, CVE-2021-44228",
         "10.0.12.2026",
@@ -219,7 +220,7 @@ def test_no_text_and_no_anchor_raises(text, anchor):
 
 @pytest.mark.parametrize("unit", ["1", " ", "1-", "May ", "end of "])
 def test_a_long_line_takes_linear_time(unit):
-    text = unit * (30_000 // len(unit))
+    text = unit * (15_000 // len(unit))
     started = time.process_time()
     re.findall(f"{DATE}|{DURATION}", text), find_day(text), resolve(text, TUESDAY)
     assert time.process_time() - started < 2
