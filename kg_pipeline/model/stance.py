@@ -1,12 +1,14 @@
 """The stance of a relation label: whether it affirms, denies or only proposes its act."""
 
 import re
+import unicodedata
 from typing import Literal
 
 Polarity = Literal["affirmed", "denied", "proposed"]
 
 _DENYING = re.compile(
-    r"\b(?:not|no|never|non|cannot|\w+n['’]t|den(?:y|ie[sd]|ial)|reject\w*|refus\w+|declin\w+|veto\w*|revok\w+"
+    r"\b(?:not|no(?! objections?\b)|never|non(?= approv| authori)|cannot|\w+n['’]t|(?:did|do|does|was|is|wo|ca)nt"
+    r"|den(?:y|ying|ie[sd]|ial)|reject\w*|refus\w+|declin\w+|veto\w*|revok\w+"
     r"|revocation|rescind\w*|withdr[ae]w\w*|withh[eo]ld\w*|disapprov\w+|disallow\w*|unapproved|unauthori[sz]ed"
     r"|turn(?:s|ed)? down)\b"
 )
@@ -15,19 +17,26 @@ _PROPOSING = re.compile(
     r"|needs?|requires?|wants?|submit\w*|consider\w*|may|might|should)\b|\b(?:pending|requested|proposed|needed)\b"
     r"|\brequest$"
 )
-_GRANTING = re.compile(r"\b(?:approve[sd]|grant(?:s|ed)|accept(?:s|ed))\b.*\brequest$")
+_GRANTS = r"(?:approve[sd]|grant(?:s|ed)|accept(?:s|ed)|authori[sz]e[sd])"
+_GRANTED_REQUEST = re.compile(rf"\b{_GRANTS}\b.*\brequest$|\brequest {_GRANTS}$")
+# What follows a granting verb is the thing granted (APPROVED_WITHDRAWAL), unless it takes the grant back.
+_GRANTED_THING = re.compile(
+    rf"{_GRANTS} (?!.*\b(?:not?|never|pending|denied|rejected|refused|revoked|rescinded|vetoed|withdrawn)\b)"
+)
 
 
 def label_words(label: str) -> str:
     """`GRANTED_APPROVAL`, `grantedApproval` and `granted-approval` all give "granted approval"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", label))
     return " ".join(re.findall(r"[^\W_]+(?:['’]t)?", spaced.casefold()))
 
 
 def stance_of(label: str) -> Polarity:
     words = label_words(label)
+    if _GRANTED_THING.match(words):
+        return "affirmed"
     if _DENYING.search(words):
         return "denied"
-    if _PROPOSING.search(words) and not _GRANTING.search(words):
+    if _PROPOSING.search(words) and not _GRANTED_REQUEST.search(words):
         return "proposed"
     return "affirmed"

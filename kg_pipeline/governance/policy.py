@@ -1,0 +1,60 @@
+"""A workspace's rules and concepts, checked and versioned. Every idle run loads them, so nothing here is heavy."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+from business_rule_engine import RuleParser
+
+from kg_pipeline.governance.checker import check_action, check_condition
+from kg_pipeline.governance.clauses import Place
+from kg_pipeline.governance.concepts import Concept, catalogue
+from kg_pipeline.governance.layout import Block, blocks
+from kg_pipeline.governance.rules import Rule
+from kg_pipeline.model.ids import digest
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The rules, highest priority first and then by name, and the concepts that they use."""
+
+    rules: tuple[Rule, ...]
+    concepts: Mapping[str, Concept]
+
+    @cached_property
+    def version(self) -> str:
+        """A hash of the content: comments, layout, file names and unused concepts are no part of it."""
+        concepts = {name: asdict(concept) for name, concept in self.concepts.items()}
+        return digest([asdict(rule) for rule in self.rules], concepts)
+
+    @property
+    def uses_concepts(self) -> bool:
+        return bool(self.concepts)
+
+
+def load_policy(files: Mapping[str, str], concepts: Mapping[str, Sequence[str]]) -> Policy:
+    """Read rule files, given as display path and text. The first mistake raises a `KgError` with its line."""
+    known = catalogue(concepts)
+    places: dict[str, Place] = {}
+    rules = []
+    for path in sorted(files):
+        for block in blocks(path, files[path]):
+            name = block.place.rule
+            if first := places.get(name):
+                hint = f" The first is at {first.path}:{first.line}; rename one."
+                raise Place(path, block.place.line).error(f'a second rule named "{name}"', hint)
+            places[name] = block.place
+            rules.append(_rule(block, known))
+    rules.sort(key=lambda rule: (-rule.priority, rule.name))
+    return Policy(tuple(rules), {sim.concept: known[sim.concept] for rule in rules for sim in rule.sims})
+
+
+def _rule(block: Block, concepts: Collection[str]) -> Rule:
+    parser = RuleParser()
+    parser.parsestr(block.canonical())
+    [parsed] = parser
+    [text] = parsed.conditions
+    condition = check_condition(block.condition, block.condition.parse(text), concepts)
+    actions = zip(block.actions, parsed.actions, strict=True)
+    checked = tuple(check_action(clause, clause.parse(text)) for clause, text in actions)
+    return Rule(parsed.rulename, parsed.priority, parsed.description, condition, checked)

@@ -1,0 +1,73 @@
+"""A checked rule as plain data. Nothing of the text that it came from is ever executed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+PASS, FLAG, REJECT = "PASS", "FLAG", "REJECT"
+OUTCOMES = (PASS, FLAG, REJECT)  # mildest first
+VERBS = {"flag": FLAG, "reject": REJECT}
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: bool | float | str | None
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+
+
+@dataclass(frozen=True)
+class Sim:
+    field: str
+    concept: str
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`and`, `or`, `not`, `+ - * /`, `< <= > >= ==`, `in` (text in text) or `among` (the first is one of the rest)."""
+
+    operator: str
+    operands: tuple[Term, ...]
+
+
+Term = Constant | Field | Sim | Operation
+
+
+@dataclass(frozen=True)
+class Action:
+    verb: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    priority: int
+    description: str
+    condition: Term
+    actions: tuple[Action, ...]
+
+    @property
+    def outcome(self) -> str:
+        """The outcome when the rule fires."""
+        return max((VERBS[action.verb] for action in self.actions), key=OUTCOMES.index)
+
+    @property
+    def message(self) -> str:
+        return "; ".join(action.message for action in self.actions)
+
+    @property
+    def sims(self) -> list[Sim]:
+        return [term for term in terms(self.condition) if isinstance(term, Sim)]
+
+
+def terms(term: Term) -> Iterator[Term]:
+    """The term and all that it contains, left to right."""
+    yield term
+    if isinstance(term, Operation):
+        for operand in term.operands:
+            yield from terms(operand)

@@ -1,0 +1,48 @@
+import pytest
+
+from kg_pipeline.governance.gate import judge
+from kg_pipeline.governance.policy import load_policy
+from kg_pipeline.model.progress import Progress
+from kg_pipeline.model.tables import table
+from kg_pipeline.providers.embeddings import load_concept_model
+
+ENTITIES = table(
+    "entities",
+    [
+        {"id": "e-1", "name": "Isbet Marlune", "type": "person"},
+        {"id": "e-2", "name": "Quorvane", "type": "organization"},
+    ],
+)
+APPROVAL = {"src": "e-1", "tgt": "e-2", "relation_type": "APPROVES", "polarity": "affirmed"}
+
+
+class Gate:
+    """Judges decisions that are Isbet's approval for Quorvane, but for the fields given."""
+
+    def __init__(self, embedder):
+        self.embedder = embedder
+
+    def judge(self, rules, *decisions, concepts=None):
+        policy = load_policy({"rules/test.rules": rules}, concepts or {})
+        statements = table("statements", ({"id": f"d-{n}", **APPROVAL, **own} for n, own in enumerate(decisions)))
+        return judge(statements, ENTITIES, policy, self.embedder if policy.uses_concepts else None)
+
+    def audit(self, condition, concepts=None, **decision):
+        """The audit's row for one decision and a rule that rejects, so that FLAG can only mean unknown."""
+        rules = f'rule "r"\nwhen\n{condition}\nthen\nreject("because")\nend'
+        return self.judge(rules, decision, concepts=concepts)["audit"].row(0, named=True)
+
+
+@pytest.fixture(scope="session")
+def concept_model():
+    return load_concept_model("minishlab/potion-retrieval-32M", Progress())
+
+
+@pytest.fixture(scope="session")
+def gate(concept_model):
+    return Gate(concept_model)
+
+
+@pytest.fixture(scope="session")
+def gate_with():
+    return Gate
