@@ -1,7 +1,7 @@
 """A BERT token classifier's safetensors as an ONNX graph, so that it runs without torch."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
@@ -50,7 +50,7 @@ class _Graph:
     def __init__(self, weights: Path, config: dict[str, Any], int8: bool) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._file: Any = safe_open(weights, framework="numpy")
+        self._file = cast(Any, safe_open(weights, framework="numpy"))
         self._config = config
         self._int8 = int8
         stored = self._file.keys()

@@ -15,7 +15,8 @@ from kg_pipeline.providers.runtime import open_session
 from kg_pipeline.providers.tags import Name, Tags
 
 GRAPH_VERSION = 1  # Raise it when bert.py changes what it builds.
-LONGEST_WINDOW = 512
+# The default model accepts 512 tokens, but it was tuned on sentences, and misses names that far into a window.
+LONGEST_WINDOW = 256
 # An emoji makes the whole word that it touches unknown, and the tokenizer refuses half a surrogate pair.
 UNREADABLE = re.compile("[\u2190-\u2bff\ud800-\udfff\ufe0f\U0001f000-\U0001faff]")
 
