@@ -1,1 +1,8 @@
-"""A governed knowledge graph from what a team writes and says."""
+"""A governed knowledge graph from what a team writes and says. These names are the whole public API."""
+
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.progress import Progress
+from kg_pipeline.model.reports import RunReport, Status
+from kg_pipeline.workspace import Workspace
+
+__all__ = ["KgError", "Progress", "RunReport", "Status", "Workspace"]

@@ -1,6 +1,6 @@
 """Errors that a user can put right. Each message names the place, the cause and the way out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -17,3 +17,9 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     near = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.6)
     return f' Did you mean "{by_folded[near[0]]}"?' if near else ""
+
+
+def check_choice(what: str, given: str, choices: Collection[str]) -> None:
+    if given not in choices:
+        hint = did_you_mean(given, choices) or f" Choose from: {', '.join(choices)}."
+        raise KgError(f'unknown {what} "{given}".{hint}')

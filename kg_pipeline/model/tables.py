@@ -34,7 +34,7 @@ _STATEMENTS: dict[str, pl.DataType] = {
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "documents": {**_texts("id title published_at source uri via"), "tags": _TEXTS, "stale": pl.Boolean()}
     | _texts("metadata text"),
-    "passages": {**_SPAN, "text": _TEXT},
+    "passages": {**_SPAN, **_texts("title text")},
     "mentions": {**_SPAN, **_texts("text type entity method model")},
     "entities": {**_texts("id name type"), "aliases": _TEXTS, "mentions": pl.Int64()},
     "merges": {**_texts("entity name into"), "score": _NUMBER, "reason": _TEXT},
@@ -53,6 +53,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         **_texts("model_id matched_by"),
     },
     "records": {**_texts("id class title fields owner"), **_EVIDENCE},
+    "edges": {**_texts("id kind src type tgt polarity"), "needs_review": pl.Boolean(), **_SPAN},
     "memories": {**_texts("id text section type"), "triggers": _TEXTS, **_EVIDENCE},
 }
 

@@ -1,0 +1,112 @@
+"""The answers to queries, for people."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from kg_pipeline.cli.terminal import counted, quoted, styled
+
+Row = dict[str, Any]
+_COLOURS = {"PASS": "green", "FLAG": "yellow", "REJECT": "red"}
+_MOST_MENTIONS = 5
+
+
+def _place(row: Row) -> str:
+    return styled(f"{row['document']}:{row['line']}" if row["line"] else row["document"], fg="cyan")
+
+
+def _arrow(row: Row, label: str) -> str:
+    return f"{styled(row['src_name'], bold=True)} {styled(label)} {styled(row['tgt_name'], bold=True)}"
+
+
+def decision_lines(decisions: list[Row]) -> Iterator[str]:
+    for row in decisions:
+        verdict = styled(row["outcome"], fg=_COLOURS[row["outcome"]], bold=True)
+        is_plain = row["polarity"] == "affirmed" or (row["polarity"], row["relation_type"]) == ("denied", "REJECTS")
+        label = row["relation_type"] + ("" if is_plain else f" ({row['polarity']})")
+        yield f"{verdict}  {_arrow(row, label)}"
+        yield quoted(row["text"])
+        terms = (
+            row["decided_at"],
+            row["percent"] is not None and f"{row['percent'] * 100:g}%",
+            row["amount"] is not None and f"{row['amount']:,.2f}".removesuffix(".00") + f" {row['currency'] or ''}",
+            row["approved_via"] and f"via {row['approved_via']}",
+            row["valid_from"] and f"from {row['valid_from']}",
+            row["valid_until"] and f"until {row['valid_until']}",
+            row["unreadable"] and f"could not read {', '.join(row['unreadable'])}",
+        )
+        yield "    " + " · ".join([_place(row), *(styled(term, dim=True) for term in terms if term)])
+        for entry in row.get("audit", ()):
+            if entry["outcome"] != "PASS":
+                why = f'rule "{entry["rule"]}": {entry["reason"]}'
+                yield f"    {styled(why, fg=_COLOURS[entry['outcome']])}"
+        yield ""
+
+
+def task_lines(tasks: list[Row]) -> Iterator[str]:
+    for row in tasks:
+        fields = row["fields"]
+        due = fields["due"] or fields.get("due_as_written")
+        box = "[x]" if fields["status"] == "done" else "[ ]"
+        owner = styled(fields["owner"], bold=True) if fields["owner"] else styled("(no owner)", dim=True)
+        yield f"{box} {owner}: {styled(row['title'])}" + (f" {styled(f'(due {due})', fg='yellow')}" if due else "")
+        yield quoted(row["quote"])
+        yield f"    {_place(row)}\n"
+
+
+def _entity_line(entity: Row) -> str:
+    also = f"  also {styled(', '.join(entity['aliases']))}" if entity["aliases"] else ""
+    return f"{styled(entity['name'], bold=True)} ({styled(entity['type'])}){also}  {styled(entity['id'], dim=True)}"
+
+
+def entity_lines(entity: Row) -> Iterator[str]:
+    yield _entity_line(entity)
+    for merge in entity["merges"]:
+        yield "  " + styled(f'"{merge["name"]}" is "{merge["into"]}": {merge["reason"]} ({merge["score"]:g})')
+    for other in entity["namesakes"]:
+        yield "  " + styled(f"There is also a {other['type']} of this name: kg show {other['id']}")
+    yield ""
+    sections = (
+        ("Relations", _relation_lines(entity["relations"])),
+        ("Decisions", decision_lines(entity["decisions"])),
+        ("Tasks", task_lines(entity["tasks"])),
+        ("Mentions", _mention_lines(entity["mentions"])),
+    )
+    for heading, lines in sections:
+        if entity[heading.lower()]:
+            yield styled(f"{heading} ({len(entity[heading.lower()]):,})", underline=True)
+            yield from lines
+
+
+def _relation_lines(relations: list[Row]) -> Iterator[str]:
+    evidence = defaultdict(list)
+    for row in relations:
+        evidence[row["type"], row["src"], row["tgt"]].append(row)
+    for _, (first, *others) in sorted(evidence.items(), key=lambda item: item[0][0]):
+        more = f" and {counted(len(others), 'more place')}" if others else ""
+        yield f"{_arrow(first, first['type'])}  {_place(first)}{more}"
+        if first["quote"] and first["type"] not in ("ATTENDED", "CHAIRED", "TAGGED", "LINKS_TO"):
+            yield quoted(first["quote"])
+    yield ""
+
+
+def _mention_lines(mentions: list[Row]) -> Iterator[str]:
+    firsts: dict[str, Row] = {}
+    for row in mentions:
+        firsts.setdefault(row["document"], row)
+    for row in list(firsts.values())[:_MOST_MENTIONS]:
+        yield _place(row)
+        yield quoted(row["quote"])
+    if len(firsts) > _MOST_MENTIONS:
+        yield f"and in {counted(len(firsts) - _MOST_MENTIONS, 'more document')}; --json lists them all."
+
+
+def hit_lines(hits: list[Row], among: str) -> Iterator[str]:
+    if among == "decisions":
+        yield from decision_lines(hits)
+    elif among == "entities":
+        yield from map(_entity_line, hits)
+    else:
+        for hit in hits:
+            yield f"{_place(hit)}  {styled(hit['title'], dim=True)}"
+            yield quoted(hit["text"], longest=600) + "\n"

@@ -1,0 +1,63 @@
+"""The active findings as flat rows, with spans that count from the start of their document."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+Row = dict[str, Any]
+EXACT_TYPES = frozenset({"document", "tag", "folder", "url"})
+"""Entities of these types are what their name says, and are never merged with anything."""
+
+
+@dataclass(slots=True, eq=False)
+class Sighting:
+    """One extractor's mention. Facts hold their ends as sightings, which learn their entity in the end."""
+
+    document: str
+    name: str
+    type: str | None
+    start: int | None = None
+    end: int | None = None
+    confidence: float = 0.0
+    method: str = "structure"
+    model: str = ""
+    same_as: str | None = None
+    stands_for: "Sighting | None" = None
+    """The better sighting of the same words, if another extractor has one."""
+    entity: Row | None = None
+
+    @property
+    def best(self) -> "Sighting":
+        return self.stands_for or self
+
+
+class Found(NamedTuple):
+    sightings: list[Sighting]
+    relations: list[Row]
+    decisions: list[Row]
+    records: list[Row]
+
+
+def flatten(findings: pl.DataFrame) -> Found:
+    """`findings` has a row for each use of an extraction: its document, offset and topic beside what it found."""
+    count = pl.col("mentions").list.len().cast(pl.Int64)
+    findings = findings.sort("document", "offset", "method", "key").with_columns(first=count.cum_sum() - count)
+
+    def rows(kind: str) -> pl.DataFrame:
+        held = findings.filter(pl.col(kind).list.len() > 0)
+        flat = held.select("document", "offset", "topic", "method", "model", "first", kind).explode(kind).unnest(kind)
+        ends = [name for name in ("src", "tgt", "owner") if name in flat.columns]
+        return flat.with_columns(pl.col("start", "end") + pl.col("offset"), pl.col(ends) + pl.col("first"))
+
+    columns = "document", "name", "type", "start", "end", "confidence", "method", "model", "same_as"
+    sightings = [Sighting(*row) for row in rows("mentions").select(columns).iter_rows()]
+
+    def facts(kind: str) -> list[Row]:
+        listed = rows(kind).sort("document", "start", nulls_last=True, maintain_order=True).to_dicts()
+        for fact in listed:
+            for end in fact.keys() & {"src", "tgt", "owner"}:
+                fact[end] = None if fact[end] is None else sightings[fact[end]]
+        return listed
+
+    return Found(sightings, facts("relations"), facts("decisions"), facts("records"))

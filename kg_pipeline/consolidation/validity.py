@@ -1,0 +1,35 @@
+"""Dates as written, resolved against the date of what says them."""
+
+from datetime import date
+from typing import Literal, NamedTuple
+
+from kg_pipeline.model.dates import duration_end, resolve
+
+
+class Validity(NamedTuple):
+    valid_from: str | None
+    valid_until: str | None
+    unreadable: list[str]
+
+
+def day_of(published_at: str | None) -> date | None:
+    return date.fromisoformat(published_at[:10]) if published_at else None
+
+
+def resolve_validity(
+    written_from: str | None, written_until: str | None, anchor: date | None, prefer: Literal["past", "nearest"]
+) -> Validity:
+    """`prefer` places a start that names no year. The period is inclusive."""
+    opening = resolve(written_from, anchor, prefer=prefer) if written_from else None
+    first = opening.first if opening else None
+    since = first or anchor
+    last = None
+    if written_until:
+        closing = resolve(written_until, since)
+        last = closing.last if closing else duration_end(written_until, since) if since else None
+    unreadable = [
+        name
+        for name, written, day in (("valid_from", written_from, first), ("valid_until", written_until, last))
+        if written and not day
+    ]
+    return Validity(first.isoformat() if first else None, last.isoformat() if last else None, unreadable)

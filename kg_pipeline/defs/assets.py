@@ -1,0 +1,48 @@
+"""The six assets, each partitioned by workspace."""
+
+import dagster as dg
+
+from kg_pipeline.defs.resources import Home, workspaces
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.pipeline.stage import Stage
+from kg_pipeline.pipeline.stages import STAGES
+
+_DESCRIPTIONS = {
+    "source_documents": "The workspace's files as versioned documents in the log.",
+    "extracted_events": "What the extractors found in each chunk, paid for once and kept in the log.",
+    "consolidated_entities": "Mentions grouped into entities, with the reason for each merge.",
+    "gated_decisions": "Every decision judged by the workspace's rules, with the audit.",
+    "graph_projection": "The published graph: entities, relations and the decisions that the gate let in.",
+    "vector_projection": "Search indexes of passages, entities and decisions.",
+}
+_MOST_NOTICES = 50
+
+
+def _asset(stage: Stage) -> dg.AssetsDefinition:
+    @dg.asset(
+        name=stage.name,
+        description=_DESCRIPTIONS[stage.name],
+        deps=[stage.after] if stage.after else [],
+        partitions_def=workspaces,
+        group_name="knowledge_graph",
+    )
+    def asset(context: dg.AssetExecutionContext, home: dg.ResourceParam[Home]) -> dg.MaterializeResult[None]:
+        try:
+            receipt = stage.refresh(home.open(context))
+        except KgError as error:
+            raise dg.Failure(str(error), allow_retries=False) from error
+        notices = {
+            f"{heading} (details)": dg.MetadataValue.json([f"{place}: {why}" for place, why in listed[:_MOST_NOTICES]])
+            for heading, listed in receipt.notices.items()
+            if listed
+        }
+        for place, reason in receipt.notices.get("failed", ())[:_MOST_NOTICES]:
+            context.log.warning(f"{place}: {reason}")
+        if not receipt.inputs:
+            raise dg.Failure("The search index could not be written.", metadata=notices)
+        return dg.MaterializeResult(metadata={**receipt.counts, **notices}, data_version=dg.DataVersion(receipt.inputs))
+
+    return asset
+
+
+ASSETS = {stage.name: _asset(stage) for stage in STAGES}

@@ -1,0 +1,168 @@
+"""A chunk as the patterns read it: blocks (paragraphs, items, turns, rows), each with its speaker and section."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sentencex import get_sentence_boundaries
+
+from kg_pipeline.extraction import english
+from kg_pipeline.extraction.conventions import Role, marker_at, role_of
+from kg_pipeline.extraction.phrases import Phrase, names_in
+from kg_pipeline.extraction.speakers import TIMESTAMP, speaker_at
+from kg_pipeline.model.findings import Mention
+from kg_pipeline.sources.layout import BULLET, Line, lines_of
+from kg_pipeline.sources.markup import unmarked
+
+_QUOTING = re.compile(r"[ \t>]*")
+_CHECKBOX = re.compile(r"\s*(?:\[([ xX/-]?)\]|[☐☑✅])\s+")
+_ELLIPSIS = re.compile(r"\s*(?:…|\.\.\.?)\s*")
+_FIELD = re.compile(r"\s*[^\W\d][\w ()/-]{0,30}:\s")
+_HEADING_MARK = re.compile(r"\s*#{1,6}\s+(?:[\d.]+\s+)?")
+_WRAPPED = 55
+"""A line at least this long may have been wrapped."""
+
+
+class Sentence(NamedTuple):
+    start: int
+    end: int
+    names: list[Phrase]
+
+
+@dataclass
+class Block:
+    start: int
+    """After any bullet, time and speaker."""
+    end: int
+    kind: str
+    indent: int = 0
+    speaker: Mention | None = None
+    turn: int = 0
+    """Shared by blocks that go on from one another with no break."""
+    role: Role | None = None
+    under: "Block | None" = None
+    """The label, or the item, that it is listed under."""
+    checkbox: str | None = None
+    columns: list[str] = field(default_factory=list)
+    """For a table's row, the header's cells."""
+    sentences: list[Sentence] = field(default_factory=list)
+
+
+class Page(NamedTuple):
+    text: str
+    plain: str
+    """The text with markup and code blanked, at the same offsets."""
+    blocks: list[Block]
+
+
+def read_page(text: str, lead: str = "", role: Role | None = None) -> Page:
+    """`lead` is the line that the text continues, and `role` what its heading announces."""
+    lines = [line._replace(start=line.start - len(lead) - 1) for line in lines_of(f"{lead}\n{text}")]
+    plain = unmarked("\n".join(" " * len(line.text) if line.kind == "code" else line.text for line in lines[1:]))
+    blocks: list[Block] = []
+    before = lines[0]
+    for line in lines[1:]:
+        if line.kind not in ("blank", "code") and plain[line.start : line.end].strip(" \t>"):
+            follows = bool(blocks) and blocks[-1].end == before.end and blocks[-1].kind not in ("heading", "row")
+            _add_line(text, plain, line, before if follows else None, blocks)
+        before = line
+    for block in blocks:
+        block.sentences = _sentences(plain, block.start, block.end)
+    _place(plain, blocks, lines[0], role)
+    return Page(text, plain, blocks)
+
+
+def _add_line(text: str, plain: str, line: Line, before: Line | None, blocks: list[Block]) -> None:
+    """`before` is the line directly above, if this one could continue it."""
+    at, end = line.start, line.end
+    indent = len(line.text.expandtabs(4)) - len(line.text.expandtabs(4).lstrip())
+    block = Block(at, end, line.kind, indent, turn=len(blocks))
+    opening = {"item": BULLET, "heading": _HEADING_MARK}.get(line.kind, _QUOTING).match(text, at, end)
+    at = opening.end() if opening else at
+    if box := _CHECKBOX.match(plain, at, end):
+        block.checkbox, at = box[0].strip(), box.end()
+    if stamp := TIMESTAMP.match(plain, at, end):
+        at = stamp.end()
+    at = _skip_space(plain, at, end)
+    if line.kind != "row" and not marker_at(plain, at, end) and (spoken := speaker_at(text, plain, at, end)):
+        name, confidence, at = spoken
+        block.speaker = Mention(plain[name.start : name.end], "person", name.start, name.end, confidence)
+    elif before and line.kind in ("text", "label") and not (box or stamp):
+        if dots := _ELLIPSIS.match(plain, at, end):
+            at = dots.end()
+        elif _wraps(plain[before.start : before.end].rstrip(), plain[at:end]) and not marker_at(plain, at, end):
+            blocks[-1].end = end
+            return
+        if not _FIELD.match(plain, at, end):
+            block.speaker, block.turn = blocks[-1].speaker, blocks[-1].turn
+    block.start = _skip_space(plain, at, end)
+    blocks.append(block)
+
+
+def _skip_space(plain: str, at: int, end: int) -> int:
+    return end - len(plain[at:end].lstrip())
+
+
+def _wraps(above: str, line: str) -> bool:
+    if not line or _FIELD.match(line) or above.endswith(":"):
+        return False
+    last_word = above.rpartition(" ")[2]
+    if last_word.endswith(",") or last_word in english.FUNCTION_WORDS:
+        return True
+    if line[0].islower():
+        return not last_word.endswith((".", "!", "?")) or len(above) >= _WRAPPED
+    return len(above) >= _WRAPPED and (last_word.islower() or bool(re.search(r"[.!?]", line)))
+
+
+def _sentences(plain: str, start: int, end: int) -> list[Sentence]:
+    # The splitter keeps a quotation whole, but quoted speech is several sentences to us.
+    flat = re.sub(r"\n[ \t>]*|[\"“”]", lambda gap: " " * len(gap[0]), plain[start:end])
+    sentences = []
+    for found in get_sentence_boundaries("en", flat):
+        piece = flat[found["start_index"] : found["end_index"]]
+        left = start + found["start_index"] + len(piece) - len(piece.lstrip())
+        right = left + len(piece.strip())
+        if left < right:
+            sentences.append(Sentence(left, right, names_in(plain, left, right)))
+    return sentences
+
+
+def cells(plain: str, start: int, end: int) -> list[tuple[int, int]]:
+    """The spans of a table row's cells, without their padding."""
+    found = re.compile(r"\|[ \t]*((?:[^|\\]|\\.)*)").finditer(plain, start, end)
+    return [(cell.start(1), cell.start(1) + len(cell[1].rstrip())) for cell in found]
+
+
+def _header(row: str) -> list[str]:
+    return [row[start:end].casefold() for start, end in cells(row, 0, len(row))]
+
+
+def _place(plain: str, blocks: list[Block], lead: Line, heading_role: Role | None) -> None:
+    """Give each block the role of its nearest label, or else of its heading."""
+    label_role = role_of(unmarked(lead.text)) if lead.kind == "label" else None
+    label: Block | None = None
+    header = _header(unmarked(lead.text)) if lead.kind == "row" else []
+    items: list[tuple[Block, Role | None]] = []
+    for before, block in zip([None, *blocks], blocks, strict=False):
+        words = plain[block.start : block.end].strip()
+        announced = role_of(words) if len(words) < 50 and not block.speaker else None
+        if block.kind == "row":
+            block.columns, header = header, header or _header(words)
+        else:
+            header = []
+        if block.kind == "item":
+            items = [(item, role) for item, role in items if item.indent < block.indent]
+            block.under = items[-1][0] if items else label
+            block.role = items[-1][1] if items else label_role or heading_role
+            items.append((block, announced or block.role))
+            if announced:
+                block.kind, block.role = "label", announced
+        elif block.kind != "heading":
+            items = []
+            if announced and (block.kind == "label" or words[0].isupper()) and not words.endswith("."):
+                block.kind, label, label_role = "label", block, announced
+            elif block.kind == "label":
+                label, label_role = block, None
+            elif before and before is not label and before.turn != block.turn and block.kind != "row":
+                label, label_role = None, None
+            block.role = label_role or heading_role

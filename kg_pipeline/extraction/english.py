@@ -1,0 +1,109 @@
+"""The English words that the patterns lean on."""
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+DETERMINERS = _words("a an the our their its his her my your another this that these those some several one two three")
+PREPOSITIONS = _words(
+    """about above across after against along among around as at before behind below beside between beyond by despite
+    during except for from in inside instead into like near of off on onto out outside over per since than through
+    throughout till to toward towards under unlike until up upon versus via vs with within without"""
+)
+AUXILIARIES = _words(
+    """am is are was were be been being has have had do does did will would shall should can cannot could may might
+    must got gets get"""
+)
+ADVERBS = _words(
+    """actually again all almost already also always anyway both currently directly earlier eventually finally first
+    formally fully heavily here however indeed instead internally just later mainly meanwhile mostly never not now
+    officially often once only otherwise personally previously primarily quickly rather really recently soon still
+    then there therefore thus together too unanimously usually verbally very well yet"""
+)
+FUNCTION_WORDS = (
+    DETERMINERS
+    | PREPOSITIONS
+    | AUXILIARIES
+    | ADVERBS
+    | _words(
+        """i we you he she it they me us him them who whom whose which what when where why how whether if unless
+        because although though while whereas so and or but nor no yes yeah yep ok okay oh ah hi hello hey thanks thank
+        please sorry maybe perhaps probably possibly everyone everybody someone somebody anyone anybody nobody none
+        nothing something anything everything each every any either neither many much more most few less other others
+        such same let lets today tomorrow yesterday tonight next last fyi btw imo imho afaik tbd n/a etc e.g i.e don
+        doesn didn won isn aren wasn weren hasn haven hadn wouldn shouldn couldn sure dear given assuming suppose"""
+    )
+)
+TITLES = _words("mr mrs ms mx dr prof professor sir ceo cto cfo coo vp president director chair chairman")
+CALENDAR = re.compile(
+    r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august|september|october"
+    r"|november|december|feb|apr|aug|sept?|oct|nov|dec|q[1-4]|h[12]|fy\d*|eo[dwmqy]|utc|gmt|[cep][sd]?t|[ap]m"
+    r"|usd|eur|gbp|chf|jpy|cad|aud"
+)
+
+# What someone takes on to do after a conversation.
+WORK_VERBS = _words(
+    """add address announce arrange ask assign audit book build bump call cancel change check circulate clarify clean
+    close collect comment compile complete configure confirm connect contact coordinate create deliver deploy design
+    distribute document draft email ensure escalate evaluate explore figure file finalise finalize find finish fix
+    follow forward gather handle implement inform install interview investigate invite land lead look mail make merge
+    migrate move notify open order organise organize own pay ping plan post prepare present propose provide publish
+    push put raise reach rebase refund release remind remove renew reply report request research respond review revise
+    rewrite roll run schedule send set share ship sign submit summarise summarize sync take talk test track triage
+    update upgrade upload verify visit work write"""
+)
+VERBS = WORK_VERBS | _words(
+    """accept adopt agree allow apply approve attempt avoid bring buy choose come consider continue decide decline defer
+    define delete deny deprecate discuss drop enable extend get give go grant help hire hold include keep know launch
+    leave link mark meet need note offer pick postpone read refer reject remain remember rename replace require return
+    say see seem show speak start stay stop support switch tell think try turn use wait want watch"""
+)
+
+# Words that start a sentence or label a line, capitalised, without being anybody's name.
+COMMON_WORDS = VERBS | _words(
+    """absent abstract account action agenda aim alternative amount answer apologies approach approval area argument
+    assignee attendee audio author background bad benefit blocker body budget bug case category cause cc channel client
+    code con concern conclusion consensus consequence content context cost count current customer data date day deadline
+    default demo detail difference discount doc driver due duration edit editor effort end error estimate event example
+    fact feature feedback field final focus format general goal good great guest hint host idea impact important info
+    input issue item key kind label language level limit line list location log main meeting member minor minute model
+    month motion name new news notes number objective old online option outcome output overall overview owner page
+    part participant path people person phase phone place point policy poll price priority pro problem process product
+    progress project proposal proposed ps purpose question quote rationale re reason recap reference regrets related
+    remote reminder repo repository resource response result reviewer right risk role room rule scope scribe second
+    section sent service size slide source spec stage state status step subject summary tag target task team term text
+    theme thing ticket time timeline tip title tl todo tool topic total type url usage user value venue version via
+    video vote way web website week year accepted agreed approved authorised authorized added changed closed decided
+    declined deferred denied done escalated fixed granted moved opened postponed refunded rejected removed resolved
+    seconded signed started updated valid effective expires looks sounds"""
+)
+_COMMON_ENDING = re.compile(r"[a-z]{3,}(?:tion|sion|ment|ness|ity|ally|ously|ively|ately|ently|ingly|ful|able)")
+
+
+def is_common(word: str) -> bool:
+    word = word.casefold()
+    singular = word.removesuffix("s")
+    return (
+        word in FUNCTION_WORDS
+        or word in COMMON_WORDS
+        or singular in COMMON_WORDS
+        or word.removesuffix("ing") in VERBS
+        or word.removesuffix("ing") + "e" in VERBS
+        or bool(_COMMON_ENDING.fullmatch(singular) or _COMMON_ENDING.fullmatch(word))
+    )
+
+
+def any_of(words: frozenset[str]) -> str:
+    """A regular expression for any one of the words, whole."""
+    return rf"\b(?:{'|'.join(sorted(map(re.escape, words)))})\b"
+
+
+DOUBT = re.compile(
+    r"\b(?:if|unless|whether|suppos(?:e|ing)|assum(?:e|ing)|imagine|maybe|perhaps|possibly|probably|hopefully|in case"
+    r"|hypothetically|let['’]?s say|for example|e\.g|allegedly|wish|hope|doubt|wonder|unsure|unclear|guess|think)\b",
+    re.IGNORECASE,
+)
+NEGATION = re.compile(r"\b(?:not|never|no longer|cannot|nobody|no one|neither)\b|n['’]t\b", re.IGNORECASE)

@@ -1,0 +1,34 @@
+"""What every extractor of chunks offers."""
+
+from typing import Protocol
+
+from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.model.findings import Findings
+from kg_pipeline.model.ids import digest
+
+View = tuple[str, ...]
+"""All that an extractor is shown of a chunk. It gets nothing else, so a view's hash can stand for its findings."""
+
+
+class Extractor(Protocol):
+    method: str
+    model: str
+    version: int
+    """Raised whenever the same view may give other findings."""
+
+    def view(self, document: Document, chunk: Chunk) -> View | None:
+        """None if the chunk cannot hold anything for this extractor."""
+
+    def prepare(self) -> None:
+        """Load what `extract` needs. Not called when every view is in the log already."""
+
+    def extract(self, view: View) -> Findings:
+        """Called from several threads at once."""
+
+
+def identity(extractor: Extractor) -> tuple[str, str, int]:
+    return extractor.method, extractor.model, extractor.version
+
+
+def key_of(extractor: Extractor, view: View) -> str:
+    return digest(identity(extractor), view)

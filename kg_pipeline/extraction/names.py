@@ -1,0 +1,82 @@
+"""Names of people, organisations and places, found by a NER model."""
+
+import re
+from collections.abc import Iterator
+
+from kg_pipeline.extraction import english
+from kg_pipeline.extraction.extractor import View
+from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.model.findings import Findings, Mention
+from kg_pipeline.model.progress import Progress
+from kg_pipeline.sources.markup import CODE_SPAN
+
+# A name holds no markup and no list of names.
+_PART = re.compile(
+    r"[^\s,;:|()\[\]<>\"“”*`/](?:[^\s,;:|()\[\]<>\"“”*`/]|[ \xa0](?! )|\s*\n[ \t]*|, (?=(?:Inc|Ltd|LLC)\b)|/(?=\d))*"
+)
+_LEAST_SURE = 0.5
+
+
+class Names:
+    method = "ner"
+    version = 1
+
+    def __init__(self, model: str, location: str, progress: Progress) -> None:
+        """`location` is the model's folder if `model` names one, and otherwise the same hub name."""
+        self.model = model
+        self._location = location
+        self._progress = progress
+
+    def view(self, document: Document, chunk: Chunk) -> View:
+        return chunk.text, chunk.lead
+
+    def prepare(self) -> None:
+        from kg_pipeline.providers.ner import load_recognizer
+
+        self._recognizer = load_recognizer(self._location, self._progress)
+
+    def extract(self, view: View) -> Findings:
+        prose = _prose(*view)
+        found = Findings()
+        for name in self._recognizer.names(prose):
+            for start, end in _parts(prose, name.start, name.end):
+                words = " ".join(prose[start:end].split())
+                if name.score >= _LEAST_SURE and _is_plausible(words, name.type):
+                    found.mention(Mention(words, name.type, start, end, round(name.score, 3)))
+        return found
+
+
+def _prose(text: str, lead: str) -> str:
+    """The words that were written as language, at their own offsets, with a stop between blocks."""
+    from kg_pipeline.extraction.blocks import read_page
+
+    page = read_page(text, lead)
+    letters = [" "] * len(text)
+    for block in page.blocks:
+        start = block.start
+        if block.speaker and block.speaker.start is not None and "\n" not in text[block.speaker.start : start]:
+            # A chat handle in angle brackets is no language, and the model makes nonsense of it.
+            start = start if text[block.speaker.start - 1] == "<" else block.speaker.start
+        words = page.plain[start : block.end]
+        letters[start : block.end] = re.sub(r"(?m)^[ \t]*>+", lambda quote: " " * len(quote[0]), words)
+        if block.end < len(text) and not words.rstrip().endswith((".", "!", "?", ":", ",")):
+            letters[block.end] = ";"
+    return CODE_SPAN.sub(lambda code: " " * len(code[0]), "".join(letters))
+
+
+def _parts(prose: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    for part in _PART.finditer(prose, start, end):
+        words = re.sub(r"['’]s?$", "", part[0].rstrip(" \t\n\xa0-–—&"))
+        if len(words.lstrip("-–—.'’& ")) > 1:
+            yield part.start() + len(words) - len(words.lstrip("-–—.'’& ")), part.start() + len(words)
+
+
+def _is_plausible(name: str, kind: str) -> bool:
+    """Headings and list items capitalise ordinary words, which a model trained on news takes for names."""
+    if not any(letter.isalpha() for letter in name):
+        return False
+    if name.isupper() or kind == "person":
+        return (
+            name.casefold() not in english.FUNCTION_WORDS - {"us", "who", "will", "may", "don"} and not name.islower()
+        )
+    return not name.islower() and not (" " not in name and english.is_common(name))

@@ -1,0 +1,39 @@
+"""The extractor that needs no model: people, identifiers, relations, decisions and tasks by their wording."""
+
+from typing import cast
+
+from kg_pipeline.extraction.conventions import Role, record_status, role_of
+from kg_pipeline.extraction.extractor import View
+from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.model.findings import Findings
+from kg_pipeline.model.stance import Polarity
+
+
+class Patterns:
+    method = "patterns"
+    version = 1
+    model = f"kg-patterns-{version}"
+
+    def view(self, document: Document, chunk: Chunk) -> View:
+        # Only what a heading announces is shown, so that rewording one re-extracts nothing beneath it.
+        *_, parent, own = None, None, *map(role_of, chunk.headings)
+        role = own or (parent if parent in ("tasks", "decisions") and len(chunk.headings) > 2 else None)
+        return chunk.text, chunk.lead, role or "", record_status(document.text) if role == "decision" else "affirmed"
+
+    def prepare(self) -> None:
+        """Nothing to load."""
+
+    def extract(self, view: View) -> Findings:
+        # Compiling these modules' patterns takes a noticeable time, which a run with nothing to do should not pay.
+        from kg_pipeline.extraction import blocks, decisions, entries, identifiers, people, relations, tasks
+
+        text, lead, role, stance = view
+        page = blocks.read_page(text, lead, cast(Role, role) if role else None)
+        marked = entries.marked_entries(page)
+        found = Findings()
+        people.find_people(page, found)
+        identifiers.find_identifiers(page, found)
+        relations.find_relations(page, found)
+        decisions.find_decisions(page, marked, cast(Polarity, stance), found)
+        tasks.find_tasks(page, marked, found)
+        return found

@@ -1,0 +1,79 @@
+"""All the extraction that one document calls for."""
+
+import re
+from collections.abc import Callable, Container, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from kg_pipeline.extraction import supplied
+from kg_pipeline.extraction.conventions import role_of
+from kg_pipeline.extraction.extractor import Extractor, key_of
+from kg_pipeline.extraction.structure import Structure, document_structure
+from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.model.findings import Findings
+from kg_pipeline.model.ids import digest
+from kg_pipeline.sources.chunks import chunks_of
+
+
+class Job(NamedTuple):
+    key: str
+    method: str
+    model: str
+    run: Callable[[], Findings]
+    extractor: Extractor | None = None
+    """None for what is only copied from the document."""
+    size: int = 0
+
+
+class PlannedChunk(NamedTuple):
+    chunk: Chunk
+    jobs: list[Job]
+
+
+class Plan(NamedTuple):
+    document: Document
+    chunks: list[PlannedChunk]
+    whole: list[Job]
+    """Jobs on the document as a whole."""
+
+    def jobs(self) -> Iterator[Job]:
+        yield from self.whole
+        for chunk in self.chunks:
+            yield from chunk.jobs
+
+    def activation(self, without: Container[str]) -> dict[str, Any]:
+        def keys(jobs: list[Job]) -> list[str]:
+            return [job.key for job in jobs if job.key not in without]
+
+        chunks = [
+            {"start": chunk.start, "end": chunk.end, "topic": _topic(chunk), "keys": keys(jobs)}
+            for chunk, jobs in self.chunks
+        ]
+        return {"chunks": chunks, "keys": keys(self.whole)}
+
+
+def plan_extraction(document: Document, extractors: list[Extractor]) -> Plan:
+    chunks = [
+        PlannedChunk(
+            chunk,
+            [
+                Job(key_of(one, view), one.method, one.model, partial(one.extract, view), one, len(chunk.text))
+                for one in extractors
+                if (view := one.view(document, chunk))
+            ],
+        )
+        for chunk in chunks_of(document)
+    ]
+    whole = []
+    if document.annotations:
+        key = digest(supplied.METHOD, supplied.VERSION, document.text, document.annotations)
+        whole.append(Job(key, supplied.METHOD, supplied.MODEL, partial(supplied.supplied_findings, document)))
+    if any(isinstance(one, Structure) for one in extractors) and (found := document_structure(document)).relations:
+        whole.append(Job(digest(Structure.model, found.as_event()), Structure.method, Structure.model, lambda: found))
+    return Plan(document, chunks, whole)
+
+
+def _topic(chunk: Chunk) -> str | None:
+    """The nearest heading that says what the text is about, and not just what kind of text it is."""
+    titles = (re.sub(r"^\d[\d.]*[.)]\s+|^\d+(?:\.\d+)+\s+", "", heading) for heading in reversed(chunk.headings))
+    return next((title for title in titles if any(map(str.isalnum, title)) and not role_of(title)), None)

@@ -1,0 +1,49 @@
+"""Who is speaking on a line of minutes, a chat log or a transcript."""
+
+import re
+
+from kg_pipeline.extraction import english
+from kg_pipeline.extraction.conventions import role_of
+from kg_pipeline.extraction.phrases import Phrase
+
+_TIME = r"[\[(]?(?:\d{4}-\d\d-\d\d[ T])?\d{1,2}:\d\d(?::\d\d)?(?:\s?[APap][Mm])?[\])]?"
+TIMESTAMP = re.compile(rf"\s*{_TIME}\s+(?:[-|]\s+)?")
+NICK = re.compile(r"\s*<[@+ ]?([^\W\d][\w|^\[\]-]{0,30})(?::[\w.]+)?>[ \t]+")
+_NAME = r"[^\W\d_][\w'’.\u0300-\u036f-]{0,30}"
+_LABELLED = re.compile(
+    rf"\s*@?({_NAME}(?: {_NAME}){{0,3}}?)(?:\s{{1,3}}(?:said|says|wrote|replied|added)\s?(?::|,(?=\s*[\"“]))"
+    rf"|(?:\s{{0,3}}(?:\([^()\n]{{1,40}}\)|{_TIME}))?\s{{0,3}}[:：])\s+(?=\S)"
+)
+_SPEECH = re.compile(r"[\"“]|[+-][01]\b|.*?(?:\b(?:I|[Ww]e|[Yy]ou|[Ll]et['’]s|[Yy]es|[Nn]o)\b|\?)")
+_PARTICLES = frozenset({"de", "da", "di", "del", "van", "von", "der", "den", "la", "le", "al", "bin"})
+_SURE, _LIKELY = 0.99, 0.6
+
+
+def speaker_at(text: str, plain: str, start: int, end: int) -> tuple[Phrase, float, int] | None:
+    """The speaker, how sure it is that this is one, and where their words begin."""
+    if nick := NICK.match(plain, start, end):
+        return Phrase(*nick.span(1)), _SURE, nick.end()
+    found = _LABELLED.match(plain, start, end)
+    if not found or role_of(found[1]):
+        return None
+    name, said = Phrase(*found.span(1)), plain[found.end() : end]
+    words = found[1].split()
+    while len(words) > 1 and words[0].casefold().rstrip(".") in english.TITLES:
+        name = Phrase(name.start + len(words.pop(0)) + 1, name.end)
+    speech = bool(_SPEECH.match(said))
+    if found[1].islower():
+        # A lower-case label is as often a field's name, unless it is set off or a time comes before it.
+        set_off = text[max(name.start - 1, 0)] in "*@" or TIMESTAMP.fullmatch(
+            plain[plain.rfind("\n", 0, start) + 1 : start]
+        )
+        if len(words) > 1 or not (set_off or speech):
+            return None
+    elif not all(word != word.lower() or word in _PARTICLES for word in words):
+        return None
+    common = [english.is_common(word) for word in words if len(word.rstrip(".")) > 1]
+    is_given_name = words[0] in ("Will", "May", "Mark", "Grant", "Don") and speech
+    if not is_given_name and (not common or common[-1]):
+        return None
+    if not speech and len(said.split()) < 3:
+        return None
+    return name, _SURE if speech else _LIKELY, found.end()

@@ -1,0 +1,72 @@
+"""What a document's structure says: its tags, its folder and its links."""
+
+import json
+import re
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from kg_pipeline.extraction.extractor import View
+from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.model.findings import Findings, Mention, Relation
+from kg_pipeline.sources.layout import lines_of
+from kg_pipeline.sources.markup import CODE_SPAN, LINK, WIKILINK, unmarked
+
+_HASHTAG = re.compile(r"(?<![^\s(,])#([^\W\d_][\w/-]*\w)")
+_BOT_COMMAND = re.compile(
+    r"(?i)(?:start|end)meeting|topic|agreed?|action|info|idea|help|link|(?:un)?chairs?|undo|accepted|rejected|nick"
+    r"|meeting(?:name|topic)|save|(?:start|end)?vote|include|define|ifn?def|endif|pragma|todo|decision|resolved"
+)
+_COLOUR = re.compile(r"(?i)(?=.*\d|(.)\1\1)(?:[0-9a-f]{3}){1,2}")
+_ELSEWHERE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
+_ATTACHMENT = re.compile(r"(?i).*\.(?:png|jpe?g|gif|svg|webp|pdf|mp[34])")
+
+
+class Structure:
+    method = "structure"
+    version = 1
+    model = f"kg-structure-{version}"
+
+    def view(self, document: Document, chunk: Chunk) -> View | None:
+        return (chunk.text, chunk.lead) if re.search(r"#\w|\[\[|\]\(", chunk.text) else None
+
+    def prepare(self) -> None:
+        """Nothing to load."""
+
+    def extract(self, view: View) -> Findings:
+        text, lead = view
+        lines = lines_of(f"{lead}\n{text}")[1:]
+        prose = "\n".join(" " * len(line.text) if line.kind == "code" else line.text for line in lines)
+        prose = CODE_SPAN.sub(lambda code: " " * len(code[0]), prose)
+        found = Findings()
+
+        def relate(relation: str, mention: Mention, match: re.Match[str]) -> None:
+            found.relations.append(Relation(None, relation, found.mention(mention), *match.span()))
+
+        for tag in _HASHTAG.finditer(unmarked(prose)):
+            if not _BOT_COMMAND.fullmatch(tag[1]) and not _COLOUR.fullmatch(tag[1]):
+                relate("TAGGED", Mention(tag[1], "tag", *tag.span(1)), tag)
+        for link in WIKILINK.finditer(prose):
+            if (name := link[1].strip().rstrip("\\")) and not _ATTACHMENT.fullmatch(name):
+                start = link.start(1) + link[1].index(name)
+                relate("LINKS_TO", Mention(name, "wikilink", start, start + len(name)), link)
+        for link in LINK.finditer(prose):
+            address = link[2].strip("<>").partition("#")[0]
+            if address.startswith(("http://", "https://")):
+                relate("LINKS_TO", Mention(address, "url"), link)
+            elif address and not _ELSEWHERE.match(address):
+                relate("LINKS_TO", Mention(unquote(address), "path"), link)
+        return found
+
+
+def document_structure(document: Document) -> Findings:
+    """The tags, the folder and the front matter's wikilinks, none of which stands in a chunk."""
+    ends = [("TAGGED", Mention(tag, "tag")) for tag in document.tags]
+    if document.format != "jsonl":
+        if (folder := PurePosixPath(document.id).parent.as_posix()) != ".":
+            ends.append(("IN_FOLDER", Mention(folder, "folder")))
+        for value in json.loads(document.metadata).values():
+            names = (link[1].strip() for link in WIKILINK.finditer(str(value)))
+            ends += [("LINKS_TO", Mention(name, "wikilink")) for name in names if name and name[0] not in "'\""]
+    found = Findings()
+    found.relations = [Relation(None, relation, found.mention(end)) for relation, end in dict.fromkeys(ends)]
+    return found

@@ -1,0 +1,46 @@
+"""A document as read from its source, and the chunks that extractors see of it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kg_pipeline.model.ids import digest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    id: str
+    source: str
+    """The file that holds it, relative to the workspace."""
+    format: str
+    title: str
+    text: str
+    body_start: int = 0
+    """Where the text begins after any front matter."""
+    published_at: str | None = None
+    uri: str | None = None
+    via: str | None = None
+    tags: list[str] = field(default_factory=list)
+    metadata: str = "{}"
+    annotations: str | None = None
+    """The mentions, relations and decisions that a JSON line brought, as JSON."""
+
+    @property
+    def version(self) -> str:
+        return digest(vars(self))
+
+
+class Chunk(NamedTuple):
+    start: int
+    end: int
+    text: str
+    headings: tuple[str, ...] = ()
+    """The headings above the chunk's last line, outermost first."""
+    lead: str = ""
+    """The earlier line that the chunk continues: a list's label, a table's header or an open code fence."""
+
+
+class Notice(NamedTuple):
+    """Something to tell the user about a file or a line of it."""
+
+    place: str
+    reason: str

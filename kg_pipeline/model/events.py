@@ -1,0 +1,59 @@
+"""The log's events: one typed schema a kind. These shapes are persisted, so columns are only ever added."""
+
+import polars as pl
+
+_TEXT, _INT, _NUMBER, _FLAG = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
+Columns = dict[str, pl.DataType]
+
+
+def _texts(names: str) -> Columns:
+    return dict.fromkeys(names.split(), _TEXT)
+
+
+def _many(columns: Columns) -> pl.DataType:
+    return pl.List(pl.Struct(columns))
+
+
+_SPAN: Columns = {"start": _INT, "end": _INT}
+_ENDS: Columns = {"src": _INT, "tgt": _INT}
+_CONTEXT: Columns = {
+    **_texts("relation_type polarity text key decided_at currency"),
+    "amount": _NUMBER,
+    "percent": _NUMBER,
+    "supporting_sentences": pl.List(_TEXT),
+    **_texts("temporal_info quantitative_data decision_trace provenance approved_by approved_via"),
+    **_texts("valid_from valid_until policy_ref"),
+    "confidence_score": _NUMBER,
+}
+
+EVENTS: dict[str, Columns] = {
+    # A version of a document, written once however often it comes and goes.
+    "documents": {
+        **_texts("version id source format title text published_at uri via metadata annotations"),
+        "body_start": _INT,
+        "tags": pl.List(_TEXT),
+    },
+    # What the sources hold now. A null version is a removal; `stale` says that its file no longer reads.
+    "listings": {**_texts("document version source"), "stale": _FLAG},
+    # What one extractor found, under the hash of all that it saw.
+    "extractions": {
+        **_texts("key method model"),
+        "mentions": _many({**_texts("name type same_as"), **_SPAN, "confidence": _NUMBER}),
+        "relations": _many({**_ENDS, **_texts("type valid_from valid_until"), **_SPAN, "confidence": _NUMBER}),
+        "decisions": _many({**_ENDS, **_SPAN, **_CONTEXT, "listed": _FLAG}),
+        "records": _many({**_texts("kind title fields"), **_SPAN, "owner": _INT, "marked": _FLAG}),
+        "dropped": _INT,
+    },
+    # The version and the extractions of a document that the graph is built from. A null version is a removal.
+    # `recipe` hashes the extractors that were used, and is null while some of their results are missing.
+    "activations": {
+        **_texts("document version recipe"),
+        "stale": _FLAG,
+        "chunks": _many({**_SPAN, "topic": _TEXT, "keys": pl.List(_TEXT)}),
+        "keys": pl.List(_TEXT),
+    },
+    # The model that stands for a requested one, so that verdicts stay put when the hub's offer changes.
+    "pins": _texts("role requested model"),
+    # A set of rules as it came into force: `files` and `concepts` are JSON objects.
+    "policies": _texts("version files concepts"),
+}

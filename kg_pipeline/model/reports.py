@@ -1,0 +1,56 @@
+"""What a run did, and how a workspace stands."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    place: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class DocumentCounts:
+    added: int
+    changed: int
+    removed: int
+    unchanged: int
+    failed: int
+    """Files and lines that could not be read, and documents with a chunk that failed."""
+    moved: int
+    """Removed documents whose very text came back under a new id; they count as added and removed too."""
+
+
+@dataclass(frozen=True)
+class ChunkCounts:
+    extracted: int
+    reused: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class RunReport:
+    documents: DocumentCounts
+    chunks: ChunkCounts
+    llm_calls: int
+    materialized: list[str]
+    totals: dict[str, int]
+    """The size of each published table, and the number of each verdict."""
+    failures: list[Problem]
+    skipped: list[Problem]
+    warnings: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures
+
+
+@dataclass(frozen=True)
+class Status:
+    published: bool
+    stale: list[str]
+    """The assets that the next run would materialise."""
+    totals: dict[str, int]
+    failures: list[Problem]
+    skipped: list[Problem]
+    warnings: list[Problem]

@@ -1,0 +1,98 @@
+"""`kg.toml`: every key, its default, and errors that name the line."""
+
+import re
+import tomllib
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from kg_pipeline.model.errors import KgError, did_you_mean
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+NO_MODEL = "none"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class Extraction(_Section):
+    methods: list[Literal["patterns", "ner"]] = ["patterns", "ner"]
+    ner_model: Name = "dslim/bert-base-NER"
+    skip_tags: list[Name] = ["test", "fixture", "cross-project-qa"]
+
+
+class Consolidation(_Section):
+    threshold: float = Field(default=0.85, ge=0, le=1)
+
+
+class Embeddings(_Section):
+    concepts: Name = "minishlab/potion-retrieval-32M"
+    search: Name = "Xenova/all-MiniLM-L6-v2"
+
+
+class Settings(_Section):
+    sources: list[Name] = Field(default=["."], min_length=1)
+    extraction: Extraction = Extraction()
+    consolidation: Consolidation = Consolidation()
+    concepts: dict[str, Annotated[list[Name], Field(min_length=1)]] = {}
+    embeddings: Embeddings = Embeddings()
+
+
+def parse_settings(text: str, file: str) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
+        line = int(place[1]) if place and place[1] else len(text.splitlines())
+        cause = str(error)[: place.start() if place else None]
+        raise KgError(
+            f"{file}:{line}: this is not valid TOML ({cause}). "
+            'Write each key once, as key = "text", key = 0.85 or key = ["a", "b"].'
+        ) from None
+    except ValidationError as error:
+        raise KgError("\n".join(_explain(problem, text, file) for problem in error.errors())) from None
+
+
+def _explain(problem: Any, text: str, file: str) -> str:
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    key, given = ".".join(path), problem["input"]
+    place = f"{file}:{_line_of(path, text)}"
+    if problem["type"] == "extra_forbidden":
+        return f'{place}: unknown key "{key}".{_suggest_key(path)}'
+    if problem["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", problem["ctx"]["expected"])
+        hint = did_you_mean(str(given), choices) or f" Choose from: {', '.join(choices)}."
+        return f'{place}: unknown value "{given}" in {key}.{hint}'
+    wanted = {
+        "list_type": 'a list, such as ["a", "b"]',
+        "float_type": "a number without quotes",
+        "int_type": "a whole number without quotes",
+        "string_type": "text in quotes",
+        "model_type": f"a section that starts with [{key}]",
+        "too_short": "a list with at least one item",
+        "string_too_short": "text that is not empty",
+    }.get(problem["type"], problem["msg"].removeprefix("Input should be "))
+    return f"{place}: {key} must be {wanted}, but is {given!r}."
+
+
+def _suggest_key(path: list[str]) -> str:
+    keys = list(Settings.model_fields)
+    for name, field in Settings.model_fields.items():
+        keys += [f"{name}.{inner}" for inner in getattr(field.annotation, "model_fields", ())]
+    beside = [key.split(".")[-1] for key in keys if key.split(".")[:-1] == path[:-1]]
+    for key in keys:
+        *section, name = key.split(".")
+        if name == path[-1]:
+            return f" It belongs under [{section[0]}]." if section else " It belongs above the first [section]."
+    return did_you_mean(path[-1], beside) or f" The keys here are: {', '.join(beside)}."
+
+
+def _line_of(path: list[str], text: str) -> int:
+    """tomllib keeps no positions, so look for each part of the key in turn."""
+    at = 0
+    for part in path:
+        pattern = re.compile(rf"""^[^#\n]*?(?<![\w-])["']?{re.escape(part)}["']?\s*[=.\]]""", re.MULTILINE)
+        if found := pattern.search(text, at):
+            at = found.start()
+    return text.count("\n", 0, at) + 1

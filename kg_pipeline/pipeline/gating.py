@@ -1,0 +1,83 @@
+"""`gated_decisions`: every decision judged by the current rules."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kg_pipeline.governance.rules import FLAG, PASS, REJECT
+from kg_pipeline.model.errors import ModelUnavailableError
+from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
+from kg_pipeline.pipeline.project import Project, locate_model
+from kg_pipeline.pipeline.stage import Stage, fingerprint, require, tables_from
+from kg_pipeline.storage.derived import Receipt
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from kg_pipeline.providers.embeddings import Embedder
+
+
+@dataclass
+class _Named:
+    id: str
+    model: Embedder
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        return self.model.embed(texts)
+
+
+def _inputs(project: Project) -> str:
+    model = project.settings.embeddings.concepts if project.policy.uses_concepts else None
+    return fingerprint(tables_from(project, CONSOLIDATED_ENTITIES.name), project.policy.version, model)
+
+
+def _build(project: Project) -> Receipt:
+    from kg_pipeline.governance.gate import judge
+
+    consolidated = require(project, CONSOLIDATED_ENTITIES)
+    statements, entities = (project.derived.read(consolidated, name) for name in ("statements", "entities"))
+    embedder = _concept_model(project) if project.policy.uses_concepts else None
+    tables = judge(statements, entities, project.policy, embedder)
+    _log_policy(project)
+    outcomes = tables["decisions"]["outcome"]
+    counts = {
+        name: int((outcomes == outcome).sum())
+        for name, outcome in (("passed", PASS), ("flagged", FLAG), ("rejected", REJECT))
+    }
+    counts |= {"decisions": outcomes.len(), "rules": len(project.policy.rules)}
+    return Receipt(_inputs(project), project.derived.write(tables), counts)
+
+
+def _concept_model(project: Project) -> Embedder:
+    """The model that this workspace first got under the requested name, so that its verdicts stay put."""
+    import polars as pl
+
+    from kg_pipeline.providers.embeddings import load_concept_model, load_embedder
+
+    requested = project.settings.embeddings.concepts
+    pins = project.log.scan("pins").filter(pl.col("role") == "concepts", requested=requested).collect()["model"]
+    location = locate_model(project.paths.root, pins[-1] if pins.len() else requested)
+    try:
+        embedder = (load_embedder if pins.len() else load_concept_model)(location, project.progress)
+    except ModelUnavailableError as error:
+        raise ModelUnavailableError(
+            f"{error} The rules need it for sim(), so nothing new was published. In kg.toml, set embeddings.concepts."
+        ) from None
+    # A folder goes by the name that the settings give it, since the workspace may move.
+    name = requested if embedder.id == locate_model(project.paths.root, requested) else embedder.id
+    if not pins.len():
+        project.log.commit(pins=[{"role": "concepts", "requested": requested, "model": name}])
+    return _Named(name, embedder)
+
+
+def _log_policy(project: Project) -> None:
+    versions = project.log.scan("policies").select("version").collect()["version"]
+    if project.policy.version != versions[-1] if versions.len() else project.policy.rules:
+        policy = {"files": json.dumps(project.rule_files), "concepts": json.dumps(project.settings.concepts)}
+        project.log.commit(policies=[policy | {"version": project.policy.version}])
+
+
+GATED_DECISIONS = Stage("gated_decisions", CONSOLIDATED_ENTITIES.name, _inputs, _build)

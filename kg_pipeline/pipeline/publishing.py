@@ -1,0 +1,90 @@
+"""`graph_projection` and `vector_projection`: what readers see."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kg_pipeline.model.errors import ModelUnavailableError
+from kg_pipeline.model.progress import Progress
+from kg_pipeline.model.settings import NO_MODEL
+from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
+from kg_pipeline.pipeline.gating import GATED_DECISIONS
+from kg_pipeline.pipeline.project import Project, locate_model
+from kg_pipeline.pipeline.stage import Stage, fingerprint, require, tables_from
+from kg_pipeline.storage.derived import Receipt
+
+if TYPE_CHECKING:
+    from kg_pipeline.providers.embeddings import Embedder
+
+
+def _agreeing(project: Project) -> Receipt:
+    """Entities and verdicts of one state, or an error."""
+    consolidated, gated = require(project, CONSOLIDATED_ENTITIES), require(project, GATED_DECISIONS)
+    return Receipt("", consolidated.tables | gated.tables, consolidated.counts | gated.counts)
+
+
+def _graph_inputs(project: Project) -> str:
+    return fingerprint(tables_from(project, GATED_DECISIONS.name))
+
+
+def _build_graph(project: Project) -> Receipt:
+    from kg_pipeline.projections.graph import edges_of
+
+    state = _agreeing(project)
+    edges = edges_of(project.derived.read(state, "relations"), project.derived.read(state, "decisions"))
+    tables = state.tables | project.derived.write({"edges": edges})
+    counts = {name: count for name, count in state.counts.items() if name != "statements"}
+    return Receipt(_graph_inputs(project), tables, counts | {"edges": edges.height})
+
+
+def _vector_inputs(project: Project) -> str:
+    # The index is no table of a generation, so its own presence has to be looked at.
+    indexes = sorted(path.name for path in project.paths.vectors.glob("*/*.lance"))
+    return fingerprint(_graph_inputs(project), project.settings.embeddings.search, indexes)
+
+
+def _build_vectors(project: Project) -> Receipt:
+    from kg_pipeline.projections.vectors import KINDS, VectorStore, searchable
+
+    state, model = _agreeing(project), project.settings.embeddings.search
+    last = project.derived.receipt("vector_projection")
+    store = VectorStore(project.paths.vectors, model)
+    pinned = last.details.get("versions", {}) if last and last.details.get("model") == model else {}
+    versions, counts = {}, {"embedded": 0}
+    try:
+        embedder = search_model(project.paths.root, model, project.progress)
+        for kind in KINDS:
+            rows = searchable(kind, project.derived.read(state, kind))
+            versions[kind], new = store.update(kind, rows, embedder, pinned.get(kind), project.progress)
+            counts[kind] = rows.height
+            counts["embedded"] += new if embedder else 0
+    except (ModelUnavailableError, OSError, RuntimeError, ValueError) as error:
+        reason = (
+            str(error) if isinstance(error, ModelUnavailableError) else f"{error}. If this persists, run `kg rebuild`."
+        )
+        return Receipt("", notices={"failed": [("the search index", reason)]}, details=last.details if last else {})
+    store.remove_others()
+    return Receipt(_vector_inputs(project), counts=counts, details={"model": model, "versions": versions})
+
+
+def search_model(root: Path, model: str, progress: Progress) -> Embedder | None:
+    if model.casefold() == NO_MODEL:
+        return None
+    from kg_pipeline.providers.embeddings import load_embedder
+
+    try:
+        return load_embedder(locate_model(root, model), progress)
+    except ModelUnavailableError as error:
+        raise ModelUnavailableError(
+            f'{error} In kg.toml, set embeddings.search; "none" searches by keywords alone.'
+        ) from None
+
+
+def discard_vectors(project: Project) -> None:
+    shutil.rmtree(project.paths.vectors, ignore_errors=True)
+
+
+GRAPH_PROJECTION = Stage("graph_projection", GATED_DECISIONS.name, _graph_inputs, _build_graph)
+VECTOR_PROJECTION = Stage("vector_projection", GATED_DECISIONS.name, _vector_inputs, _build_vectors)

@@ -1,0 +1,24 @@
+"""The stages in the order that data flows, and which of them have work to do."""
+
+from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
+from kg_pipeline.pipeline.extracting import EXTRACTED_EVENTS
+from kg_pipeline.pipeline.gating import GATED_DECISIONS
+from kg_pipeline.pipeline.project import Project
+from kg_pipeline.pipeline.publishing import GRAPH_PROJECTION, VECTOR_PROJECTION
+from kg_pipeline.pipeline.sourcing import SOURCE_DOCUMENTS
+from kg_pipeline.pipeline.stage import Stage
+
+WRITING = (SOURCE_DOCUMENTS, EXTRACTED_EVENTS)
+"""These read files and models, and add to the log."""
+DERIVING = (CONSOLIDATED_ENTITIES, GATED_DECISIONS, GRAPH_PROJECTION, VECTOR_PROJECTION)
+"""These need only the log and the settings."""
+STAGES = (*WRITING, *DERIVING)
+
+
+def stale_stages(project: Project, among: tuple[Stage, ...] = STAGES) -> list[str]:
+    """Those whose inputs have changed, and all that follow them."""
+    stale: list[str] = []
+    for stage in among:
+        if stage.after in stale or stage.is_stale(project):
+            stale.append(stage.name)
+    return stale

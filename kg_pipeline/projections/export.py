@@ -1,0 +1,58 @@
+"""The published tables as files."""
+
+import json
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+import polars.selectors as cs
+
+from kg_pipeline.model.errors import KgError, check_choice
+from kg_pipeline.model.tables import Tables
+from kg_pipeline.storage.files import replacing
+from kg_pipeline.storage.paths import EXPORT_MARKER, exported_files
+
+_JSON_COLUMNS = ("fields", "metadata")
+
+
+def _write_jsonl(frame: pl.DataFrame, file: BinaryIO) -> None:
+    objects = [name for name in _JSON_COLUMNS if name in frame.columns]
+    for row in frame.iter_rows(named=True):
+        row.update({name: json.loads(row[name]) for name in objects})
+        line = json.dumps(row, ensure_ascii=False)
+        # Some readers take these for line ends.
+        file.write(line.translate({0x85: "\\u0085", 0x2028: "\\u2028", 0x2029: "\\u2029"}).encode() + b"\n")
+
+
+def _write_csv(frame: pl.DataFrame, file: BinaryIO) -> None:
+    lists = [
+        pl.Series(name, [json.dumps(items, ensure_ascii=False) for items in frame[name].to_list()], dtype=pl.String)
+        for name in frame.select(cs.list()).columns
+    ]
+    # A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text.
+    frame.with_columns(lists).with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(file)
+
+
+def _write_parquet(frame: pl.DataFrame, file: BinaryIO) -> None:
+    frame.rechunk().write_parquet(file)
+
+
+_WRITERS = {"jsonl": _write_jsonl, "csv": _write_csv, "parquet": _write_parquet}
+
+
+def write_export(tables: Tables, format: str, folder: Path) -> list[Path]:
+    check_choice("export format", format, _WRITERS)
+    if folder.exists() and not folder.is_dir():
+        raise KgError(f"{folder} is a file, and an export is a folder of tables. Name a folder.")
+    files = {folder / f"{name}.{format}": frame for name, frame in tables.items()}
+    ours = exported_files(folder)
+    if theirs := next((path for path in files if path.exists() and path.name not in ours), None):
+        raise KgError(f"{theirs} exists, and is not from an earlier export. Move it, or export to another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    # The marker comes first, so that no run can take a half-written export for a source.
+    with replacing(folder / EXPORT_MARKER) as marker:
+        marker.write("".join(f"{name}\n" for name in sorted(ours | {path.name for path in files})).encode())
+    for path, frame in files.items():
+        with replacing(path) as file:
+            _WRITERS[format](frame, file)
+    return list(files)

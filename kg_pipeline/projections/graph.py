@@ -1,0 +1,34 @@
+"""The graph: directed, with an edge for each relation and each decision that the gate let in."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from kg_pipeline.governance.rules import REJECT
+from kg_pipeline.model.tables import conform
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def admitted(decisions: pl.DataFrame) -> pl.DataFrame:
+    return decisions.filter(pl.col("outcome") != REJECT)
+
+
+def edges_of(relations: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
+    stated = relations.with_columns(kind=pl.lit("relation"), polarity=pl.lit("affirmed"), needs_review=False)
+    decided = admitted(decisions).with_columns(kind=pl.lit("decision"), type="relation_type")
+    return pl.concat([conform("edges", stated), conform("edges", decided)])
+
+
+def to_networkx(entities: pl.DataFrame, edges: pl.DataFrame) -> nx.MultiDiGraph[str]:
+    import networkx as nx
+
+    graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+    for entity in entities.iter_rows(named=True):
+        graph.add_node(entity.pop("id"), **entity)
+    for edge in edges.iter_rows(named=True):
+        graph.add_edge(edge.pop("src"), edge.pop("tgt"), key=edge.pop("id"), **edge)
+    return graph

@@ -1,0 +1,43 @@
+"""Decisions and tasks, with names and sentences in place of ids and offsets."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from kg_pipeline.query.snapshot import Snapshot
+
+Row = dict[str, Any]
+
+
+def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] = ()) -> list[Row]:
+    """Rows with their `quote` and its `line`, and a name beside each of the given ends."""
+    names = snapshot["entities"].select("id", "name")
+    for end in ends:
+        named = names.rename({"id": end, "name": f"{end}_name"})
+        facts = facts.join(named, on=end, how="left", maintain_order="left")
+    cited = snapshot["documents"].filter(pl.col("id").is_in(facts["document"].implode()))
+    texts = dict(zip(cited["id"], cited["text"], strict=True))
+    rows = facts.to_dicts()
+    for row in rows:
+        text, start = texts[row["document"]], row["start"]
+        row["quote"] = None if start is None else text[start : row["end"]]
+        row["line"] = None if start is None else text.count("\n", 0, start) + 1
+    return rows
+
+
+def list_decisions(snapshot: Snapshot, *where: pl.Expr, outcome: str | None = None) -> list[Row]:
+    chosen = snapshot["decisions"].filter(pl.col("outcome") == outcome if outcome else True, *where)
+    chosen = chosen.sort("decided_at", nulls_last=True, maintain_order=True)
+    audit = defaultdict(list)
+    for entry in snapshot["audit"].filter(pl.col("decision").is_in(chosen["id"].implode())).iter_rows(named=True):
+        audit[entry.pop("decision")].append(entry)
+    return [row | {"audit": audit[row["id"]]} for row in with_evidence(snapshot, chosen, ("src", "tgt"))]
+
+
+def list_tasks(snapshot: Snapshot, owner: str | None) -> list[Row]:
+    tasks = snapshot["records"].filter(pl.col("class") == "Task", pl.col("owner") == owner if owner else True)
+    rows = with_evidence(snapshot, tasks)
+    return [row | {"fields": json.loads(row["fields"])} for row in rows]

@@ -1,0 +1,129 @@
+"""A document cut into chunks at places that its nearby content alone decides, so that an edit moves no far cut."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import pairwise
+from zlib import crc32
+
+from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.sources.layout import Line, lines_of
+from kg_pipeline.sources.markup import readable
+
+VERSION = 1
+LONGEST = 1600
+"""Code points in a chunk: about 400 tokens, which one window of a BERT model holds."""
+
+_PARAGRAPH, _ENTRY, _SENTENCE, _WRAP = range(4)
+_SENTENCE_END = re.compile(r"[.!?][\"'”’)]?\s+(?=[^\sa-z])|[。！？]")
+_TURN = re.compile(r"[\s>*]*(?:[\[(]?\d{1,2}:\d\d|<\S+>|[^\W\d][^:\n]{0,40}:)")
+_Cut = tuple[int, tuple[int, int, int]]
+
+
+def chunks_of(document: Document) -> list[Chunk]:
+    text = document.text
+    chunks = []
+    for headings, lines in _sections(lines_of(text, document.body_start)):
+        starts = [line.start for line in lines]
+        leads = _leads(lines)
+        for start, end in _pieces(text, lines):
+            piece = text[start:end].rstrip()
+            start += (blank := len(piece) - len(piece.lstrip("\n")))
+            if any(letter.isalnum() for letter in piece):
+                piece = piece[blank:]
+                chunks.append(Chunk(start, start + len(piece), piece, headings, leads[bisect_right(starts, start) - 1]))
+    return chunks
+
+
+def _sections(lines: list[Line]) -> Iterator[tuple[tuple[str, ...], list[Line]]]:
+    """A heading starts a section, unless only headings have come since the last one."""
+    above: dict[int, str] = {}
+    section: list[Line] = []
+    has_body = False
+    for line in lines:
+        if line.kind == "heading":
+            if has_body:
+                yield tuple(above.values()), section
+                section, has_body = [], False
+            above = {level: title for level, title in above.items() if level < line.level}
+            above[line.level] = readable(line.title)
+        elif line.kind != "blank":
+            has_body = True
+        section.append(line)
+    yield tuple(above.values()), section
+
+
+def _leads(lines: list[Line]) -> list[str]:
+    """For each line, the earlier one without which it cannot be understood."""
+    leads = []
+    label = opener = ""
+    for before, line in pairwise([Line(0, "", "blank"), *lines]):
+        if line.kind == "code":
+            leads.append("" if line.level else opener)
+            opener = line.text if line.level else opener
+        elif line.kind == "row":
+            leads.append(opener if before.kind == "row" else "")
+            opener = opener if before.kind == "row" else line.text
+        elif line.kind in ("item", "blank") or (line.kind == "text" and before.kind != "blank"):
+            leads.append(label)
+        else:
+            leads.append("")
+            label = line.text if line.kind == "label" else ""
+    return leads
+
+
+def _pieces(text: str, lines: list[Line]) -> Iterator[tuple[int, int]]:
+    start, end = lines[0].start, lines[-1].end
+    cuts = _choose(sorted(_candidates(text, lines)), start, end) if end - start > LONGEST else []
+    for left, right in pairwise([start, *cuts, end]):
+        while right - left > LONGEST:
+            space = max(text.rfind(gap, left + LONGEST // 2, left + LONGEST) for gap in " \n")
+            yield left, (left := space + 1 if space > 0 else left + LONGEST)
+        yield left, right
+
+
+def _candidates(text: str, lines: list[Line]) -> Iterator[_Cut]:
+    """Places to cut, each with a rank: by how natural a break it is, then by a hash of what follows."""
+
+    def cut(at: int, end: int, quality: int) -> _Cut:
+        # The first words weigh most, so that an edit further into a paragraph leaves its rank alone.
+        return at, (
+            quality,
+            crc32(text[at : min(end, at + 24)].encode()),
+            crc32(text[at : min(end, at + 400)].encode()),
+        )
+
+    last = "heading"
+    for before, line in pairwise(lines[:1] + lines):
+        if line.kind == "blank":
+            continue
+        if last not in ("heading", "label") and line is not lines[0]:
+            yield cut(line.start, line.end, _quality(before, line))
+        if line.kind != "code":
+            for found in _SENTENCE_END.finditer(line.text, 8):
+                yield cut(line.start + found.end(), line.end, _SENTENCE)
+        last = line.kind
+
+
+def _quality(before: Line, line: Line) -> int:
+    if line.kind == "code" and not line.level:
+        return _WRAP
+    if not line.text[0].isspace():
+        if before.kind == "blank":
+            return _PARAGRAPH
+        if line.kind != "text" or _TURN.match(line.text):
+            return _ENTRY
+    return _SENTENCE if line.kind == "item" or before.text.rstrip().endswith((".", "!", "?")) else _WRAP
+
+
+def _choose(candidates: list[_Cut], start: int, end: int) -> list[int]:
+    """Cut wherever the stretch between the nearest better-ranked places on both sides is too long."""
+    chosen = []
+    rising: list[_Cut] = []
+    for at, rank in [*candidates, (end, (-1, 0, 0))]:
+        while rising and rising[-1][1] > rank:
+            middle, _ = rising.pop()
+            if at - (rising[-1][0] if rising else start) > LONGEST:
+                chosen.append(middle)
+        rising.append((at, rank))
+    return sorted(chosen)

@@ -1,0 +1,56 @@
+"""Bytes to text, in whatever encoding an editor saved them."""
+
+import codecs
+
+
+class UnreadableError(Exception):
+    """A file or a line cannot be read; the message says why and what to do."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason)
+        self.line = line
+
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def decode(content: bytes) -> str:
+    """The text with `\\n` line ends and no byte-order mark."""
+    declared = next((encoding for mark, encoding in _MARKS if content.startswith(mark)), "utf-8-sig")
+    try:
+        text: str | None = content.decode(declared)
+    except UnicodeDecodeError as error:
+        _refuse_if_damaged(content, declared, error.start)
+        text = None
+    if text is None or "\0" in text:
+        text = _detect(content)
+    if text is None or "\0" in text:
+        raise UnreadableError("this is not text in any known encoding. Save it as UTF-8, or list it in .kgignore.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _refuse_if_damaged(content: bytes, encoding: str, at: int) -> None:
+    """Unicode with a few bad bytes would pass for a legacy code page, and every accent in it be misread."""
+    patched = content.decode(encoding, errors="replace")
+    bad = patched.count("\ufffd")
+    if len(patched) - len(patched.encode("ascii", errors="ignore")) - bad >= 3 * bad:
+        line = content[:at].decode(encoding, errors="ignore").count("\n") + 1
+        raise UnreadableError("this line is cut short or mixes encodings. Mend it, and save the file as UTF-8.", line)
+
+
+def _detect(content: bytes) -> str | None:
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(content)
+    if (best := matches.best()) is None:
+        return None
+    # A few accents fit many code pages equally well, and Windows-1252 is by far the likeliest of them.
+    for match in matches:
+        if "cp1252" in match.could_be_from_charset and match.coherence >= best.coherence - 0.1:
+            return str(match)
+    return str(best)

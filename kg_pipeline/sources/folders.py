@@ -1,0 +1,114 @@
+"""Which files a workspace's sources hold."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from kg_pipeline.model.documents import Notice
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.storage.paths import SETTINGS_FILE, exported_files, is_workspace
+
+FORMATS = {
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".txt": "text",
+    ".text": "text",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+}
+_NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE}
+_Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
+
+
+@dataclass
+class Inventory:
+    """Files by their path relative to the workspace, and those that were passed over."""
+
+    files: dict[str, Path] = field(default_factory=dict)
+    skipped: list[Notice] = field(default_factory=list)
+    failed: list[Notice] = field(default_factory=list)
+
+
+def take_inventory(root: Path, sources: list[str]) -> Inventory:
+    found = Inventory()
+    for source in sources:
+        path = Path(os.path.normpath(root / Path(source.replace("\\", "/")).expanduser()))
+        if not path.exists():
+            raise KgError(
+                f'{SETTINGS_FILE}: the source "{source}" is missing ({path}). Nothing was removed. '
+                "Mount or restore it, or take it out of `sources` to drop its documents."
+            )
+        name = Path(os.path.relpath(path, root)).as_posix()
+        if path.is_dir():
+            _walk(path, "" if name == "." else f"{name}/", _ignores_above(root, path), found)
+        else:
+            _add_file(path, name, found)
+    return Inventory(dict(sorted(found.files.items())), sorted(set(found.skipped)), sorted(set(found.failed)))
+
+
+def _walk(top: Path, top_prefix: str, inherited: _Ignores, found: Inventory) -> None:
+    pending = [(top, top_prefix, inherited)]
+    while pending:
+        folder, prefix, ignores = pending.pop()
+        try:
+            entries = list(os.scandir(folder))
+            ignores += _ignores_in(folder, prefix)
+            ours = exported_files(folder)
+        except OSError as error:
+            found.failed.append(Notice(prefix or "./", f"{error.strerror}. Make the folder readable."))
+            continue
+        for entry in entries:
+            name = prefix + entry.name + ("/" if entry.is_dir() else "")
+            if entry.name.startswith(".") or entry.name in _NEVER_SOURCES or entry.name in ours:
+                continue
+            if _is_ignored(name, ignores):
+                continue
+            if name != (printable := name.encode(errors="replace").decode()):
+                found.failed.append(Notice(printable, "its name is not valid Unicode. Rename it."))
+            elif entry.is_symlink():
+                found.skipped.append(Notice(name, "a symbolic link; name it in `sources` to follow it"))
+            elif not entry.is_dir():
+                _add_file(Path(entry.path), name, found)
+            elif os.access(entry.path, os.X_OK) and is_workspace(Path(entry.path)):
+                found.skipped.append(Notice(name, "a workspace of its own"))
+            else:
+                pending.append((Path(entry.path), name, ignores))
+
+
+def _add_file(path: Path, name: str, found: Inventory) -> None:
+    suffix = path.suffix.lower()
+    if suffix in FORMATS and path.is_file():
+        found.files[name] = path
+    elif suffix != ".rules" or not name.startswith("rules/"):
+        reason = "rules are read only from rules/" if suffix == ".rules" else "not Markdown, plain text or JSON Lines"
+        found.skipped.append(Notice(name, reason))
+
+
+def _ignores_above(root: Path, folder: Path) -> _Ignores:
+    ignores: _Ignores = ()
+    for parent in reversed(folder.parents):
+        if parent.is_relative_to(root):
+            ignores += _ignores_in(parent, "" if parent == root else f"{parent.relative_to(root).as_posix()}/")
+    return ignores
+
+
+def _ignores_in(folder: Path, prefix: str) -> _Ignores:
+    specs = []
+    for name in (".gitignore", ".kgignore"):
+        if (file := folder / name).is_file():
+            try:
+                specs.append((prefix, GitIgnoreSpec.from_lines(decode(file.read_bytes()).split("\n"))))
+            except (UnreadableError, ValueError) as error:
+                raise KgError(f"{prefix}{name}: {error}") from None
+    return tuple(specs)
+
+
+def _is_ignored(name: str, ignores: _Ignores) -> bool:
+    """As in git, the deepest file that has a matching pattern decides."""
+    for prefix, spec in reversed(ignores):
+        if (verdict := spec.check_file(name.removeprefix(prefix)).include) is not None:
+            return verdict
+    return False

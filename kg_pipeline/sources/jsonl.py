@@ -1,0 +1,74 @@
+"""JSON Lines: one document a line."""
+
+import json
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
+
+from kg_pipeline.model.documents import Document, Notice
+from kg_pipeline.model.errors import did_you_mean
+from kg_pipeline.model.supplied import Annotations, SuppliedDecision, SuppliedDocument
+from kg_pipeline.sources import properties
+
+
+def read_lines(name: str, text: str, failed: list[Notice], warnings: list[Notice]) -> Iterator[tuple[str, Document]]:
+    """Each good line's place and document. A bad line is added to `failed`, and stops nothing."""
+    # Not splitlines(): JSON strings may hold U+2028 and its like unescaped.
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        place = f"{name}:{number}"
+        try:
+            supplied = SuppliedDocument.model_validate_json(line.lstrip("\ufeff"))
+        except ValidationError as error:
+            failed.append(Notice(place, _explain(error.errors()[0])))
+        else:
+            yield place, _document(name, place, supplied, warnings)
+
+
+def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Notice]) -> Document:
+    extra = line.model_extra or {}
+    for key in extra:
+        if meant := get_close_matches(key.casefold(), SuppliedDocument.model_fields, n=1, cutoff=0.8):
+            warnings.append(Notice(place, f'the key "{key}" is kept only as metadata. Did you mean "{meant[0]}"?'))
+    metadata = extra | line.metadata
+    written = line.published_at or properties.declared_text(metadata, "date")
+    published_at = properties.iso_date(written) if written else None
+    if written and not published_at:
+        warnings.append(Notice(place, properties.unreadable_date(written)))
+    annotated = line.mentions or line.relations or line.decisions
+    return Document(
+        id=line.id,
+        source=name,
+        format="jsonl",
+        title=line.title or line.id,
+        text=line.text,
+        published_at=published_at,
+        uri=line.uri,
+        via=properties.declared_channel(metadata),
+        tags=properties.declared_tags(metadata),
+        metadata=json.dumps(metadata, ensure_ascii=False, sort_keys=True),
+        annotations=line.model_dump_json(include=set(Annotations.model_fields), exclude_defaults=True)
+        if annotated
+        else None,
+    )
+
+
+def _explain(problem: Any) -> str:
+    shape = 'Each line is one object, such as {"id": "a", "text": "…"}.'
+    path = [part for part in problem["loc"] if not str(part).startswith("constrained-")]
+    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    match problem["type"]:
+        case "json_invalid":
+            return f"this is not valid JSON ({problem['ctx']['error'].replace('line 1 ', '')}). {shape}"
+        case "model_type" if not field:
+            return f"this is not a JSON object. {shape}"
+        case "missing":
+            return f'"{field}" is missing.' + (f" {shape}" if len(path) == 1 else " Add it.")
+        case "extra_forbidden":
+            return f'unknown key "{field}".{did_you_mean(path[-1], SuppliedDecision.model_fields)}'
+        case "value_error":
+            return f"{problem['ctx']['error']}."
+    return f'"{field}" {problem["msg"].removeprefix("Input ")}, but is {json.dumps(problem["input"])[:60]}.'

@@ -1,0 +1,70 @@
+"""Every document that an inventory's files hold."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kg_pipeline.model.documents import Document, Notice
+from kg_pipeline.model.ids import digest_bytes
+from kg_pipeline.model.progress import Progress
+from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.folders import FORMATS, Inventory
+from kg_pipeline.sources.jsonl import read_lines
+from kg_pipeline.sources.notes import read_note
+
+
+@dataclass
+class Reading:
+    skipped: list[Notice]
+    failed: list[Notice]
+    warnings: list[Notice] = field(default_factory=list)
+    documents: dict[str, Document] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
+    """Of the very bytes that were read, in case a file changes meanwhile."""
+    broken: set[str] = field(default_factory=set)
+    """Files and folders that did not read whole, so that a document's absence from them proves nothing."""
+
+    def is_broken(self, source: str) -> bool:
+        folders = (f"{folder.as_posix()}/" for folder in Path(source).parents)
+        return source in self.broken or not self.broken.isdisjoint(folders)
+
+
+def read_documents(inventory: Inventory, skip_tags: list[str], homes: Mapping[str, str], progress: Progress) -> Reading:
+    """`homes` has the file that each known document came from, which keeps it if another claims its id."""
+    reading = Reading(list(inventory.skipped), list(inventory.failed), broken={place for place, _ in inventory.failed})
+    unwanted = {tag.casefold().lstrip("#") for tag in skip_tags}
+    places: dict[str, str] = {}
+    for done, (name, path) in enumerate(inventory.files.items(), 1):
+        for place, document in _read_file(name, path, reading):
+            if tag := next((tag for tag in document.tags if tag.casefold() in unwanted), None):
+                reading.skipped.append(Notice(place, f'tagged "{tag.casefold()}" (extraction.skip_tags)'))
+                continue
+            if rival := reading.documents.get(document.id):
+                reason = f'the id "{document.id}" is also used at {places[document.id]}. Give each its own id.'
+                reading.failed.append(Notice(place, reason))
+                if rival.source == name or homes.get(document.id) != name:
+                    continue
+            reading.documents[document.id], places[document.id] = document, place
+        progress.advance("Reading files", done, len(inventory.files))
+    return reading
+
+
+def _read_file(name: str, path: Path, reading: Reading) -> Iterator[tuple[str, Document]]:
+    failed: list[Notice] = []
+    try:
+        content = path.read_bytes()
+        reading.digests[name] = digest_bytes(content)
+        text, format = decode(content), FORMATS[path.suffix.lower()]
+        if not text.strip():
+            reading.skipped.append(Notice(name, "empty"))
+        elif format == "jsonl":
+            yield from read_lines(name, text, failed, reading.warnings)
+        else:
+            yield name, read_note(name, format, text, reading.warnings)
+    except OSError as error:
+        failed.append(Notice(name, f"{error.strerror}. Make the file readable, or list it in .kgignore."))
+    except UnreadableError as error:
+        failed.append(Notice(f"{name}:{error.line}" if error.line else name, str(error)))
+    if failed:
+        reading.failed += failed
+        reading.broken.add(name)

@@ -1,0 +1,133 @@
+"""The log: numbered, immutable segments, each a folder of Parquet files that one rename commits."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.ids import digest_bytes
+from kg_pipeline.storage.files import SCRATCH, replacing, scratch_beside, sync_folder, synced
+from kg_pipeline.storage.lock import commit_lock
+from kg_pipeline.storage.paths import Paths
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT = 1
+_RESTORE = "Restore .kg/log from a backup, or delete .kg to extract everything again."
+
+
+class Log:
+    def __init__(self, paths: Paths) -> None:
+        self._paths = paths
+        self._format_file = paths.log / "format.json"
+        if self._format_file.exists() and (found := _read_json(self._format_file, "format")) != FORMAT:
+            raise KgError(
+                f"{paths.log} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it."
+            )
+
+    def exists(self) -> bool:
+        return self._format_file.exists()
+
+    def commit(self, **events: Sequence[Mapping[str, Any]]) -> None:
+        """Append events of any kinds, all or none. No events, no segment."""
+        import polars as pl
+
+        from kg_pipeline.model.events import EVENTS
+
+        files = {}
+        for kind, rows in events.items():
+            if rows:
+                pl.DataFrame(rows, schema=EVENTS[kind]).write_parquet(buffer := BytesIO())
+                files[kind] = buffer.getvalue()
+        if files or not self.exists():
+            with commit_lock(self._paths):
+                self._start()
+                if files:
+                    self._append(files)
+
+    def head(self, kind: str) -> str | None:
+        """Names the newest events of a kind; it changes whenever one is added."""
+        for segment in reversed(self._segments()):
+            if checksum := _checksums(segment).get(kind):
+                return f"{segment.name}-{checksum}"
+        return None
+
+    def scan(self, kind: str) -> pl.LazyFrame:
+        """Every event of a kind, oldest first."""
+        import polars as pl
+
+        from kg_pipeline.model.events import EVENTS
+
+        files = [segment / f"{kind}.parquet" for segment in self._segments() if kind in _checksums(segment)]
+        if not files:
+            return pl.LazyFrame(schema=EVENTS[kind])
+        # A column that a later release adds is null in the segments from before it.
+        return pl.scan_parquet(
+            files,
+            schema=EVENTS[kind],
+            glob=False,
+            hive_partitioning=False,
+            missing_columns="insert",
+            cast_options=pl.ScanCastOptions(missing_struct_fields="insert"),
+        )
+
+    def current(self, kind: str) -> pl.DataFrame:
+        """The newest listing or activation of each document that has not been removed."""
+        newest = self.scan(kind).unique("document", keep="last", maintain_order=True)
+        return newest.drop_nulls("version").sort("document").collect()
+
+    def verify(self) -> None:
+        """Refuse a log with a file that is missing or differs from what was committed."""
+        for segment in self._segments():
+            for kind, checksum in _checksums(segment).items():
+                file = segment / f"{kind}.parquet"
+                if not file.is_file() or digest_bytes(file.read_bytes()) != checksum:
+                    raise KgError(f"{file} is damaged or missing. {_RESTORE}")
+
+    def _segments(self) -> list[Path]:
+        names = sorted(entry.name for entry in self._paths.log.glob("[0-9]*") if entry.name.isdecimal())
+        for number, name in enumerate(names, 1):
+            if int(name) != number:
+                raise KgError(f"{self._paths.log}: segment {number} is missing. {_RESTORE}")
+        return [self._paths.log / name for name in names]
+
+    def _start(self) -> None:
+        if not self.exists():
+            self._paths.log.mkdir(exist_ok=True)
+            with replacing(self._format_file) as file:
+                file.write(json.dumps({"format": FORMAT}).encode())
+            sync_folder(self._paths.state)
+
+    def _append(self, files: dict[str, bytes]) -> None:
+        for abandoned in self._paths.log.glob(f"{SCRATCH}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        segment = self._paths.log / f"{len(self._segments()) + 1:012d}"
+        scratch = scratch_beside(segment)
+        scratch.mkdir()
+        for kind, content in files.items():
+            with synced(scratch / f"{kind}.parquet") as file:
+                file.write(content)
+        checksums = {kind: digest_bytes(content) for kind, content in files.items()}
+        with synced(scratch / "commit.json") as file:
+            file.write(json.dumps({"at": datetime.now(UTC).isoformat(), "checksums": checksums}).encode())
+        sync_folder(scratch)
+        scratch.rename(segment)
+        sync_folder(self._paths.log)
+
+
+def _checksums(segment: Path) -> dict[str, str]:
+    return dict(_read_json(segment / "commit.json", "checksums"))
+
+
+def _read_json(file: Path, key: str) -> Any:
+    try:
+        return json.loads(file.read_bytes())[key]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        raise KgError(f"{file} is damaged or missing. {_RESTORE}") from None

@@ -1,0 +1,55 @@
+"""Where a workspace keeps its things."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kg_pipeline.model.errors import KgError
+
+SETTINGS_FILE = "kg.toml"
+STATE_FOLDER = ".kg"
+RULES_FOLDER = "rules"
+EXPORT_MARKER = ".kg-export"
+"""Lists the files that `kg export` wrote in its folder, so that they are never read as sources."""
+
+
+@dataclass(frozen=True)
+class Paths:
+    root: Path
+
+    @property
+    def state(self) -> Path:
+        return self.root / STATE_FOLDER
+
+    @property
+    def log(self) -> Path:
+        return self.state / "log"
+
+    @property
+    def derived(self) -> Path:
+        return self.state / "derived"
+
+    @property
+    def vectors(self) -> Path:
+        return self.state / "vectors"
+
+    def prepare(self) -> None:
+        """Make the state folder, hidden from git."""
+        self.state.mkdir(exist_ok=True)
+        if not (ignore := self.state / ".gitignore").exists():
+            ignore.write_text("*\n")
+
+
+def is_workspace(folder: Path) -> bool:
+    return (folder / SETTINGS_FILE).is_file() or (folder / STATE_FOLDER / "log").is_dir()
+
+
+def find_workspace(start: Path) -> Path:
+    for folder in (start, *start.parents):
+        if is_workspace(folder):
+            return folder
+    raise KgError(f"{start} is not in a workspace. Start one with `kg run FOLDER`, or name one with `-w FOLDER`.")
+
+
+def exported_files(folder: Path) -> set[str]:
+    marker = folder / EXPORT_MARKER
+    return set(marker.read_text(encoding="utf-8", errors="replace").splitlines()) if marker.is_file() else set()
