@@ -1,4 +1,4 @@
-"""How fast names are found, with the int8 graph that ships and with the same graph in fp32.
+"""How fast names are found, as shipped and with the same model reading every word, in int8 and in fp32.
 
     python benchmarks/ner.py [FOLDER] [--words N] [--model NAME] [--gold FILE]
 
@@ -14,12 +14,12 @@ import random
 import resource
 import sys
 import tempfile
-import textwrap
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from kg_pipeline.extraction.names import Names
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.providers.bert import classifier_graph
 from kg_pipeline.providers.classifier import TokenClassifier
@@ -27,10 +27,12 @@ from kg_pipeline.providers.files import ModelFiles
 from kg_pipeline.providers.loading import model_id
 from kg_pipeline.providers.ner import DEFAULT_MODEL, Recognizer, load_recognizer
 from kg_pipeline.providers.runtime import cores, on_all_cores
+from kg_pipeline.sources.chunks import chunks_of
+from kg_pipeline.sources.folders import take_inventory
+from kg_pipeline.sources.reading import read_documents
 
 Spans = set[tuple[int, int, int]]
 
-CHUNK = 1600
 PEOPLE = ["Isbet Marlune", "Zoë Ardévane", "Tomas Verrick", "Nadia O'Tarn", "Pierre-Antoine Sool"]
 COMPANIES = ["Quorvane", "Halbrook Systems", "Tessaly Freight"]
 SENTENCES = [
@@ -50,9 +52,8 @@ def fictional_chunks() -> Iterator[str]:
 
 
 def chunks_in(folder: Path) -> Iterator[str]:
-    for path in sorted(folder.rglob("*")):
-        if path.suffix in (".md", ".txt") and path.is_file():
-            yield from textwrap.wrap(path.read_text(errors="replace"), CHUNK, replace_whitespace=False)
+    documents = read_documents(take_inventory(folder, ["."]), [], {}, Progress()).documents
+    return (chunk.text for document in documents.values() for chunk in chunks_of(document))
 
 
 def first_words(chunks: Iterator[str], words: int) -> list[str]:
@@ -76,19 +77,22 @@ def read_gold(path: Path, words: int) -> tuple[list[str], Spans]:
 
 
 def load(graph: str, model: str) -> Recognizer:
-    if graph == "int8":
+    if graph == "shipped":
         return load_recognizer(model, Progress())
     files = ModelFiles(model_id(model), Progress())
-    return TokenClassifier(files, classifier_graph(files.require("model.safetensors"), files.config, int8=False))
+    return TokenClassifier(
+        files, classifier_graph(files.require("model.safetensors"), files.config, int8=graph == "int8"), every_word=True
+    )
 
 
 def measure(graph: str, model: str, texts: list[str]) -> tuple[str, Spans]:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["KG_CACHE"] = cache
         started = time.process_time()
-        recognizer = load(graph, model)
+        extractor = Names(model, model, Progress())
+        extractor.recognizer = load(graph, model)
     loaded, clock = time.process_time(), time.perf_counter()
-    found = on_all_cores(recognizer.names, texts)
+    found = on_all_cores(lambda text: extractor.extract((text, "")).mentions, texts)
     cpu, wall = time.process_time() - loaded, time.perf_counter() - clock
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     words = sum(len(text.split()) for text in texts)
@@ -102,6 +106,7 @@ def main() -> None:
     parser.add_argument("--words", type=int, default=10_000)
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--gold", type=Path, help="JSON Lines of {text, entities: [{type, mentions: [{start, end}]}]}")
+    parser.add_argument("--graphs", nargs="+", default=["fp32", "int8", "shipped"], help="the first is the baseline")
     options = parser.parse_args()
     if options.gold:
         texts, gold = read_gold(options.gold, options.words)
@@ -112,10 +117,10 @@ def main() -> None:
         parser.error("there is no text to read")
 
     print(f"{len(texts)} texts, {sum(len(text.split()) for text in texts):,} words, {cores()} cores\n")
-    against = "fp32" if gold is None else "gold"
+    against = options.graphs[0] if gold is None else "gold"
     print(f"| graph | words per CPU s | CPU / wall | peak GB | first use, CPU s | span F1 against {against} |")
     print("|---" * 6 + "|")
-    for graph in ("fp32", "int8"):
+    for graph in options.graphs:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             row, spans = process.submit(measure, graph, options.model, texts).result()
         gold = spans if gold is None else gold

@@ -60,7 +60,8 @@ def _command(function: Callable[..., None]) -> click.Command:
         except KgError as error:
             message, code = str(error), BAD_INPUT
         except OSError as error:
-            message = f"{error.filename or 'kg'}: {error.strerror or error}. Check the path, its permissions and the free space."
+            message = f"{error.filename or 'kg'}: {error.strerror or error}. "
+            message += "Check the path, its permissions and the free space."
             code = BAD_INPUT
         except KeyboardInterrupt:
             message, code = "Stopped. What was extracted is kept, and the next run goes on from there.", INTERRUPTED

@@ -1,30 +1,48 @@
 """Where extractors saw the same words, one sighting stands for all."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from kg_pipeline.consolidation.found import EXACT_TYPES, Sighting
 
 FIRM = 0.98
 """A type at least this sure can keep two like names apart."""
+_BY_ROLE = 0.97
+_NAMED = ("person", "organization", "location")
 
 
-def align(sightings: list[Sighting], text: str) -> None:
-    """Set `stands_for` among the sightings of one document."""
+def align(sightings: list[Sighting], text: str) -> list[Sighting]:
+    """Of one document's sightings, those that stand for themselves. The others get their `stands_for`."""
+    tags = {_span(one) for one in sightings if one.type == "tag" and one.start is not None}
+    sightings = [one for one in sightings if one.method != "ner" or _span(one) not in tags]
     placed = [one for one in sightings if one.start is not None and one.type not in EXACT_TYPES]
     for group in _overlapping(sorted(placed, key=_span)):
         if len(group) > 1:
             _settle(group)
-    tags = {_span(one) for one in sightings if one.type == "tag" and one.start is not None}
-    lower_case: set[str] | None = None
-    for one in placed:
-        if one.method == "patterns" and not one.stands_for and one.confidence < FIRM and one.name.istitle():
-            # With no second opinion, a word that the document also writes in lower case is no name.
-            lower_case = lower_case or set(re.findall(r"(?<![\w/@<.-])[a-z]{3,}(?![\w/>-])", text))
-            if one.name.lower() in lower_case and one.type != "code" and (one.type != "person" or one.confidence < 0.5):
-                one.type = "topic"
-        elif one.method == "ner" and _span(one) in tags:
-            one.stands_for = next(tag for tag in sightings if tag.type == "tag" and _span(tag) == _span(one))
+    needed = {one.stands_for for one in placed}
+    noise = set()
+    for one in _ordinary_words(placed, text):
+        if one.method == "ner" and one not in needed:
+            noise.add(one)
+        one.type = "topic"
+    return [one for one in sightings if not one.stands_for and one not in noise]
+
+
+def _ordinary_words(placed: list[Sighting], text: str) -> list[Sighting]:
+    """Doubtful one-word names that their document mostly writes in lower case."""
+    doubtful = [
+        one
+        for one in placed
+        if one.method in ("patterns", "ner")
+        and not one.stands_for
+        and one.name.isalpha()
+        and one.name.istitle()
+        and one.type != "code"
+        and one.confidence < (0.5 if one.type == "person" else FIRM)
+    ]
+    words = Counter(re.findall(r"(?<![\w/@<.#`-])[A-Za-z]{3,}(?![\w/>-]|\.\w)", text) if doubtful else ())
+    return [one for one in doubtful if words[one.name.lower()] > words[one.name]]
 
 
 def _span(sighting: Sighting) -> tuple[int, int]:
@@ -59,10 +77,13 @@ def _settle(group: list[Sighting]) -> None:
         # The head of an English name is its last part.
         winner = one.stands_for = max(rivals, key=lambda other: (_span(other) == _span(one), _span(other)))
         if one.method == "ner" and winner.method != "manual" and winner.confidence < 0.5:
-            is_whole = one.name == winner.name or one.type != "location"
-            if winner.type in (None, "code", "topic") or is_whole:
-                winner.type = one.type if is_whole else "other"
-                winner.confidence = min(one.confidence, 0.5)
+            # "Essary Valves" is no place, though it starts with one.
+            is_place_in_name = one.type == "location" and one.name != winner.name
+            winner.type = (winner.type or "other") if is_place_in_name else one.type
+            winner.confidence = min(one.confidence, 0.5)
+        elif winner.method == "ner" and winner.confidence < FIRM and one.type in _NAMED and " " not in winner.name:
+            # What a word does in its sentence tells more than a model's guess at a word it has never seen.
+            winner.type, winner.confidence = one.type, _BY_ROLE
 
 
 def _may_nest(one: Sighting, other: Sighting) -> bool:

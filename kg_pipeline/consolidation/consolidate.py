@@ -53,9 +53,7 @@ def _aligned(sightings: list[Sighting], documents: dict[str, Row]) -> list[Sight
     by_document = defaultdict(list)
     for one in sightings:
         by_document[one.document].append(one)
-    for name, group in by_document.items():
-        align(group, documents[name]["text"])
-    return [one for one in sightings if not one.stands_for]
+    return [one for name, group in by_document.items() for one in align(group, documents[name]["text"])]
 
 
 def _mentions(sightings: list[Sighting], documents: dict[str, Row]) -> list[Row]:

@@ -5,10 +5,12 @@ from itertools import groupby
 
 from kg_pipeline.consolidation.found import EXACT_TYPES, Row, Sighting
 from kg_pipeline.consolidation.local import explain_locally
-from kg_pipeline.consolidation.matching import Name, Pair, scored_pairs, vetoed
+from kg_pipeline.consolidation.matching import Match, Name, Pair, scored_pairs, vetoed
 from kg_pipeline.consolidation.names import name_key, without_suffix
 from kg_pipeline.consolidation.votes import likeliest_type, typed_names
 from kg_pipeline.model.ids import short_id
+
+_ELSEWHERE = Match(0.88, "an acronym that another document spells out")
 
 
 def group_entities(sightings: list[Sighting], titles: dict[str, str], threshold: float) -> tuple[list[Row], list[Row]]:
@@ -37,15 +39,24 @@ def _is_exact(sighting: Sighting) -> bool:
 
 
 def _merge_within_documents(named: list[Sighting], names: dict[Sighting, Name], threshold: float) -> set[Pair]:
-    """Move a short name's mentions, and only this document's, to the full name that it stands for there."""
+    """Move a short name's mentions to the full name that it stands for in their own document."""
     merges = set()
+    meanings = defaultdict(set)
     for _, in_document in groupby(named, key=lambda one: one.document):
         group = list(in_document)
         explained = explain_locally(group, names)
         for one in group:
             if (found := explained.get(names[one])) and found[1].score >= threshold:
                 merges.add(Pair(found[1], names[one], found[0]))
+                meanings[names[one]].add(found[0])
                 names[one] = found[0]
+    # An acronym that the whole workspace spells out in just one way means the same where it is not spelled out.
+    for one in named:
+        if len(spelled_out := meanings.get(names[one], set())) == 1 and len(one.name) > 2 and one.name.isupper():
+            (full,) = spelled_out
+            if full.type != "person" and _ELSEWHERE.score >= threshold:
+                merges.add(Pair(_ELSEWHERE, names[one], full))
+                names[one] = full
     return merges
 
 
@@ -82,11 +93,8 @@ def _spellings(names: dict[Sighting, Name]) -> dict[Name, str]:
 def _entity(group: list[Sighting], names: dict[Sighting, Name], types_of_key: Counter[str]) -> Row:
     spelled = _best_spelling(group)
     name = min(names[one] for one in group if one.name == spelled)
-    kind = (
-        name.type
-        if name.type != "other"
-        else likeliest_type([one for one in group if names[one].type != "other"] or group)
-    )
+    firm = [names[one].type for one in group if names[one].is_firm and names[one].type != "other"]
+    kind = min(firm) if firm else likeliest_type(group)
     # The type is left out of the id where it can be, since more evidence may change it.
     identifier = short_id("e", name.key) if types_of_key[name.key] == 1 else short_id("e", name.key, name.type)
     return _assign(group, {"id": identifier, "name": spelled, "type": kind})

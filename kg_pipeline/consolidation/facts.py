@@ -61,9 +61,10 @@ def resolve_records(records: list[Row], documents: dict[str, Row]) -> list[Row]:
     for record in records:
         identifier = ids.next(record)
         owner = entity_of(record["owner"]) if record["owner"] else None
-        if not record["marked"] and owner and owner["type"] != "person" and record["owner"].best.confidence >= 0.9:
-            continue
         fields = {"owner": owner["name"] if owner else None, "due": None} | json.loads(record["fields"])
+        # "Redfinch will send alerts" describes a system; with a date, it is a promise whoever makes it.
+        if not record["marked"] and owner and owner["type"] != "person" and not fields["due"]:
+            continue
         if written := fields["due"]:
             due = resolve(written, day_of(documents[record["document"]]["published_at"]))
             fields |= {"due": due.last.isoformat() if due else None, "due_as_written": written}

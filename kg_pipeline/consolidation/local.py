@@ -13,6 +13,11 @@ _ACRONYM = Match(0.95, "the initials of a name in the same document")
 _PART = Match(0.9, "part of a full name in the same document")
 
 
+def _follows(short: list[Sighting], full: list[Sighting]) -> bool:
+    """Two letters fit too many names, unless they stand in brackets right after one."""
+    return not {one.start for one in short}.isdisjoint(one.end + 2 for one in full if one.end)
+
+
 def explain_locally(sightings: list[Sighting], names: dict[Sighting, Name]) -> dict[Name, tuple[Name, Match]]:
     """For the sightings of one document, each short name's full name, where just one fits."""
     by_name = defaultdict(list)
@@ -24,11 +29,14 @@ def explain_locally(sightings: list[Sighting], names: dict[Sighting, Name]) -> d
         first, *_, last = name.key.split()
         for initials in initials_of(name.key) | ({first[0] + last[0]} if name.type == "person" else set()):
             by_initials[initials].append(name)
-        for part in {first, last} if name.type == "person" else ():
+        # "Pierre-Antoine Sool" has the parts "pierre antoine" and "sool"; the handle "build-bot" has none.
+        spelled = [words for one in by_name[name] if len(words := one.name.replace(",", " ").split()) > 1]
+        is_person = name.type == "person" and not any(map(str.isdigit, name.key))
+        for part in {name_key(words[n]) for words in spelled for n in (0, -1)} if is_person else ():
             by_part[part].append(name)
     explained = {}
     for name, group in by_name.items():
-        if " " in name.key or name.type == "topic":
+        if any(" " in one.name for one in group) or name.type == "topic":
             continue
         could_be_person = likeliest_type(group) == "person" or not (
             name.is_firm or any(one.confidence >= FIRM and one.type != "other" for one in group)
@@ -38,7 +46,11 @@ def explain_locally(sightings: list[Sighting], names: dict[Sighting, Name]) -> d
             fitting, match = [full for full in full_names if full.key in declared], _DECLARED
         elif any(one.name[1:].isupper() for one in group) and name.key in by_initials:
             is_person = likeliest_type(group) == "person"
-            fitting = [full for full in by_initials[name.key] if full.type == "person" or not is_person]
+            fitting = [
+                full
+                for full in by_initials[name.key]
+                if full.type == "person" or (not is_person and (len(name.key) > 2 or _follows(group, by_name[full])))
+            ]
             match = _ACRONYM
         else:
             fitting, match = by_part[name.key] if could_be_person and name.type != "code" else [], _PART

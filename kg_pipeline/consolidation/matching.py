@@ -19,7 +19,7 @@ class Name(NamedTuple):
     key: str
     type: str
     is_firm: bool = False
-    """Its type was supplied, and is no guess."""
+    """Its type was supplied or is beyond doubt."""
 
 
 class Match(NamedTuple):
@@ -37,7 +37,7 @@ class Pair(NamedTuple):
 
 def vetoed(one: Name, other: Name) -> bool:
     types = {one.type, other.type}
-    if len(types) > 1 and "other" not in types and ("person" in types or (one.is_firm and other.is_firm)):
+    if len(types) > 1 and "other" not in types and one.is_firm and other.is_firm:
         return True
     if _NUMBER.findall(one.key) != _NUMBER.findall(other.key):
         return True
@@ -51,11 +51,12 @@ def compare(one: Name, other: Name) -> Match | None:
 def _compare(one: Name, other: Name) -> Match | None:
     short, long = sorted((one.key.split(), other.key.split()), key=lambda tokens: (len(tokens), tokens))
     types = {one.type, other.type}
-    if "".join(short) == "".join(long):
+    if _letters(one) == _letters(other):
         return Match(0.97, "the same letters, spaced differently")
     if not types.isdisjoint(_LITERAL_TYPES):
         return None
-    if "person" not in types and (core := without_suffix(short)) == without_suffix(long):
+    is_person = any(name.type == "person" and name.is_firm for name in (one, other))
+    if not is_person and (core := without_suffix(short)) == without_suffix(long):
         if core == short:
             return Match(0.95, "the same but for a company suffix")
         return (
@@ -63,7 +64,9 @@ def _compare(one: Name, other: Name) -> Match | None:
             if _abbreviates(short[-1], long[-1])
             else Match(0.8, "different company suffixes")
         )
-    if "person" in types and (match := _compare_people(short, long)):
+    fuller = max(one, other, key=lambda name: name.key.count(" "))
+    is_people = "person" in types if len(short) > 1 else fuller.type == "person"
+    if is_people and (match := _compare_people(short, long, types == {"person"})):
         return match
     different = [(a, b) for a, b in zip(short, long, strict=False) if a != b]
     if len(short) == len(long) and len(different) == 1 and _is_typo(*different[0]):
@@ -71,9 +74,15 @@ def _compare(one: Name, other: Name) -> Match | None:
     return None
 
 
-def _compare_people(short: list[str], long: list[str]) -> Match | None:
+def _letters(name: Name) -> str:
+    """A person's handle may join its words with anything."""
+    return re.sub(r"[ _.-]" if name.type == "person" else " ", "", name.key)
+
+
+def _compare_people(short: list[str], long: list[str], both_people: bool) -> Match | None:
     if len(short) == 1:
-        fits = len(long) > 1 and len(short[0]) > 2 and short[0] in (long[0], long[-1])
+        # Towns and firms are named after surnames, so a surname has to be a person's already.
+        fits = len(long) > 1 and len(short[0]) > 2 and short[0] in (long[0], long[-1] if both_people else None)
         return Match(0.86, "part of the only full name that fits", True) if fits else None
     if sorted(short) == sorted(long):
         return Match(0.9, "the same words in another order")
@@ -121,7 +130,7 @@ def _candidates(names: Iterable[Name]) -> Iterator[tuple[Name, Name]]:
     blocks = defaultdict(list)
     for name in sorted(names):
         tokens = name.key.split()
-        keys = {"=" + "".join(without_suffix(tokens)), "=" + "".join(tokens)}
+        keys = {"=" + "".join(without_suffix(tokens)), "=" + _letters(name)}
         if name.type not in _LITERAL_TYPES:
             keys |= {*tokens, f"{tokens[0]}|{tokens[-1]}"}
             keys |= {f"^{name.key[:3]}", f"${name.key[-3:]}"} if len(tokens) == 1 and len(name.key) >= 6 else set()

@@ -13,7 +13,8 @@ _OPPOSITES = {"person": "location", "location": "person"}
 
 
 def key_of(sighting: Sighting) -> str:
-    if sighting.type == "code" and not sighting.name.replace("_", "").isalnum():
+    is_handle = sighting.type == "person" and sighting.name.islower() and " " not in sighting.name
+    if sighting.type == "code" or (is_handle and not sighting.name.isalpha()):
         return sighting.name.casefold()
     return name_key(sighting.name, sighting.type == "person")
 
@@ -44,5 +45,5 @@ def typed_names(sightings: Iterable[Sighting]) -> dict[Sighting, Name]:
         for one in group:
             stands_apart = one.type in supplied or (one.type in apart and one.confidence >= FIRM)
             kind = one.type if one.type and stands_apart else usual
-            names[one] = Name(key, kind, kind in supplied)
+            names[one] = Name(key, kind, kind in supplied or kind in sure)
     return names

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from kg_pipeline.extraction import english
 from kg_pipeline.extraction.blocks import Sentence
-from kg_pipeline.extraction.context import CHANNEL, POLICY
-from kg_pipeline.extraction.phrases import Phrase, listed_up_to, noun_phrase_at
+from kg_pipeline.extraction.parties import GROUP, agent_after, names_before, target_in
+from kg_pipeline.extraction.phrases import Phrase, noun_phrase_at
 from kg_pipeline.model.stance import Polarity
 
 _CONSENT = r"(?:approval|sign-?off|go-ahead|green light|authori[sz]ation|OK|okay)"
@@ -15,7 +15,7 @@ _VERBS = {
     rf"|awaits|waiting (?:for|on)) (?:\w+['’]s |your |an? )?{_CONSENT}",
     "APPROVES": r"approv(?:e[sd]?|ing)|sign(?:s|ed|ing)?[ -]off|authori[sz](?:e[sd]?|ing)|okayed|ok['’]?e?d"
     rf"|green-?li(?:t|ght(?:s|ed)?)|(?:gave|gives?|given|grant(?:s|ed)?) (?:\w+ ){{0,2}}?{_CONSENT}|granted|ratified",
-    "REJECTS": r"reject(?:s|ed)?|declined|veto(?:e[sd])?|turned down|denied|refused|revoked",
+    "REJECTS": r"reject(?:s|ed)?(?! that)|declined|veto(?:e[sd])?|turned down|denied|refused|revoked",
     "REFUNDS": r"refund(?:ed)?(?! (?:of|for|request|policy)\b)|issued?(?= an? (?:\S+ ){0,2}refund)",
     "ESCALATES": r"escalat(?:e[sd]?|ing)",
     "DEFERS": r"deferred|postponed|tabled",
@@ -23,7 +23,8 @@ _VERBS = {
     r"|(?:resolved|voted|opted)(?= (?:not )?to| that| for| against)|chose|settled on|concluded(?= that)"
     r"|(?:decision|consensus) (?:is|was)(?: made| reached| taken)?(?= (?:not )?to| that)"
     r"|reached (?:a )?(?:consensus|agreement)|(?:will go|['’]ll go|are going|['’]re going) with",
-    "moved": r"moved(?= that| to (?:approve|accept|adopt|authori|appoint|table|amend))|propos(?:e[sd]?)(?= that| to| we| an? )",
+    "moved": r"moved(?= that| to (?:approve|accept|adopt|authori|appoint|table|amend))"
+    r"|propos(?:e[sd]?)(?= that| to| we| an? )",
 }
 _VERB = re.compile(
     r"(?:(?<![\w`-])|(?=['’]))(?:"
@@ -37,24 +38,17 @@ _HELPER = english.any_of(
 _HELPERS = re.compile(rf"(?:(?:\b\w+n['’]t\b|['’](?:ll|ve|d|m|re)\b|{_HELPER})\s*){{0,6}}$", re.IGNORECASE)
 _MODAL = re.compile(r"\b(?:will|would|shall|should|can|could|may|might|must|to|please|being)\b|['’](?:ll|d)\b", re.I)
 _PASSIVE = re.compile(r"\b(?:was|were|is|are|be|been|being|got|gets?)(?:n['’]t)?\b", re.IGNORECASE)
+_PRESENT = re.compile(r"\b(?:is|are|gets?)\b", re.IGNORECASE)
 _PAST = re.compile(r"(?i)\w+(?:ed|['’]d|lit)\b|gave|given|chose|green-?lit")
 _PENDING = re.compile(r"\b(?:once|until|before|when|unless|wants?|expects?)\b[^,;]*$", re.IGNORECASE)
 _NO_SUBJECT = re.compile(r"(?:^|[,;:–—(]|\s-|\b(?:and|but|so)\b)\W*$")
 _PRONOUN = re.compile(r"(?i)\b(I|we|he|she|they|you|everyone|everybody|nobody|no one)\s*$")
-_GROUP = re.compile(
-    r"(?i)\b(?:board|committee|team|group|council|panel|meeting|members|attendees|participants|directors|management"
-    r"|leadership|finance|legal|sales|support|security|procurement|client|customer|manager|chair|C[A-Z]O|VP)\s*$"
-)
-_APPOSITIVE = re.compile(r"\s*(?:\([^()]{1,60}\)\s*|,[^,;]{1,80},\s*|,\s+who\s+)?")
+_THE_MEETING = ("meeting", "group", "team", "members", "attendees", "participants")
 _OBJECT = re.compile(
     r"\s+(?:(?:on\s+|for\s+)?(?:an?|the|their|our|his|her|it|this|that|another|up to)\b|[\d$€£A-Z\"“])"
 )
 _NO_OBJECT = re.compile(rf"\s*(?:$|[.,;:!(]|{english.any_of(english.PREPOSITIONS | english.ADVERBS)})")
 _CONJUNCTION = re.compile(r"(?:,\s*)?\b(?:and|but|while|whereas|then)\b|;")
-_ASIDE = re.compile(r",\s+(?:who|which|as)\b|\b(?:because|since|after|although|so that|given|due to|instead of)\b|;")
-_PARTY = re.compile(
-    r"\b(?:for|to|with|from|give|offer|grant|use|adopt|hire|choose|pick|keep|drop|on)\s+(?:the\s+)?`?$", re.I
-)
 
 
 class Act(NamedTuple):
@@ -94,7 +88,7 @@ def marked_act(plain: str, sentence: Sentence) -> Act:
         return said
     kind, polarity, verb_end = _carried_out(plain, start, end)
     actors = said.actors if said else []
-    target = _target(plain, sentence, verb_end, end, actors, common=False)
+    target = target_in(plain, sentence, verb_end, end, actors, common=False)
     return Act(start, end, kind, said.polarity if said and kind == "DECIDES" else polarity, actors, False, target)
 
 
@@ -117,72 +111,110 @@ def _carried_out(plain: str, start: int, end: int) -> tuple[str, Polarity, int]:
     return kind, "denied" if negated else "affirmed", found.end()
 
 
-def _read(plain: str, sentence: Sentence, verb: re.Match[str], start: int, end: int, before: Act | None) -> Act | None:
-    kind = verb.lastgroup or ""
-    helpers = _HELPERS.search(plain, max(start, verb.start() - 80), verb.start())
-    subject_end = helpers.start() if helpers else verb.start()
-    left, auxiliary = plain[start:subject_end], plain[subject_end : verb.start()]
-    is_past = bool(_PAST.match(verb[0]))
-    pronoun, group = _PRONOUN.search(left), _GROUP.search(left)
-    actors = _names_before(plain, sentence, start, subject_end)
-    agent = _agent(plain, sentence, verb.end(), end)
-    bare = bool(_NO_SUBJECT.search(left))
-    headline = not (pronoun or group or bare or auxiliary.strip()) and _NO_OBJECT.match(plain, verb.end(), end)
-    passive = is_past and bool(_PASSIVE.search(auxiliary) or agent or (headline and not actors and kind != "DECIDES"))
+class _Clause(NamedTuple):
+    """What stands around an act's verb."""
 
-    polarity = _polarity(plain, sentence, verb, left, auxiliary)
+    verb: str
+    subject: str
+    auxiliary: str
+    rest: str
+    names: list[Phrase]
+    agent: list[Phrase]
+
+    @property
+    def is_past(self) -> bool:
+        return bool(_PAST.match(self.verb))
+
+    @property
+    def has_no_subject(self) -> bool:
+        return bool(_NO_SUBJECT.search(self.subject))
+
+    @property
+    def is_by_somebody(self) -> bool:
+        return bool(self.names or _PRONOUN.search(self.subject) or GROUP.search(self.subject))
+
+    @property
+    def is_headline(self) -> bool:
+        """As in "Travel budget approved."."""
+        return not (self.is_by_somebody or self.has_no_subject or self.auxiliary) and bool(_NO_OBJECT.match(self.rest))
+
+    @property
+    def is_passive(self) -> bool:
+        return self.is_past and bool(_PASSIVE.search(self.auxiliary) or self.agent or self.is_headline)
+
+
+def _is_decision(clause: _Clause, kind: str, polarity: Polarity, continues: bool) -> bool:
+    """Whether people decided something, where the same verbs also describe programs and serve as adjectives."""
     if kind in ("asked", "moved"):
-        is_request = kind == "asked" or actors or pronoun
-        if not is_request or polarity == "denied":
-            return None
-        kind, polarity = ("APPROVES" if kind == "asked" else _carried_out(plain, verb.end(), end)[0]), "proposed"
-    elif polarity != "affirmed" and kind in ("REJECTS", "DEFERS", "DECIDES"):
-        return None
-    elif passive:
+        return polarity != "denied" and (kind == "asked" or clause.is_by_somebody)
+    if polarity != "affirmed" and kind in ("REJECTS", "DEFERS", "DECIDES"):
+        return False
+    if clause.verb.casefold().startswith(("decision", "consensus")):
+        return True
+    if clause.is_passive:
         # "The promise is rejected" describes a machine; a person's act is told in the past, or names them.
-        habitual = re.search(r"\b(?:is|are|gets?)\b", auxiliary) or (
-            headline and kind != "APPROVES" and len(left.split()) > 5
-        )
-        if habitual and not agent and (kind not in ("APPROVES", "DECIDES") or verb[0] in ("granted", "authorized")):
-            return None
-    elif bare and not (
-        before or auxiliary.strip() or verb[0].startswith(("decision", "consensus", "Decision", "Consensus"))
-    ):
+        is_habit = _PRESENT.search(clause.auxiliary) or (clause.is_headline and len(clause.subject.split()) > 5)
+        is_personal = kind in ("APPROVES", "DECIDES") and not clause.verb.startswith(("granted", "authori"))
+        return bool(clause.agent) or is_personal or not is_habit
+    if clause.has_no_subject and not (continues or clause.auxiliary):
         # "Approved vendors are listed below" has no act in it.
-        if not is_past or not (
-            kind == "DECIDES"
-            or _OBJECT.match(plain, verb.end(), end)
-            or (kind == "APPROVES" and _NO_OBJECT.match(plain, verb.end(), end))
-        ):
-            return None
-    elif not (actors or pronoun or group or bare or re.match(r"(?i)decision|consensus", verb[0])):
-        if polarity == "affirmed" or kind != "APPROVES":
-            return None
-    elif not is_past and polarity == "affirmed" and kind not in ("APPROVES", "DECIDES") and not pronoun:
-        return None
+        has_object = _OBJECT.match(clause.rest) or (kind == "APPROVES" and _NO_OBJECT.match(clause.rest))
+        return clause.is_past and (kind == "DECIDES" or bool(has_object))
+    is_habit_of = not clause.is_past and polarity == "affirmed" and kind not in ("APPROVES", "DECIDES")
+    return bool(_PRONOUN.search(clause.subject)) or (
+        (clause.is_by_somebody or clause.has_no_subject) and not is_habit_of
+    )
 
-    rest = verb.end()
-    if kind == "DECIDES" and polarity == "affirmed":
-        kind, polarity, rest = _carried_out(plain, verb.end(), end)
+
+def _read(plain: str, sentence: Sentence, verb: re.Match[str], start: int, end: int, before: Act | None) -> Act | None:
+    helpers = _HELPERS.search(plain, max(start, verb.start() - 80), verb.start())
+    subject_end, rest = helpers.start() if helpers else verb.start(), verb.end()
+    clause = _Clause(
+        verb[0],
+        plain[start:subject_end],
+        plain[subject_end : verb.start()].strip(),
+        plain[rest:end],
+        names_before(plain, sentence, start, subject_end),
+        agent_after(plain, sentence, rest, end),
+    )
+    kind, polarity = verb.lastgroup or "", _polarity(plain, sentence, clause)
+    if not _is_decision(clause, kind, polarity, before is not None):
+        return None
+    if kind == "asked":
+        kind, polarity = "APPROVES", "proposed"
+    elif kind == "moved":
+        (kind, _, rest), polarity = _carried_out(plain, rest, end), "proposed"
+    elif kind == "DECIDES":
+        kind, polarity, rest = _carried_out(plain, rest, end)
     elif kind == "REJECTS":
         polarity = "denied"
-    by_speaker = (bare and not passive) or bool(pronoun and pronoun[1] in ("I", "i"))
-    if passive:
-        actors = agent
-    elif bare and before:
-        actors, by_speaker = before.actors, before.by_speaker
-    elif group and not actors:
-        actors = [Phrase(start + group.start(), start + group.start() + len(group[0].rstrip()), "topic")]
-    if polarity == "proposed" and pronoun and pronoun[1].casefold() == "you":
-        by_speaker = True
-    common = kind != "DECIDES"
-    target = passive and kind != "DECIDES" and _target(plain, sentence, start, subject_end, actors, common=False)
-    target = target or _target(plain, sentence, rest, end, actors, common and not passive)
-    target = target or (noun_phrase_at(plain, start, subject_end) if passive and common else None)
-    return Act(start, end, kind, polarity, actors, by_speaker and not actors, target, is_past)
+
+    actors, by_speaker = _actors(clause, start, polarity, before)
+    is_of_a_thing = kind != "DECIDES"
+    if clause.is_passive and is_of_a_thing and verb.lastgroup != "DECIDES":
+        target = target_in(plain, sentence, start, subject_end, actors, common=False)
+        target = target or target_in(plain, sentence, rest, end, actors, common=False)
+        target = target or noun_phrase_at(plain, start, subject_end)
+    else:
+        target = target_in(plain, sentence, rest, end, actors, common=is_of_a_thing)
+    return Act(start, end, kind, polarity, actors, by_speaker, target, clause.is_past)
 
 
-def _polarity(plain: str, sentence: Sentence, verb: re.Match[str], left: str, auxiliary: str) -> Polarity:
+def _actors(clause: _Clause, start: int, polarity: Polarity, before: Act | None) -> tuple[list[Phrase], bool]:
+    """Those named as acting, and whether it is the speaker instead."""
+    if clause.is_passive or clause.names:
+        return clause.agent if clause.is_passive else clause.names, False
+    if clause.has_no_subject:
+        return (before.actors, before.by_speaker) if before else ([], True)
+    if (group := GROUP.search(clause.subject)) and (name := group[0].rstrip()).casefold() not in _THE_MEETING:
+        return [Phrase(start + group.start(), start + group.start() + len(name), "topic")], False
+    pronoun = _PRONOUN.search(clause.subject)
+    # In "Can you approve it?", the request is the speaker's.
+    return [], bool(pronoun and pronoun[1].casefold() in (("i", "you") if polarity == "proposed" else ("i",)))
+
+
+def _polarity(plain: str, sentence: Sentence, clause: _Clause) -> Polarity:
+    left, auxiliary = clause.subject, clause.auxiliary
     asked = plain[sentence.start : sentence.end].endswith("?")
     if asked or english.DOUBT.search(left) or _PENDING.search(left):
         return "proposed"
@@ -193,49 +225,3 @@ def _polarity(plain: str, sentence: Sentence, verb: re.Match[str], left: str, au
 
 def _last(pattern: re.Pattern[str], plain: str, start: int, end: int) -> re.Match[str] | None:
     return next(reversed(list(pattern.finditer(plain, start, end))), None)
-
-
-def _names_before(plain: str, sentence: Sentence, start: int, end: int) -> list[Phrase]:
-    for n, name in enumerate(sentence.names):
-        if name.kind == "name" and start <= name.start and name.end <= end:
-            gap = re.sub(r"^\s+(?:from|of|at|in)\s+\w+(?: [A-Z]\w+)*", "", plain[name.end : end])
-            if _APPOSITIVE.fullmatch(gap) and not re.search(
-                r"\b(?:for|to|with|on|in|at)\s+$", plain[start : name.start]
-            ):
-                return [one for one in listed_up_to(plain, sentence.names, n) if one.start >= start]
-    return []
-
-
-def _agent(plain: str, sentence: Sentence, start: int, end: int) -> list[Phrase]:
-    """Who did it, in "approved (on Monday) by Isbet"."""
-    by = re.compile(r"\s*(?:(?:on|in|via|over|last)\s+\S+\s+|\w+(?:ly|day)\s+)?by:?\s+(?:the\s+)?@?").match(
-        plain, start, end
-    )
-    if not by or CHANNEL.match(plain, plain.rfind("by", start, by.end())):
-        return []
-    named = [name for name in sentence.names if name.start == by.end()]
-    phrase = noun_phrase_at(plain, by.end(), end)
-    return named or ([phrase] if phrase and _GROUP.search(plain[phrase.start : phrase.end]) else [])
-
-
-def _target(plain: str, sentence: Sentence, start: int, end: int, actors: list[Phrase], common: bool) -> Phrase | None:
-    """The party that the act concerns; failing that, with `common`, the thing."""
-    aside = _ASIDE.search(plain, start, end)
-    end = aside.start() if aside else end
-    terms = [found.span() for pattern in (CHANNEL, POLICY) for found in pattern.finditer(plain, start, end)]
-    names = [
-        name
-        for name in sentence.names
-        if start <= name.start < end
-        and name not in actors
-        and not any(left <= name.start < right for left, right in terms)
-        and not all(english.is_common(word) or word[0].isdigit() for word in plain[name.start : name.end].split())
-    ]
-    for name in names:
-        is_object = plain[start : name.start].strip().casefold() in ("", "the", "on", "on the")
-        if is_object or plain.startswith(("'s", "’s"), name.end) or _PARTY.search(plain, start, name.start):
-            return name
-    if not common:
-        return None
-    opening = re.compile(r"\s*(?:on|for|of)\b").match(plain, start, end)
-    return names[0] if names else noun_phrase_at(plain, opening.end() if opening else start, end)

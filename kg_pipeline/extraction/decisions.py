@@ -17,6 +17,7 @@ _CARRIED = re.compile(
 _LOST = re.compile(
     r"(?i)\b(?:motion|resolution)\s+(?:was\s+|is\s+)?(?:fail(?:s|ed)|lost|defeated|withdrawn|did\s+not|not\s+carried)"
 )
+_TRADE = re.compile(r"(?i)\b(?:discount|refund|rebate|credit|contract|renewal|invoice|quote|deal)")
 _RESULT = re.compile(r"(?i)\W*(?:the\s+)?motion\s+(?:was\s+|is\s+)?\w+")
 
 
@@ -81,12 +82,13 @@ def _add(
     if act.by_speaker and block.speaker and not actors:
         actors = [block.speaker]
     ends = [found.mention(actor) for actor in actors]
+    customer = "organization" if _TRADE.search(sentences[0]) else None
     approved = act.type == "APPROVES" and polarity == "affirmed"
     start, end = _with_markup(page, start, max(act.end, spans[-1][1]))
     found.decisions.append(
         Decision(
             src=ends[0] if ends else None,
-            tgt=found.mention(act.target.mention(page.plain)) if act.target else None,
+            tgt=found.mention(act.target.mention(page.plain, customer)) if act.target else None,
             relation_type=act.type,
             polarity=polarity,
             text=text,

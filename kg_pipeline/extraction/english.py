@@ -3,21 +3,21 @@
 import re
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-DETERMINERS = _words("a an the our their its his her my your another this that these those some several one two three")
-PREPOSITIONS = _words(
+DETERMINERS = words("a an the our their its his her my your another this that these those some several one two three")
+PREPOSITIONS = words(
     """about above across after against along among around as at before behind below beside between beyond by despite
     during except for from in inside instead into like near of off on onto out outside over per since than through
     throughout till to toward towards under unlike until up upon versus via vs with within without"""
 )
-AUXILIARIES = _words(
+AUXILIARIES = words(
     """am is are was were be been being has have had do does did will would shall should can cannot could may might
     must got gets get"""
 )
-ADVERBS = _words(
+ADVERBS = words(
     """actually again all almost already also always anyway both currently directly earlier eventually finally first
     formally fully heavily here however indeed instead internally just later mainly meanwhile mostly never not now
     officially often once only otherwise personally previously primarily quickly rather really recently soon still
@@ -28,16 +28,17 @@ FUNCTION_WORDS = (
     | PREPOSITIONS
     | AUXILIARIES
     | ADVERBS
-    | _words(
+    | words(
         """i we you he she it they me us him them who whom whose which what when where why how whether if unless
         because although though while whereas so and or but nor no yes yeah yep ok okay oh ah hi hello hey thanks thank
         please sorry maybe perhaps probably possibly everyone everybody someone somebody anyone anybody nobody none
         nothing something anything everything each every any either neither many much more most few less other others
         such same let lets today tomorrow yesterday tonight next last fyi btw imo imho afaik tbd n/a etc e.g i.e don
-        doesn didn won isn aren wasn weren hasn haven hadn wouldn shouldn couldn sure dear given assuming suppose"""
+        doesn didn won isn aren wasn weren hasn haven hadn wouldn shouldn couldn sure dear given assuming suppose haha
+        hahaha hehe lol hmm ew wow oops cool nice iirc otoh tbc aob toc wdyt various"""
     )
 )
-TITLES = _words("mr mrs ms mx dr prof professor sir ceo cto cfo coo vp president director chair chairman")
+TITLES = words("mr mrs ms mx dr prof professor sir ceo cto cfo coo vp president director chair chairman")
 CALENDAR = re.compile(
     r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august|september|october"
     r"|november|december|feb|apr|aug|sept?|oct|nov|dec|q[1-4]|h[12]|fy\d*|eo[dwmqy]|utc|gmt|[cep][sd]?t|[ap]m"
@@ -45,7 +46,7 @@ CALENDAR = re.compile(
 )
 
 # What someone takes on to do after a conversation.
-WORK_VERBS = _words(
+WORK_VERBS = words(
     """add address announce arrange ask assign audit book build bump call cancel change check circulate clarify clean
     close collect comment compile complete configure confirm connect contact coordinate create deliver deploy design
     distribute document draft email ensure escalate evaluate explore figure file finalise finalize find finish fix
@@ -55,7 +56,7 @@ WORK_VERBS = _words(
     rewrite roll run schedule send set share ship sign submit summarise summarize sync take talk test track triage
     update upgrade upload verify visit work write"""
 )
-VERBS = WORK_VERBS | _words(
+VERBS = WORK_VERBS | words(
     """accept adopt agree allow apply approve attempt avoid bring buy choose come consider continue decide decline defer
     define delete deny deprecate discuss drop enable extend get give go grant help hire hold include keep know launch
     leave link mark meet need note offer pick postpone read refer reject remain remember rename replace require return
@@ -63,7 +64,7 @@ VERBS = WORK_VERBS | _words(
 )
 
 # Words that start a sentence or label a line, capitalised, without being anybody's name.
-COMMON_WORDS = VERBS | _words(
+COMMON_WORDS = VERBS | words(
     """absent abstract account action agenda aim alternative amount answer apologies approach approval area argument
     assignee attendee audio author background bad benefit blocker body budget bug case category cause cc channel client
     code con concern conclusion consensus consequence content context cost count current customer data date day deadline
@@ -96,9 +97,9 @@ def is_common(word: str) -> bool:
     )
 
 
-def any_of(words: frozenset[str]) -> str:
+def any_of(choices: frozenset[str]) -> str:
     """A regular expression for any one of the words, whole."""
-    return rf"\b(?:{'|'.join(sorted(map(re.escape, words)))})\b"
+    return rf"\b(?:{'|'.join(sorted(map(re.escape, choices)))})\b"
 
 
 DOUBT = re.compile(

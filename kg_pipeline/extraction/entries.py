@@ -59,7 +59,8 @@ def _by_marker(page: Page, block: Block) -> Iterator[Entry]:
     for (at, marker), stop in zip(markers, [*(at for at, _ in markers[1:]), block.end], strict=False):
         end = _end(page, at, stop)
         # In the middle of talk, "proposal: …" is a turn of phrase.
-        if marker.end < end and (at == block.start or page.plain[at].isupper()):
+        is_agenda_item = block.kind == "heading" and marker.kind == "proposed"
+        if marker.end < end and (at == block.start or page.plain[at].isupper()) and not is_agenda_item:
             aside = {"owner": marker.aside} if marker.aside else {}
             yield Entry(marker.kind, block, at, (marker.end, end), end, block.role in ("decisions", "tasks"), aside)
 
@@ -94,6 +95,8 @@ def _add_listed(page: Page, block: Block, entries: list[Entry]) -> None:
     elif block.checkbox is not None or (block.role == "tasks" and not is_nested and _is_action(block, words)):
         entries.append(Entry("task", block, block.start, (block.start, end), end, True))
     elif is_decision and not block.speaker and not words.endswith("?") and not re.match(r"\w+:\s", words):
+        if block.indent and len(words.split()) < 4 and words.istitle():
+            return
         entries.append(Entry("decided", block, block.start, (block.start, end), end, True))
 
 

@@ -3,6 +3,7 @@
 import re
 
 from kg_pipeline.extraction.blocks import Page
+from kg_pipeline.extraction.english import words
 from kg_pipeline.extraction.phrases import CONFIDENCE
 from kg_pipeline.model.findings import Findings, Mention
 
@@ -12,9 +13,9 @@ _IDENTIFIER = re.compile(
     r"|(?P<camel>[a-z]{3,}(?:[A-Z][a-z]{2,})+|(?:[A-Z][a-z]{2,}){2,}))(?![\w@/]|\.\w)"
 )
 # Quoted as code, but a language's words and not the name of anything.
-_KEYWORDS = frozenset(
-    "true false null none nil undefined nan this self new var let const def class function return import export "
-    "async await for while else try catch throw yield static void int str string bool and not".split()
+_KEYWORDS = words(
+    """true false null none nil undefined nan this self new var let const def class function return import export
+    async await for while else try catch finally throw yield static void int str string bool and not with super"""
 )
 
 

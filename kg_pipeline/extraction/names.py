@@ -14,6 +14,11 @@ from kg_pipeline.sources.markup import CODE_SPAN
 _PART = re.compile(
     r"[^\s,;:|()\[\]<>\"“”*`/](?:[^\s,;:|()\[\]<>\"“”*`/]|[ \xa0](?! )|\s*\n[ \t]*|, (?=(?:Inc|Ltd|LLC)\b)|/(?=\d))*"
 )
+_DANGLING_START = re.compile(r"(?:[-–—.'’&\s]|(?:of|and|for|the)\s)+")
+_DANGLING_END = re.compile(r"(?:[-–—&\s]|['’]s?|\s(?i:of|and|for|the)){1,6}$")
+_HEAD = re.compile(r"\b[A-Z][a-z]+ $")
+_FIRST_HALF = re.compile(r"\b[A-Z]{2,}-$")
+_SECOND_HALF = re.compile(r"-[A-Z]{2,}\b")
 _LEAST_SURE = 0.5
 
 
@@ -33,12 +38,12 @@ class Names:
     def prepare(self) -> None:
         from kg_pipeline.providers.ner import load_recognizer
 
-        self._recognizer = load_recognizer(self._location, self._progress)
+        self.recognizer = load_recognizer(self._location, self._progress)
 
     def extract(self, view: View) -> Findings:
         prose = _prose(*view)
         found = Findings()
-        for name in self._recognizer.names(prose):
+        for name in self.recognizer.names(prose, english.is_common):
             for start, end in _parts(prose, name.start, name.end):
                 words = " ".join(prose[start:end].split())
                 if name.score >= _LEAST_SURE and _is_plausible(words, name.type):
@@ -52,11 +57,13 @@ def _prose(text: str, lead: str) -> str:
 
     page = read_page(text, lead)
     letters = [" "] * len(text)
+    speakers = set()
     for block in page.blocks:
         start = block.start
-        if block.speaker and block.speaker.start is not None and "\n" not in text[block.speaker.start : start]:
-            # A chat handle in angle brackets is no language, and the model makes nonsense of it.
-            start = start if text[block.speaker.start - 1] == "<" else block.speaker.start
+        # Each speaker is read once. A chat handle in angle brackets is no language, and the model garbles it.
+        if (speaker := block.speaker) and speaker.start is not None and speaker.name not in speakers:
+            speakers.add(speaker.name)
+            start = start if text[speaker.start - 1] == "<" else speaker.start
         words = page.plain[start : block.end]
         letters[start : block.end] = re.sub(r"(?m)^[ \t]*>+", lambda quote: " " * len(quote[0]), words)
         if block.end < len(text) and not words.rstrip().endswith((".", "!", "?", ":", ",")):
@@ -66,9 +73,20 @@ def _prose(text: str, lead: str) -> str:
 
 def _parts(prose: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     for part in _PART.finditer(prose, start, end):
-        words = re.sub(r"['’]s?$", "", part[0].rstrip(" \t\n\xa0-–—&"))
-        if len(words.lstrip("-–—.'’& ")) > 1:
-            yield part.start() + len(words) - len(words.lstrip("-–—.'’& ")), part.start() + len(words)
+        left, right = part.span()
+        if prose.startswith("of ", left) and (head := _HEAD.search(prose, max(left - 30, 0), left)):
+            left = head.start()
+        elif dangling := _DANGLING_START.match(prose, left, right):
+            left = dangling.end()
+        if dangling := _DANGLING_END.search(prose, left, right):
+            right = dangling.start()
+        # The model often takes only one half of "JSON-LD".
+        if prose[left : left + 2].isupper() and (half := _FIRST_HALF.search(prose, max(left - 12, 0), left)):
+            left = half.start()
+        if prose[right - 2 : right].isupper() and (half := _SECOND_HALF.match(prose, right)):
+            right = half.end()
+        if right - left > 1:
+            yield left, right
 
 
 def _is_plausible(name: str, kind: str) -> bool:

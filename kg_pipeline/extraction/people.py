@@ -76,6 +76,8 @@ def _person(plain: str, start: int, end: int, found: Findings) -> Iterator[int]:
 
 def _are_initials_of(initials: str, name: str) -> bool:
     """Brackets also hold affiliations and roles, so the letters have to come from the name."""
-    return (
-        initials[0] == name[0].upper() and sum(letter not in name.upper() for letter in initials) <= len(initials) - 2
+    later_words = {word[0] for word in re.split(r"[ -]+", name.upper())[1:] if word}
+    letters = iter(name.upper())
+    return initials[0] == name[0].upper() and (
+        not later_words.isdisjoint(initials[1:]) or all(one in letters for one in initials)
     )

@@ -21,6 +21,7 @@ _AFTER_VERSION = re.compile(
     rf"\s*(?:[,.;:)!?](?!\d)|$|{english.any_of(english.FUNCTION_WORDS)}|(?:uses|depends|requires|runs|replaces)\b)"
 )
 _LONGEST_PHRASE = 5
+Token = tuple[int, int, str]
 
 
 class Phrase(NamedTuple):
@@ -37,7 +38,7 @@ class Phrase(NamedTuple):
         return Mention(name, hint, self.start, self.end, _HINT)
 
 
-def _tokens(text: str, start: int, end: int) -> list[tuple[int, int, str]]:
+def _tokens(text: str, start: int, end: int) -> list[Token]:
     words = ((found.start(), _CLITIC.sub("", found[0])) for found in _TOKEN.finditer(text, start, end))
     return [(at, at + len(word), word) for at, word in words]
 
@@ -49,26 +50,32 @@ def _is_capitalised(word: str) -> bool:
 def names_in(text: str, start: int, end: int) -> list[Phrase]:
     """Runs of capitalised words, and code spans, in one sentence."""
     tokens = _tokens(text, start, end)
-    runs: list[list[tuple[int, int, str]]] = []
+    runs: list[list[Token]] = []
     found = []
     for before, token in zip([None, *tokens], tokens, strict=False):
         at, stop, word = token
         last = runs[-1][-1] if runs else None
         if word[0] == "`":
             found.append(Phrase(at + 1, stop - 1, "code"))
+        elif word == "May" and before and before[2][0].isdigit():
+            continue
         elif _is_capitalised(word):
             if last and _continues(text, last, token):
                 runs[-1].append(token)
             else:
                 runs.append([token])
-        elif last and last is before and _VERSION.fullmatch(word) and text[last[1] : at] == " ":
-            if _AFTER_VERSION.match(text, stop, end):
-                runs[-1].append(token)
+        elif last and last is before and text[last[1] : at] == " " and _is_version(text, token, end):
+            runs[-1].append(token)
     opening = tokens[0][0] if tokens else start
     return sorted(found + [name for run in runs if (name := _trimmed(run, opening))])
 
 
-def _continues(text: str, last: tuple[int, int, str], token: tuple[int, int, str]) -> bool:
+def _is_version(text: str, token: Token, end: int) -> bool:
+    """A number belongs to the name before it, unless it counts what follows."""
+    return bool(_VERSION.fullmatch(token[2]) and _AFTER_VERSION.match(text, token[1], end))
+
+
+def _continues(text: str, last: Token, token: Token) -> bool:
     gap, word = text[last[1] : token[0]], token[2]
     if word == "I" and text[token[1] : token[1] + 1] != ".":
         return False
@@ -81,16 +88,19 @@ def _continues(text: str, last: tuple[int, int, str], token: tuple[int, int, str
     )
 
 
-def _trimmed(run: list[tuple[int, int, str]], opening: int) -> Phrase | None:
+def _trimmed(run: list[Token], opening: int) -> Phrase | None:
     """Without the words that are capitalised only because they open a sentence, or are a title or a date."""
 
-    def is_no_name(token: tuple[int, int, str]) -> bool:
+    def is_no_name(token: Token) -> bool:
         word = token[2].casefold()
         return word in english.FUNCTION_WORDS or bool(english.CALENDAR.fullmatch(word)) or word[0].isdigit()
 
     titles = [n for n, token in enumerate(run) if token[2].casefold() in english.TITLES]
     run = run[titles[-1] + 1 :] if titles else run
-    if run and run[0][0] == opening and english.is_common(first := run[0][2].casefold()):
+    first = run[0][2].casefold() if run and run[0][0] == opening else ""
+    if first and (
+        english.is_common(first) or first.removesuffix("ed") in english.VERBS or first.endswith(("ded", "ted"))
+    ):
         run = run[1:] if len(run) == 1 or first in english.VERBS or first.endswith("ed") else run
     # Will and May are people too, when a surname follows.
     while run and is_no_name(run[0]) and not (run[0][2] in ("Will", "May") and run[1:] and not is_no_name(run[1])):
@@ -102,7 +112,7 @@ def _trimmed(run: list[tuple[int, int, str]], opening: int) -> Phrase | None:
 
 def noun_phrase_at(text: str, start: int, end: int) -> Phrase | None:
     """The words from `start` up to the first that cannot belong to a noun phrase, less its determiner and numbers."""
-    words: list[tuple[int, int, str]] = []
+    words: list[Token] = []
     reached = start
     for at, stop, word in _tokens(text, start, min(end, start + 160)):
         folded, gap = word.casefold(), text[reached:at].strip(" \t\n$€£%")

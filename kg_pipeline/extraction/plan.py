@@ -14,6 +14,9 @@ from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.ids import digest
 from kg_pipeline.sources.chunks import chunks_of
 
+_NUMBERING = re.compile(r"^\d+(?:(?:\.\w{1,4})+\.?|[.)])\s+")
+_GENERIC = re.compile(r"(?i)contents?|agenda|minutes|notes|discussions?|topics|summary|other|any other business|aob")
+
 
 class Job(NamedTuple):
     key: str
@@ -75,5 +78,12 @@ def plan_extraction(document: Document, extractors: list[Extractor]) -> Plan:
 
 def _topic(chunk: Chunk) -> str | None:
     """The nearest heading that says what the text is about, and not just what kind of text it is."""
-    titles = (re.sub(r"^\d[\d.]*[.)]\s+|^\d+(?:\.\d+)+\s+", "", heading) for heading in reversed(chunk.headings))
-    return next((title for title in titles if any(map(str.isalnum, title)) and not role_of(title)), None)
+    titles = (_NUMBERING.sub("", heading).replace("`", "").rstrip(": ") for heading in reversed(chunk.headings))
+    return next(
+        (
+            title
+            for title in titles
+            if any(map(str.isalnum, title)) and not (role_of(title) or _GENERIC.fullmatch(title))
+        ),
+        None,
+    )

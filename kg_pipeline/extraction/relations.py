@@ -83,7 +83,7 @@ _THING = re.compile(
 _VAGUE = re.compile(
     r"(?i)\b(?:thing|idea|bit|lot|way|point|question|problem|issue|case|reason|example|kind|sort|matter|one|good|bad"
     r"|look|chance|couple|number|set|list|fan|concern|comment|thought|opinion|time|sense|part|same|fact|goal|answer"
-    r"|stuff|step|option|choice|result|mistake|pain|mess|start|difference|change|work|people|use|best|right|wrong)s?$"
+    r"|little|different|path|stuff|step|option|choice|result|mistake|pain|mess|start|difference|change|work|people|use|best|right|wrong)s?$"
 )
 
 
@@ -107,7 +107,7 @@ def _read_sentence(plain: str, block: Block, sentence: Sentence, found: Findings
             subjects = _subjects(plain, block, sentence, verb, pattern, floor)
         if not subjects:
             continue
-        objects = _objects(plain, block, sentence, verb, pattern, [later.start() for later in verbs])
+        objects = _objects(plain, sentence, verb, pattern, [later.start() for later in verbs])
         floor = objects[-1].end if objects else verb.end()
         for subject in subjects:
             for other in objects:
@@ -139,27 +139,23 @@ def _subjects(
     if block.speaker and not pattern.common and _SPEAKER.search(plain, sentence.start, verb.start()):
         return [block.speaker]
     is_plural = not re.match(r"['’]|\w+(?:s|ed)\b|co-", verb[0])
+    phrase = _opening_phrase(plain, sentence, verb.start())
     for n, name in enumerate(sentence.names):
-        if name.end <= verb.start() and _BEFORE_VERB.fullmatch(plain, name.end, verb.start()):
-            if re.search(r"\b(?:who|which)\s+$", plain[name.end : verb.start()]):
-                return [name]
-            listed = [one for one in listed_up_to(plain, sentence.names, n) if one.start >= floor]
-            listed = listed if is_plural or verb[0].endswith("ed") else listed[-1:]
-            # "The head of Quorvane lives in Essary" says nothing of where Quorvane is.
-            if listed and not _OBJECT_OF.search(plain, sentence.start, listed[0].start):
-                if is_plural and len(listed) == 1 and not plain[: name.end].endswith("s"):
-                    return []
-                whole = _opening_phrase(plain, sentence, verb.start())
-                return (
-                    [whole]
-                    if whole
-                    and whole.start < name.start
-                    and len(listed) == 1
-                    and plain[sentence.start : whole.start].strip()
-                    else list(listed)
-                )
-    phrase = _opening_phrase(plain, sentence, verb.start()) if pattern.common and not is_plural else None
-    if phrase and not _VAGUE.search(words := plain[phrase.start : phrase.end]):
+        if name.end > verb.start() or not _BEFORE_VERB.fullmatch(plain, name.end, verb.start()):
+            continue
+        if re.search(r"\b(?:who|which)\s+$", plain[name.end : verb.start()]):
+            return [name]
+        listed = [one for one in listed_up_to(plain, sentence.names, n) if one.start >= floor]
+        listed = listed if is_plural or verb[0].endswith("ed") else listed[-1:]
+        # "The head of Quorvane lives in Essary" says nothing of where Quorvane is.
+        if not listed or _OBJECT_OF.search(plain, sentence.start, listed[0].start):
+            continue
+        if is_plural and len(listed) == 1 and plain[name.end - 1] != "s":
+            return []
+        # In "The payments API uses…", the name is only the end of the subject.
+        is_part = phrase and sentence.start < phrase.start < name.start and name.kind == "name"
+        return [phrase] if phrase and is_part and _THING.search(plain, name.start, name.end) else list(listed)
+    if phrase and pattern.common and not is_plural and not _VAGUE.search(words := plain[phrase.start : phrase.end]):
         is_technical = pattern.type in ("USES", "DEPENDS_ON") and not block.speaker
         if _THING.search(words) or is_technical:
             return [phrase]
@@ -174,9 +170,7 @@ def _opening_phrase(plain: str, sentence: Sentence, verb: int) -> Phrase | None:
     return phrase if phrase and _BEFORE_VERB.fullmatch(plain, phrase.end, verb) else None
 
 
-def _objects(
-    plain: str, block: Block, sentence: Sentence, verb: re.Match[str], pattern: _Pattern, verbs: list[int]
-) -> list[Phrase]:
+def _objects(plain: str, sentence: Sentence, verb: re.Match[str], pattern: _Pattern, verbs: list[int]) -> list[Phrase]:
     opening = _OPENING.match(plain, verb.end(), sentence.end)
     at = opening.end() if opening else verb.end()
     phrase = noun_phrase_at(plain, verb.end(), min((start for start in verbs if start > at), default=sentence.end))
@@ -189,17 +183,19 @@ def _objects(
         return []
     words = plain[phrase.start : phrase.end]
     is_definite = pattern.type == "IS_A" and not re.match(r"\s+an?\s", plain[verb.end() : at])
-    if (block.speaker or is_definite) and not (_THING.search(words) or _POST.search(words)):
+    if is_definite and not (_THING.search(words) or _POST.search(words)):
         return []
     if _VAGUE.search(words) or words.split()[0] in english.VERBS - english.WORK_VERBS:
         return []
-    return [phrase]
+    field = re.compile(r"\s+of\s+(?=[a-z])").match(plain, phrase.end, sentence.end) if _POST.search(words) else None
+    whole = field and noun_phrase_at(plain, field.end(), sentence.end)
+    return [phrase._replace(end=whole.end) if whole and plain[whole.start].islower() else phrase]
 
 
 def _employer(plain: str, sentence: Sentence, post: Phrase) -> Phrase | None:
     """The name after a post: "an engineer at Quorvane", "the CTO of Quorvane"."""
     link = _EMPLOYER.match(plain, post.end, sentence.end)
-    if not link or not _POST.search(plain[post.start : post.end]):
+    if not link or not _POST.search(plain[post.start : post.end].partition(" of ")[0]):
         return None
     name = next((name for name in sentence.names if name.start == link.end()), None)
     return name if name and not english.is_common(plain[name.start : name.end]) else None

@@ -16,6 +16,7 @@ _LABELLED = re.compile(
 )
 _SPEECH = re.compile(r"[\"“]|[+-][01]\b|.*?(?:\b(?:I|[Ww]e|[Yy]ou|[Ll]et['’]s|[Yy]es|[Nn]o)\b|\?)")
 _PARTICLES = frozenset({"de", "da", "di", "del", "van", "von", "der", "den", "la", "le", "al", "bin"})
+_ASIDES = frozenset({"fyi", "btw", "imo", "tbd", "tbc", "aob", "ok", "no", "yes", "why", "who", "how", "all", "re"})
 _SURE, _LIKELY = 0.99, 0.6
 
 
@@ -42,7 +43,10 @@ def speaker_at(text: str, plain: str, start: int, end: int) -> tuple[Phrase, flo
         return None
     common = [english.is_common(word) for word in words if len(word.rstrip(".")) > 1]
     is_given_name = words[0] in ("Will", "May", "Mark", "Grant", "Don") and speech
-    if not is_given_name and (not common or common[-1]):
+    is_initials = (
+        1 < len(found[1]) < 4 and found[1].isupper() and found[1].casefold() in english.FUNCTION_WORDS - _ASIDES
+    )
+    if not (is_given_name or is_initials) and (not common or common[-1]):
         return None
     if not speech and len(said.split()) < 3:
         return None

@@ -11,10 +11,11 @@ from kg_pipeline.model.findings import Findings, Mention, Relation
 from kg_pipeline.sources.layout import lines_of
 from kg_pipeline.sources.markup import CODE_SPAN, LINK, WIKILINK, unmarked
 
-_HASHTAG = re.compile(r"(?<![^\s(,])#([^\W\d_][\w/-]*\w)")
+_HASHTAG = re.compile(r"(?<![^\s(,])#([^\W\d_][\w/-]*\w)(?![\w/-]*\.\w)")
+# In a chat log, #word is a channel or a command to the bot.
+_CHAT_LINE = re.compile(r"^[^<\n]{0,30}<[^\s<>]+> .*", re.MULTILINE)
 _BOT_COMMAND = re.compile(
-    r"(?i)(?:start|end)meeting|topic|agreed?|action|info|idea|help|link|(?:un)?chairs?|undo|accepted|rejected|nick"
-    r"|meeting(?:name|topic)|save|(?:start|end)?vote|include|define|ifn?def|endif|pragma|todo|decision|resolved"
+    r"(?i)(?:start|end)(?:meeting|vote)|topic|agreed|action|info|(?:un)?chair|undo|include|define|ifn?def|endif|pragma"
 )
 _COLOUR = re.compile(r"(?i)(?=.*\d|(.)\1\1)(?:[0-9a-f]{3}){1,2}")
 _ELSEWHERE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
@@ -42,7 +43,7 @@ class Structure:
         def relate(relation: str, mention: Mention, match: re.Match[str]) -> None:
             found.relations.append(Relation(None, relation, found.mention(mention), *match.span()))
 
-        for tag in _HASHTAG.finditer(unmarked(prose)):
+        for tag in _HASHTAG.finditer(_CHAT_LINE.sub(lambda line: " " * len(line[0]), unmarked(prose))):
             if not _BOT_COMMAND.fullmatch(tag[1]) and not _COLOUR.fullmatch(tag[1]):
                 relate("TAGGED", Mention(tag[1], "tag", *tag.span(1)), tag)
         for link in WIKILINK.finditer(prose):

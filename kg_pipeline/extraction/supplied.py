@@ -1,5 +1,7 @@
 """The annotations that a JSON line brought, as findings."""
 
+from typing import Any
+
 from kg_pipeline.model.documents import Document
 from kg_pipeline.model.findings import Decision, Findings, Mention, Relation
 from kg_pipeline.model.stance import label_words, stance_of
@@ -18,20 +20,20 @@ def supplied_findings(document: Document) -> Findings:
     ]
     for relation in annotations.relations:
         src, tgt = annotations.mentions[relation.src], annotations.mentions[relation.tgt]
-        span = min(src.start, tgt.start), max(src.end, tgt.end)
+        start, end = min(src.start, tgt.start), max(src.end, tgt.end)
         terms = relation.confidence, relation.valid_from, relation.valid_until
-        found.relations.append(Relation(index[relation.src], relation.type, index[relation.tgt], *span, *terms))
+        found.relations.append(Relation(index[relation.src], relation.type, index[relation.tgt], start, end, *terms))
     for decision in annotations.decisions:
         ends = [
-            index[end] if isinstance(end, int) else found.mention(Mention(end, None))
-            for end in (decision.src, decision.tgt)
+            index[party] if isinstance(party, int) else found.mention(Mention(party, None))
+            for party in (decision.src, decision.tgt)
         ]
         found.decisions.append(_decision(decision, text, ends, [found.mentions[end].name for end in ends]))
     return found
 
 
 def _decision(given: SuppliedDecision, text: str, ends: list[int], names: list[str]) -> Decision:
-    fields = given.model_dump() | {"src": ends[0], "tgt": ends[1]}
+    fields: dict[str, Any] = given.model_dump() | {"src": ends[0], "tgt": ends[1]}
     fields["polarity"] = given.polarity or stance_of(given.relation_type)
     if given.end is not None:
         fields["supporting_sentences"] = given.supporting_sentences or [text[given.start : given.end]]

@@ -26,7 +26,7 @@ _COMMITS = re.compile(
 _PASSING = re.compile(
     r"(?i)\b(?:my\s+screen|(?:the\s+)?(?:next\s+)?slides?\b(?!\s+(?:to|by))|in\s+a\s+(?:sec|second|moment|minute)"
     r"|right\s+now|about\s+(?:that|this|it)\s+later)|^(?:make\s+(?:it|a\s+point|sense)|take\s+(?:that|it|questions)"
-    r"|talk\s+about|move\s+on|call\s+(?:it|this|that)|present\b|work(?!\s+(?:on|with))|look(?!\s+(?:into|at|for))"
+    r"|talk\s+about|pay\s+attention|move\s+on|call\s+(?:it|this|that)|present\b|work(?!\s+(?:on|with))|look(?!\s+(?:into|at|for))"
     r"|run(?!\s+(?:the|a|an)\b)|lead\s+to|add\s+that|find\s+that|comment\s+that|\w+\W*$)"
 )
 _HANDLE = r"@?[^\W\d][\w.-]*\w"
@@ -43,9 +43,10 @@ _DONE = re.compile(r"(?i)\[x\]|[☑✅]|done|complete(?:d)?|closed|finished|yes"
 
 
 def find_tasks(page: Page, entries: list[Entry], found: Findings) -> None:
-    tasks = [entry for entry in entries if entry.kind == "task"]
+    tasks = [entry for entry in entries if entry.kind in ("task", "proposed")]
     for entry in tasks:
-        _add_marked(page, entry, found)
+        if entry.kind == "task":
+            _add_marked(page, entry, found)
     for block in page.blocks:
         for sentence in block.sentences:
             is_marked = any(entry.start < sentence.end and sentence.start < entry.end for entry in tasks)
@@ -87,7 +88,9 @@ def _add_promised(page: Page, block: Block, sentence: Sentence, found: Findings)
             # "Tavi to send" is minute-takers' shorthand only at the start; "a call with Tavi will…" is not Tavi's.
             if lead and (verb["to"] or lead[-1].casefold() in english.PREPOSITIONS | english.DETERMINERS):
                 continue
-            owners = [name.mention(plain, "person") for name in names]
+            # In prose, "PR to fix" is as likely as "Tavi to fix", so something else has to show that it is a person.
+            hint = "person" if block.kind == "item" or not verb["to"] else None
+            owners = [name.mention(plain, hint) for name in names]
         elif re.search(r"\b[Ii]$", before) and not verb["to"] and (block.speaker or _DUE.search(work)):
             owners = [block.speaker] if block.speaker else []
         else:
@@ -110,7 +113,8 @@ def _add(
     said = readable(page.text[slice(*evidence)])
     if "due" not in fields and (due := _DUE.search(said) or _SOON.search(title)):
         fields["due"] = due[1]
-    for owner in [found.mention(owner) for owner in owners] or [None]:
+    indexes: list[int | None] = [found.mention(owner) for owner in owners]
+    for owner in indexes or [None]:
         found.records.append(
             Record(
                 kind="Task",

@@ -81,6 +81,7 @@ class SuppliedDocument(Annotations):
 
     @model_validator(mode="after")
     def _annotations_point_at_something(self) -> Self:
+        spans: list[tuple[str, int | None, int | None]]
         spans = [(f"mentions[{n}]", m.start, m.end) for n, m in enumerate(self.mentions)]
         spans += [(f"decisions[{n}]", d.start, d.end) for n, d in enumerate(self.decisions) if d.start or d.end]
         for place, start, end in spans:

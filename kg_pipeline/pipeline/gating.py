@@ -11,7 +11,7 @@ from kg_pipeline.governance.rules import FLAG, PASS, REJECT
 from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
 from kg_pipeline.pipeline.project import Project, locate_model
-from kg_pipeline.pipeline.stage import Stage, fingerprint, require, tables_from
+from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
 from kg_pipeline.storage.derived import Receipt
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class _Named:
 
 def _inputs(project: Project) -> str:
     model = project.settings.embeddings.concepts if project.policy.uses_concepts else None
-    return fingerprint(tables_from(project, CONSOLIDATED_ENTITIES.name), project.policy.version, model)
+    return fingerprint(state_of(project, CONSOLIDATED_ENTITIES.name), project.policy.version, model)
 
 
 def _build(project: Project) -> Receipt:

@@ -12,7 +12,7 @@ from kg_pipeline.model.settings import NO_MODEL
 from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
 from kg_pipeline.pipeline.gating import GATED_DECISIONS
 from kg_pipeline.pipeline.project import Project, locate_model
-from kg_pipeline.pipeline.stage import Stage, fingerprint, require, tables_from
+from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
 from kg_pipeline.storage.derived import Receipt
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def _agreeing(project: Project) -> Receipt:
 
 
 def _graph_inputs(project: Project) -> str:
-    return fingerprint(tables_from(project, GATED_DECISIONS.name))
+    return fingerprint(state_of(project, GATED_DECISIONS.name))
 
 
 def _build_graph(project: Project) -> Receipt:

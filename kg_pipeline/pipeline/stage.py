@@ -42,10 +42,10 @@ def _release() -> str:
     return version("kg-pipeline")
 
 
-def tables_from(project: Project, stage: str) -> dict[str, str] | None:
-    """Which generation a stage last wrote, as an input to the stages after it."""
+def state_of(project: Project, stage: str) -> str | None:
+    """What a stage was last built from, as an input to the stages after it."""
     receipt = project.derived.receipt(stage)
-    return receipt.tables if receipt else None
+    return receipt.inputs if receipt else None
 
 
 def require(project: Project, stage: Stage) -> Receipt:

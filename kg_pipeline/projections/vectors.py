@@ -115,7 +115,7 @@ def _tidy(table: Any, pinned: int | None) -> None:
     from lancedb.index import FTS
 
     # Built anew, since an updated index would still count deleted rows in its scores.
-    table.create_index("words", config=FTS(), replace=True)
+    table.create_index("words", config=FTS(stem=True, remove_stop_words=True), replace=True)
     written = next((one["timestamp"] for one in table.list_versions() if one["version"] == pinned), None)
     age = datetime.now(written.tzinfo) - written + timedelta(seconds=1) if written else timedelta(seconds=1)
     table.optimize(cleanup_older_than=age)

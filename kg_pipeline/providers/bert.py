@@ -19,23 +19,30 @@ LARGEST_WEIGHT = 63
 
 
 def classifier_graph(weights: Path, config: dict[str, Any], *, int8: bool = True) -> bytes:
-    """A graph from `ids` of shape (1, tokens), with no padding, to `probabilities` of shape (1, tokens, labels)."""
+    """A graph from `ids` of shape (1, tokens), with no padding, to `probabilities` of shape (1, tokens, labels).
+
+    Layer n reads only the first `alive[n]` tokens. They may come in any order, since `positions` places them.
+    """
     if config.get("hidden_act", "gelu") not in ACTIVATIONS:
         raise ValueError(f'its activation "{config["hidden_act"]}" is not supported')
     if config.get("position_embedding_type", "absolute") != "absolute":
         raise ValueError("only absolute position embeddings are supported")
     graph = _Graph(weights, config, int8)
-    hidden = graph.embeddings("ids")
+    hidden = graph.embeddings("ids", "positions")
     for layer in range(config["num_hidden_layers"]):
-        hidden = graph.layer(hidden, f"bert.encoder.layer.{layer}")
+        hidden = graph.layer(graph.first(hidden, "alive", layer), f"bert.encoder.layer.{layer}")
     logits = graph.dense(hidden, "classifier", exact=True)
     graph.nodes.append(helper.make_node("Softmax", [logits], ["probabilities"], axis=-1))
     model = helper.make_model(
         helper.make_graph(
             graph.nodes,
             "token_classifier",
-            [helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"])],
-            [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [1, "tokens", None])],
+            [
+                helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"]),
+                helper.make_tensor_value_info("positions", TensorProto.INT64, [1, "tokens"]),
+                helper.make_tensor_value_info("alive", TensorProto.INT64, [config["num_hidden_layers"]]),
+            ],
+            [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [1, None, None])],
             graph.constants,
         ),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)],
@@ -57,15 +64,16 @@ class _Graph:
         # Checkpoints that began in TensorFlow keep its names for a norm's weights.
         self._keys = {key.replace(".gamma", ".weight").replace(".beta", ".bias"): key for key in stored}
 
-    def embeddings(self, ids: str) -> str:
+    def embeddings(self, ids: str, places: str) -> str:
         words, positions, segments = (
             self._tensor(f"bert.embeddings.{kind}_embeddings.weight") for kind in ("word", "position", "token_type")
         )
-        length = self._node("Shape", ids, start=1)
-        placed = self._node(
-            "Slice", self._constant(positions + segments[0]), self._constant(np.zeros(1, np.int64)), length
-        )
+        placed = self._node("Gather", self._constant(positions + segments[0]), places)
         return self._add_and_norm(self._node("Gather", self._constant(words), ids), placed, "bert.embeddings")
+
+    def first(self, hidden: str, counts: str, layer: int) -> str:
+        zero, one, index = (self._constant(np.array([number], np.int64)) for number in (0, 1, layer))
+        return self._node("Slice", hidden, zero, self._node("Gather", counts, index), one)
 
     def layer(self, hidden: str, name: str) -> str:
         parts = [self.dense(hidden, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
+from huggingface_hub import constants
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 
 from kg_pipeline.model.progress import Progress
@@ -37,7 +38,7 @@ class ModelFiles:
         for name in names:
             if path := self.find(name):
                 return path
-        offline = not self._local and hub.constants.HF_HUB_OFFLINE
+        offline = not self._local and constants.HF_HUB_OFFLINE
         where = "HF_HUB_OFFLINE is set and the download cache" if offline else "it"
         raise FileNotFoundError(f"{where} has no {' or '.join(names)}")
 
@@ -51,7 +52,7 @@ class ModelFiles:
         path = self.folder / name
         if path.is_file():
             return path
-        if self._local or hub.constants.HF_HUB_OFFLINE:
+        if self._local or constants.HF_HUB_OFFLINE:
             return None
         revision = self.folder.name
         absent = self.folder.parent.parent / ".no_exist" / revision / name
@@ -79,7 +80,7 @@ class ModelFiles:
         url = hub.hf_hub_url(self.model, name, revision=revision)
         try:
             # Asked first because a download retries for a long while and then hides the status.
-            hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+            hub.get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
         except OfflineModeIsEnabled as error:
             raise ConnectionError("it has not been downloaded, and HF_HUB_OFFLINE is set") from error
         except HfHubHTTPError as error:

@@ -1,5 +1,6 @@
 """Finding names in text."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from kg_pipeline.model.progress import Progress
@@ -12,8 +13,11 @@ DEFAULT_MODEL = "dslim/bert-base-NER"
 
 
 class Recognizer(Protocol):
-    def names(self, text: str) -> list[Name]:
-        """The names in the text, in order and not overlapping. Uses one core; call it from many threads."""
+    def names(self, text: str, is_ordinary: Callable[[str], bool] = ...) -> list[Name]:
+        """The names in the text, in order and not overlapping. Uses one core; call it from many threads.
+
+        `is_ordinary` tells words that are capitalised only for opening a sentence, around which nothing need be read.
+        """
         ...
 
 

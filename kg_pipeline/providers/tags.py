@@ -52,6 +52,8 @@ class Tags:
             raise ValueError('it is not a model of names: it has no label "O" for other words')
         self._types = [None if kind in NOT_NAMES else TYPES.get(kind, "other") for kind in kinds]
         self._of_kind = np.array([[kind == other for other in kinds] for _, kind in parts])
+        self.outside = self._of_kind[:, kinds.index("O")].astype(np.float32)
+        """The probabilities of a word that is surely in no name."""
         self._opening = self._of_kind & np.array([[prefix in ("B", "S", "U")] for prefix, _ in parts])
 
     def names(self, text: str, spans: Sequence[tuple[int, int]], probabilities: np.ndarray) -> list[Name]:

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline.model.progress import Progress
+from kg_pipeline.providers.depths import word_depths
 from kg_pipeline.providers.ner import DEFAULT_MODEL, load_recognizer
 
 PHRASES = ["Isbet Marlune", "Quorvane", "O'Tarn", "met", "in Oslo", ".", "-", "'s", "\n\n", "🎉", "\ud83d", "C++"]
@@ -94,3 +95,35 @@ def test_names_depend_on_neither_other_texts_nor_the_thread_count(recognizer, te
     for text, names in zip(texts, alone, strict=True):
         assert all(0 <= name.start < name.end <= len(text) for name in names)
         assert all(before.end <= after.start for before, after in pairwise(names))
+
+
+def test_only_words_near_a_possible_name_are_read_and_the_nearest_deepest():
+    words = [
+        "The",
+        "plan",
+        "that",
+        "we",
+        "made",
+        "was",
+        "sent",
+        "to",
+        "the",
+        "Bank",
+        "of",
+        "the",
+        "North",
+        "by",
+        "mail",
+        "last",
+        "week",
+        ",",
+        "as",
+        "agreed",
+    ]
+    depths = word_depths(words, 12, lambda word: word == "The")
+    assert depths.tolist() == [0, 0, 0, 0, 0, 0, 3, 6, 12, 12, 12, 12, 12, 12, 6, 3, 0, 0, 0, 0]
+
+
+def test_an_unfamiliar_word_is_never_as_sure_as_a_known_one(recognizer):
+    invented, known = recognizer.names("We flew from Hallowick to Lisbon.")
+    assert invented.score <= 0.9 < known.score

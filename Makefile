@@ -1,0 +1,37 @@
+PYTHON ?= python3
+PORT ?= 3000
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint ui install
+
+demo: $(READY)
+	$(BIN)/kg run data/example
+	@echo
+	$(BIN)/kg decisions -w data/example
+	@echo
+	@echo "To use kg in this shell: source .venv/bin/activate"
+
+test: $(READY)
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Without DAGSTER_HOME, Dagster deletes its history when it stops.
+ui: $(READY)
+	mkdir -p .dagster
+	cp dagster.yaml .dagster/
+	PATH="$(CURDIR)/$(BIN):$$PATH" DAGSTER_HOME="$(CURDIR)/.dagster" dagster dev -w workspace.yaml -h 127.0.0.1 -p $(PORT)
+
+install: $(READY)
+
+$(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[dev,ui]'
+	touch $@

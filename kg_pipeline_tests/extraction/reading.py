@@ -1,0 +1,24 @@
+"""What the patterns find in a note, as plain values."""
+
+import json
+
+from kg_pipeline.extraction.patterns import Patterns
+from kg_pipeline.sources.chunks import chunks_of
+from kg_pipeline.sources.notes import read_note
+
+
+def found_in(text, kind, extractor=None):
+    extractor, document = extractor or Patterns(), read_note("a.md", "markdown", text, [])
+    rows = []
+    for chunk in chunks_of(document):
+        view = extractor.view(document, chunk)
+        event = extractor.extract(view).as_event() if view else {kind: []}
+        for row in event[kind]:
+            for end in row.keys() & {"src", "tgt", "owner"}:
+                row[end] = None if row[end] is None else event["mentions"][row[end]]["name"]
+            rows.append(row | json.loads(row.get("fields", "{}")) | {"quote": chunk.text[row["start"] : row["end"]]})
+    return rows
+
+
+def triples(text, extractor=None):
+    return [(row["src"], row["type"], row["tgt"]) for row in found_in(text, "relations", extractor)]

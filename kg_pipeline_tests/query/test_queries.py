@@ -1,0 +1,49 @@
+import pytest
+
+from kg_pipeline import KgError
+from kg_pipeline.query.snapshot import ask
+from kg_pipeline.storage.paths import Paths
+
+
+@pytest.fixture
+def built(workspace):
+    workspace.write("Kestrow.md", "#ops\n\nIsbet Marlune works at Kestrow. Isbet Orrel works at Kestrow.")
+    workspace.write("b.md", "# Tides\n\nThe harbour is dredged in spring.")
+    workspace.run()
+    return workspace
+
+
+def test_a_name_finds_the_thing_before_the_note_of_that_name(built):
+    entity = built.show("KESTROW")
+    assert entity["type"] == "organization" and entity["namesakes"][0]["type"] == "document"
+    assert (entity["relations"][0]["line"], entity["relations"][0]["quote"]) == (3, "Isbet Marlune works at Kestrow.")
+    assert built.show(entity["id"]) == entity | {"namesakes": []}
+
+
+def test_an_unknown_name_gets_a_suggestion_and_an_ambiguous_one_the_candidates(built):
+    with pytest.raises(KgError, match='Did you mean "Kestrow"'):
+        built.show("Kestro")
+    with pytest.raises(KgError, match=r"(?s)Isbet Marlune.*Isbet Orrel"):
+        built.show("Isbet")
+
+
+@pytest.mark.parametrize("query", ["harbour", '"harbour', "harbour' OR 1=1 --", "NOT harbour AND (x*"])
+def test_a_query_is_only_text_and_a_hit_is_a_span(built, query):
+    (hit,) = built.search(query)
+    assert hit["text"] == (built.path / hit["document"]).read_text()[hit["start"] : hit["end"]]
+    assert "harbour" in hit["text"] and hit["score"] > 0
+
+
+def test_entities_can_be_searched(built):
+    assert [hit["name"] for hit in built.search("orrel", among="entities")] == ["Isbet Orrel"]
+
+
+def test_a_reader_sees_one_whole_state_though_a_run_publishes_meanwhile(built):
+    def question(snapshot):
+        documents = snapshot["documents"].height
+        if documents == 2:
+            built.write("c.md", "Tavi works at Quorvane.")
+            built.run()
+        return documents, snapshot["relations"].height
+
+    assert ask(Paths(built.path), question) == (3, 4)

@@ -1,0 +1,70 @@
+import pytest
+
+from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.notes import read_note
+
+TEXT = "Zoë Ardévane works at Quorvane.\n“Yes” – €5.\n"
+
+
+def read(text, name="a.md"):
+    warnings = []
+    return read_note(name, "markdown", text, warnings), warnings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_any_ordinary_encoding_gives_the_same_text(encoding, line_end):
+    assert decode(TEXT.replace("\n", line_end).encode(encoding)) == TEXT
+
+
+def test_a_stray_byte_in_utf8_is_named_and_not_misread():
+    with pytest.raises(UnreadableError) as caught:
+        decode(TEXT.encode() + b"caf\xe9 ok")
+    assert caught.value.line == 3
+
+
+@pytest.mark.parametrize(
+    "tags", ["[Sales, q3]", "Sales, q3", "Sales q3", "#Sales #q3", '\n  - Sales\n  - "#q3"', "\n\t- Sales\n\t- q3"]
+)
+def test_tags_are_read_however_they_are_written(tags):
+    assert read(f"---\nTags: {tags}\n---\ntext")[0].tags == ["Sales", "q3"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "day"),
+    [
+        ("a.md", "---\ndate: 2026-05-12\n---\nDate: 2020-01-01", "2026-05-12"),
+        ("a.md", "---\ndate: 12 May 2026\n---\n", "2026-05-12"),
+        ("a.md", "---\ndate: 2026-05-12 09:30\n---\n", "2026-05-12T09:30:00"),
+        ("a.md", "# Weekly\n\n**Date:** May 12, 2026\n", "2026-05-12"),
+        ("a.md", "# Weekly, 12 May 2026\n", "2026-05-12"),
+        ("standup 2026-05-12.md", "Nothing new.", "2026-05-12"),
+        ("a.md", "The lease ends on 12 May 2026.", None),
+    ],
+)
+def test_the_date_comes_from_the_content_or_the_name(name, text, day):
+    assert read(text, name)[0].published_at == day
+
+
+@pytest.mark.parametrize("written", ["01/02/2026", "2026-13-45", "soon"])
+def test_an_unclear_date_is_reported_and_never_guessed(written):
+    document, (warning,) = read(f"---\ndate: {written}\n---\ntext")
+    assert document.published_at is None and written in warning.reason and "YYYY-MM-DD" in warning.reason
+
+
+@pytest.mark.parametrize(
+    ("text", "title"), [("---\ntitle: No\n---\n# B", "No"), ("# The **plan**", "The plan"), ("x", "a")]
+)
+def test_the_title_is_declared_or_the_heading_or_the_name(text, title):
+    assert read(text)[0].title == title
+
+
+@pytest.mark.parametrize("line", ["title: Plan: part two", "title: *alias"])
+def test_broken_front_matter_is_named_by_its_line(line):
+    with pytest.raises(UnreadableError, match="quotes") as caught:
+        read(f"---\nvia: slack\n{line}\n---\ntext")
+    assert caught.value.line == 3
+
+
+def test_text_between_two_rules_is_no_front_matter():
+    assert read("---\nKestrow uses Redfinch.\n---\nMore.")[0].body_start == 0
