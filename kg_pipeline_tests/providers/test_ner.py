@@ -98,29 +98,8 @@ def test_names_depend_on_neither_other_texts_nor_the_thread_count(recognizer, te
 
 
 def test_only_words_near_a_possible_name_are_read_and_the_nearest_deepest():
-    words = [
-        "The",
-        "plan",
-        "that",
-        "we",
-        "made",
-        "was",
-        "sent",
-        "to",
-        "the",
-        "Bank",
-        "of",
-        "the",
-        "North",
-        "by",
-        "mail",
-        "last",
-        "week",
-        ",",
-        "as",
-        "agreed",
-    ]
-    depths = word_depths(words, 12, lambda word: word == "The")
+    text = "The plan that we made was sent to the Bank of the North by mail last week , as agreed"
+    depths = word_depths(text.split(), 12, lambda word: word == "The")
     assert depths.tolist() == [0, 0, 0, 0, 0, 0, 3, 6, 12, 12, 12, 12, 12, 12, 6, 3, 0, 0, 0, 0]
 
 
