@@ -89,7 +89,7 @@ def measure(graph: str, model: str, texts: list[str]) -> tuple[str, Spans]:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["KG_CACHE"] = cache
         started = time.process_time()
-        extractor = Names(model, model, Progress())
+        extractor = Names(model, Path(), Progress())
         extractor.recognizer = load(graph, model)
     loaded, clock = time.process_time(), time.perf_counter()
     found = on_all_cores(lambda text: extractor.extract((text, "")).mentions, texts)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from kg_pipeline.model.errors import KgError, check_choice
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.reports import RunReport, Status
-from kg_pipeline.storage.paths import Paths, find_workspace
+from kg_pipeline.storage.paths import Paths, at_home, find_workspace, is_workspace
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -26,7 +26,7 @@ class Workspace:
     """A folder of documents and the graph built from it. A user's mistake raises `KgError`."""
 
     def __init__(self, path: str | PathLike[str], *, progress: Progress | None = None) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = at_home(path).resolve()
         if not self.path.is_dir():
             state = "is a file" if self.path.exists() else "does not exist"
             raise KgError(f"{path} {state}. Name the folder that holds the documents.")
@@ -53,6 +53,11 @@ class Workspace:
         from kg_pipeline.storage.lock import run_lock
 
         project = self._open()
+        if not is_workspace(self.path) and (outer := next(filter(is_workspace, self.path.parents), None)):
+            self._progress.note(
+                f"{self.path} becomes a workspace of its own, which {outer} will no longer read or apply its rules to. "
+                f"To undo that, delete {project.paths.state}."
+            )
         materialized: list[str] = []
         with run_lock(project.paths, self._progress):
             # What follows is planned after the sources are read, as they may turn out to hold nothing new.
@@ -76,8 +81,10 @@ class Workspace:
             raise KgError(f"{self.path} has no log to rebuild from. Start with `kg run`.")
         with run_lock(project.paths, self._progress):
             project.log.verify()
+            # The old index serves searches until it is certain that a new one can be built.
+            self._materialize(project, names[:-1])
             discard_vectors(project)
-            self._materialize(project, names)
+            self._materialize(project, names[-1:])
             return report_run(project, names, from_log=True)
 
     def status(self) -> Status:
@@ -110,6 +117,7 @@ class Workspace:
 
         if outcome:
             check_choice("outcome", outcome, ("PASS", "FLAG", "REJECT"))
+        self._warn_of_old_verdicts()
         return self._ask(lambda snapshot: list_decisions(snapshot, outcome=outcome))
 
     def tasks(self, *, owner: str | None = None) -> list[dict[str, Any]]:
@@ -139,13 +147,20 @@ class Workspace:
         from kg_pipeline.model.tables import EXPORTED
         from kg_pipeline.projections.export import write_export
 
+        self._warn_of_old_verdicts()
         tables = self._ask(lambda snapshot: {name: snapshot[name] for name in EXPORTED})
-        return write_export(tables, format, Path(out).expanduser())
+        return write_export(tables, format, at_home(out))
 
     def _open(self) -> Project:
         from kg_pipeline.pipeline.project import Project
 
         return Project(self.path, self._progress)
+
+    def _warn_of_old_verdicts(self) -> None:
+        from kg_pipeline.pipeline.reports import why_outdated
+
+        if reason := why_outdated(self.path):
+            self._progress.note(reason)
 
     def _ask(self, question: Callable[[Snapshot], T]) -> T:
         from kg_pipeline.query.snapshot import ask

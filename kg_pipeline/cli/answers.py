@@ -47,7 +47,7 @@ def task_lines(tasks: list[Row]) -> Iterator[str]:
     for row in tasks:
         fields = row["fields"]
         due = fields["due"] or fields.get("due_as_written")
-        box = "[x]" if fields["status"] == "done" else "[ ]"
+        box = {"done": "[x]", "cancelled": "[-]"}.get(fields["status"], "[ ]")
         owner = styled(fields["owner"], bold=True) if fields["owner"] else styled("(no owner)", dim=True)
         yield f"{box} {owner}: {styled(row['title'])}" + (f" {styled(f'(due {due})', fg='yellow')}" if due else "")
         yield quoted(row["quote"])

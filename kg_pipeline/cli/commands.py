@@ -84,7 +84,7 @@ def _command(function: Callable[..., None]) -> click.Command:
 @click.argument("directory", metavar="[DIR]", required=False)
 def init(call: _Call, directory: str | None) -> None:
     """Write a starter kg.toml and a sample rule."""
-    folder = Path(directory or call.folder or ".").expanduser()
+    folder = Path(directory or call.folder or ".")
     if not folder.exists():
         folder.mkdir(parents=True)
     workspace = Workspace(folder)

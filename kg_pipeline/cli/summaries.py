@@ -58,6 +58,8 @@ def _totals(totals: dict[str, int]) -> Iterator[str]:
         counted(totals["records"], "task"),
     )
     yield _row("Graph", ", ".join(sizes))
+    if stale := totals["stale_documents"]:
+        yield _row("Stale", f"{counted(stale, 'document')} in it failed, and may be old or incomplete")
     verdicts = ", ".join(f"{totals[name]:,} {name}" for name in ("passed", "flagged", "rejected"))
     yield _row(
         "Gate",

@@ -44,7 +44,7 @@ def resolve_relations(relations: list[Row], documents: dict[str, Row]) -> Iterat
         if same in seen or (src == tgt and relation["method"] != "manual"):
             continue
         seen.add(same)
-        anchor = day_of(documents[relation["document"]]["published_at"])
+        anchor = day_of(relation, documents)
         valid_from, valid_until, _ = resolve_validity(relation["valid_from"], relation["valid_until"], anchor, "past")
         yield relation | {
             "id": identifier,
@@ -66,10 +66,17 @@ def resolve_records(records: list[Row], documents: dict[str, Row]) -> list[Row]:
         if not record["marked"] and owner and owner["type"] != "person" and not fields["due"]:
             continue
         if written := fields["due"]:
-            due = resolve(written, day_of(documents[record["document"]]["published_at"]))
+            due = resolve(written, day_of(record, documents))
             fields |= {"due": due.last.isoformat() if due else None, "due_as_written": written}
         # Minutes repeat their actions in a closing list.
-        same = record["document"], record["kind"], owner and owner["id"], name_key(record["title"])
+        same = (
+            record["document"],
+            record["kind"],
+            owner and owner["id"],
+            name_key(record["title"]),
+            fields["due"],
+            fields["status"],
+        )
         resolved = {"id": identifier, "class": record["kind"], "owner": owner and owner["id"]}
         kept.setdefault(same, record | resolved | {"fields": json.dumps(fields, ensure_ascii=False, sort_keys=True)})
     return list(kept.values())

@@ -40,13 +40,17 @@ class Found(NamedTuple):
 
 
 def flatten(findings: pl.DataFrame) -> Found:
-    """`findings` has a row for each use of an extraction: its document, offset and topic beside what it found."""
+    """`findings` has a row for each use of an extraction: where it stands beside what it found."""
     count = pl.col("mentions").list.len().cast(pl.Int64)
     findings = findings.sort("document", "offset", "method", "key").with_columns(first=count.cum_sum() - count)
 
     def rows(kind: str) -> pl.DataFrame:
         held = findings.filter(pl.col(kind).list.len() > 0)
-        flat = held.select("document", "offset", "topic", "method", "model", "first", kind).explode(kind).unnest(kind)
+        flat = (
+            held.select("document", "offset", "topic", "is_subtopic", "date", "method", "model", "first", kind)
+            .explode(kind)
+            .unnest(kind)
+        )
         ends = [name for name in ("src", "tgt", "owner") if name in flat.columns]
         return flat.with_columns(pl.col("start", "end") + pl.col("offset"), pl.col(ends) + pl.col("first"))
 

@@ -133,6 +133,8 @@ def _candidates(names: Iterable[Name]) -> Iterator[tuple[Name, Name]]:
         keys = {"=" + "".join(without_suffix(tokens)), "=" + _letters(name)}
         if name.type not in _LITERAL_TYPES:
             keys |= {*tokens, f"{tokens[0]}|{tokens[-1]}"}
+            # Where a name's words are too common to block on, one of them and the outline of the other still are not.
+            keys |= {f"{a}~{b[0]}{b[-1]}" for a, b in ((tokens[0], tokens[-1]), (tokens[-1], tokens[0]))}
             keys |= {f"^{name.key[:3]}", f"${name.key[-3:]}"} if len(tokens) == 1 and len(name.key) >= 6 else set()
         for key in keys:
             blocks[key].append(name)

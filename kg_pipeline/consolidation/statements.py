@@ -1,25 +1,30 @@
 """Decisions with their parties, dates and numbers resolved: what the gate judges."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from kg_pipeline.consolidation.facts import Ids, entity_of
 from kg_pipeline.consolidation.found import Row
-from kg_pipeline.consolidation.names import name_key
 from kg_pipeline.consolidation.validity import day_of, resolve_validity
 from kg_pipeline.model.dates import resolve
 from kg_pipeline.model.ids import short_id
 from kg_pipeline.model.quantities import read_quantities
 
 
+def _wording(decision: Row) -> str:
+    return "".join(decision["text"].casefold().split()).rstrip(".")
+
+
 def without_recaps(decisions: list[Row]) -> list[Row]:
     """A closing list that repeats, word for word, what the minutes recorded earlier is an index, not a decision."""
-    said = set()
+    topics = defaultdict(set)
     kept = []
     for decision in decisions:
-        words = decision["document"], decision["polarity"], name_key(decision["text"])
+        words = decision["document"], decision["date"], decision["polarity"], _wording(decision)
         if not decision["listed"]:
-            said.add(words)
-        elif words in said:
+            topics[words].add(decision["topic"])
+        # A list under another topic's heading is about that topic, however alike its words.
+        elif topics[words] and (decision["topic"] in topics[words] or not decision["is_subtopic"]):
             continue
         kept.append(decision)
     return kept
@@ -29,7 +34,7 @@ def resolve_statements(decisions: list[Row], documents: dict[str, Row]) -> list[
     statements = list(_resolve(decisions, documents))
     first: dict[tuple[object, ...], str] = {}
     for row in sorted(statements, key=lambda row: row["decided_at"] or "~"):
-        same = row["src"], row["tgt"], row["relation_type"], row["polarity"], name_key(row["text"])
+        same = row["src"], row["tgt"], row["relation_type"], row["polarity"], _wording(row)
         original = first.setdefault(same, row["id"])
         row["restates"] = None if original == row["id"] else original
     return statements
@@ -46,7 +51,7 @@ def _resolve(decisions: list[Row], documents: dict[str, Row]) -> Iterator[Row]:
             identifier = short_id("d", *key)
         src = entity_of(decision["src"])
         numbers, unreadable = _numbers(decision)
-        day = day_of(document["published_at"])
+        day = day_of(decision, documents)
         if written := decision["decided_at"]:
             period = resolve(written, day, prefer="past")
             day = (

@@ -3,6 +3,7 @@
 from datetime import date
 from typing import Literal, NamedTuple
 
+from kg_pipeline.consolidation.found import Row
 from kg_pipeline.model.dates import duration_end, resolve
 
 
@@ -12,8 +13,10 @@ class Validity(NamedTuple):
     unreadable: list[str]
 
 
-def day_of(published_at: str | None) -> date | None:
-    return date.fromisoformat(published_at[:10]) if published_at else None
+def day_of(fact: Row, documents: dict[str, Row]) -> date | None:
+    """When a fact was said: on the date of its section, or else of its document."""
+    written = fact["date"] or documents[fact["document"]]["published_at"]
+    return date.fromisoformat(written[:10]) if written else None
 
 
 def resolve_validity(

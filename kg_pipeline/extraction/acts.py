@@ -10,20 +10,25 @@ from kg_pipeline.extraction.phrases import Phrase, noun_phrase_at
 from kg_pipeline.model.stance import Polarity
 
 _CONSENT = r"(?:approval|sign-?off|go-ahead|green light|authori[sz]ation|OK|okay)"
+_DO = english.any_of(english.VERBS | {"authorise", "authorize", "table"})
 _VERBS = {
     "asked": rf"(?:request(?:s|ed|ing)?|ask(?:s|ed|ing)?(?: \w+)? for|seek(?:s|ing)?|sought|needs?|awaiting|pending"
     rf"|awaits|waiting (?:for|on)) (?:\w+['’]s |your |an? )?{_CONSENT}",
-    "APPROVES": r"approv(?:e[sd]?|ing)|sign(?:s|ed|ing)?[ -]off|authori[sz](?:e[sd]?|ing)|okayed|ok['’]?e?d"
-    rf"|green-?li(?:t|ght(?:s|ed)?)|(?:gave|gives?|given|grant(?:s|ed)?) (?:\w+ ){{0,2}}?{_CONSENT}|granted|ratified",
-    "REJECTS": r"reject(?:s|ed)?(?! that)|declined|veto(?:e[sd])?|turned down|denied|refused|revoked",
+    "received": rf"(?:got|received|obtained) (?:\w+ )?{_CONSENT}|{_CONSENT} (?:was|has been) (?:given|received)",
+    "APPROVES": r"(?:(?:pre|re|auto)-?)?approv(?:e[sd]?|ing)|sign(?:s|ed|ing)?[ -]off|authori[sz](?:e[sd]?|ing)|okayed"
+    rf"|ok['’]?e?d|green-?li(?:t|ght(?:s|ed)?)|(?:gave|gives?|given|grant(?:s|ed)?) (?:\w+ ){{0,2}}?{_CONSENT}|granted"
+    r"|ratified",
+    "REJECTS": r"reject(?:s|ed)?(?! that)|veto(?:e[sd])?|turned down|revoked|denied(?! that)"
+    r"|(?:declined|refused)(?! (?:by |from )?[\d$€£]| \w+ly| to (?!approve|sign|authori|pay|refund|fund|grant))",
     "REFUNDS": r"refund(?:ed)?(?! (?:of|for|request|policy)\b)|issued?(?= an? (?:\S+ ){0,2}refund)",
     "ESCALATES": r"escalat(?:e[sd]?|ing)",
     "DEFERS": r"deferred|postponed|tabled",
     "DECIDES": r"decided(?= (?:not |to|that|on|against|we|the)|:)|agreed(?= (?:not )?to| that| on| upon| we|:)"
-    r"|(?:resolved|voted|opted)(?= (?:not )?to| that| for| against)|chose|settled on|concluded(?= that)"
+    r"|(?:resolved|voted(?: \d+[-–]\d+| unanimously)?|opted)(?= (?:not )?to [a-z]+ | that| for| against)"
+    r"|chose|settled on|concluded(?= that)"
     r"|(?:decision|consensus) (?:is|was)(?: made| reached| taken)?(?= (?:not )?to| that)"
     r"|reached (?:a )?(?:consensus|agreement)|(?:will go|['’]ll go|are going|['’]re going) with",
-    "moved": r"moved(?= that| to (?:approve|accept|adopt|authori|appoint|table|amend))"
+    "moved": rf"(?:moved(?: and seconded)?|motion(?:ed)?)(?: (?:made )?by [^.;:]{{1,70}}?)?(?= that| to {_DO})"
     r"|propos(?:e[sd]?)(?= that| to| we| an? )",
 }
 _VERB = re.compile(
@@ -39,7 +44,7 @@ _HELPERS = re.compile(rf"(?:(?:\b\w+n['’]t\b|['’](?:ll|ve|d|m|re)\b|{_HELPER
 _MODAL = re.compile(r"\b(?:will|would|shall|should|can|could|may|might|must|to|please|being)\b|['’](?:ll|d)\b", re.I)
 _PASSIVE = re.compile(r"\b(?:was|were|is|are|be|been|being|got|gets?)(?:n['’]t)?\b", re.IGNORECASE)
 _PRESENT = re.compile(r"\b(?:is|are|gets?)\b", re.IGNORECASE)
-_PAST = re.compile(r"(?i)\w+(?:ed|['’]d|lit)\b|gave|given|chose|green-?lit")
+_PAST = re.compile(r"(?i)\w+(?:ed|['’]d|lit)\b|\w+-approved|got|\w+ (?:was|has)|gave|given|chose|green-?lit")
 _PENDING = re.compile(r"\b(?:once|until|before|when|unless|wants?|expects?)\b[^,;]*$", re.IGNORECASE)
 _NO_SUBJECT = re.compile(r"(?:^|[,;:–—(]|\s-|\b(?:and|but|so)\b)\W*$")
 _PRONOUN = re.compile(r"(?i)\b(I|we|he|she|they|you|everyone|everybody|nobody|no one)\s*$")
@@ -48,6 +53,9 @@ _OBJECT = re.compile(
     r"\s+(?:(?:on\s+|for\s+)?(?:an?|the|their|our|his|her|it|this|that|another|up to)\b|[\d$€£A-Z\"“])"
 )
 _NO_OBJECT = re.compile(rf"\s*(?:$|[.,;:!(]|{english.any_of(english.PREPOSITIONS | english.ADVERBS)})")
+_NEW_QUESTION = re.compile(r";|(?:,|\s[-–—])\s*(?:so\s+)?(?:can|could|would|will|who|what|when|any)\b")
+_COMMA = re.compile(",")
+_NEW_SUBJECT = re.compile(r",\s+(?:I|we|[A-Z][\w ]{1,40})\s$")
 _CONJUNCTION = re.compile(r"(?:,\s*)?\b(?:and|but|while|whereas|then)\b|;")
 
 
@@ -71,6 +79,10 @@ def acts_in(plain: str, sentence: Sentence) -> list[Act]:
         verb = verbs.pop(0)
         joint = None
         while verbs and not (joint := _last(_CONJUNCTION, plain, verb.end(), verbs[0].start())):
+            # "After Finance refused, Isbet approved…": a comma parts two acts if the second has its own subject.
+            if _NEW_SUBJECT.search(plain, verb.end(), verbs[0].start()):
+                joint = _last(_COMMA, plain, verb.end(), verbs[0].start())
+                break
             verbs.pop(0)
         end = start + len(plain[start : joint.start() if joint else sentence.end].rstrip())
         if act := _read(plain, sentence, verb, start, end, acts[-1] if acts else None):
@@ -146,7 +158,10 @@ class _Clause(NamedTuple):
 def _is_decision(clause: _Clause, kind: str, polarity: Polarity, continues: bool) -> bool:
     """Whether people decided something, where the same verbs also describe programs and serve as adjectives."""
     if kind in ("asked", "moved"):
-        return polarity != "denied" and (kind == "asked" or clause.is_by_somebody)
+        is_formal = not clause.verb.casefold().startswith("propos")
+        return polarity != "denied" and (is_formal or clause.is_by_somebody)
+    if kind == "received":
+        return True
     if polarity != "affirmed" and kind in ("REJECTS", "DEFERS", "DECIDES"):
         return False
     if clause.verb.casefold().startswith(("decision", "consensus")):
@@ -182,6 +197,8 @@ def _read(plain: str, sentence: Sentence, verb: re.Match[str], start: int, end: 
         return None
     if kind == "asked":
         kind, polarity = "APPROVES", "proposed"
+    elif kind == "received":
+        kind, clause = "APPROVES", clause._replace(auxiliary="was")
     elif kind == "moved":
         (kind, _, rest), polarity = _carried_out(plain, rest, end), "proposed"
     elif kind == "DECIDES":
@@ -215,12 +232,19 @@ def _actors(clause: _Clause, start: int, polarity: Polarity, before: Act | None)
 
 def _polarity(plain: str, sentence: Sentence, clause: _Clause) -> Polarity:
     left, auxiliary = clause.subject, clause.auxiliary
-    asked = plain[sentence.start : sentence.end].endswith("?")
+    # In "Isbet approved it; can someone tell sales?", only the last part asks.
+    asked = plain[sentence.start : sentence.end].endswith("?") and not _NEW_QUESTION.search(clause.rest)
     if asked or english.DOUBT.search(left) or _PENDING.search(left):
         return "proposed"
-    if english.NEGATION.search(auxiliary) or re.search(r"(?i)\b(?:nobody|no one|neither\b.*|^\W*no\s.*)\s*$", left):
+    if english.NEGATION.search(auxiliary) or re.search(
+        r"(?i)\b(?:nobody|no one|neither\b.*|^\W*no\s[^,;–—-]*)\s*$", left
+    ):
         return "denied"
-    return "proposed" if _MODAL.search(auxiliary) else "affirmed"
+    return (
+        "proposed"
+        if _MODAL.search(auxiliary) and not auxiliary.casefold().startswith(("happy", "am happy", "'m happy"))
+        else "affirmed"
+    )
 
 
 def _last(pattern: re.Pattern[str], plain: str, start: int, end: int) -> re.Match[str] | None:

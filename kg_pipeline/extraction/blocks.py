@@ -104,7 +104,7 @@ def _skip_space(plain: str, at: int, end: int) -> int:
 
 
 def _wraps(above: str, line: str) -> bool:
-    if not line or _FIELD.match(line) or above.endswith(":"):
+    if not line or TIMESTAMP.search(f"{above[-9:]} ") or _FIELD.match(line) or above.endswith(":"):
         return False
     last_word = above.rpartition(" ")[2]
     if last_word.endswith(",") or last_word in english.FUNCTION_WORDS:

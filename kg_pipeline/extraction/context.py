@@ -6,9 +6,11 @@ from typing import Any
 from kg_pipeline.model.dates import DATE, DURATION
 from kg_pipeline.model.quantities import read_quantities
 
+SHORT_DATE = r"\d\d?/\d\d?\b(?!/)"
+"""A day and a month in an unknown order: kept as written, and unreadable."""
 _UNTIL = re.compile(
     r"\b(?i:until|till|through|thru|expir(?:es|ing|y)(?:\s+(?:on|in|at|after))?|ends?(?:\s+(?:on|in))?"
-    rf"|(?:valid|good)\s+(?:up\s+)?to|for\s+the\s+rest\s+of):?\s+(?:the\s+)?({DATE})"
+    rf"|(?:valid|good)\s+(?:up\s+)?to|for\s+the\s+rest\s+of):?\s+(?:the\s+)?({DATE}|{SHORT_DATE})"
 )
 _FROM = re.compile(
     rf"\b(?i:effective(?:\s+from)?|(?:starting|starts|beginning)(?:\s+(?:on|in|from))?|as\s+of|since|from):?\s+({DATE})"
@@ -46,12 +48,9 @@ POLICY = re.compile(
     r"([A-Z]{2,}[-_ ]?\d[\w.-]*\w|[A-Z]{2,}-\d|(?:[\w-]+\s+){1,4}?(?i:policy)(?:\s+v?\d[\w.]*\b)?)"
     r"|\b(?i:policy)(?:\s+ref)?:?\s+([A-Z]*[-_]?\d(?:[\w.-]*\w)?)"
 )
-# A sentence that only adds terms to the one before it.
-FOLLOW_ON = re.compile(
-    r"(?i)\W*(?:(?:this|that|it|the\s+(?:offer|discount|approval|deal|exception|terms?))(?:\s+is|\s+are|['’]s|\s+will\s+be)?\s+)?"
-    r"(?:valid|good\s+(?:until|through|for)|effective|expir\w+|applies|runs|lasts|holds|starts|starting|until|through"
-    r"|capped|limited\s+to|up\s+to|worth|because|reason|rationale|per|under\s+(?:the\s+|policy)|policy|amount|total"
-    r"|they\s+(?:were|are|had|have)|(?:the\s+)?motion|seconded|second\s+by|carried|passed|all\s+in\s+favou?r)\b"
+# What follows these words is no longer about the act itself.
+_DIGRESSION = re.compile(
+    r"\b(?:after|before|when|because|since|who|which|that|to(?=\s+[a-z]+\s)(?!\s+(?:the|an?)\b))\b"
 )
 
 
@@ -70,7 +69,7 @@ def context_of(sentences: list[str]) -> dict[str, Any]:
     text = " ".join(sentences)
     valid_from, valid_until = validity(text)
     reasons = (found for sentence in sentences if (found := _REASON.search(_FROM.sub("", sentence))))
-    reason, channel, policy = next(reasons, None), CHANNEL.search(text), POLICY.search(text)
+    reason, channel, policy = next(reasons, None), _channel(sentences[0]), POLICY.search(text)
     times = [*_ANY_DATE.findall(text), *_LASTING.findall(text)]
     return {
         "supporting_sentences": sentences,
@@ -82,6 +81,12 @@ def context_of(sentences: list[str]) -> dict[str, Any]:
         "valid_until": valid_until,
         "policy_ref": policy and (policy[1] or policy[2]),
     }
+
+
+def _channel(sentence: str) -> re.Match[str] | None:
+    """The channel of the act, and not of "…after they complained by email"."""
+    digression = _DIGRESSION.search(sentence)
+    return CHANNEL.search(sentence, 0, digression.start() if digression else len(sentence))
 
 
 def when_decided(sentence: str) -> str | None:

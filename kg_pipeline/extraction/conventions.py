@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-Role = Literal["decision", "decisions", "tasks", "attended", "chaired", "absent"]
+Role = Literal["decision", "decisions", "approvals", "tasks", "attended", "chaired", "absent"]
 MarkerKind = Literal["decided", "approved", "rejected", "proposed", "task"]
 
 _DECISION = r"(?:decision|resolution|conclusion|agreement|outcome)"
@@ -11,6 +11,7 @@ _ROLES: dict[Role, str] = {
     "decision": rf"(?:the |final |our |decision )?(?:{_DECISION}|consensus)(?: ?(?:/|&|and) ?{_DECISION})?",
     "decisions": rf"(?:key |main |summary of |meeting )?{_DECISION}s?(?: ?(?:/|&|and) ?(?:{_DECISION}|vote)s?)?"
     r"(?: made| taken| reached| log)?|agreed(?: items)?|decided|resolved|what we (?:decided|agreed)",
+    "approvals": r"approved(?: items| requests)?|approvals(?: given| granted)?",
     "tasks": r"(?:new |open |summary of |agreed |follow.?up )?(?:action(?:s|[ -]items?|[ -]points?)?|tasks|to.?dos?"
     r"|next (?:steps?|actions)|follow.?ups?)(?: ?(?:/|&|and) ?(?:next steps|owners|follow.?ups?|action items|tasks))?",
     "attended": r"(?:(?:meeting|remote|other|also|members?|directors|people) )?(?:attendees?|attendance|attending"
@@ -35,7 +36,7 @@ _ASIDE = r"(?:\s{0,3}[(\[](?P<aside>[^()\[\]\n]{1,60})[)\]]|(?-i:(?<=[A-Z]{2}) (
 _LEAD = r"(?:[^\w\s\"'`#!\[]{1,3}\s*)?(?:\[(?:new|done|pending)\]\s*)?"
 _MARKERS = (
     re.compile(rf"{_LEAD}(?:{_WORD}){_NUMBER}{_ASIDE}\s*(?:[:：](?!//)|\s[-–—]+\s|[–—]|=>|->|→)\s*", re.IGNORECASE),
-    re.compile(rf"{_LEAD}\[(?:{_WORD}){_NUMBER}\]:?\s*", re.IGNORECASE),
+    re.compile(rf"{_LEAD}\[!?(?:{_WORD}){_NUMBER}\]:?\s*", re.IGNORECASE),
     re.compile(
         r"[#!@](?:(?P<decided>agreed?|accept(?:ed)?|decision|decided|resolved|resolution)|(?P<approved>approved)"
         r"|(?P<rejected>reject(?:ed)?)|(?P<proposed>proposal|proposed|motion)|(?P<task>action|todo|task))[:\s]\s*",

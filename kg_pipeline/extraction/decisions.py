@@ -1,24 +1,30 @@
 """Decisions: those that their author marked, and those that a plain sentence tells of."""
 
 import re
+from itertools import takewhile
 
 from kg_pipeline.extraction.acts import Act, acts_in, marked_act
 from kg_pipeline.extraction.blocks import Block, Page, Sentence
-from kg_pipeline.extraction.context import FOLLOW_ON, context_of, when_decided
+from kg_pipeline.extraction.context import context_of, when_decided
 from kg_pipeline.extraction.entries import Entry
+from kg_pipeline.extraction.parties import target_in
 from kg_pipeline.extraction.phrases import CONFIDENCE, names_in
 from kg_pipeline.model.findings import Decision, Findings
 from kg_pipeline.model.stance import Polarity
+from kg_pipeline.sources.continuations import ADDS_TERMS, ON_A_MOTION
 from kg_pipeline.sources.markup import readable
 
-_CARRIED = re.compile(
-    r"(?i)\b(?:motion|resolution)\s+(?:was\s+|is\s+)?(?:\w+ly\s+)?(?:carrie[sd]|passe[sd]|adopted|approved)|\bcarried\b"
-)
-_LOST = re.compile(
-    r"(?i)\b(?:motion|resolution)\s+(?:was\s+|is\s+)?(?:fail(?:s|ed)|lost|defeated|withdrawn|did\s+not|not\s+carried)"
-)
+_CARRIED = re.compile(r"(?i)\b(?:carrie[sd]|passe[sd]|(?:motion|was)\s+(?:was\s+)?(?:\w+ly\s+)?(?:adopted|approved))\b")
+_LOST = re.compile(r"(?i)\b(?:fail(?:s|ed)|was\s+lost|defeated|withdrawn|did\s+not\s+(?:pass|carry)|not\s+carried)\b")
+_MOTION = re.compile(r"(?i)\b(?:motion|moved|resolution)")
 _TRADE = re.compile(r"(?i)\b(?:discount|refund|rebate|credit|contract|renewal|invoice|quote|deal)")
-_RESULT = re.compile(r"(?i)\W*(?:the\s+)?motion\s+(?:was\s+|is\s+)?\w+")
+# An answer that leaves what is approved to the sentence before it.
+_REFERS_BACK = re.compile(
+    r"(?i)\b(?:approved?|signed\s+off(?:\s+on)?|okayed|rejected|declined)(?:\s+(?:it|that|this))?\W*$"
+)
+_GO_AHEAD = re.compile(r"(?i)(?:(?:yes|yep|sure|ok|okay)\W+)?(?:go\s+ahead|go\s+for\s+it|fine\s+by\s+me)\W*$")
+_ASKS = re.compile(r"(?i)\?$|\b(?:request|ask|propos|want)")
+_Sentences = list[tuple[Block, Sentence]]
 
 
 def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Findings) -> None:
@@ -32,20 +38,53 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
         if block.kind == "heading" or any(start < sentence.end and sentence.start < end for start, end in taken):
             continue
         acts = acts_in(page.plain, sentence)
+        request = _request(page, sentences[max(n - 3, 0) : n])
+        if request and block.speaker and _GO_AHEAD.match(page.plain, sentence.start, sentence.end):
+            acts = [Act(sentence.start, sentence.end, "APPROVES", "affirmed", [], True, None)]
+        items = (
+            [item for item in page.blocks if item.start > block.end][:40] if page.plain[sentence.end - 1] == ":" else []
+        )
+        items = list(takewhile(lambda item: item.kind == "item" and item.sentences, items))
+        if acts and items and acts[-1].polarity != "proposed":
+            taken += [_add_item(page, block, acts[-1], item, found) for item in items]
+            continue
         for act in acts:
-            terms = _terms(page, block, sentences[n + 1 :]) if act is acts[-1] else []
-            taken.append(_add(page, block, act, act.start, [(act.start, act.end), *terms], False, found))
+            spans = [(act.start, act.end), *(_terms(page, block, sentences[n + 1 :]) if act is acts[-1] else [])]
+            refers_back = any(form.search(page.plain, act.start, act.end) for form in (_REFERS_BACK, _GO_AHEAD))
+            if refers_back and not act.target:
+                about = request if request and len(acts) == 1 else sentence
+                # Whoever opens that sentence is the one who asked.
+                party = target_in(page.plain, about, about.start + 1, about.end, act.actors, common=False)
+                act = act._replace(target=party)
+                spans = spans if about is sentence else [(about.start, about.end), *spans]
+            taken.append(_add(page, block, act, spans[0][0], spans, False, found))
 
 
-def _add_marked(
-    page: Page, entry: Entry, sentences: list[tuple[Block, Sentence]], stance: Polarity, found: Findings
-) -> tuple[int, int]:
+def _request(page: Page, earlier: _Sentences) -> Sentence | None:
+    """The nearest of the last few sentences that asks for something with a number in it."""
+    said = ((sentence, page.plain[sentence.start : sentence.end]) for _, sentence in reversed(earlier))
+    return next((sentence for sentence, words in said if _ASKS.search(words) and re.search(r"\d", words)), None)
+
+
+def _add_item(page: Page, block: Block, act: Act, item: Block, found: Findings) -> tuple[int, int]:
+    """One of the things in "Isbet approved the following:"."""
+    first = item.sentences[0]
+    target = target_in(page.plain, first, first.start, first.end, act.actors, common=act.type != "DECIDES")
+    spans = [(sentence.start, sentence.end) for sentence in item.sentences]
+    return _add(page, block, act._replace(target=target), first.start, spans, False, found)
+
+
+def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarity, found: Findings) -> tuple[int, int]:
     start, end = entry.words
     inside = [(max(one.start, start), min(one.end, end)) for _, one in sentences if one.start < end and start < one.end]
     spans = [*inside[:-1], (inside[-1][0] if inside else start, end)]
-    act = marked_act(page.plain, Sentence(*spans[0], names_in(page.plain, *spans[0])))
+    first, *later = (Sentence(*span, names_in(page.plain, *span)) for span in spans)
+    act = marked_act(page.plain, first)
+    approvals = (one for sentence in later for one in acts_in(page.plain, sentence) if one.type == "APPROVES")
+    if act.type == "DECIDES" and (approval := next((one for one in approvals if one.actors and not one.target), None)):
+        act = act._replace(type="APPROVES", polarity=approval.polarity, actors=approval.actors)
     if entry.kind == "approved":
-        act = act._replace(type="APPROVES", by_speaker=True)
+        act = act._replace(type="APPROVES", polarity="affirmed", by_speaker=True)
     elif entry.kind == "rejected":
         act = act._replace(type="REJECTS", polarity="denied")
     elif entry.kind == "proposed":
@@ -54,19 +93,23 @@ def _add_marked(
         act = act._replace(polarity=stance)
     if "owner" in entry.cells and not act.actors:
         act = act._replace(actors=names_in(page.plain, *entry.cells["owner"]))
+    if entry.block.kind == "row" and not act.target:
+        act = act._replace(target=next((name for name in first.names if name not in act.actors), None))
     terms = _terms(page, entry.block, [pair for pair in sentences if pair[1].start >= entry.end])
     return _add(page, entry.block, act._replace(end=entry.end), entry.start, spans + terms, entry.listed, found)
 
 
-def _terms(page: Page, block: Block, later: list[tuple[Block, Sentence]]) -> list[tuple[int, int]]:
+def _terms(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]:
     """The sentences directly after a decision that only add to it: "Valid through Q3.", "Motion carried."."""
     spans = []
+    is_motion = _MOTION.search(page.plain, block.start, block.end)
     for other, (start, end, _) in later:
-        is_result = _RESULT.match(page.plain, start, end)
-        if not is_result and (other.turn != block.turn or not FOLLOW_ON.match(page.plain, start, end)):
-            break
-        if not is_result and acts_in(page.plain, Sentence(start, end, [])):
-            break
+        if not (is_motion and ON_A_MOTION.match(page.plain, start, end)):
+            is_field = ":" in page.plain[start : start + 14] and not other.speaker and other.kind != "heading"
+            if not (other.turn == block.turn or is_field) or not ADDS_TERMS.match(page.plain, start, end):
+                break
+            if acts_in(page.plain, Sentence(start, end, [])):
+                break
         spans.append((start, end))
     return spans
 
@@ -76,7 +119,7 @@ def _add(
 ) -> tuple[int, int]:
     sentences = [readable(page.text[slice(*_with_markup(page, *span))]) for span in spans]
     text, polarity = " ".join(sentences), act.polarity
-    if polarity == "proposed":
+    if polarity == "proposed" and _MOTION.search(page.plain, start, spans[-1][1]):
         polarity = "denied" if _LOST.search(text) else "affirmed" if _CARRIED.search(text) else polarity
     actors = [actor.mention(page.plain, "person") for actor in act.actors]
     if act.by_speaker and block.speaker and not actors:

@@ -14,14 +14,14 @@ PREPOSITIONS = words(
     throughout till to toward towards under unlike until up upon versus via vs with within without"""
 )
 AUXILIARIES = words(
-    """am is are was were be been being has have had do does did will would shall should can cannot could may might
-    must got gets get"""
+    """am is are was were be been being has have had do does did will would shall should can cannot could may might must
+    got gets get"""
 )
 ADVERBS = words(
     """actually again all almost already also always anyway both currently directly earlier eventually finally first
     formally fully heavily here however indeed instead internally just later mainly meanwhile mostly never not now
-    officially often once only otherwise personally previously primarily quickly rather really recently soon still
-    then there therefore thus together too unanimously usually verbally very well yet"""
+    officially often once only otherwise personally previously primarily quickly rather really recently soon still then
+    there therefore thus together too unanimously usually verbally very well yet"""
 )
 FUNCTION_WORDS = (
     DETERMINERS
@@ -29,13 +29,13 @@ FUNCTION_WORDS = (
     | AUXILIARIES
     | ADVERBS
     | words(
-        """i we you he she it they me us him them who whom whose which what when where why how whether if unless
-        because although though while whereas so and or but nor no yes yeah yep ok okay oh ah hi hello hey thanks thank
-        please sorry maybe perhaps probably possibly everyone everybody someone somebody anyone anybody nobody none
-        nothing something anything everything each every any either neither many much more most few less other others
-        such same let lets today tomorrow yesterday tonight next last fyi btw imo imho afaik tbd n/a etc e.g i.e don
-        doesn didn won isn aren wasn weren hasn haven hadn wouldn shouldn couldn sure dear given assuming suppose haha
-        hahaha hehe lol hmm ew wow oops cool nice iirc otoh tbc aob toc wdyt various"""
+        """i we you he she it they me us him them who whom whose which what when where why how whether if unless because
+        although though while whereas so and or but nor no yes yeah yep ok okay oh ah hi hello hey thanks thank please
+        sorry maybe perhaps probably possibly everyone everybody someone somebody anyone anybody nobody none nothing
+        something anything everything each every any either neither many much more most few less other others such same
+        let lets today tomorrow yesterday tonight next last fyi btw imo imho afaik tbd n/a etc e.g i.e don doesn didn
+        won isn aren wasn weren hasn haven hadn wouldn shouldn couldn sure dear given assuming suppose haha hahaha hehe
+        lol hmm ew wow oops cool nice iirc otoh tbc aob toc wdyt various"""
     )
 )
 TITLES = words("mr mrs ms mx dr prof professor sir ceo cto cfo coo vp president director chair chairman")
@@ -51,8 +51,8 @@ WORK_VERBS = words(
     close collect comment compile complete configure confirm connect contact coordinate create deliver deploy design
     distribute document draft email ensure escalate evaluate explore figure file finalise finalize find finish fix
     follow forward gather handle implement inform install interview investigate invite land lead look mail make merge
-    migrate move notify open order organise organize own pay ping plan post prepare present propose provide publish
-    push put raise reach rebase refund release remind remove renew reply report request research respond review revise
+    migrate move notify open order organise organize own pay ping plan post prepare present propose provide publish push
+    put raise reach rebase refund release remind remove renew reply report request research respond review revise
     rewrite roll run schedule send set share ship sign submit summarise summarize sync take talk test track triage
     update upgrade upload verify visit work write"""
 )
@@ -60,7 +60,8 @@ VERBS = WORK_VERBS | words(
     """accept adopt agree allow apply approve attempt avoid bring buy choose come consider continue decide decline defer
     define delete deny deprecate discuss drop enable extend get give go grant help hire hold include keep know launch
     leave link mark meet need note offer pick postpone read refer reject remain remember rename replace require return
-    say see seem show speak start stay stop support switch tell think try turn use wait want watch"""
+    say see seem show speak spend purchase allocate appoint amend elect renew start stay stop support switch tell think
+    try turn use wait want watch"""
 )
 
 # Words that start a sentence or label a line, capitalised, without being anybody's name.
@@ -71,15 +72,15 @@ COMMON_WORDS = VERBS | words(
     default demo detail difference discount doc driver due duration edit editor effort end error estimate event example
     fact feature feedback field final focus format general goal good great guest hint host idea impact important info
     input issue item key kind label language level limit line list location log main meeting member minor minute model
-    month motion name new news notes number objective old online option outcome output overall overview owner page
-    part participant path people person phase phone place point policy poll price priority pro problem process product
+    month motion name new news notes number objective old online option outcome output overall overview owner page part
+    participant path people person phase phone place point policy poll price priority pro problem process product
     progress project proposal proposed ps purpose question quote rationale re reason recap reference regrets related
     remote reminder repo repository resource response result reviewer right risk role room rule scope scribe second
     section sent service size slide source spec stage state status step subject summary tag target task team term text
     theme thing ticket time timeline tip title tl todo tool topic total type url usage user value venue version via
     video vote way web website week year accepted agreed approved authorised authorized added changed closed decided
-    declined deferred denied done escalated fixed granted moved opened postponed refunded rejected removed resolved
-    seconded signed started updated valid effective expires looks sounds"""
+    declined deferred denied done escalated fixed granted moved opened postponed refunded rejected removed resolved ayes
+    nays met lunch break coffee seconded signed started updated valid effective expires looks sounds"""
 )
 _COMMON_ENDING = re.compile(r"[a-z]{3,}(?:tion|sion|ment|ness|ity|ally|ously|ively|ately|ently|ingly|ful|able)")
 

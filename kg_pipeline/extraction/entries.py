@@ -15,6 +15,7 @@ _COLUMNS = {
     "due": r"due(?: date| by)?|deadline|(?:by )?when|(?:target )?date",
     "status": r"status|state|done",
 }
+_VERDICTS: dict[str, MarkerKind] = {"approved": "approved", "rejected": "rejected", "declined": "rejected"}
 Span = tuple[int, int]
 
 
@@ -73,12 +74,16 @@ def _by_row(page: Page, block: Block) -> Iterator[Entry]:
                 found.setdefault(name, cell)
     if "what" in found and block.role in ("tasks", "decisions"):
         found.setdefault("task" if block.role == "tasks" else "decided", found["what"])
+    end = _end(page, block.start, block.end)
+    verdict = page.plain[slice(*found.get("status", found.get("decided", (0, 0))))].casefold()
+    if "task" not in found and verdict in _VERDICTS:
+        yield Entry(_VERDICTS[verdict], block, block.start, (block.start, end), end, True, found)
+        return
     # A table of a program's actions or a test's outcomes has such headers too, but nobody answers for its rows.
     is_minuted = block.role or "owner" in found or "due" in found
     kinds: tuple[MarkerKind, ...] = ("task", "decided")
     for kind in kinds:
         if kind in found and (is_minuted or "decision" in block.columns):
-            end = _end(page, block.start, block.end)
             yield Entry(kind, block, block.start, found[kind], end, True, found)
 
 
@@ -87,7 +92,7 @@ def _add_listed(page: Page, block: Block, entries: list[Entry]) -> None:
     end = _end(page, block.start, block.end)
     last = entries[-1] if entries else None
     is_nested = bool(last and block.under and last.start <= block.under.end and block.under.start < last.end)
-    is_decision = block.role in ("decision", "decisions") and block.checkbox is None
+    is_decision = block.role in ("decision", "decisions", "approvals") and block.checkbox is None
     if last and last.kind != "task" and _goes_on(page, last, block, is_nested):
         entries[-1] = last._replace(words=(last.words[0], end), end=end)
     elif (block.kind == "label" and not (is_decision and len(words.split()) > 3)) or len(words.split()) < 2:
@@ -97,7 +102,16 @@ def _add_listed(page: Page, block: Block, entries: list[Entry]) -> None:
     elif is_decision and not block.speaker and not words.endswith("?") and not re.match(r"\w+:\s", words):
         if block.indent and len(words.split()) < 4 and words.istitle():
             return
-        entries.append(Entry("decided", block, block.start, (block.start, end), end, True))
+        entries.append(
+            Entry(
+                "approved" if block.role == "approvals" else "decided",
+                block,
+                block.start,
+                (block.start, end),
+                end,
+                True,
+            )
+        )
 
 
 def _goes_on(page: Page, last: Entry, block: Block, is_nested: bool) -> bool:

@@ -13,8 +13,8 @@ View = tuple[str, ...]
 class Extractor(Protocol):
     method: str
     model: str
-    version: int
-    """Raised whenever the same view may give other findings."""
+    version: str
+    """Changes whenever the same view may give other findings."""
 
     def view(self, document: Document, chunk: Chunk) -> View | None:
         """None if the chunk cannot hold anything for this extractor."""
@@ -26,7 +26,7 @@ class Extractor(Protocol):
         """Called from several threads at once."""
 
 
-def identity(extractor: Extractor) -> tuple[str, str, int]:
+def identity(extractor: Extractor) -> tuple[str, str, str]:
     return extractor.method, extractor.model, extractor.version
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from kg_pipeline.extraction import english
 from kg_pipeline.extraction.extractor import View
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings, Mention
 from kg_pipeline.model.progress import Progress
+from kg_pipeline.providers.folders import locate_model, model_revision
 from kg_pipeline.sources.markup import CODE_SPAN
 
 # A name holds no markup and no list of names.
@@ -24,12 +26,12 @@ _LEAST_SURE = 0.5
 
 class Names:
     method = "ner"
-    version = 1
 
-    def __init__(self, model: str, location: str, progress: Progress) -> None:
-        """`location` is the model's folder if `model` names one, and otherwise the same hub name."""
+    def __init__(self, model: str, root: Path, progress: Progress) -> None:
+        """`model` is a hub name, or a folder relative to `root`."""
         self.model = model
-        self._location = location
+        self.version = f"1{model_revision(root, model)}"
+        self._location = locate_model(root, model)
         self._progress = progress
 
     def view(self, document: Document, chunk: Chunk) -> View:
@@ -91,7 +93,7 @@ def _parts(prose: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 def _is_plausible(name: str, kind: str) -> bool:
     """Headings and list items capitalise ordinary words, which a model trained on news takes for names."""
-    if not any(letter.isalpha() for letter in name):
+    if not any(letter.isalpha() for letter in name) or name.casefold().rstrip(".") in english.TITLES:
         return False
     if name.isupper() or kind == "person":
         return (

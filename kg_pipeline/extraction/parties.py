@@ -25,16 +25,18 @@ def names_before(plain: str, sentence: Sentence, start: int, end: int) -> list[P
             if _APPOSITIVE.fullmatch(gap) and not re.search(
                 r"\b(?:for|to|with|on|in|at)\s+$", plain[start : name.start]
             ):
-                return [one for one in listed_up_to(plain, sentence.names, n) if one.start >= start]
+                listed = [one for one in listed_up_to(plain, sentence.names, n) if one.start >= start]
+                # In "a discount for Quorvane and Isbet approved it", the first name belongs to the clause before.
+                return listed[-1:] if _PARTY.search(plain, start, listed[0].start) else listed
     return []
 
 
 def agent_after(plain: str, sentence: Sentence, start: int, end: int) -> list[Phrase]:
     """Who did it, in "approved (on Monday) by Isbet"."""
-    by = re.compile(r"\s*(?:(?:on|in|via|over|last)\s+\S+\s+|\w+(?:ly|day)\s+)?by:?\s+(?:the\s+)?@?").match(
-        plain, start, end
-    )
-    if not by or CHANNEL.match(plain, plain.rfind("by", start, by.end())):
+    by = re.compile(
+        r"\s*(?:(?:on|in|via|over|last)\s+\S+\s+|\w+(?:ly|day)\s+)?(?:by:?|(?<=approval )from)\s+(?:the\s+)?@?"
+    ).match(plain, start, end)
+    if not by or CHANNEL.match(plain, max(plain.rfind("by", start, by.end()), start)):
         return []
     named = [name for name in sentence.names if name.start == by.end()]
     phrase = noun_phrase_at(plain, by.end(), end)

@@ -11,12 +11,12 @@ from kg_pipeline.model.stance import Polarity
 
 class Patterns:
     method = "patterns"
-    version = 1
+    version = "1"
     model = f"kg-patterns-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View:
         # Only what a heading announces is shown, so that rewording one re-extracts nothing beneath it.
-        *_, parent, own = None, None, *map(role_of, chunk.headings)
+        *_, parent, own = None, None, *(role_of(title) for _, title in chunk.headings)
         role = own or (parent if parent in ("tasks", "decisions") and len(chunk.headings) > 2 else None)
         return chunk.text, chunk.lead, role or "", record_status(document.text) if role == "decision" else "affirmed"
 

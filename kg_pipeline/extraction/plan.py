@@ -9,6 +9,7 @@ from kg_pipeline.extraction import supplied
 from kg_pipeline.extraction.conventions import role_of
 from kg_pipeline.extraction.extractor import Extractor, key_of
 from kg_pipeline.extraction.structure import Structure, document_structure
+from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.ids import digest
@@ -16,6 +17,8 @@ from kg_pipeline.sources.chunks import chunks_of
 
 _NUMBERING = re.compile(r"^\d+(?:(?:\.\w{1,4})+\.?|[.)])\s+")
 _GENERIC = re.compile(r"(?i)contents?|agenda|minutes|notes|discussions?|topics|summary|other|any other business|aob")
+
+_ABOUT_A_DATE = re.compile(r"(?i)\b(?:on|by|until|through|for|from|due|deadline|next|previous|last|launch|release)\b")
 
 
 class Job(NamedTuple):
@@ -49,7 +52,7 @@ class Plan(NamedTuple):
             return [job.key for job in jobs if job.key not in without]
 
         chunks = [
-            {"start": chunk.start, "end": chunk.end, "topic": _topic(chunk), "keys": keys(jobs)}
+            {"start": chunk.start, "end": chunk.end, **_heading_of(chunk), "keys": keys(jobs)}
             for chunk, jobs in self.chunks
         ]
         return {"chunks": chunks, "keys": keys(self.whole)}
@@ -76,14 +79,22 @@ def plan_extraction(document: Document, extractors: list[Extractor]) -> Plan:
     return Plan(document, chunks, whole)
 
 
-def _topic(chunk: Chunk) -> str | None:
-    """The nearest heading that says what the text is about, and not just what kind of text it is."""
-    titles = (_NUMBERING.sub("", heading).replace("`", "").rstrip(": ") for heading in reversed(chunk.headings))
-    return next(
-        (
-            title
-            for title in titles
-            if any(map(str.isalnum, title)) and not (role_of(title) or _GENERIC.fullmatch(title))
-        ),
-        None,
-    )
+def _heading_of(chunk: Chunk) -> dict[str, Any]:
+    """The nearest heading that says what the text is about, and the date of a running document's section."""
+    topic = date = None
+    is_subtopic = False
+    for level, heading in chunk.headings:
+        title = _NUMBERING.sub("", heading).replace("`", "").rstrip(": ")
+        if level > 1 and (day := _section_day(heading)):
+            topic, date, is_subtopic = None, day, False
+        elif any(map(str.isalnum, title)) and not role_of(title) and not _GENERIC.fullmatch(title):
+            topic, is_subtopic = title, level > 1
+    return {"topic": topic, "date": date, "is_subtopic": is_subtopic}
+
+
+def _section_day(heading: str) -> str | None:
+    """The day of "May 12, 2026" or "Standup 2026-05-12", but not of "Launch on 1 July 2026"."""
+    if len(heading) > 50 or not re.search(r"\d{4}", heading) or _ABOUT_A_DATE.search(heading):
+        return None
+    day = find_day(heading)
+    return day.isoformat() if day else None

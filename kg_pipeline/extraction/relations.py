@@ -28,7 +28,7 @@ _PATTERNS = (
     _Pattern("WORKS_ON", rf"works? on|{_BE} working on", "person"),
     _Pattern("WORKS_WITH", r"works? with|partners? with"),
     _Pattern("REPORTS_TO", r"reports? to", "person", "person"),
-    _Pattern("MEMBER_OF", rf"{_BE} (?:a member|members) of|sits? on|joined"),
+    _Pattern("MEMBER_OF", rf"{_BE} (?:a member|members) of|sits? on|joined(?![^.,]* for )"),
     _Pattern("PART_OF", rf"{_BE} (?:a )?(?:part|subsidiary|division|component) of|belongs? to", common=True),
     _Pattern("LOCATED_IN", rf"{_BE} (?:based|located|headquartered) in|lives? in", None, "location"),
     _Pattern("DEPENDS_ON", rf"depends? (?:up)?on|rel(?:y|ies) on|requires?|{_BE} dependent on", common=True),
@@ -81,7 +81,7 @@ _THING = re.compile(
     r"|project|cluster|site|tool|plugin|gateway|dashboard|pilot|job|worker|queue|cache|store|panel|committee|board)$"
 )
 _VAGUE = re.compile(
-    r"(?i)\b(?:thing|idea|bit|lot|way|point|question|problem|issue|case|reason|example|kind|sort|matter|one|good|bad"
+    r"(?i)^(?:bit|little|lot)\b|\b(?:thing|idea|bit|lot|way|point|question|problem|issue|case|reason|example|kind|sort|matter|one|good|bad"
     r"|look|chance|couple|number|set|list|fan|concern|comment|thought|opinion|time|sense|part|same|fact|goal|answer"
     r"|little|different|path|stuff|step|option|choice|result|mistake|pain|mess|start|difference|change|work|people|use|best|right|wrong)s?$"
 )

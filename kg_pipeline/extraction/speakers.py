@@ -6,7 +6,7 @@ from kg_pipeline.extraction import english
 from kg_pipeline.extraction.conventions import role_of
 from kg_pipeline.extraction.phrases import Phrase
 
-_TIME = r"[\[(]?(?:\d{4}-\d\d-\d\d[ T])?\d{1,2}:\d\d(?::\d\d)?(?:\s?[APap][Mm])?[\])]?"
+_TIME = r"[\[(]?(?:\d{4}-\d\d-\d\d[ T]|\d\d?[/.]\d\d?[/.]\d{2,4},? )?\d{1,2}:\d\d(?::\d\d)?(?:\s?[APap][Mm])?[\])]?"
 TIMESTAMP = re.compile(rf"\s*{_TIME}\s+(?:[-|]\s+)?")
 NICK = re.compile(r"\s*<[@+ ]?([^\W\d][\w|^\[\]-]{0,30})(?::[\w.]+)?>[ \t]+")
 _NAME = r"[^\W\d_][\w'’.\u0300-\u036f-]{0,30}"
@@ -14,16 +14,27 @@ _LABELLED = re.compile(
     rf"\s*@?({_NAME}(?: {_NAME}){{0,3}}?)(?:\s{{1,3}}(?:said|says|wrote|replied|added)\s?(?::|,(?=\s*[\"“]))"
     rf"|(?:\s{{0,3}}(?:\([^()\n]{{1,40}}\)|{_TIME}))?\s{{0,3}}[:：])\s+(?=\S)"
 )
-_SPEECH = re.compile(r"[\"“]|[+-][01]\b|.*?(?:\b(?:I|[Ww]e|[Yy]ou|[Ll]et['’]s|[Yy]es|[Nn]o)\b|\?)")
+# Chat apps paste a line of the name and the time above each message.
+_BYLINE = re.compile(rf"({_NAME}(?: {_NAME}){{0,3}}?)\s+{_TIME}\s*$")
+_SPEECH = re.compile(
+    r"[\"“]|[+-][01]\b|.*?(?:\b(?:I|[Ww]e|[Yy]ou|[Ll]et['’]s|[Yy]es|[Nn]o|[Aa]pproved|[Aa]greed|[Rr]ejected|OK)\b|\?)"
+)
 _PARTICLES = frozenset({"de", "da", "di", "del", "van", "von", "der", "den", "la", "le", "al", "bin"})
 _ASIDES = frozenset({"fyi", "btw", "imo", "tbd", "tbc", "aob", "ok", "no", "yes", "why", "who", "how", "all", "re"})
 _SURE, _LIKELY = 0.99, 0.6
+
+
+def _could_be_name(word: str) -> bool:
+    return word[0].isupper() and not english.is_common(word) and not english.CALENDAR.fullmatch(word.casefold())
 
 
 def speaker_at(text: str, plain: str, start: int, end: int) -> tuple[Phrase, float, int] | None:
     """The speaker, how sure it is that this is one, and where their words begin."""
     if nick := NICK.match(plain, start, end):
         return Phrase(*nick.span(1)), _SURE, nick.end()
+    byline = _BYLINE.match(plain, start, end)
+    if byline and all(map(_could_be_name, byline[1].split())):
+        return Phrase(*byline.span(1)), _SURE, end
     found = _LABELLED.match(plain, start, end)
     if not found or role_of(found[1]):
         return None

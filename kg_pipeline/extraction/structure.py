@@ -24,7 +24,7 @@ _ATTACHMENT = re.compile(r"(?i).*\.(?:png|jpe?g|gif|svg|webp|pdf|mp[34])")
 
 class Structure:
     method = "structure"
-    version = 1
+    version = "1"
     model = f"kg-structure-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from kg_pipeline.extraction import english
 from kg_pipeline.extraction.blocks import Block, Page, Sentence
+from kg_pipeline.extraction.context import SHORT_DATE
 from kg_pipeline.extraction.entries import Entry
 from kg_pipeline.extraction.phrases import CONFIDENCE, listed_from, listed_up_to, names_in
 from kg_pipeline.model.dates import DATE
@@ -13,8 +14,9 @@ from kg_pipeline.model.findings import Findings, Mention, Record
 from kg_pipeline.sources.markup import readable
 
 _DUE = re.compile(
-    rf"(?:\b(?i:due(?:\s+(?:date|by|on))?|deadline|by|before|no\s+later\s+than)(?::+\s*|\s+)|📅\s*)(?:the\s+)?({DATE})"
+    rf"(?:\b(?i:due(?:\s+(?:date|by|on))?|deadline|by|before|no\s+later\s+than)(?::+\s*|\s+)|📅\s*)(?:the\s+)?({DATE}|{SHORT_DATE})"
 )
+_BRACKETED = re.compile(rf",\s*({DATE})\)")
 _SOON = re.compile(rf"\b(?:on\s+|(?=(?i:today|tomorrow|next\s|this\s|in\s)))({DATE})")
 _WORK = english.any_of(english.WORK_VERBS)
 _ADVERB = r"(?:(?:also|then|now|first|just|definitely|try\s+to|go\s+ahead\s+and)\s+)?"
@@ -31,14 +33,17 @@ _PASSING = re.compile(
 )
 _HANDLE = r"@?[^\W\d][\w.-]*\w"
 _OWNER_FIRST = re.compile(
-    r"\s*(?:,?\s*(?:to|will|should|shall|needs?\s+to|must|please|(?:is|are)\s+(?:going\s+)?to)\s|:\s|\s[-–—]\s|\s(?=volunteered|agreed|offered))\s*"
+    r"\s*(?:,?\s*(?:to|will|should|shall|needs?\s+to|must|please|(?:is|are)\s+(?:going\s+)?to)\s"
+    rf"|:\s|\s[-–—]\s|\s(?=volunteered|agreed|offered|{_WORK}\s))\s*"
 )
 _HANDLES = re.compile(
-    rf"(?:then\s+)?({_HANDLE})(?:\s*(?:,|and|&|\+)\s*({_HANDLE}))?(?=,?\s+(?:to|will|please|should|volunteered)\s|:\s)|(@\w[\w.-]*\w)"
+    rf"(?:then\s+)?({_HANDLE})(?:\s*(?:,|and|&|\+)\s*({_HANDLE}))?(?=,?\s+(?:to|will|please|should|volunteered)\s|:\s|\s+{_WORK}\s)"
+    r"|(@\w[\w.-]*\w)"
 )
 _OWNER_LAST = re.compile(
     r"(?i)\s*(?:[(\[]|[-–—,;]?\s*\b(?:owner|assignee|assigned\s+to|who):?\s|\s[-–—]+\s|\s→)\s*(?:(?:owner|assignee):?\s*)?@?"
 )
+_CANCELLED = re.compile(r"(?i)\[-\]|cancell?ed|dropped")
 _DONE = re.compile(r"(?i)\[x\]|[☑✅]|done|complete(?:d)?|closed|finished|yes")
 
 
@@ -68,7 +73,7 @@ def _add_marked(page: Page, entry: Entry, found: Findings) -> None:
         owners = [owner for owner in _people(plain, block.under.start, block.under.end) if owner.name == label]
     fields = {name: readable(page.text[slice(*span)]) for name, span in entry.cells.items() if name == "due"}
     status = plain[slice(*entry.cells["status"])] if "status" in entry.cells else block.checkbox or ""
-    fields["status"] = "done" if _DONE.fullmatch(status) else "open"
+    fields["status"] = "done" if _DONE.fullmatch(status) else "cancelled" if _CANCELLED.fullmatch(status) else "open"
     _add(page, (entry.start, entry.end), (start, end), owners, fields, True, found)
 
 
@@ -111,7 +116,7 @@ def _add(
 ) -> None:
     title = readable(page.text[slice(*words)]).rstrip(" .") or readable(page.text[slice(*evidence)])
     said = readable(page.text[slice(*evidence)])
-    if "due" not in fields and (due := _DUE.search(said) or _SOON.search(title)):
+    if "due" not in fields and (due := _DUE.search(said) or _BRACKETED.search(said) or _SOON.search(title)):
         fields["due"] = due[1]
     indexes: list[int | None] = [found.mention(owner) for owner in owners]
     for owner in indexes or [None]:
@@ -162,7 +167,9 @@ def _owners_last(plain: str, start: int, end: int) -> tuple[list[Mention], int]:
     names = names_in(plain, start, end)
     for n, name in enumerate(names):
         listed = listed_from(plain, names, n)
-        closes = re.compile(r"[)\]]?\.?\s*(?:$|[,;(]?\s*(?i:due|by)\b|,\s*\d)").match(plain, listed[-1].end, end)
+        closes = re.compile(r"[)\]]?\.?\s*(?:$|[-–—,;(|]?\s*(?i:due|by|deadline)\b|,[^()]{1,30}\))").match(
+            plain, listed[-1].end, end
+        )
         opens = [link for link in _OWNER_LAST.finditer(plain, start, name.start) if link.end() == name.start]
         if closes and opens and opens[0].start() > start:
             return [_owner(plain, one.start, one.end) for one in listed], opens[0].start()

@@ -33,8 +33,8 @@ class Chunk(NamedTuple):
     start: int
     end: int
     text: str
-    headings: tuple[str, ...] = ()
-    """The headings above the chunk's last line, outermost first."""
+    headings: tuple[tuple[int, str], ...] = ()
+    """The levels and titles of the headings above the chunk's last line, outermost first."""
     lead: str = ""
     """The earlier line that the chunk continues: a list's label, a table's header or an open code fence."""
 

@@ -46,10 +46,11 @@ EVENTS: dict[str, Columns] = {
     },
     # The version and the extractions of a document that the graph is built from. A null version is a removal.
     # `recipe` hashes the extractors that were used, and is null while some of their results are missing.
+    # A chunk has its heading's topic and date; `is_subtopic` says that this heading is not the document's own.
     "activations": {
         **_texts("document version recipe"),
         "stale": _FLAG,
-        "chunks": _many({**_SPAN, "topic": _TEXT, "keys": pl.List(_TEXT)}),
+        "chunks": _many({**_SPAN, **_texts("topic date"), "is_subtopic": _FLAG, "keys": pl.List(_TEXT)}),
         "keys": pl.List(_TEXT),
     },
     # The model that stands for a requested one, so that verdicts stay put when the hub's offer changes.

@@ -7,7 +7,8 @@ from typing import Literal
 Polarity = Literal["affirmed", "denied", "proposed"]
 
 _DENYING = re.compile(
-    r"\b(?:not|no(?! objections?\b)|never|non(?= approv| authori)|cannot|\w+n['’]t|(?:did|do|does|was|is|wo|ca)nt"
+    r"\b(?:not|no(?! (?:objections?|conditions?|changes?|limits?)\b)"
+    r"|never|non(?= approv| authori)|cannot|\w+n['’]t|(?:did|do|does|was|is|wo|ca)nt"
     r"|den(?:y|ying|ie[sd]|ial)|reject\w*|refus\w+|declin\w+|veto\w*|revok\w+"
     r"|revocation|rescind\w*|withdr[ae]w\w*|withh[eo]ld\w*|disapprov\w+|disallow\w*|unapproved|unauthori[sz]ed"
     r"|turn(?:s|ed)? down)\b"

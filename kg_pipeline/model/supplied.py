@@ -3,12 +3,12 @@
 import json
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, StringConstraints, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from kg_pipeline.model.stance import Polarity
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Index = Annotated[StrictInt, Field(ge=0)]
+Index = Annotated[int, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Written = Annotated[
     str | None, BeforeValidator(lambda value: value if isinstance(value, str | None) else json.dumps(value))
@@ -83,7 +83,11 @@ class SuppliedDocument(Annotations):
     def _annotations_point_at_something(self) -> Self:
         spans: list[tuple[str, int | None, int | None]]
         spans = [(f"mentions[{n}]", m.start, m.end) for n, m in enumerate(self.mentions)]
-        spans += [(f"decisions[{n}]", d.start, d.end) for n, d in enumerate(self.decisions) if d.start or d.end]
+        spans += [
+            (f"decisions[{n}]", d.start, d.end)
+            for n, d in enumerate(self.decisions)
+            if (d.start, d.end) != (None, None)
+        ]
         for place, start, end in spans:
             if start is None or end is None or end > len(self.text) or not self.text[start:end].strip():
                 raise ValueError(

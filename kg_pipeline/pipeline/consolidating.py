@@ -17,7 +17,8 @@ def _build(project: Project) -> Receipt:
     documents, passages, findings = replay(project.log)
     tables = {"documents": documents, "passages": passages}
     tables |= consolidate(documents, findings, project.settings.consolidation)
-    return Receipt(inputs, project.derived.write(tables), {name: frame.height for name, frame in tables.items()})
+    counts = {name: frame.height for name, frame in tables.items()}
+    return Receipt(inputs, project.derived.write(tables), counts | {"stale_documents": int(documents["stale"].sum())})
 
 
 CONSOLIDATED_ENTITIES = Stage("consolidated_entities", "extracted_events", _inputs, _build)

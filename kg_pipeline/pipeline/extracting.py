@@ -13,7 +13,7 @@ from kg_pipeline.extraction.plan import Plan, plan_extraction
 from kg_pipeline.extraction.structure import Structure
 from kg_pipeline.model.documents import Document
 from kg_pipeline.model.ids import digest
-from kg_pipeline.pipeline.project import Project, locate_model
+from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint
 from kg_pipeline.pipeline.workers import run_jobs
 from kg_pipeline.sources import chunks
@@ -26,8 +26,7 @@ def extractors_of(project: Project) -> list[Extractor]:
     settings = project.settings.extraction
     extractors: list[Extractor] = [Structure(), Patterns()] if "patterns" in settings.methods else []
     if "ner" in settings.methods:
-        location = locate_model(project.paths.root, settings.ner_model)
-        extractors.append(Names(settings.ner_model, location, project.progress))
+        extractors.append(Names(settings.ner_model, project.paths.root, project.progress))
     return extractors
 
 

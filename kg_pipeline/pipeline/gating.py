@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from kg_pipeline.governance.cautions import cautions
 from kg_pipeline.governance.rules import FLAG, PASS, REJECT
 from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
-from kg_pipeline.pipeline.project import Project, locate_model
+from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
+from kg_pipeline.providers.folders import locate_model, model_revision
 from kg_pipeline.storage.derived import Receipt
 
 if TYPE_CHECKING:
@@ -30,7 +32,8 @@ class _Named:
 
 
 def _inputs(project: Project) -> str:
-    model = project.settings.embeddings.concepts if project.policy.uses_concepts else None
+    name = project.settings.embeddings.concepts
+    model = (name, model_revision(project.paths.root, name)) if project.policy.uses_concepts else None
     return fingerprint(state_of(project, CONSOLIDATED_ENTITIES.name), project.policy.version, model)
 
 
@@ -48,7 +51,8 @@ def _build(project: Project) -> Receipt:
         for name, outcome in (("passed", PASS), ("flagged", FLAG), ("rejected", REJECT))
     }
     counts |= {"decisions": outcomes.len(), "rules": len(project.policy.rules)}
-    return Receipt(_inputs(project), project.derived.write(tables), counts)
+    warnings = list(cautions(project.policy.rules, set(statements["relation_type"].unique())))
+    return Receipt(_inputs(project), project.derived.write(tables), counts, {"warnings": warnings})
 
 
 def _concept_model(project: Project) -> Embedder:

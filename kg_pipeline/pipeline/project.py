@@ -1,6 +1,6 @@
 """A workspace opened for work: its settings and rules as read at one moment, and its stores."""
 
-import os
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -28,10 +28,7 @@ class Project:
 
     @cached_property
     def rule_files(self) -> dict[str, str]:
-        folder = self.paths.root / RULES_FOLDER
-        # rglob() passes over a folder that it may not read, and the gate would then let everything through.
-        paths = [Path(parent, name) for parent, _, names in os.walk(folder, onerror=_refuse) for name in names]
-        names = (path.relative_to(self.paths.root).as_posix() for path in paths if _is_rule_file(path))
+        names = (path.relative_to(self.paths.root).as_posix() for path in _rule_files(self.paths.root / RULES_FOLDER))
         return {name: self._read(name) for name in sorted(names)}
 
     def _read(self, name: str) -> str:
@@ -43,16 +40,18 @@ class Project:
             raise KgError(f"{name}: {error.strerror}. Make it a readable file.") from None
 
 
-def locate_model(root: Path, model: str) -> str:
-    """A model's folder, if the name is one in or relative to the workspace; else the name, for the hub."""
-    folder = root / Path(model).expanduser()
-    return str(folder) if folder.is_dir() else model
-
-
-def _is_rule_file(path: Path) -> bool:
-    return path.suffix.lower() == ".rules" and not path.name.startswith(".")
-
-
-def _refuse(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError | NotADirectoryError):
-        raise KgError(f"{error.filename}: {error.strerror}. Make it readable, so that its rules can be applied.")
+def _rule_files(top: Path) -> Iterator[Path]:
+    """Whatever cannot be looked into is an error, since the gate would let through all that its rules stop."""
+    pending, seen = [top], set()
+    while pending:
+        path = pending.pop()
+        if path.is_symlink() and not path.exists():
+            raise KgError(f"{path} links to something that is missing. Restore it, or delete the link.")
+        if path.is_dir() and (real := path.resolve()) not in seen:
+            seen.add(real)
+            try:
+                pending += sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+            except OSError as error:
+                raise KgError(f"{path}: {error.strerror}. Make it readable, so that its rules apply.") from None
+        elif path.suffix.lower() == ".rules" and not path.is_dir():
+            yield path

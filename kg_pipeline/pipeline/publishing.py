@@ -11,11 +11,14 @@ from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import NO_MODEL
 from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
 from kg_pipeline.pipeline.gating import GATED_DECISIONS
-from kg_pipeline.pipeline.project import Project, locate_model
+from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
+from kg_pipeline.providers.folders import locate_model, model_revision
 from kg_pipeline.storage.derived import Receipt
+from kg_pipeline.storage.paths import Paths
 
 if TYPE_CHECKING:
+    from kg_pipeline.projections.vectors import VectorStore
     from kg_pipeline.providers.embeddings import Embedder
 
 
@@ -42,16 +45,17 @@ def _build_graph(project: Project) -> Receipt:
 def _vector_inputs(project: Project) -> str:
     # The index is no table of a generation, so its own presence has to be looked at.
     indexes = sorted(path.name for path in project.paths.vectors.glob("*/*.lance"))
-    return fingerprint(_graph_inputs(project), project.settings.embeddings.search, indexes)
+    model = project.settings.embeddings.search
+    return fingerprint(_graph_inputs(project), model, model_revision(project.paths.root, model), indexes)
 
 
 def _build_vectors(project: Project) -> Receipt:
-    from kg_pipeline.projections.vectors import KINDS, VectorStore, searchable
+    from kg_pipeline.projections.vectors import KINDS, searchable
 
     state, model = _agreeing(project), project.settings.embeddings.search
     last = project.derived.receipt("vector_projection")
-    store = VectorStore(project.paths.vectors, model)
-    pinned = last.details.get("versions", {}) if last and last.details.get("model") == model else {}
+    store = vector_store(project.paths, model)
+    pinned = last.details.get("versions", {}) if last and store.folder.is_dir() else {}
     versions, counts = {}, {"embedded": 0}
     try:
         embedder = search_model(project.paths.root, model, project.progress)
@@ -66,7 +70,17 @@ def _build_vectors(project: Project) -> Receipt:
         )
         return Receipt("", notices={"failed": [("the search index", reason)]}, details=last.details if last else {})
     store.remove_others()
-    return Receipt(_vector_inputs(project), counts=counts, details={"model": model, "versions": versions})
+    return Receipt(
+        _vector_inputs(project),
+        counts=counts,
+        details={"model": model, "versions": versions, "graph": _graph_inputs(project)},
+    )
+
+
+def vector_store(paths: Paths, model: str) -> VectorStore:
+    from kg_pipeline.projections.vectors import VectorStore
+
+    return VectorStore(paths.vectors, model + model_revision(paths.root, model))
 
 
 def search_model(root: Path, model: str, progress: Progress) -> Embedder | None:

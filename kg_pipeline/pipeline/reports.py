@@ -1,9 +1,12 @@
 """Reports, read off the stages' receipts."""
 
+from pathlib import Path
+
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.reports import ChunkCounts, DocumentCounts, Problem, RunReport, Status
 from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.stages import STAGES, stale_stages
+from kg_pipeline.pipeline.stages import DERIVING, STAGES, stale_stages
 from kg_pipeline.storage.derived import Receipt
 
 
@@ -35,6 +38,17 @@ def report_run(project: Project, materialized: list[str], from_log: bool = False
         extracted.get("extracted", 0), extracted.get("reused", totals["passages"]), extracted.get("failed", 0)
     )
     return RunReport(documents, chunks, 0, materialized, totals, *_problems(list(receipts.values())))
+
+
+def why_outdated(root: Path) -> str | None:
+    """A notice if the published verdicts are not those of today's rules and settings."""
+    try:
+        project = Project(root, Progress())
+    except KgError as error:
+        return f"These are the results of the last good run. {error}"
+    if project.derived.receipt("graph_projection") and stale_stages(project, DERIVING[:-1]):
+        return "The rules or the settings have changed since these results. `kg run` applies them."
+    return None
 
 
 def report_status(project: Project) -> Status:

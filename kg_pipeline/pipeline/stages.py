@@ -6,7 +6,7 @@ from kg_pipeline.pipeline.gating import GATED_DECISIONS
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.publishing import GRAPH_PROJECTION, VECTOR_PROJECTION
 from kg_pipeline.pipeline.sourcing import SOURCE_DOCUMENTS
-from kg_pipeline.pipeline.stage import Stage
+from kg_pipeline.pipeline.stage import Stage, state_of
 
 WRITING = (SOURCE_DOCUMENTS, EXTRACTED_EVENTS)
 """These read files and models, and add to the log."""
@@ -18,7 +18,11 @@ STAGES = (*WRITING, *DERIVING)
 def stale_stages(project: Project, among: tuple[Stage, ...] = STAGES) -> list[str]:
     """Those whose inputs have changed, and all that follow them."""
     stale: list[str] = []
+    changing: set[str] = set()
     for stage in among:
-        if stage.after in stale or stage.is_stale(project):
+        if stage.after in changing or stage.is_stale(project):
             stale.append(stage.name)
+            # Reading the same broken file again will bring nothing new.
+            if stage is not SOURCE_DOCUMENTS or state_of(project, stage.name) != stage.inputs(project):
+                changing.add(stage.name)
     return stale

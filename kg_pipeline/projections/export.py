@@ -30,7 +30,9 @@ def _write_csv(frame: pl.DataFrame, file: BinaryIO) -> None:
         for name in frame.select(cs.list()).columns
     ]
     # A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text.
-    frame.with_columns(lists).with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(file)
+    # Front matter is no formula, and is left alone so that the spans in its document hold.
+    guarded = cs.string().str.replace(r"^([=+\-@\t\r])", "'$1").str.replace(r"^'(---\n)", "$1")
+    frame.with_columns(lists).with_columns(guarded).write_csv(file)
 
 
 def _write_parquet(frame: pl.DataFrame, file: BinaryIO) -> None:

@@ -44,6 +44,9 @@ class VectorStore:
     def __init__(self, root: Path, model: str) -> None:
         self.folder = root / digest(model)[:16]
 
+    def has(self, kind: Kind) -> bool:
+        return (self.folder / f"{kind}.lance").is_dir()
+
     def update(
         self, kind: Kind, rows: pl.DataFrame, embedder: Embedder | None, pinned: int | None, progress: Progress
     ) -> tuple[int, int]:

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Protocol
 
 from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.model.progress import Progress
+from kg_pipeline.model.settings import Embeddings
 from kg_pipeline.providers.loading import loader
 
 if TYPE_CHECKING:
     import numpy as np
 
-DEFAULT_SEARCH_MODEL = "Xenova/all-MiniLM-L6-v2"
-DEFAULT_CONCEPT_MODEL = "minishlab/potion-retrieval-32M"
+DEFAULT_SEARCH_MODEL = Embeddings().search
+DEFAULT_CONCEPT_MODEL = Embeddings().concepts
 DISTILLED = "distilled:"
 DISTILLED_CONCEPT_MODEL = DISTILLED + DEFAULT_SEARCH_MODEL
 

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Protocol
 
 from kg_pipeline.model.progress import Progress
+from kg_pipeline.model.settings import Extraction
 from kg_pipeline.providers.loading import loader
 from kg_pipeline.providers.tags import Name
 
 __all__ = ["DEFAULT_MODEL", "Name", "Recognizer", "load_recognizer"]
 
-DEFAULT_MODEL = "dslim/bert-base-NER"
+DEFAULT_MODEL = Extraction().ner_model
 
 
 class Recognizer(Protocol):

@@ -1,6 +1,8 @@
 """Decisions and tasks, with names and sentences in place of ids and offsets."""
 
 import json
+import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -20,11 +22,12 @@ def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] =
         facts = facts.join(named, on=end, how="left", maintain_order="left")
     cited = snapshot["documents"].filter(pl.col("id").is_in(facts["document"].implode()))
     texts = dict(zip(cited["id"], cited["text"], strict=True))
+    line_ends = {name: [end.start() for end in re.finditer("\n", text)] for name, text in texts.items()}
     rows = facts.to_dicts()
     for row in rows:
         text, start = texts[row["document"]], row["start"]
         row["quote"] = None if start is None else text[start : row["end"]]
-        row["line"] = None if start is None else text.count("\n", 0, start) + 1
+        row["line"] = None if start is None else bisect_left(line_ends[row["document"]], start) + 1
     return rows
 
 

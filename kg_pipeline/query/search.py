@@ -6,8 +6,8 @@ import polars as pl
 
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.progress import Progress
-from kg_pipeline.pipeline.publishing import search_model
-from kg_pipeline.projections.vectors import Kind, VectorStore, searchable
+from kg_pipeline.pipeline.publishing import search_model, vector_store
+from kg_pipeline.projections.vectors import Kind, searchable
 from kg_pipeline.query.listings import Row, with_evidence
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.storage.derived import Derived
@@ -19,14 +19,16 @@ _FUSION = 60
 def search(snapshot: Snapshot, query: str, k: int, kind: Kind, progress: Progress) -> list[Row]:
     paths = snapshot.paths
     index = Derived(paths).receipt("vector_projection")
-    store = VectorStore(paths.vectors, index.details["model"]) if index and index.details else None
-    if not index or not store or not store.folder.is_dir():
-        raise KgError("There is no search index yet. `kg run` builds it, and `kg status` says what is in its way.")
-    if index.notices.get("failed"):
+    store = vector_store(paths, index.details["model"]) if index and index.details else None
+    if not index or not store or not store.has(kind):
+        raise KgError("The search model has no index yet. `kg run` builds it; `kg status` says what is in its way.")
+    if index.details["graph"] != snapshot.manifest.inputs:
         progress.note("The search index lags behind the graph, so recent text is not found. See `kg status`.")
     embedder = search_model(paths.root, index.details["model"], progress)
     scores: dict[str, float] = defaultdict(float)
-    for ranking in store.search(kind, index.details["versions"][kind], query, embedder, max(50, 4 * k)):
+    for ranking in store.search(
+        kind, index.details["versions"][kind], query, embedder, max(50, 4 * min(k, snapshot[kind].height))
+    ):
         for rank, key in enumerate(ranking, 1):
             scores[key] += 1 / (_FUSION + rank)
     ranked = pl.DataFrame(
@@ -34,7 +36,7 @@ def search(snapshot: Snapshot, query: str, k: int, kind: Kind, progress: Progres
     )
     # The join drops whatever a lagging index holds and the published tables do not.
     hits = searchable(kind, snapshot[kind]).join(ranked, on="key", maintain_order="left").drop("key", "words")
-    hits = hits.sort("score", descending=True, maintain_order=True).head(k)
+    hits = hits.sort("score", descending=True, maintain_order=True).head(min(k, hits.height))
     if kind == "entities":
         return hits.to_dicts()
     rows = with_evidence(snapshot, hits, ("src", "tgt") if kind == "decisions" else ())

@@ -16,15 +16,12 @@ T = TypeVar("T")
 class Snapshot:
     def __init__(self, paths: Paths, manifest: Receipt) -> None:
         self.paths = paths
-        self._manifest = manifest
+        self.manifest = manifest
         self._tables: dict[str, pl.DataFrame] = {}
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         if name not in self._tables:
-            try:
-                self._tables[name] = Derived(self.paths).read(self._manifest, name)
-            except pl.exceptions.PolarsError:
-                raise KgError(f'The table "{name}" in {self.paths.derived} is damaged. Run `kg rebuild`.') from None
+            self._tables[name] = Derived(self.paths).read(self.manifest, name)
         return self._tables[name]
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from zlib import crc32
 
 from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.sources.continuations import ADDS_TERMS, ON_A_MOTION
 from kg_pipeline.sources.layout import Line, lines_of
 from kg_pipeline.sources.markup import readable
 
@@ -14,7 +15,7 @@ VERSION = 1
 LONGEST = 1600
 """Code points in a chunk: about 400 tokens, which one window of a BERT model holds."""
 
-_PARAGRAPH, _ENTRY, _SENTENCE, _WRAP = range(4)
+_PARAGRAPH, _ENTRY, _SENTENCE, _WRAP, _CONTINUATION = range(5)
 _SENTENCE_END = re.compile(r"[.!?][\"'”’)]?\s+(?=[^\sa-z])|[。！？]")
 _TURN = re.compile(r"[\s>*]*(?:[\[(]?\d{1,2}:\d\d|<\S+>|[^\W\d][^:\n]{0,40}:)")
 _Cut = tuple[int, tuple[int, int, int]]
@@ -35,7 +36,7 @@ def chunks_of(document: Document) -> list[Chunk]:
     return chunks
 
 
-def _sections(lines: list[Line]) -> Iterator[tuple[tuple[str, ...], list[Line]]]:
+def _sections(lines: list[Line]) -> Iterator[tuple[tuple[tuple[int, str], ...], list[Line]]]:
     """A heading starts a section, unless only headings have come since the last one."""
     above: dict[int, str] = {}
     section: list[Line] = []
@@ -43,14 +44,14 @@ def _sections(lines: list[Line]) -> Iterator[tuple[tuple[str, ...], list[Line]]]
     for line in lines:
         if line.kind == "heading":
             if has_body:
-                yield tuple(above.values()), section
+                yield tuple(above.items()), section
                 section, has_body = [], False
             above = {level: title for level, title in above.items() if level < line.level}
             above[line.level] = readable(line.title)
         elif line.kind != "blank":
             has_body = True
         section.append(line)
-    yield tuple(above.values()), section
+    yield tuple(above.items()), section
 
 
 def _leads(lines: list[Line]) -> list[str]:
@@ -86,6 +87,8 @@ def _candidates(text: str, lines: list[Line]) -> Iterator[_Cut]:
     """Places to cut, each with a rank: by how natural a break it is, then by a hash of what follows."""
 
     def cut(at: int, end: int, quality: int) -> _Cut:
+        if ADDS_TERMS.match(text, at, min(end, at + 80)) or ON_A_MOTION.match(text, at, min(end, at + 80)):
+            quality = _CONTINUATION
         # The first words weigh most, so that an edit further into a paragraph leaves its rank alone.
         return at, (
             quality,

@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 from kg_pipeline.model.documents import Notice
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.sources.decoding import UnreadableError, decode
-from kg_pipeline.storage.paths import SETTINGS_FILE, exported_files, is_workspace
+from kg_pipeline.storage.paths import RULES_FOLDER, SETTINGS_FILE, at_home, exported_files, is_workspace
 
 FORMATS = {
     ".md": "markdown",
@@ -35,11 +35,15 @@ class Inventory:
 def take_inventory(root: Path, sources: list[str]) -> Inventory:
     found = Inventory()
     for source in sources:
-        path = Path(os.path.normpath(root / Path(source.replace("\\", "/")).expanduser()))
+        path = Path(os.path.normpath(root / at_home(source.replace("\\", "/"))))
         if not path.exists():
             raise KgError(
                 f'{SETTINGS_FILE}: the source "{source}" is missing ({path}). Nothing was removed. '
                 "Mount or restore it, or take it out of `sources` to drop its documents."
+            )
+        if path != root and path not in root.parents and path.is_dir() and is_workspace(path):
+            raise KgError(
+                f'{SETTINGS_FILE}: the source "{source}" is a workspace of its own. Take it out of `sources`.'
             )
         name = Path(os.path.relpath(path, root)).as_posix()
         if path.is_dir():
@@ -61,7 +65,7 @@ def _walk(top: Path, top_prefix: str, inherited: _Ignores, found: Inventory) -> 
             found.failed.append(Notice(prefix or "./", f"{error.strerror}. Make the folder readable."))
             continue
         for entry in entries:
-            name = prefix + entry.name + ("/" if entry.is_dir() else "")
+            name = prefix + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "")
             if entry.name.startswith(".") or entry.name in _NEVER_SOURCES or entry.name in ours:
                 continue
             if _is_ignored(name, ignores):
@@ -69,7 +73,8 @@ def _walk(top: Path, top_prefix: str, inherited: _Ignores, found: Inventory) -> 
             if name != (printable := name.encode(errors="replace").decode()):
                 found.failed.append(Notice(printable, "its name is not valid Unicode. Rename it."))
             elif entry.is_symlink():
-                found.skipped.append(Notice(name, "a symbolic link; name it in `sources` to follow it"))
+                if name.split("/")[0] != RULES_FOLDER:
+                    found.skipped.append(Notice(name, "a symbolic link; name it in `sources` to follow it"))
             elif not entry.is_dir():
                 _add_file(Path(entry.path), name, found)
             elif os.access(entry.path, os.X_OK) and is_workspace(Path(entry.path)):

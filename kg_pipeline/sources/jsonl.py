@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.errors import did_you_mean
@@ -49,7 +50,7 @@ def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Noti
         uri=line.uri,
         via=properties.declared_channel(metadata),
         tags=properties.declared_tags(metadata),
-        metadata=json.dumps(metadata, ensure_ascii=False, sort_keys=True),
+        metadata=to_json(dict(sorted(metadata.items())), inf_nan_mode="null").decode(),
         annotations=line.model_dump_json(include=set(Annotations.model_fields), exclude_defaults=True)
         if annotated
         else None,

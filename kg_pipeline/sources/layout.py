@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from kg_pipeline.sources.markup import plain_spaces
+
 Kind = Literal["blank", "heading", "code", "item", "row", "label", "text"]
 
 _FENCE = re.compile(r"[ \t>]*(`{3,}(?=[^`]*$)|~{3,})")
@@ -30,7 +32,7 @@ class Line(NamedTuple):
 def lines_of(text: str, start: int = 0) -> list[Line]:
     lines: list[Line] = []
     fence = ""
-    for raw in text[start:].split("\n"):
+    for raw in plain_spaces(text[start:]).split("\n"):
         mark = _FENCE.match(raw)
         if fence or mark:
             # A fence's own opening line has level 1, so that a chunk cut inside it can carry it as its lead.
@@ -49,7 +51,7 @@ def lines_of(text: str, start: int = 0) -> list[Line]:
 
 
 def _classify(start: int, raw: str) -> Line:
-    if not raw.strip(" \t\r\xa0>") or _RULE.fullmatch(raw):
+    if not raw.strip(" \t\r>") or _RULE.fullmatch(raw):
         return Line(start, raw, "blank")
     if heading := _HASHES.match(raw):
         return Line(start, raw, "heading", len(heading[1]), heading[2].rstrip().rstrip("#").rstrip())

@@ -11,15 +11,21 @@ URL = re.compile(r"<?\b(?:https?://|mailto:|www\.)[^\s<>`]*[^\s<>`.,;:!?)*\]\"']
 _EMPHASIS = re.compile(r"\*{2,3}|(?<![\w*])\*(?=[^\s*])|(?<=[^\s*])\*(?![\w*])|(?<!\w)_{1,3}(?=[^\s_])|_{2,3}(?!\w)")
 _CLOSING_UNDERSCORE = re.compile(r"(?<!\w)_[^_\n]{1,200}(_)(?!\w)")
 _UNSEEN = re.compile(
-    r"<!--.{0,2000}?-->|\{:[^{}\n]{0,200}\}|\{#[\w-]{1,80}\}|~~[^~\n]{1,500}~~|!\[\[[^\]\n]{0,300}\]\]|!\[[^\]\n]{0,300}\]\([^)\n]{0,2000}\)"
+    r"<!--.{0,2000}?-->|%%.{1,2000}?%%|\x1b\[[\d;]{0,12}m"
+    r"|\{:[^{}\n]{0,200}\}|\{#[\w-]{1,80}\}|~~[^~\n]{1,500}~~|!\[\[[^\]\n]{0,300}\]\]|!\[[^\]\n]{0,300}\]\([^)\n]{0,2000}\)"
     r"|</?(?:a|b|i|em|strong|br|p|div|span|img|sub|sup|details|summary|u|code|kbd)(?: [^<>\n]{0,500})?/?>",
     re.DOTALL,
 )
 
 
+def plain_spaces(text: str) -> str:
+    """Word processors and web pages leave no-break spaces where people meant ordinary ones."""
+    return text.replace("\xa0", " ").replace("\u202f", " ")
+
+
 def unmarked(text: str, *, keep_urls: bool = False) -> str:
     """The text with spaces in place of its markup, so that every word keeps its offset. Code spans stay."""
-    letters = list(text)
+    letters = list(text := plain_spaces(text))
 
     def blank(start: int, end: int) -> None:
         letters[start:end] = ["\n" if letter == "\n" else " " for letter in letters[start:end]]

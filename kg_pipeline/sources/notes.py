@@ -30,6 +30,10 @@ class _TextLoader(yaml.BaseLoader):
             raise yaml.MarkedYAMLError(problem="a value starts with *", problem_mark=mark)
         return super().compose_node(parent, index)
 
+    def construct_scalar(self, node: Any) -> str:
+        # JSON writers escape an emoji as two halves, which YAML leaves apart.
+        return str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
 
 def read_note(name: str, format: str, text: str, warnings: list[Notice]) -> Document:
     front, body_start = _front_matter(text)

@@ -16,8 +16,8 @@ def declared(properties: Mapping[str, Any], *keys: str) -> Any:
 
 def declared_text(properties: Mapping[str, Any], *keys: str) -> str | None:
     value = declared(properties, *keys)
-    if isinstance(value, list):
-        value = value[0]
+    while isinstance(value, list):
+        value = value[0] if value else None
     return None if value is None or isinstance(value, dict) else str(value).strip() or None
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from kg_pipeline.model.errors import KgError
 from kg_pipeline.storage.files import SCRATCH, replacing, sync_folder, synced
 from kg_pipeline.storage.paths import Paths
 
@@ -47,7 +48,10 @@ class Derived:
 
         # An open file stays readable even if a run cleans its generation up meanwhile.
         with self._file(receipt, name).open("rb") as file:
-            return pl.read_parquet(file)
+            try:
+                return pl.read_parquet(file)
+            except pl.exceptions.PolarsError:
+                raise KgError(f"{file.name} is damaged. Run `kg rebuild`.") from None
 
     def write(self, tables: dict[str, pl.DataFrame]) -> dict[str, str]:
         """Write a new generation, which nobody sees until a receipt names it."""

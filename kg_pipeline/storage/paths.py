@@ -1,6 +1,7 @@
 """Where a workspace keeps its things."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 from kg_pipeline.model.errors import KgError
@@ -53,3 +54,11 @@ def find_workspace(start: Path) -> Path:
 def exported_files(folder: Path) -> set[str]:
     marker = folder / EXPORT_MARKER
     return set(marker.read_text(encoding="utf-8", errors="replace").splitlines()) if marker.is_file() else set()
+
+
+def at_home(path: str | PathLike[str]) -> Path:
+    """The path with a leading ~ expanded, unless that names nobody, as in "~notes"."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        return Path(path)

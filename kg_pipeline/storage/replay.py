@@ -12,7 +12,7 @@ class Active(NamedTuple):
     documents: pl.DataFrame
     passages: pl.DataFrame
     findings: pl.DataFrame
-    """An extraction's columns, once for each place that uses it: `document`, `offset` and `topic`."""
+    """An extraction's columns, once for each place that uses it: `document`, `offset` and the chunk's heading."""
 
 
 def replay(log: Log) -> Active:
@@ -20,12 +20,8 @@ def replay(log: Log) -> Active:
     versions = log.scan("documents").join(active.select("version", "stale"), on="version")
     documents = conform("documents", versions.unique("version").sort("id").collect())
     chunks = active.select("document", "chunks").explode("chunks").unnest("chunks").drop_nulls("start").collect()
-    uses = pl.concat(
-        [
-            chunks.lazy().select("document", "topic", "keys", offset="start"),
-            active.select("document", pl.lit(None, pl.String).alias("topic"), "keys", offset=pl.lit(0, pl.Int64)),
-        ]
-    )
+    whole = active.select("document", "keys", offset=pl.lit(0, pl.Int64))
+    uses = pl.concat([chunks.lazy().drop("end").rename({"start": "offset"}), whole], how="diagonal")
     used = uses.explode("keys").drop_nulls("keys").rename({"keys": "key"})
     extractions = log.scan("extractions").join(used, on="key", how="semi", maintain_order="left")
     findings = used.join(extractions.unique("key", keep="last", maintain_order=True), on="key").collect()

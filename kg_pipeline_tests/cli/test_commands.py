@@ -102,3 +102,20 @@ def test_init_writes_files_that_work_as_they_are_and_uncommented_and_overwrites_
     rules.write_text("\n".join(line.removeprefix("# ") for line in rules.read_text().splitlines()[1:]))
     assert kg("status").exit_code == 0
     assert json.loads(kg("init").stdout) == {"written": []} and settings.read_text() == edited
+
+
+@pytest.mark.parametrize(
+    ("condition", "advice"),
+    [
+        ("percent > 15", "write 0.15"),
+        ('approved_via == "Slack"', '"slack"'),
+        ('relation_type in ["approved"]', "APPROVES"),
+    ],
+)
+def test_old_verdicts_and_a_rule_that_cannot_fire_are_pointed_out(workspace, condition, advice):
+    workspace.write("a.md", NOTE)
+    workspace.run()
+    assert workspace.kg("decisions").stderr == ""
+    workspace.write("rules/a.rules", rule(condition))
+    assert "have changed" in workspace.kg("decisions").stderr
+    assert advice in workspace.kg("run").stdout

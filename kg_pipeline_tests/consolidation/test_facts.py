@@ -61,3 +61,20 @@ def test_a_patterns_end_and_the_models_name_are_one_mention(workspace):
         ("Quorvane Industries", "organization"),
         ("Python 3", "other"),
     ]
+
+
+def test_like_words_under_another_topic_or_in_another_state_are_no_repeat(workspace):
+    workspace.write(
+        "a.md",
+        "## Quorvane\n\nDecision: renew at $500.\n\n- [x] Tavi to send the invoice\n\n"
+        "## Hallowick\n\nDecisions:\n- Renew at $500.\n\n## Later\n\n- [ ] Tavi to send the invoice",
+    )
+    workspace.run()
+    assert [row["tgt_name"] for row in workspace.decisions()] == ["Quorvane", "Hallowick"]
+    assert [task["fields"]["status"] for task in workspace.tasks()] == ["done", "open"]
+
+
+def test_a_running_documents_sections_have_their_own_dates(workspace):
+    workspace.write("a.md", "# Syncs\n\n## May 12, 2026\n\nRESOLVED: stay\n\n## 2026-05-19 sync\n\nRESOLVED: go")
+    workspace.run()
+    assert [row["decided_at"] for row in workspace.decisions()] == ["2026-05-12", "2026-05-19"]

@@ -100,6 +100,11 @@ def test_a_sentence_gives_its_parties_its_act_and_its_polarity(text, expected):
         "We should decide that next week.",
         "I agreed with Tavi.",
         "Decision: none",
+        "Sales declined 20% in March.",
+        "Tavi declined to comment.",
+        "The name resolved to 10.0.0.1.",
+        "Tavi moved to Lisbon.",
+        "%% Isbet approved the budget. %%",
         "## Decision drivers\n\n- Cost of the licence",
         "<tavi> #agreed buy a boat\n<tavi> #undo",
         "```\nRESOLVED: ship it\n```",
@@ -107,6 +112,56 @@ def test_a_sentence_gives_its_parties_its_act_and_its_polarity(text, expected):
 )
 def test_talk_about_deciding_is_no_decision(text):
     assert decisions(text) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Isbet: No problem, approved 25% for Quorvane.",
+        "Isbet approved 25% for Quorvane; can someone tell sales?",
+        "Isbet: Happy to approve 25% for Quorvane.",
+        "After Finance refused the plan, Isbet approved 25% for Quorvane.",
+        "Isbet approved a discount for Quorvane. The discount is 25%.",
+        "Isbet approved a deal for Quorvane.\n- Discount: 25%",
+        "Tavi requested a 25% discount for Quorvane. Isbet approved it.",
+        "Tavi asked for a 25% discount for Quorvane and Isbet approved it.",
+        "Tavi: Can we give Quorvane 25% off?\nIsbet: Approved.",
+        "Tavi: Can we give Quorvane 25% off?\nIsbet: Yes, go ahead.",
+        "Isbet approved the following:\n\n- $400 for chairs\n- 25% discount for Quorvane",
+        "Isbet pre-approved 25% for Quorvane after they complained by email.",
+        "We got approval from Isbet for a 25% discount for Quorvane.",
+        "Decision: give Quorvane a 25% discount. Approved by Isbet.",
+        "| Customer | Discount | Status | Approver |\n|-|-|-|-|\n| Quorvane | 25% | Approved | Isbet |",
+        "Isbet  10:05 AM\nI approved 25% for Quorvane.",
+        "[13/05/2026, 10:02:11] Isbet: I approved 25% for Quorvane.",
+        "Isbet\xa0approved\xa025%\xa0for\xa0Quorvane.",
+        "Isbet moved to approve 25% for Quorvane. Tavi Orrel seconded. The motion carried 4-0.",
+    ],
+)
+def test_an_approval_keeps_its_parties_and_its_number_however_it_is_told(text):
+    last = found_in(text, "decisions")[-1]
+    assert decisions(text)[-1] == ("Isbet", "APPROVES", "affirmed", "Quorvane")
+    assert (last["quantitative_data"], last["approved_via"]) == ("25%", None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The board voted 3-1 to spend $900 on a fence.",
+        "Tavi made a motion to spend $900 on a fence. Motion carried.",
+        "Motion by Orrel, seconded by Marlune, to spend $900 on a fence. Motion passed.",
+        "It was moved and seconded to spend $900 on a fence. Carried.",
+        "Motion to approve $900 for a fence passed with no objections.",
+        "MOTION: To spend $900 on a fence.\nMoved: Orrel\nSeconded: Marlune\nCARRIED",
+        "Decision: buy the fence\nCost: $900",
+        "## Approved\n\n- $900 for a fence",
+        "> [!decision] Spend $900 on a fence",
+    ],
+)
+def test_a_motion_that_carried_is_affirmed_with_its_amount(text):
+    assert [(row["polarity"], row["quantitative_data"]) for row in found_in(text, "decisions")] == [
+        ("affirmed", "$900")
+    ]
 
 
 def test_two_acts_in_one_sentence_keep_their_own_numbers():

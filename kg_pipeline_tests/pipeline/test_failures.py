@@ -138,3 +138,15 @@ def test_workspaces_run_at_once_in_one_process_are_sealed(workspace):
         assert all(report.ok for report in pool.map(Workspace.run, [workspace, inner]))
     assert "Hallowick" not in str(workspace.exported()) and "Quorvane" not in str(inner.exported())
     assert [folder.decisions()[0]["outcome"] for folder in (workspace, inner)] == ["REJECT", "PASS"]
+
+
+def test_linked_rules_apply_and_a_broken_link_stops_the_run(workspace, tmp_path):
+    (shared := tmp_path / "policy").mkdir()
+    (shared / "a.rules").write_text(rule("percent > 0.1", "reject"))
+    (workspace.path / "rules").mkdir()
+    (workspace.path / "rules/shared").symlink_to(shared)
+    workspace.write("a.md", "Isbet approved 20% for Quorvane.")
+    assert workspace.run().totals["rejected"] == 1
+    shared.rename(tmp_path / "gone")
+    with pytest.raises(KgError, match="links to something that is missing"):
+        workspace.run()

@@ -8,6 +8,7 @@ from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.providers.classifier import load_classifier
 from kg_pipeline.providers.embeddings import load_embedder
+from kg_pipeline.providers.folders import model_revision
 from kg_pipeline.providers.ner import load_recognizer
 
 
@@ -136,3 +137,13 @@ def test_pickled_weights_are_never_fetched(hub, tiny_classifier):
     with pytest.raises(ModelUnavailableError, match=r"no model\.safetensors"):
         load_recognizer(hub.model, Progress())
     assert not any(request.endswith(".bin") for request in hub.requests)
+
+
+def test_a_folders_revision_follows_its_content_and_a_hub_name_has_none(tmp_path):
+    (tmp_path / "model").mkdir()
+    revisions = []
+    for weights in (b"one", b"two", b"one"):
+        (tmp_path / "model/model.safetensors").write_bytes(weights)
+        revisions.append(model_revision(tmp_path, "model"))
+    assert revisions[0] == revisions[2] != revisions[1]
+    assert model_revision(tmp_path, "owner/name") == ""

@@ -55,7 +55,7 @@ def test_an_edit_in_a_long_text_without_headings_moves_only_nearby_cuts(seed, at
 
 def test_a_short_note_is_one_chunk_without_its_front_matter():
     (chunk,) = chunks("---\ntitle: A\n---\n# Plan\n\n## First\n\nOne.\n\nTwo.\n")
-    assert chunk.text.startswith("# Plan") and chunk.headings == ("Plan", "First")
+    assert chunk.text.startswith("# Plan") and chunk.headings == ((1, "Plan"), (2, "First"))
 
 
 def test_a_hash_in_code_is_no_heading():
@@ -71,3 +71,10 @@ def test_a_chunk_cut_from_a_list_a_table_or_code_knows_what_it_continues():
     ):
         first, *rest = chunks(f"{lead}\n{body}")
         assert first.lead == "" and {chunk.lead for chunk in rest} == {lead}
+
+
+def test_no_cut_parts_a_decision_from_its_terms():
+    text = " ".join(
+        f"{filler} Isbet approved refund {n}. Total ${n},000." for n, filler in enumerate(paragraphs(2, 200))
+    )
+    assert not any(chunk.text.startswith("Total") for chunk in chunks(text))

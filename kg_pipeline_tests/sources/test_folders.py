@@ -19,8 +19,8 @@ def test_what_is_passed_over_is_reported_with_its_reason(workspace):
     report = workspace.run()
     assert report.ok and ids(workspace) == ["kept.MD"]
     reasons = {skipped.place: skipped.reason for skipped in report.skipped}
-    assert reasons.keys() == {"logo.png", "empty.md", "qa.md", "stray.rules", "other/", "loop/"}
-    assert "cross-project-qa" in reasons["qa.md"] and "link" in reasons["loop/"]
+    assert reasons.keys() == {"logo.png", "empty.md", "qa.md", "stray.rules", "other/", "loop"}
+    assert "cross-project-qa" in reasons["qa.md"] and "link" in reasons["loop"]
 
 
 def test_ignore_files_work_as_in_git(workspace):

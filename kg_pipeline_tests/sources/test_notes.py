@@ -68,3 +68,8 @@ def test_broken_front_matter_is_named_by_its_line(line):
 
 def test_text_between_two_rules_is_no_front_matter():
     assert read("---\nKestrow uses Redfinch.\n---\nMore.")[0].body_start == 0
+
+
+def test_an_escaped_emoji_and_a_wikilink_are_titles():
+    assert read('---\ntitle: "Go \\ud83d\\ude80"\n---\n')[0].title == "Go 🚀"
+    assert read("---\ntitle: [[Plan]]\n---\n")[0].title == "Plan"
