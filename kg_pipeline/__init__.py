@@ -2,7 +2,7 @@
 
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.progress import Progress
-from kg_pipeline.model.reports import RunReport, Status
+from kg_pipeline.model.reports import Estimate, RunReport, Status
 from kg_pipeline.workspace import Workspace
 
-__all__ = ["KgError", "Progress", "RunReport", "Status", "Workspace"]
+__all__ = ["Estimate", "KgError", "Progress", "RunReport", "Status", "Workspace"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from kg_pipeline.model.errors import KgError, check_choice
 from kg_pipeline.model.progress import Progress
-from kg_pipeline.model.reports import RunReport, Status
+from kg_pipeline.model.reports import Estimate, RunReport, Status
 from kg_pipeline.storage.paths import Paths, at_home, find_workspace, is_workspace
 
 if TYPE_CHECKING:
@@ -50,9 +50,12 @@ class Workspace:
         """Bring the graph up to date with the files, the settings and the rules, redoing only what is stale."""
         from kg_pipeline.pipeline.reports import report_run
         from kg_pipeline.pipeline.stages import STAGES, stale_stages
+        from kg_pipeline.providers.endpoints import endpoints_in_use
         from kg_pipeline.storage.lock import run_lock
 
         project = self._open()
+        for endpoint in endpoints_in_use(project.settings):
+            endpoint.require_trust()
         if not is_workspace(self.path) and (outer := next(filter(is_workspace, self.path.parents), None)):
             self._progress.note(
                 f"{self.path} becomes a workspace of its own, which {outer} will no longer read or apply its rules to. "
@@ -68,6 +71,23 @@ class Workspace:
                     self._materialize(project, stale)
                     materialized += stale
             return report_run(project, materialized)
+
+    def dry_run(self) -> Estimate:
+        """What `run` would extract, and the calls, tokens and cost of that. Calls no server and changes nothing."""
+        from kg_pipeline.pipeline.reports import estimate_run
+
+        return estimate_run(self._open())
+
+    def trust(self, *, revoke: bool = False) -> list[str]:
+        """Accept the servers that the settings name, for all of this user's workspaces. Returns their addresses."""
+        from kg_pipeline.model.addresses import is_loopback, origin_of
+        from kg_pipeline.storage.trust import set_trust
+
+        settings = self._open().settings
+        named = filter(None, (settings.llm.base_url, settings.embeddings.base_url))
+        if origins := sorted({origin_of(address) for address in named if not is_loopback(address)}):
+            set_trust(origins, not revoke)
+        return origins
 
     def rebuild(self) -> RunReport:
         """Derive everything again from the log and the settings, with no source file and no extraction."""

@@ -7,6 +7,14 @@ settings.register_profile("ci", derandomize=True, deadline=None, database=None, 
 settings.load_profile("ci")
 
 
+@pytest.fixture(autouse=True)
+def no_settings_of_the_users(tmp_path_factory, monkeypatch):
+    """No test may see the developer's key, servers or list of trusted addresses."""
+    monkeypatch.setenv("KG_CONFIG", str(tmp_path_factory.mktemp("config")))
+    for name in ("KG_LLM_API_KEY", "KG_LLM_BASE_URL", "KG_EMBEDDINGS_API_KEY", "KG_EMBEDDINGS_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture
 def workspace(tmp_path):
     """An empty workspace that uses no model."""

@@ -32,11 +32,11 @@ class Folder(Workspace):
         super().__init__(path)
         self.configure()
 
-    def configure(self, top="", *, methods=("patterns",), search="none", threshold=0.85, extraction=""):
+    def configure(self, top="", *, methods=("patterns",), search="none", threshold=0.85, extraction="", llm=""):
         self.write(
             "kg.toml",
             f"{top}\n[extraction]\nmethods = {json.dumps(methods)}\n{extraction}\n"
-            f"[consolidation]\nthreshold = {threshold}\n[embeddings]\nsearch = {json.dumps(search)}\n",
+            f"[llm]\n{llm}\n[consolidation]\nthreshold = {threshold}\n[embeddings]\nsearch = {json.dumps(search)}\n",
         )
 
     def write(self, name, content):

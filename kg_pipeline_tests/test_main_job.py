@@ -58,4 +58,4 @@ def test_the_example_shows_merges_a_flag_and_a_rejection(tmp_path):
 
 
 def test_the_public_api_is_small():
-    assert kg_pipeline.__all__ == ["KgError", "Progress", "RunReport", "Status", "Workspace"]
+    assert kg_pipeline.__all__ == ["Estimate", "KgError", "Progress", "RunReport", "Status", "Workspace"]

@@ -95,7 +95,8 @@ def init(call: _Call, directory: str | None) -> None:
 
 @_command
 @click.argument("directory", metavar="[DIR]", required=False)
-def run(call: _Call, directory: str | None) -> None:
+@click.option("--dry-run", is_flag=True, help="Only say what would be extracted, and what that would cost.")
+def run(call: _Call, directory: str | None, dry_run: bool) -> None:
     """Bring the graph up to date, redoing only what changed.
 
     DIR is any folder of Markdown, text or JSON Lines files, and needs no set-up.
@@ -103,7 +104,23 @@ def run(call: _Call, directory: str | None) -> None:
     if directory and call.folder and Path(directory).resolve() != Path(call.folder).resolve():
         raise KgError(f"Two workspaces were named, {directory} and {call.folder}. Name one.")
     call.folder = directory or call.folder
-    _report(call, call.workspace().run())
+    if dry_run:
+        estimate = call.workspace().dry_run()
+        call.answer(asdict(estimate), summaries.estimate_summary(estimate))
+    else:
+        _report(call, call.workspace().run())
+
+
+@_command
+@click.option("--revoke", is_flag=True, help="Take the acceptance back.")
+def trust(call: _Call, revoke: bool) -> None:
+    """Accept the servers in this workspace's kg.toml.
+
+    Your text and your key may then be sent to them, from any of your workspaces.
+    """
+    origins = call.workspace().trust(revoke=revoke)
+    lines = [f"{origin} is {'no longer' if revoke else 'now'} trusted with your text and key." for origin in origins]
+    call.answer({"revoked" if revoke else "trusted": origins}, lines, "kg.toml names no server beyond this machine.")
 
 
 @_command
@@ -119,7 +136,7 @@ def _report(call: _Call, report: RunReport) -> None:
     )
     if not report.ok:
         if call.as_json:
-            click.echo("\n".join(safe(f"{one.place}: {one.reason}") for one in report.failures), err=True)
+            click.echo("\n".join(summaries.by_reason(report.failures)), err=True)
         sys.exit(SOME_FAILED)
 
 

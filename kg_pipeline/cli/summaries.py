@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kg_pipeline import RunReport, Status
+from kg_pipeline import Estimate, RunReport, Status
 from kg_pipeline.cli.terminal import counted, safe, styled
+from kg_pipeline.model.reports import Problem
 
-_MOST = 10
+_MOST, _MOST_PLACES = 10, 5
 
 
 def run_summary(report: RunReport, where: str) -> Iterator[str]:
@@ -14,23 +15,41 @@ def run_summary(report: RunReport, where: str) -> Iterator[str]:
     if not report.materialized:
         yield styled("Nothing to do: the graph is up to date.", bold=True)
     else:
-        documents, chunks = report.documents, report.chunks
-        changes = {
-            "added": documents.added - documents.moved,
-            "changed": documents.changed,
-            "moved": documents.moved,
-            "removed": documents.removed - documents.moved,
-            "unchanged": documents.unchanged,
-            "failed": documents.failed,
-        }
-        yield _row("Documents", ", ".join(f"{n:,} {what}" for what, n in changes.items() if n) or "none")
+        yield _changes(report)
+        chunks = report.chunks
         failed = f", {chunks.failed:,} failed" if chunks.failed else ""
         yield _row("Chunks", f"{chunks.extracted:,} extracted, {chunks.reused:,} reused{failed}")
+        if report.llm.calls:
+            yield _row("LLM", str(report.llm))
+        if report.dropped:
+            yield _row("Dropped", f"{counted(report.dropped, 'item')} that could not be placed in the text")
         yield _row("Assets", ", ".join(report.materialized))
     yield from _totals(report.totals)
     yield from _problems(report)
     if report.materialized:
         yield from _next_steps(report.totals, where)
+
+
+def estimate_summary(estimate: Estimate) -> Iterator[str]:
+    yield styled("A dry run: nothing was sent or changed.", bold=True)
+    yield _changes(estimate)
+    yield _row("Chunks", f"{estimate.chunks.extracted:,} to extract, {estimate.chunks.reused:,} to reuse")
+    unpriced = " (for a cost, set llm.input_price and llm.output_price)" if estimate.llm.cost is None else ""
+    yield _row("LLM", f"about {estimate.llm}{unpriced}" if estimate.llm.calls else "no calls")
+    yield from _problems(estimate)
+
+
+def _changes(report: RunReport | Estimate) -> str:
+    documents = report.documents
+    changes = {
+        "added": documents.added - documents.moved,
+        "changed": documents.changed,
+        "moved": documents.moved,
+        "removed": documents.removed - documents.moved,
+        "unchanged": documents.unchanged,
+        "failed": documents.failed,
+    }
+    return _row("Documents", ", ".join(f"{n:,} {what}" for what, n in changes.items() if n) or "none")
 
 
 def status_summary(status: Status) -> Iterator[str]:
@@ -55,7 +74,7 @@ def _totals(totals: dict[str, int]) -> Iterator[str]:
         counted(totals["entities"], "entity", "entities") + f" ({counted(totals['merges'], 'merge')})",
         counted(totals["relations"], "relation"),
         counted(totals["decisions"], "decision"),
-        counted(totals["records"], "task"),
+        counted(totals["tasks"], "task"),
     )
     yield _row("Graph", ", ".join(sizes))
     if stale := totals["stale_documents"]:
@@ -69,22 +88,30 @@ def _totals(totals: dict[str, int]) -> Iterator[str]:
     )
 
 
-def _problems(report: RunReport | Status) -> Iterator[str]:
-    by_reason = defaultdict(list)
-    for skipped in report.skipped:
-        by_reason[skipped.reason].append(skipped.place)
-    if by_reason:
-        yield f"\n{styled(f'Skipped ({len(report.skipped):,})', bold=True)}"
-    for reason, places in by_reason.items():
-        more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
-        yield safe(f"  {', '.join(places[:3])}{more}: {reason}")
-    for heading, colour, problems in (("Warnings", "yellow", report.warnings), ("Failed", "red", report.failures)):
-        if problems:
-            yield f"\n{styled(f'{heading} ({len(problems):,})', bold=True, fg=colour)}"
-            yield from (safe(f"  {problem.place}: {problem.reason}") for problem in problems[:_MOST])
-        if len(problems) > _MOST:
-            yield f"  and {len(problems) - _MOST:,} more; `kg status --json` lists them all."
-    if report.failures:
+def by_reason(problems: list[Problem]) -> list[str]:
+    """A line for each reason, with the first few of its places."""
+    places = defaultdict(list)
+    for problem in problems:
+        places[problem.reason].append(problem.place)
+    lines = []
+    for reason, where in places.items():
+        more = f" and {len(where) - _MOST_PLACES:,} more" if len(where) > _MOST_PLACES else ""
+        lines.append(safe(f"{', '.join(where[:_MOST_PLACES])}{more}: {reason}"))
+    return lines
+
+
+def _problems(report: RunReport | Status | Estimate) -> Iterator[str]:
+    for heading, colour, problems in (
+        ("Skipped", None, report.skipped),
+        ("Warnings", "yellow", report.warnings),
+        ("Failed", "red", report.failures),
+    ):
+        if lines := by_reason(problems):
+            yield f"\n{styled(heading, bold=True, fg=colour)}"
+            yield from (f"  {line}" for line in lines[:_MOST])
+        if len(lines) > _MOST:
+            yield f"  and {len(lines) - _MOST:,} more reasons; `kg status --json` lists them."
+    if report.failures and not isinstance(report, Estimate):
         yield "  The rest is published, and the next run tries these again."
 
 
@@ -95,7 +122,7 @@ def _next_steps(totals: dict[str, int], where: str) -> Iterator[str]:
     steps = {
         f"kg decisions --outcome flag{where}": totals["flagged"] and "what needs review",
         f"kg decisions{where}": totals["decisions"] and "each decision with its sentence and verdict",
-        f"kg tasks{where}": totals["records"] and "who is to do what",
+        f"kg tasks{where}": totals["tasks"] and "who is to do what",
         f"kg show NAME{where}": totals["entities"] and "all that is known of a person or a thing",
         f'kg search "WORDS"{where}': "passages by keyword and by meaning",
         f"kg init{where}": not totals["rules"] and "start a settings file and a first rule",

@@ -76,7 +76,12 @@ def _settle(group: list[Sighting]) -> None:
             continue
         # The head of an English name is its last part.
         winner = one.stands_for = max(rivals, key=lambda other: (_span(other) == _span(one), _span(other)))
-        if one.method == "ner" and winner.method != "manual" and winner.confidence < 0.5:
+        methods = {one.method, winner.method}
+        if "llm" in methods and len(methods) > 1 and _span(one) == _span(winner):
+            winner.also_found_by = winner.also_found_by or one.model
+        if "llm" in methods and winner.method != "manual" and winner.type is None:
+            winner.type, winner.confidence = one.type, one.confidence
+        elif one.method == "ner" and winner.method != "manual" and winner.confidence < 0.5:
             # "Essary Valves" is no place, though it starts with one.
             is_place_in_name = one.type == "location" and one.name != winner.name
             winner.type = (winner.type or "other") if is_place_in_name else one.type
@@ -98,6 +103,8 @@ def _rank(one: Sighting, recognised: list[Sighting]) -> int:
         return 3
     if one.type == "topic":
         return 4
+    if one.method == "llm":
+        return 2
     if one.confidence >= 0.5 or one.method == "structure":
         is_guess = one.type == "person" and one.confidence < FIRM
         return 4 if is_guess and any(other.name != one.name and one.name in other.name for other in recognised) else 1

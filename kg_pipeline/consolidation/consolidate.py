@@ -8,17 +8,20 @@ from kg_pipeline.consolidation.alignment import align
 from kg_pipeline.consolidation.entities import group_entities
 from kg_pipeline.consolidation.facts import entity_of, resolve_records, resolve_relations
 from kg_pipeline.consolidation.found import Found, Row, Sighting, flatten
+from kg_pipeline.consolidation.hybrid import HYBRID
 from kg_pipeline.consolidation.links import resolve_links
-from kg_pipeline.consolidation.statements import resolve_statements, without_recaps
+from kg_pipeline.consolidation.statements import resolve_statements, united_decisions, without_recaps
 from kg_pipeline.model.settings import Consolidation
 from kg_pipeline.model.tables import Tables, table
 
 
-def consolidate(documents: pl.DataFrame, findings: pl.DataFrame, settings: Consolidation) -> Tables:
+def consolidate(
+    documents: pl.DataFrame, chunks: pl.DataFrame, findings: pl.DataFrame, settings: Consolidation
+) -> Tables:
     by_id = {row["id"]: row for row in documents.iter_rows(named=True)}
     titles = {name: row["title"] for name, row in by_id.items()}
-    found = resolve_links(flatten(findings), titles)
-    found = _with_implied_ends(found._replace(decisions=without_recaps(found.decisions)))
+    found = resolve_links(flatten(findings, chunks), titles)
+    found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
     sightings = _aligned(found.sightings, by_id)
     entities, merges = group_entities(sightings, titles, settings.threshold)
     return {
@@ -65,8 +68,8 @@ def _mentions(sightings: list[Sighting], documents: dict[str, Row]) -> list[Row]
             "text": documents[one.document]["text"][one.start : one.end],
             "type": one.type if one.method == "manual" else entity_of(one)["type"],
             "entity": entity_of(one)["id"],
-            "method": one.method,
-            "model": one.model,
+            "method": HYBRID if one.also_found_by else one.method,
+            "model": f"{one.model} + {one.also_found_by}" if one.also_found_by else one.model,
         }
         for one in sightings
         if one.start is not None

@@ -3,12 +3,15 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from kg_pipeline.consolidation.found import Row, Sighting
+from kg_pipeline.consolidation.hybrid import combine, unite
 from kg_pipeline.consolidation.names import name_key
-from kg_pipeline.consolidation.validity import day_of, resolve_validity
+from kg_pipeline.consolidation.validity import bare_date, day_of, resolve_validity
 from kg_pipeline.model.dates import resolve
 from kg_pipeline.model.ids import short_id
+from kg_pipeline.model.stance import label_words
 
 
 class Ids:
@@ -33,50 +36,57 @@ def entity_of(end: Sighting) -> Row:
 
 
 def resolve_relations(relations: list[Row], documents: dict[str, Row]) -> Iterator[Row]:
+    def claim(relation: Row) -> tuple[str, tuple[str, ...], str]:
+        return entity_of(relation["src"])["id"], _type_key(relation["type"]), entity_of(relation["tgt"])["id"]
+
     ids = Ids("r", documents)
     seen = set()
-    for relation in relations:
-        identifier = ids.next(relation, relation["src"].name, relation["type"], relation["tgt"].name)
-        src, tgt = entity_of(relation["src"])["id"], entity_of(relation["tgt"])["id"]
+    for group in unite(relations, claim, lambda *_: 0):
+        # Named as the keyless methods name it, so that turning a model on changes no id.
+        relation, known = combine(group), group[-1]
+        identifier = ids.next(known, known["src"].name, known["type"], known["tgt"].name)
+        src, _, tgt = claim(relation)
         # A tag or a link is one fact about its document, however often it is written.
-        place = None if relation["method"] == "structure" else relation["start"]
-        same = relation["document"], place, src, relation["type"], tgt
+        same = relation["document"], None if relation["method"] == "structure" else relation["start"], claim(relation)
         if same in seen or (src == tgt and relation["method"] != "manual"):
             continue
         seen.add(same)
-        anchor = day_of(relation, documents)
-        valid_from, valid_until, _ = resolve_validity(relation["valid_from"], relation["valid_until"], anchor, "past")
-        yield relation | {
-            "id": identifier,
-            "src": src,
-            "tgt": tgt,
-            "valid_from": valid_from,
-            "valid_until": valid_until,
-        }
+        period = resolve_validity(relation["valid_from"], relation["valid_until"], day_of(relation, documents), "past")
+        yield relation | period._asdict() | {"id": identifier, "src": src, "type": known["type"], "tgt": tgt}
+
+
+@lru_cache(maxsize=4096)
+def _type_key(label: str) -> tuple[str, ...]:
+    return tuple(word.removesuffix("s") for word in label_words(label).split()) or (label,)
 
 
 def resolve_records(records: list[Row], documents: dict[str, Row]) -> list[Row]:
     ids = Ids("t", documents)
     kept: dict[tuple[object, ...], Row] = {}
-    for record in records:
-        identifier = ids.next(record)
+    for group in unite(records, lambda record: record["kind"], _same_owner):
+        record, identifier = combine(group), ids.next(group[-1])
         owner = entity_of(record["owner"]) if record["owner"] else None
-        fields = {"owner": owner["name"] if owner else None, "due": None} | json.loads(record["fields"])
+        when = "due" if record["kind"] == "Task" else "when"
+        fields = {"owner": owner["name"] if owner else None, when: None}
+        # The patterns go last, as they see a ticked box, and copy a date without the words around it.
+        for one in group:
+            fields |= {name: value for name, value in json.loads(one["fields"]).items() if value}
         # "Redfinch will send alerts" describes a system; with a date, it is a promise whoever makes it.
-        if not record["marked"] and owner and owner["type"] != "person" and not fields["due"]:
+        if not record["marked"] and owner and owner["type"] != "person" and not fields[when]:
             continue
-        if written := fields["due"]:
-            due = resolve(written, day_of(record, documents))
-            fields |= {"due": due.last.isoformat() if due else None, "due_as_written": written}
+        if written := fields[when]:
+            period = resolve(bare_date(written), day_of(record, documents))
+            day = period and (period.last if when == "due" else period.first)
+            fields |= {when: day.isoformat() if day else None, f"{when}_as_written": written}
         # Minutes repeat their actions in a closing list.
-        same = (
-            record["document"],
-            record["kind"],
-            owner and owner["id"],
-            name_key(record["title"]),
-            fields["due"],
-            fields["status"],
-        )
+        title = name_key(group[-1]["title"])
+        same = record["document"], record["kind"], owner and owner["id"], title, fields[when], fields.get("status")
         resolved = {"id": identifier, "class": record["kind"], "owner": owner and owner["id"]}
         kept.setdefault(same, record | resolved | {"fields": json.dumps(fields, ensure_ascii=False, sort_keys=True)})
     return list(kept.values())
+
+
+def _same_owner(one: Row, other: Row) -> float:
+    if not one["owner"] or not other["owner"]:
+        return 0
+    return 1 if entity_of(one["owner"]) is entity_of(other["owner"]) else -1

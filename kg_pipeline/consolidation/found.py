@@ -25,6 +25,8 @@ class Sighting:
     same_as: str | None = None
     stands_for: "Sighting | None" = None
     """The better sighting of the same words, if another extractor has one."""
+    also_found_by: str | None = None
+    """The other model, where a language model and another method saw exactly the same words."""
     entity: Row | None = None
 
     @property
@@ -39,18 +41,17 @@ class Found(NamedTuple):
     records: list[Row]
 
 
-def flatten(findings: pl.DataFrame) -> Found:
-    """`findings` has a row for each use of an extraction: where it stands beside what it found."""
+def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> Found:
+    """`findings` has a row for each use of an extraction: where it stands beside what it found.
+
+    Each fact is also given what `chunks` says of the chunk in which it starts.
+    """
     count = pl.col("mentions").list.len().cast(pl.Int64)
     findings = findings.sort("document", "offset", "method", "key").with_columns(first=count.cum_sum() - count)
 
     def rows(kind: str) -> pl.DataFrame:
         held = findings.filter(pl.col(kind).list.len() > 0)
-        flat = (
-            held.select("document", "offset", "topic", "is_subtopic", "date", "method", "model", "first", kind)
-            .explode(kind)
-            .unnest(kind)
-        )
+        flat = held.select("document", "offset", "method", "model", "first", kind).explode(kind).unnest(kind)
         ends = [name for name in ("src", "tgt", "owner") if name in flat.columns]
         return flat.with_columns(pl.col("start", "end") + pl.col("offset"), pl.col(ends) + pl.col("first"))
 
@@ -58,7 +59,8 @@ def flatten(findings: pl.DataFrame) -> Found:
     sightings = [Sighting(*row) for row in rows("mentions").select(columns).iter_rows()]
 
     def facts(kind: str) -> list[Row]:
-        listed = rows(kind).sort("document", "start", nulls_last=True, maintain_order=True).to_dicts()
+        placed = rows(kind).sort("document", "start", nulls_last=True, maintain_order=True)
+        listed = placed.join_asof(chunks, on="start", by="document", check_sortedness=False).to_dicts()
         for fact in listed:
             for end in fact.keys() & {"src", "tgt", "owner"}:
                 fact[end] = None if fact[end] is None else sightings[fact[end]]

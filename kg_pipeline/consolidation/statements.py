@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import date
 
 from kg_pipeline.consolidation.facts import Ids, entity_of
 from kg_pipeline.consolidation.found import Row
+from kg_pipeline.consolidation.hybrid import combine, unite
 from kg_pipeline.consolidation.validity import day_of, resolve_validity
 from kg_pipeline.model.dates import resolve
 from kg_pipeline.model.ids import short_id
@@ -13,6 +15,41 @@ from kg_pipeline.model.quantities import read_quantities
 
 def _wording(decision: Row) -> str:
     return "".join(decision["text"].casefold().split()).rstrip(".")
+
+
+def united_decisions(decisions: list[Row]) -> list[Row]:
+    """One decision for each statement, whichever methods found it."""
+    return [_united(group) for group in unite(decisions, lambda _: None, _likeness)]
+
+
+def _is_marked(sentence: str, statement: str) -> bool:
+    """Whether the sentence is only the statement behind a marker or a speaker: "RESOLVED: ship it"."""
+    return sentence.endswith(f": {statement}")
+
+
+def _likeness(one: Row, other: Row) -> float:
+    targets = {decision["tgt"] and decision["tgt"].name.casefold() for decision in (one, other)}
+    return float(one["polarity"] == other["polarity"]) + (len(targets) == 1)
+
+
+def _united(group: list[Row]) -> Row:
+    # The patterns' `quantitative_data` is only an excerpt of the sentences, without the words that explain it.
+    stated = next((one["quantitative_data"] for one in group if one["method"] != "patterns"), None)
+    decision: Row = combine(group) | {"known_as": group[-1], "stated_numbers": stated, "disputed": []}
+    if len(group) == 1:
+        return decision
+    sentences: list[str] = []
+    for sentence in (sentence for one in reversed(group) for sentence in one["supporting_sentences"]):
+        if not any(sentence in kept or _is_marked(sentence, kept) for kept in sentences):
+            sentences = [*(kept for kept in sentences if kept not in sentence), sentence]
+    decision |= {"supporting_sentences": sentences, "text": " ".join(sentences), "listed": group[-1]["listed"]}
+    if group[0]["method"] == "llm":
+        # Rules test the patterns' types exactly, and a model's word alone must not talk a decision past them.
+        if group[-1]["relation_type"] != "DECIDES":
+            decision["relation_type"] = group[-1]["relation_type"]
+        if group[-1]["polarity"] == "affirmed" != decision["polarity"]:
+            decision["disputed"] = ["relation_type", "polarity"]
+    return decision
 
 
 def without_recaps(decisions: list[Row]) -> list[Row]:
@@ -45,50 +82,41 @@ def _resolve(decisions: list[Row], documents: dict[str, Row]) -> Iterator[Row]:
     keyed = set()
     for decision in decisions:
         document = documents[decision["document"]]
-        identifier = ids.next(decision, *([decision["text"]] if decision["start"] is None else []))
+        identifier = ids.next(decision["known_as"], *([decision["text"]] if decision["start"] is None else []))
         if decision["key"] and (key := (document["id"], decision["key"])) not in keyed:
             keyed.add(key)
             identifier = short_id("d", *key)
-        src = entity_of(decision["src"])
+        src, approver = entity_of(decision["src"]), decision["approved_by"]
         numbers, unreadable = _numbers(decision)
-        day = day_of(decision, documents)
-        if written := decision["decided_at"]:
-            period = resolve(written, day, prefer="past")
-            day = (
-                min(period.last, day or period.last)
-                if period and period.first != period.last
-                else period.first
-                if period
-                else None
-            )
-            unreadable += [] if period else ["decided_at"]
-        period_of_validity = resolve_validity(decision["valid_from"], decision["valid_until"], day, "nearest")
-        yield (
-            decision
-            | numbers
-            | {
-                "id": identifier,
-                "src": src["id"],
-                "tgt": entity_of(decision["tgt"])["id"],
-                "decided_at": day.isoformat() if day else None,
-                "valid_from": period_of_validity.valid_from,
-                "valid_until": period_of_validity.valid_until,
-                "unreadable": unreadable + period_of_validity.unreadable,
-                "provenance": decision["provenance"] or document["uri"] or document["id"],
-                "approved_via": decision["approved_via"] or document["via"],
-                # Rules name people in full, whatever the sentence called them.
-                "approved_by": src["name"]
-                if decision["approved_by"] == decision["src"].name
-                else decision["approved_by"],
-            }
-        )
+        day = _decided_on(decision["decided_at"], day_of(decision, documents))
+        unreadable += ["decided_at"] if decision["decided_at"] and not day else []
+        period = resolve_validity(decision["valid_from"], decision["valid_until"], day, "nearest")
+        resolved = {
+            "id": identifier,
+            "src": src["id"],
+            "tgt": entity_of(decision["tgt"])["id"],
+            "decided_at": day.isoformat() if day else None,
+            "unreadable": decision["disputed"] + unreadable + period.unreadable,
+            "provenance": decision["provenance"] or document["uri"] or document["id"],
+            "approved_via": decision["approved_via"] or document["via"],
+            # Rules name people in full, whatever the sentence called them.
+            "approved_by": src["name"] if approver in src["aliases"] else approver,
+        }
+        yield decision | numbers | period._asdict() | resolved
+
+
+def _decided_on(written: str | None, said_on: date | None) -> date | None:
+    """Of a period such as "last week", the latest day that it can have been."""
+    if not written:
+        return said_on
+    if not (period := resolve(written, said_on, prefer="past")):
+        return None
+    return max(period.first, min(period.last, said_on or period.last))
 
 
 def _numbers(decision: Row) -> tuple[Row, list[str]]:
     """Each number from the first place that speaks of it: its own field, `quantitative_data`, or the sentences."""
-    # The patterns' `quantitative_data` is only an excerpt of the sentences, without the words that explain it.
-    stated = None if decision["method"] == "patterns" else decision["quantitative_data"]
-    readings = [read_quantities(text) for text in (stated, decision["text"]) if text]
+    readings = [read_quantities(text) for text in (decision["stated_numbers"], decision["text"]) if text]
     numbers = {"currency": decision["currency"] or next((one.currency for one in readings if one.currency), None)}
     unreadable = []
     for name in ("amount", "percent"):

@@ -1,10 +1,20 @@
 """Dates as written, resolved against the date of what says them."""
 
+import re
 from datetime import date
 from typing import Literal, NamedTuple
 
 from kg_pipeline.consolidation.found import Row
 from kg_pipeline.model.dates import duration_end, resolve
+
+# A model or a program may copy the preposition with the date.
+_LEAD_IN = re.compile(
+    r"(?i)^(?:valid\s+)?(?:through|thru|until|till|from|since|starting|effective|as\s+of|for|by|on)\s+"
+)
+
+
+def bare_date(written: str) -> str:
+    return _LEAD_IN.sub("", written)
 
 
 class Validity(NamedTuple):
@@ -23,6 +33,7 @@ def resolve_validity(
     written_from: str | None, written_until: str | None, anchor: date | None, prefer: Literal["past", "nearest"]
 ) -> Validity:
     """`prefer` places a start that names no year. The period is inclusive."""
+    written_from, written_until = (written and bare_date(written) for written in (written_from, written_until))
     opening = resolve(written_from, anchor, prefer=prefer) if written_from else None
     first = opening.first if opening else None
     since = first or anchor

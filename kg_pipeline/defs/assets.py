@@ -40,7 +40,9 @@ def _asset(stage: Stage) -> dg.AssetsDefinition:
             context.log.warning(f"{place}: {reason}")
         if not receipt.inputs:
             raise dg.Failure("The search index could not be written.", metadata=notices)
-        return dg.MaterializeResult(metadata={**receipt.counts, **notices}, data_version=dg.DataVersion(receipt.inputs))
+        spent = {f"llm_{name}": value for name, value in receipt.details.get("llm", {}).items() if value is not None}
+        metadata = {**receipt.counts, **spent, **notices}
+        return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(receipt.inputs))
 
     return asset
 

@@ -10,6 +10,10 @@ View = tuple[str, ...]
 """All that an extractor is shown of a chunk. It gets nothing else, so a view's hash can stand for its findings."""
 
 
+class ExtractionError(Exception):
+    """A chunk could not be extracted this time. The message is for the user."""
+
+
 class Extractor(Protocol):
     method: str
     model: str

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from kg_pipeline.extraction import supplied
 from kg_pipeline.extraction.conventions import role_of
-from kg_pipeline.extraction.extractor import Extractor, key_of
+from kg_pipeline.extraction.extractor import Extractor, View, key_of
 from kg_pipeline.extraction.structure import Structure, document_structure
 from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.ids import digest
-from kg_pipeline.sources.chunks import chunks_of
+from kg_pipeline.sources.chunks import LONGEST, chunks_of
 
 _NUMBERING = re.compile(r"^\d+(?:(?:\.\w{1,4})+\.?|[.)])\s+")
 _GENERIC = re.compile(r"(?i)contents?|agenda|minutes|notes|discussions?|topics|summary|other|any other business|aob")
@@ -28,7 +28,7 @@ class Job(NamedTuple):
     run: Callable[[], Findings]
     extractor: Extractor | None = None
     """None for what is only copied from the document."""
-    size: int = 0
+    view: View = ()
 
 
 class PlannedChunk(NamedTuple):
@@ -40,7 +40,7 @@ class Plan(NamedTuple):
     document: Document
     chunks: list[PlannedChunk]
     whole: list[Job]
-    """Jobs on the document as a whole."""
+    """Jobs on the document as a whole. Their spans count from the start of its body."""
 
     def jobs(self) -> Iterator[Job]:
         yield from self.whole
@@ -59,18 +59,20 @@ class Plan(NamedTuple):
 
 
 def plan_extraction(document: Document, extractors: list[Extractor]) -> Plan:
-    chunks = [
-        PlannedChunk(
-            chunk,
-            [
-                Job(key_of(one, view), one.method, one.model, partial(one.extract, view), one, len(chunk.text))
-                for one in extractors
-                if (view := one.view(document, chunk))
-            ],
-        )
-        for chunk in chunks_of(document)
-    ]
-    whole = []
+    def jobs(chunk: Chunk, readers: list[Extractor]) -> list[Job]:
+        views = ((one, one.view(document, chunk)) for one in readers)
+        return [
+            Job(key_of(one, view), one.method, one.model, partial(one.extract, view), one, view)
+            for one, view in views
+            if view
+        ]
+
+    pieces = chunks_of(document)
+    body = document.text[document.body_start :].rstrip()
+    # Each call pays for the prompt again, so a short note is one call however many headings it has.
+    at_once = [one for one in extractors if one.method == "llm" and len(pieces) > 1 and len(body) <= LONGEST]
+    chunks = [PlannedChunk(chunk, jobs(chunk, [one for one in extractors if one not in at_once])) for chunk in pieces]
+    whole = jobs(Chunk(document.body_start, document.body_start + len(body), body), at_once)
     if document.annotations:
         key = digest(supplied.METHOD, supplied.VERSION, document.text, document.annotations)
         whole.append(Job(key, supplied.METHOD, supplied.MODEL, partial(supplied.supplied_findings, document)))

@@ -44,6 +44,12 @@ EVENTS: dict[str, Columns] = {
         "records": _many({**_texts("kind title fields"), **_SPAN, "owner": _INT, "marked": _FLAG}),
         "dropped": _INT,
     },
+    # A language model's raw reply. `question` hashes all that it was asked; `chunk` is the question before any split.
+    "replies": {
+        **_texts("chunk question model content ending tool_calls"),
+        "input_tokens": _INT,
+        "output_tokens": _INT,
+    },
     # The version and the extractions of a document that the graph is built from. A null version is a removal.
     # `recipe` hashes the extractors that were used, and is null while some of their results are missing.
     # A chunk has its heading's topic and date; `is_subtopic` says that this heading is not the document's own.

@@ -29,10 +29,40 @@ class ChunkCounts:
 
 
 @dataclass(frozen=True)
+class Spending:
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """In the currency of the settings' prices; None without them."""
+
+    def __str__(self) -> str:
+        cost = "" if self.cost is None else f", costing {self.cost:,.{2 if self.cost >= 1 else 4}f}"
+        calls = f"{self.calls:,} call{'' if self.calls == 1 else 's'}"
+        return f"{calls}, {self.input_tokens:,} tokens in and {self.output_tokens:,} out{cost}"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a run would do."""
+
+    documents: DocumentCounts
+    chunks: ChunkCounts
+    llm_calls: int
+    llm: Spending
+    failures: list[Problem]
+    skipped: list[Problem]
+    warnings: list[Problem]
+
+
+@dataclass(frozen=True)
 class RunReport:
     documents: DocumentCounts
     chunks: ChunkCounts
     llm_calls: int
+    llm: Spending
+    dropped: int
+    """Items that an extractor gave but could not place in the text."""
     materialized: list[str]
     totals: dict[str, int]
     """The size of each published table, and the number of each verdict."""

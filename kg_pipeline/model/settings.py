@@ -4,10 +4,30 @@ import re
 import tomllib
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
+from kg_pipeline.model.addresses import origin_of
 from kg_pipeline.model.errors import KgError, did_you_mean
 
+
+def _address(address: str) -> str:
+    origin_of(address)
+    return address
+
+
+def _path_pattern(pattern: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except ValueError:
+        raise ValueError('patterns as in .gitignore, such as "contracts/**"') from None
+    return pattern
+
+
+Address = Annotated[str, AfterValidator(_address)]
+PathPattern = Annotated[str, AfterValidator(_path_pattern)]
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 NO_MODEL = "none"
 
@@ -17,9 +37,27 @@ class _Section(BaseModel):
 
 
 class Extraction(_Section):
-    methods: list[Literal["patterns", "ner"]] = ["patterns", "ner"]
+    methods: list[Literal["patterns", "ner", "llm"]] = ["patterns", "ner"]
     ner_model: Name = "dslim/bert-base-NER"
     skip_tags: list[Name] = ["test", "fixture", "cross-project-qa"]
+
+
+class Llm(_Section):
+    base_url: Address | None = None
+    model: Name | None = None
+    temperature: float = Field(default=0.0, ge=0, le=2)
+    instructions: str = ""
+    entity_types: list[Name] = Field(default=["person", "organization", "location", "other"], min_length=1)
+    max_calls: int = Field(default=1000, ge=0)
+    max_tokens: int | None = Field(default=None, ge=0)
+    max_reply_tokens: int = Field(default=4096, ge=1)
+    input_price: Price | None = None
+    output_price: Price | None = None
+    concurrency: int = Field(default=4, ge=1, le=256)
+    timeout: float = Field(default=120.0, gt=0, le=86400)
+    retries: int = Field(default=3, ge=0, le=20)
+    agentic: list[PathPattern] = []
+    agentic_turns: int = Field(default=3, ge=1, le=20)
 
 
 class Consolidation(_Section):
@@ -29,11 +67,13 @@ class Consolidation(_Section):
 class Embeddings(_Section):
     concepts: Name = "minishlab/potion-retrieval-32M"
     search: Name = "Xenova/all-MiniLM-L6-v2"
+    base_url: Address | None = None
 
 
 class Settings(_Section):
     sources: list[Name] = Field(default=["."], min_length=1)
     extraction: Extraction = Extraction()
+    llm: Llm = Llm()
     consolidation: Consolidation = Consolidation()
     concepts: dict[str, Annotated[list[Name], Field(min_length=1)]] = {}
     embeddings: Embeddings = Embeddings()
@@ -41,7 +81,7 @@ class Settings(_Section):
 
 def parse_settings(text: str, file: str) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(text))
+        settings = Settings.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
         line = int(place[1]) if place and place[1] else len(text.splitlines())
@@ -52,12 +92,21 @@ def parse_settings(text: str, file: str) -> Settings:
         ) from None
     except ValidationError as error:
         raise KgError("\n".join(_explain(problem, text, file) for problem in error.errors())) from None
+    if "llm" in settings.extraction.methods and not settings.llm.model:
+        line = _line_of(["extraction", "methods"], text)
+        raise KgError(f'{file}:{line}: the method "llm" needs a model. Under [llm], set base_url and model = "NAME".')
+    return settings
 
 
 def _explain(problem: Any, text: str, file: str) -> str:
     path = [part for part in problem["loc"] if isinstance(part, str)]
     key, given = ".".join(path), problem["input"]
     place = f"{file}:{_line_of(path, text)}"
+    if problem["type"] == "value_error":
+        # The value is left out, since an address may have a password in it.
+        return f"{place}: {key} must be {problem['ctx']['error']}."
+    if problem["type"] == "extra_forbidden" and "key" in path[-1].casefold():
+        return f'{place}: unknown key "{key}". A key is never kept in a workspace: set $KG_LLM_API_KEY.'
     if problem["type"] == "extra_forbidden":
         return f'{place}: unknown key "{key}".{_suggest_key(path)}'
     if problem["type"] == "literal_error":

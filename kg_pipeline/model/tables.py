@@ -9,7 +9,8 @@ Tables = dict[str, pl.DataFrame]
 
 _TEXT, _TEXTS, _NUMBER = pl.String(), pl.List(pl.String), pl.Float64()
 _SPAN: dict[str, pl.DataType] = {"document": _TEXT, "start": pl.Int64(), "end": pl.Int64()}
-_EVIDENCE = {**_SPAN, "method": _TEXT, "model": _TEXT}
+_FINDER: dict[str, pl.DataType] = {"method": _TEXT, "model": _TEXT}
+_EVIDENCE = {**_SPAN, **_FINDER, "evidence": pl.List(pl.Struct({**_FINDER, "start": pl.Int64(), "end": pl.Int64()}))}
 
 
 def _texts(names: str) -> dict[str, pl.DataType]:
@@ -54,7 +55,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     },
     "records": {**_texts("id class title fields owner"), **_EVIDENCE},
     "edges": {**_texts("id kind src type tgt polarity"), "needs_review": pl.Boolean(), **_SPAN},
-    "memories": {**_texts("id text section type"), "triggers": _TEXTS, **_EVIDENCE},
+    "memories": {**_texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER},
 }
 
 EXPORTED = ("documents", "mentions", "entities", "merges", "relations", "decisions", "audit", "records", "memories")

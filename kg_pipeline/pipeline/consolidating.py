@@ -14,11 +14,13 @@ def _build(project: Project) -> Receipt:
     from kg_pipeline.storage.replay import replay
 
     inputs = _inputs(project)
-    documents, passages, findings = replay(project.log)
+    documents, passages, chunks, findings = replay(project.log)
     tables = {"documents": documents, "passages": passages}
-    tables |= consolidate(documents, findings, project.settings.consolidation)
+    tables |= consolidate(documents, chunks, findings, project.settings.consolidation)
     counts = {name: frame.height for name, frame in tables.items()}
-    return Receipt(inputs, project.derived.write(tables), counts | {"stale_documents": int(documents["stale"].sum())})
+    counts["stale_documents"] = int(documents["stale"].sum())
+    counts["tasks"] = tables["records"]["class"].to_list().count("Task")
+    return Receipt(inputs, project.derived.write(tables), counts)
 
 
 CONSOLIDATED_ENTITIES = Stage("consolidated_entities", "extracted_events", _inputs, _build)

@@ -13,6 +13,7 @@ from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
 from kg_pipeline.pipeline.gating import GATED_DECISIONS
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
+from kg_pipeline.providers.endpoints import endpoint_of
 from kg_pipeline.providers.folders import locate_model, model_revision
 from kg_pipeline.storage.derived import Receipt
 from kg_pipeline.storage.paths import Paths
@@ -46,7 +47,8 @@ def _vector_inputs(project: Project) -> str:
     # The index is no table of a generation, so its own presence has to be looked at.
     indexes = sorted(path.name for path in project.paths.vectors.glob("*/*.lance"))
     model = project.settings.embeddings.search
-    return fingerprint(_graph_inputs(project), model, model_revision(project.paths.root, model), indexes)
+    server = project.settings.embeddings.base_url
+    return fingerprint(_graph_inputs(project), model, server, model_revision(project.paths.root, model), indexes)
 
 
 def _build_vectors(project: Project) -> Receipt:
@@ -54,11 +56,12 @@ def _build_vectors(project: Project) -> Receipt:
 
     state, model = _agreeing(project), project.settings.embeddings.search
     last = project.derived.receipt("vector_projection")
-    store = vector_store(project.paths, model)
+    server = project.settings.embeddings.base_url
+    store = vector_store(project.paths, model, server)
     pinned = last.details.get("versions", {}) if last and store.folder.is_dir() else {}
     versions, counts = {}, {"embedded": 0}
     try:
-        embedder = search_model(project.paths.root, model, project.progress)
+        embedder = search_model(project.paths.root, model, server, project.progress)
         for kind in KINDS:
             rows = searchable(kind, project.derived.read(state, kind))
             versions[kind], new = store.update(kind, rows, embedder, pinned.get(kind), project.progress)
@@ -73,19 +76,23 @@ def _build_vectors(project: Project) -> Receipt:
     return Receipt(
         _vector_inputs(project),
         counts=counts,
-        details={"model": model, "versions": versions, "graph": _graph_inputs(project)},
+        details={"model": model, "server": server, "versions": versions, "graph": _graph_inputs(project)},
     )
 
 
-def vector_store(paths: Paths, model: str) -> VectorStore:
+def vector_store(paths: Paths, model: str, server: str | None) -> VectorStore:
     from kg_pipeline.projections.vectors import VectorStore
 
-    return VectorStore(paths.vectors, model + model_revision(paths.root, model))
+    return VectorStore(paths.vectors, model + (server or model_revision(paths.root, model)))
 
 
-def search_model(root: Path, model: str, progress: Progress) -> Embedder | None:
+def search_model(root: Path, model: str, server: str | None, progress: Progress) -> Embedder | None:
     if model.casefold() == NO_MODEL:
         return None
+    if server and (endpoint := endpoint_of("embeddings", server)):
+        from kg_pipeline.providers.openai_api import EndpointEmbedder
+
+        return EndpointEmbedder(endpoint, model)
     from kg_pipeline.providers.embeddings import load_embedder
 
     try:

@@ -4,8 +4,10 @@ from pathlib import Path
 
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.progress import Progress
-from kg_pipeline.model.reports import ChunkCounts, DocumentCounts, Problem, RunReport, Status
+from kg_pipeline.model.reports import ChunkCounts, DocumentCounts, Estimate, Problem, RunReport, Spending, Status
+from kg_pipeline.pipeline.backlog import Backlog
 from kg_pipeline.pipeline.project import Project
+from kg_pipeline.pipeline.sourcing import look_at_sources
 from kg_pipeline.pipeline.stages import DERIVING, STAGES, stale_stages
 from kg_pipeline.storage.derived import Receipt
 
@@ -37,7 +39,36 @@ def report_run(project: Project, materialized: list[str], from_log: bool = False
     chunks = ChunkCounts(
         extracted.get("extracted", 0), extracted.get("reused", totals["passages"]), extracted.get("failed", 0)
     )
-    return RunReport(documents, chunks, 0, materialized, totals, *_problems(list(receipts.values())))
+    spent = Spending(**receipts["extracted_events"].details.get("llm", {})) if extracted else Spending()
+    return RunReport(
+        documents,
+        chunks,
+        spent.calls,
+        spent,
+        extracted.get("dropped", 0),
+        materialized,
+        totals,
+        *_problems(list(receipts.values())),
+    )
+
+
+def estimate_run(project: Project) -> Estimate:
+    reading, listings, _, counts = look_at_sources(project)
+    backlog = Backlog(project, listings, reading.documents)
+    llm, settings = backlog.estimate, project.settings.llm
+    warnings = [Problem(*notice) for notice in reading.warnings]
+    for cap, needed in (("max_calls", llm.calls), ("max_tokens", llm.input_tokens + llm.output_tokens)):
+        if (limit := getattr(settings, cap)) is not None and needed > limit:
+            warnings.append(Problem(f"llm.{cap}", f"a run stops at {limit:,}, so this takes more than one."))
+    if llm.calls and settings.agentic:
+        warnings.append(
+            Problem("llm.agentic", f"each chunk of these paths may take {settings.agentic_turns} more calls.")
+        )
+    documents = DocumentCounts(
+        failed=len(reading.failed), **{name: n for name, n in counts.items() if name != "documents"}
+    )
+    failures, skipped = ([Problem(*notice) for notice in notices] for notices in (reading.failed, reading.skipped))
+    return Estimate(documents, backlog.count_chunks({}), llm.calls, llm, failures, skipped, warnings)
 
 
 def why_outdated(root: Path) -> str | None:

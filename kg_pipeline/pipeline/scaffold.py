@@ -8,7 +8,7 @@ from kg_pipeline.storage.paths import RULES_FOLDER, SETTINGS_FILE
 
 _DEFAULTS = Settings()
 _SETTINGS = f"""\
-# Every key is optional, and shows its default.
+# Every key is optional, and shows its default where it has one.
 
 # Files and folders to read, relative to this one.
 # sources = ["."]
@@ -17,6 +17,12 @@ _SETTINGS = f"""\
 # methods = {json.dumps(_DEFAULTS.extraction.methods)}
 # ner_model = "{_DEFAULTS.extraction.ner_model}"
 # skip_tags = {json.dumps(_DEFAULTS.extraction.skip_tags)}
+
+[llm]
+# Used with "llm" among the methods. Any OpenAI-compatible server; its key goes in $KG_LLM_API_KEY.
+# base_url = "http://localhost:11434/v1"
+# model = "qwen3"
+# max_calls = {_DEFAULTS.llm.max_calls}
 
 [consolidation]
 # From 0 to 1; higher merges fewer names.

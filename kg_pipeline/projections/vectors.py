@@ -99,9 +99,11 @@ class VectorStore:
         import pyarrow as pa
 
         fields = [("key", pa.string()), ("words", pa.string())]
+        if self.has(kind):
+            return self._connect().open_table(kind)
         if embedder:
             fields.append(("vector", pa.list_(pa.float32(), embedder.embed(["size"]).shape[1])))
-        return self._connect().create_table(kind, schema=pa.schema(fields), exist_ok=True)
+        return self._connect().create_table(kind, schema=pa.schema(fields))
 
 
 def _embed(texts: list[str], embedder: Embedder, tell: Callable[[int], None]) -> pl.Series:

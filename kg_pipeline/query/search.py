@@ -19,12 +19,12 @@ _FUSION = 60
 def search(snapshot: Snapshot, query: str, k: int, kind: Kind, progress: Progress) -> list[Row]:
     paths = snapshot.paths
     index = Derived(paths).receipt("vector_projection")
-    store = vector_store(paths, index.details["model"]) if index and index.details else None
+    store = vector_store(paths, index.details["model"], index.details["server"]) if index and index.details else None
     if not index or not store or not store.has(kind):
         raise KgError("The search model has no index yet. `kg run` builds it; `kg status` says what is in its way.")
     if index.details["graph"] != snapshot.manifest.inputs:
         progress.note("The search index lags behind the graph, so recent text is not found. See `kg status`.")
-    embedder = search_model(paths.root, index.details["model"], progress)
+    embedder = search_model(paths.root, index.details["model"], index.details["server"], progress)
     scores: dict[str, float] = defaultdict(float)
     for ranking in store.search(
         kind, index.details["versions"][kind], query, embedder, max(50, 4 * min(k, snapshot[kind].height))

@@ -26,6 +26,7 @@ _RESTORE = "Restore .kg/log from a backup, or delete .kg to extract everything a
 class Log:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
+        self.folder = paths.log
         self._format_file = paths.log / "format.json"
         if self._format_file.exists() and (found := _read_json(self._format_file, "format")) != FORMAT:
             raise KgError(
@@ -92,23 +93,23 @@ class Log:
                     raise KgError(f"{file} is damaged or missing. {_RESTORE}")
 
     def _segments(self) -> list[Path]:
-        names = sorted(entry.name for entry in self._paths.log.glob("[0-9]*") if entry.name.isdecimal())
+        names = sorted(entry.name for entry in self.folder.glob("[0-9]*") if entry.name.isdecimal())
         for number, name in enumerate(names, 1):
             if int(name) != number:
-                raise KgError(f"{self._paths.log}: segment {number} is missing. {_RESTORE}")
-        return [self._paths.log / name for name in names]
+                raise KgError(f"{self.folder}: segment {number} is missing. {_RESTORE}")
+        return [self.folder / name for name in names]
 
     def _start(self) -> None:
         if not self.exists():
-            self._paths.log.mkdir(exist_ok=True)
+            self.folder.mkdir(exist_ok=True)
             with replacing(self._format_file) as file:
                 file.write(json.dumps({"format": FORMAT}).encode())
             sync_folder(self._paths.state)
 
     def _append(self, files: dict[str, bytes]) -> None:
-        for abandoned in self._paths.log.glob(f"{SCRATCH}*"):
+        for abandoned in self.folder.glob(f"{SCRATCH}*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        segment = self._paths.log / f"{len(self._segments()) + 1:012d}"
+        segment = self.folder / f"{len(self._segments()) + 1:012d}"
         scratch = scratch_beside(segment)
         scratch.mkdir()
         for kind, content in files.items():
@@ -119,7 +120,7 @@ class Log:
             file.write(json.dumps({"at": datetime.now(UTC).isoformat(), "checksums": checksums}).encode())
         sync_folder(scratch)
         scratch.rename(segment)
-        sync_folder(self._paths.log)
+        sync_folder(self.folder)
 
 
 def _checksums(segment: Path) -> dict[str, str]:

@@ -11,21 +11,25 @@ from kg_pipeline.storage.log import Log
 class Active(NamedTuple):
     documents: pl.DataFrame
     passages: pl.DataFrame
+    chunks: pl.DataFrame
+    """Each chunk's `document` and `start`, and what its heading says of it."""
     findings: pl.DataFrame
-    """An extraction's columns, once for each place that uses it: `document`, `offset` and the chunk's heading."""
+    """An extraction's columns, once for each `document` and `offset` that uses it."""
 
 
 def replay(log: Log) -> Active:
     active = log.current("activations").lazy()
-    versions = log.scan("documents").join(active.select("version", "stale"), on="version")
-    documents = conform("documents", versions.unique("version").sort("id").collect())
+    versions = log.scan("documents").join(active.select("version", "stale", "keys"), on="version")
+    documents = versions.unique("version").sort("id").collect()
     chunks = active.select("document", "chunks").explode("chunks").unnest("chunks").drop_nulls("start").collect()
-    whole = active.select("document", "keys", offset=pl.lit(0, pl.Int64))
-    uses = pl.concat([chunks.lazy().drop("end").rename({"start": "offset"}), whole], how="diagonal")
-    used = uses.explode("keys").drop_nulls("keys").rename({"keys": "key"})
+    uses = [
+        documents.select("keys", document="id", offset="body_start"),
+        chunks.select("keys", "document", offset="start"),
+    ]
+    used = pl.concat(uses).lazy().explode("keys").drop_nulls("keys").rename({"keys": "key"})
     extractions = log.scan("extractions").join(used, on="key", how="semi", maintain_order="left")
     findings = used.join(extractions.unique("key", keep="last", maintain_order=True), on="key").collect()
-    return Active(documents, _passages(documents, chunks), findings)
+    return Active(conform("documents", documents), _passages(documents, chunks), chunks.drop("end", "keys"), findings)
 
 
 def _passages(documents: pl.DataFrame, chunks: pl.DataFrame) -> pl.DataFrame:

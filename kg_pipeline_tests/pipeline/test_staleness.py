@@ -73,8 +73,8 @@ def test_many_runs_leave_one_generation_of_each_table(built):
 @pytest.mark.parametrize(
     ("command", "unwanted"),
     [
-        (["run"], "dagster polars"),
-        (["status"], "dagster polars"),
+        (["run"], "dagster polars langgraph"),
+        (["status"], "dagster polars langgraph"),
         (["decisions"], "dagster lancedb"),
         (["search", "a"], "dagster"),
     ],

@@ -1,0 +1,106 @@
+"""Calls to the model within bounds: concurrency, caps, back-off, and an early stop when none can succeed."""
+
+import random
+from collections.abc import Callable
+from threading import Event, Lock, Semaphore
+from time import monotonic
+
+from kg_pipeline.extraction.extractor import ExtractionError
+from kg_pipeline.extraction.llm.budget import Budget, CapError
+from kg_pipeline.model.chat import Reply, Request, most_tokens
+from kg_pipeline.model.settings import Llm
+from kg_pipeline.providers.llm import LlmError, LlmProvider
+
+FIRST_WAIT = 0.5
+_LONGEST_WAIT = 120
+_MOST_ADAPTATIONS = 4
+# So many failed calls in a row, about so many different texts, are the server's fault and not a text's.
+_DOWN_CALLS, _DOWN_TEXTS = 12, 3
+
+
+class Caller:
+    def __init__(self, provider: LlmProvider, settings: Llm, budget: Budget) -> None:
+        self._provider, self._settings, self._budget = provider, settings, budget
+        # One call at a time until one is answered, so that a wrong key or option costs one call and not many.
+        self._slots = Semaphore(1)
+        self._is_answering = False
+        self._state = Lock()
+        self._stopped = Event()
+        self._why_stopped = ""
+        self._resume_at = 0.0
+        self._failures: list[str] = []
+
+    def stop(self, reason: str) -> None:
+        with self._state:
+            self._why_stopped = self._why_stopped or reason
+        self._stopped.set()
+
+    def call(self, request: Request, about: str, keep: Callable[[Reply], None]) -> Reply:
+        """`keep` is given the reply before its slot is freed, so no more than `concurrency` are ever at risk."""
+        retries = adaptations = 0
+        while True:
+            try:
+                with self._slots:
+                    return self._attempt(request, about, keep)
+            except LlmError as error:
+                if error.fault == "adapted" and (adaptations := adaptations + 1) <= _MOST_ADAPTATIONS:
+                    continue
+                if error.fault not in ("passing", "timeout") or retries == self._settings.retries:
+                    raise ExtractionError(self._why_stopped or f"the LLM call failed: {error}.") from None
+                if error.retry_after is None:
+                    self._stopped.wait(min(FIRST_WAIT * 2**retries * random.uniform(0.75, 1.25), _LONGEST_WAIT))
+                retries += 1
+
+    def _attempt(self, request: Request, about: str, keep: Callable[[Reply], None]) -> Reply:
+        self._wait_for_server()
+        try:
+            reservation = self._budget.reserve(most_tokens(request.as_text()))
+        except CapError as cap:
+            raise self._at_cap(cap) from None
+        used: tuple[int, int] | None = None
+        try:
+            reply = self._provider.complete(request, reservation.reply_tokens)
+            used = reply.input_tokens, reply.output_tokens
+        except LlmError as error:
+            used = None if error.fault == "timeout" else (0, 0)
+            self._note_failure(error, about)
+            raise
+        finally:
+            self._budget.settle(reservation, used)
+        if reply.ending == "cut" and reservation.reply_tokens < self._settings.max_reply_tokens:
+            raise self._at_cap(self._budget.token_cap())
+        keep(reply)
+        with self._state:
+            self._failures.clear()
+            if not self._is_answering and self._settings.concurrency > 1:
+                self._slots.release(self._settings.concurrency - 1)
+            self._is_answering = True
+        return reply
+
+    def _wait_for_server(self) -> None:
+        while not self._stopped.is_set():
+            if (pause := self._resume_at - monotonic()) <= 0:
+                return
+            self._stopped.wait(pause)
+        raise ExtractionError(self._why_stopped)
+
+    def _at_cap(self, cap: CapError) -> ExtractionError:
+        self.stop(f"not done, as {cap}. Run again to go on, or raise it in kg.toml.")
+        return ExtractionError(self._why_stopped)
+
+    def _note_failure(self, error: LlmError, about: str) -> None:
+        if error.fault == "adapted":
+            return
+        with self._state:
+            self._failures.append(about)
+            is_down = len(self._failures) >= _DOWN_CALLS and len(set(self._failures)) >= _DOWN_TEXTS
+            # The server's request to wait holds for every call, not only for the one that heard it.
+            self._resume_at = max(self._resume_at, monotonic() + (error.retry_after or 0))
+        if error.fault == "fatal":
+            self.stop(f"not done: {error}.")
+        elif (error.retry_after or 0) > _LONGEST_WAIT:
+            self.stop(
+                f"not done: the server asks for a pause of {error.retry_after:.0f} s, {error}. Run again after it."
+            )
+        elif is_down:
+            self.stop(f"not done, as every call fails: {error}. Check the server, and run again.")

@@ -1,0 +1,114 @@
+"""The extractor that asks a language model."""
+
+from collections.abc import Iterator
+
+from pathspec import GitIgnoreSpec
+
+from kg_pipeline.extraction.extractor import View
+from kg_pipeline.extraction.llm.budget import Budget
+from kg_pipeline.extraction.llm.caller import Caller
+from kg_pipeline.extraction.llm.pieces import Piece, answer_among, halves, overflowed
+from kg_pipeline.extraction.llm.prompt import SCHEMA, Prompt, Question
+from kg_pipeline.model.chat import Reply, Request, likely_tokens
+from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.model.findings import Findings
+from kg_pipeline.model.ids import digest
+from kg_pipeline.model.progress import Progress
+from kg_pipeline.model.reports import Spending
+from kg_pipeline.model.settings import Settings
+from kg_pipeline.providers.endpoints import llm_endpoint
+from kg_pipeline.sources.chunks import chunks_of
+from kg_pipeline.storage.replies import Replies
+
+PARSER_VERSION = 1
+"""Raise it when a reply may give other findings. It is no part of a question's key, so that costs no call."""
+
+
+class LanguageModel:
+    method = "llm"
+
+    def __init__(self, settings: Settings, replies: Replies, progress: Progress) -> None:
+        self._settings, self._llm = settings, settings.llm
+        self._replies, self._progress = replies, progress
+        self._prompt = Prompt(self._llm)
+        self._agentic = GitIgnoreSpec.from_lines(self._llm.agentic)
+        self._documents: dict[str, list[str]] = {}
+        self._last: tuple[Document, list[Chunk], str] | None = None
+        self._logged: dict[str, list[Reply]] = {}
+        self._budget = Budget(self._llm)
+        self._caller: Caller | None = None
+        self.model = self._llm.model or ""
+        self.version = f"{PARSER_VERSION}-{self._prompt.version}"
+        # More threads than calls, so that a reply is grounded while the next call is out.
+        self.threads = self._llm.concurrency * 3 // 2 + 1
+
+    def view(self, document: Document, chunk: Chunk) -> View:
+        # Neither the document's name nor its date is shown, so that changing them costs nothing.
+        heading = chunk.headings[-1][1] if chunk.headings and not chunk.text.lstrip().startswith("#") else ""
+        question = Question(chunk.text, "\n".join(filter(None, (heading, chunk.lead))))
+        if self._agentic.match_file(document.id) or self._agentic.match_file(document.source):
+            chunks, whole = self._parts_of(document)
+            if len(chunks) > 1 and chunk in chunks:
+                return question._replace(document=whole, part=f"{chunks.index(chunk) + 1} of {len(chunks)}")
+        return question
+
+    def estimate(self, views: list[View]) -> Spending:
+        """What the views will cost at best: a call for each piece that the log has no answer to."""
+        questions = [Question(*view) for view in views]
+        self._logged = self._replies.to({self._prompt.key(question) for question in questions})
+        unanswered = [one for question in questions for one in self._unanswered(Piece(question))]
+        asked = sum(likely_tokens(Request(self._prompt.messages(one), SCHEMA).as_text()) for one in unanswered)
+        # A reply quotes the text's facts and spells out their fields, which comes to about twice its length.
+        answered = sum(min(2 * likely_tokens(one.text) + 20, self._llm.max_reply_tokens) for one in unanswered)
+        return self._spending(len(unanswered), asked, answered)
+
+    def spent(self) -> Spending:
+        return self._spending(self._budget.calls, self._budget.input_tokens, self._budget.output_tokens)
+
+    def prepare(self) -> None:
+        """`estimate` has loaded what the log knows of the views to come."""
+        from kg_pipeline.providers.openai_api import OpenAiChat
+
+        provider = OpenAiChat(llm_endpoint(self._settings), self._llm, self._progress)
+        self._caller = Caller(provider, self._llm, self._budget)
+
+    def stop(self) -> None:
+        if self._caller:
+            self._caller.stop("not done, as the run was stopped.")
+
+    def extract(self, view: View) -> Findings:
+        from kg_pipeline.extraction.llm.flow import Work, run_flow
+
+        whole, caller = Question(*view), self._caller
+        assert caller, "prepare() comes first"
+        chunk = self._prompt.key(whole)
+
+        def call(question: Question, request: Request) -> Reply:
+            key = self._prompt.key(question)
+            return caller.call(request, chunk, lambda reply: self._replies.add(chunk, key, self.model, reply))
+
+        parts = self._documents.get(whole.document, [])
+        return run_flow(Work(self._prompt, [Piece(whole)], self._replies_to, call, parts, self._llm.agentic_turns))
+
+    def _replies_to(self, question: Question) -> list[Reply]:
+        return self._logged.get(self._prompt.key(question), [])
+
+    def _unanswered(self, piece: Piece) -> Iterator[Question]:
+        replies = self._replies_to(piece.question)
+        if answer_among(replies):
+            return
+        smaller = halves(piece) if overflowed(replies) else []
+        yield from [one for half in smaller for one in self._unanswered(half)] if smaller else [piece.question]
+
+    def _parts_of(self, document: Document) -> tuple[list[Chunk], str]:
+        if not self._last or self._last[0] is not document:
+            chunks = chunks_of(document)
+            parts = [chunk.text for chunk in chunks]
+            self._last = document, chunks, digest(parts)
+            self._documents[self._last[2]] = parts
+        return self._last[1:]
+
+    def _spending(self, calls: int, asked: int, answered: int) -> Spending:
+        prices = self._llm.input_price, self._llm.output_price
+        cost = (asked * (prices[0] or 0) + answered * (prices[1] or 0)) / 1e6
+        return Spending(calls, asked, answered, None if prices == (None, None) else round(cost, 6))

@@ -1,0 +1,170 @@
+"""One chunk's way through the model: ask → parse → validate → ground → repair or split.
+
+The state lives for one chunk and has no checkpointer. The log has every reply, so a flow that is run again
+retraces its steps from there for free.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from langgraph.graph import END, START, StateGraph
+
+from kg_pipeline.extraction.extractor import ExtractionError
+from kg_pipeline.extraction.llm import answers
+from kg_pipeline.extraction.llm.grounding import ground
+from kg_pipeline.extraction.llm.pieces import Piece, answer_among, halves, overflowed
+from kg_pipeline.extraction.llm.prompt import READ_PART, SCHEMA, Prompt, Question, fenced
+from kg_pipeline.model.chat import Message, Reply, Request
+from kg_pipeline.model.findings import Findings
+from kg_pipeline.providers.openai_api import untraced
+
+_REPAIRS = 1
+_MOST_READS_A_TURN = 4
+
+
+@dataclass
+class Work:
+    prompt: Prompt
+    pieces: list[Piece]
+    """Still to do; the first is the one in hand."""
+    logged: Callable[[Question], list[Reply]]
+    call: Callable[[Question, Request], Reply]
+    parts: list[str]
+    """In agentic mode, the chunks that it may read."""
+    turns: int
+    found: Findings = field(default_factory=Findings)
+    # Of the piece in hand:
+    talk: list[Message] = field(default_factory=list)
+    turns_taken: int = 0
+    repairs: int = 0
+    reply: Reply = field(default_factory=Reply)
+    parsed: dict[str, Any] = field(default_factory=dict)
+    answer: answers.Answer = field(default_factory=answers.Answer)
+    flaw: str = ""
+
+    def go_on_with(self, *pieces: Piece) -> str:
+        self.pieces[:1] = pieces
+        self.talk, self.turns_taken, self.repairs, self.flaw = [], 0, 0, ""
+        return "ask" if self.pieces else END
+
+
+def _ask(work: Work) -> str:
+    question = work.pieces[0].question
+    logged = work.logged(question)
+    reads = [reply for reply in logged if reply.tool_calls != "[]"]
+    may_read = bool(work.parts) and work.turns_taken < work.turns and not work.repairs
+    if reply := answer_among(logged):
+        work.reply = reply
+        return "parse"
+    if overflowed(logged) and halves(work.pieces[0]):
+        return "split"
+    if may_read and work.turns_taken < len(reads):
+        work.reply = reads[work.turns_taken]
+        return "read"
+    messages = work.prompt.messages(question) + work.talk
+    if work.flaw:
+        advice = f"\n\nYour last reply could not be used: {work.flaw}. Reply with the JSON object alone, and be brief."
+        messages[1] = messages[1] | {"content": messages[1]["content"] + advice}
+    work.reply = work.call(question, Request(messages, None, [READ_PART]) if may_read else Request(messages, SCHEMA))
+    if work.reply.ending != "whole":
+        return "split"
+    return "read" if may_read and work.reply.tool_calls != "[]" else "parse"
+
+
+def _read(work: Work) -> str:
+    calls = json.loads(work.reply.tool_calls)[:_MOST_READS_A_TURN]
+    calls = [call | {"id": call["id"] or f"call{work.turns_taken}{n}"} for n, call in enumerate(calls)]
+    work.talk.append({"role": "assistant", "content": "", "tool_calls": calls})
+    for call in calls:
+        number = str(call["args"].get("number"))
+        is_valid = call["name"] == "read_part" and number in map(str, range(1, len(work.parts) + 1))
+        said = (
+            fenced(work.parts[int(number) - 1])
+            if is_valid
+            else f"Call read_part with a number, 1 to {len(work.parts)}."
+        )
+        work.talk.append({"role": "tool", "tool_call_id": call["id"], "content": said})
+    work.turns_taken += 1
+    return "ask"
+
+
+def _parse(work: Work) -> str:
+    work.parsed = answers.parse(work.reply.content)
+    return "validate"
+
+
+def _validate(work: Work) -> str:
+    work.answer = answers.validate(work.parsed)
+    return "ground"
+
+
+def _ground(work: Work) -> str:
+    question, offset, _ = work.pieces[0]
+    ground(work.answer, question.text, offset, "\n".join([question.context, *work.parts]), work.found)
+    return work.go_on_with()
+
+
+def _repair(work: Work) -> str:
+    if work.repairs == _REPAIRS:
+        raise ExtractionError(f"the model's reply cannot be used, even when asked again: {work.flaw}.")
+    work.repairs += 1
+    return "ask"
+
+
+def _split(work: Work) -> str:
+    if smaller := halves(work.pieces[0]):
+        return work.go_on_with(*smaller)
+    if work.reply.ending == "too_long":
+        raise ExtractionError(
+            "the server has no room for even a small piece. Give it a context of 8,192 tokens or more."
+        )
+    work.flaw = "it was cut off at its limit (llm.max_reply_tokens)"
+    return "repair"
+
+
+class _State(TypedDict):
+    work: Work
+    next: str
+
+
+def _node(step: Callable[[Work], str]) -> Any:
+    def node(state: _State) -> dict[str, str]:
+        try:
+            return {"next": step(state["work"])}
+        except answers.UnusableError as error:
+            state["work"].flaw = str(error)
+            return {"next": "repair"}
+
+    return node
+
+
+_STEPS: dict[Callable[[Work], str], list[str]] = {
+    _ask: ["parse", "read", "split"],
+    _read: ["ask"],
+    _parse: ["validate", "repair"],
+    _validate: ["ground", "repair"],
+    _ground: ["ask", END],
+    _repair: ["ask"],
+    _split: ["ask", "repair"],
+}
+
+
+def _compile() -> Any:
+    graph = StateGraph(_State)
+    for step, following in _STEPS.items():
+        name = step.__name__.lstrip("_")
+        graph.add_node(name, _node(step))
+        graph.add_conditional_edges(name, lambda state: state["next"], following)
+    return graph.add_edge(START, "ask").compile()
+
+
+_FLOW = _compile()
+
+
+def run_flow(work: Work) -> Findings:
+    # The bounds on repairs, splits and turns end the flow; the library's own limit only has to be out of their way.
+    with untraced():
+        _FLOW.invoke({"work": work, "next": ""}, {"recursion_limit": 10_000})
+    return work.found

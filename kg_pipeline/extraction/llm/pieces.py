@@ -1,0 +1,56 @@
+"""A chunk, or a part of one that was too much for the model, and what the log already knows about it."""
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from kg_pipeline.extraction.llm.answers import UnusableError, parse, validate
+from kg_pipeline.extraction.llm.prompt import Question
+from kg_pipeline.model.chat import Reply
+from kg_pipeline.sources.continuations import ADDS_TERMS
+
+_DEEPEST = 3
+_BREAKS = (re.compile(r"\n\s*\n"), re.compile(r"[.!?][\"”’)]*\s+(?=[^\sa-z])|[。！？]|\n(?=[^a-z])"), re.compile(r"\s"))
+_LONG_SENTENCE = 400
+
+
+class Piece(NamedTuple):
+    question: Question
+    offset: int = 0
+    depth: int = 0
+
+
+def halves(piece: Piece) -> list[Piece]:
+    """Two pieces, parted at the most natural break near the middle; none if it should not be split further."""
+    question, text = piece.question, piece.question.text
+    middle = len(text) // 2
+    paragraphs, sentences, words = (
+        [at for found in pattern.finditer(text) if text[(at := found.end()) :].strip() and text[:at].strip()]
+        for pattern in _BREAKS
+    )
+    for cuts in (
+        [at for at in paragraphs if abs(at - middle) < middle / 2],
+        [at for at in sentences if not ADDS_TERMS.match(text, at)],
+        words if len(text) > _LONG_SENTENCE else [],
+    ):
+        if cuts and piece.depth < _DEEPEST:
+            at = min(cuts, key=lambda at: abs(at - middle))
+            return [
+                Piece(question._replace(text=text[:at]), piece.offset, piece.depth + 1),
+                Piece(question._replace(text=text[at:]), piece.offset + at, piece.depth + 1),
+            ]
+    return []
+
+
+def answer_among(replies: list[Reply]) -> Reply | None:
+    """The first reply that today's parser can use. A bad one is kept for a better parser, but is never an answer."""
+    for reply in replies:
+        if reply.ending == "whole" and reply.tool_calls == "[]":
+            with suppress(UnusableError):
+                validate(parse(reply.content))
+                return reply
+    return None
+
+
+def overflowed(replies: list[Reply]) -> bool:
+    return any(reply.ending != "whole" for reply in replies)

@@ -1,0 +1,57 @@
+"""A language model's replies, each made durable the moment that it arrives."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from threading import Lock
+from typing import Any
+
+from kg_pipeline.model.chat import Reply
+from kg_pipeline.storage.files import sync_folder
+from kg_pipeline.storage.log import Log
+
+
+class Replies:
+    """A segment for each reply would swamp the log, so they gather in a journal until `settle`. Needs the run lock."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._journal = log.folder / "replies.journal"
+        self._writing = Lock()
+
+    def to(self, chunks: Collection[str]) -> dict[str, list[Reply]]:
+        """The replies that were given about these chunks, oldest first, by the question that they answer."""
+        import polars as pl
+
+        logged = self._log.scan("replies").filter(pl.col("chunk").is_in(list(chunks))).collect().to_dicts()
+        by_question = defaultdict(list)
+        for row in (*logged, *(row for row in self._pending() if row["chunk"] in chunks)):
+            by_question[row["question"]].append(Reply(**{name: row[name] for name in Reply.__annotations__}))
+        return by_question
+
+    def add(self, chunk: str, question: str, model: str, reply: Reply) -> None:
+        # The line break comes first, so that a line cut short by a crash spoils no later one.
+        line = "\n" + json.dumps({"chunk": chunk, "question": question, "model": model, **asdict(reply)})
+        with self._journal.open("ab") as file:
+            with self._writing:
+                is_new = os.fstat(file.fileno()).st_size == 0
+                file.write(line.encode())
+                file.flush()
+            os.fsync(file.fileno())
+        if is_new:
+            sync_folder(self._journal.parent)
+
+    def settle(self) -> None:
+        """Move the journal into a segment. A crash in between leaves replies twice, which does no harm."""
+        if self._journal.exists():
+            self._log.commit(replies=list(self._pending()))
+            self._journal.unlink()
+
+    def _pending(self) -> Iterator[dict[str, Any]]:
+        with suppress(FileNotFoundError), self._journal.open("rb") as lines:
+            for line in lines:
+                with suppress(ValueError):
+                    yield json.loads(line)
