@@ -195,7 +195,7 @@ def arguments() -> argparse.Namespace:
     for option, default, meaning in (
         ("--notes", 500, "notes for the comparison with LightRAG"),
         ("--many-notes", 5000, "notes for the run at scale"),
-        ("--slow-notes", 800, "notes for the run with slow replies"),
+        ("--slow-notes", 3200, "notes for the run with slow replies"),
         ("--delay-ms", 200, "how long a slow reply takes"),
         ("--concurrency", 16, "kg's calls in flight with slow replies"),
         ("--instant-concurrency", 4, "kg's calls in flight with instant replies; LightRAG's default is 4"),

@@ -1,5 +1,18 @@
 """The command line: a thin layer over `Workspace`."""
 
+import gc
+
 from kg_pipeline.cli.commands import main
 
-__all__ = ["main"]
+__all__ = ["main", "script"]
+
+
+def script() -> None:
+    """`kg` as a process of its own."""
+    # Imports make millions of objects that never die. Looking through them again and again, and once more on
+    # the way out, takes a quarter of a short run.
+    gc.set_threshold(200_000, 20, 100)
+    try:
+        main()
+    finally:
+        gc.freeze()

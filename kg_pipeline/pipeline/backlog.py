@@ -15,7 +15,6 @@ from kg_pipeline.model.ids import digest
 from kg_pipeline.model.reports import ChunkCounts, Spending
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.sources import chunks
-from kg_pipeline.storage.replies import Replies
 
 Row = dict[str, Any]
 
@@ -26,7 +25,7 @@ def extractors_of(project: Project) -> list[Extractor]:
     if "ner" in settings.methods:
         extractors.append(Names(settings.ner_model, project.paths.root, project.progress))
     if "llm" in settings.methods:
-        extractors.append(LanguageModel(project.settings, Replies(project.log), project.progress))
+        extractors.append(LanguageModel(project.settings, project.replies, project.progress))
     return extractors
 
 

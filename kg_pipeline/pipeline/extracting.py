@@ -10,7 +10,6 @@ from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint
 from kg_pipeline.pipeline.workers import run_jobs
 from kg_pipeline.storage.derived import Receipt
-from kg_pipeline.storage.replies import Replies
 
 _MOST_PLACES = 200
 
@@ -28,7 +27,7 @@ def _build(project: Project) -> Receipt:
     try:
         outcome = run_jobs(list(backlog.jobs.values()), log, project.progress)
     finally:
-        Replies(log).settle()
+        project.replies.settle()
 
     active = backlog.active
     wanted = {name: row | {"stale": listed[name]["stale"]} for name, row in backlog.settled.items()}

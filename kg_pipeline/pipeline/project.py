@@ -12,6 +12,7 @@ from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.storage.derived import Derived
 from kg_pipeline.storage.log import Log
 from kg_pipeline.storage.paths import RULES_FOLDER, SETTINGS_FILE, Paths
+from kg_pipeline.storage.replies import Replies
 
 
 class Project:
@@ -21,6 +22,7 @@ class Project:
         self.paths = Paths(root)
         self.progress = progress
         self.log = Log(self.paths)
+        self.replies = Replies(self.log)
         self.derived = Derived(self.paths)
         has_settings = (root / SETTINGS_FILE).exists()
         self.settings = parse_settings(self._read(SETTINGS_FILE), SETTINGS_FILE) if has_settings else Settings()

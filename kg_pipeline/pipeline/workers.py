@@ -1,11 +1,13 @@
 """Run extraction jobs on every core, and commit their findings as they come."""
 
 import os
-from collections.abc import Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
+from queue import SimpleQueue
 from time import monotonic
 from typing import Any
 
@@ -77,36 +79,39 @@ def _size(job: Job) -> int:
     return len(job.view[0]) if job.view else 0
 
 
-@dataclass
 class _Lane:
     """Jobs that share a kind of worker: waiting for a server takes no core."""
 
-    waiting: Iterator[Job]
-    threads: int
-    running: dict[Future[Findings | Exception], Job] = field(default_factory=dict)
+    def __init__(self, jobs: list[Job], threads: int, finished: "SimpleQueue[_Finished]") -> None:
+        self.pool = ThreadPoolExecutor(threads)
+        self._waiting = iter(jobs)
+        self._finished = finished
+        self.start(4 * threads)
 
-    def __post_init__(self) -> None:
-        self.pool = ThreadPoolExecutor(self.threads)
+    def start(self, count: int) -> None:
+        for job in islice(self._waiting, count):
+            self.pool.submit(_attempt, job).add_done_callback(partial(self._done, job))
 
-    def fill(self) -> None:
-        room = 4 * self.threads - len(self.running)
-        self.running |= {self.pool.submit(_attempt, job): job for job in islice(self.waiting, room)}
+    def _done(self, job: Job, future: Future[Findings | Exception]) -> None:
+        self._finished.put((self, job, future))
+
+
+_Finished = tuple[_Lane, Job, Future[Findings | Exception]]
 
 
 def _results(jobs: list[Job]) -> Generator[tuple[Job, Findings | Exception]]:
     yield from ((job, _attempt(job)) for job in jobs if not job.extractor)
     llm = next((job.extractor for job in jobs if isinstance(job.extractor, LanguageModel)), None)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    lanes = [_Lane((job for job in jobs if job.extractor and job.extractor is not llm), cores)]
-    lanes += [_Lane((job for job in jobs if job.extractor is llm), llm.threads)] if llm else []
+    finished: SimpleQueue[_Finished] = SimpleQueue()
+    local = [job for job in jobs if job.extractor and job.extractor is not llm]
+    remote = [job for job in jobs if llm and job.extractor is llm]
+    lanes = [_Lane(local, cores, finished), _Lane(remote, llm.threads if llm else 1, finished)]
     try:
-        while True:
-            for lane in lanes:
-                lane.fill()
-            if not (running := {future: lane for lane in lanes for future in lane.running}):
-                return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running[future].running.pop(future), future.result()
+        for _ in range(len(local) + len(remote)):
+            lane, job, future = finished.get()
+            lane.start(1)
+            yield job, future.result()
     finally:
         if llm:
             llm.stop()

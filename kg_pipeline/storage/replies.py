@@ -5,9 +5,8 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from threading import Lock
-from typing import Any
+from typing import Any, BinaryIO
 
 from kg_pipeline.model.chat import Reply
 from kg_pipeline.storage.files import sync_folder
@@ -21,6 +20,7 @@ class Replies:
         self._log = log
         self._journal = log.folder / "replies.journal"
         self._writing = Lock()
+        self._file: BinaryIO | None = None
 
     def to(self, chunks: Collection[str]) -> dict[str, list[Reply]]:
         """The replies that were given about these chunks, oldest first, by the question that they answer."""
@@ -33,19 +33,25 @@ class Replies:
         return by_question
 
     def add(self, chunk: str, question: str, model: str, reply: Reply) -> None:
+        """Once this returns, the reply survives the process; after `sync`, a power cut too."""
         # The line break comes first, so that a line cut short by a crash spoils no later one.
-        line = "\n" + json.dumps({"chunk": chunk, "question": question, "model": model, **asdict(reply)})
-        with self._journal.open("ab") as file:
-            with self._writing:
-                is_new = os.fstat(file.fileno()).st_size == 0
-                file.write(line.encode())
-                file.flush()
-            os.fsync(file.fileno())
-        if is_new:
-            sync_folder(self._journal.parent)
+        line = "\n" + json.dumps({"chunk": chunk, "question": question, "model": model, **vars(reply)})
+        with self._writing:
+            if not self._file:
+                self._file = self._journal.open("ab")
+                sync_folder(self._journal.parent)
+            self._file.write(line.encode())
+            self._file.flush()
+
+    def sync(self) -> None:
+        if self._file:
+            os.fsync(self._file.fileno())
 
     def settle(self) -> None:
         """Move the journal into a segment. A crash in between leaves replies twice, which does no harm."""
+        if self._file:
+            self._file.close()
+            self._file = None
         if self._journal.exists():
             self._log.commit(replies=list(self._pending()))
             self._journal.unlink()

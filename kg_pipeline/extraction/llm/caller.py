@@ -38,10 +38,11 @@ class Caller:
     def call(self, request: Request, about: str, keep: Callable[[Reply], None]) -> Reply:
         """`keep` is given the reply before its slot is freed, so no more than `concurrency` are ever at risk."""
         retries = adaptations = 0
+        size = most_tokens(request.as_text())
         while True:
             try:
                 with self._slots:
-                    return self._attempt(request, about, keep)
+                    return self._attempt(request, size, about, keep)
             except LlmError as error:
                 if error.fault == "adapted" and (adaptations := adaptations + 1) <= _MOST_ADAPTATIONS:
                     continue
@@ -51,10 +52,10 @@ class Caller:
                     self._stopped.wait(min(FIRST_WAIT * 2**retries * random.uniform(0.75, 1.25), _LONGEST_WAIT))
                 retries += 1
 
-    def _attempt(self, request: Request, about: str, keep: Callable[[Reply], None]) -> Reply:
+    def _attempt(self, request: Request, size: int, about: str, keep: Callable[[Reply], None]) -> Reply:
         self._wait_for_server()
         try:
-            reservation = self._budget.reserve(most_tokens(request.as_text()))
+            reservation = self._budget.reserve(size)
         except CapError as cap:
             raise self._at_cap(cap) from None
         used: tuple[int, int] | None = None

@@ -85,7 +85,9 @@ class LanguageModel:
 
         def call(question: Question, request: Request) -> Reply:
             key = self._prompt.key(question)
-            return caller.call(request, chunk, lambda reply: self._replies.add(chunk, key, self.model, reply))
+            reply = caller.call(request, chunk, lambda reply: self._replies.add(chunk, key, self.model, reply))
+            self._replies.sync()
+            return reply
 
         parts = self._documents.get(whole.document, [])
         return run_flow(Work(self._prompt, [Piece(whole)], self._replies_to, call, parts, self._llm.agentic_turns))

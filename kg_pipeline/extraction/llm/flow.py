@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
+from langgraph.types import Command
 
 from kg_pipeline.extraction.extractor import ExtractionError
 from kg_pipeline.extraction.llm import answers
@@ -40,8 +41,6 @@ class Work:
     turns_taken: int = 0
     repairs: int = 0
     reply: Reply = field(default_factory=Reply)
-    parsed: dict[str, Any] = field(default_factory=dict)
-    answer: answers.Answer = field(default_factory=answers.Answer)
     flaw: str = ""
 
     def go_on_with(self, *pieces: Piece) -> str:
@@ -57,7 +56,7 @@ def _ask(work: Work) -> str:
     may_read = bool(work.parts) and work.turns_taken < work.turns and not work.repairs
     if reply := answer_among(logged):
         work.reply = reply
-        return "parse"
+        return "ground"
     if overflowed(logged) and halves(work.pieces[0]):
         return "split"
     if may_read and work.turns_taken < len(reads):
@@ -70,7 +69,7 @@ def _ask(work: Work) -> str:
     work.reply = work.call(question, Request(messages, None, [READ_PART]) if may_read else Request(messages, SCHEMA))
     if work.reply.ending != "whole":
         return "split"
-    return "read" if may_read and work.reply.tool_calls != "[]" else "parse"
+    return "read" if may_read and work.reply.tool_calls != "[]" else "ground"
 
 
 def _read(work: Work) -> str:
@@ -90,19 +89,15 @@ def _read(work: Work) -> str:
     return "ask"
 
 
-def _parse(work: Work) -> str:
-    work.parsed = answers.parse(work.reply.content)
-    return "validate"
-
-
-def _validate(work: Work) -> str:
-    work.answer = answers.validate(work.parsed)
-    return "ground"
-
-
 def _ground(work: Work) -> str:
+    """Parsing and validating are no nodes of their own: each would cost more than its work."""
+    try:
+        answer = answers.validate(answers.parse(work.reply.content))
+    except answers.UnusableError as error:
+        work.flaw = str(error)
+        return "repair"
     question, offset, _ = work.pieces[0]
-    ground(work.answer, question.text, offset, "\n".join([question.context, *work.parts]), work.found)
+    ground(answer, question.text, offset, "\n".join([question.context, *work.parts]), work.found)
     return work.go_on_with()
 
 
@@ -126,38 +121,23 @@ def _split(work: Work) -> str:
 
 class _State(TypedDict):
     work: Work
-    next: str
-
-
-def _node(step: Callable[[Work], str]) -> Any:
-    def node(state: _State) -> dict[str, str]:
-        try:
-            return {"next": step(state["work"])}
-        except answers.UnusableError as error:
-            state["work"].flaw = str(error)
-            return {"next": "repair"}
-
-    return node
-
-
-_STEPS: dict[Callable[[Work], str], list[str]] = {
-    _ask: ["parse", "read", "split"],
-    _read: ["ask"],
-    _parse: ["validate", "repair"],
-    _validate: ["ground", "repair"],
-    _ground: ["ask", END],
-    _repair: ["ask"],
-    _split: ["ask", "repair"],
-}
 
 
 def _compile() -> Any:
     graph = StateGraph(_State)
-    for step, following in _STEPS.items():
-        name = step.__name__.lstrip("_")
-        graph.add_node(name, _node(step))
-        graph.add_conditional_edges(name, lambda state: state["next"], following)
+    for step, following in (
+        (_ask, ("ground", "read", "split")),
+        (_read, ("ask",)),
+        (_ground, ("ask", "repair", END)),
+        (_repair, ("ask",)),
+        (_split, ("ask", "repair")),
+    ):
+        graph.add_node(step.__name__.lstrip("_"), _node(step), destinations=following)
     return graph.add_edge(START, "ask").compile()
+
+
+def _node(step: Callable[[Work], str]) -> Any:
+    return lambda state: Command(goto=step(state["work"]))
 
 
 _FLOW = _compile()
@@ -166,5 +146,5 @@ _FLOW = _compile()
 def run_flow(work: Work) -> Findings:
     # The bounds on repairs, splits and turns end the flow; the library's own limit only has to be out of their way.
     with untraced():
-        _FLOW.invoke({"work": work, "next": ""}, {"recursion_limit": 10_000})
+        _FLOW.invoke({"work": work}, {"recursion_limit": 10_000})
     return work.found

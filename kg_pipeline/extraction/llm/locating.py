@@ -2,25 +2,27 @@
 
 import re
 import unicodedata
+from functools import cached_property
 
 from kg_pipeline.sources.markup import unmarked
 
 Span = tuple[int, int]
-_IGNORED = frozenset("\"'`´‘’‚‛“”„‟«»‹›*\u200b\ufeff\xad")
-_DASHES = frozenset("‐‑‒–—―−")
+_KEPT = re.compile(r"""[^\s"'`´‘’‚‛“”„‟«»‹›*\u200b\ufeff\xad]+""")
+_DASHES = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-"))
 
 
 def _fold(text: str) -> tuple[str, list[int]]:
     """The text without what a model may copy differently, and where each remaining letter came from."""
     letters: list[str] = []
     places: list[int] = []
-    for at, letter in enumerate(text):
-        if letter.isspace() or letter in _IGNORED:
+    for word in _KEPT.finditer(text):
+        if word[0].isascii():
+            letters.append(word[0].lower())
+            places += range(*word.span())
             continue
-        folded = letter.lower() if letter.isascii() else unicodedata.normalize("NFKD", letter).casefold()
-        folded = "-" if letter in _DASHES else folded
-        letters.append(folded)
-        places += [at] * len(folded)
+        for at, letter in enumerate(word[0].translate(_DASHES), word.start()):
+            letters.append(unicodedata.normalize("NFKD", letter).casefold())
+            places += [at] * len(letters[-1])
     return "".join(letters), places
 
 
@@ -29,20 +31,37 @@ class Locator:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        bare = re.sub(r"(?m)^[ \t]*>+", lambda quoting: " " * len(quoting[0]), unmarked(text, keep_urls=True))
-        self._forms = [_fold(form) for form in dict.fromkeys((text, bare))]
+        self._known: dict[str | None, list[Span]] = {}
 
     def all(self, words: str | None) -> list[Span]:
         """Every place where these stand as whole words."""
-        needle = _fold(words or "")[0]
+        if words not in self._known:
+            self._known[words] = self._search(_fold(words or "")[0])
+        return self._known[words]
+
+    @cached_property
+    def _as_written(self) -> tuple[str, list[int]]:
+        return _fold(self.text)
+
+    @cached_property
+    def _as_read(self) -> tuple[str, list[int]]:
+        bare = unmarked(self.text, keep_urls=True)
+        return _fold(re.sub(r"(?m)^[ \t]*>+", lambda quoting: " " * len(quoting[0]), bare))
+
+    def _search(self, needle: str) -> list[Span]:
         # A model often closes a quotation with a full stop of its own.
-        for form in dict.fromkeys((needle, needle.strip(".,;:!…"))):
-            for haystack, places in self._forms:
-                starts = (found.start() for found in re.finditer(f"(?={re.escape(form)})", haystack)) if form else ()
-                spans = [(places[start], places[start + len(form) - 1] + 1) for start in starts]
-                if whole := [span for span in spans if not any(map(self._splits_a_word, span))]:
-                    return whole
+        for form in filter(None, dict.fromkeys((needle, needle.strip(".,;:!…")))):
+            if spans := self._find(form, *self._as_written) or self._find(form, *self._as_read):
+                return spans
         return []
+
+    def _find(self, needle: str, haystack: str, places: list[int]) -> list[Span]:
+        spans = []
+        at = -1
+        while (at := haystack.find(needle, at + 1)) >= 0:
+            span = places[at], places[at + len(needle) - 1] + 1
+            spans += [] if any(map(self._splits_a_word, span)) else [span]
+        return spans
 
     def nearest(self, words: str | None, to: Span) -> Span | None:
         return min(self.all(words), key=lambda span: distance(span, to), default=None)
