@@ -85,7 +85,7 @@ def main() -> None:
             report = Workspace(folder).run()
             counts = f"{report.llm_calls} | {report.chunks.failed} | {report.dropped}"
             print(f"| {', '.join(methods)} | {score(Workspace(folder), documents)} | {counts} |", flush=True)
-            print(*{failure.reason for failure in report.failures}, sep="\n", end="", file=sys.stderr)
+            sys.stderr.writelines({f"{failure.reason}\n" for failure in report.failures})
 
 
 if __name__ == "__main__":

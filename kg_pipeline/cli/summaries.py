@@ -22,7 +22,7 @@ def run_summary(report: RunReport, where: str) -> Iterator[str]:
         if report.llm.calls:
             yield _row("LLM", str(report.llm))
         if report.dropped:
-            yield _row("Dropped", f"{counted(report.dropped, 'item')} that could not be placed in the text")
+            yield _row("Dropped", f"{counted(report.dropped, 'item')} that the text does not bear out")
         yield _row("Assets", ", ".join(report.materialized))
     yield from _totals(report.totals)
     yield from _problems(report)

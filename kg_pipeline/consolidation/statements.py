@@ -12,6 +12,8 @@ from kg_pipeline.model.dates import resolve
 from kg_pipeline.model.ids import short_id
 from kg_pipeline.model.quantities import read_quantities
 
+_TESTED = ("relation_type", "src", "approved_by", "approved_via", "policy_ref", "valid_from", "valid_until")
+
 
 def _wording(decision: Row) -> str:
     return "".join(decision["text"].casefold().split()).rstrip(".")
@@ -33,23 +35,24 @@ def _likeness(one: Row, other: Row) -> float:
 
 
 def _united(group: list[Row]) -> Row:
-    # The patterns' `quantitative_data` is only an excerpt of the sentences, without the words that explain it.
-    stated = next((one["quantitative_data"] for one in group if one["method"] != "patterns"), None)
-    decision: Row = combine(group) | {"known_as": group[-1], "stated_numbers": stated, "disputed": []}
-    if len(group) == 1:
-        return decision
-    sentences: list[str] = []
-    for sentence in (sentence for one in reversed(group) for sentence in one["supporting_sentences"]):
-        if not any(sentence in kept or _is_marked(sentence, kept) for kept in sentences):
-            sentences = [*(kept for kept in sentences if kept not in sentence), sentence]
-    decision |= {"supporting_sentences": sentences, "text": " ".join(sentences), "listed": group[-1]["listed"]}
-    if group[0]["method"] == "llm":
-        # Rules test the patterns' types exactly, and a model's word alone must not talk a decision past them.
-        if group[-1]["relation_type"] != "DECIDES":
-            decision["relation_type"] = group[-1]["relation_type"]
-        if group[-1]["polarity"] == "affirmed" != decision["polarity"]:
+    known = group[-1]
+    decision: Row = combine(group) | {"known_as": known, "disputed": []}
+    if len(group) > 1:
+        sentences: list[str] = []
+        for sentence in (sentence for one in reversed(group) for sentence in one["supporting_sentences"]):
+            if not any(sentence in kept or _is_marked(sentence, kept) for kept in sentences):
+                sentences = [*(kept for kept in sentences if kept not in sentence), sentence]
+        decision |= {"supporting_sentences": sentences, "text": " ".join(sentences), "listed": known["listed"]}
+    if len(group) > 1 and group[0]["method"] == "llm":
+        # A model adds to what the patterns read, but its word alone must not talk a decision past the rules.
+        decision |= {name: known[name] for name in _TESTED if known[name] not in (None, "DECIDES")}
+        if known["polarity"] != decision["polarity"] and "affirmed" in (known["polarity"], decision["polarity"]):
             decision["disputed"] = ["relation_type", "polarity"]
-    return decision
+    by_method = {one["method"]: one for one in group}
+    manual, patterns, llm = (by_method.get(method, {}) for method in ("manual", "patterns", "llm"))
+    # Several numbers in a row are only an excerpt of the sentences, without the words that explain them.
+    picked = llm.get("quantitative_data") if ";" not in (llm.get("quantitative_data") or "") else None
+    return decision | {"numbers_in": (manual.get("quantitative_data"), patterns.get("text"), picked, decision["text"])}
 
 
 def without_recaps(decisions: list[Row]) -> list[Row]:
@@ -57,7 +60,7 @@ def without_recaps(decisions: list[Row]) -> list[Row]:
     topics = defaultdict(set)
     kept = []
     for decision in decisions:
-        words = decision["document"], decision["date"], decision["polarity"], _wording(decision)
+        words = decision["document"], decision["date"], decision["polarity"], _wording(decision["known_as"])
         if not decision["listed"]:
             topics[words].add(decision["topic"])
         # A list under another topic's heading is about that topic, however alike its words.
@@ -71,7 +74,15 @@ def resolve_statements(decisions: list[Row], documents: dict[str, Row]) -> list[
     statements = list(_resolve(decisions, documents))
     first: dict[tuple[object, ...], str] = {}
     for row in sorted(statements, key=lambda row: row["decided_at"] or "~"):
-        same = row["src"], row["tgt"], row["relation_type"], row["polarity"], _wording(row)
+        same = (
+            row["src"],
+            row["tgt"],
+            row["relation_type"],
+            row["polarity"],
+            row["amount"],
+            row["percent"],
+            _wording(row),
+        )
         original = first.setdefault(same, row["id"])
         row["restates"] = None if original == row["id"] else original
     return statements
@@ -116,7 +127,7 @@ def _decided_on(written: str | None, said_on: date | None) -> date | None:
 
 def _numbers(decision: Row) -> tuple[Row, list[str]]:
     """Each number from the first place that speaks of it: its own field, `quantitative_data`, or the sentences."""
-    readings = [read_quantities(text) for text in (decision["stated_numbers"], decision["text"]) if text]
+    readings = [read_quantities(text) for text in dict.fromkeys(decision["numbers_in"]) if text]
     numbers = {"currency": decision["currency"] or next((one.currency for one in readings if one.currency), None)}
     unreadable = []
     for name in ("amount", "percent"):

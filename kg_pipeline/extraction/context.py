@@ -69,7 +69,7 @@ def context_of(sentences: list[str]) -> dict[str, Any]:
     text = " ".join(sentences)
     valid_from, valid_until = validity(text)
     reasons = (found for sentence in sentences if (found := _REASON.search(_FROM.sub("", sentence))))
-    reason, channel, policy = next(reasons, None), _channel(sentences[0]), POLICY.search(text)
+    reason, channel, policy = next(reasons, None), CHANNEL.search(main_clause(sentences[0])), POLICY.search(text)
     times = [*_ANY_DATE.findall(text), *_LASTING.findall(text)]
     return {
         "supporting_sentences": sentences,
@@ -83,10 +83,9 @@ def context_of(sentences: list[str]) -> dict[str, Any]:
     }
 
 
-def _channel(sentence: str) -> re.Match[str] | None:
-    """The channel of the act, and not of "…after they complained by email"."""
-    digression = _DIGRESSION.search(sentence)
-    return CHANNEL.search(sentence, 0, digression.start() if digression else len(sentence))
+def main_clause(sentence: str) -> str:
+    """What is said of the act itself, without "…after they complained by email"."""
+    return _DIGRESSION.split(sentence, maxsplit=1)[0]
 
 
 def when_decided(sentence: str) -> str | None:

@@ -49,8 +49,7 @@ class Backlog:
         waiting = listed.keys() - self.settled.keys()
         documents = [unlogged[name] for name in waiting & unlogged.keys()]
         documents += _logged_documents(project, [listed[name]["version"] for name in waiting - unlogged.keys()])
-        # What failed before goes last, so that it cannot use up a run's caps again and again.
-        documents.sort(key=lambda one: (one.id in self.active and self.active[one.id]["stale"], one.id))
+        documents.sort(key=lambda one: one.id)
         self.plans = [plan_extraction(document, extractors) for document in documents]
         logged = set(log.scan("extractions").select("key").collect()["key"]) if self.plans else set()
         self.jobs = {job.key: job for plan in self.plans for job in plan.jobs() if job.key not in logged}

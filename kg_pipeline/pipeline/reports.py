@@ -9,6 +9,7 @@ from kg_pipeline.pipeline.backlog import Backlog
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.sourcing import look_at_sources
 from kg_pipeline.pipeline.stages import DERIVING, STAGES, stale_stages
+from kg_pipeline.providers.endpoints import endpoints_in_use
 from kg_pipeline.storage.derived import Receipt
 
 
@@ -60,6 +61,8 @@ def estimate_run(project: Project) -> Estimate:
     for cap, needed in (("max_calls", llm.calls), ("max_tokens", llm.input_tokens + llm.output_tokens)):
         if (limit := getattr(settings, cap)) is not None and needed > limit:
             warnings.append(Problem(f"llm.{cap}", f"a run stops at {limit:,}, so this takes more than one."))
+    untrusted = (one for one in endpoints_in_use(project.settings) if not one.is_accepted)
+    warnings += [Problem(one.address, "a run needs `kg trust` before it sends anything there.") for one in untrusted]
     if llm.calls and settings.agentic:
         warnings.append(
             Problem("llm.agentic", f"each chunk of these paths may take {settings.agentic_turns} more calls.")

@@ -26,7 +26,8 @@ _WAY_OUT = 'In kg.toml, set extraction.ner_model, or do without names: extractio
 class Outcome:
     failed: dict[str, str] = field(default_factory=dict)
     """The reason, by key."""
-    dropped: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
+    """How many items, by key."""
 
 
 def run_jobs(jobs: list[Job], log: Log, progress: Progress) -> Outcome:
@@ -40,7 +41,7 @@ def run_jobs(jobs: list[Job], log: Log, progress: Progress) -> Outcome:
             for job, result in results:
                 if isinstance(result, Findings):
                     events.append({"key": job.key, "method": job.method, "model": job.model, **result.as_event()})
-                    outcome.dropped += result.dropped
+                    outcome.dropped |= {job.key: result.dropped} if result.dropped else {}
                 elif isinstance(result, ExtractionError):
                     outcome.failed[job.key] = str(result)
                 else:

@@ -21,8 +21,12 @@ class Endpoint:
     def key_variable(self) -> str:
         return f"KG_{self.section.upper()}_API_KEY"
 
+    @property
+    def is_accepted(self) -> bool:
+        return self.is_from_environment or is_trusted(self.address)
+
     def require_trust(self) -> None:
-        if not (self.is_from_environment or is_trusted(self.address)):
+        if not self.is_accepted:
             raise KgError(
                 f"kg.toml: {self.section}.base_url would send this workspace's text, and ${self.key_variable} if set, "
                 f"to {origin_of(self.address)}, which you have not accepted. If you trust that server, run `kg trust`."

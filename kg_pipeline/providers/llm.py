@@ -10,7 +10,8 @@ Fault = Literal["passing", "timeout", "adapted", "refused", "fatal"]
 class LlmError(Exception):
     """A call failed. The message never holds the key.
 
-    A `passing` fault or a `timeout` may go away by itself. After `adapted`, the provider has given up an option that
+    A `passing` fault or a `timeout` may go away by itself; the latter may have been paid for.
+    After `adapted`, the provider has given up an option that
     the server does not take, and the call can be made again at once. `refused` is about this one request, and
     `fatal` about all of them.
     """

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ from kg_pipeline.providers.llm import LlmError
 from kg_pipeline.providers.vectors import encodable, unit_rows
 
 _FORMATS: tuple[Format, ...] = ("json_schema", "json_object", "text")
+# The last tells the client itself how to hand a response back.
+_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
+_HEADERS |= {"x-stainless-raw-response"}
 _NO_ROOM = re.compile(r"(?i)context.{0,12}(?:length|size|window)|too many tokens|prompt is too long|maximum context")
 _ABOUT_FORMAT = re.compile(r"(?i)response.?format|json.?(?:schema|object|mode)|grammar|structured")
 
@@ -33,23 +37,25 @@ def untraced() -> AbstractContextManager[None]:
     return tracing_context(enabled=False)
 
 
-def _anonymous(request: Any) -> None:
-    """The client fills these in from variables that the user set for other programs."""
-    for header in ("OpenAI-Organization", "OpenAI-Project"):
-        request.headers.pop(header, None)
+def _only_our_headers(key: str, request: Any) -> None:
+    """The client adds keys and account names from variables that the user set for other programs."""
+    for header in set(request.headers) - _HEADERS:
+        del request.headers[header]
+    request.headers["authorization"] = f"Bearer {key}"
 
 
 def _connection(endpoint: Endpoint, timeout: float) -> dict[str, Any]:
     endpoint.require_trust()
     # A redirect, or a proxy before a local server, would take the text somewhere that nobody accepted.
     options: dict[str, Any] = {"follow_redirects": False, "trust_env": not is_loopback(endpoint.address)}
+    # Never empty, or the client would fall back on $OPENAI_API_KEY.
+    key = endpoint.key or "none"
     return {
         "base_url": endpoint.address,
-        # Never empty, or the client would fall back on $OPENAI_API_KEY.
-        "api_key": endpoint.key or "none",
+        "api_key": key,
         "timeout": timeout,
         "openai_proxy": None,
-        "http_client": openai.DefaultHttpxClient(event_hooks={"request": [_anonymous]}, **options),
+        "http_client": openai.DefaultHttpxClient(event_hooks={"request": [partial(_only_our_headers, key)]}, **options),
     }
 
 
@@ -93,7 +99,11 @@ class OpenAiChat:
             raise LlmError("timeout", f"no reply within {self._settings.timeout:g} s (llm.timeout)") from None
         except openai.APIConnectionError as error:
             cause = self._endpoint.without_key(str(error.__cause__ or error))
-            raise LlmError("passing", f"{self._endpoint.address} cannot be reached ({cause})") from None
+            # A connection that was made and then lost may have been charged for.
+            was_never_made = type(error.__cause__).__name__ == "ConnectError"
+            raise LlmError(
+                "passing" if was_never_made else "timeout", f"{self._endpoint.address} cannot be reached ({cause})"
+            ) from None
         except (openai.APIError, ValueError, TypeError, LookupError, AttributeError):
             # It answered, and so may have charged, as after a timeout.
             raise LlmError("timeout", f"{self._endpoint.address} did not answer as a chat API does") from None

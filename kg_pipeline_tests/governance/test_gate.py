@@ -2,17 +2,8 @@ import pytest
 
 from kg_pipeline.governance.policy import load_policy
 from kg_pipeline.model.tables import SCHEMAS
+from kg_pipeline_tests.folders import CHAT_RULE
 
-DISCOUNTS = """
-rule "deep discounts in chat go to finance" priority 10
-when
-    sim(relation_type, APPROVAL) > 0.4    # soft: any wording of an approval
-    and percent > 0.15                    # hard
-    and approved_via == "slack"
-then
-    flag("Discount above 15% agreed in chat")
-end
-"""
 SPENDING = """
 rule "large"
 when amount > 100
@@ -31,7 +22,7 @@ end
 
 def test_a_deep_discount_is_flagged_in_chat_and_passes_by_email(gate):
     tables = gate.judge(
-        DISCOUNTS, {"percent": 0.25, "approved_via": "slack"}, {"percent": 0.25, "approved_via": "email"}
+        CHAT_RULE, {"percent": 0.25, "approved_via": "slack"}, {"percent": 0.25, "approved_via": "email"}
     )
     assert tables["decisions"].select("outcome", "needs_review").rows() == [("FLAG", True), ("PASS", False)]
     assert tables["audit"].row(0, named=True) == {
@@ -67,7 +58,7 @@ def test_the_audit_keeps_the_order_of_decisions_then_priority_then_name(gate):
     assert audit.select("matched_concept", "score", "threshold", "model_id", "matched_by").count().row(0) == (0,) * 5
 
 
-@pytest.mark.parametrize("rules", ["", "# None yet.", DISCOUNTS + SPENDING])
+@pytest.mark.parametrize("rules", ["", "# None yet.", CHAT_RULE + SPENDING])
 @pytest.mark.parametrize("count", [0, 2])
 def test_the_tables_keep_their_schemas_with_no_rules_or_no_decisions(gate, rules, count):
     tables = gate.judge(rules, *[{}] * count)

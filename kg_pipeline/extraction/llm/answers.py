@@ -7,8 +7,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
-from kg_pipeline.model.stance import Polarity
+from kg_pipeline.model.stance import Polarity, label_words
 
+CONFIDENCE = 0.8
+"""Of a fact for which the model gives none."""
+_LABELS = {"WORKS_FOR": "WORKS_AT", "EMPLOYED_BY": "WORKS_AT", "REQUIRES": "DEPENDS_ON", "RELIES_ON": "DEPENDS_ON"}
+_LABELS |= {"HAS": "HAS_A", "BASED_IN": "LOCATED_IN"}
 _LANDMARK = re.compile(r"\{|</?think(?:ing)?>")
 _DECODER = json.JSONDecoder(strict=False)
 _NOTHING = frozenset({"", "null", "none", "n/a", "unknown", "not stated"})
@@ -16,6 +20,12 @@ _NOTHING = frozenset({"", "null", "none", "n/a", "unknown", "not stated"})
 
 class UnusableError(Exception):
     """The message says what is wrong with the reply, to the user and to the model."""
+
+
+def label_of(words: str) -> str:
+    """A relation's type, spelled as the patterns spell theirs."""
+    label = label_words(words).upper().replace(" ", "_")[:80] or "RELATED_TO"
+    return _LABELS.get(label, label)
 
 
 def _text_or_none(value: Any) -> str | None:
@@ -106,21 +116,23 @@ def parse(content: str) -> dict[str, Any]:
     """The reply's own JSON object, past any thinking, prose or code fence around it."""
     if not content.strip():
         raise UnusableError("it is empty")
-    found = None
+    objects: list[dict[str, Any]] = []
     at = answer_start = 0
     is_thinking = False
     # Whole objects are stepped over, so that a tag inside a quote is not taken for the end of the thinking.
     while mark := _LANDMARK.search(content, at):
         at = mark.end()
         if mark[0] != "{":
-            found, answer_start, is_thinking = None, at, not mark[0].startswith("</")
+            objects, answer_start, is_thinking = [], at, not mark[0].startswith("</")
             continue
         try:
             value, at = _DECODER.raw_decode(content, mark.start())
         except (ValueError, RecursionError):
             continue
-        found = value if value.keys() & _ITEMS else found
-    found = None if is_thinking else found or _mended(content[answer_start:])
+        objects += [value] if value.keys() & _ITEMS and value not in objects else []
+    if len(objects) > 1:
+        raise UnusableError("it holds several different answers")
+    found = None if is_thinking else objects[0] if objects else _mended(content[answer_start:])
     if not found:
         raise UnusableError(f"it is not a JSON object with the lists {', '.join(_ITEMS)}")
     # An escape may stand for half a character, which cannot be stored.

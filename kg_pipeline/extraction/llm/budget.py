@@ -38,7 +38,7 @@ class Budget:
                     break
                 if not self._reserved:
                     if room < min(reply_tokens, _SHORTEST_REPLY):
-                        raise self.token_cap()
+                        raise CapError(f"another call could pass llm.max_tokens = {limit}")
                     reply_tokens = room
                     break
                 # The calls in flight will mostly use less than they reserved.
@@ -50,11 +50,12 @@ class Budget:
             self._reserved += reservation.input_tokens + reply_tokens
             return reservation
 
-    def settle(self, reservation: Reservation, used: tuple[int, int] | None) -> None:
+    def settle(self, reservation: Reservation, used: tuple[int, int] | None, was_made: bool = True) -> None:
         """`used` is input and output tokens. None is a call whose cost nobody told us, which counts in full."""
         reserved = reservation.input_tokens + reservation.reply_tokens
         with self._changed:
             self._reserved -= reserved
+            self.calls -= not was_made
             if used is None:
                 self._unknown += reserved
             else:
@@ -62,6 +63,3 @@ class Budget:
                 self.output_tokens += used[1]
                 self._excess += max(sum(used) - reserved, 0)
             self._changed.notify_all()
-
-    def token_cap(self) -> CapError:
-        return CapError(f"another call could pass llm.max_tokens = {self._settings.max_tokens}")

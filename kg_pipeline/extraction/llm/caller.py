@@ -6,7 +6,7 @@ from threading import Event, Lock, Semaphore
 from time import monotonic
 
 from kg_pipeline.extraction.extractor import ExtractionError
-from kg_pipeline.extraction.llm.budget import Budget, CapError
+from kg_pipeline.extraction.llm.budget import Budget, CapError, Reservation
 from kg_pipeline.model.chat import Reply, Request, most_tokens
 from kg_pipeline.model.settings import Llm
 from kg_pipeline.providers.llm import LlmError, LlmProvider
@@ -29,6 +29,8 @@ class Caller:
         self._why_stopped = ""
         self._resume_at = 0.0
         self._failures: list[str] = []
+        self.tried: set[str] = set()
+        """What a call was made about."""
 
     def stop(self, reason: str) -> None:
         with self._state:
@@ -53,11 +55,8 @@ class Caller:
                 retries += 1
 
     def _attempt(self, request: Request, size: int, about: str, keep: Callable[[Reply], None]) -> Reply:
-        self._wait_for_server()
-        try:
-            reservation = self._budget.reserve(size)
-        except CapError as cap:
-            raise self._at_cap(cap) from None
+        reservation = self._reserve(size)
+        self.tried.add(about)
         used: tuple[int, int] | None = None
         try:
             reply = self._provider.complete(request, reservation.reply_tokens)
@@ -68,8 +67,6 @@ class Caller:
             raise
         finally:
             self._budget.settle(reservation, used)
-        if reply.ending == "cut" and reservation.reply_tokens < self._settings.max_reply_tokens:
-            raise self._at_cap(self._budget.token_cap())
         keep(reply)
         with self._state:
             self._failures.clear()
@@ -78,16 +75,18 @@ class Caller:
             self._is_answering = True
         return reply
 
-    def _wait_for_server(self) -> None:
-        while not self._stopped.is_set():
-            if (pause := self._resume_at - monotonic()) <= 0:
-                return
-            self._stopped.wait(pause)
+    def _reserve(self, size: int) -> Reservation:
+        while not self._stopped.wait(max(self._resume_at - monotonic(), 0)):
+            try:
+                reservation = self._budget.reserve(size)
+            except CapError as cap:
+                self.stop(f"not done, as {cap}. Run again to go on, or raise it in kg.toml.")
+                break
+            # Reserving may have taken as long as another call, whose answer may be to stop or to pause.
+            if not self._stopped.is_set() and self._resume_at <= monotonic():
+                return reservation
+            self._budget.settle(reservation, (0, 0), was_made=False)
         raise ExtractionError(self._why_stopped)
-
-    def _at_cap(self, cap: CapError) -> ExtractionError:
-        self.stop(f"not done, as {cap}. Run again to go on, or raise it in kg.toml.")
-        return ExtractionError(self._why_stopped)
 
     def _note_failure(self, error: LlmError, about: str) -> None:
         if error.fault == "adapted":

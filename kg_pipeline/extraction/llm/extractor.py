@@ -65,6 +65,9 @@ class LanguageModel:
     def spent(self) -> Spending:
         return self._spending(self._budget.calls, self._budget.input_tokens, self._budget.output_tokens)
 
+    def has_tried(self, view: View) -> bool:
+        return self._caller is not None and self._prompt.key(Question(*view)) in self._caller.tried
+
     def prepare(self) -> None:
         """`estimate` has loaded what the log knows of the views to come."""
         from kg_pipeline.providers.openai_api import OpenAiChat

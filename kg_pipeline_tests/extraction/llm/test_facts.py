@@ -7,7 +7,7 @@ from kg_pipeline.extraction.llm.grounding import ground
 from kg_pipeline.extraction.llm.locating import Locator
 from kg_pipeline.model.findings import Findings
 from kg_pipeline_tests.extraction.llm.scripted import facts
-from kg_pipeline_tests.folders import CHAT_RULE
+from kg_pipeline_tests.folders import CHAT_RULE, rule
 
 SIGNED = "Signed off on a 25% discount for Quorvane, who were close to leaving."
 NOTE = f"""---
@@ -59,7 +59,7 @@ def test_a_decision_keeps_only_the_context_that_its_sentences_bear_out(workspace
         "GRANTED_DISCOUNT",
         "Quorvane",
     )
-    assert (decision["method"], decision["model"], decision["quote"]) == ("llm", "one", SIGNED)
+    assert (decision["method"], decision["model"], decision["quote"]) == ("llm", "one", f"{SIGNED} Valid through Q3.")
     assert (decision["percent"], decision["valid_until"], decision["approved_via"]) == (0.25, "2026-09-30", "slack")
     assert (decision["policy_ref"], decision["decision_trace"], decision["outcome"]) == (None, "to keep them", "FLAG")
     assert workspace.tasks()[0]["fields"]["due"] == "2026-05-15"
@@ -94,6 +94,63 @@ def test_a_models_word_alone_cannot_talk_an_approval_past_the_gate(workspace, se
     assert decision["outcome"] == "FLAG" and "relation_type" in decision["unreadable"]
 
 
+def test_a_models_choice_of_number_channel_policy_or_approver_takes_nothing_past_the_rules(workspace, server, use_llm):
+    gale = {"src": "Tavi", "relation_type": "APPROVES", "quote": "Tavi approved $10 under policy FIN-2."}
+    cases = [
+        ("Isbet approved $60 million for Quorvane.", {"quantitative_data": "$60"}),
+        ("Isbet approved $75,000 for Quorvane, at $50 a month.", {"quantitative_data": "$50"}),
+        ("Isbet approved $50 for Quorvane, raised to $900 later.", {"quote": "Isbet approved $50"}),
+        ("Isbet approved $900 for Quorvane, who complained by email.", {"approved_via": "email"}),
+        ("Isbet approved $900 for Quorvane without any policy.", {"policy_ref": "policy"}),
+        ("Isbet approved $900 for Quorvane. Tavi is away.", {"quote": "Isbet approved $900", "approved_by": "Tavi"}),
+        ("Quorvane wants $900 back. Isbet said yes.", {"quote": "Isbet said yes.", "quantitative_data": "$900"}),
+        (
+            f"Isbet approved $900 for Quorvane. {gale['quote']}",
+            {"quote": "Isbet approved $900", "policy_ref": "FIN-2", "supporting_sentences": [gale["quote"]]},
+        ),
+    ]
+    for n, (text, _) in enumerate(cases):
+        workspace.write(f"{n}.md", f"---\nvia: slack\n---\n{text}")
+    condition = 'amount > 100 and approved_via == "slack" and policy_ref is None and approved_by != "Tavi"'
+    workspace.write("rules/a.rules", rule(condition))
+    item = {"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES"}
+    server.script = lambda call: facts(decisions=[item | {"quote": call.text} | dict(cases)[call.text], gale])
+    for methods in (["llm"], ["patterns", "llm"]):
+        use_llm(methods)
+        workspace.run()
+        assert [row["outcome"] for row in workspace.decisions() if row["src_name"] == "Isbet"] == ["FLAG"] * len(cases)
+
+
+def test_decisions_that_share_their_words_are_each_counted_once(workspace, server, use_llm):
+    def item(quote, tgt, support=None, **more):
+        supporting = {"supporting_sentences": [support]}
+        return {"src": "Isbet", "tgt": tgt, "relation_type": "APPROVES", "quote": quote} | supporting | more
+
+    asks = "Can I give Lorn 5% off?", "Can I give Mace 40% off?"
+    lead, both = "Isbet approved the following:", "Isbet approved 10% for Lorn but rejected 30% for Mace."
+    notes = {
+        f"Tavi: {asks[0]}\nIsbet: Approved.\nJoren: {asks[1]}\nIsbet: Approved.": [
+            item("Isbet: Approved.", tgt, ask) for tgt, ask in zip(("Lorn", "Mace"), asks, strict=True)
+        ],
+        f"{lead}\n\n- 6% for Lorn\n- 7% for Mace": [
+            item(lead, "Lorn", "6% for Lorn"),
+            item(lead, "Mace", "7% for Mace"),
+        ],
+        both: [
+            item(both, "Lorn", quantitative_data="10%"),
+            item(both, "Mace", quantitative_data="30%", relation_type="REJECTS"),
+        ],
+    }
+    for n, text in enumerate(notes):
+        workspace.write(f"{n}.md", text)
+    server.script = lambda call: facts(decisions=notes[call.text])
+    for methods, method in ((["llm"], "llm"), (["patterns", "llm"], "hybrid")):
+        use_llm(methods)
+        workspace.run()
+        found = [(row["percent"], row["method"]) for row in workspace.rows("decisions")]
+        assert found == [(percent, method) for percent in (0.05, 0.4, 0.06, 0.07, 0.1, 0.3)]
+
+
 def grounded(text, **lists):
     found = Findings()
     ground(validate(parse(facts(**lists))), text, 0, "", found)
@@ -104,6 +161,27 @@ def test_a_quote_that_stops_short_of_its_number_still_carries_it():
     text = "It rained. Isbet approved a discount for Quorvane of 30%. Then 5% fell."
     item = {"relation_type": "APPROVES", "quote": "Isbet approved a discount", "quantitative_data": "5%"}
     assert grounded(text, decisions=[item]).decisions[0].quantitative_data == "30%"
+
+
+@pytest.mark.parametrize(
+    ("text", "quote", "expected"),
+    [
+        ("Isbet: Morning all. I approve 40% for them.", "Isbet: I approve 40% for them.", [("Isbet", "affirmed")]),
+        ("Isbet: I approve, after a long think, the new plan.", "I approve ... the new plan", [("Isbet", "affirmed")]),
+        ("Isbet: I have not approved the plan.", "approved the plan", [("Isbet", "denied")]),
+        ("~~I approved the plan.~~", "I approved the plan.", []),
+        ("```\nI approved the plan.\n```", "I approved the plan.", []),
+    ],
+)
+def test_a_quote_is_read_in_its_place(text, quote, expected):
+    found = grounded(text, decisions=[{"src": "I", "relation_type": "APPROVES", "quote": quote}])
+    assert [(found.mentions[one.src].name, one.polarity) for one in found.decisions] == expected
+
+
+def test_two_acts_in_one_quote_are_two_decisions():
+    text = "Isbet escalated the case and refunded $900."
+    items = [{"src": "Isbet", "relation_type": label, "quote": text} for label in ("ESCALATES", "REFUNDS", "DECIDES")]
+    assert [one.relation_type for one in grounded(text, decisions=items).decisions] == ["ESCALATES", "REFUNDS"]
 
 
 def test_a_sentence_that_stands_twice_is_two_decisions_and_a_label_can_deny():

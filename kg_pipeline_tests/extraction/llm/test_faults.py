@@ -53,6 +53,20 @@ def test_a_server_that_is_down_is_given_up_early_and_the_other_methods_go_on(wor
     assert "every call fails" in workspace.kg("status").stdout
 
 
+def test_chunks_that_always_fail_do_not_starve_the_others(workspace, server, use_llm, ten_notes):
+    use_llm(max_calls=6, concurrency=1, retries=0)
+    server.script = lambda call: supplies(call) if call.text[-2] in "789" else error(500)
+    for _ in range(2):
+        workspace.run()
+    assert len(workspace.triples()) == 3
+
+
+def test_no_call_follows_a_stop_though_others_were_waiting_for_the_budget(workspace, server, use_llm, ten_notes):
+    use_llm(max_tokens=9000, concurrency=8)
+    server.script = lambda call: supplies(call) if call.number == 1 else error(429, Retry_After="3600")
+    assert workspace.run().llm_calls == len(server.calls) == 2
+
+
 def test_a_call_that_hangs_times_out_and_is_made_again(workspace, server, use_llm):
     use_llm(timeout=1)
     workspace.write("a.md", "Kestrow ships to Essary.")
@@ -99,6 +113,7 @@ def test_the_key_goes_to_the_server_and_is_written_nowhere(workspace, server, us
 def test_another_programs_key_and_tracing_are_left_alone(workspace, server, use_llm, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "LANGSMITH_API_KEY"):
         monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}\nX-Gateway: {KEY}")
     monkeypatch.setenv("LANGSMITH_TRACING", "true")
     monkeypatch.setenv("LANGSMITH_ENDPOINT", server.url)
     workspace.write("a.md", "Kestrow ships to Essary.")

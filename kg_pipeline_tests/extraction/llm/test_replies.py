@@ -84,7 +84,7 @@ def test_thinking_prose_and_fences_around_a_reply_are_passed_over(workspace, ser
 
 def test_an_unusable_reply_is_asked_for_once_more_and_then_fails_by_name(workspace, server):
     replies = [json.dumps(SCHEMA), '[{"name": "Marrowgate"}]', "[]", "{}", '{"entities": null}', "I cannot help."]
-    replies += [f"<think>{MARROWGATE}", MARROWGATE[:-3], facts(entities=["Marrowgate"])]
+    replies += [f"<think>{MARROWGATE}", MARROWGATE[:-3], facts(entities=["Marrowgate"]), f"{MARROWGATE} or {facts()}"]
     by_text(workspace, server, [(f"Marrowgate, note {n}.", one) for n, one in enumerate(replies)])
     report = workspace.run()
     assert (report.llm_calls, report.chunks.failed) == (2 * len(replies), len(replies))
@@ -100,7 +100,7 @@ def test_what_is_not_in_the_text_is_dropped_and_counted(workspace, server):
         relations=[invented | {"quote": "Hallowick is based in Port Essary"}, invented | {"quote": "We met Hallowick"}],
     )
     report = workspace.run()
-    assert (report.ok, report.dropped) == (True, 4)
+    assert (report.ok, report.dropped, report.warnings[0].place) == (True, 4, "a.md:1")
     assert list(workspace.names().values()) == ["Hallowick"] and not workspace.triples()
 
 

@@ -1,0 +1,119 @@
+"""Where in its text a model's names and quotes stand."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+
+from kg_pipeline.extraction.llm.answers import EntityItem
+from kg_pipeline.extraction.llm.locating import Locator, Span, distance
+from kg_pipeline.model.findings import Findings, Mention
+from kg_pipeline.sources.layout import lines_of
+from kg_pipeline.sources.markup import readable
+
+_TYPE_CONFIDENCE = 0.95
+_TYPES = {"organisation": "organization", "org": "organization", "company": "organization", "place": "location"}
+_PRONOUNS = frozenset({"i", "we", "you", "he", "she", "it", "they", "me", "us", "them", "the team", "speaker"})
+_SENTENCE_BREAK = re.compile(r"[.!?][\"”’)]*\s+(?=[^\sa-z])|\n\s*\n|\n(?=\s*[-*+|#]|[^\n:]{1,40}: )")
+_SPEAKER = re.compile(r"[^\n:]{1,40}: ")
+_ELLIPSIS = re.compile(r"\s*\[?(?:\.\.\.|…)\]?\s*")
+
+
+def _asserted(text: str) -> str:
+    """Code and struck-out words state nothing."""
+    if "```" in text or "~~" in text:
+        lines = (
+            " " * len(line.text) if line.kind == "code" else text[line.start : line.end] for line in lines_of(text)
+        )
+        return re.sub(r"~~[^~\n]+~~", lambda struck: " " * len(struck[0]), "\n".join(lines))
+    return text
+
+
+class Placer:
+    """`text` stands at `offset` in its chunk. A party may also be named in `elsewhere`, and then has no span."""
+
+    def __init__(self, text: str, offset: int, elsewhere: str, found: Findings) -> None:
+        self.locator, self._elsewhere = Locator(_asserted(text)), Locator(elsewhere)
+        self._offset, self._found = offset, found
+        self._types: dict[str, str] = {}
+        self._names: list[Span] = []
+        self._repeats: Counter[Hashable] = Counter()
+
+    def entity(self, item: EntityItem) -> bool:
+        """Longer names have to be given first."""
+        if not self.is_named(item.name) or (item.quote and not self.locator.all(item.quote)):
+            return False
+        kind = (item.type or "other").casefold()[:40]
+        self._types[item.name.casefold()] = _TYPES.get(kind, kind)
+        for span in self._places_of(item.name):
+            self._names.append(span)
+            self._mention(item.name, span)
+        return True
+
+    def quote(self, words: str, about: Hashable, near: Span | None = None) -> Span | None:
+        """Of several occurrences, the first after `near`; else the next, each time that an item is given again."""
+        places = self.locator.all(words) or self._abridged(words)
+        if near and len(places) > 1:
+            return min(places, key=lambda span: distance(near, span))
+        self._repeats[words, about] += 1
+        return places[min(self._repeats[words, about], len(places)) - 1] if places else None
+
+    def sentence(self, span: Span) -> Span:
+        breaks = [found.end() for found in _SENTENCE_BREAK.finditer(self.locator.text)]
+        start = max((at for at in breaks if at <= span[0]), default=0)
+        return start, min((at for at in breaks if at >= span[1]), default=len(self.locator.text))
+
+    def read(self, span: Span) -> str:
+        return readable(self.locator.text[span[0] : span[1]])
+
+    def written(self, words: str | None, near: Span) -> str | None:
+        span = self.locator.nearest(words, near)
+        return self.read(span) if span else None
+
+    def is_named(self, name: str) -> bool:
+        return name.casefold() not in _PRONOUNS and bool(self.locator.all(name) or self._elsewhere.all(name))
+
+    def party(self, name: str | None, quote: Span) -> int | None:
+        if name and name.casefold() in ("i", "me"):
+            name = self._speaker(quote)
+        if not name or not self.is_named(name):
+            return None
+        return self._mention(name, min(self._places_of(name), key=lambda span: distance(span, quote), default=None))
+
+    def shifted(self, span: Span) -> Span:
+        return span[0] + self._offset, span[1] + self._offset
+
+    def _abridged(self, words: str) -> list[Span]:
+        """A model may leave a stretch out, or put the speaker before a later sentence of their turn."""
+        speaker = _SPEAKER.match(words)
+        said = words[speaker.end() :] if speaker and self.locator.all(speaker[0]) else words
+        parts = list(filter(None, _ELLIPSIS.split(said)))
+        if not parts or parts == [words] or any(len(part.split()) < 2 for part in parts):
+            return []
+        spans = []
+        for start, end in self.locator.all(parts[0]):
+            for part in parts[1:]:
+                end = (
+                    next((right for left, right in self.locator.all(part) if end <= left < end + 300), 0) if end else 0
+                )
+            spans += [(start, end)] if end else []
+        return spans
+
+    def _speaker(self, quote: Span) -> str | None:
+        from kg_pipeline.extraction.blocks import read_page
+
+        block = next((block for block in read_page(self.locator.text).blocks if block.end >= quote[1]), None)
+        return block.speaker.name if block and block.speaker else None
+
+    def _places_of(self, name: str) -> list[Span]:
+        """Where the name stands by itself, and not as a part of a longer one; in its own letter case if it can."""
+        places = [
+            (start, end)
+            for start, end in self.locator.all(name)
+            if not any(left <= start and end <= right and right - left > end - start for left, right in self._names)
+        ]
+        return [(start, end) for start, end in places if not self.locator.text[start:end].islower()] or places
+
+    def _mention(self, name: str, span: Span | None) -> int:
+        kind = self._types.get(name.casefold(), "topic" if name.islower() else None)
+        start, end = self.shifted(span) if span else (None, None)
+        return self._found.mention(Mention(self.read(span) if span else name, kind, start, end, _TYPE_CONFIDENCE))
