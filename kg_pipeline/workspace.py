@@ -63,8 +63,9 @@ class Workspace:
             )
         materialized: list[str] = []
         with run_lock(project.paths, self._progress):
-            # What follows is planned after the sources are read, as they may turn out to hold nothing new.
-            for stages in (STAGES[:1], STAGES[1:]):
+            # What follows is planned after the sources are read, as they may hold nothing new; a first run needs all.
+            is_first = not project.derived.receipt(STAGES[1].name)
+            for stages in (STAGES,) if is_first else (STAGES[:1], STAGES[1:]):
                 if stale := stale_stages(project, stages):
                     if not materialized:
                         project.log.verify()
