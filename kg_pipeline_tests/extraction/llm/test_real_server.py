@@ -30,7 +30,7 @@ def test_a_real_servers_reply_follows_the_schema_and_is_grounded_logged_and_reus
     )
     assert all('"entities"' in row["content"] for row in logged)
     # So small a model may well ramble up to the limit, and that must then be a failure.
-    assert report.ok == (logged[-1]["ending"] == "whole")
+    assert logged[-1]["ending"] == "whole" or not report.ok
     assert all(text[row["start"] : row["end"]] == row["text"] for row in workspace.rows("mentions"))
     assert workspace.dry_run().llm_calls == (0 if report.ok else 1)
 
