@@ -23,10 +23,10 @@ from kg_pipeline.extraction.names import Names
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.providers.bert import classifier_graph
 from kg_pipeline.providers.classifier import TokenClassifier
+from kg_pipeline.providers.cores import cores, on_all_cores
 from kg_pipeline.providers.files import ModelFiles
 from kg_pipeline.providers.loading import model_id
 from kg_pipeline.providers.ner import DEFAULT_MODEL, Recognizer, load_recognizer
-from kg_pipeline.providers.runtime import cores, on_all_cores
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.sources.folders import take_inventory
 from kg_pipeline.sources.reading import read_documents

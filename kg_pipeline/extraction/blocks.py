@@ -11,7 +11,7 @@ from kg_pipeline.extraction.conventions import Role, marker_at, role_of
 from kg_pipeline.extraction.phrases import Phrase, names_in
 from kg_pipeline.extraction.speakers import TIMESTAMP, speaker_at
 from kg_pipeline.model.findings import Mention
-from kg_pipeline.sources.layout import BULLET, Line, lines_of
+from kg_pipeline.sources.layout import BULLET, Line, lines_of, without_code
 from kg_pipeline.sources.markup import unmarked
 
 _QUOTING = re.compile(r"[ \t>]*")
@@ -58,7 +58,7 @@ class Page(NamedTuple):
 def read_page(text: str, lead: str = "", role: Role | None = None) -> Page:
     """`lead` is the line that the text continues, and `role` what its heading announces."""
     lines = [line._replace(start=line.start - len(lead) - 1) for line in lines_of(f"{lead}\n{text}")]
-    plain = unmarked("\n".join(" " * len(line.text) if line.kind == "code" else line.text for line in lines[1:]))
+    plain = unmarked(without_code(lines[1:]))
     blocks: list[Block] = []
     before = lines[0]
     for line in lines[1:]:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from kg_pipeline.extraction.extractor import View
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings, Mention, Relation
-from kg_pipeline.sources.layout import lines_of
+from kg_pipeline.sources.layout import lines_of, without_code
 from kg_pipeline.sources.markup import CODE_SPAN, LINK, WIKILINK, unmarked
 
 _HASHTAG = re.compile(r"(?<![^\s(,])#([^\W\d_][\w/-]*\w)(?![\w/-]*\.\w)")
@@ -35,8 +35,7 @@ class Structure:
 
     def extract(self, view: View) -> Findings:
         text, lead = view
-        lines = lines_of(f"{lead}\n{text}")[1:]
-        prose = "\n".join(" " * len(line.text) if line.kind == "code" else line.text for line in lines)
+        prose = without_code(lines_of(f"{lead}\n{text}")[1:])
         prose = CODE_SPAN.sub(lambda code: " " * len(code[0]), prose)
         found = Findings()
 

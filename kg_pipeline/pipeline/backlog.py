@@ -8,7 +8,7 @@ from kg_pipeline.extraction.extractor import Extractor, identity
 from kg_pipeline.extraction.llm.extractor import LanguageModel
 from kg_pipeline.extraction.names import Names
 from kg_pipeline.extraction.patterns import Patterns
-from kg_pipeline.extraction.plan import Job, Plan, plan_extraction
+from kg_pipeline.extraction.plan import plan_extraction
 from kg_pipeline.extraction.structure import Structure
 from kg_pipeline.model.documents import Document
 from kg_pipeline.model.ids import digest
@@ -29,17 +29,17 @@ def extractors_of(project: Project) -> list[Extractor]:
     return extractors
 
 
-def recipe_of(project: Project) -> str:
+def recipe_of(project: Project, extractors: list[Extractor]) -> str:
     """Names all that decides which extractions a document calls for."""
     agentic = project.settings.llm.agentic if "llm" in project.settings.extraction.methods else []
-    return digest(chunks.VERSION, [identity(extractor) for extractor in extractors_of(project)], agentic)
+    return digest(chunks.VERSION, [identity(extractor) for extractor in extractors], agentic)
 
 
 class Backlog:
     def __init__(self, project: Project, listed: Mapping[str, Row], unlogged: Mapping[str, Document]) -> None:
         """`unlogged` has documents that were read from their files, for when the log does not have them yet."""
         log, extractors = project.log, extractors_of(project)
-        self.recipe = recipe_of(project)
+        self.recipe = recipe_of(project, extractors)
         self.active = {row["document"]: row for row in log.current("activations").iter_rows(named=True)}
         self.settled = {
             name: row
@@ -62,17 +62,14 @@ class Backlog:
         counts = Counter(reused=sum(len(row["chunks"]) for row in self.settled.values()))
         unclaimed = set(self.jobs)
         for plan in self.plans:
+            # A short document's chunks are all read at once.
+            at_once = [job for job in plan.whole if job.extractor]
             for _, jobs in plan.chunks:
-                keys = {job.key for job in (*jobs, *readers_of_all(plan))}
+                keys = {job.key for job in (*jobs, *at_once)}
                 counts["failed" if keys & failed.keys() else "extracted" if keys & unclaimed else "reused"] += 1
                 unclaimed -= {job.key for job in jobs}
             unclaimed -= {job.key for job in plan.whole}
         return ChunkCounts(counts["extracted"], counts["reused"], counts["failed"])
-
-
-def readers_of_all(plan: Plan) -> list[Job]:
-    """The jobs that read all of a short document's chunks at once."""
-    return [job for job in plan.whole if job.extractor]
 
 
 def _logged_documents(project: Project, versions: list[str]) -> Iterator[Document]:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kg_pipeline.extraction.plan import Plan
-from kg_pipeline.pipeline.backlog import Backlog, Row, recipe_of
+from kg_pipeline.pipeline.backlog import Backlog, Row, extractors_of, recipe_of
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint
 from kg_pipeline.pipeline.workers import run_jobs
@@ -16,7 +16,8 @@ _MOST_PLACES = 200
 
 
 def _inputs(project: Project) -> str:
-    return fingerprint(recipe_of(project), project.log.head("listings"), project.log.head("activations"))
+    recipe = recipe_of(project, extractors_of(project))
+    return fingerprint(recipe, project.log.head("listings"), project.log.head("activations"))
 
 
 def _build(project: Project) -> Receipt:

@@ -1,6 +1,5 @@
 """Run extraction jobs on every core, and commit their findings as they come."""
 
-import os
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
@@ -17,6 +16,7 @@ from kg_pipeline.extraction.plan import Job
 from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.progress import Progress
+from kg_pipeline.providers.cores import cores
 from kg_pipeline.storage.log import Log
 
 _WAY_OUT = 'In kg.toml, set extraction.ner_model, or do without names: extraction.methods = ["patterns"].'
@@ -103,11 +103,10 @@ _Finished = tuple[_Lane, Job, Future[Findings | Exception]]
 def _results(jobs: list[Job]) -> Generator[tuple[Job, Findings | Exception]]:
     yield from ((job, _attempt(job)) for job in jobs if not job.extractor)
     llm = next((job.extractor for job in jobs if isinstance(job.extractor, LanguageModel)), None)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     finished: SimpleQueue[_Finished] = SimpleQueue()
     local = [job for job in jobs if job.extractor and job.extractor is not llm]
     remote = [job for job in jobs if llm and job.extractor is llm]
-    lanes = [_Lane(local, cores, finished), _Lane(remote, llm.threads if llm else 1, finished)]
+    lanes = [_Lane(local, cores(), finished), _Lane(remote, llm.threads if llm else 1, finished)]
     try:
         for _ in range(len(local) + len(remote)):
             lane, job, future = finished.get()

@@ -9,8 +9,8 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from kg_pipeline.model.progress import Progress
+from kg_pipeline.providers.cores import on_all_cores
 from kg_pipeline.providers.files import ModelFiles
-from kg_pipeline.providers.runtime import on_all_cores
 from kg_pipeline.providers.sentences import EXACT, SentenceEmbedder
 
 DIMENSIONS = 256

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from tokenizers import Tokenizer
 
+from kg_pipeline.providers.cores import on_all_cores
 from kg_pipeline.providers.files import ModelFiles
-from kg_pipeline.providers.runtime import on_all_cores, open_session
+from kg_pipeline.providers.runtime import open_session
 from kg_pipeline.providers.vectors import encodable, unit_rows
 
 QUANTIZED = ("onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "model_quantized.onnx")

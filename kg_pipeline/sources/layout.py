@@ -50,6 +50,11 @@ def lines_of(text: str, start: int = 0) -> list[Line]:
     return lines
 
 
+def without_code(lines: list[Line]) -> str:
+    """The lines' text with spaces in place of fenced code, so that every other word keeps its offset."""
+    return "\n".join(" " * len(line.text) if line.kind == "code" else line.text for line in lines)
+
+
 def _classify(start: int, raw: str) -> Line:
     if not raw.strip(" \t\r>") or _RULE.fullmatch(raw):
         return Line(start, raw, "blank")

@@ -47,7 +47,7 @@ def test_a_text_is_read_up_to_the_models_limit_and_no_further(embedder):
 @settings(max_examples=25, deadline=None)
 @given(texts=st.lists(TEXTS.map(" ".join), min_size=1, max_size=5), cores=st.integers(1, 4))
 def test_a_vector_depends_on_neither_the_batch_nor_the_thread_count(embedder, texts, cores):
-    with patch("kg_pipeline.providers.runtime.cores", return_value=cores):
+    with patch("kg_pipeline.providers.cores.cores", return_value=cores):
         together = embedder.embed(texts)
     assert np.array_equal(together, np.vstack([embedder.embed([text]) for text in texts]))
 
