@@ -38,8 +38,10 @@ EVENTS: dict[str, Columns] = {
     # What one extractor found, under the hash of all that it saw.
     "extractions": {
         **_texts("key method model"),
-        "mentions": _many({**_texts("name type same_as"), **_SPAN, "confidence": _NUMBER}),
-        "relations": _many({**_ENDS, **_texts("type valid_from valid_until"), **_SPAN, "confidence": _NUMBER}),
+        "mentions": _many({**_texts("name type same_as properties"), **_SPAN, "confidence": _NUMBER}),
+        "relations": _many(
+            {**_ENDS, **_texts("type valid_from valid_until"), **_SPAN, "confidence": _NUMBER, "ended": _FLAG}
+        ),
         "decisions": _many({**_ENDS, **_SPAN, **_CONTEXT, "listed": _FLAG}),
         "records": _many({**_texts("kind title fields"), **_SPAN, "owner": _INT, "marked": _FLAG}),
         "dropped": _INT,

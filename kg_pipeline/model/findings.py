@@ -21,6 +21,8 @@ class Mention:
     """How sure the extractor is of the type."""
     same_as: str | None = None
     """The full name that the text itself gives for this one: "Isbet Marlune (IM)"."""
+    properties: str | None = None
+    """What is said of the entity here, as a JSON object."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,8 @@ class Relation:
     confidence: float = 1.0
     valid_from: str | None = None
     valid_until: str | None = None
+    ended: bool = False
+    """The text says that it holds no more ("left", "no longer", "former"): since `valid_until`, if that is given."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -62,6 +62,9 @@ class Llm(_Section):
 
 class Consolidation(_Section):
     threshold: float = Field(default=0.85, ge=0, le=1)
+    single_valued: dict[str, Literal["src", "tgt"]] = {"OWNS": "src", "REPORTS_TO": "tgt"}
+    """For a relation's type, the end that has one value at a time."""
+    strategies: dict[str, Literal["canonical", "union", "latest"]] = {}
 
 
 class Embeddings(_Section):

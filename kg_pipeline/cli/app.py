@@ -1,0 +1,77 @@
+"""The `kg` group, and what all of its commands share."""
+
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from kg_pipeline import KgError, Workspace
+from kg_pipeline.cli.terminal import Bars, safe
+
+SOME_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_WORKSPACE_HELP = "The workspace. By default, the nearest one at or above the current folder."
+
+
+@dataclass
+class Call:
+    folder: str | None
+    as_json: bool
+    bars: Bars
+
+    def workspace(self) -> Workspace:
+        return Workspace(self.folder, progress=self.bars) if self.folder else Workspace.find(progress=self.bars)
+
+    def answer(self, value: Any, lines: Iterable[str], if_empty: str = "") -> None:
+        self.bars.close()
+        click.echo(json.dumps(value, indent=2) if self.as_json else "\n".join(lines).rstrip() or if_empty)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("-w", "--workspace", "folder", metavar="DIR", help=_WORKSPACE_HELP)
+@click.version_option(package_name="kg-pipeline", prog_name="kg")
+def main(folder: str | None) -> None:
+    """Turn a folder of notes and minutes into a graph of people, relations, decisions and tasks.
+
+    Start with `kg run FOLDER`.
+    """
+    # A legacy code page must not turn a name into a traceback.
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+
+
+def command(function: Callable[..., None]) -> click.Command:
+    """Add the options that every command has, and turn a user's mistake into a message."""
+
+    @functools.wraps(function)
+    def guarded(folder: str | None, as_json: bool, **options: Any) -> None:
+        call = Call(folder or click.get_current_context().find_root().params["folder"], as_json, Bars())
+        try:
+            return function(call, **options)
+        except BrokenPipeError:
+            raise
+        except KgError as error:
+            message, code = str(error), BAD_INPUT
+        except OSError as error:
+            message = f"{error.filename or 'kg'}: {error.strerror or error}. "
+            message += "Check the path, its permissions and the free space."
+            code = BAD_INPUT
+        except KeyboardInterrupt:
+            message, code = "Stopped. What was extracted is kept, and the next run goes on from there.", INTERRUPTED
+        finally:
+            call.bars.close()
+        click.echo(safe(message), err=True)
+        if as_json:
+            click.echo(json.dumps({"error": message}))
+        sys.exit(code)
+
+    made = main.command()(guarded)
+    made.params += [
+        click.Option(["-w", "--workspace", "folder"], metavar="DIR", help=_WORKSPACE_HELP),
+        click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON value."),
+    ]
+    return made

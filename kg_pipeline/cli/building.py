@@ -1,0 +1,80 @@
+"""Commands that build the graph."""
+
+import shlex
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from kg_pipeline import KgError, RunReport, Workspace
+from kg_pipeline.cli import summaries
+from kg_pipeline.cli.app import SOME_FAILED, Call, command
+from kg_pipeline.cli.terminal import safe
+
+
+@command
+@click.argument("directory", metavar="[DIR]", required=False)
+def init(call: Call, directory: str | None) -> None:
+    """Write a starter kg.toml and a sample rule."""
+    folder = Path(directory or call.folder or ".")
+    if not folder.exists():
+        folder.mkdir(parents=True)
+    workspace = Workspace(folder)
+    written = [path.relative_to(workspace.path).as_posix() for path in workspace.init()]
+    said = f"Wrote {', '.join(written)} in {folder}." if written else f"{folder} is set up already."
+    call.answer({"written": written}, [safe(said), safe(f"Next: kg run {shlex.quote(str(folder))}")])
+
+
+@command
+@click.argument("directory", metavar="[DIR]", required=False)
+@click.option("--dry-run", is_flag=True, help="Only say what would be extracted, and what that would cost.")
+def run(call: Call, directory: str | None, dry_run: bool) -> None:
+    """Bring the graph up to date, redoing only what changed.
+
+    DIR is any folder of Markdown, text or JSON Lines files, and needs no set-up.
+    """
+    if directory and call.folder and Path(directory).resolve() != Path(call.folder).resolve():
+        raise KgError(f"Two workspaces were named, {directory} and {call.folder}. Name one.")
+    call.folder = directory or call.folder
+    if dry_run:
+        estimate = call.workspace().dry_run()
+        call.answer(asdict(estimate), summaries.estimate_summary(estimate))
+    else:
+        _report(call, call.workspace().run())
+
+
+@command
+@click.option("--revoke", is_flag=True, help="Take the acceptance back.")
+def trust(call: Call, revoke: bool) -> None:
+    """Accept the servers in this workspace's kg.toml.
+
+    Your text and your key may then be sent to them, from any of your workspaces.
+    """
+    origins = call.workspace().trust(revoke=revoke)
+    lines = [f"{origin} is {'no longer' if revoke else 'now'} trusted with your text and key." for origin in origins]
+    call.answer({"revoked" if revoke else "trusted": origins}, lines, "kg.toml names no server beyond this machine.")
+
+
+@command
+def rebuild(call: Call) -> None:
+    """Derive everything again from the log alone."""
+    _report(call, call.workspace().rebuild())
+
+
+def _report(call: Call, report: RunReport) -> None:
+    is_here = not call.folder or Path(call.folder).resolve() == Path.cwd()
+    call.answer(
+        asdict(report), summaries.run_summary(report, "" if is_here else f" -w {shlex.quote(str(call.folder))}")
+    )
+    if not report.ok:
+        if call.as_json:
+            click.echo("\n".join(summaries.by_reason(report.failures)), err=True)
+        sys.exit(SOME_FAILED)
+
+
+@command
+def status(call: Call) -> None:
+    """Show what is published, what is stale and what failed."""
+    found = call.workspace().status()
+    call.answer(asdict(found), summaries.status_summary(found))

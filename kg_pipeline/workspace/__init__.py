@@ -1,0 +1,8 @@
+"""The Python API, a file for each kind of work. A method imports only what it needs, so no query waits for Dagster."""
+
+from kg_pipeline.workspace.asking import Asking
+from kg_pipeline.workspace.building import Building
+
+
+class Workspace(Building, Asking):
+    """A folder of documents and the graph built from it. A user's mistake raises `KgError`."""

@@ -1,0 +1,96 @@
+"""Building the graph."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.reports import Estimate, RunReport, Status
+from kg_pipeline.storage.paths import is_workspace
+from kg_pipeline.workspace.base import Base
+
+if TYPE_CHECKING:
+    from kg_pipeline.pipeline.project import Project
+
+
+class Building(Base):
+    def init(self) -> list[Path]:
+        """Write a commented `kg.toml`, a sample rule and a `.kgignore`, where missing. Returns what it wrote."""
+        from kg_pipeline.pipeline.scaffold import scaffold
+
+        return scaffold(self.path)
+
+    def run(self) -> RunReport:
+        """Bring the graph up to date with the files, the settings and the rules, redoing only what is stale."""
+        from kg_pipeline.pipeline.reports import report_run
+        from kg_pipeline.pipeline.stages import STAGES, stale_stages
+        from kg_pipeline.providers.endpoints import endpoints_in_use
+        from kg_pipeline.storage.lock import run_lock
+
+        project = self._open()
+        for endpoint in endpoints_in_use(project.settings):
+            endpoint.require_trust()
+        if not is_workspace(self.path) and (outer := next(filter(is_workspace, self.path.parents), None)):
+            self._progress.note(
+                f"{self.path} becomes a workspace of its own, which {outer} will no longer read or apply its rules to. "
+                f"To undo that, delete {project.paths.state}."
+            )
+        materialized: list[str] = []
+        with run_lock(project.paths, self._progress):
+            # What follows is planned after the sources are read, as they may hold nothing new; a first run needs all.
+            is_first = not project.derived.receipt(STAGES[1].name)
+            for stages in (STAGES,) if is_first else (STAGES[:1], STAGES[1:]):
+                if stale := stale_stages(project, stages):
+                    if not materialized:
+                        project.log.verify()
+                    self._materialize(project, stale)
+                    materialized += stale
+            return report_run(project, materialized)
+
+    def dry_run(self) -> Estimate:
+        """What `run` would extract, and the calls, tokens and cost of that. Calls no server and changes nothing."""
+        from kg_pipeline.pipeline.reports import estimate_run
+
+        return estimate_run(self._open())
+
+    def trust(self, *, revoke: bool = False) -> list[str]:
+        """Accept the servers that the settings name, for all of this user's workspaces. Returns their addresses."""
+        from kg_pipeline.model.addresses import is_loopback, origin_of
+        from kg_pipeline.storage.trust import set_trust
+
+        settings = self._open().settings
+        named = filter(None, (settings.llm.base_url, settings.embeddings.base_url))
+        if origins := sorted({origin_of(address) for address in named if not is_loopback(address)}):
+            set_trust(origins, not revoke)
+        return origins
+
+    def rebuild(self) -> RunReport:
+        """Derive everything again from the log and the settings, with no source file and no extraction."""
+        from kg_pipeline.pipeline.publishing import discard_vectors
+        from kg_pipeline.pipeline.reports import report_run
+        from kg_pipeline.pipeline.stages import DERIVING
+        from kg_pipeline.storage.lock import run_lock
+
+        project, names = self._open(), [stage.name for stage in DERIVING]
+        if not project.log.exists():
+            raise KgError(f"{self.path} has no log to rebuild from. Start with `kg run`.")
+        with run_lock(project.paths, self._progress):
+            project.log.verify()
+            # The old index serves searches until it is certain that a new one can be built.
+            self._materialize(project, names[:-1])
+            discard_vectors(project)
+            self._materialize(project, names[-1:])
+            return report_run(project, names, from_log=True)
+
+    def status(self) -> Status:
+        """What is published, what is stale and what failed. Changes nothing."""
+        from kg_pipeline.pipeline.reports import report_status
+
+        return report_status(self._open())
+
+    @staticmethod
+    def _materialize(project: Project, names: list[str]) -> None:
+        from kg_pipeline.defs.in_process import materialize
+
+        materialize(project, names)
