@@ -60,6 +60,8 @@ _FORMS = (
     ("", rf"(?P<year>{_CENTURY})(?P<month>[01]\d)(?P<day>[0-3]\d)(?:t\d{{4,6}}{_ZONE})?", ""),
     ("", rf"{_ON}(?P<left>\d\d?)(?P<mark>[-/.])(?P<right>\d\d?)[-/.](?P<year>[12]\d{{3}}){_AT}", ""),
     ("", rf"{_ON}(?P<left>\d\d?)(?P<mark>/)(?P<right>\d\d?)/(?P<year>\d\d)", r"(?!/\d)"),
+    # Elsewhere it is more often a fraction or a score.
+    (r"(?<=\b(?:since|until)\s)", rf"{_ON}(?!24/7)(?P<left>\d\d?)(?P<mark>/)(?P<right>\d\d?)", r"(?!/\d)"),
     ("", rf"{_ON}{_DAY}[-/]?{_MONTH}[-/]?(?P<year>\d{{4}}|\d\d){_AT}", ""),
     ("", rf"(?P<year>{_CENTURY})[-/]{_MONTH}[-/]{_DAY}", ""),
     ("", rf"{_ON}(?:the )?{_DAY}(?:\.? | of |-)?{_MONTH}{_DOT}{_OF_YEAR}{_AT}", ""),
@@ -110,6 +112,15 @@ _FORMS = (
     (_NOT_AN_ID, f"(?P<year>{_CENTURY})", rf"{_NOT_A_MEASURE}(?![-/]\w| of (?:them|these|those)\b|{COUNTED})"),
 )
 
+# Ranges so short that one end is no date by itself. `date_ranges` takes them apart.
+_SHORT_RANGES = (
+    rf"{_MONTH}{_DOT} {_DAY}[-–]{_DAY}(?:,? {_YEAR})?{_NOT_A_MEASURE}",
+    rf"{_DAY}[-–]{_DAY} (?:of )?(?!(?-i:may)){_MONTH}(?:{_DOT},? {_YEAR})?",
+    rf"{_MONTH}[-–]{_MONTH}{_DOT},? {_YEAR}",
+    rf"(?:q[1-4][-–]q[1-4]|h[12][-–]h[12]){_OF_YEAR}?",
+    rf"{_NOT_AN_ID}{_CENTURY}[-–]{_CENTURY}{_NOT_A_MEASURE}(?![-/]\w|{COUNTED})",
+)
+
 
 def _spaced(source: str) -> str:
     return source.replace(" ", f"(?:{SPACE}{{1,4}})")
@@ -123,7 +134,7 @@ def _embeddable(source: str) -> str:
 
 FORMS = tuple(_spaced(_EDGE + form) for _, form, _ in _FORMS)
 LENGTH = _spaced(_LENGTH)
-DATE = _embeddable(_EDGE + "(?:" + "|".join(before + form + after for before, form, after in _FORMS) + ")")
+DATE = _embeddable(_EDGE + "(?:" + "|".join([*_SHORT_RANGES, *map("".join, _FORMS)]) + ")")
 DURATION = _embeddable(rf"(?<!hundred\s)(?<!hundred\sand\s)(?<!\d[-–]){_LENGTH}(?! ago\b)")
 
 # File names join the parts of a day with anything, so digits and letters mark its ends, not word boundaries.

@@ -6,9 +6,11 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from kg_pipeline.model.date_forms import DATE, DAYS_IN_NAMES, DURATION, FORMS, LENGTH, MONTHS, WEEKDAYS
+from kg_pipeline.model.date_ranges import possible_ends
 from kg_pipeline.model.numerals import from_words
+from kg_pipeline.model.precision import Precision, precision_of
 
-__all__ = ["DATE", "DURATION", "Period", "Prefer", "duration_end", "find_day", "resolve"]
+__all__ = ["DATE", "DURATION", "Period", "Prefer", "duration_end", "find_day", "recurs", "resolve", "resolve_ends"]
 
 Prefer = Literal["future", "past", "nearest"]
 _Parts = dict[str, str]
@@ -20,6 +22,7 @@ _STEPS = {"next": 1, "coming": 1, "last": -1, "previous": -1, "past": -1}
 _NAMED_DAYS = {"today": 0, "tonight": 0, "tomorrow": 1, "yesterday": -1}
 _ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
 _INITIALS = {"d": "day", "w": "week", "m": "month", "q": "quarter", "y": "year"}
+_YEARLY = {"month", "quarter", "half", "left"}
 _LONGEST = 200
 
 
@@ -29,24 +32,38 @@ class Period(NamedTuple):
     first: date
     last: date
 
+    @property
+    def precision(self) -> Precision:
+        return precision_of(self.first, self.last)
+
 
 def resolve(written: str, anchor: date | None, *, prefer: Prefer = "future") -> Period | None:
-    """The days that an expression names; None if it is no date, impossible, ambiguous, or lacks its anchor.
+    """The days that a date or a range names; None if it is neither, impossible, ambiguous, or lacks its anchor.
 
     `prefer` chooses among the occurrences of "Q3" or "Friday", unless one of them contains the anchor.
     """
+    ends = resolve_ends(written, anchor, prefer=prefer)
+    return ends and Period(ends[0].first, ends[1].last)
+
+
+def resolve_ends(written: str, anchor: date | None, *, prefer: Prefer = "future") -> tuple[Period, Period] | None:
+    """The two ends of a range, each with its own precision. One date is both of its ends."""
     written = _tidy(written)
-    for form in _forms():
-        if match := form.fullmatch(written):
-            parts = _parts(match)
-            try:
-                period = _period(parts, anchor, prefer)
-            except (ValueError, OverflowError):
-                return None
-            if "end" in parts or "initial" in parts or "closing" in parts:
-                return Period(period.last, period.last)
-            return Period(period.first, period.first) if "start" in parts else period
+    if (parts := _read(written)) is not None:
+        period = _placed(parts, anchor, prefer)
+        return period and (period, period)
+    for left, right in possible_ends(written):
+        if (first := _read(left)) is None or (last := _read(right)) is None:
+            continue
+        opening, closing = _both(first, last, anchor, prefer)
+        if opening and closing and opening.first <= closing.last and not _is_backward(first, last):
+            return opening, closing
     return None
+
+
+def recurs(written: str) -> bool:
+    """Whether a date comes round again, as "March" and "Friday" do, so that another date may say which is meant."""
+    return _recurs(_read(_tidy(written)) or {})
 
 
 def duration_end(written: str, start: date) -> date | None:
@@ -91,6 +108,48 @@ def _parts(match: re.Match[str]) -> _Parts:
     return {name: text.lower() for name, text in match.groupdict().items() if text}
 
 
+def _read(written: str) -> _Parts | None:
+    return next((_parts(match) for form in _forms() if (match := form.fullmatch(written))), None)
+
+
+def _placed(parts: _Parts, anchor: date | None, prefer: Prefer) -> Period | None:
+    try:
+        period = _period(parts, anchor, prefer)
+    except (ValueError, OverflowError):
+        return None
+    if parts.keys() & {"end", "initial", "closing"}:
+        return _one(period.last)
+    return _one(period.first) if "start" in parts else period
+
+
+def _recurs(parts: _Parts) -> bool:
+    is_fixed = parts.keys() & {"year", "which", "which_year", "which_week"}
+    return bool(parts.keys() & {*_YEARLY, "weekday"}) and not is_fixed
+
+
+def _both(first: _Parts, last: _Parts, anchor: date | None, prefer: Prefer) -> tuple[Period | None, Period | None]:
+    """An end that recurs is the occurrence nearest to the other end."""
+    closing = _placed(last, anchor, "future")
+    if closing and _recurs(first):
+        opening = _placed(first, closing.first, "past")
+        is_running = prefer == "future" and opening and anchor and opening.first <= anchor
+        if is_running or not _recurs(last):
+            return opening, closing
+    opening = _placed(first, anchor, prefer)
+    return opening, _placed(last, opening.first, "future") if opening and _recurs(last) else closing
+
+
+def _is_backward(first: _Parts, last: _Parts) -> bool:
+    """Whether it is a slip such as "May 14-12", which would otherwise read as almost a year."""
+    both = first.keys() & last.keys()
+    return (
+        "day" in both
+        and "year" not in both
+        and first["month"] == last["month"]
+        and int(first["day"]) > int(last["day"])
+    )
+
+
 def _period(parts: _Parts, anchor: date | None, prefer: Prefer) -> Period:
     if "fiscal" in parts:
         raise ValueError("a fiscal year may start in any month")
@@ -101,7 +160,7 @@ def _period(parts: _Parts, anchor: date | None, prefer: Prefer) -> Period:
     if "which_year" in parts:
         return _in_year(parts, anchor.year + _STEPS.get(parts["which_year"], 0))
     step = _STEPS.get(parts.get("which", ""), 0)
-    if parts.keys() & {"month", "quarter", "half"}:
+    if parts.keys() & _YEARLY:
         return _choose(_yearly(parts, anchor), anchor, step, prefer)
     if "weekday" in parts:
         day = anchor + (WEEKDAYS.index(parts["weekday"][:3]) - anchor.weekday()) * _DAY
