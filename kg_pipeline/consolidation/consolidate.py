@@ -10,6 +10,7 @@ from kg_pipeline.consolidation.facts import entity_of, resolve_records, resolve_
 from kg_pipeline.consolidation.found import Found, Row, Sighting, flatten
 from kg_pipeline.consolidation.hybrid import HYBRID
 from kg_pipeline.consolidation.links import resolve_links
+from kg_pipeline.consolidation.periods import close_periods
 from kg_pipeline.consolidation.statements import resolve_statements, united_decisions, without_recaps
 from kg_pipeline.model.settings import Consolidation
 from kg_pipeline.model.tables import Tables, table
@@ -28,7 +29,9 @@ def consolidate(
         "entities": table("entities", entities).sort("name", "id"),
         "merges": table("merges", merges).unique().sort(pl.all()),
         "mentions": table("mentions", _mentions(sightings, by_id)).sort(pl.all()),
-        "relations": table("relations", resolve_relations(found.relations, by_id)),
+        "relations": table(
+            "relations", close_periods(list(resolve_relations(found.relations, by_id)), settings.single_valued)
+        ),
         "statements": table("statements", resolve_statements(found.decisions, by_id)),
         "records": table("records", resolve_records(found.records, by_id)),
         "memories": table("memories"),

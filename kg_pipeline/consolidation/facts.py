@@ -37,7 +37,7 @@ def entity_of(end: Sighting) -> Row:
 
 def resolve_relations(relations: list[Row], documents: dict[str, Row]) -> Iterator[Row]:
     def claim(relation: Row) -> tuple[str, tuple[str, ...], str]:
-        return entity_of(relation["src"])["id"], _type_key(relation["type"]), entity_of(relation["tgt"])["id"]
+        return entity_of(relation["src"])["id"], type_key(relation["type"]), entity_of(relation["tgt"])["id"]
 
     ids = Ids("r", documents)
     seen = set()
@@ -47,16 +47,20 @@ def resolve_relations(relations: list[Row], documents: dict[str, Row]) -> Iterat
         identifier = ids.next(known, known["src"].name, known["type"], known["tgt"].name)
         src, _, tgt = claim(relation)
         # A tag or a link is one fact about its document, however often it is written.
-        same = relation["document"], None if relation["method"] == "structure" else relation["start"], claim(relation)
+        place = relation["document"], None if relation["method"] == "structure" else relation["start"]
+        same = place, claim(relation), relation["valid_from"], relation["valid_until"]
         if same in seen or (src == tgt and relation["method"] != "manual"):
             continue
         seen.add(same)
-        period = resolve_validity(relation["valid_from"], relation["valid_until"], day_of(relation, documents), "past")
-        yield relation | period._asdict() | {"id": identifier, "src": src, "type": known["type"], "tgt": tgt}
+        # One method's silence about an ending does not undo another's reading of it.
+        day, ended = day_of(relation, documents), any(one["ended"] for one in group)
+        period = resolve_validity(relation["valid_from"], relation["valid_until"], day, "past", ended=ended)
+        resolved = {"id": identifier, "src": src, "type": known["type"], "tgt": tgt}
+        yield relation | period._asdict() | resolved | {"stated_at": day and day.isoformat(), "ended": ended}
 
 
 @lru_cache(maxsize=4096)
-def _type_key(label: str) -> tuple[str, ...]:
+def type_key(label: str) -> tuple[str, ...]:
     return tuple(word.removesuffix("s") for word in label_words(label).split()) or (label,)
 
 

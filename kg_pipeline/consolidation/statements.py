@@ -8,8 +8,9 @@ from kg_pipeline.consolidation.facts import Ids, entity_of
 from kg_pipeline.consolidation.found import Row
 from kg_pipeline.consolidation.hybrid import combine, unite
 from kg_pipeline.consolidation.validity import day_of, resolve_validity
-from kg_pipeline.model.dates import resolve
+from kg_pipeline.model.dates import resolve_ends
 from kg_pipeline.model.ids import short_id
+from kg_pipeline.model.precision import Precision
 from kg_pipeline.model.quantities import read_quantities
 
 _TESTED = ("relation_type", "src", "approved_by", "approved_via", "policy_ref", "valid_from", "valid_until")
@@ -99,7 +100,7 @@ def _resolve(decisions: list[Row], documents: dict[str, Row]) -> Iterator[Row]:
             identifier = short_id("d", *key)
         src, approver = entity_of(decision["src"]), decision["approved_by"]
         numbers, unreadable = _numbers(decision)
-        day = _decided_on(decision["decided_at"], day_of(decision, documents))
+        day, precision = _decided_on(decision["decided_at"], day_of(decision, documents))
         unreadable += ["decided_at"] if decision["decided_at"] and not day else []
         period = resolve_validity(decision["valid_from"], decision["valid_until"], day, "nearest")
         resolved = {
@@ -107,6 +108,7 @@ def _resolve(decisions: list[Row], documents: dict[str, Row]) -> Iterator[Row]:
             "src": src["id"],
             "tgt": entity_of(decision["tgt"])["id"],
             "decided_at": day.isoformat() if day else None,
+            "decided_at_precision": precision,
             "unreadable": decision["disputed"] + unreadable + period.unreadable,
             "provenance": decision["provenance"] or document["uri"] or document["id"],
             "approved_via": decision["approved_via"] or document["via"],
@@ -116,13 +118,14 @@ def _resolve(decisions: list[Row], documents: dict[str, Row]) -> Iterator[Row]:
         yield decision | numbers | period._asdict() | resolved
 
 
-def _decided_on(written: str | None, said_on: date | None) -> date | None:
+def _decided_on(written: str | None, said_on: date | None) -> tuple[date | None, Precision | None]:
     """Of a period such as "last week", the latest day that it can have been."""
     if not written:
-        return said_on
-    if not (period := resolve(written, said_on, prefer="past")):
-        return None
-    return max(period.first, min(period.last, said_on or period.last))
+        return said_on, "day" if said_on else None
+    if not (ends := resolve_ends(written, said_on, prefer="past")):
+        return None, None
+    opening, closing = ends
+    return max(opening.first, min(closing.last, said_on or closing.last)), closing.precision
 
 
 def _numbers(decision: Row) -> tuple[Row, list[str]]:

@@ -21,7 +21,7 @@ def supplied_findings(document: Document) -> Findings:
     for relation in annotations.relations:
         src, tgt = annotations.mentions[relation.src], annotations.mentions[relation.tgt]
         start, end = min(src.start, tgt.start), max(src.end, tgt.end)
-        terms = relation.confidence, relation.valid_from, relation.valid_until
+        terms = relation.confidence, relation.valid_from, relation.valid_until, relation.ended
         found.relations.append(Relation(index[relation.src], relation.type, index[relation.tgt], start, end, *terms))
     for decision in annotations.decisions:
         ends = [

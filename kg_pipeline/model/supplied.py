@@ -28,6 +28,7 @@ class SuppliedRelation(BaseModel):
     confidence: Share = 1.0
     valid_from: Written = None
     valid_until: Written = None
+    ended: bool = False
 
 
 class SuppliedDecision(BaseModel):

@@ -55,7 +55,8 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         **_texts("model_id matched_by"),
     },
     "records": {**_texts("id class title fields owner"), **_EVIDENCE},
-    "edges": {**_texts("id kind src type tgt polarity"), "needs_review": pl.Boolean(), **_SPAN},
+    "edges": {**_texts("id kind src type tgt polarity"), "needs_review": pl.Boolean(), **_SPAN}
+    | _texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by"),
     "memories": {**_texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER},
 }
 

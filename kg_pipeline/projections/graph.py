@@ -19,7 +19,9 @@ def admitted(decisions: pl.DataFrame) -> pl.DataFrame:
 
 def edges_of(relations: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
     stated = relations.with_columns(kind=pl.lit("relation"), polarity=pl.lit("affirmed"), needs_review=False)
-    decided = admitted(decisions).with_columns(kind=pl.lit("decision"), type="relation_type")
+    decided = admitted(decisions).with_columns(
+        kind=pl.lit("decision"), type="relation_type", stated_at="decided_at", ended_by=None
+    )
     return pl.concat([conform("edges", stated), conform("edges", decided)])
 
 
