@@ -56,6 +56,9 @@ def resolve_validity(
             opening = ends[0]
     elif starts and _is_range(written_from, starts):
         closing = starts[1]
+    # Unlike "since May", a term such as "May 12-14" is as likely to be coming as to be over.
+    if prefer == "past" and not ended and opening and closing and anchor and closing.last < anchor:
+        return resolve_validity(written_from, written_until, anchor, "nearest")
     read = (("valid_from", written_from, opening), ("valid_until", written_until, closing))
     return Validity(
         opening and opening.first.isoformat(),
