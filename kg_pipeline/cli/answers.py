@@ -9,9 +9,14 @@ from kg_pipeline.cli.terminal import counted, quoted, styled
 Row = dict[str, Any]
 _COLOURS = {"PASS": "green", "FLAG": "yellow", "REJECT": "red"}
 _MOST_MENTIONS = 5
+_ACTIVITY = {True: "active", False: "not active", None: "may be active"}
+_LISTED = ("ATTENDED", "CHAIRED", "TAGGED", "LINKS_TO")
+"""Relations whose words are only an item in a list."""
 
 
 def _place(row: Row) -> str:
+    if row["document"] is None:
+        return styled("asserted by hand", fg="cyan")
     return styled(f"{row['document']}:{row['line']}" if row["line"] else row["document"], fg="cyan")
 
 
@@ -33,6 +38,7 @@ def decision_lines(decisions: list[Row]) -> Iterator[str]:
             row["approved_via"] and f"via {row['approved_via']}",
             row["valid_from"] and f"from {row['valid_from']}",
             row["valid_until"] and f"until {row['valid_until']}",
+            "is_active" in row and _ACTIVITY[row["is_active"]],
             row["unreadable"] and f"could not read {', '.join(row['unreadable'])}",
         )
         yield "    " + " · ".join([_place(row), *(styled(term, dim=True) for term in terms if term)])
@@ -61,6 +67,8 @@ def _entity_line(entity: Row) -> str:
 
 def entity_lines(entity: Row) -> Iterator[str]:
     yield _entity_line(entity)
+    for name, value in (entity.get("properties") or {}).items():
+        yield "  " + styled(f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}")
     for merge in entity["merges"]:
         yield "  " + styled(f'"{merge["name"]}" is "{merge["into"]}": {merge["reason"]} ({merge["score"]:g})')
     for other in entity["namesakes"]:
@@ -80,14 +88,28 @@ def entity_lines(entity: Row) -> Iterator[str]:
 
 def _relation_lines(relations: list[Row]) -> Iterator[str]:
     evidence = defaultdict(list)
-    for row in relations:
-        evidence[row["type"], row["src"], row["tgt"]].append(row)
-    for _, (first, *others) in sorted(evidence.items(), key=lambda item: item[0][0]):
+    for row in sorted(relations, key=lambda row: row["valid_from"] or row["stated_at"] or "~"):
+        evidence[row["type"], row["ended"], row["src"], row["tgt"], row["period"]].append(row)
+    for _, rows in sorted(evidence.items(), key=lambda item: item[0][:2]):
+        # An ending is poor evidence that something held.
+        first, *others = sorted(rows, key=lambda row: (row["document"] is not None, row["ended_by"] == row["id"]))
         more = f" and {counted(len(others), 'more place')}" if others else ""
-        yield f"{_arrow(first, first['type'])}  {_place(first)}{more}"
-        if first["quote"] and first["type"] not in ("ATTENDED", "CHAIRED", "TAGGED", "LINKS_TO"):
+        period = first["period"] and styled(f"({first['period']})", dim=True)
+        parts = _arrow(first, first["type"]), period, first["ended"] and styled("ended", fg="yellow"), _place(first)
+        yield "  ".join(filter(None, parts)) + more
+        if first["quote"] and first["type"] not in _LISTED:
             yield quoted(first["quote"])
     yield ""
+
+
+def timeline_lines(events: list[Row]) -> Iterator[str]:
+    for event in events:
+        when = event["date"] or "undated"
+        # Padded outside the style, which joins runs of blanks.
+        lead = styled(when, bold=True) + " " * (12 - len(when)) + f"{event['kind']:<9}"
+        yield f"{lead}{styled(event['what'])}  {_place(event)}"
+        if event["quote"]:
+            yield quoted(event["quote"], indent=21)
 
 
 def _mention_lines(mentions: list[Row]) -> Iterator[str]:

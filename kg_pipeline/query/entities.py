@@ -1,24 +1,42 @@
 """All that is known of an entity."""
 
+from datetime import date
+
 import polars as pl
 
 from kg_pipeline.governance.rules import REJECT
+from kg_pipeline.query.as_of import holds_on, written_by
 from kg_pipeline.query.listings import Row, list_decisions, list_tasks, with_evidence
 from kg_pipeline.query.lookup import find_entity
 from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.query.spells import spells_of
 
 
-def describe(snapshot: Snapshot, name: str) -> Row:
+def describe(snapshot: Snapshot, name: str, day: str | None = None) -> Row:
     entity, namesakes = find_entity(snapshot, name)
     touches = (pl.col("src") == entity["id"]) | (pl.col("tgt") == entity["id"])
     return entity | {
         "merges": snapshot["merges"].filter(entity=entity["id"]).drop("entity").to_dicts(),
-        "relations": with_evidence(snapshot, snapshot["relations"].filter(touches), ("src", "tgt")),
-        "decisions": list_decisions(snapshot, touches & (pl.col("outcome") != REJECT)),
-        "tasks": list_tasks(snapshot, entity["id"]),
-        "mentions": _in_their_lines(snapshot, snapshot["mentions"].filter(entity=entity["id"])),
+        "relations": _with_periods(snapshot, snapshot["relations"].filter(touches), day),
+        "decisions": list_decisions(snapshot, touches & (pl.col("outcome") != REJECT), day=day),
+        "tasks": list_tasks(snapshot, entity["id"], day),
+        "mentions": _in_their_lines(
+            snapshot, snapshot["mentions"].filter(written_by(snapshot, day), entity=entity["id"])
+        ),
         "namesakes": namesakes,
     }
+
+
+def _with_periods(snapshot: Snapshot, relations: pl.DataFrame, day: str | None) -> list[Row]:
+    """Each with the whole `period` of which it is evidence, and whether that has `ended`."""
+    rows = with_evidence(snapshot, relations, ("src", "tgt"))
+    today = date.today().isoformat()
+    for spell in spells_of(rows):
+        period = {"period": str(spell) or None, "ended": not day and spell.has_ended(today)}
+        for row in spell.rows:
+            row |= period
+    holding = set(relations.filter(holds_on(day))["id"])
+    return [row for row in rows if row["id"] in holding]
 
 
 def _in_their_lines(snapshot: Snapshot, mentions: pl.DataFrame) -> list[Row]:

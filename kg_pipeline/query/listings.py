@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from kg_pipeline.query.as_of import decisions_on, written_by
 from kg_pipeline.query.snapshot import Snapshot
 
 Row = dict[str, Any]
@@ -25,14 +26,16 @@ def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] =
     line_ends = {name: [end.start() for end in re.finditer("\n", text)] for name, text in texts.items()}
     rows = facts.to_dicts()
     for row in rows:
-        text, start = texts[row["document"]], row["start"]
+        text, start = texts.get(row["document"], ""), row["start"]
         row["quote"] = None if start is None else text[start : row["end"]]
         row["line"] = None if start is None else bisect_left(line_ends[row["document"]], start) + 1
     return rows
 
 
-def list_decisions(snapshot: Snapshot, *where: pl.Expr, outcome: str | None = None) -> list[Row]:
-    chosen = snapshot["decisions"].filter(pl.col("outcome") == outcome if outcome else True, *where)
+def list_decisions(
+    snapshot: Snapshot, *where: pl.Expr, outcome: str | None = None, day: str | None = None
+) -> list[Row]:
+    chosen = decisions_on(snapshot["decisions"], day).filter(pl.col("outcome") == outcome if outcome else True, *where)
     chosen = chosen.sort("decided_at", nulls_last=True, maintain_order=True)
     audit = defaultdict(list)
     for entry in snapshot["audit"].filter(pl.col("decision").is_in(chosen["id"].implode())).iter_rows(named=True):
@@ -40,7 +43,7 @@ def list_decisions(snapshot: Snapshot, *where: pl.Expr, outcome: str | None = No
     return [row | {"audit": audit[row["id"]]} for row in with_evidence(snapshot, chosen, ("src", "tgt"))]
 
 
-def list_tasks(snapshot: Snapshot, owner: str | None) -> list[Row]:
+def list_tasks(snapshot: Snapshot, owner: str | None, day: str | None = None) -> list[Row]:
     tasks = snapshot["records"].filter(pl.col("class") == "Task", pl.col("owner") == owner if owner else True)
-    rows = with_evidence(snapshot, tasks)
+    rows = with_evidence(snapshot, tasks.filter(written_by(snapshot, day)))
     return [row | {"fields": json.loads(row["fields"])} for row in rows]

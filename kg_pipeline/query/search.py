@@ -8,6 +8,7 @@ from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.pipeline.publishing import search_model, vector_store
 from kg_pipeline.projections.vectors import Kind, searchable
+from kg_pipeline.query.as_of import decisions_on, entities_on, written_by
 from kg_pipeline.query.listings import Row, with_evidence
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.storage.derived import Derived
@@ -16,7 +17,7 @@ _FUSION = 60
 """The usual constant of reciprocal rank fusion."""
 
 
-def search(snapshot: Snapshot, query: str, k: int, kind: Kind, progress: Progress) -> list[Row]:
+def search(snapshot: Snapshot, query: str, k: int, kind: Kind, progress: Progress, day: str | None = None) -> list[Row]:
     paths = snapshot.paths
     index = Derived(paths).receipt("vector_projection")
     store = vector_store(paths, index.details["model"], index.details["server"]) if index and index.details else None
@@ -26,18 +27,29 @@ def search(snapshot: Snapshot, query: str, k: int, kind: Kind, progress: Progres
         progress.note("The search index lags behind the graph, so recent text is not found. See `kg status`.")
     embedder = search_model(paths.root, index.details["model"], index.details["server"], progress)
     scores: dict[str, float] = defaultdict(float)
+    findable = searchable(kind, _as_of(snapshot, kind, day))
+    keys, everything = set(findable["key"]), snapshot[kind].height
+    depth = max(50, 4 * min(k, everything))
+    # The index knows no dates, and all its best hits may be from later documents.
     for ranking in store.search(
-        kind, index.details["versions"][kind], query, embedder, max(50, 4 * min(k, snapshot[kind].height))
+        kind, index.details["versions"][kind], query, embedder, depth + everything - findable.height
     ):
-        for rank, key in enumerate(ranking, 1):
+        # This also drops whatever a lagging index holds and the published tables do not.
+        for rank, key in enumerate([key for key in ranking if key in keys][:depth], 1):
             scores[key] += 1 / (_FUSION + rank)
     ranked = pl.DataFrame(
         {"key": list(scores), "score": list(scores.values())}, {"key": pl.String, "score": pl.Float64}
     )
-    # The join drops whatever a lagging index holds and the published tables do not.
-    hits = searchable(kind, snapshot[kind]).join(ranked, on="key", maintain_order="left").drop("key", "words")
+    hits = findable.join(ranked, on="key", maintain_order="left").drop("key", "words")
     hits = hits.sort("score", descending=True, maintain_order=True).head(min(k, hits.height))
     if kind == "entities":
         return hits.to_dicts()
     rows = with_evidence(snapshot, hits, ("src", "tgt") if kind == "decisions" else ())
     return [{name: value for name, value in row.items() if name != "quote"} for row in rows]
+
+
+def _as_of(snapshot: Snapshot, kind: Kind, day: str | None) -> pl.DataFrame:
+    if kind == "entities":
+        return entities_on(snapshot, day)
+    rows = snapshot[kind].filter(written_by(snapshot, day))
+    return decisions_on(rows, day) if kind == "decisions" else rows

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,39 +18,62 @@ if TYPE_CHECKING:
 
 class Asking(Base):
     def search(
-        self, query: str, *, k: int = 5, among: Literal["passages", "entities", "decisions"] = "passages"
+        self,
+        query: str,
+        *,
+        k: int = 5,
+        among: Literal["passages", "entities", "decisions"] = "passages",
+        as_of: str | date | None = None,
     ) -> list[dict[str, Any]]:
-        """The `k` best matches, by keywords and by meaning."""
+        """The `k` best matches, by keywords and by meaning, in the documents dated by `as_of`."""
         from kg_pipeline.projections.vectors import KINDS
         from kg_pipeline.query.search import search
 
         if not query.strip() or k < 1:
             raise KgError("Give some words to search for, and ask for at least one result.")
         check_choice("kind of result", among, KINDS)
-        return self._ask(lambda snapshot: search(snapshot, query, k, among, self._progress))
+        day = _day(as_of)
+        return self._ask(lambda snapshot: search(snapshot, query, k, among, self._progress, day))
 
-    def show(self, name: str) -> dict[str, Any]:
-        """An entity, by name, alias or id, with its merges, relations, decisions, tasks and mentions."""
+    def show(self, name: str, *, as_of: str | date | None = None) -> dict[str, Any]:
+        """An entity, by name, alias or id, with its merges, relations, decisions, tasks and mentions.
+
+        With `as_of`, only the relations that hold on that day, and what had been decided and written by then.
+        """
         from kg_pipeline.query.entities import describe
 
-        return self._ask(lambda snapshot: describe(snapshot, name))
+        day = _day(as_of)
+        return self._ask(lambda snapshot: describe(snapshot, name, day))
 
-    def decisions(self, *, outcome: Literal["PASS", "FLAG", "REJECT"] | None = None) -> list[dict[str, Any]]:
-        """Decisions, oldest first, each with its sentence and its audit."""
+    def timeline(self, name: str) -> list[dict[str, Any]]:
+        """An entity's facts, decisions, tasks and events by date, each with its sentence. The undated come last."""
+        from kg_pipeline.query.timeline import timeline
+
+        return self._ask(lambda snapshot: timeline(snapshot, name))
+
+    def decisions(
+        self, *, outcome: Literal["PASS", "FLAG", "REJECT"] | None = None, as_of: str | date | None = None
+    ) -> list[dict[str, Any]]:
+        """Decisions, oldest first, each with its sentence and its audit.
+
+        With `as_of`, those made by then, each with `is_active` on that day.
+        """
         from kg_pipeline.query.listings import list_decisions
 
         if outcome:
             check_choice("outcome", outcome, ("PASS", "FLAG", "REJECT"))
+        day = _day(as_of)
         self._warn_of_old_verdicts()
-        return self._ask(lambda snapshot: list_decisions(snapshot, outcome=outcome))
+        return self._ask(lambda snapshot: list_decisions(snapshot, outcome=outcome, day=day))
 
-    def tasks(self, *, owner: str | None = None) -> list[dict[str, Any]]:
-        """Tasks, each with its sentence. `owner` is a name, an alias or an id."""
+    def tasks(self, *, owner: str | None = None, as_of: str | date | None = None) -> list[dict[str, Any]]:
+        """Tasks in the documents dated by `as_of`, each with its sentence. `owner` is a name, an alias or an id."""
         from kg_pipeline.query.listings import list_tasks
         from kg_pipeline.query.lookup import find_entity
 
+        day = _day(as_of)
         return self._ask(
-            lambda snapshot: list_tasks(snapshot, find_entity(snapshot, owner)[0]["id"] if owner else None)
+            lambda snapshot: list_tasks(snapshot, find_entity(snapshot, owner)[0]["id"] if owner else None, day)
         )
 
     def table(self, name: str) -> pl.DataFrame:
@@ -59,11 +83,16 @@ class Asking(Base):
         check_choice("table", name, EXPORTED)
         return self._ask(lambda snapshot: snapshot[name])
 
-    def to_networkx(self) -> nx.MultiDiGraph[str]:
-        """Entities as nodes; relations, and decisions that were not rejected, as edges keyed by their id."""
-        from kg_pipeline.projections.graph import to_networkx
+    def to_networkx(self, *, as_of: str | date | None = None) -> nx.MultiDiGraph[str]:
+        """Entities as nodes; relations, and decisions that were not rejected, as edges keyed by their id.
 
-        return self._ask(lambda snapshot: to_networkx(snapshot["entities"], snapshot["edges"]))
+        With `as_of`, the relations that hold on that day, and the decisions made by then.
+        """
+        from kg_pipeline.projections.graph import to_networkx
+        from kg_pipeline.query.as_of import edges_on
+
+        day = _day(as_of)
+        return self._ask(lambda snapshot: to_networkx(snapshot["entities"], edges_on(snapshot, day)))
 
     def export(self, out: str | PathLike[str], *, format: str = "jsonl") -> list[Path]:
         """Write every table to the folder `out` as "jsonl", "csv" or "parquet". Returns the files."""
@@ -73,3 +102,9 @@ class Asking(Base):
         self._warn_of_old_verdicts()
         tables = self._ask(lambda snapshot: {name: snapshot[name] for name in EXPORTED})
         return write_export(tables, format, at_home(out))
+
+
+def _day(as_of: str | date | None) -> str | None:
+    from kg_pipeline.query.as_of import read_day
+
+    return read_day(as_of)

@@ -1,0 +1,79 @@
+"""The graph as it stood on a day. What is undated is always kept."""
+
+from datetime import date
+
+import polars as pl
+
+from kg_pipeline.governance.rules import REJECT
+from kg_pipeline.model.dates import resolve
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.query.snapshot import Snapshot
+
+_ANY_DAY = date(2000, 1, 1)
+
+
+def read_day(as_of: str | date | None) -> str | None:
+    """The ISO day that a user means: of a longer period, its last."""
+    if as_of is None:
+        return None
+    if isinstance(as_of, date):
+        return as_of.isoformat()[:10]
+    written = str(as_of).strip()
+    if written.casefold() in ("today", "now"):
+        return date.today().isoformat()
+    if period := resolve(written, None):
+        return period.last.isoformat()
+    fault = "depends on when it is said" if resolve(written, _ANY_DAY) else "is no date, or could be more than one"
+    raise KgError(f'As of when? "{written}" {fault}. Write 2024-03-01, "March 2024", 2024-Q1, 2024 or today.')
+
+
+def holds_on(day: str | None) -> pl.Expr:
+    """Whether a relation has begun and not ended. One that was ended at an unknown time holds on no day."""
+    if day is None:
+        return pl.lit(True)
+    return _has_begun("stated_at", day) & (pl.col("valid_until") >= day).fill_null(pl.col("ended_by").is_null())
+
+
+def decisions_on(decisions: pl.DataFrame, day: str | None) -> pl.DataFrame:
+    """Those made by then, with `is_active`, which is null where it hangs on a date that could not be read."""
+    if day is None:
+        return decisions
+
+    def if_read(name: str, test: pl.Expr) -> pl.Expr:
+        return pl.when(~pl.col("unreadable").list.contains(name).fill_null(False)).then(test)
+
+    has_begun = if_read("valid_from", _has_begun("decided_at", day))
+    still_runs = if_read("valid_until", (pl.col("valid_until") >= day).fill_null(True))
+    made = decisions.filter((pl.col("decided_at") <= day).fill_null(True))
+    return made.with_columns(is_active=(pl.col("outcome") != REJECT) & has_begun & still_runs)
+
+
+def written_by(snapshot: Snapshot, day: str | None) -> pl.Expr:
+    """Whether a row's document is not dated later."""
+    if day is None:
+        return pl.lit(True)
+    later = snapshot["documents"].filter(pl.col("published_at").str.slice(0, len(day)) > day)["id"]
+    return ~pl.col("document").is_in(later.implode()).fill_null(False)
+
+
+def entities_on(snapshot: Snapshot, day: str | None) -> pl.DataFrame:
+    """All but those that only later documents know."""
+    if day is None:
+        return snapshot["entities"]
+    ends = [("mentions", "entity"), *((name, end) for name in ("relations", "decisions") for end in ("src", "tgt"))]
+    seen = pl.concat(snapshot[name].select("document", id=end) for name, end in ends)
+    later = seen.group_by("id").agg(known=written_by(snapshot, day).any()).filter(~pl.col("known"))
+    return snapshot["entities"].join(later, on="id", how="anti", maintain_order="left")
+
+
+def edges_on(snapshot: Snapshot, day: str | None) -> pl.DataFrame:
+    """The relations that hold, and the decisions made by then."""
+    if day is None:
+        return snapshot["edges"]
+    relations = snapshot["edges"].filter(holds_on(day), kind="relation").with_columns(is_active=True)
+    made = decisions_on(snapshot["decisions"], day).select("id", "is_active")
+    return pl.concat([relations, snapshot["edges"].filter(kind="decision").join(made, on="id", maintain_order="left")])
+
+
+def _has_begun(said_on: str, day: str) -> pl.Expr:
+    return (pl.coalesce("valid_from", said_on) <= day).fill_null(True)

@@ -1,0 +1,82 @@
+"""What happened to an entity, in order."""
+
+import json
+from collections.abc import Iterator
+from datetime import date
+
+import polars as pl
+
+from kg_pipeline.consolidation.periods import begins
+from kg_pipeline.consolidation.validity import bare_date
+from kg_pipeline.model.dates import resolve_ends
+from kg_pipeline.model.precision import at_precision
+from kg_pipeline.model.stance import stance_of
+from kg_pipeline.projections.graph import admitted
+from kg_pipeline.query.listings import Row, with_evidence
+from kg_pipeline.query.lookup import find_entity
+from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.query.spells import spells_of
+
+_KINDS = ("began", "stated", "decided", "event", "due", "ended", "expired")
+"""In the order that they take within a day."""
+
+
+def timeline(snapshot: Snapshot, name: str) -> list[Row]:
+    entity = find_entity(snapshot, name)[0]["id"]
+    touches = (pl.col("src") == entity) | (pl.col("tgt") == entity)
+    events = [*_of_relations(snapshot, touches), *_of_decisions(snapshot, touches), *_of_records(snapshot, entity)]
+    return sorted(events, key=lambda event: (event["day"] or "~", _KINDS.index(event["kind"])))
+
+
+def _event(kind: str, day: str | None, precision: str | None, what: str, fact: Row, source: Row | None = None) -> Row:
+    precision = (precision or "day") if day else None
+    when = {"date": day and at_precision(day, precision), "day": day, "precision": precision}
+    evidence = {name: (source or fact)[name] for name in ("document", "start", "end", "line", "quote")}
+    return when | {"kind": kind, "what": what, "id": fact["id"]} | evidence
+
+
+def _of_relations(snapshot: Snapshot, touches: pl.Expr) -> Iterator[Row]:
+    relations = snapshot["relations"].filter(touches)
+    # What ended a fact may be about someone else: the next owner.
+    endings = snapshot["relations"].filter(pl.col("id").is_in(relations["ended_by"].implode()))
+    ending_of = {row["id"]: row for row in with_evidence(snapshot, endings)}
+    for spell in spells_of(with_evidence(snapshot, relations, ("src", "tgt"))):
+        first, last = spell.opening, spell.closing
+        what = f"{last['src_name']} {last['type']} {last['tgt_name']}"
+        if first:
+            kind = "began" if first["valid_from"] else "stated"
+            yield _event(kind, begins(first), first["valid_from_precision"], what, first)
+        has_end = last["valid_until"] or last["ended_by"]
+        if not first and not has_end:
+            yield _event("stated", None, None, what, last)
+        if has_end and not spell.is_overruled:
+            ending = ending_of.get(last["ended_by"])
+            yield _event("ended", last["valid_until"], last["valid_until_precision"], what, last, ending)
+
+
+def _of_decisions(snapshot: Snapshot, touches: pl.Expr) -> Iterator[Row]:
+    for row in with_evidence(snapshot, admitted(snapshot["decisions"]).filter(touches), ("src", "tgt")):
+        stance = "" if row["polarity"] == stance_of(row["relation_type"]) else f" ({row['polarity']})"
+        what = f"{row['src_name']} {row['relation_type']}{stance} {row['tgt_name']}"
+        row["quote"] = row["text"]
+        yield _event("decided", row["decided_at"], row["decided_at_precision"], what, row)
+        # What was refused or only asked for never ran, so it does not run out.
+        if row["valid_until"] and row["polarity"] == "affirmed":
+            yield _event("expired", row["valid_until"], row["valid_until_precision"], what, row)
+
+
+def _of_records(snapshot: Snapshot, entity: str) -> Iterator[Row]:
+    records = snapshot["records"].filter(pl.col("class").is_in(["Task", "Event"]))
+    mentions = snapshot["mentions"].filter(entity=entity).select("document", at="start")
+    naming = records.join(mentions, on="document").filter(pl.col("at").is_between("start", "end", closed="left"))
+    about = records.filter((pl.col("owner") == entity) | pl.col("id").is_in(naming["id"].implode()))
+    for row in with_evidence(snapshot, about):
+        fields = json.loads(row["fields"])
+        kind, field = ("due", "due") if row["class"] == "Task" else ("event", "when")
+        day, written = fields.get(field), fields.get(f"{field}_as_written")
+        # How exact a date is depends on its wording alone, so the day itself will do as the anchor.
+        ends = resolve_ends(bare_date(written), date.fromisoformat(day)) if day and written else None
+        precision = ends[1 if kind == "due" else 0].precision if ends else None
+        what = ": ".join(filter(None, (fields.get("owner"), row["title"])))
+        status = f" ({fields['status']})" if fields.get("status") in ("done", "cancelled") else ""
+        yield _event(kind, day, precision, what + status, row)
