@@ -7,14 +7,14 @@ from typing import Any
 from kg_pipeline.cli.terminal import counted, quoted, styled
 
 Row = dict[str, Any]
-_COLOURS = {"PASS": "green", "FLAG": "yellow", "REJECT": "red"}
+COLOURS = {"PASS": "green", "FLAG": "yellow", "REJECT": "red"}
 _MOST_MENTIONS = 5
 _ACTIVITY = {True: "active", False: "not active", None: "may be active"}
 _LISTED = ("ATTENDED", "CHAIRED", "TAGGED", "LINKS_TO")
 """Relations whose words are only an item in a list."""
 
 
-def _place(row: Row) -> str:
+def place(row: Row) -> str:
     if row["document"] is None:
         return styled("asserted by hand", fg="cyan")
     return styled(f"{row['document']}:{row['line']}" if row["line"] else row["document"], fg="cyan")
@@ -26,7 +26,7 @@ def _arrow(row: Row, label: str) -> str:
 
 def decision_lines(decisions: list[Row]) -> Iterator[str]:
     for row in decisions:
-        verdict = styled(row["outcome"], fg=_COLOURS[row["outcome"]], bold=True)
+        verdict = styled(row["outcome"], fg=COLOURS[row["outcome"]], bold=True)
         is_plain = row["polarity"] == "affirmed" or (row["polarity"], row["relation_type"]) == ("denied", "REJECTS")
         label = row["relation_type"] + ("" if is_plain else f" ({row['polarity']})")
         yield f"{verdict}  {_arrow(row, label)}"
@@ -41,11 +41,11 @@ def decision_lines(decisions: list[Row]) -> Iterator[str]:
             "is_active" in row and _ACTIVITY[row["is_active"]],
             row["unreadable"] and f"could not read {', '.join(row['unreadable'])}",
         )
-        yield "    " + " · ".join([_place(row), *(styled(term, dim=True) for term in terms if term)])
+        yield "    " + " · ".join([place(row), *(styled(term, dim=True) for term in terms if term)])
         for entry in row.get("audit", ()):
             if entry["outcome"] != "PASS":
                 why = f'rule "{entry["rule"]}": {entry["reason"]}'
-                yield f"    {styled(why, fg=_COLOURS[entry['outcome']])}"
+                yield f"    {styled(why, fg=COLOURS[entry['outcome']])}"
         yield ""
 
 
@@ -57,7 +57,7 @@ def task_lines(tasks: list[Row]) -> Iterator[str]:
         owner = styled(fields["owner"], bold=True) if fields["owner"] else styled("(no owner)", dim=True)
         yield f"{box} {owner}: {styled(row['title'])}" + (f" {styled(f'(due {due})', fg='yellow')}" if due else "")
         yield quoted(row["quote"])
-        yield f"    {_place(row)}\n"
+        yield f"    {place(row)}\n"
 
 
 def _entity_line(entity: Row) -> str:
@@ -95,7 +95,7 @@ def _relation_lines(relations: list[Row]) -> Iterator[str]:
         first, *others = sorted(rows, key=lambda row: (row["document"] is not None, row["ended_by"] == row["id"]))
         more = f" and {counted(len(others), 'more place')}" if others else ""
         period = first["period"] and styled(f"({first['period']})", dim=True)
-        parts = _arrow(first, first["type"]), period, first["ended"] and styled("ended", fg="yellow"), _place(first)
+        parts = _arrow(first, first["type"]), period, first["ended"] and styled("ended", fg="yellow"), place(first)
         yield "  ".join(filter(None, parts)) + more
         if first["quote"] and first["type"] not in _LISTED:
             yield quoted(first["quote"])
@@ -107,7 +107,7 @@ def timeline_lines(events: list[Row]) -> Iterator[str]:
         when = event["date"] or "undated"
         # Padded outside the style, which joins runs of blanks.
         lead = styled(when, bold=True) + " " * (12 - len(when)) + f"{event['kind']:<9}"
-        yield f"{lead}{styled(event['what'])}  {_place(event)}"
+        yield f"{lead}{styled(event['what'])}  {place(event)}"
         if event["quote"]:
             yield quoted(event["quote"], indent=21)
 
@@ -117,7 +117,7 @@ def _mention_lines(mentions: list[Row]) -> Iterator[str]:
     for row in mentions:
         firsts.setdefault(row["document"], row)
     for row in list(firsts.values())[:_MOST_MENTIONS]:
-        yield _place(row)
+        yield place(row)
         yield quoted(row["quote"])
     if len(firsts) > _MOST_MENTIONS:
         yield f"and in {counted(len(firsts) - _MOST_MENTIONS, 'more document')}; --json lists them all."
@@ -130,5 +130,5 @@ def hit_lines(hits: list[Row], among: str) -> Iterator[str]:
         yield from map(_entity_line, hits)
     else:
         for hit in hits:
-            yield f"{_place(hit)}  {styled(hit['title'], dim=True)}"
+            yield f"{place(hit)}  {styled(hit['title'], dim=True)}"
             yield quoted(hit["text"], longest=600) + "\n"

@@ -44,7 +44,12 @@ def main(folder: str | None) -> None:
             stream.reconfigure(errors="replace")
 
 
-def command(function: Callable[..., None]) -> click.Command:
+def named(name: str) -> Callable[[Callable[..., None]], click.Command]:
+    """For a command whose name no function can have."""
+    return functools.partial(command, name=name)
+
+
+def command(function: Callable[..., None], name: str | None = None) -> click.Command:
     """Add the options that every command has, and turn a user's mistake into a message."""
 
     @functools.wraps(function)
@@ -69,7 +74,7 @@ def command(function: Callable[..., None]) -> click.Command:
             click.echo(json.dumps({"error": message}))
         sys.exit(code)
 
-    made = main.command()(guarded)
+    made = main.command(name)(guarded)
     made.params += [
         click.Option(["-w", "--workspace", "folder"], metavar="DIR", help=_WORKSPACE_HELP),
         click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON value."),

@@ -121,6 +121,7 @@ def _next_steps(totals: dict[str, int], where: str) -> Iterator[str]:
         return
     steps = {
         f"kg decisions --outcome flag{where}": totals["flagged"] and "what needs review",
+        f"kg review{where}": totals["doubts"] and f"{counted(totals['doubts'], 'pair')} of names that may be one",
         f"kg decisions{where}": totals["decisions"] and "each decision with its sentence and verdict",
         f"kg tasks{where}": totals["tasks"] and "who is to do what",
         f"kg show NAME{where}": totals["entities"] and "all that is known of a person or a thing",

@@ -1,39 +1,83 @@
 """From the active findings to entities and the facts between them."""
 
+import gc
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import polars as pl
 
 from kg_pipeline.consolidation.alignment import align
-from kg_pipeline.consolidation.entities import group_entities
+from kg_pipeline.consolidation.by_hand import with_judged_facts
+from kg_pipeline.consolidation.clusters import Clusters
+from kg_pipeline.consolidation.entities import Entities, exact_entities, is_exact
 from kg_pipeline.consolidation.facts import entity_of, resolve_records, resolve_relations
 from kg_pipeline.consolidation.found import Found, Row, Sighting, flatten
 from kg_pipeline.consolidation.hybrid import HYBRID
 from kg_pipeline.consolidation.links import resolve_links
+from kg_pipeline.consolidation.matching.distinct import distinct_names
+from kg_pipeline.consolidation.matching.name import Name
+from kg_pipeline.consolidation.matching.scoring import Link, score_names
 from kg_pipeline.consolidation.periods import close_periods
 from kg_pipeline.consolidation.statements import resolve_statements, united_decisions, without_recaps
+from kg_pipeline.model.judgements import Judgement
 from kg_pipeline.model.settings import Consolidation
-from kg_pipeline.model.tables import Tables, table
+from kg_pipeline.model.tables import SCHEMAS, Tables, table
+from kg_pipeline.storage.replay import Active
 
 
-def consolidate(
-    documents: pl.DataFrame, chunks: pl.DataFrame, findings: pl.DataFrame, settings: Consolidation
-) -> Tables:
-    by_id = {row["id"]: row for row in documents.iter_rows(named=True)}
-    titles = {name: row["title"] for name, row in by_id.items()}
-    found = resolve_links(flatten(findings, chunks), titles)
+class Scored(NamedTuple):
+    """All that depends on neither the settings nor the judgements."""
+
+    documents: dict[str, Row]
+    found: Found
+    names: list[Name]
+    links: list[Link]
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Looking through a growing heap again and again would make the time grow faster than the input."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_uncollected()
+def score(active: Active, kept: pl.DataFrame | None = None) -> Scored:
+    """`kept` is the `scores` table of the same findings, which spares comparing the names again."""
+    documents = {row["id"]: row for row in active.documents.iter_rows(named=True)}
+    found = resolve_links(flatten(active.findings, active.chunks), documents)
     found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
-    sightings = _aligned(found.sightings, by_id)
-    entities, merges = group_entities(sightings, titles, settings.threshold)
+    found = found._replace(sightings=_aligned(found.sightings, documents))
+    texts = {name: row["text"] for name, row in documents.items()}
+    names = distinct_names((one for one in found.sightings if not is_exact(one)), texts)
+    links = score_names(names, texts) if kept is None else [Link(*row) for row in kept.iter_rows()]
+    return Scored(documents, found, names, links)
+
+
+@_uncollected()
+def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Consolidation) -> Tables:
+    documents, found, names, links = scored
+    entities = Entities(Clusters(names, links, judgements, settings.threshold), documents, settings.strategies)
+    exact = exact_entities([one for one in found.sightings if is_exact(one)], documents)
+    relations = list(resolve_relations(found.relations, documents))
+    relations = with_judged_facts(relations, judgements, entities, {entity["id"] for entity in exact})
     return {
-        "entities": table("entities", entities).sort("name", "id"),
-        "merges": table("merges", merges).unique().sort(pl.all()),
-        "mentions": table("mentions", _mentions(sightings, by_id)).sort(pl.all()),
-        "relations": table(
-            "relations", close_periods(list(resolve_relations(found.relations, by_id)), settings.single_valued)
-        ),
-        "statements": table("statements", resolve_statements(found.decisions, by_id)),
-        "records": table("records", resolve_records(found.records, by_id)),
+        "entities": table("entities", [*entities.by_cluster.values(), *exact]).sort("name", "id"),
+        "names": table("names", entities.names()).sort(pl.all()),
+        "scores": pl.DataFrame(links, SCHEMAS["scores"], orient="row"),
+        "merges": table("merges", entities.merges()).unique().sort(pl.all()),
+        "doubts": table("doubts", entities.doubts()),
+        "mentions": table("mentions", _mentions(found.sightings, documents)).sort(pl.all()),
+        "relations": table("relations", close_periods(relations, settings.single_valued)),
+        "statements": table("statements", resolve_statements(found.decisions, documents)),
+        "records": table("records", resolve_records(found.records, documents)),
         "memories": table("memories"),
     }
 

@@ -1,106 +1,118 @@
-"""Sightings grouped into entities, with the reason for each merge."""
+"""Clusters of names as entities, with the reason for each merge and the merges that are in doubt."""
 
 from collections import Counter, defaultdict
-from itertools import groupby
+from collections.abc import Iterator, Mapping
 
+from kg_pipeline.consolidation.canonical import best_spelling, merged_properties
+from kg_pipeline.consolidation.clusters import Clusters
 from kg_pipeline.consolidation.found import EXACT_TYPES, Row, Sighting
-from kg_pipeline.consolidation.local import explain_locally
-from kg_pipeline.consolidation.matching import Match, Name, Pair, scored_pairs, vetoed
-from kg_pipeline.consolidation.names import name_key, without_suffix
-from kg_pipeline.consolidation.votes import likeliest_type, typed_names
+from kg_pipeline.consolidation.matching.distinct import key_of, likeliest_type
+from kg_pipeline.consolidation.matching.name import OTHER, Name
+from kg_pipeline.consolidation.names import name_ids
 from kg_pipeline.model.ids import short_id
+from kg_pipeline.model.judgements import Side
 
-_ELSEWHERE = Match(0.88, "an acronym that another document spells out")
-
-
-def group_entities(sightings: list[Sighting], titles: dict[str, str], threshold: float) -> tuple[list[Row], list[Row]]:
-    """The rows of `entities` and `merges`. Every sighting is given its entity."""
-    exact = [one for one in sightings if _is_exact(one)]
-    named = sorted((one for one in sightings if not _is_exact(one)), key=lambda one: one.document)
-    names = typed_names(named)
-    spelling = _spellings(names)
-    merges = _merge_within_documents(named, names, threshold)
-    cluster_of = _cluster(set(names.values()), threshold, merges)
-    members = defaultdict(list)
-    for one in named:
-        members[cluster_of[names[one]]].append(one)
-    types_of_key = Counter(name.key for name in cluster_of)
-    entities = {leader: _entity(group, names, types_of_key) for leader, group in members.items()}
-    reasons = [
-        {"entity": entities[cluster_of[into]]["id"], "name": spelling[name], "into": spelling[into]}
-        | {"score": match.score, "reason": match.reason}
-        for match, name, into in merges
-    ]
-    return [*entities.values(), *_exact_entities(exact, titles)], reasons
+_Use = tuple[Name, str]
 
 
-def _is_exact(sighting: Sighting) -> bool:
+def is_exact(sighting: Sighting) -> bool:
     return sighting.method == "structure" and sighting.type in EXACT_TYPES
 
 
-def _merge_within_documents(named: list[Sighting], names: dict[Sighting, Name], threshold: float) -> set[Pair]:
-    """Move a short name's mentions to the full name that it stands for in their own document."""
-    merges = set()
-    meanings = defaultdict(set)
-    for _, in_document in groupby(named, key=lambda one: one.document):
-        group = list(in_document)
-        explained = explain_locally(group, names)
-        for one in group:
-            if (found := explained.get(names[one])) and found[1].score >= threshold:
-                merges.add(Pair(found[1], names[one], found[0]))
-                meanings[names[one]].add(found[0])
-                names[one] = found[0]
-    # An acronym that the whole workspace spells out in just one way means the same where it is not spelled out.
-    for one in named:
-        if len(spelled_out := meanings.get(names[one], set())) == 1 and len(one.name) > 2 and one.name.isupper():
-            (full,) = spelled_out
-            if full.type != "person" and _ELSEWHERE.score >= threshold:
-                merges.add(Pair(_ELSEWHERE, names[one], full))
-                names[one] = full
-    return merges
+class Entities:
+    """Making these gives every sighting its entity."""
+
+    def __init__(self, clusters: Clusters, documents: Mapping[str, Row], strategies: Mapping[str, str]) -> None:
+        self._clusters, self._documents, self._strategies = clusters, documents, strategies
+        names = clusters.nodes.names
+        self._namesakes = {key for key, count in Counter(name.key for name in names).items() if count > 1}
+        self._uses: dict[int, list[_Use]] = defaultdict(list)
+        self._owners: dict[Name, int] = {}
+        for name in names:
+            homes = {document: clusters.of_use(name.index, document) for document in name.uses}
+            for document, cluster in homes.items():
+                self._uses[cluster].append((name, document))
+            # A name that documents use for several things belongs to none of them, unless some leave it unexplained.
+            distinct = set(homes.values())
+            self._owners[name] = distinct.pop() if len(distinct) == 1 else clusters.of_node(name.index)
+        self.by_cluster = {cluster: self._entity(cluster, uses) for cluster, uses in self._uses.items()}
+
+    def _entity(self, cluster: int, uses: list[_Use]) -> Row:
+        own = {name for name, _ in uses if self._owners[name] == cluster}
+        spelled, name = best_spelling(own or {name for name, _ in uses})
+        group = [one for name, document in uses for one in name.uses[document]]
+        if not own:
+            identifier = short_id("e", name.key, name.type, name.identity, min(at for one, at in uses if one is name))
+        elif name.key in self._namesakes:
+            identifier = name_ids(name.key, name.type, name.identity)[1]
+        else:
+            identifier = short_id("e", name.key)
+        if (name.is_firm and name.type != OTHER) or len(group) == 1:
+            kind = name.type
+        else:
+            firm = (one.type for one, _ in uses if one.is_firm and one.type != OTHER)
+            kind = min(firm, default=None) or likeliest_type(group)
+        entity = _assign(group, {"id": identifier, "name": spelled, "type": kind})
+        if described := [one for one in group if one.properties]:
+            entity["properties"] = merged_properties(described, spelled, self._strategies, self._documents)
+        return entity
+
+    def cluster_of(self, side: Side) -> int:
+        return self._clusters.of_side(side)
+
+    def of_side(self, side: Side) -> Row | None:
+        return self.by_cluster.get(self.cluster_of(side))
+
+    def create(self, side: Side) -> Row:
+        """The entity of a name that only an asserted fact uses."""
+        key = key_of(side.name, side.type)
+        entity = {"id": short_id("e", key), "name": side.name, "type": side.type}
+        if any(name.key == key for name in self._owners):
+            entity["id"] = short_id("e", key, side.type, side.identity, side.document)
+        self.by_cluster[self.cluster_of(side)] = _assign([], entity)
+        return entity
+
+    def names(self) -> Iterator[Row]:
+        """Which entity each spelling means in each document."""
+        for cluster, uses in self._uses.items():
+            entity = self.by_cluster[cluster]["id"]
+            for name, document in uses:
+                is_own = self._owners[name] == cluster
+                for spelling in name.spellings if len(name.spellings) == 1 else {o.name for o in name.uses[document]}:
+                    yield {
+                        "entity": entity,
+                        "name": spelling,
+                        "document": document,
+                        "key": name.key,
+                        "type": name.type,
+                        "identity": name.identity,
+                        "is_firm": name.is_firm,
+                        "is_own": is_own,
+                    }
+
+    def merges(self) -> Iterator[Row]:
+        for merge in self._clusters.merges:
+            if entity := self.by_cluster.get(self._clusters.of_node(merge.node)):
+                yield merge._asdict() | {"entity": entity["id"]}
+
+    def doubts(self) -> Iterator[Row]:
+        for link in self._clusters.doubts():
+            ends = [self.by_cluster.get(self._clusters.of_use(end, link.document)) for end in (link.short, link.long)]
+            short, long = (self._clusters.nodes.names[end] for end in (link.short, link.long))
+            if ends[0] and ends[1]:
+                yield {
+                    "id": short_id("m", short.key, short.type, long.key, long.type, link.document),
+                    "entity": ends[0]["id"],
+                    "name": str(short),
+                    "document": link.document,
+                    "other_entity": ends[1]["id"],
+                    "other": str(long),
+                    "score": link.score,
+                    "reason": link.reason,
+                }
 
 
-def _cluster(names: set[Name], threshold: float, merges: set[Pair]) -> dict[Name, Name]:
-    clusters = {name: [name] for name in names}
-    # Best first, so that a weak link cannot claim a name that a strong one wants.
-    for match, one, other in scored_pairs(names):
-        left, right = clusters[one], clusters[other]
-        if match.score >= threshold and left is not right and not any(vetoed(a, b) for a in left for b in right):
-            left += right
-            clusters.update(dict.fromkeys(right, left))
-            merges.add(Pair(match, *sorted((one, other), key=lambda name: len(name.key))))
-    return {name: cluster[0] for name, cluster in clusters.items()}
-
-
-def _best_spelling(sightings: list[Sighting]) -> str:
-    """What a person would call it: whole words, in their usual order and case, and then the commonest."""
-    counts = Counter(one.name for one in sightings)
-
-    def merit(name: str) -> tuple[int, bool, bool, int, int]:
-        words = sum(len(token) > 1 for token in without_suffix(name_key(name).split()))
-        return min(words, 2), "," not in name, name != name.lower() and not name.isupper(), counts[name], len(name)
-
-    return max(sorted(counts), key=merit)
-
-
-def _spellings(names: dict[Sighting, Name]) -> dict[Name, str]:
-    groups = defaultdict(list)
-    for one, name in names.items():
-        groups[name].append(one)
-    return {name: _best_spelling(group) for name, group in groups.items()}
-
-
-def _entity(group: list[Sighting], names: dict[Sighting, Name], types_of_key: Counter[str]) -> Row:
-    spelled = _best_spelling(group)
-    name = min(names[one] for one in group if one.name == spelled)
-    firm = [names[one].type for one in group if names[one].is_firm and names[one].type != "other"]
-    kind = min(firm) if firm else likeliest_type(group)
-    # The type is left out of the id where it can be, since more evidence may change it.
-    identifier = short_id("e", name.key) if types_of_key[name.key] == 1 else short_id("e", name.key, name.type)
-    return _assign(group, {"id": identifier, "name": spelled, "type": kind})
-
-
-def _exact_entities(sightings: list[Sighting], titles: dict[str, str]) -> list[Row]:
+def exact_entities(sightings: list[Sighting], documents: Mapping[str, Row]) -> list[Row]:
     groups = defaultdict(list)
     for one in sightings:
         groups[one.type, one.name.casefold() if one.type == "tag" else one.name].append(one)
@@ -109,7 +121,7 @@ def _exact_entities(sightings: list[Sighting], titles: dict[str, str]) -> list[R
             group,
             {
                 "id": short_id("e", "exactly", kind, key),
-                "name": titles[key] if kind == "document" else _best_spelling(group),
+                "name": documents[key]["title"] if kind == "document" else _commonest(group),
                 "type": kind,
             },
         )
@@ -117,9 +129,15 @@ def _exact_entities(sightings: list[Sighting], titles: dict[str, str]) -> list[R
     ]
 
 
+def _commonest(sightings: list[Sighting]) -> str:
+    counts = Counter(one.name for one in sightings)
+    return max(sorted(counts), key=lambda name: (name != name.lower() and not name.isupper(), counts[name]))
+
+
 def _assign(group: list[Sighting], entity: Row) -> Row:
     entity["aliases"] = sorted({one.name for one in group} - {entity["name"]})
-    entity["mentions"] = sum(one.start is not None for one in group)
+    entity["mentions"] = sum([one.start is not None for one in group])
+    entity["properties"] = "{}"
     for one in group:
         one.entity = entity
     return entity

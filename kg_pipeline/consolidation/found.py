@@ -23,6 +23,7 @@ class Sighting:
     method: str = "structure"
     model: str = ""
     same_as: str | None = None
+    properties: str | None = None
     stands_for: "Sighting | None" = None
     """The better sighting of the same words, if another extractor has one."""
     also_found_by: str | None = None
@@ -55,7 +56,7 @@ def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> Found:
         ends = [name for name in ("src", "tgt", "owner") if name in flat.columns]
         return flat.with_columns(pl.col("start", "end") + pl.col("offset"), pl.col(ends) + pl.col("first"))
 
-    columns = "document", "name", "type", "start", "end", "confidence", "method", "model", "same_as"
+    columns = "document", "name", "type", "start", "end", "confidence", "method", "model", "same_as", "properties"
     sightings = [Sighting(*row) for row in rows("mentions").select(columns).iter_rows()]
 
     def facts(kind: str) -> list[Row]:

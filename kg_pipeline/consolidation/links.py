@@ -2,23 +2,23 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from kg_pipeline.consolidation.found import Found
 
 _SUFFIXES = ("", ".md", ".markdown", ".txt")
 
 
-def resolve_links(found: Found, titles: dict[str, str]) -> Found:
+def resolve_links(found: Found, documents: Collection[str]) -> Found:
     """Point each link at its document. A wikilink with no note names a thing; a broken path names nothing."""
-    by_ending = _by_ending(titles)
+    by_ending = _by_ending(documents)
     broken = set()
     for link in found.sightings:
         if link.method != "structure" or link.type not in ("wikilink", "path"):
             continue
         folder = posixpath.dirname(link.document)
         path = posixpath.normpath(posixpath.join(folder, link.name)).lstrip("/")
-        targets = [path + suffix for suffix in _SUFFIXES if path + suffix in titles]
+        targets = [path + suffix for suffix in _SUFFIXES if path + suffix in documents]
         if link.type == "wikilink":
             targets = targets or by_ending.get(link.name.casefold(), [])
         if targets:

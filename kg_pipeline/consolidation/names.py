@@ -2,43 +2,46 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 
-COMPANY_SUFFIXES = frozenset(
-    {"inc", "incorporated", "corp", "corporation", "co", "company", "ltd", "limited", "llc", "llp", "lp", "plc"}
-    | {"gmbh", "ag", "sa", "sarl", "bv", "nv", "oy", "ab", "pty", "kk", "spa"}
-)
-_GENERATIONS = frozenset({"jr", "sr", "ii", "iii", "iv", "phd"})
-_LEADING = frozenset({"the", "mr", "mrs", "ms", "mx", "dr", "prof", "sir"})
+from kg_pipeline.model.ids import short_id
+
+_AFTER_COMMA = re.compile(r"(?:jr|sr|ii|iii|iv|phd|md|esq|inc|corp|co|ltd|llc|llp|plc|gmbh)\W*")
 _TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+[+#]*")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
+_APOSTROPHE = re.compile(r"\s?['’]s$|['’]|\s['’](?=s\b)")
+_LETTERS = re.compile(r"(?<!\S)[a-z](?: [a-z])+(?!\S)")
+_UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
-@lru_cache(maxsize=1 << 18)
 def name_key(name: str, is_person: bool = False) -> str:
-    """Lower-case words without accents, punctuation or a title. `+`, `#` and version dots stay."""
-    text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKC", name).casefold())
-    text = unicodedata.normalize("NFC", _ACCENTS.sub("", text)).casefold().replace("&", " and ")
-    text = re.sub(r"\s?['’]s$|['’]", "", text)
-    # "U.S.A." and "USA" are one word; "J. Smith" is two.
-    text = re.sub(r"(?<!\w)(?:[a-z]\.){2,}", lambda letters: letters[0].replace(".", "") + " ", text)
-    surname, comma, given = text.partition(",")
-    if is_person and comma and given.strip(" .") not in _GENERATIONS | COMPANY_SUFFIXES:
-        text = f"{given} {surname}"
-    # Marks such as Devanagari's vowel signs are no word characters to `re`, yet tell names apart.
-    tokens = text.split() if any(unicodedata.category(letter)[0] == "M" for letter in text) else _TOKEN.findall(text)
-    while len(tokens) > 1 and tokens[0] in _LEADING:
-        tokens.pop(0)
-    return " ".join(tokens) or " ".join(name.casefold().split())
+    """Lower-case words without accents, punctuation or "the". `+`, `#` and version dots stay."""
+    text = name.lower() if name.isascii() else _folded(name)
+    if text.replace(" ", "").isalpha():
+        tokens = text.split()
+    else:
+        text = _APOSTROPHE.sub("", text).replace("&", " and ")
+        surname, comma, given = text.partition(",")
+        if is_person and comma and not _AFTER_COMMA.fullmatch(given.strip()):
+            text = f"{given} {surname}"
+        tokens = _TOKEN.findall(text) if text.isascii() else _with_marks(text)
+    while len(tokens) > 1 and tokens[0] == "the":
+        del tokens[0]
+    key = " ".join(tokens)
+    # "U.S.A.", "U. S. A." and "USA" are one word.
+    return _LETTERS.sub(lambda run: run[0].replace(" ", ""), key) or " ".join(_folded(name).split())
 
 
-def without_suffix(tokens: list[str]) -> list[str]:
-    while len(tokens) > 1 and (tokens[-1] in COMPANY_SUFFIXES or tokens[-1] == "and"):
-        tokens = tokens[:-1]
-    return tokens
+def name_ids(key: str, type: str, identity: str) -> tuple[str, str]:
+    """A name's id, and the one that it has while a namesake exists. More evidence may change a type."""
+    return short_id("e", key), short_id("e", key, type, identity)
 
 
-def initials_of(key: str) -> set[str]:
-    tokens = without_suffix(key.split())
-    major = [token for token in tokens if token not in ("of", "and", "the", "for", "de", "van", "von")]
-    return {"".join(token[0] for token in words) for words in (tokens, major) if len(words) > 1}
+def _folded(name: str) -> str:
+    text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", name).casefold())
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", text).casefold()).translate(_UNDECOMPOSED)
+
+
+def _with_marks(text: str) -> list[str]:
+    """Marks such as Devanagari's vowel signs are no word characters to `re`, yet tell names apart."""
+    masked = "".join("a" if unicodedata.category(letter)[0] == "M" else letter for letter in text)
+    return [text[token.start() : token.end()] for token in _TOKEN.finditer(masked)]

@@ -1,11 +1,12 @@
 """The annotations that a JSON line brought, as findings."""
 
+import json
 from typing import Any
 
 from kg_pipeline.model.documents import Document
 from kg_pipeline.model.findings import Decision, Findings, Mention, Relation
 from kg_pipeline.model.stance import label_words, stance_of
-from kg_pipeline.model.supplied import Annotations, SuppliedDecision
+from kg_pipeline.model.supplied import Annotations, SuppliedDecision, SuppliedMention
 
 METHOD, MODEL, VERSION = "manual", "supplied", 1
 
@@ -14,10 +15,7 @@ def supplied_findings(document: Document) -> Findings:
     annotations = Annotations.model_validate_json(document.annotations or "{}")
     text = document.text
     found = Findings()
-    index = [
-        found.mention(Mention(" ".join(text[m.start : m.end].split()), m.type.casefold(), m.start, m.end))
-        for m in annotations.mentions
-    ]
+    index = [found.mention(_mention(given, text)) for given in annotations.mentions]
     for relation in annotations.relations:
         src, tgt = annotations.mentions[relation.src], annotations.mentions[relation.tgt]
         start, end = min(src.start, tgt.start), max(src.end, tgt.end)
@@ -30,6 +28,12 @@ def supplied_findings(document: Document) -> Findings:
         ]
         found.decisions.append(_decision(decision, text, ends, [found.mentions[end].name for end in ends]))
     return found
+
+
+def _mention(given: SuppliedMention, text: str) -> Mention:
+    name = " ".join(text[given.start : given.end].split())
+    properties = json.dumps(given.properties, ensure_ascii=False, sort_keys=True) if given.properties else None
+    return Mention(name, given.type.casefold(), given.start, given.end, properties=properties)
 
 
 def _decision(given: SuppliedDecision, text: str, ends: list[int], names: list[str]) -> Decision:

@@ -12,6 +12,10 @@ class ModelUnavailableError(KgError):
     """A model could not be downloaded or loaded."""
 
 
+class UnknownEntityError(KgError):
+    """No entity has the name."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, with its leading space; empty if no choice is near."""
     by_folded = {choice.casefold(): choice for choice in choices}

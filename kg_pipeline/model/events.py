@@ -25,6 +25,7 @@ _CONTEXT: Columns = {
     **_texts("valid_from valid_until policy_ref"),
     "confidence_score": _NUMBER,
 }
+_SIDE = pl.Struct({**_texts("name type"), "is_firm": _FLAG, **_texts("identity document entity")})
 
 EVENTS: dict[str, Columns] = {
     # A version of a document, written once however often it comes and goes.
@@ -60,6 +61,13 @@ EVENTS: dict[str, Columns] = {
         "stale": _FLAG,
         "chunks": _many({**_SPAN, **_texts("topic date"), "is_subtopic": _FLAG, "keys": pl.List(_TEXT)}),
         "keys": pl.List(_TEXT),
+    },
+    # What a person said: "merge" or "separate" two names, "assert" or "retract" a fact, or "undo" one of these.
+    "judgements": {
+        **_texts("id action"),
+        "left": _SIDE,
+        "right": _SIDE,
+        **_texts("relation valid_from valid_until undoes note at"),
     },
     # The model that stands for a requested one, so that verdicts stay put when the hub's offer changes.
     "pins": _texts("role requested model"),

@@ -3,10 +3,12 @@
 import json
 from hashlib import blake2b
 
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
 
 def digest(*parts: object) -> str:
     """A 128-bit hash of JSON values, for keys and versions."""
-    return digest_bytes(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode())
+    return digest_bytes(_encode(parts).encode())
 
 
 def digest_bytes(content: bytes) -> str:

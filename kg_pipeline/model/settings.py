@@ -94,38 +94,45 @@ def parse_settings(text: str, file: str) -> Settings:
             'Write each key once, as key = "text", key = 0.85 or key = ["a", "b"].'
         ) from None
     except ValidationError as error:
-        raise KgError("\n".join(_explain(problem, text, file) for problem in error.errors())) from None
+        raise KgError(
+            "\n".join(f"{file}:{_line_of(_path(one), text)}: {explain(one)}" for one in error.errors())
+        ) from None
     if "llm" in settings.extraction.methods and not settings.llm.model:
         line = _line_of(["extraction", "methods"], text)
         raise KgError(f'{file}:{line}: the method "llm" needs a model. Under [llm], set base_url and model = "NAME".')
     return settings
 
 
-def _explain(problem: Any, text: str, file: str) -> str:
-    path = [part for part in problem["loc"] if isinstance(part, str)]
+def _path(problem: Any) -> list[str]:
+    return [part for part in problem["loc"] if isinstance(part, str)]
+
+
+def explain(problem: Any) -> str:
+    """One of pydantic's errors in a user's words."""
+    path = _path(problem)
     key, given = ".".join(path), problem["input"]
-    place = f"{file}:{_line_of(path, text)}"
     if problem["type"] == "value_error":
         # The value is left out, since an address may have a password in it.
-        return f"{place}: {key} must be {problem['ctx']['error']}."
+        return f"{key} must be {problem['ctx']['error']}."
     if problem["type"] == "extra_forbidden" and "key" in path[-1].casefold():
-        return f'{place}: unknown key "{key}". A key is never kept in a workspace: set $KG_LLM_API_KEY.'
+        return f'unknown key "{key}". A key is never kept in a workspace: set $KG_LLM_API_KEY.'
     if problem["type"] == "extra_forbidden":
-        return f'{place}: unknown key "{key}".{_suggest_key(path)}'
+        return f'unknown key "{key}".{_suggest_key(path)}'
     if problem["type"] == "literal_error":
         choices = re.findall(r"'([^']*)'", problem["ctx"]["expected"])
         hint = did_you_mean(str(given), choices) or f" Choose from: {', '.join(choices)}."
-        return f'{place}: unknown value "{given}" in {key}.{hint}'
+        return f'unknown value "{given}" in {key}.{hint}'
     wanted = {
         "list_type": 'a list, such as ["a", "b"]',
         "float_type": "a number without quotes",
         "int_type": "a whole number without quotes",
         "string_type": "text in quotes",
         "model_type": f"a section that starts with [{key}]",
+        "dict_type": f"a section that starts with [{key}]",
         "too_short": "a list with at least one item",
         "string_too_short": "text that is not empty",
     }.get(problem["type"], problem["msg"].removeprefix("Input should be "))
-    return f"{place}: {key} must be {wanted}, but is {given!r}."
+    return f"{key} must be {wanted}, but is {given!r}."
 
 
 def _suggest_key(path: list[str]) -> str:

@@ -19,6 +19,7 @@ class SuppliedMention(BaseModel):
     start: Index
     end: Index
     type: Label = "other"
+    properties: dict[str, Any] = {}
 
 
 class SuppliedRelation(BaseModel):

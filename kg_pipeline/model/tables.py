@@ -38,7 +38,13 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     | _texts("metadata text"),
     "passages": {**_SPAN, **_texts("title text")},
     "mentions": {**_SPAN, **_texts("text type entity method model")},
-    "entities": {**_texts("id name type"), "aliases": _TEXTS, "mentions": pl.Int64()},
+    "entities": {**_texts("id name type"), "aliases": _TEXTS, "mentions": pl.Int64(), "properties": _TEXT},
+    # Which entity a spelling means in a document. `is_own` says that the name as a whole is that entity's.
+    "names": {**_texts("entity name document key type identity"), "is_firm": pl.Boolean(), "is_own": pl.Boolean()},
+    # Links between names, by their places in the order of all names.
+    "scores": {"score": _NUMBER, "short": pl.Int64(), "long": pl.Int64(), **_texts("document reason")}
+    | {"has_rivals": pl.Boolean()},
+    "doubts": {**_texts("id entity name document other_entity other"), "score": _NUMBER, "reason": _TEXT},
     "merges": {**_texts("entity name into"), "score": _NUMBER, "reason": _TEXT},
     "relations": {
         **_texts("id src type tgt"),

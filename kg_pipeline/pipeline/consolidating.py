@@ -1,26 +1,51 @@
-"""`consolidated_entities`: a pure function of the log and the threshold."""
+"""`consolidated_entities`: a pure function of the log and the settings."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.stage import Stage, fingerprint
+from kg_pipeline.pipeline.stage import Stage, fingerprint, with_late_input
 from kg_pipeline.storage.derived import Receipt
+
+if TYPE_CHECKING:
+    from kg_pipeline.consolidation.consolidate import Scored
+    from kg_pipeline.storage.replay import Active
+
+
+def _findings(project: Project) -> str:
+    return fingerprint(project.log.head("activations"))
 
 
 def _inputs(project: Project) -> str:
-    return fingerprint(project.log.head("activations"), project.settings.consolidation.model_dump())
+    settled = fingerprint(_findings(project), project.settings.consolidation.model_dump())
+    return with_late_input(settled, project.log.head("judgements"))
+
+
+def scored(project: Project) -> tuple[Active, Scored]:
+    """The log's present with its names compared, by the scores that were kept if they are still for it."""
+    from kg_pipeline.consolidation.consolidate import score
+    from kg_pipeline.storage.replay import replay
+
+    last = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
+    active = replay(project.log)
+    kept = project.derived.read(last, "scores") if last and last.details.get("scored") == _findings(project) else None
+    return active, score(active, kept)
 
 
 def _build(project: Project) -> Receipt:
     from kg_pipeline.consolidation.consolidate import consolidate
-    from kg_pipeline.storage.replay import replay
+    from kg_pipeline.model.judgements import in_force
+    from kg_pipeline.storage.replay import judgements
 
     inputs = _inputs(project)
-    documents, passages, chunks, findings = replay(project.log)
-    tables = {"documents": documents, "passages": passages}
-    tables |= consolidate(documents, chunks, findings, project.settings.consolidation)
-    counts = {name: frame.height for name, frame in tables.items()}
-    counts["stale_documents"] = int(documents["stale"].sum())
+    active, names = scored(project)
+    tables = {"documents": active.documents, "passages": active.passages}
+    tables |= consolidate(names, in_force(judgements(project.log)), project.settings.consolidation)
+    counts = {name: frame.height for name, frame in tables.items() if name not in ("names", "scores")}
+    counts["stale_documents"] = int(active.documents["stale"].sum())
     counts["tasks"] = tables["records"]["class"].to_list().count("Task")
-    return Receipt(inputs, project.derived.write(tables), counts)
+    return Receipt(inputs, project.derived.write(tables), counts, details={"scored": _findings(project)})
 
 
 CONSOLIDATED_ENTITIES = Stage("consolidated_entities", "extracted_events", _inputs, _build)

@@ -18,7 +18,9 @@ from kg_pipeline.storage.derived import Receipt
 
 if TYPE_CHECKING:
     import numpy as np
+    import polars as pl
 
+    from kg_pipeline.model.tables import Tables
     from kg_pipeline.providers.embeddings import Embedder
 
 
@@ -38,12 +40,9 @@ def _inputs(project: Project) -> str:
 
 
 def _build(project: Project) -> Receipt:
-    from kg_pipeline.governance.gate import judge
-
     consolidated = require(project, CONSOLIDATED_ENTITIES)
     statements, entities = (project.derived.read(consolidated, name) for name in ("statements", "entities"))
-    embedder = _concept_model(project) if project.policy.uses_concepts else None
-    tables = judge(statements, entities, project.policy, embedder)
+    tables = verdicts(project, statements, entities, pin=True)
     _log_policy(project)
     outcomes = tables["decisions"]["outcome"]
     counts = {
@@ -55,7 +54,14 @@ def _build(project: Project) -> Receipt:
     return Receipt(_inputs(project), project.derived.write(tables), counts, {"warnings": warnings})
 
 
-def _concept_model(project: Project) -> Embedder:
+def verdicts(project: Project, statements: pl.DataFrame, entities: pl.DataFrame, *, pin: bool) -> Tables:
+    from kg_pipeline.governance.gate import judge
+
+    embedder = _concept_model(project, pin) if project.policy.uses_concepts else None
+    return judge(statements, entities, project.policy, embedder)
+
+
+def _concept_model(project: Project, pin: bool) -> Embedder:
     """The model that this workspace first got under the requested name, so that its verdicts stay put."""
     import polars as pl
 
@@ -72,7 +78,7 @@ def _concept_model(project: Project) -> Embedder:
         ) from None
     # A folder goes by the name that the settings give it, since the workspace may move.
     name = requested if embedder.id == locate_model(project.paths.root, requested) else embedder.id
-    if not pins.len():
+    if pin and not pins.len():
         project.log.commit(pins=[{"role": "concepts", "requested": requested, "model": name}])
     return _Named(name, embedder)
 

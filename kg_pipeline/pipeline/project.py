@@ -1,11 +1,14 @@
 """A workspace opened for work: its settings and rules as read at one moment, and its stores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from kg_pipeline.governance.policy import Policy, load_policy
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.overrides import overridden
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import Settings, parse_settings
 from kg_pipeline.sources.decoding import UnreadableError, decode
@@ -33,9 +36,21 @@ class Project:
         names = (path.relative_to(self.paths.root).as_posix() for path in _rule_files(self.paths.root / RULES_FOLDER))
         return {name: self._read(name) for name in sorted(names)}
 
-    def _read(self, name: str) -> str:
+    def trying(self, overrides: Mapping[str, Any], rules: Path | None) -> "Project":
+        """A copy with other settings, and with a rule file in place of the one that has its name, or beside them."""
+        trial = copy(self)
+        trial.settings = overridden(self.settings, overrides)
+        if rules is not None:
+            namesakes = [name for name in self.rule_files if Path(name).name == rules.name]
+            itself = [name for name in namesakes if (self.paths.root / name).resolve() == rules.resolve()]
+            kept = {name: text for name, text in self.rule_files.items() if name not in (itself or namesakes)}
+            trial.rule_files = kept | {str(rules): self._read(str(rules), Path.cwd())}
+        trial.policy = load_policy(trial.rule_files, trial.settings.concepts)
+        return trial
+
+    def _read(self, name: str, folder: Path | None = None) -> str:
         try:
-            return decode((self.paths.root / name).read_bytes())
+            return decode(((folder or self.paths.root) / name).read_bytes())
         except UnreadableError as error:
             raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
         except OSError as error:

@@ -25,6 +25,11 @@ class Stage:
         # A failure is never cached: the next run tries again.
         return not receipt or bool(receipt.notices.get("failed")) or receipt.inputs != self.inputs(project)
 
+    def is_settled(self, project: Project) -> bool:
+        """Up to date, but perhaps for what commands have added to the log since."""
+        receipt = project.derived.receipt(self.name)
+        return receipt is not None and receipt.inputs.partition("+")[0] == self.inputs(project).partition("+")[0]
+
     def refresh(self, project: Project) -> Receipt:
         with run_lock(project.paths, project.progress):
             receipt = self.build(project)
@@ -35,6 +40,11 @@ class Stage:
 def fingerprint(*inputs: object) -> str:
     """A new release may derive better tables from the same log, so it counts as an input."""
     return digest(_release(), *inputs)
+
+
+def with_late_input(settled: str, head: str | None) -> str:
+    """Commands add judgements while a run is going. That makes its result stale, but does not stop it."""
+    return f"{settled}+{head}" if head else settled
 
 
 @cache
@@ -51,6 +61,6 @@ def state_of(project: Project, stage: str) -> str | None:
 def require(project: Project, stage: Stage) -> Receipt:
     """An earlier stage's result, provided that it is the one that the log and the settings call for."""
     receipt = project.derived.receipt(stage.name)
-    if not receipt or receipt.inputs != stage.inputs(project):
+    if not receipt or not stage.is_settled(project):
         raise KgError(f"{stage.name} is out of date. Materialise it and what follows it, or run `kg run`.")
     return receipt

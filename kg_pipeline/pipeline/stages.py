@@ -1,5 +1,6 @@
 """The stages in the order that data flows, and which of them have work to do."""
 
+from kg_pipeline.model.errors import KgError
 from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
 from kg_pipeline.pipeline.extracting import EXTRACTED_EVENTS
 from kg_pipeline.pipeline.gating import GATED_DECISIONS
@@ -7,6 +8,7 @@ from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.publishing import GRAPH_PROJECTION, VECTOR_PROJECTION
 from kg_pipeline.pipeline.sourcing import SOURCE_DOCUMENTS
 from kg_pipeline.pipeline.stage import Stage, state_of
+from kg_pipeline.storage.lock import run_lock_if_free
 
 WRITING = (SOURCE_DOCUMENTS, EXTRACTED_EVENTS)
 """These read files and models, and add to the log."""
@@ -26,3 +28,22 @@ def stale_stages(project: Project, among: tuple[Stage, ...] = STAGES) -> list[st
             if stage is not SOURCE_DOCUMENTS or state_of(project, stage.name) != stage.inputs(project):
                 changing.add(stage.name)
     return stale
+
+
+def catch_up(project: Project) -> str | None:
+    """Publish what commands have added to the log, if that is all that is new. Otherwise, says what is in the way.
+
+    The search index is left to the next run: loading its model takes longer than all the rest.
+    """
+    with run_lock_if_free(project.paths) as is_free:
+        if not is_free:
+            return "another run is working."
+        if not all(stage.is_settled(project) for stage in (CONSOLIDATED_ENTITIES, GATED_DECISIONS)):
+            return "the graph is behind the documents, the settings or the rules too."
+        try:
+            for stage in (CONSOLIDATED_ENTITIES, GATED_DECISIONS, GRAPH_PROJECTION):
+                if stage.is_stale(project):
+                    stage.refresh(project)
+        except KgError as error:
+            return str(error)
+    return None

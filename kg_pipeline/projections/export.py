@@ -12,7 +12,7 @@ from kg_pipeline.model.tables import Tables
 from kg_pipeline.storage.files import replacing
 from kg_pipeline.storage.paths import EXPORT_MARKER, exported_files
 
-_JSON_COLUMNS = ("fields", "metadata")
+_JSON_COLUMNS = ("fields", "metadata", "properties")
 
 
 def _write_jsonl(frame: pl.DataFrame, file: BinaryIO) -> None:

@@ -1,5 +1,6 @@
 """All that is known of an entity."""
 
+import json
 from datetime import date
 
 import polars as pl
@@ -16,11 +17,12 @@ def describe(snapshot: Snapshot, name: str, day: str | None = None) -> Row:
     entity, namesakes = find_entity(snapshot, name)
     touches = (pl.col("src") == entity["id"]) | (pl.col("tgt") == entity["id"])
     return entity | {
+        "properties": json.loads(entity["properties"]),
         "merges": snapshot["merges"].filter(entity=entity["id"]).drop("entity").to_dicts(),
         "relations": _with_periods(snapshot, snapshot["relations"].filter(touches), day),
         "decisions": list_decisions(snapshot, touches & (pl.col("outcome") != REJECT), day=day),
         "tasks": list_tasks(snapshot, entity["id"], day),
-        "mentions": _in_their_lines(
+        "mentions": in_their_lines(
             snapshot, snapshot["mentions"].filter(written_by(snapshot, day), entity=entity["id"])
         ),
         "namesakes": namesakes,
@@ -39,7 +41,7 @@ def _with_periods(snapshot: Snapshot, relations: pl.DataFrame, day: str | None) 
     return [row for row in rows if row["id"] in holding]
 
 
-def _in_their_lines(snapshot: Snapshot, mentions: pl.DataFrame) -> list[Row]:
+def in_their_lines(snapshot: Snapshot, mentions: pl.DataFrame) -> list[Row]:
     texts = dict(snapshot["documents"].select("id", "text").iter_rows())
     rows = with_evidence(snapshot, mentions)
     for row in rows:

@@ -1,5 +1,6 @@
 """Search by keywords and by meaning at once."""
 
+import json
 from collections import defaultdict
 
 import polars as pl
@@ -43,7 +44,7 @@ def search(snapshot: Snapshot, query: str, k: int, kind: Kind, progress: Progres
     hits = findable.join(ranked, on="key", maintain_order="left").drop("key", "words")
     hits = hits.sort("score", descending=True, maintain_order=True).head(min(k, hits.height))
     if kind == "entities":
-        return hits.to_dicts()
+        return [hit | {"properties": json.loads(hit["properties"])} for hit in hits.to_dicts()]
     rows = with_evidence(snapshot, hits, ("src", "tgt") if kind == "decisions" else ())
     return [{name: value for name, value in row.items() if name != "quote"} for row in rows]
 

@@ -76,6 +76,10 @@ class Derived:
             elif entry.name.startswith(SCRATCH):
                 entry.unlink()
 
+    def forget(self, stage: str) -> None:
+        """What is published stays, since its manifest pins it."""
+        (self._folder / f"{stage}.json").unlink(missing_ok=True)
+
     def _file(self, receipt: Receipt, name: str) -> Path:
         return self._folder / receipt.tables[name] / f"{name}.parquet"
 

@@ -25,7 +25,21 @@ def run_lock(paths: Paths, progress: Progress) -> Iterator[None]:
         lock.release()
 
 
+@contextmanager
+def run_lock_if_free(paths: Paths) -> Iterator[bool]:
+    lock = FileLock(paths.state / "run.lock", is_singleton=True)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        lock.release()
+
+
 def commit_lock(paths: Paths) -> FileLock:
-    """Held only while a segment is written, so that a short write need not wait for a run."""
+    """Held only while a segment is written, so that a short write need not wait for a run. Re-entrant."""
     paths.prepare()
-    return FileLock(paths.state / "commit.lock")
+    return FileLock(paths.state / "commit.lock", is_singleton=True)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from kg_pipeline.model.judgements import Judgement
 from kg_pipeline.model.tables import conform
 from kg_pipeline.storage.log import Log
 
@@ -30,6 +31,13 @@ def replay(log: Log) -> Active:
     extractions = log.scan("extractions").join(used, on="key", how="semi", maintain_order="left")
     findings = used.join(extractions.unique("key", keep="last", maintain_order=True), on="key").collect()
     return Active(conform("documents", documents), _passages(documents, chunks), chunks.drop("end", "keys"), findings)
+
+
+def judgements(log: Log) -> list[Judgement]:
+    """All that were ever made, oldest first."""
+    if not log.head("judgements"):
+        return []
+    return [Judgement.from_event(event) for event in log.scan("judgements").collect().iter_rows(named=True)]
 
 
 def _passages(documents: pl.DataFrame, chunks: pl.DataFrame) -> pl.DataFrame:

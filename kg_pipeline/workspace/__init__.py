@@ -2,7 +2,9 @@
 
 from kg_pipeline.workspace.asking import Asking
 from kg_pipeline.workspace.building import Building
+from kg_pipeline.workspace.judging import Judging
+from kg_pipeline.workspace.trying import Trying
 
 
-class Workspace(Building, Asking):
+class Workspace(Building, Asking, Judging, Trying):
     """A folder of documents and the graph built from it. A user's mistake raises `KgError`."""

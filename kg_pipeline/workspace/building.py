@@ -24,7 +24,7 @@ class Building(Base):
     def run(self) -> RunReport:
         """Bring the graph up to date with the files, the settings and the rules, redoing only what is stale."""
         from kg_pipeline.pipeline.reports import report_run
-        from kg_pipeline.pipeline.stages import STAGES, stale_stages
+        from kg_pipeline.pipeline.stages import STAGES, catch_up, stale_stages
         from kg_pipeline.providers.endpoints import endpoints_in_use
         from kg_pipeline.storage.lock import run_lock
 
@@ -46,6 +46,8 @@ class Building(Base):
                         project.log.verify()
                     self._materialize(project, stale)
                     materialized += stale
+            # A judgement made meanwhile found this run in its way.
+            catch_up(project)
             return report_run(project, materialized)
 
     def dry_run(self) -> Estimate:
@@ -77,6 +79,7 @@ class Building(Base):
             raise KgError(f"{self.path} has no log to rebuild from. Start with `kg run`.")
         with run_lock(project.paths, self._progress):
             project.log.verify()
+            project.derived.forget(names[0])
             # The old index serves searches until it is certain that a new one can be built.
             self._materialize(project, names[:-1])
             discard_vectors(project)

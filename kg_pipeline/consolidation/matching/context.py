@@ -1,0 +1,75 @@
+"""What the words around a name say of it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+from kg_pipeline.consolidation.found import Sighting
+from kg_pipeline.consolidation.matching.name import LOCATION, PERSON, Name
+from kg_pipeline.consolidation.matching.words import TITLES
+
+_AFTER_PERSON = re.compile(r",? who\b|, \d\d?, ")
+_ALIAS = re.compile(
+    r"[\"”]?,? ?\(?(?:(?:also|better|commonly|now|formerly) )?(?:known as|a\.?k\.?a\.?|formerly|hereafter|n[ée]e) "
+    r"(?:the )?[\"“]?"
+)
+_BRACKET = re.compile(r" ?\( ?(?:the )?[\"“]?")
+_CLOSED = re.compile(r"[\"”]? ?\)")
+_LISTED = re.compile(r" ?, |,? (?:and|or|vs\.?|versus|in|of) (?:the )?")
+_LONGEST_GAP = 32
+
+
+def suggested_kind(name: Name, texts: Mapping[str, str]) -> str | None:
+    """ "Mr. Orrel" is a person, and "in Essary" a place."""
+    votes: Counter[str] = Counter()
+    for document, sightings in name.uses.items():
+        for one in sightings:
+            if one.start is None or one.end is None:
+                continue
+            text = texts[document]
+            *_, before = "", *text[max(one.start - 16, 0) : one.start].lower().split()
+            if before.rstrip(".") in TITLES or _AFTER_PERSON.match(text, one.end):
+                votes[PERSON] += 1
+            elif before in ("in", "near", "across") and not text.startswith(("'s", "’s"), one.end):
+                votes[LOCATION] += 1
+    return max(sorted(votes), key=votes.__getitem__, default=None)
+
+
+def introductions(placed: list[tuple[Sighting, Name]], text: str) -> Iterator[tuple[Name, Name, bool]]:
+    """Neighbouring names of one document, and whether words say that they are one, or only brackets suggest it."""
+    for (one, first), (other, second) in pairwise(sorted(placed, key=_place)):
+        start, end = one.end or 0, other.start or 0
+        if first is second or not 0 < end - start <= _LONGEST_GAP:
+            continue
+        if _ALIAS.fullmatch(text, start, end):
+            yield first, second, True
+        elif _BRACKET.fullmatch(text, start, end) and _CLOSED.match(text, other.end or 0):
+            yield first, second, False
+
+
+def are_set_apart(one: list[Sighting], other: list[Sighting], text: str) -> bool:
+    """Whether a document lists two names side by side, or marks one inside the other: "Essary City, Essary"."""
+    spans = sorted(
+        (each.start, each.end or 0, side)
+        for side, group in enumerate((one, other))
+        for each in group
+        if each.start is not None
+    )
+    return any(
+        a != b and (start < end or _LISTED.fullmatch(text, end, start))
+        for (_, end, a), (start, _, b) in pairwise(spans)
+    )
+
+
+def takes_over(short: Name, long: Name) -> bool:
+    """Whether the long name is given once in each document that uses the short one, which then takes its place."""
+    return short.kind == long.kind != LOCATION and all(
+        len(long.uses.get(document, ())) == 1
+        and all((one.start or 0) > (long.uses[document][0].start or 0) for one in sightings)
+        for document, sightings in short.uses.items()
+    )
+
+
+def _place(pair: tuple[Sighting, Name]) -> tuple[int | None, int | None, int]:
+    return pair[0].start, pair[0].end, pair[1].index

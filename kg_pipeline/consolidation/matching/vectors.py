@@ -1,0 +1,62 @@
+"""Names that are spelled nearly alike, as nearest neighbours among vectors of their letter pairs.
+
+A slip can fall in any word, so no key finds it. Counts are whole numbers, which makes every distance exact and the
+result the same on any machine. Each name is measured against those that sort near it, forwards and backwards: a slip
+leaves one of its ends whole.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from rapidfuzz.distance import OSA
+
+from kg_pipeline.consolidation.matching.name import LITERAL_TYPES, Name
+
+_DIMENSIONS = 128
+_WINDOW = 64
+_NEAREST = 3
+_FARTHEST = 8
+"""The squared distance that two changed letters make."""
+_LONGEST = 100
+
+
+def spelled_nearly(names: list[Name]) -> Iterator[tuple[int, int]]:
+    """Pairs of names by index, the lower first, that are at most two edits apart."""
+    by_text: dict[str, list[int]] = {}
+    for name in names:
+        if name.type not in LITERAL_TYPES and 5 <= len(text := " ".join(name.core)) <= _LONGEST:
+            by_text.setdefault(text, []).append(name.index)
+    texts = sorted(by_text)
+    if len(texts) < 2:
+        return
+    vectors = _letter_pairs(texts)
+    backwards = sorted(range(len(texts)), key=lambda n: texts[n][::-1])
+    for order in (np.arange(len(texts)), np.array(backwards)):
+        for left, right in _neighbours(vectors, order):
+            if OSA.distance(texts[left], texts[right], score_cutoff=2) <= 2:
+                for one in by_text[texts[left]][:_WINDOW]:
+                    yield from ((min(one, other), max(one, other)) for other in by_text[texts[right]][:_WINDOW])
+
+
+def _letter_pairs(texts: list[str]) -> np.ndarray:
+    letters = np.frombuffer(f" {' '.join(texts)} ".encode("utf-32-le", "replace"), dtype=np.uint32)
+    columns = ((letters[:-1] * np.uint32(31337) + letters[1:]) * np.uint32(2654435761)) >> np.uint32(25)
+    rows = np.repeat(np.arange(len(texts)), [len(text) + 1 for text in texts])
+    vectors = np.zeros((len(texts), _DIMENSIONS), dtype=np.float32)
+    np.add.at(vectors, (rows, columns), np.float32(1))
+    return vectors
+
+
+def _neighbours(vectors: np.ndarray, order: np.ndarray) -> Iterator[tuple[int, int]]:
+    """For each vector, the nearest few among the `_WINDOW` that follow it in this order."""
+    ahead = np.arange(2 * _WINDOW) - np.arange(_WINDOW)[:, None]
+    outside = np.where((ahead > 0) & (ahead <= _WINDOW), np.float32(0), np.float32(np.inf))
+    for start in range(0, len(order), _WINDOW):
+        chosen = order[start : start + 2 * _WINDOW]
+        tile = vectors[chosen]
+        sizes = np.einsum("ij,ij->i", tile, tile)
+        distances = sizes[:_WINDOW, None] + sizes - 2 * (tile[:_WINDOW] @ tile.T) + outside[: len(tile), : len(tile)]
+        if (distances <= _FARTHEST).any():
+            nearest = np.argsort(distances, axis=1, kind="stable")[:, :_NEAREST]
+            rows, ranks = np.nonzero(np.take_along_axis(distances, nearest, axis=1) <= _FARTHEST)
+            yield from zip(chosen[rows].tolist(), chosen[nearest[rows, ranks]].tolist(), strict=True)

@@ -1,0 +1,60 @@
+"""What people have said about names and facts. Judgements hold names, never clusters, which change."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Action = Literal["merge", "separate", "assert", "retract", "undo"]
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    type: str
+    is_firm: bool = False
+    """Its type was beyond doubt, so a namesake of another type is not meant."""
+    identity: str = ""
+    document: str | None = None
+    """Set where only this document's use of the name is meant."""
+    entity: str | None = None
+    """The id of a document, a tag, a folder or a URL, which never changes."""
+
+    def __str__(self) -> str:
+        return f'"{self.name}"' + (f" in {self.document}" if self.document else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgement:
+    id: str = ""
+    action: Action
+    left: Side | None = None
+    right: Side | None = None
+    relation: str | None = None
+    valid_from: str | None = None
+    valid_until: str | None = None
+    """Both as written; they are resolved against `at`."""
+    undoes: str | None = None
+    note: str | None = None
+    at: str = ""
+
+    @classmethod
+    def from_event(cls, event: Mapping[str, Any]) -> "Judgement":
+        sides = {end: Side(**event[end]) for end in ("left", "right") if event[end]}
+        return cls(**{**event, **sides})
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        assert self.left and self.right, "only an undo has no sides"
+        return self.left, self.right
+
+    def __str__(self) -> str:
+        if self.action == "undo":
+            return f"undo {self.undoes}"
+        return f"{self.action} {self.left} {self.relation or 'and'} {self.right}"
+
+
+def in_force(history: Iterable[Judgement]) -> list[Judgement]:
+    """Those that have not been undone, oldest first."""
+    history = list(history)
+    undone = {judgement.undoes for judgement in history}
+    return [judgement for judgement in history if judgement.action != "undo" and judgement.id not in undone]

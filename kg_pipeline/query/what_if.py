@@ -1,0 +1,78 @@
+"""What other settings or rules would make of the log, beside what is published. Nothing is written."""
+
+from collections import defaultdict
+
+import polars as pl
+
+from kg_pipeline.consolidation.consolidate import consolidate
+from kg_pipeline.model.judgements import in_force
+from kg_pipeline.model.tables import Tables
+from kg_pipeline.pipeline.consolidating import scored
+from kg_pipeline.pipeline.gating import verdicts
+from kg_pipeline.pipeline.project import Project
+from kg_pipeline.query.listings import Row
+from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.storage.replay import judgements
+
+_USE = "name", "document", "key", "type", "identity"
+
+
+def difference(snapshot: Snapshot, project: Project) -> Row:
+    """`project` carries the settings and the rules to try."""
+    _, names = scored(project)
+    after = consolidate(names, in_force(judgements(project.log)), project.settings.consolidation)
+    after |= verdicts(project, after["statements"], after["entities"], pin=False)
+    before = {name: snapshot[name] for name in ("entities", "names", "merges", "decisions", "audit")}
+    uses = before["names"].join(after["names"].select(*_USE, now="entity"), on=_USE)
+    return {
+        "entities": {
+            "before": before["entities"].height,
+            "after": after["entities"].height,
+            "merged": _regrouped(uses.select("name", whole="now", part="entity"), after, before),
+            "split": _regrouped(uses.select("name", whole="entity", part="now"), before, after),
+        },
+        "verdicts": _flips(before, after),
+    }
+
+
+def _regrouped(uses: pl.DataFrame, wholes: Tables, parts: Tables) -> list[Row]:
+    """The entities of one state whose mentions belong to several in the other."""
+    mixed = uses.filter(pl.col("part").n_unique().over("whole") > 1).unique().sort(pl.all())
+    whole_names, part_names = (dict(state["entities"].select("id", "name").iter_rows()) for state in (wholes, parts))
+    groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, whole, part in mixed.iter_rows():
+        groups[whole][part].append(name)
+    held = set(parts["merges"].select("name", "into").iter_rows())
+    reasons = defaultdict(list)
+    for merge in wholes["merges"].iter_rows(named=True):
+        if (merge["name"], merge["into"]) not in held:
+            reasons[merge.pop("entity")].append(merge)
+    changes = [
+        {
+            "id": whole,
+            "name": whole_names[whole],
+            "parts": [{"id": part, "name": part_names[part], "names": names} for part, names in group.items()],
+            "merges": reasons[whole],
+        }
+        for whole, group in groups.items()
+    ]
+    return sorted(changes, key=lambda change: (change["name"], change["id"]))
+
+
+def _flips(before: Tables, after: Tables) -> list[Row]:
+    was = before["decisions"].select(decision="id", before="outcome")
+    now = after["decisions"].select("text", "document", "start", "end", decision="id", after="outcome")
+    flipped = now.join(was, on="decision", maintain_order="left").filter(pl.col("before") != pl.col("after"))
+    objections = [_objections(state["audit"], flipped["decision"]) for state in (before, after)]
+    return [
+        row | {"rules_before": objections[0][row["decision"]], "rules_after": objections[1][row["decision"]]}
+        for row in flipped.select("decision", "before", "after", "text", "document", "start", "end").to_dicts()
+    ]
+
+
+def _objections(audit: pl.DataFrame, decisions: pl.Series) -> dict[str, list[Row]]:
+    found = defaultdict(list)
+    fired = audit.filter(pl.col("outcome") != "PASS", pl.col("decision").is_in(decisions.implode()))
+    for entry in fired.select("decision", "rule", "outcome", "reason").iter_rows(named=True):
+        found[entry.pop("decision")].append(entry)
+    return found
