@@ -41,6 +41,10 @@ def _share(value: Any) -> float | None:
     return value if isinstance(value, int | float) and 0 <= value <= 1 else None
 
 
+def _is_true(value: Any) -> bool:
+    return str(value).strip().casefold() == "true"
+
+
 def _folded(value: Any) -> Any:
     return value.strip().casefold() if isinstance(value, str) else value
 
@@ -66,6 +70,7 @@ class RelationItem(_Item):
     quote: Words
     valid_from: Maybe = None
     valid_until: Maybe = None
+    ended: Annotated[bool, BeforeValidator(_is_true)] = False
 
 
 class DecisionItem(_Item):

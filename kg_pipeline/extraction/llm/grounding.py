@@ -30,7 +30,8 @@ def _relation(item: RelationItem, placer: Placer, found: Findings) -> bool:
         return False
     start, end = placer.shifted(quote)
     period = placer.written(item.valid_from, quote), placer.written(item.valid_until, quote)
-    relation = Relation(src, label_of(item.type), placer.party(item.tgt, quote), start, end, CONFIDENCE, *period)
+    tgt = placer.party(item.tgt, quote)
+    relation = Relation(src, label_of(item.type), tgt, start, end, CONFIDENCE, *period, item.ended)
     found.relations += [] if relation in found.relations else [relation]
     return True
 

@@ -14,9 +14,9 @@ Report only what the text states. Copy names, quotes, dates and numbers exactly;
 quote is the whole sentence that states the fact. Use null for what is not stated.
 
 entities: named people, organizations, places, products and systems. Fields: name, type ({types}).
-relations: directed facts between two entities; none that is negated, asked or hypothetical. Fields: src, type, \
-tgt, quote, valid_from, valid_until. type is a verb such as WORKS_AT, REPORTS_TO, MANAGES, OWNS, USES, DEPENDS_ON, \
-PART_OF, LOCATED_IN, IS_A.
+relations: directed facts between two entities; none that is asked, hypothetical or never held. Fields: src, type, \
+tgt, quote, valid_from, valid_until, ended (true if over: left, former, no longer). type is a verb such as WORKS_AT, \
+REPORTS_TO, MANAGES, OWNS, USES, DEPENDS_ON, PART_OF, LOCATED_IN, IS_A.
 decisions: choices made, refused or asked for, one item each. Fields: src (who decided; "I" is the speaker), tgt \
 (whom or what it concerns), relation_type (APPROVES, REJECTS, REFUNDS, ESCALATES, DEFERS or DECIDES), polarity \
 (affirmed, denied or proposed), quote, supporting_sentences (other sentences with its terms), temporal_info, \
@@ -55,7 +55,9 @@ def _one_of(*choices: str) -> dict[str, Any]:
 
 SCHEMA = _object(
     entities=_list_of(name=_TEXT, type=_TEXT),
-    relations=_list_of(src=_TEXT, type=_TEXT, tgt=_TEXT, quote=_TEXT, valid_from=_MAYBE, valid_until=_MAYBE),
+    relations=_list_of(
+        src=_TEXT, type=_TEXT, tgt=_TEXT, quote=_TEXT, valid_from=_MAYBE, valid_until=_MAYBE, ended={"type": "boolean"}
+    ),
     decisions=_list_of(
         src=_MAYBE,
         tgt=_MAYBE,

@@ -157,6 +157,12 @@ def grounded(text, **lists):
     return found
 
 
+@pytest.mark.parametrize(("said", "ended"), [(True, True), ("true", True), ("false", False), (None, False)])
+def test_a_relation_is_ended_only_if_the_model_says_so(said, ended):
+    item = {"src": "Tavi", "type": "WORKS_AT", "tgt": "Quorvane", "quote": "Tavi left Quorvane.", "ended": said}
+    assert [relation.ended for relation in grounded("Tavi left Quorvane.", relations=[item]).relations] == [ended]
+
+
 def test_a_quote_that_stops_short_of_its_number_still_carries_it():
     text = "It rained. Isbet approved a discount for Quorvane of 30%. Then 5% fell."
     item = {"relation_type": "APPROVES", "quote": "Isbet approved a discount", "quantitative_data": "5%"}
