@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kg_pipeline.consolidation.found import EXACT_TYPES, Sighting
+from kg_pipeline.extraction.candidates import ANCHOR
 
 FIRM = 0.98
 """A type at least this sure can keep two like names apart."""
-_BY_ROLE = 0.97
+BY_ROLE = 0.97
+"""How sure a type is that a name has from its place in a sentence."""
 _NAMED = ("person", "organization", "location")
 
 
@@ -16,7 +18,7 @@ def align(sightings: list[Sighting], text: str) -> list[Sighting]:
     """Of one document's sightings, those that stand for themselves. The others get their `stands_for`."""
     tags = {_span(one) for one in sightings if one.type == "tag" and one.start is not None}
     sightings = [one for one in sightings if one.method != "ner" or _span(one) not in tags]
-    placed = [one for one in sightings if one.start is not None and one.type not in EXACT_TYPES]
+    placed = [one for one in sightings if one.start is not None and one.type not in EXACT_TYPES and one.type != ANCHOR]
     for group in _overlapping(sorted(placed, key=_span)):
         if len(group) > 1:
             _settle(group)
@@ -88,7 +90,7 @@ def _settle(group: list[Sighting]) -> None:
             winner.confidence = min(one.confidence, 0.5)
         elif winner.method == "ner" and winner.confidence < FIRM and one.type in _NAMED and " " not in winner.name:
             # What a word does in its sentence tells more than a model's guess at a word it has never seen.
-            winner.type, winner.confidence = one.type, _BY_ROLE
+            winner.type, winner.confidence = one.type, BY_ROLE
 
 
 def _may_nest(one: Sighting, other: Sighting) -> bool:

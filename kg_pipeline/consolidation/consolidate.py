@@ -5,6 +5,7 @@ from collections import defaultdict
 import polars as pl
 
 from kg_pipeline.consolidation.alignment import align
+from kg_pipeline.consolidation.constructions import settle_constructions
 from kg_pipeline.consolidation.entities import group_entities
 from kg_pipeline.consolidation.facts import entity_of, resolve_records, resolve_relations
 from kg_pipeline.consolidation.found import Found, Row, Sighting, flatten
@@ -22,7 +23,8 @@ def consolidate(
     titles = {name: row["title"] for name, row in by_id.items()}
     found = resolve_links(flatten(findings, chunks), titles)
     found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
-    sightings = _aligned(found.sightings, by_id)
+    found = settle_constructions(found._replace(sightings=_aligned(found.sightings, by_id)))
+    sightings = found.sightings
     entities, merges = group_entities(sightings, titles, settings.threshold)
     return {
         "entities": table("entities", entities).sort("name", "id"),

@@ -21,7 +21,7 @@ ADVERBS = words(
     """actually again all almost already also always anyway both currently directly earlier eventually finally first
     formally fully heavily here however indeed instead internally just later mainly meanwhile mostly never not now
     officially often once only otherwise personally previously primarily quickly rather really recently soon still then
-    there therefore thus together too unanimously usually verbally very well yet"""
+    there anymore therefore thus together too unanimously usually verbally very well yet"""
 )
 FUNCTION_WORDS = (
     DETERMINERS
@@ -38,7 +38,25 @@ FUNCTION_WORDS = (
         lol hmm ew wow oops cool nice iirc otoh tbc aob toc wdyt various"""
     )
 )
-TITLES = words("mr mrs ms mx dr prof professor sir ceo cto cfo coo vp president director chair chairman")
+ABBREVIATED_TITLES = words("mr mrs ms mx dr prof gov sen rep rev capt lt sgt col adm")
+TITLES = (ABBREVIATED_TITLES - {"rep", "rev", "col", "adm", "gov", "sen", "lt"}) | words(
+    """professor sir dame ceo cto cfo coo cio ciso cmo vp svp evp president director chair chairman chairwoman
+    spokesman spokeswoman spokesperson senator governor mayor"""
+)
+SUFFIX = re.compile(r"Inc|Corp|Co|Ltd|Bros|Jr|Sr")
+"""Abbreviations that end a name, and keep their full stop."""
+REGION = re.compile(
+    r"(?:[A-Z]\.){1,2}[A-Z]\.?|(?:Ala|Ariz|Ark|Calif|Colo|Conn|Del|Fla|Ga|Ill|Ind|Kan|Ky|La|Md|Mass|Mich|Minn|Miss|Mo"
+    r"|Mont|Neb|Nev|Okla|Ore|Pa|Tenn|Tex|Va|Vt|Wash|W\.Va|Wis|Wyo)\.?"
+)
+"""How an address abbreviates its state or country."""
+NAME_HEADS = words(
+    """Academy Agency Airport Army Association Bank Battle Board Bridge Bureau Castle Center Centre Church College
+    Commission Committee Company Council County Court Department Depot District Embassy Empire Foundation Group Hall
+    Hospital Hotel House Institute Island Isle Kingdom Lake League Library Ministry Museum Navy Observatory Office Park
+    Party Republic River Road School Society Square Station Street Theater Theatre Tower Union University Valley"""
+)
+"""Nouns that are part of the name beside them, and no name alone."""
 CALENDAR = re.compile(
     r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august|september|october"
     r"|november|december|feb|apr|aug|sept?|oct|nov|dec|q[1-4]|h[12]|fy\d*|eo[dwmqy]|utc|gmt|[cep][sd]?t|[ap]m"

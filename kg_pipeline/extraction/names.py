@@ -1,7 +1,6 @@
 """Names of people, organisations and places, found by a NER model."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from kg_pipeline.extraction import english
@@ -12,15 +11,6 @@ from kg_pipeline.model.progress import Progress
 from kg_pipeline.providers.folders import locate_model, model_revision
 from kg_pipeline.sources.markup import CODE_SPAN
 
-# A name holds no markup and no list of names.
-_PART = re.compile(
-    r"[^\s,;:|()\[\]<>\"“”*`/](?:[^\s,;:|()\[\]<>\"“”*`/]|[ \xa0](?! )|\s*\n[ \t]*|, (?=(?:Inc|Ltd|LLC)\b)|/(?=\d))*"
-)
-_DANGLING_START = re.compile(r"(?:[-–—.'’&\s]|(?:of|and|for|the)\s)+")
-_DANGLING_END = re.compile(r"(?:[-–—&\s]|['’]s?|\s(?i:of|and|for|the)){1,6}$")
-_HEAD = re.compile(r"\b[A-Z][a-z]+ $")
-_FIRST_HALF = re.compile(r"\b[A-Z]{2,}-$")
-_SECOND_HALF = re.compile(r"-[A-Z]{2,}\b")
 _LEAST_SURE = 0.5
 
 
@@ -43,13 +33,14 @@ class Names:
         self.recognizer = load_recognizer(self._location, self._progress)
 
     def extract(self, view: View) -> Findings:
+        from kg_pipeline.extraction.boundaries import whole_names
+
         prose = _prose(*view)
         found = Findings()
-        for name in self.recognizer.names(prose, english.is_common):
-            for start, end in _parts(prose, name.start, name.end):
-                words = " ".join(prose[start:end].split())
-                if name.score >= _LEAST_SURE and _is_plausible(words, name.type):
-                    found.mention(Mention(words, name.type, start, end, round(name.score, 3)))
+        for name in whole_names(prose, lambda text: self.recognizer.names(text, english.is_common)):
+            words = " ".join(prose[name.start : name.end].split())
+            if name.score >= _LEAST_SURE and _is_plausible(words, name.type):
+                found.mention(Mention(words, name.type, name.start, name.end, round(name.score, 3)))
         return found
 
 
@@ -71,24 +62,6 @@ def _prose(text: str, lead: str) -> str:
         if block.end < len(text) and not words.rstrip().endswith((".", "!", "?", ":", ",")):
             letters[block.end] = ";"
     return CODE_SPAN.sub(lambda code: " " * len(code[0]), "".join(letters))
-
-
-def _parts(prose: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    for part in _PART.finditer(prose, start, end):
-        left, right = part.span()
-        if prose.startswith("of ", left) and (head := _HEAD.search(prose, max(left - 30, 0), left)):
-            left = head.start()
-        elif dangling := _DANGLING_START.match(prose, left, right):
-            left = dangling.end()
-        if dangling := _DANGLING_END.search(prose, left, right):
-            right = dangling.start()
-        # The model often takes only one half of "JSON-LD".
-        if prose[left : left + 2].isupper() and (half := _FIRST_HALF.search(prose, max(left - 12, 0), left)):
-            left = half.start()
-        if prose[right - 2 : right].isupper() and (half := _SECOND_HALF.match(prose, right)):
-            right = half.end()
-        if right - left > 1:
-            yield left, right
 
 
 def _is_plausible(name: str, kind: str) -> bool:

@@ -1,9 +1,10 @@
 """Whole names and noun phrases, found without a model."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from kg_pipeline.extraction import english
+from kg_pipeline.extraction import english, posts
 from kg_pipeline.model.findings import Mention
 
 CONFIDENCE = 0.6
@@ -12,10 +13,13 @@ _HINT = 0.3
 
 _TOKEN = re.compile(r"`[^`\s]{2,80}`|[^\W_](?:[\w\u0300-\u036f]|[-'’.&/](?=\w))*(?:\+\+|#(?!\w))?")
 _CLITIC = re.compile(r"['’](?:s|ll|d|ve|re|m|t)$", re.IGNORECASE)
+_ADJECTIVE = re.compile(r"(?<=\w)-(?:based|born|owned|led|backed|funded|run|made|area|style)$")
+_FULL_STOP = re.compile(r" ?\.(?![\w.])")
+_INITIALS = re.compile(r"[A-Z](?:\.[A-Z])*")
 _GAP = re.compile(r"[ \xa0]|[ \t]*\n[ \t>]*")
 _PARTICLE = re.compile(r" (?:&|de|del|della|da|di|du|la|le|al|bin|van|von|der|den|ter|van de[rn]?|de la) ")
 _INSTITUTIONS = re.compile(r"University|Bank|Department|Ministry|Institute|Board|Office|Council|School|Port|Isle|City")
-_COMPANY_SUFFIX = re.compile(r"(?:Inc|Ltd|LLC|Corp|GmbH|PLC|LLP)")
+_COMPANY_SUFFIX = re.compile(r"(?:Inc|Ltd|LLC|Corp|GmbH|PLC|LLP|Jr|Sr)")
 _VERSION = re.compile(r"v?\d{1,5}(?:\.\d+)*")
 _AFTER_VERSION = re.compile(
     rf"\s*(?:[,.;:)!?](?!\d)|$|{english.any_of(english.FUNCTION_WORDS)}|(?:uses|depends|requires|runs|replaces)\b)"
@@ -60,6 +64,8 @@ def names_in(text: str, start: int, end: int) -> list[Phrase]:
         elif word == "May" and before and before[2][0].isdigit():
             continue
         elif _is_capitalised(word):
+            if adjective := _ADJECTIVE.search(word):
+                token = at, at + adjective.start(), word[: adjective.start()]
             if last and _continues(text, last, token):
                 runs[-1].append(token)
             else:
@@ -67,7 +73,36 @@ def names_in(text: str, start: int, end: int) -> list[Phrase]:
         elif last and last is before and text[last[1] : at] == " " and _is_version(text, token, end):
             runs[-1].append(token)
     opening = tokens[0][0] if tokens else start
-    return sorted(found + [name for run in runs if (name := _trimmed(run, opening))])
+    names = (_trimmed(text, part, opening) for run in runs for part in _between_titles(text, run))
+    return sorted(found + [name._replace(end=with_stop(text, name.start, name.end)) for name in names if name])
+
+
+def with_stop(text: str, start: int, end: int) -> int:
+    """The end of a name, past the full stop of a closing abbreviation: "Inc.", "Jr.", "S.A."."""
+    stop = _FULL_STOP.match(text, end)
+    if not stop or start == end:
+        return end
+    last = text[start:end].rsplit(maxsplit=1)[-1]
+    is_region = english.REGION.fullmatch(last) and ("." in last or text[max(start - 2, 0) : start] == ", ")
+    return stop.end() if (is_region or english.SUFFIX.fullmatch(last)) and last[-1] != "." else end
+
+
+def _between_titles(text: str, run: list[Token]) -> Iterator[list[Token]]:
+    """Both names in "Quorvane Vice President Isbet Marlune"."""
+    words = [token[2].casefold().removeprefix("ex-") for token in run]
+    if all(word in posts.JOBS or word in posts.QUALIFIERS for word in words) and words[-1] in posts.JOBS:
+        return
+    part: list[Token] = []
+    for n, (token, word) in enumerate(zip(run, words, strict=True)):
+        is_abbreviated = word in english.ABBREVIATED_TITLES and text[token[1] : token[1] + 1] == "."
+        if word in english.TITLES or is_abbreviated or (word in posts.JOBS and len(run) - n > 2):
+            while part and part[-1][2].casefold() in posts.QUALIFIERS | posts.JOBS:
+                part.pop()
+            yield part
+            part = []
+        else:
+            part.append(token)
+    yield part
 
 
 def _is_version(text: str, token: Token, end: int) -> bool:
@@ -82,21 +117,23 @@ def _continues(text: str, last: Token, token: Token) -> bool:
     return bool(
         _GAP.fullmatch(gap)
         or _PARTICLE.fullmatch(gap)
-        or (gap == ". " and (len(last[2]) == 1 or last[2] == "St"))
+        or (gap == ". " and (_INITIALS.fullmatch(last[2]) or last[2] in ("St", "Mt", "Ft")))
         or (gap in (" of ", " of the ") and _INSTITUTIONS.fullmatch(last[2]))
         or (gap == ", " and _COMPANY_SUFFIX.fullmatch(word))
     )
 
 
-def _trimmed(run: list[Token], opening: int) -> Phrase | None:
-    """Without the words that are capitalised only because they open a sentence, or are a title or a date."""
+def _trimmed(text: str, run: list[Token], opening: int) -> Phrase | None:
+    """Without the words that are capitalised only because they open a sentence, or are a date."""
 
     def is_no_name(token: Token) -> bool:
         word = token[2].casefold()
+        if len(word) == 1 and word.isalpha() and text.startswith(". ", token[1]) and len(run) > 1:
+            return False
         return word in english.FUNCTION_WORDS or bool(english.CALENDAR.fullmatch(word)) or word[0].isdigit()
 
-    titles = [n for n, token in enumerate(run) if token[2].casefold() in english.TITLES]
-    run = run[titles[-1] + 1 :] if titles else run
+    if run and run[0][2] in ("Former", "Born"):
+        run = run[1:]
     first = run[0][2].casefold() if run and run[0][0] == opening else ""
     if first and (
         english.is_common(first) or first.removesuffix("ed") in english.VERBS or first.endswith(("ded", "ted"))

@@ -1,76 +1,40 @@
 """Relations that a sentence states outright, between whole names or short noun phrases."""
 
 import re
-from typing import NamedTuple
 
-from kg_pipeline.extraction import english
+from kg_pipeline.extraction import english, posts
 from kg_pipeline.extraction.blocks import Block, Page, Sentence
-from kg_pipeline.extraction.context import validity
+from kg_pipeline.extraction.candidates import CANDIDATES, GROUP, anchor
+from kg_pipeline.extraction.periods import period_of
 from kg_pipeline.extraction.phrases import CONFIDENCE, Phrase, listed_from, listed_up_to, noun_phrase_at
+from kg_pipeline.extraction.verbs import PATTERNS, POST, VERB, Pattern
 from kg_pipeline.model.findings import Findings, Mention, Relation
 
-
-class _Pattern(NamedTuple):
-    type: str
-    verb: str
-    src: str | None = None
-    tgt: str | None = None
-    common: bool = False
-    """A common noun phrase may be an end, as well as a name."""
-    passive: bool = False
-
-
-_BE = r"(?:is|are|am|['’]m)(?: (?:also|now|still|currently))?"
-_PATTERNS = (
-    _Pattern(
-        "WORKS_AT", rf"works? (?:at|for)|{_BE} (?:working (?:at|for)|employed (?:at|by))", "person", "organization"
-    ),
-    _Pattern("WORKS_ON", rf"works? on|{_BE} working on", "person"),
-    _Pattern("WORKS_WITH", r"works? with|partners? with"),
-    _Pattern("REPORTS_TO", r"reports? to", "person", "person"),
-    _Pattern("MEMBER_OF", rf"{_BE} (?:a member|members) of|sits? on|joined(?![^.,]* for )"),
-    _Pattern("PART_OF", rf"{_BE} (?:a )?(?:part|subsidiary|division|component) of|belongs? to", common=True),
-    _Pattern("LOCATED_IN", rf"{_BE} (?:based|located|headquartered) in|lives? in", None, "location"),
-    _Pattern("DEPENDS_ON", rf"depends? (?:up)?on|rel(?:y|ies) on|requires?|{_BE} dependent on", common=True),
-    _Pattern("DEPENDS_ON", rf"{_BE} required by", common=True, passive=True),
-    _Pattern("USES", rf"uses?|runs? on|{_BE} (?:using|built (?:on|with)|powered by|written in)", common=True),
-    _Pattern("USES", rf"{_BE} used by", common=True, passive=True),
-    _Pattern("MANAGES", r"manages?|leads?|heads?|chairs?", "person", common=True),
-    _Pattern("MANAGES", rf"{_BE} (?:managed|led|headed|run) by", None, "person", common=True, passive=True),
-    _Pattern("OWNS", r"owns?", common=True),
-    _Pattern("OWNS", rf"{_BE} owned by|['’]s owner is", common=True, passive=True),
-    _Pattern("MAINTAINS", r"maintains?", common=True),
-    _Pattern("MAINTAINS", rf"{_BE} maintained by", common=True, passive=True),
-    _Pattern("FOUNDED", r"(?:co-)?founded", "person", "organization"),
-    _Pattern("FOUNDED", r"was (?:co-)?founded by", "organization", "person", passive=True),
-    _Pattern("ACQUIRED", r"(?:has )?acquired", "organization", "organization"),
-    _Pattern("ACQUIRED", r"(?:was|has been) acquired by", "organization", "organization", passive=True),
-    _Pattern("MAKES", r"makes|manufactures|produces|builds|sells", common=True),
-    _Pattern("SUPPLIES", r"supplies"),
-    _Pattern("PAYS", r"pays?"),
-    _Pattern("REPLACES", r"replaces|replaced|supersedes"),
-    _Pattern("COMPETES_WITH", r"competes? with"),
-    _Pattern("NAMED", rf"{_BE} (?:code-?named|also known as)", common=True),
-    _Pattern("IS_A", rf"{_BE}(?= (?:an?|the|our) )", common=True),
-    _Pattern("HAS_A", r"(?:has|have)(?= an? )", common=True),
+_ADVERBS = r"(?:(?:also|now|still|currently|already|only|mainly|mostly|heavily|both|all|recently|just|then|later)\s+)*"
+_BEFORE_VERB = re.compile(
+    rf"`?\s*(?:\([^()]{{1,60}}\)\s*|(?:,\s+\d\d\s*)?[,(–—_]\s*(?:who|which)\s+|,[^,;]{{1,80}},\s+(?:who\s+)?|,\s+(?=was|is|convicted))?{_ADVERBS}"
 )
-_VERB = re.compile(
-    r"(?:(?<![\w'’-])|(?=['’]))(?:"
-    + "|".join(f"({pattern.verb})".replace(" ", r"\s+") for pattern in _PATTERNS)
-    + r")(?![\w'’-])"
-)
-_ADVERBS = r"(?:(?:also|now|still|currently|already|only|mainly|mostly|heavily|both|all|recently)\s+)*"
-_BEFORE_VERB = re.compile(rf"`?\s*(?:\([^()]{{1,60}}\)\s*|,\s+(?:who|which)\s+|,[^,;]{{1,80}},\s+)?{_ADVERBS}")
 _SAME_SUBJECT = re.compile(rf"\b(?:and|but)\s+{_ADVERBS}$")
 _SPEAKER = re.compile(rf"\bI\s*{_ADVERBS}$")
 _OBJECT_OF = re.compile(rf"{english.any_of(english.PREPOSITIONS)}\s+(?:the\s+)?`?$", re.IGNORECASE)
-_OPENING = re.compile(r"\s*(?:(?:the|an?|our)\s+)?`?")
+_TITLE = english.any_of(english.TITLES | english.ABBREVIATED_TITLES)
+_OPENING = re.compile(rf"\s*(?:(?:the|an?|our)\s+)?(?:(?i:{_TITLE})\.?\s+)*`?")
 _CLAUSE = re.compile(r";|:\s|\bbut\b")
 _DENIED = re.compile(
     r"\b(?:would|could|might|should|false|untrue|deny|denie[sd]|no evidence|nor|when|once|until)\b", re.I
 )
 _CONDITION = re.compile(r"\b(?:if|unless|provided that|in theory)\b")
-_EMPLOYER = re.compile(r"\s+(at|of|for|with)\s+(?:the\s+)?")
+_NO_LONGER = re.compile(r"\b(?:no\s+longer|used\s+to|formerly|previously)\s+$")
+_DOES_NOT = re.compile(r"\bdo(?:es)?(?:\s+not|n['’]t)\s+$")
+_ANY_MORE = re.compile(r"\bany\s?(?:more|longer)\s*(?:[.,;!]|$)")
+_HOLDS_POST = re.compile(rf"\s+(?:(?:an?|the|our)\s+)?(?P<nouns>{posts.NOUNS}){posts.LINK}(?:the\s+)?")
+_PAST = re.compile(r"(?:[\w-]+ed|left|quit|led|had|began|became|grew)\b")
+_MOVES = ("?JOINED", "?LEFT", "?POST")
+# Not "left Isbet a note" or "left Redfinch running".
+_AFTER_MOVE = re.compile(
+    rf"\s*(?:$|[,.;:!()–—]|{english.any_of(english.PREPOSITIONS - {'out', 'off', 'behind', 'up', 'without'})}"
+    r"|(?:and|but|because|last|this|yesterday|today|recently|earlier|back|\w+\s+\w+\s+ago)\b)"
+)
 _POST = re.compile(
     r"(?i)(?:C[A-Z]O|VP|head|lead|chair|founder|president|(?:engine|manag|develop|design|offic|research)er|director"
     r"|analyst|architect|scientist|employee|intern|accountant|counsel|professor)$"
@@ -97,56 +61,74 @@ def find_relations(page: Page, found: Findings) -> None:
 def _read_sentence(plain: str, block: Block, sentence: Sentence, found: Findings) -> None:
     subjects: list[Phrase | Mention] = []
     floor = sentence.start
-    verbs = list(_VERB.finditer(plain, sentence.start, sentence.end))
-    for verb in verbs:
-        pattern = _PATTERNS[(verb.lastindex or 1) - 1]
-        if not _is_asserted(plain, sentence, verb):
+    verbs = list(VERB.finditer(plain, sentence.start, sentence.end))
+    starts = [verb.start() for verb in verbs]
+    for verb, reach in zip(verbs, [*starts[1:], sentence.end], strict=False):
+        pattern = PATTERNS[(verb.lastindex or 1) - 1]
+        post = _HOLDS_POST.match(plain, verb.end(), sentence.end) if pattern.type in (POST, "IS_A") else None
+        if pattern.type == POST and not post:
+            continue
+        over = _over(plain, sentence, verb, reach)
+        if not _is_asserted(plain, sentence, verb, over):
             subjects = []
             continue
-        if not _SAME_SUBJECT.search(plain, floor, verb.start()):
-            subjects = _subjects(plain, block, sentence, verb, pattern, floor)
+        at = over.start() if over else verb.start()
+        if not _SAME_SUBJECT.search(plain, floor, at):
+            subjects = _subjects(plain, block, sentence, at, verb[0] if not over else "used", pattern, floor)
         if not subjects:
             continue
-        objects = _objects(plain, sentence, verb, pattern, [later.start() for later in verbs])
+        if over or posts.FORMER.search(plain, verb.start(), post.end("nouns") if post else verb.end()):
+            pattern = pattern._replace(time="ends" if pattern.time == "ends" else "held")
+        objects = [] if pattern.type == POST else _objects(plain, sentence, verb, pattern, starts)
         floor = objects[-1].end if objects else verb.end()
-        for subject in subjects:
-            for other in objects:
-                _add(plain, sentence, pattern, subject, other, found)
-        if pattern.type == "IS_A" and objects and (employer := _employer(plain, sentence, objects[0])):
-            _add(plain, sentence, _PATTERNS[0], subjects[0], employer, found)
+        claims = [(pattern, other) for other in objects if not (post and pattern.time == "held")]
+        for claim, other in [*claims, *_employer(plain, sentence, pattern, post)]:
+            period = period_of(plain, sentence.start, max(other.end, floor), reach, claim.time)
+            for subject in subjects:
+                src, tgt = _ends(plain, claim, subject, other, found)
+                kind = "MEMBER_OF" if claim.type in _MOVES and other.kind == "topic" else claim.type
+                found.relations.append(Relation(src, kind, tgt, sentence.start, sentence.end, CONFIDENCE, *period))
 
 
-def _add(
-    plain: str, sentence: Sentence, pattern: _Pattern, subject: Phrase | Mention, other: Phrase, found: Findings
-) -> None:
-    first = found.mention(subject if isinstance(subject, Mention) else subject.mention(plain, pattern.src))
-    second = found.mention(other.mention(plain, pattern.tgt))
-    src, tgt = (second, first) if pattern.passive else (first, second)
-    period = validity(plain[other.end : sentence.end])
-    found.relations.append(Relation(src, pattern.type, tgt, sentence.start, sentence.end, CONFIDENCE, *period))
+def _ends(plain: str, pattern: Pattern, subject: Phrase | Mention, other: Phrase, found: Findings) -> tuple[int, int]:
+    ends = [subject if isinstance(subject, Mention) else subject.mention(plain, pattern.src)]
+    ends.append(other.mention(plain, pattern.tgt))
+    if pattern.type in CANDIDATES and not CANDIDATES[pattern.type].usual:
+        ends = [end if end.type else anchor(end) for end in ends]
+    first, second = map(found.mention, ends)
+    return (second, first) if pattern.passive else (first, second)
 
 
-def _is_asserted(plain: str, sentence: Sentence, verb: re.Match[str]) -> bool:
-    before = _CLAUSE.split(plain[sentence.start : verb.start()])[-1]
+def _over(plain: str, sentence: Sentence, verb: re.Match[str], reach: int) -> re.Match[str] | None:
+    """The words before a verb that say it holds no more."""
+    start = max(sentence.start, verb.start() - 20)
+    if _ANY_MORE.search(plain, verb.end(), reach) and (negation := _DOES_NOT.search(plain, start, verb.start())):
+        return negation
+    return _NO_LONGER.search(plain, start, verb.start())
+
+
+def _is_asserted(plain: str, sentence: Sentence, verb: re.Match[str], over: re.Match[str] | None) -> bool:
+    before = _CLAUSE.split(plain[sentence.start : (over or verb).start()])[-1]
     after = _CLAUSE.split(plain[verb.end() : sentence.end])[0]
     doubted = english.DOUBT.search(plain, sentence.start, verb.start()) or _CONDITION.search(after)
     return not (doubted or english.NEGATION.search(before) or _DENIED.search(before))
 
 
 def _subjects(
-    plain: str, block: Block, sentence: Sentence, verb: re.Match[str], pattern: _Pattern, floor: int
+    plain: str, block: Block, sentence: Sentence, at: int, verb: str, pattern: Pattern, floor: int
 ) -> list[Phrase | Mention]:
-    if block.speaker and not pattern.common and _SPEAKER.search(plain, sentence.start, verb.start()):
+    if block.speaker and not pattern.common and _SPEAKER.search(plain, sentence.start, at):
         return [block.speaker]
-    is_plural = not re.match(r"['’]|\w+(?:s|ed)\b|co-", verb[0])
-    phrase = _opening_phrase(plain, sentence, verb.start())
+    is_past = _PAST.match(verb)
+    is_plural = not is_past and not re.match(r"['’]|\w+s\b|co-", verb)
+    phrase = _opening_phrase(plain, sentence, at)
     for n, name in enumerate(sentence.names):
-        if name.end > verb.start() or not _BEFORE_VERB.fullmatch(plain, name.end, verb.start()):
+        if name.end > at or not _BEFORE_VERB.fullmatch(plain, name.end, at):
             continue
-        if re.search(r"\b(?:who|which)\s+$", plain[name.end : verb.start()]):
+        if re.search(r"\b(?:who|which)\s+$", plain[name.end : at]):
             return [name]
         listed = [one for one in listed_up_to(plain, sentence.names, n) if one.start >= floor]
-        listed = listed if is_plural or verb[0].endswith("ed") else listed[-1:]
+        listed = listed if is_plural or is_past else listed[-1:]
         # "The head of Quorvane lives in Essary" says nothing of where Quorvane is.
         if not listed or _OBJECT_OF.search(plain, sentence.start, listed[0].start):
             continue
@@ -170,32 +152,41 @@ def _opening_phrase(plain: str, sentence: Sentence, verb: int) -> Phrase | None:
     return phrase if phrase and _BEFORE_VERB.fullmatch(plain, phrase.end, verb) else None
 
 
-def _objects(plain: str, sentence: Sentence, verb: re.Match[str], pattern: _Pattern, verbs: list[int]) -> list[Phrase]:
+def _objects(plain: str, sentence: Sentence, verb: re.Match[str], pattern: Pattern, verbs: list[int]) -> list[Phrase]:
     opening = _OPENING.match(plain, verb.end(), sentence.end)
     at = opening.end() if opening else verb.end()
     phrase = noun_phrase_at(plain, verb.end(), min((start for start in verbs if start > at), default=sentence.end))
     first = next((n for n, name in enumerate(sentence.names) if name.start == at), None)
     if first is not None and (not phrase or phrase.end <= sentence.names[first].end):
         names = listed_from(plain, sentence.names, first)
+        if pattern.type in _MOVES and not _AFTER_MOVE.match(plain, names[-1].end, sentence.end):
+            return []
         # In "A uses B and C uses D", C is no object.
         return [name for name in names if name is names[0] or not any(0 < start - name.end < 3 for start in verbs)]
+    if pattern.type in CANDIDATES:
+        is_group = phrase and pattern.type in _MOVES and GROUP.search(plain, phrase.start, phrase.end)
+        return [phrase] if phrase and is_group and " " in plain[phrase.start : phrase.end] else []
     if not phrase or not (pattern.common or first is not None):
         return []
     words = plain[phrase.start : phrase.end]
     is_definite = pattern.type == "IS_A" and not re.match(r"\s+an?\s", plain[verb.end() : at])
     if is_definite and not (_THING.search(words) or _POST.search(words)):
         return []
-    if _VAGUE.search(words) or words.split()[0] in english.VERBS - english.WORK_VERBS:
+    if _VAGUE.search(words) or (words.split()[0] in english.VERBS - english.WORK_VERBS and not _THING.search(words)):
         return []
     field = re.compile(r"\s+of\s+(?=[a-z])").match(plain, phrase.end, sentence.end) if _POST.search(words) else None
     whole = field and noun_phrase_at(plain, field.end(), sentence.end)
     return [phrase._replace(end=whole.end) if whole and plain[whole.start].islower() else phrase]
 
 
-def _employer(plain: str, sentence: Sentence, post: Phrase) -> Phrase | None:
+def _employer(
+    plain: str, sentence: Sentence, pattern: Pattern, post: re.Match[str] | None
+) -> list[tuple[Pattern, Phrase]]:
     """The name after a post: "an engineer at Quorvane", "the CTO of Quorvane"."""
-    link = _EMPLOYER.match(plain, post.end, sentence.end)
-    if not link or not _POST.search(plain[post.start : post.end].partition(" of ")[0]):
-        return None
-    name = next((name for name in sentence.names if name.start == link.end()), None)
-    return name if name and not english.is_common(plain[name.start : name.end]) else None
+    name = next((name for name in sentence.names if post and name.start == post.end()), None)
+    if not post or not name or english.is_common(plain[name.start : name.end]):
+        return []
+    candidate = posts.candidate_for(post["nouns"], post["link"])
+    # Whoever was a founder or a native still is one.
+    time = "holds" if candidate in ("?FOUNDER", "?NATIVE", "?IN") else pattern.time
+    return [(pattern._replace(type=candidate, time=time), name)] if candidate else []

@@ -2,6 +2,7 @@
 
 import json
 
+from kg_pipeline.extraction.candidates import CANDIDATES
 from kg_pipeline.extraction.patterns import Patterns
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.sources.notes import read_note
@@ -21,4 +22,6 @@ def found_in(text, kind, extractor=None):
 
 
 def triples(text, extractor=None):
-    return [(row["src"], row["type"], row["tgt"]) for row in found_in(text, "relations", extractor)]
+    """Without the candidates, which only consolidation can read."""
+    rows = found_in(text, "relations", extractor)
+    return [(row["src"], row["type"], row["tgt"]) for row in rows if row["type"] not in CANDIDATES]

@@ -1,0 +1,118 @@
+"""The patterns' candidates, typed by what their ends turned out to be, or dropped."""
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from kg_pipeline.consolidation.alignment import BY_ROLE, FIRM
+from kg_pipeline.consolidation.found import EXACT_TYPES, Found, Row, Sighting
+from kg_pipeline.extraction.candidates import ANCHOR, CANDIDATES, GROUP, LOCATION, ORGANIZATION, Ends
+
+_PLACE = re.compile(
+    r"(?:Port|Lake|Mount|Fort|Cape|Room)\s|.*\s(?:City|County|Island|Airport|Station|Street|Bay|Office)$"
+)
+_PLACING = ("LOCATED_IN", "BORN_IN", "COMES_FROM", "REPORTS_FROM")
+_NOT_NAMES = EXACT_TYPES | {ANCHOR, "topic"}
+
+
+def settle_constructions(found: Found) -> Found:
+    """Takes aligned sightings. Leaves no candidate, no anchor, and no name that only a dropped candidate had."""
+    names = _Names(found.sightings)
+    read = [(row, _read(row, names) if _is_candidate(row) else row) for row in found.relations]
+    # Only now, so that no reading depends on which came before it.
+    for row, settled in read:
+        if settled and _is_candidate(row):
+            _give_types(settled, settled.pop("ends"))
+    relations = [settled for _, settled in read if settled]
+    relations += _in_wider_places(relations)
+    facts = (*relations, *found.decisions, *found.records)
+    needed = {end.best for fact in facts for key in ("src", "tgt", "owner") if (end := fact.get(key))}
+    spare = {row[key].best for row, settled in read if not settled for key in ("src", "tgt")} - needed
+    sightings = [one for one in found.sightings if one.type != ANCHOR and not (one in spare and _is_guess(one))]
+    return found._replace(sightings=sightings, relations=relations)
+
+
+def _is_candidate(relation: Row) -> bool:
+    return relation["method"] == "patterns" and relation["type"] in CANDIDATES
+
+
+def _is_guess(sighting: Sighting) -> bool:
+    return sighting.method == "patterns" and sighting.type in (None, "topic")
+
+
+class _Names:
+    """The names that stand, by where they are and by what the whole workspace takes them for."""
+
+    def __init__(self, sightings: list[Sighting]) -> None:
+        self._placed: dict[str, list[Sighting]] = defaultdict(list)
+        self._votes: dict[str, Counter[str]] = defaultdict(Counter)
+        for one in sightings:
+            if one.start is None or not one.type or one.type in _NOT_NAMES:
+                continue
+            self._placed[one.document].append(one)
+            # A speaker, an attendee or the end of a verb is known better than a model knows a strange word.
+            is_known = one.confidence == BY_ROLE or (one.method != "ner" and one.confidence >= FIRM)
+            self._votes[one.name][one.type] += round(one.confidence * 100) * (20 if is_known else 1)
+        for placed in self._placed.values():
+            placed.sort(key=lambda one: (one.start, one.end))
+
+    def under(self, end: Sighting) -> list[Sighting]:
+        """The names that an end stands for, in their order."""
+        if end.type != ANCHOR:
+            return [end.best]
+        placed = self._placed[end.document]
+        stop = bisect_left(placed, end.end or 0, key=lambda one: one.start or 0)
+        return [one for one in placed[max(stop - 4, 0) : stop] if (one.end or 0) > (end.start or 0)]
+
+    def type_of(self, name: Sighting) -> str | None:
+        votes = self._votes.get(name.name)
+        if name.confidence >= FIRM or name.type in ("topic", "code") or not votes:
+            return name.type or (LOCATION if _PLACE.match(name.name) else None)
+        return max(sorted(votes), key=votes.__getitem__)
+
+
+def _read(row: Row, names: _Names) -> Row | None:
+    sources, targets = names.under(row["src"]), names.under(row["tgt"])
+    if not sources or not targets:
+        return None
+    # The head of an English name is its last part; "Essary Fire Brigade" also begins with a place.
+    src, tgt = sources[-1], targets[-2:][0 if row["type"] == "?COMPOUND" else -1]
+    if src is tgt:
+        return None
+    readings, usual = CANDIDATES[row["type"]]
+    ends = names.type_of(src), names.type_of(tgt)
+    if ends not in readings and usual and ANCHOR not in (row["src"].type, row["tgt"].type):
+        # One leaves places as often as employers, so there the model's word for a place stands.
+        is_journey = row["type"] == "?LEFT" and ends[1] == LOCATION
+        if not is_journey and _could_be(src, ends[0], usual[0]) and _could_be(tgt, ends[1], usual[1]):
+            ends = usual
+    if ends not in readings:
+        return None
+    kind = "MEMBER_OF" if readings[ends] == "WORKS_AT" and GROUP.search(tgt.name) else readings[ends]
+    return row | {"src": src, "type": kind, "tgt": tgt, "ends": ends}
+
+
+def _could_be(name: Sighting, taken_for: str | None, kind: str) -> bool:
+    if taken_for in (None, kind) or (kind == ORGANIZATION and taken_for == "other"):
+        return True
+    return taken_for != "topic" and name.confidence < FIRM and " " not in name.name
+
+
+def _give_types(relation: Row, ends: Ends) -> None:
+    for name, kind in zip((relation["src"], relation["tgt"]), ends, strict=True):
+        if name.type is None:
+            name.type = kind
+        elif name.method == "ner" and name.confidence < FIRM and name.type != kind:
+            name.type, name.confidence = kind, BY_ROLE
+
+
+def _in_wider_places(relations: list[Row]) -> Iterator[Row]:
+    """What a sentence puts in "Essary, Velmora" it also puts in Velmora."""
+    placing = [row for row in relations if row["method"] == "patterns" and row["type"] in _PLACING]
+    wider = {
+        row["src"].best: row["tgt"]
+        for row in placing
+        if row["type"] == "LOCATED_IN" and row["src"].best.type == LOCATION
+    }
+    return (row | {"tgt": wider[row["tgt"].best]} for row in placing if row["tgt"].best in wider)

@@ -1,0 +1,136 @@
+"""Where a name that a model found begins and ends."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from kg_pipeline.extraction import english
+from kg_pipeline.extraction.phrases import with_stop
+
+# A name holds no markup and no list of names.
+_PART = re.compile(
+    r"[^\s,;:|()\[\]<>\"“”*`/](?:[^\s,;:|()\[\]<>\"“”*`/]|[ \xa0](?! )|\s*\n[ \t]*"
+    r"|, (?=(?:Inc|Ltd|LLC|Jr|Sr)\b)|/(?=\d))*"
+)
+_DANGLING_START = re.compile(r"(?:[-–—.'’&\s]|(?:of|and|for|the)\s)+")
+_DANGLING_END = re.compile(r"(?:[-–—&\s]|['’]s?|\s(?i:of|and|for|the|at|in)){1,6}$")
+_HEAD = re.compile(r"\b[A-Z][a-z]+ $")
+_FIRST_HALF = re.compile(r"\b[A-Z]{2,}-$")
+_SECOND_HALF = re.compile(r"-[A-Z]{2,}\b")
+_TITLE = re.compile(rf"(?:(?i:{english.any_of(english.TITLES)}\.?|{english.any_of(english.ABBREVIATED_TITLES)}\.)\s+)+")
+_INITIALS_BEFORE = re.compile(r"\b(?:[A-Z]\.){1,3}$")
+_INITIALS_AFTER = re.compile(r"(?:(?<=\b[A-Z])\.|(?<=\b[A-Z]\.))[A-Z]\b(?:\.[A-Z]\b)*")
+_SUFFIX = re.compile(rf"(?:,? (?:{english.SUFFIX.pattern}|LLC|LLP|PLC|GmbH)| I{{2,3}})(?![\w-])")
+_BEFORE_ACRONYM = re.compile(r"([A-Z][a-z]+(?: [A-Z][a-z]+)?) (?=(?:[A-Z] )?[A-Z][A-Z-]{2,})")
+_CODE = re.compile(r"\w*\d{5}\w* ")
+_REST_OF_PERSON = re.compile(
+    r"(?<=\b[A-Z]\.) [A-Z][a-z]+\b|-(?![a-z]*(?:ed|ing|like|style|era|born|run)\b)[a-z]{2,5}\b"
+)
+_MORE_CAPITALS = re.compile(
+    rf"(?: (?!(?i:{english.any_of(english.TITLES | english.FUNCTION_WORDS)}))[A-Z]{{4,}}\b){{1,3}}"
+)
+_UP_TO_HEAD = re.compile(rf"(?: [A-Z][a-z]+){{0,2}} {english.any_of(english.NAME_HEADS)}")
+_SURE = 0.9
+_SURELY_A_PLACE = 0.995
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    type: str
+    score: float
+
+
+Recognise = Callable[[str], Sequence[tuple[int, int, str, float]]]
+
+
+def whole_names(prose: str, recognise: Recognise) -> Iterator[Span]:
+    """The model's spans, in order, mended: without a title or a possessive, and with a suffix."""
+    reached = 0
+    joined = _joined(prose, [Span(*name) for name in recognise(prose)])
+    names = [part for one in joined for part in _without_place(prose, one, recognise)]
+    for name, limit in zip(names, [*(one.start for one in names[1:]), len(prose)], strict=False):
+        for start, end in _parts(prose, name.start, name.end):
+            if name.type == "person" and (title := _TITLE.match(prose, start, end)):
+                start = title.end()
+            if initials := _INITIALS_BEFORE.search(prose, max(start - 6, reached), start):
+                start = initials.start()
+            if more := _INITIALS_AFTER.match(prose, end) or _SUFFIX.match(prose, end):
+                end = more.end()
+            if code := _CODE.match(prose, start, end):
+                start = code.end()
+            if rest := _rest(prose, name.type, start, end, limit):
+                end = rest.end()
+            if reached <= start < end:
+                reached = with_stop(prose, start, end)
+                yield name._replace(start=start, end=reached)
+
+
+def _rest(prose: str, kind: str, start: int, end: int, limit: int) -> re.Match[str] | None:
+    """The words that the model stopped short of, up to the next name."""
+    if kind == "person":
+        return _REST_OF_PERSON.match(prose, end, limit)
+    if prose[start:end].isupper() and prose[start:end][-3:].isalpha() and end - start > 2:
+        return _MORE_CAPITALS.match(prose, end, limit)
+    return _UP_TO_HEAD.match(prose, end, limit)
+
+
+def _without_place(prose: str, name: Span, recognise: Recognise) -> list[Span]:
+    """A place and an acronym are two names, which the model runs together: "the Essary TVM"."""
+    code = _CODE.match(prose, name.start, name.end)
+    words = (
+        _BEFORE_ACRONYM.match(prose, code.end() if code else name.start, name.end) if name.type != "person" else None
+    )
+    alone = [Span(*one) for one in recognise(f"It is in {words[1]}.")] if words else []
+    if not words or len(alone) != 1 or alone[0].type != "location" or alone[0].score < _SURELY_A_PLACE:
+        return [name]
+    return [Span(*words.span(1), "location", alone[0].score), Span(words.end(), name.end, "organization", name.score)]
+
+
+def _joined(prose: str, names: list[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for name in names:
+        if joined and (kind := _type_as_one(prose, joined[-1], name)):
+            joined[-1] = Span(joined[-1].start, name.end, kind, max(joined[-1].score, name.score))
+        else:
+            joined.append(name)
+    return joined
+
+
+def _type_as_one(prose: str, left: Span, right: Span) -> str | None:
+    """The type of the name that two spans are pieces of, if they are."""
+    gap, first, second = prose[left.end : right.start], prose[left.start : left.end], prose[right.start : right.end]
+    if gap.strip() in ("'", "’") and second.startswith("s "):
+        return right.type
+    if gap == " '" and left.type == right.type == "person":
+        return left.type
+    if gap == " " and second in english.NAME_HEADS:
+        return right.type
+    if gap in (" of ", " of the ", " for ") and first in english.NAME_HEADS:
+        return left.type
+    if first.rpartition(" ")[2] in english.NAME_HEADS:
+        return None
+    # Two people or two places in a row are two, unless the model doubts one of them.
+    if gap in (" ", "-") and left.type == right.type and min(left.score, right.score) < _SURE:
+        return left.type
+    if gap == " " and "person" not in (left.type, right.type) and max(left.score, right.score) < _SURE:
+        return right.type
+    return None
+
+
+def _parts(prose: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    for part in _PART.finditer(prose, start, end):
+        left, right = part.span()
+        if prose.startswith("of ", left) and (head := _HEAD.search(prose, max(left - 30, 0), left)):
+            left = head.start()
+        elif dangling := _DANGLING_START.match(prose, left, right):
+            left = dangling.end()
+        if dangling := _DANGLING_END.search(prose, left, right):
+            right = dangling.start()
+        # The model often takes only one half of "JSON-LD".
+        if prose[left : left + 2].isupper() and (half := _FIRST_HALF.search(prose, max(left - 12, 0), left)):
+            left = half.start()
+        if prose[right - 2 : right].isupper() and (half := _SECOND_HALF.match(prose, right)):
+            right = half.end()
+        if right - left > 1:
+            yield left, right

@@ -1,0 +1,178 @@
+"""The patterns' relations after alignment, with a stand-in for NER: "[Essary]L" is a place that it found."""
+
+import re
+
+import pytest
+
+from kg_pipeline.consolidation.alignment import align
+from kg_pipeline.consolidation.constructions import settle_constructions
+from kg_pipeline.consolidation.found import Found, Sighting
+from kg_pipeline.extraction.patterns import Patterns
+
+MARK = re.compile(r"\[([^]]+)\]([POLMpol])")
+TYPES = {"p": "person", "o": "organization", "l": "location", "m": "other"}
+
+
+def settled(marked):
+    """A small letter marks a type that the model is unsure of."""
+    text = MARK.sub(r"\1", marked)
+    recognised = [
+        Sighting("a", m[1], TYPES[m[2].lower()], at, at + len(m[1]), 0.99 if m[2].isupper() else 0.7, "ner")
+        for n, m in enumerate(MARK.finditer(marked))
+        for at in [m.start() - 3 * n]
+    ]
+    event = Patterns().extract((text, "", "", "affirmed")).as_event()
+    ends = [
+        Sighting("a", m["name"], m["type"], m["start"], m["end"], m["confidence"], "patterns")
+        for m in event["mentions"]
+    ]
+    relations = [
+        row | {"document": "a", "method": "patterns", "src": ends[row["src"]], "tgt": ends[row["tgt"]]}
+        for row in event["relations"]
+        if row["tgt"] is not None
+    ]
+    return settle_constructions(Found(align(recognised + ends, text), relations, [], []))
+
+
+def said(marked):
+    def period(row):
+        parts = {"from": row["valid_from"], "until": row["valid_until"]}
+        return "".join(f" {word} {day}" for word, day in parts.items() if day) + " ended" * row["ended"]
+
+    rows = settled(marked).relations
+    return sorted({f"{row['src'].best.name} {row['type']} {row['tgt'].best.name}{period(row)}" for row in rows})
+
+
+POSTS = [
+    "[Isbet Marlune]P, CTO of [Quorvane]O, spoke.",
+    "[Isbet Marlune]P , the head of [Quorvane]O 's valve unit , spoke .",
+    "[Isbet Marlune]P, 44, a senior engineer at [Quorvane]O, spoke.",
+    "[Isbet Marlune]P, Head of Sales at [Quorvane]O, spoke.",
+    "[Isbet Marlune]P (CTO, [Quorvane]O) spoke.",
+    "[Quorvane]O's CTO, [Isbet Marlune]P, spoke.",
+    "[Quorvane]O spokeswoman [Isbet Marlune]P spoke.",
+    "[Quorvane]O Vice President Dr. [Isbet Marlune]P spoke.",
+    "The CTO of [Quorvane]O, [Isbet Marlune]P, spoke.",
+    "We met [Isbet Marlune]P, a [Quorvane]O spokeswoman.",
+    "[Isbet Marlune]P is CTO of [Quorvane]O.",
+]
+
+
+@pytest.mark.parametrize("text", POSTS)
+def test_a_post_says_where_someone_works_with_or_without_ner(text):
+    assert said(text) == said(MARK.sub(r"\1", text)) == ["Isbet Marlune WORKS_AT Quorvane"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("We met [Isbet Marlune]P of [Quorvane]O.", ["Isbet Marlune WORKS_AT Quorvane"]),
+        ("We met [Isbet Marlune]P ([Quorvane]O).", ["Isbet Marlune WORKS_AT Quorvane"]),
+        ("We met [Quorvane]O's [Isbet Marlune]P.", ["Isbet Marlune WORKS_AT Quorvane"]),
+        ("[Isbet]P, CTO of [Quorvane]l, spoke.", ["Isbet WORKS_AT Quorvane"]),
+        ("[Isbet]P, founder of [Quorvane]O, spoke.", ["Isbet FOUNDED Quorvane"]),
+        ("[Isbet]P, a member of the [Valve Guild]O, spoke.", ["Isbet MEMBER_OF Valve Guild"]),
+        ("[Velmora]L Gov. [Isbet Marlune]P spoke.", ["Isbet Marlune HOLDS_OFFICE_IN Velmora"]),
+        ("We met in [Port Essary]L, [Velmora]L.", ["Port Essary LOCATED_IN Velmora"]),
+        ("We met at [Port Essary]L in northern [Velmora]L.", ["Port Essary LOCATED_IN Velmora"]),
+        ("We saw [Essary]L, a small town in [Velmora]L.", ["Essary LOCATED_IN Velmora"]),
+        ("We pay [Essary]L-based [Quorvane]O.", ["Quorvane LOCATED_IN Essary"]),
+        ("We pay [Quorvane]O of [Essary]L.", ["Quorvane LOCATED_IN Essary"]),
+        ("We pay [Quorvane]O, based in [Essary]L.", ["Quorvane LOCATED_IN Essary"]),
+        ("We pay [Quorvane]O, a subsidiary of [Kestrow]O.", ["Quorvane PART_OF Kestrow"]),
+        ("[Isbet]P, a native of [Essary]L, spoke.", ["Isbet COMES_FROM Essary"]),
+        ("Born in [Essary]L, [Isbet]P studied law.", ["Isbet BORN_IN Essary"]),
+        (
+            "[Isbet]P was born on 3 May 1970 in [Essary]L, [Velmora]L.",
+            ["Essary LOCATED_IN Velmora", "Isbet BORN_IN Essary", "Isbet BORN_IN Velmora"],
+        ),
+        ("[Quorvane]O joined the [Valve Alliance]O.", ["Quorvane MEMBER_OF Valve Alliance"]),
+    ],
+)
+def test_the_types_of_its_ends_say_what_a_construction_means(text, expected):
+    assert said(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "We ship to [Essary]L, [Velmora]L and [Tarn]L.",
+        "We ship to [Essary]L, [Velmora]L, [Tarn]L.",
+        "Offices: [Essary]L, [Velmora]L",
+        "In [Velmora]L, [Essary]L is the largest port.",
+        "We compared [Redfinch]O, [Greyling]O.",
+        "Thanks to [Isbet]P, [Quorvane]O signed.",
+        "According to [Isbet]P, the CTO of [Quorvane]O has resigned.",
+        "We met [Quorvane]O in [Essary]L.",
+        "We told [Isbet]P of [Quorvane]O's offer.",
+        "We saw the [University of Essary]O.",
+        "[Redfinch]M engineer [Tavi Orrel]P spoke.",
+        "[Tavi]P left [Port Essary]L on Friday.",
+        "Tavi left Port Essary on Friday.",
+        "[Tavi]P left the meeting.",
+        "[Tavi]P left [Isbet]P a note.",
+        "[Tavi]P left [Redfinch]O running.",
+        "[Tavi]P joined [Isbet Marlune]P.",
+        "[Tavi]P has not left [Quorvane]O.",
+        "If [Tavi]P left [Quorvane]O, we would know.",
+    ],
+)
+def test_lists_and_lookalikes_give_no_relation(text):
+    assert said(text) == []
+
+
+def test_a_dropped_candidate_leaves_no_name_behind():
+    assert settled("Blue Widgets, Green Gadgets. Rollout Plan of Record. Tavi left Port Essary.").sightings == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Tavi left Quorvane.", "ended"),
+        ("Tavi left Quorvane in March.", "until March ended"),
+        ("Tavi has left Quorvane.", "ended"),
+        ("Yesterday, Tavi left Quorvane.", "until Yesterday ended"),
+        ("Tavi stepped down from Quorvane last week.", "until last week ended"),
+        ("Tavi stepped down as CTO of Quorvane on 3 May 2024.", "until 3 May 2024 ended"),
+        ("Tavi no longer works at Quorvane.", "ended"),
+        ("Tavi doesn't work at Quorvane anymore.", "ended"),
+        ("Tavi is no longer with Quorvane.", "ended"),
+        ("Tavi used to work at Quorvane.", "ended"),
+        ("Tavi worked at Quorvane.", "ended"),
+        ("Tavi worked at Quorvane for three years.", "ended"),
+        ("Tavi, former CTO of Quorvane, spoke.", "ended"),
+        ("Former Quorvane CTO Tavi spoke.", "ended"),
+        ("Tavi is a former engineer at Quorvane.", "ended"),
+        ("Tavi was the CTO of Quorvane until 2022.", "until 2022 ended"),
+        ("Tavi worked at Quorvane from 2019 to 2022.", "from 2019 until 2022 ended"),
+        ("Tavi joined Quorvane in March 2021.", "from March 2021"),
+        ("In March 2021, Tavi joined Quorvane as an engineer.", "from March 2021"),
+        ("Tavi has worked at Quorvane since 2019.", "from 2019"),
+        ("Tavi, CTO of Quorvane since 2019, spoke.", "from 2019"),
+    ],
+)
+def test_beginnings_and_endings_are_of_the_same_relation(text, expected):
+    assert said(text) == [f"Tavi WORKS_AT Quorvane {expected}"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "Tavi left Quorvane and joined Kestrow in May.",
+            ["Tavi WORKS_AT Kestrow from May", "Tavi WORKS_AT Quorvane ended"],
+        ),
+        ("Tavi left the Safety Committee.", ["Tavi MEMBER_OF Safety Committee ended"]),
+        ("Tavi joined the platform team.", ["Tavi MEMBER_OF platform team"]),
+        ("Kestrow no longer uses Redfinch.", ["Kestrow USES Redfinch ended"]),
+        ("Kestrow stopped using Redfinch in June.", ["Kestrow USES Redfinch until June ended"]),
+        ("Tavi worked on Redfinch.", ["Tavi WORKS_ON Redfinch"]),
+        ("Tavi lived in Essary.", ["Tavi LOCATED_IN Essary ended"]),
+        (
+            "[Tavi]P works at [Quorvane]l. [Joren]P left [Quorvane]l.",
+            ["Joren WORKS_AT Quorvane ended", "Tavi WORKS_AT Quorvane"],
+        ),
+    ],
+)
+def test_only_what_is_said_to_be_over_is_ended(text, expected):
+    assert said(text) == expected

@@ -1,0 +1,44 @@
+import re
+
+import pytest
+
+from kg_pipeline.extraction.boundaries import whole_names
+from kg_pipeline.extraction.phrases import names_in
+
+MARK = re.compile(r"\[([^]]+)\]([POLpol])")
+TYPES = {"p": "person", "o": "organization", "l": "location"}
+
+
+def mended(marked):
+    """Brackets mark what a model found; a small letter, that it is unsure."""
+    text = MARK.sub(r"\1", marked)
+    spans = [
+        (m.start() - 3 * n, m.end(1) - 3 * n - 1, TYPES[m[2].lower()], 1.0 if m[2].isupper() else 0.7)
+        for n, m in enumerate(MARK.finditer(marked))
+    ]
+    replies = {text: spans, "It is in Essary.": [(9, 15, "location", 1.0)]}
+    return [text[name.start : name.end] for name in whole_names(text, lambda asked: replies.get(asked, []))]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("We met [Dr. Isbet Marlune]P.", ["Isbet Marlune"]),
+        ("We met [Quorvane]O Vice President [Isbet Marlune]P today.", ["Quorvane", "Isbet Marlune"]),
+        ("We met [Quorvane]O Product Manager [Isbet Marlune]P.", ["Quorvane", "Isbet Marlune"]),
+        ("We met [Tavi Orrel]P Jr. and [Quorvane, Inc]O. today.", ["Tavi Orrel Jr.", "Quorvane, Inc."]),
+        ("We met [Tavi J.]P Orrel and [Joren Pel]P-lick.", ["Tavi J. Orrel", "Joren Pel-lick"]),
+        ("We met [Isbet's]P team and [Essary]L-based [Quorvane]O.", ["Isbet", "Essary", "Quorvane"]),
+        ("We saw [Quorvane S]O.A. at the [Essary]L Art Museum.", ["Quorvane S.A.", "Essary Art Museum"]),
+        ("We saw the [Quorvane]o [Valve Works]l.", ["Quorvane Valve Works"]),
+        ("We use [Redfinch Manager]O.", ["Redfinch Manager"]),
+    ],
+)
+def test_the_model_and_the_patterns_agree_on_where_a_name_ends(text, names):
+    plain = MARK.sub(r"\1", text)
+    assert mended(text) == names
+    assert [plain[name.start : name.end] for name in names_in(plain, 0, len(plain))] == names
+
+
+def test_a_place_before_an_acronym_is_a_name_of_its_own():
+    assert mended("We told [Essary TVM]O and [Quorvane SQL]O.") == ["Essary", "TVM", "Quorvane SQL"]
