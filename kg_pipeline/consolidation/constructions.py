@@ -18,12 +18,17 @@ _NOT_NAMES = EXACT_TYPES | {ANCHOR, "topic"}
 
 def settle_constructions(found: Found) -> Found:
     """Takes aligned sightings. Leaves no candidate, no anchor, and no name that only a dropped candidate had."""
-    names = _Names(found.sightings)
-    read = [(row, _read(row, names) if _is_candidate(row) else row) for row in found.relations]
-    # Only now, so that no reading depends on which came before it.
-    for row, settled in read:
-        if settled and _is_candidate(row):
-            _give_types(settled, settled.pop("ends"))
+    read: list[tuple[Row, Row | None]] = [(row, row) for row in found.relations]
+    # What someone left is known best from what the other sentences made of it.
+    for wanted in (CANDIDATES.keys() - {"?LEFT"}, {"?LEFT"}):
+        due = [n for n, row in enumerate(found.relations) if row["method"] == "patterns" and row["type"] in wanted]
+        names = _Names(found.sightings if due else [])
+        readings = {n: _read(found.relations[n], names) for n in due}
+        # Only now, so that no reading depends on which came before it.
+        for n, settled in readings.items():
+            read[n] = found.relations[n], settled
+            if settled:
+                _give_types(settled, settled.pop("ends"))
     relations = [settled for _, settled in read if settled]
     relations += _in_wider_places(relations)
     facts = (*relations, *found.decisions, *found.records)
@@ -31,10 +36,6 @@ def settle_constructions(found: Found) -> Found:
     spare = {row[key].best for row, settled in read if not settled for key in ("src", "tgt")} - needed
     sightings = [one for one in found.sightings if one.type != ANCHOR and not (one in spare and _is_guess(one))]
     return found._replace(sightings=sightings, relations=relations)
-
-
-def _is_candidate(relation: Row) -> bool:
-    return relation["method"] == "patterns" and relation["type"] in CANDIDATES
 
 
 def _is_guess(sighting: Sighting) -> bool:
@@ -47,12 +48,15 @@ class _Names:
     def __init__(self, sightings: list[Sighting]) -> None:
         self._placed: dict[str, list[Sighting]] = defaultdict(list)
         self._votes: dict[str, Counter[str]] = defaultdict(Counter)
+        self._known: set[str] = set()
         for one in sightings:
             if one.start is None or not one.type or one.type in _NOT_NAMES:
                 continue
             self._placed[one.document].append(one)
             # A speaker, an attendee or the end of a verb is known better than a model knows a strange word.
             is_known = one.confidence == BY_ROLE or (one.method != "ner" and one.confidence >= FIRM)
+            if is_known:
+                self._known.add(one.name)
             self._votes[one.name][one.type] += round(one.confidence * 100) * (20 if is_known else 1)
         for placed in self._placed.values():
             placed.sort(key=lambda one: (one.start, one.end))
@@ -67,7 +71,8 @@ class _Names:
 
     def type_of(self, name: Sighting) -> str | None:
         votes = self._votes.get(name.name)
-        if name.confidence >= FIRM or name.type in ("topic", "code") or not votes:
+        is_sure = name.confidence >= FIRM and (name.method != "ner" or name.name not in self._known)
+        if is_sure or name.type in ("topic", "code") or not votes:
             return name.type or (LOCATION if _PLACE.match(name.name) else None)
         return max(sorted(votes), key=votes.__getitem__)
 
@@ -81,22 +86,23 @@ def _read(row: Row, names: _Names) -> Row | None:
     if src is tgt:
         return None
     readings, usual = CANDIDATES[row["type"]]
-    ends = names.type_of(src), names.type_of(tgt)
-    if ends not in readings and usual and ANCHOR not in (row["src"].type, row["tgt"].type):
-        # One leaves places as often as employers, so there the model's word for a place stands.
-        is_journey = row["type"] == "?LEFT" and ends[1] == LOCATION
-        if not is_journey and _could_be(src, ends[0], usual[0]) and _could_be(tgt, ends[1], usual[1]):
-            ends = usual
+    known = names.type_of(src), names.type_of(tgt)
+    ends = known[0] or "", known[1] or ""
+    # One leaves places as often as employers, so there the model's word for a place stands.
+    if ends not in readings and not (row["type"] == "?LEFT" and ends[1] == LOCATION):
+        ends = _assumed(row["src"], known[0], usual[0]), _assumed(row["tgt"], known[1], usual[1])
     if ends not in readings:
         return None
     kind = "MEMBER_OF" if readings[ends] == "WORKS_AT" and GROUP.search(tgt.name) else readings[ends]
     return row | {"src": src, "type": kind, "tgt": tgt, "ends": ends}
 
 
-def _could_be(name: Sighting, taken_for: str | None, kind: str) -> bool:
-    if taken_for in (None, kind) or (kind == ORGANIZATION and taken_for == "other"):
-        return True
-    return taken_for != "topic" and name.confidence < FIRM and " " not in name.name
+def _assumed(end: Sighting, taken_for: str | None, usual: str | None) -> str:
+    """The type that the wording suggests, unless the name is known to be something else."""
+    name = end.best
+    is_open = taken_for is None or (usual == ORGANIZATION and taken_for == "other")
+    is_doubtful = taken_for != "topic" and name.confidence < FIRM and " " not in name.name
+    return usual if usual and end.type != ANCHOR and (is_open or is_doubtful) else taken_for or ""
 
 
 def _give_types(relation: Row, ends: Ends) -> None:

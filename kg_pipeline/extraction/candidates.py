@@ -22,8 +22,8 @@ Ends = tuple[str, str]
 class Candidate(NamedTuple):
     readings: dict[Ends, str]
     """The relation's type, by the types of its source and its target."""
-    usual: Ends | None = None
-    """What the wording alone says its ends are. Without it, the ends are anchors."""
+    usual: tuple[str | None, str | None] = (None, None)
+    """What the wording alone says each end is. An end that it says nothing of is an anchor."""
 
 
 _EMPLOYED = {(PERSON, ORGANIZATION): "WORKS_AT"}
@@ -62,8 +62,8 @@ CANDIDATES = {
     "?FROM": Candidate(_EMPLOYED | _HAILS),
     "?BESIDE": Candidate(_EMPLOYED | _SITED),
     "?COMPOUND": Candidate(_AFFILIATED | {(ORGANIZATION, LOCATION): "LOCATED_IN"}),
-    "?DATELINE": Candidate({(ORGANIZATION, LOCATION): "REPORTS_FROM"}, (ORGANIZATION, LOCATION)),
-    "?ADDRESS": Candidate(_SITED, (LOCATION, LOCATION)),
+    "?DATELINE": Candidate({(ORGANIZATION, LOCATION): "REPORTS_FROM"}, (ORGANIZATION, None)),
+    "?ADDRESS": Candidate(_SITED, (None, LOCATION)),
 }
 
 

@@ -18,7 +18,7 @@ _FROM = re.compile(
 _RANGE = re.compile(rf"\b(?i:from|between|valid)\s+({DATE})\s*(?:to|and|[–—]|\s-\s)\s*({DATE})")
 _DURING = re.compile(rf"\b(?i:(?:valid|good)\s+(?:for|in|during))\s+({DATE})")
 _LASTING = re.compile(rf"\b(?i:for\s+(?:the\s+next\s+|another\s+)?|valid\s+|expires\s+(?:in|after)\s+)({DURATION})")
-_ANY_DATE = re.compile(rf"(?<!\w)(?:{DATE})")
+ANY_DATE = re.compile(rf"(?<!\w)(?:{DATE})")
 _WHEN = re.compile(rf"(?:^\W*|\b(?i:on)\s+|\b(?=(?i:yesterday|today|last\s)))({DATE})")
 _REASON = re.compile(
     r"\b(?:because(?:\s+of)?|since(?!\s+\d)|given(?:\s+that)?|due\s+to|owing\s+to|so\s+that|in\s+order\s+to"
@@ -70,7 +70,7 @@ def context_of(sentences: list[str]) -> dict[str, Any]:
     valid_from, valid_until = validity(text)
     reasons = (found for sentence in sentences if (found := _REASON.search(_FROM.sub("", sentence))))
     reason, channel, policy = next(reasons, None), CHANNEL.search(main_clause(sentences[0])), POLICY.search(text)
-    times = [*_ANY_DATE.findall(text), *_LASTING.findall(text)]
+    times = [*ANY_DATE.findall(text), *_LASTING.findall(text)]
     return {
         "supporting_sentences": sentences,
         "temporal_info": "; ".join(dict.fromkeys(times)) or None,

@@ -25,16 +25,8 @@ class Patterns:
 
     def extract(self, view: View) -> Findings:
         # Compiling these modules' patterns takes a noticeable time, which a run with nothing to do should not pay.
-        from kg_pipeline.extraction import (
-            blocks,
-            constructions,
-            decisions,
-            entries,
-            identifiers,
-            people,
-            relations,
-            tasks,
-        )
+        from kg_pipeline.extraction import blocks, decisions, entries, identifiers, people, relations, tasks
+        from kg_pipeline.extraction.constructions.finding import find_constructions
 
         text, lead, role, stance = view
         page = blocks.read_page(text, lead, cast(Role, role) if role else None)
@@ -43,7 +35,7 @@ class Patterns:
         people.find_people(page, found)
         identifiers.find_identifiers(page, found)
         relations.find_relations(page, found)
-        constructions.find_constructions(page, found)
+        find_constructions(page, found)
         decisions.find_decisions(page, marked, cast(Polarity, stance), found)
         tasks.find_tasks(page, marked, found)
         return found

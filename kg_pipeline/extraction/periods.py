@@ -3,11 +3,9 @@
 import re
 from typing import NamedTuple
 
-from kg_pipeline.extraction.context import main_clause, validity
+from kg_pipeline.extraction.context import ANY_DATE, main_clause, validity
 from kg_pipeline.extraction.verbs import Time
-from kg_pipeline.model.dates import DATE
 
-_DATE = re.compile(DATE)
 _DATED = re.compile(r"(?i)(?:^|\b(?:in|on|at|as\s+of|effective|since))\s*(?:the\s+)?$")
 _RELATIVE = re.compile(r"(?i)yesterday|today|last\s|this\s|.*\sago$")
 _FRONTED = re.compile(r"(?i)(?:(?:back\s+)?in|on|as\s+of|since)\s+|")
@@ -44,7 +42,7 @@ def stated_period(plain: str, start: int, end: int) -> Period:
 
 
 def _day_in(clause: str) -> str | None:
-    day = _DATE.search(clause)
+    day = ANY_DATE.search(clause)
     before = clause[: day.start()] if day else ""
     if not day or re.search(r"[,;]|\b(?:and|but)\b", before):
         return None
@@ -53,7 +51,7 @@ def _day_in(clause: str) -> str | None:
 
 def _fronted_day(plain: str, opening: int, end: int) -> str | None:
     lead = _FRONTED.match(plain, opening, end)
-    day = _DATE.match(plain, lead.end() if lead else opening, end)
+    day = ANY_DATE.match(plain, lead.end() if lead else opening, end)
     # April and June are people too.
     is_date = day and (day.start() > opening or _RELATIVE.match(day[0]) or day[0][0].isdigit())
     return day[0] if day and is_date else None

@@ -55,7 +55,7 @@ FORMER = re.compile(r"(?i)\b(?:former(?:ly)?|ex(?=-)|retired|previous(?:ly)?|one
 
 _WORD = rf"(?!{english.any_of(english.FUNCTION_WORDS)})[a-z\d][\w-]{{0,24}}"
 # Any other noun that looks like a person's: "pilot" is missed, but not "anchorman" or "ecologist".
-_DOER = rf"(?={_WORD})[a-z-]{{2,20}}(?:[^e]er|eer|[ts]or|ist|man|ian|ant|eon|mat)"
+_DOER = rf"(?={_WORD})[a-z-]{{2,20}}(?:er|[ts]or|ist|man|ian|ant|eon|mat)"
 _NOUN = rf"(?i:(?:co-|ex-|vice-)?(?:{'|'.join(sorted(_CANDIDATE_OF))})|{_DOER})(?![\w-])"
 _MODIFIER = rf"(?:{_WORD}|[A-Z][a-z]+(?:ic|an|ish|ese|al)|(?i:{'|'.join(sorted(QUALIFIERS))}))"
 NOUNS = rf"(?:{_MODIFIER}\s+){{0,3}}{_NOUN}(?:\s+(?:and|&)\s+(?:{_MODIFIER}\s+){{0,2}}{_NOUN})?"
@@ -65,6 +65,11 @@ LINK = (
     r"\s+(?P<link>of|at|for|with|in|from)\s+"
 )
 """From the noun to its name, past any field: " of sales at "."""
+DESCRIPTOR = (
+    rf"(?:(?:{_MODIFIER}|\S+-based)\s+){{0,3}}"
+    rf"(?:{_NOUN}|company|firm|start-?up|group|agency|newspaper|station|party|bank|charity|consultancy)\s+"
+)
+"""What may stand before a name to say what it is: "valve maker Quorvane"."""
 _ANY_NOUN = re.compile(rf"(?<![\w-]){_NOUN}")
 
 
@@ -74,6 +79,8 @@ def candidate_for(nouns: str, link: str = "") -> str | None:
     candidate = _CANDIDATE_OF.get(last, "?DOER")
     if candidate in ("?ROLE", "?DOER") and not link:
         return "?TITLED" if candidate == "?ROLE" else candidate
+    if last == "candidate" and link == "at":
+        return None
     if link == "from" and candidate != "?IN":
         return "?FROM"
     if candidate == "?DOER":

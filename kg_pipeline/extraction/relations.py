@@ -19,6 +19,7 @@ _SPEAKER = re.compile(rf"\bI\s*{_ADVERBS}$")
 _OBJECT_OF = re.compile(rf"{english.any_of(english.PREPOSITIONS)}\s+(?:the\s+)?`?$", re.IGNORECASE)
 _TITLE = english.any_of(english.TITLES | english.ABBREVIATED_TITLES)
 _OPENING = re.compile(rf"\s*(?:(?:the|an?|our)\s+)?(?:(?i:{_TITLE})\.?\s+)*`?")
+_DESCRIBED = re.compile(rf"(?=[a-z]){posts.DESCRIPTOR}")
 _CLAUSE = re.compile(r";|:\s|\bbut\b")
 _DENIED = re.compile(
     r"\b(?:would|could|might|should|false|untrue|deny|denie[sd]|no evidence|nor|when|once|until)\b", re.I
@@ -93,7 +94,7 @@ def _read_sentence(plain: str, block: Block, sentence: Sentence, found: Findings
 def _ends(plain: str, pattern: Pattern, subject: Phrase | Mention, other: Phrase, found: Findings) -> tuple[int, int]:
     ends = [subject if isinstance(subject, Mention) else subject.mention(plain, pattern.src)]
     ends.append(other.mention(plain, pattern.tgt))
-    if pattern.type in CANDIDATES and not CANDIDATES[pattern.type].usual:
+    if pattern.type in CANDIDATES and not any(CANDIDATES[pattern.type].usual):
         ends = [end if end.type else anchor(end) for end in ends]
     first, second = map(found.mention, ends)
     return (second, first) if pattern.passive else (first, second)
@@ -155,6 +156,9 @@ def _opening_phrase(plain: str, sentence: Sentence, verb: int) -> Phrase | None:
 def _objects(plain: str, sentence: Sentence, verb: re.Match[str], pattern: Pattern, verbs: list[int]) -> list[Phrase]:
     opening = _OPENING.match(plain, verb.end(), sentence.end)
     at = opening.end() if opening else verb.end()
+    described = None if pattern.common else _DESCRIBED.match(plain, at, sentence.end)
+    if described and (named := [name for name in sentence.names if name.start == described.end()]):
+        return named
     phrase = noun_phrase_at(plain, verb.end(), min((start for start in verbs if start > at), default=sentence.end))
     first = next((n for n, name in enumerate(sentence.names) if name.start == at), None)
     if first is not None and (not phrase or phrase.end <= sentence.names[first].end):

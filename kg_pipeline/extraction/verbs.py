@@ -43,13 +43,15 @@ PATTERNS = (
         "WORKS_AT", rf"{_HAS}stopped working (?:at|for)|was (?:fired|laid off) (?:by|from)", *_AT_WORK, time="ends"
     ),
     Pattern("?JOINED", rf"{_HAS}(?:re)?joined(?![^.,]{{0,80}} for )", time="begins"),
+    Pattern("?POST", rf"{_HAS}(?:re)?hired(?! by)", passive=True, time="begins"),
+    Pattern("?ROLE", r"(?:is|are|am|['’]m) now (?:at|with)"),
     Pattern("?LEFT", rf"{_HAS}(?:left|quit)", time="ends"),
     Pattern("?POST", rf"{_HAS}{_QUIT} from|(?:is|are|am) no longer (?:at|with)", time="ends"),
     Pattern("?BORN", rf"(?:was|were) born {UP_TO_PLACE}{_A_PLACE}"),
-    Pattern("?KILLED", r"(?:shot and )?(?:killed|murdered|assassinated|fatally shot)(?! by)"),
+    Pattern("?KILLED", r"(?:shot and killed|murdered|assassinated|fatally shot)(?! by)"),
     Pattern(
         "?KILLED",
-        r"was (?:killed|murdered|assassinated|fatally shot|shot (?:dead|to death|and killed)) (?:[\w.,]+ ){0,8}?by",
+        r"was (?:murdered|assassinated|fatally shot|shot (?:dead|to death|and killed)) (?:[\w.,]+ ){0,8}?by",
         passive=True,
     ),
     Pattern("?KILLED", r"(?:(?:was )?convicted of|(?:has )?admitted|confessed to) (?:killing|murdering|assassinating)"),

@@ -1,0 +1,1 @@
+"""Relations that the arrangement of names states, without a verb."""

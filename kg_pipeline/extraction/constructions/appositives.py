@@ -1,0 +1,68 @@
+"""Two names and the noun that ties them: "Isbet, CTO of Quorvane", "Quorvane spokeswoman Isbet"."""
+
+import re
+from collections.abc import Iterator
+
+from kg_pipeline.extraction import english, posts
+from kg_pipeline.extraction.blocks import Sentence
+from kg_pipeline.extraction.constructions.ties import AGE, BRACKETS, COMMA, STOP, THE, TITLES, Tie, spaced, words_before
+from kg_pipeline.extraction.phrases import Phrase
+
+_ARTICLE = r"(?:(?:an?|the|another|one of the|now|then|formerly|previously) ){0,2}"
+_APPOSITIVE = spaced(rf"{AGE}(?:_[,(–—\x5f]_|_--_| as | to be )(?P<article>{_ARTICLE})(?P<nouns>{posts.NOUNS})")
+_LINKS = [
+    spaced(rf"(?:{posts.LINK}|_,_){THE}"),
+    spaced(rf"{posts.LINK}(?:the )?{posts.DESCRIPTOR}{TITLES}"),
+    spaced(rf"{posts.LINK}{TITLES}"),
+]
+_TITLE = spaced(
+    rf"{BRACKETS}(?P<owns>_['’]s?)? (?P<nouns>{posts.NOUNS})\.?(?P<comma>_,)? (?:{posts.DESCRIPTOR})?{TITLES}"
+)
+_FRONTED = spaced(rf"\b[Tt]he (?P<nouns>{posts.NOUNS}){posts.LINK}(?:the )?$")
+_DESCRIBED = spaced(rf"{AGE}(?:_,_| is | was )(?:(?:an?|the|another|one of) )?(?:former )?")
+_NOUNS = spaced(rf"(?:_['’]s)? (?P<nouns>{posts.NOUNS})")
+_FORMER = spaced(r"(?i)\b(?:former |ex-|retired )$")
+_VERB = spaced(rf" (?:{english.any_of(english.AUXILIARIES)}|said\b|says\b|[a-z]+ed\b)")
+_APPOINTED = spaced(r"\b(?<!not\s)(?:named|appointed|elected|hired|promoted) $")
+
+
+def with_noun_after(plain: str, sentence: Sentence, name: Phrase, starting: dict[int, Phrase]) -> Iterator[Tie]:
+    """The forms "Isbet, CTO of Quorvane" and "Isbet, a Quorvane spokeswoman"."""
+    post = _APPOSITIVE.match(plain, name.end, sentence.end)
+    links = [link for pattern in _LINKS if post and (link := pattern.match(plain, post.end(), sentence.end))]
+    link = max((link for link in links if link.end() in starting), key=re.Match.end, default=None)
+    if post and link:
+        other = starting[link.end()]
+        # In "According to Isbet, the CTO of Quorvane has resigned", the post is someone else's.
+        is_subject = post["article"] and _VERB.match(plain, other.end, sentence.end)
+        is_wished = post[0].split()[0] in ("as", "to") and not words_before(_APPOINTED, plain, sentence, name)
+        if not is_subject and not is_wished and (link["link"] or "(" in post[0]):
+            candidate = posts.candidate_for(post["nouns"], link["link"] or "at")
+            yield Tie(name, candidate, other, bool(posts.FORMER.search(post[0])))
+    elif (opening := _DESCRIBED.match(plain, name.end, sentence.end)) and (other := starting.get(opening.end())):
+        post = _NOUNS.match(plain, other.end, sentence.end)
+        is_doubted = "," not in opening[0] and words_before(english.DOUBT, plain, sentence, name)
+        if post and not is_doubted and not _VERB.match(plain, post.end(), sentence.end):
+            yield Tie(name, posts.candidate_for(post["nouns"]), other, bool(re.search(r"former|was", opening[0])))
+
+
+def with_noun_between(plain: str, sentence: Sentence, left: Phrase, right: Phrase) -> Iterator[Tie]:
+    """The forms "Quorvane's CTO, Isbet", "Quorvane spokeswoman Isbet" and "the CTO of Quorvane, Isbet"."""
+    if post := _TITLE.fullmatch(plain, left.end, right.start):
+        # "Quorvane hired engineer Tavi" and "Kestrow will lead Redfinch" are clauses.
+        is_clause = not post["owns"] and re.match(r"\w+(?:ed|s)\s|lead\b|head\b|chair\b", post["nouns"])
+        if not is_clause and (not post["comma"] or _closes(plain, sentence, left, right)):
+            ended = bool(posts.FORMER.search(post["nouns"]) or words_before(_FORMER, plain, sentence, left))
+            yield Tie(right, posts.candidate_for(post["nouns"]), left, ended)
+    elif COMMA.fullmatch(plain, left.end, right.start) and STOP.match(plain, right.end, sentence.end):
+        post = words_before(_FRONTED, plain, sentence, left)
+        # After a comma, the post belongs to the name before it.
+        if post and not plain[max(sentence.start, post.start() - 3) : post.start()].rstrip().endswith(","):
+            ended = bool(posts.FORMER.search(post["nouns"]))
+            yield Tie(right, posts.candidate_for(post["nouns"], post["link"]), left, ended)
+
+
+def _closes(plain: str, sentence: Sentence, left: Phrase, right: Phrase) -> bool:
+    """A name after a post and a comma holds it, unless it opens a clause: "To Quorvane's CTO, Tavi wrote…"."""
+    is_fronted = plain[sentence.start : left.start].strip() in ("A", "An", "As a", "As an", "A former")
+    return is_fronted or bool(STOP.match(plain, right.end, sentence.end))

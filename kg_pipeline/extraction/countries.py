@@ -1,0 +1,15 @@
+"""The commoner countries. None lies in another, so two side by side are a list."""
+
+_LISTED = """
+Afghanistan, Albania, Algeria, Angola, Argentina, Armenia, Australia, Austria, Azerbaijan, Bahrain, Bangladesh, Belarus,
+Belgium, Bolivia, Botswana, Brazil, Britain, Bulgaria, Cambodia, Cameroon, Canada, Chile, China, Colombia, Costa Rica,
+Croatia, Cuba, Cyprus, Czechia, Denmark, Ecuador, Egypt, Estonia, Ethiopia, Finland, France, Germany, Ghana, Greece,
+Guatemala, Honduras, Hungary, Iceland, India, Indonesia, Iran, Iraq, Ireland, Israel, Italy, Jamaica, Japan, Jordan,
+Kazakhstan, Kenya, Korea, Kuwait, Latvia, Lebanon, Libya, Lithuania, Luxembourg, Malaysia, Malta, Mexico, Moldova,
+Mongolia, Morocco, Mozambique, Myanmar, Namibia, Nepal, Netherlands, New Zealand, Nicaragua, Nigeria, Norway, Oman,
+Pakistan, Panama, Paraguay, Peru, Philippines, Poland, Portugal, Qatar, Romania, Russia, Rwanda, Saudi Arabia, Senegal,
+Serbia, Singapore, Slovakia, Slovenia, South Africa, South Korea, Spain, Sri Lanka, Sudan, Sweden, Switzerland, Syria,
+Taiwan, Tanzania, Thailand, Tunisia, Turkey, UAE, Uganda, UK, U.K., Ukraine, United Kingdom, United States, Uruguay, US,
+U.S., USA, Uzbekistan, Venezuela, Vietnam, Yemen, Zambia, Zimbabwe
+"""
+COUNTRIES = frozenset(" ".join(name.split()) for name in _LISTED.split(","))
