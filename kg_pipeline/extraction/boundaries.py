@@ -71,7 +71,8 @@ def _rest(prose: str, kind: str, start: int, end: int, limit: int) -> re.Match[s
     if kind == "person":
         return _REST_OF_PERSON.match(prose, end, limit)
     if prose[start:end].isupper() and prose[start:end][-3:].isalpha() and end - start > 2:
-        return _MORE_CAPITALS.match(prose, end, limit)
+        more = _MORE_CAPITALS.match(prose, end, limit)
+        return more if more and not any(map(english.is_common, more[0].split())) else None
     return _UP_TO_HEAD.match(prose, end, limit)
 
 

@@ -61,6 +61,8 @@ CANDIDATES = {
     "?OF": Candidate(_EMPLOYED | _HAILS | _SITED),
     "?FROM": Candidate(_EMPLOYED | _HAILS),
     "?BESIDE": Candidate(_EMPLOYED | _SITED),
+    # A place in brackets after a place is as often its other name.
+    "?BRACKETED": Candidate(_EMPLOYED | {(ORGANIZATION, LOCATION): "LOCATED_IN"}),
     "?COMPOUND": Candidate(_AFFILIATED | {(ORGANIZATION, LOCATION): "LOCATED_IN"}),
     "?DATELINE": Candidate({(ORGANIZATION, LOCATION): "REPORTS_FROM"}, (ORGANIZATION, None)),
     "?ADDRESS": Candidate(_SITED, (None, LOCATION)),

@@ -85,6 +85,7 @@ def test_a_post_says_where_someone_works_with_or_without_ner(text):
         ("We pay [Quorvane]O, based in [Essary]L.", ["Quorvane LOCATED_IN Essary"]),
         ("We pay [Quorvane]O, a subsidiary of [Kestrow]O.", ["Quorvane PART_OF Kestrow"]),
         ("[Isbet]P, a native of [Essary]L, spoke.", ["Isbet COMES_FROM Essary"]),
+        ("We saw [Isbet]p's native [Essary]l.", ["Isbet COMES_FROM Essary"]),
         ("Born in [Essary]L, [Isbet]P studied law.", ["Isbet BORN_IN Essary"]),
         (
             "[Isbet]P was born on 3 May 1970 in [Essary]L, [Velmora]L.",
@@ -114,6 +115,7 @@ def test_the_types_of_its_ends_say_what_a_construction_means(text, expected):
         "[Tavi]P killed [Redfinch]p.",
         "We pay [Quorvane]O, S.A., monthly.",
         "FIXME (Tavi) - check this.",
+        "We saw [Essary]L ([Tarn]L).",
         "Thanks to [Isbet]P, [Quorvane]O signed.",
         "According to [Isbet]P, the CTO of [Quorvane]O has resigned.",
         "We met [Quorvane]O in [Essary]L.",

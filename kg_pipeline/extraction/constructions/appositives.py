@@ -31,8 +31,7 @@ def with_noun_after(plain: str, sentence: Sentence, name: Phrase, starting: dict
     post = _APPOSITIVE.match(plain, name.end, sentence.end)
     links = [link for pattern in _LINKS if post and (link := pattern.match(plain, post.end(), sentence.end))]
     link = max((link for link in links if link.end() in starting), key=re.Match.end, default=None)
-    if post and link:
-        other = starting[link.end()]
+    if post and link and (other := starting.get(link.end())):
         # In "According to Isbet, the CTO of Quorvane has resigned", the post is someone else's.
         is_subject = post["article"] and _VERB.match(plain, other.end, sentence.end)
         is_wished = post[0].split()[0] in ("as", "to") and not words_before(_APPOINTED, plain, sentence, name)
@@ -51,7 +50,8 @@ def with_noun_between(plain: str, sentence: Sentence, left: Phrase, right: Phras
     if post := _TITLE.fullmatch(plain, left.end, right.start):
         # "Quorvane hired engineer Tavi" and "Kestrow will lead Redfinch" are clauses.
         is_clause = not post["owns"] and re.match(r"\w+(?:ed|s)\s|lead\b|head\b|chair\b", post["nouns"])
-        if not is_clause and (not post["comma"] or _closes(plain, sentence, left, right)):
+        is_birthplace = post["owns"] and post["nouns"] == "native"
+        if not (is_clause or is_birthplace) and (not post["comma"] or _closes(plain, sentence, left, right)):
             ended = bool(posts.FORMER.search(post["nouns"]) or words_before(_FORMER, plain, sentence, left))
             yield Tie(right, posts.candidate_for(post["nouns"]), left, ended)
     elif COMMA.fullmatch(plain, left.end, right.start) and STOP.match(plain, right.end, sentence.end):

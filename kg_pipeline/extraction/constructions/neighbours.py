@@ -55,7 +55,7 @@ def neighbours(plain: str, sentence: Sentence, names: list[Phrase], n: int, righ
         if pattern.fullmatch(gap):
             yield Tie(right, candidate, left)
     if _BRACKET.fullmatch(gap) and _CLOSING.match(plain, right.end, sentence.end):
-        yield Tie(left, "?BESIDE", right)
+        yield Tie(left, "?BRACKETED", right)
     elif COMMA.fullmatch(gap) and words_before(_BORN, plain, sentence, left):
         after = [one for one in names[n + 1 : n + 4] if not STOP.match(plain, one.end, sentence.end)]
         yield from (Tie(one, "?BORN", left) for one in after[:1])
