@@ -46,7 +46,7 @@ def test_the_example_shows_merges_a_flag_and_a_rejection(tmp_path):
     assert [row["tgt_name"] for row in workspace.decisions(outcome="FLAG")] == ["Quorvane"]
     (rejected,) = workspace.decisions(outcome="REJECT")
     assert workspace.show("Isbet")["aliases"] == ["IM", "Isbet"]
-    assert workspace.show("Quorvane")["aliases"] == ["Quorvane Inc"]
+    assert workspace.show("Quorvane")["aliases"] == ["Quorvane Inc."]
     assert [task["fields"]["due"] for task in workspace.tasks(owner="Tavi")] == ["2026-05-15", "2026-05-29"]
     assert workspace.search("money back for broken goods", k=1)[0]["document"].startswith("chat/support")
 

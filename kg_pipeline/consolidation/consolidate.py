@@ -11,6 +11,7 @@ import polars as pl
 from kg_pipeline.consolidation.alignment import align
 from kg_pipeline.consolidation.by_hand import with_judged_facts
 from kg_pipeline.consolidation.clusters import Clusters
+from kg_pipeline.consolidation.constructions import settle_constructions
 from kg_pipeline.consolidation.entities import Entities, exact_entities, is_exact
 from kg_pipeline.consolidation.facts import entity_of, resolve_records, resolve_relations
 from kg_pipeline.consolidation.found import Found, Row, Sighting, flatten
@@ -54,7 +55,7 @@ def score(active: Active, kept: pl.DataFrame | None = None) -> Scored:
     documents = {row["id"]: row for row in active.documents.iter_rows(named=True)}
     found = resolve_links(flatten(active.findings, active.chunks), documents)
     found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
-    found = found._replace(sightings=_aligned(found.sightings, documents))
+    found = settle_constructions(found._replace(sightings=_aligned(found.sightings, documents)))
     texts = {name: row["text"] for name, row in documents.items()}
     names = distinct_names((one for one in found.sightings if not is_exact(one)), texts)
     links = score_names(names, texts) if kept is None else [Link(*row) for row in kept.iter_rows()]
