@@ -45,7 +45,8 @@ SENTENCES = {
 }
 SETTINGS = 'extraction.methods = []\nembeddings.search = "none"\n'
 METHOD = f"""Names are distinct, and each is mentioned once, {MENTIONS_A_DOCUMENT} to a document. kg's time is that of \
-the whole stage, from reading the log to writing the tables, with nothing derived beforehand. Each run has a new \
+the whole stage, from reading the log to writing the tables, with nothing derived beforehand; \
+"in memory" leaves out the reading and the writing, as redstring's time does. Each run has a new \
 process, which first loads imports and models on a tiny workspace. Times are wall seconds: the median of 3 runs \
 below {TIMED_ONCE_FROM:,} names, else one run. "New threshold" is one more run, which keeps what was derived."""
 REDSTRING_METHOD = """redstring's time is that of one `Consolidator(store).resolve_many(entities)` on an \
@@ -173,6 +174,20 @@ def consolidate(folder: Path) -> dict:
     return run | {"entities": dict(project.derived.read(receipt, "mentions").select("text", "entity").iter_rows())}
 
 
+def in_memory(folder: Path) -> dict:
+    from kg_pipeline.consolidation import consolidate as stage
+    from kg_pipeline.model.progress import Progress
+    from kg_pipeline.pipeline.project import Project
+    from kg_pipeline.storage.replay import replay
+
+    for project in (Project(folder.with_name("warm-up"), Progress()), Project(folder, Progress())):
+        active = replay(project.log)
+        cpu, started = time.process_time(), time.perf_counter()
+        tables = stage.consolidate(stage.score(active), [], project.settings.consolidation)
+        run = {"wall": time.perf_counter() - started, "cpu": time.process_time() - cpu}
+    return run | {"entities": dict(tables["mentions"].select("text", "entity").iter_rows())}
+
+
 async def resolve(folder: Path, tuned: bool) -> dict:
     from redstring import Consolidator, Entity, ExtractionMethod, InMemoryGraphStore, Provenance
     from redstring.domain.blocking import DEFAULT_STRATEGIES, BlockingKeyStrategy, blocking_keys_for
@@ -204,6 +219,7 @@ async def resolve(folder: Path, tuned: bool) -> dict:
 STEPS: dict[str, Callable[[Path], dict]] = {
     "ingest": ingest,
     "consolidate": consolidate,
+    "in-memory": in_memory,
     "redstring-default": lambda folder: asyncio.run(resolve(folder, tuned=False)),
     "redstring-tuned": lambda folder: asyncio.run(resolve(folder, tuned=True)),
 }
@@ -242,19 +258,21 @@ def quality(names: list[Name], entities: dict[str, str] | None = None) -> dict[s
 
 def beside_redstring(scratch: Path, count: int, python: Path | None) -> None:
     names, folder = invent(count), scratch / "compared"
-    runs = {"kg": (ours := run_kg(folder, names))}
+    stage = run_kg(folder, names)
+    _, ours, _ = sorted((in_new_process("in-memory", folder) for _ in range(3)), key=lambda run: run["wall"])
+    runs = {"kg, in memory": ours, "kg, from the log to stored tables": stage}
     for setup in ("tuned", "default") if python else ():
         print(f"redstring on {count:,} names ({setup})", file=sys.stderr)
         run = in_new_process(f"redstring-{setup}", folder, python)
         runs[f"redstring {run['version']}, {setup}"] = run
     print(f"{count:,} names of {len({name.gold for name in names}):,} entities\n")
-    print("| | wall s | CPU s | times kg's wall time | B-cubed precision | recall | F1 |\n" + "|---" * 7 + "|")
+    print("| | wall s | CPU s | times the first | B-cubed precision | recall | F1 |\n" + "|---" * 7 + "|")
     scores = "{precision:.3f} | {recall:.3f} | {f1:.3f} |"
     for method, run in runs.items():
         times = f"{run['wall']:.3f} | {run['cpu']:.3f} | {run['wall'] / ours['wall']:,.1f}"
         print(f"| {method} | {times} |", scores.format(**quality(names, run["entities"])))
     print("| lower-casing | | | |", scores.format(**quality(names)))
-    print(f"\nkg with a new threshold: {ours['again']:.3f} s\n", flush=True)
+    print(f"\nkg with a new threshold: {stage['again']:.3f} s\n", flush=True)
 
 
 def at_scale(scratch: Path, sizes: list[int]) -> None:

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kg_pipeline_tests.folders import Folder
+from kg_pipeline_tests.folders import Folder, QuickFolder
 
 settings.register_profile("ci", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("ci")
@@ -16,6 +16,7 @@ def no_settings_of_the_users(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def workspace(tmp_path):
-    """An empty workspace that uses no model."""
-    return Folder(tmp_path / "notes")
+def workspace(tmp_path, request):
+    """An empty workspace that uses no model. Tests of the pipeline itself run it through Dagster."""
+    is_of_pipeline = request.path.parent.name in ("kg_pipeline_tests", "pipeline", "defs")
+    return (Folder if is_of_pipeline else QuickFolder)(tmp_path / "notes")

@@ -1,6 +1,7 @@
 """A workspace that a test can edit, run and read in a line each."""
 
 import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,6 +10,7 @@ from click.testing import CliRunner
 
 from kg_pipeline import Workspace
 from kg_pipeline.cli import main
+from kg_pipeline.pipeline.stages import STAGES
 
 CHAT_RULE = """\
 rule "deep discounts in chat go to finance" priority 10
@@ -26,7 +28,20 @@ def rule(condition, verb="flag"):
     return f'rule "limit"\nwhen\n    {condition}\nthen\n    {verb}("Over the limit")\nend\n'
 
 
+def marked(text):
+    """A text and its mentions, from "[Isbet Marlune|person] met [Quorvane]."."""
+    plain, mentions = "", []
+    for n, part in enumerate(re.split(r"\[(.*?)\]", text)):
+        name, _, kind = part.partition("|") if n % 2 else (part, "", "")
+        if n % 2:
+            mentions.append({"start": len(plain), "end": len(plain + name), "type": kind or "other"})
+        plain += name
+    return {"text": plain, "mentions": mentions}
+
+
 class Folder(Workspace):
+    """Its runs go through Dagster, as a user's do."""
+
     def __init__(self, path):
         path.mkdir(parents=True, exist_ok=True)
         super().__init__(path)
@@ -46,6 +61,10 @@ class Folder(Workspace):
 
     def write_lines(self, name, *lines):
         self.write(name, "".join((line if isinstance(line, str) else json.dumps(line)) + "\n" for line in lines))
+
+    def write_names(self, name, **documents):
+        """JSON Lines with supplied mentions. A document is a text that marks them as [Isbet|person]."""
+        self.write_lines(name, *({"id": key} | marked(text) for key, text in documents.items()))
 
     def delete(self, name):
         (self.path / name).unlink()
@@ -67,7 +86,7 @@ class Folder(Workspace):
     def exported_afresh(self):
         """The export of a first run on a copy of the files."""
         with tempfile.TemporaryDirectory() as scratch:
-            copy = Folder(Path(scratch))
+            copy = type(self)(Path(scratch))
             shutil.copytree(self.path, scratch, ignore=shutil.ignore_patterns(".kg"), dirs_exist_ok=True)
             assert copy.run().ok
             return copy.exported()
@@ -77,5 +96,15 @@ class Folder(Workspace):
         files = (file for file in (self.path / ".kg").rglob("*") if file.is_file() and file.suffix != ".lock")
         return {file: file.stat().st_mtime_ns for file in files}
 
-    def kg(self, *arguments):
-        return CliRunner().invoke(main, [*arguments, "-w", str(self.path)], catch_exceptions=False)
+    def kg(self, *arguments, input=None):
+        return CliRunner().invoke(main, [*arguments, "-w", str(self.path)], input=input, catch_exceptions=False)
+
+
+class QuickFolder(Folder):
+    """Its runs call the assets' stages directly, which spares a test of something else Dagster's half second."""
+
+    @staticmethod
+    def _materialize(project, names):
+        for stage in STAGES:
+            if stage.name in names:
+                stage.refresh(project)

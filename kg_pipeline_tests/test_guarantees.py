@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from kg_pipeline.extraction.names import Names
 from kg_pipeline.extraction.patterns import Patterns
 from kg_pipeline.extraction.structure import Structure
-from kg_pipeline_tests.folders import CHAT_RULE, Folder, rule
+from kg_pipeline_tests.folders import CHAT_RULE, Folder, QuickFolder, rule
 
 PARAGRAPHS = st.sampled_from(
     [
@@ -81,12 +81,12 @@ def apply(step, files, options, folder):
 
 
 @contextmanager
-def lived(history):
+def lived(history, kind=QuickFolder):
     """A workspace that has been run after each batch of a history's steps."""
     files, batches = dict(history[0]), history[1]
     options = {"methods": ["patterns", "ner"]}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Folder(Path(scratch))
+        folder = kind(Path(scratch))
         for batch in [[], *batches]:
             for step in batch:
                 apply(step, files, options, folder)
@@ -127,7 +127,7 @@ def test_nothing_is_extracted_twice(history):
 @settings(max_examples=8)
 @given(HISTORIES)
 def test_the_log_and_the_settings_alone_give_the_same_export(history):
-    with lived(history) as folder, extractions() as asked:
+    with lived(history, Folder) as folder, extractions() as asked:
         before = folder.exported()
         for entry in [*folder.path.iterdir(), *(folder.path / ".kg").iterdir()]:
             if entry.name not in ("kg.toml", "rules", ".kg", "log"):

@@ -21,7 +21,7 @@ def best_spelling(names: Iterable[Name]) -> tuple[str, Name]:
 def _merit(spelling: str, name: Name) -> tuple[Any, ...]:
     words = sum(len(word) > 1 and word not in name.dotted for word in name.core)
     is_post = name.kind == PERSON and not TITLES.isdisjoint(name.core)
-    is_bare = len(name.words) == len(name.core) + len(name.suffix) or name.kind != PERSON or bool(name.numbers)
+    is_bare = not name.titles and (name.kind != PERSON or "of" not in name.words)
     return (
         not is_post,
         min(words, 2),

@@ -125,7 +125,10 @@ def test_what_was_asserted_by_hand_is_shown_without_a_document():
     overruled = fact | {"id": "r2", "src": "Tavi", "model": "supplied", "document": "a.md", "stated_at": "2024-06-01"}
     snapshot = {name: table(name) for name in SCHEMAS} | {
         "documents": table("documents", [{"id": "a.md", "text": ""}]),
-        "entities": table("entities", [{"id": n, "name": n, "type": "other"} for n in ("Kestrow", "Isbet", "Tavi")]),
+        "entities": table(
+            "entities",
+            [{"id": n, "name": n, "type": "other", "properties": "{}"} for n in ("Kestrow", "Isbet", "Tavi")],
+        ),
         "relations": table(
             "relations", close_periods([fact | {"id": "r1", "src": "Isbet"}, overruled], {"OWNS": "src"})
         ),

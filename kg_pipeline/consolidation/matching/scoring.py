@@ -61,7 +61,10 @@ def score_names(names: list[Name], texts: Mapping[str, str]) -> list[Link]:
             within[short, document].append((long, reason))
     sizes = _add_introductions(names, texts, within)
     local = [link for (name, document), fits in within.items() if (link := _local(name, document, fits, sizes))]
-    local = _unrivalled(local, names)
+    if torn := _torn(local, names):
+        local = [link._replace(has_rivals=link in torn) for link in local]
+        for link in torn:
+            across[names[link.short]] = []
     neighbours = Neighbours(names)
     links = [*local, *_explained_elsewhere(local, names, across)]
     settled = {(link.short, link.document) for link in local}
@@ -134,14 +137,13 @@ def _local(name: Name, document: str, fits: _Fits, sizes: dict[str, int]) -> Lin
     return Link(reason.within, name.index, long.index, document, f"{reason.words}, in the same document")
 
 
-def _unrivalled(local: list[Link], names: list[Name]) -> list[Link]:
+def _torn(local: list[Link], names: list[Name]) -> set[Link]:
     """Only one of "Mr. Orrel" and "Mrs. Orrel" is Sam Orrel, and nothing says which."""
     titled = defaultdict(list)
     for link in local:
         if names[link.short].titles:
             titled[link.long, link.document].append(link)
-    torn = {one for group in titled.values() if _disagree([names[link.short] for link in group]) for one in group}
-    return [link for link in local if link not in torn] if torn else local
+    return {one for group in titled.values() if _disagree([names[link.short] for link in group]) for one in group}
 
 
 def _disagree(names: list[Name]) -> bool:
@@ -152,7 +154,7 @@ def _explained_elsewhere(local: list[Link], names: list[Name], across: Mapping[N
     """A short name that documents explain in just one way means the same where it is not explained."""
     meanings = defaultdict(list)
     for link in local:
-        if link.score >= reasons.ELSEWHERE:
+        if link.score >= reasons.ELSEWHERE and not link.has_rivals:
             meanings[names[link.short]].append(link)
     for short, links in meanings.items():
         longs = sorted({names[link.long] for link in links}, key=lambda name: name.fullness)
