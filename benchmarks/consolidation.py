@@ -183,7 +183,7 @@ def in_memory(folder: Path) -> dict:
     for project in (Project(folder.with_name("warm-up"), Progress()), Project(folder, Progress())):
         active = replay(project.log)
         cpu, started = time.process_time(), time.perf_counter()
-        tables = stage.consolidate(stage.score(active), [], project.settings.consolidation)
+        tables = stage.consolidate(stage.score(active), [], project.settings.consolidation, project.ontology)
         run = {"wall": time.perf_counter() - started, "cpu": time.process_time() - cpu}
     return run | {"entities": dict(tables["mentions"].select("text", "entity").iter_rows())}
 

@@ -44,12 +44,22 @@ def main(folder: str | None) -> None:
             stream.reconfigure(errors="replace")
 
 
-def named(name: str) -> Callable[[Callable[..., None]], click.Command]:
-    """For a command whose name no function can have."""
-    return functools.partial(command, name=name)
+@main.group()
+def rules() -> None:
+    """Check, try and draft the rules."""
 
 
-def command(function: Callable[..., None], name: str | None = None) -> click.Command:
+@main.group()
+def ontology() -> None:
+    """Check and draft the ontology."""
+
+
+def named(name: str, group: click.Group = main) -> Callable[[Callable[..., None]], click.Command]:
+    """For a command in a group, or one whose name no function can have."""
+    return functools.partial(command, name=name, group=group)
+
+
+def command(function: Callable[..., None], name: str | None = None, group: click.Group = main) -> click.Command:
     """Add the options that every command has, and turn a user's mistake into a message."""
 
     @functools.wraps(function)
@@ -74,7 +84,7 @@ def command(function: Callable[..., None], name: str | None = None) -> click.Com
             click.echo(json.dumps({"error": message}))
         sys.exit(code)
 
-    made = main.command(name)(guarded)
+    made = group.command(name)(guarded)
     made.params += [
         click.Option(["-w", "--workspace", "folder"], metavar="DIR", help=_WORKSPACE_HELP),
         click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON value."),

@@ -16,6 +16,7 @@ from kg_pipeline.consolidation.entities import Entities, exact_entities, is_exac
 from kg_pipeline.consolidation.facts import entity_of, resolve_records, resolve_relations
 from kg_pipeline.consolidation.found import Found, Row, Sighting, flatten
 from kg_pipeline.consolidation.hybrid import HYBRID
+from kg_pipeline.consolidation.link_types import relabelled, single_valued
 from kg_pipeline.consolidation.links import resolve_links
 from kg_pipeline.consolidation.matching.distinct import distinct_names
 from kg_pipeline.consolidation.matching.name import Name
@@ -23,6 +24,7 @@ from kg_pipeline.consolidation.matching.scoring import Link, score_names
 from kg_pipeline.consolidation.periods import close_periods
 from kg_pipeline.consolidation.statements import resolve_statements, united_decisions, without_recaps
 from kg_pipeline.model.judgements import Judgement
+from kg_pipeline.model.ontology import Ontology
 from kg_pipeline.model.settings import Consolidation
 from kg_pipeline.model.tables import SCHEMAS, Tables, table
 from kg_pipeline.storage.replay import Active
@@ -63,11 +65,11 @@ def score(active: Active, kept: pl.DataFrame | None = None) -> Scored:
 
 
 @_uncollected()
-def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Consolidation) -> Tables:
+def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Consolidation, ontology: Ontology) -> Tables:
     documents, found, names, links = scored
     entities = Entities(Clusters(names, links, judgements, settings.threshold), documents, settings.strategies)
     exact = exact_entities([one for one in found.sightings if is_exact(one)], documents)
-    relations = list(resolve_relations(found.relations, documents))
+    relations = relabelled(list(resolve_relations(found.relations, documents)), ontology)
     relations = with_judged_facts(relations, judgements, entities, {entity["id"] for entity in exact})
     return {
         "entities": table("entities", [*entities.by_cluster.values(), *exact]).sort("name", "id"),
@@ -76,7 +78,7 @@ def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Conso
         "merges": table("merges", entities.merges()).unique().sort(pl.all()),
         "doubts": table("doubts", entities.doubts()),
         "mentions": table("mentions", _mentions(found.sightings, documents)).sort(pl.all()),
-        "relations": table("relations", close_periods(relations, settings.single_valued)),
+        "relations": table("relations", close_periods(relations, single_valued(ontology))),
         "statements": table("statements", resolve_statements(found.decisions, documents)),
         "records": table("records", resolve_records(found.records, documents)),
         "memories": table("memories"),

@@ -26,6 +26,7 @@ def audit_rule(rule: Rule, frame: pl.LazyFrame, model_id: str | None) -> pl.Lazy
         .when(~fired)
         .then(_listing("Nothing to test: ", absent))
         .otherwise(_listing("Could not be evaluated: ", plan.result.doubts)),
+        "fired": fired,
         **_deciding_sim(plan, model_id),
     }
     typed = (columns.get(name, pl.lit(None)).cast(dtype).alias(name) for name, dtype in SCHEMAS["audit"].items())

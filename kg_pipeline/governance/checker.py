@@ -1,16 +1,18 @@
 """A clause's syntax tree checked and turned into terms. Whatever is not named here is refused."""
 
 import ast
+import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 from itertools import pairwise
 from typing import NamedTuple, get_args
 
 from kg_pipeline.governance.clauses import Clause
-from kg_pipeline.governance.fields import ALIASES, FIELDS, Kind
-from kg_pipeline.governance.rules import VERBS, Action, Constant, Field, Operation, Sim, Term
+from kg_pipeline.governance.fields import ALIASES, FIELDS, Kind, kind_of
+from kg_pipeline.governance.rules import FOLLOW_UP, VERBS, Action, Constant, Field, Operation, Sim, Term
 from kg_pipeline.model.errors import did_you_mean
+from kg_pipeline.model.ontology import Property
 from kg_pipeline.model.stance import Polarity
 
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
@@ -26,8 +28,10 @@ class _Checked(NamedTuple):
     node: ast.expr
 
 
-def check_condition(clause: Clause, tree: ast.expr, concepts: Collection[str]) -> Term:
-    return _Checker(clause, concepts).expect(Kind.TRUTH, tree, 0)
+def check_condition(
+    clause: Clause, tree: ast.expr, concepts: Collection[str], properties: Mapping[str, Property]
+) -> Term:
+    return _Checker(clause, concepts, properties).expect(Kind.TRUTH, tree, 0)
 
 
 def check_action(clause: Clause, tree: ast.expr) -> Action:
@@ -36,11 +40,18 @@ def check_action(clause: Clause, tree: ast.expr) -> Action:
     if not isinstance(verb, ast.Name):
         raise clause.error(tree, "this is not an action", usage)
     if verb.id not in VERBS:
-        raise clause.error(verb, f'unknown verb "{verb.id}"', did_you_mean(verb.id, VERBS) or usage)
+        raise clause.error(
+            verb, f'unknown verb "{verb.id}"', did_you_mean(verb.id, VERBS) or f" The verbs are {', '.join(VERBS)}."
+        )
     match tree:
         case ast.Call(args=[ast.Constant(value=str(message)) as node], keywords=[]) if message.strip():
-            return Action(verb.id, _text(clause, node, message))
-    raise clause.error(tree, f"{verb.id} takes one reason in quotes", usage)
+            if verb.id != FOLLOW_UP or re.fullmatch(r"[^\W\d]\w*", message):
+                return Action(verb.id, _text(clause, node, message))
+    if verb.id == FOLLOW_UP:
+        raise clause.error(
+            tree, f"{FOLLOW_UP} takes a type of relation", f' Write it as in: {FOLLOW_UP}("NEEDS_AUDIT")'
+        )
+    raise clause.error(tree, f"{verb.id} takes one reason in quotes", f' Write {verb.id}("why"), one a line.')
 
 
 def _text(clause: Clause, node: ast.expr, text: str) -> str:
@@ -59,7 +70,8 @@ def _is_date(text: str) -> bool:
 
 
 class _Checker:
-    def __init__(self, clause: Clause, concepts: Collection[str]) -> None:
+    def __init__(self, clause: Clause, concepts: Collection[str], properties: Mapping[str, Property]) -> None:
+        self._properties = properties
         self._clause = clause
         self._error = clause.error
         self._concepts = concepts
@@ -79,6 +91,8 @@ class _Checker:
                 return self._constant(node)
             case ast.Name():
                 return self._field(node)
+            case ast.Attribute(value=ast.Name(id="src" | "tgt" as end), attr=name):
+                return self._property(f"{end}.{name}", node)
             case ast.Call(func=ast.Name(id=function)):
                 return _Checked(self._sim(function, node), Kind.NUMBER, node)
             case ast.BoolOp(op=joiner, values=values):
@@ -124,6 +138,12 @@ class _Checker:
             raise self._error(node, f'unknown field "{name}"', hint)
         return _Checked(Field(name), FIELDS[name], node)
 
+    def _property(self, name: str, node: ast.expr) -> _Checked:
+        if name not in self._properties:
+            hint = did_you_mean(name, [*self._properties, *FIELDS]) or " Declare it under a type in ontology.toml."
+            raise self._error(node, f'unknown property "{name}"', hint)
+        return _Checked(Field(name), kind_of(self._properties[name]), node)
+
     def _sim(self, function: str, node: ast.Call) -> Sim:
         if function in VERBS:
             raise self._error(node, f"{function}() inside a condition", ' Put it after "then".')
@@ -132,13 +152,14 @@ class _Checker:
             raise self._error(node, f'unknown function "{function}"', hint)
         match node:
             case ast.Call(
-                args=[ast.Name() as field, ast.Name(id=concept) | ast.Constant(value=str(concept))], keywords=[]
+                args=[ast.Name() | ast.Attribute() as field, ast.Name(id=concept) | ast.Constant(value=str(concept))],
+                keywords=[],
             ):
                 self.expect(Kind.TEXT, field, 0)
                 if concept not in self._concepts:
                     hint = did_you_mean(concept, self._concepts) or " Define it under [concepts] in kg.toml."
                     raise self._error(node.args[1], f"unknown concept {_quoted(concept)}", hint)
-                return Sim(field.id, concept)
+                return Sim(ast.unparse(field), concept)
         raise self._error(node, "sim takes a field and a concept", " Write it as in: sim(relation_type, APPROVAL)")
 
     def _compare(self, op: ast.cmpop, left_node: ast.expr, right_node: ast.expr, depth: int) -> Term:
@@ -183,6 +204,12 @@ class _Checker:
     def _shared_kind(self, left: _Checked, right: _Checked) -> Kind:
         if Kind.NONE in (left.kind, right.kind):
             return Kind.NONE
+        for one, other in ((left, right), (right, left)):
+            match one.term, other.term:
+                case Field(name), Constant(value=str(text)) if name in self._properties:
+                    if (values := self._properties[name].values) and text not in values:
+                        hint = did_you_mean(text, values) or f" It is one of {', '.join(values)}."
+                        raise self._error(other.node, f"{name} is never {_quoted(text)}", hint)
         if left.kind == right.kind:
             return left.kind
         for one, other in ((left, right), (right, left)):

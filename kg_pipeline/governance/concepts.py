@@ -1,9 +1,10 @@
 """The named meanings that `sim()` measures against."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.settings import ConceptWords
 from kg_pipeline.model.stance import label_words
 
 
@@ -44,15 +45,18 @@ BUILT_IN = (
 )
 
 
-def catalogue(defined: Mapping[str, Sequence[str]]) -> dict[str, Concept]:
+def catalogue(defined: Mapping[str, ConceptWords]) -> dict[str, Concept]:
     """The built-in concepts and a workspace's own. A built-in that is given new phrases keeps its counter-examples."""
     concepts = {concept.name: concept for concept in BUILT_IN}
-    for name, phrases in defined.items():
+    for name, words in defined.items():
+        phrases = words.phrases or (concepts[name].phrases if name in concepts else ())
         if not phrases or not all(map(label_words, phrases)):
             raise KgError(
                 f'kg.toml: concept "{name}" needs at least one phrase, and a word in each. '
                 'Write it as in: APPROVAL = ["approved", "signed off on"]'
             )
         counter_examples = concepts[name].counter_examples if name in concepts else ()
-        concepts[name] = Concept(name, tuple(sorted(set(phrases))), counter_examples)
+        concepts[name] = Concept(
+            name, tuple(sorted(set(phrases))), tuple(sorted({*counter_examples, *words.counter_examples}))
+        )
     return concepts

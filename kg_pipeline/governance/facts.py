@@ -36,6 +36,7 @@ def project(statements: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
         .with_columns(
             pl.col(_VALIDITY).str.slice(0, len("YYYY-MM-DD")),
             polarity=pl.coalesce("polarity", from_label),
+            approver_role=pl.lit(None, pl.String),
             confidence=pl.col("confidence_score"),
             evidence_count=pl.col("supporting_sentences").list.len().fill_null(0).cast(pl.Float64),
         )

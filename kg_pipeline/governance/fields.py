@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from kg_pipeline.model.ontology import Ontology, Property
+
 
 class Kind(StrEnum):
     """Each value reads well in an error message."""
@@ -20,7 +22,7 @@ def _all(kind: Kind, names: str) -> dict[str, Kind]:
 
 FIELDS: dict[str, Kind] = {
     **_all(Kind.TEXT, "src tgt src_type tgt_type relation_type text document decision_trace provenance"),
-    **_all(Kind.TEXT, "temporal_info quantitative_data approved_by approved_via policy_ref currency"),
+    **_all(Kind.TEXT, "temporal_info quantitative_data approved_by approver_role approved_via policy_ref currency"),
     **_all(Kind.DATE, "decided_at valid_from valid_until"),
     **_all(Kind.NUMBER, "confidence evidence_count amount percent"),
     "polarity": Kind.POLARITY,
@@ -28,3 +30,12 @@ FIELDS: dict[str, Kind] = {
 }
 
 ALIASES = {"confidence_score": "confidence"}
+_KINDS = {"boolean": Kind.TRUTH, "date": Kind.DATE} | _all(Kind.NUMBER, "integer float money percent")
+
+
+def property_fields(ontology: Ontology) -> dict[str, Property]:
+    return {f"{end}.{name}": one for end in ("src", "tgt") for name, one in ontology.properties.items()}
+
+
+def kind_of(one: Property) -> Kind:
+    return _KINDS.get(one.type, Kind.TEXT)

@@ -15,6 +15,8 @@ _RULE = re.compile(r"rule\b", re.IGNORECASE)
 _HEADER = re.compile(r'rule\s+"(\s*[^"\s][^"]*)"\s*(.*)', re.IGNORECASE)
 _PRIORITY = re.compile(r"priority\s+-?[0-9]{1,9}", re.IGNORECASE)
 _DESCRIPTION = re.compile(r'description\s+"[^"]*"', re.IGNORECASE)
+_ENABLED = re.compile(r"enabled\s+(true|false)", re.IGNORECASE)
+_INCLUDE = re.compile(r'include\s+"([^"]+)"', re.IGNORECASE)
 _KEYWORD = re.compile(r"(when|then|end)\b\s*(.*)", re.IGNORECASE | re.ASCII)
 _NEXT = {"rule": "when", "when": "then", "then": "end"}
 
@@ -25,6 +27,7 @@ class Block:
     settings: tuple[str, ...]
     condition: Clause
     actions: tuple[Clause, ...]
+    is_enabled: bool
 
     def canonical(self) -> str:
         actions = [action.text for action in self.actions]
@@ -71,8 +74,10 @@ class _OpenRule:
             raise place.error("a malformed priority", " Write a whole number on its own, as in: priority 10")
         if word == "description" and not _DESCRIPTION.fullmatch(text):
             raise place.error("a malformed description", ' Write it on one line, as in: description "What it is for"')
-        if word not in ("priority", "description"):
-            hint = did_you_mean(word, ["when", "priority", "description"])
+        if word == "enabled" and not _ENABLED.fullmatch(text):
+            raise place.error("a malformed switch", " To turn the rule off, write: enabled false")
+        if word not in ("priority", "description", "enabled"):
+            hint = did_you_mean(word, ["when", "priority", "description", "enabled"])
             raise place.error(f'expected "when" but found "{text}"', hint)
         if word in self.settings:
             raise place.error(f"a second {word}", " Keep one.")
@@ -83,7 +88,10 @@ class _OpenRule:
 
     def close(self) -> Block:
         actions = tuple(Clause(self.place, lines) for lines in _statements(self.bodies["then"]))
-        return Block(self.place, tuple(self.settings.values()), Clause(self.place, self.bodies["when"]), actions)
+        is_enabled = not self.settings.pop("enabled", "").lower().endswith("false")
+        return Block(
+            self.place, tuple(self.settings.values()), Clause(self.place, self.bodies["when"]), actions, is_enabled
+        )
 
 
 def blocks(path: str, text: str) -> Iterator[Block]:
@@ -91,8 +99,10 @@ def blocks(path: str, text: str) -> Iterator[Block]:
     for number, written in enumerate(text.removeprefix("\ufeff").split("\n"), start=1):
         place = rule.place.at(number) if rule else Place(path, number)
         line = Line(number, without_comment(written, place))
-        if not line.text:
+        if not line.text or (rule is None and _INCLUDE.fullmatch(line.text)):
             continue
+        if rule is None and line.text.lower().startswith("include"):
+            raise place.error("a malformed include", ' Write it as in: include "../../shared/finance.rules"')
         if _RULE.match(line.text):
             if rule:
                 raise rule.unfinished()
@@ -108,6 +118,13 @@ def blocks(path: str, text: str) -> Iterator[Block]:
             rule = None
     if rule:
         raise rule.unfinished()
+
+
+def includes(path: str, text: str) -> Iterator[tuple[Place, str]]:
+    for number, written in enumerate(text.removeprefix("\ufeff").split("\n"), start=1):
+        place = Place(path, number)
+        if _INCLUDE.match(written.strip()) and (found := _INCLUDE.fullmatch(without_comment(written, place))):
+            yield place, found[1]
 
 
 def _open(line: Line, place: Place) -> _OpenRule:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 PASS, FLAG, REJECT = "PASS", "FLAG", "REJECT"
 OUTCOMES = (PASS, FLAG, REJECT)  # mildest first
-VERBS = {"flag": FLAG, "reject": REJECT}
+MESSAGE_VERBS = ("notify", "open_ticket")
+FOLLOW_UP = "emit_followup_edge"
+VERBS = {"flag": FLAG, "reject": REJECT} | dict.fromkeys((*MESSAGE_VERBS, FOLLOW_UP), PASS)
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Constant:
 @dataclass(frozen=True)
 class Field:
     name: str
+    """One of `FIELDS`, or a property of an end, as in "tgt.tier"."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,15 @@ class Rule:
 
     @property
     def message(self) -> str:
-        return "; ".join(action.message for action in self.actions)
+        """Its reasons for flagging or rejecting; if it does neither, what it does."""
+        reasons = [action.message for action in self.actions if VERBS[action.verb] != PASS]
+        return "; ".join(reasons or [f"{action.verb}: {action.message}" for action in self.actions])
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of those that it reads, each once."""
+        named = (term for term in terms(self.condition) if isinstance(term, Field | Sim))
+        return list(dict.fromkeys(term.name if isinstance(term, Field) else term.field for term in named))
 
     @property
     def sims(self) -> list[Sim]:

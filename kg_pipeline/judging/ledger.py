@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from datetime import datetime
 
 import polars as pl
 
@@ -14,7 +13,7 @@ from kg_pipeline.model.ids import short_id
 from kg_pipeline.model.judgements import Judgement, Side, in_force
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.storage.lock import commit_lock
-from kg_pipeline.storage.log import Log
+from kg_pipeline.storage.log import Log, now
 from kg_pipeline.storage.replay import judgements
 
 _Node = tuple[object, ...]
@@ -28,8 +27,7 @@ class Ledger:
         self._namesakes = set(shared.filter(pl.col("n") > 1)["key"])
 
     def add(self, judgement: Judgement) -> Judgement:
-        at = datetime.now().astimezone().isoformat(timespec="seconds")
-        made = replace(judgement, id=short_id("j", len(self.history), str(judgement))[:10], at=at)
+        made = replace(judgement, id=short_id("j", len(self.history), str(judgement))[:10], at=now())
         self.history.append(made)
         return made
 

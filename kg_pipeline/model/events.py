@@ -71,6 +71,6 @@ EVENTS: dict[str, Columns] = {
     },
     # The model that stands for a requested one, so that verdicts stay put when the hub's offer changes.
     "pins": _texts("role requested model"),
-    # A set of rules as it came into force: `files` and `concepts` are JSON objects.
-    "policies": _texts("version files concepts"),
+    # A set of rules as it came into force: `files`, `concepts` and `ontology` are JSON objects.
+    "policies": _texts("version files concepts ontology at"),
 }

@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.model.settings import Settings, explain
+from kg_pipeline.model.settings import Settings, suggest_key
+from kg_pipeline.model.toml_files import explain
 
 _UPSTREAM = ("sources", "extraction", "llm")
 
@@ -38,4 +39,4 @@ def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        raise KgError("\n".join(f"--set: {explain(problem)}" for problem in error.errors())) from None
+        raise KgError("\n".join(f"--set: {explain(problem, suggest_key)}" for problem in error.errors())) from None

@@ -50,8 +50,10 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         **_texts("id src type tgt"),
         **_EVIDENCE,
         "confidence": _NUMBER,
-        **_texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by"),
+        **_texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by label"),
+        "premises": _TEXTS,
     },
+    "violations": _texts("kind subject name problem document"),
     "statements": _STATEMENTS,
     "decisions": {**_STATEMENTS, "outcome": _TEXT, "needs_review": pl.Boolean(), "policy": _TEXT},
     "audit": {
@@ -59,6 +61,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "score": _NUMBER,
         "threshold": _NUMBER,
         **_texts("model_id matched_by"),
+        "fired": pl.Boolean(),
     },
     "records": {**_texts("id class title fields owner"), **_EVIDENCE},
     "edges": {**_texts("id kind src type tgt polarity"), "needs_review": pl.Boolean(), **_SPAN}

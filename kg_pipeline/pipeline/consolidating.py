@@ -18,7 +18,9 @@ def _findings(project: Project) -> str:
 
 
 def _inputs(project: Project) -> str:
-    settled = fingerprint(_findings(project), project.settings.consolidation.model_dump())
+    settled = fingerprint(
+        _findings(project), project.settings.consolidation.model_dump(), project.ontology.model_dump()
+    )
     return with_late_input(settled, project.log.head("judgements"))
 
 
@@ -41,7 +43,7 @@ def _build(project: Project) -> Receipt:
     inputs = _inputs(project)
     active, names = scored(project)
     tables = {"documents": active.documents, "passages": active.passages}
-    tables |= consolidate(names, in_force(judgements(project.log)), project.settings.consolidation)
+    tables |= consolidate(names, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
     counts = {name: frame.height for name, frame in tables.items() if name not in ("names", "scores")}
     counts["stale_documents"] = int(active.documents["stale"].sum())
     counts["tasks"] = tables["records"]["class"].to_list().count("Task")

@@ -15,6 +15,7 @@ from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
 from kg_pipeline.providers.folders import locate_model, model_revision
 from kg_pipeline.storage.derived import Receipt
+from kg_pipeline.storage.log import now
 
 if TYPE_CHECKING:
     import numpy as np
@@ -86,8 +87,16 @@ def _concept_model(project: Project, pin: bool) -> Embedder:
 def _log_policy(project: Project) -> None:
     versions = project.log.scan("policies").select("version").collect()["version"]
     if project.policy.version != versions[-1] if versions.len() else project.policy.rules:
-        policy = {"files": json.dumps(project.rule_files), "concepts": json.dumps(project.settings.concepts)}
-        project.log.commit(policies=[policy | {"version": project.policy.version}])
+        policy = {
+            "files": json.dumps(project.rule_files),
+            "concepts": json.dumps(project.settings.model_dump()["concepts"]),
+        }
+        project.log.commit(
+            policies=[
+                policy
+                | {"version": project.policy.version, "at": now(), "ontology": project.ontology.model_dump_json()}
+            ]
+        )
 
 
 GATED_DECISIONS = Stage("gated_decisions", CONSOLIDATED_ENTITIES.name, _inputs, _build)

@@ -1,20 +1,23 @@
 """A workspace opened for work: its settings and rules as read at one moment, and its stores."""
 
+import os
 from collections.abc import Iterator, Mapping
 from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from kg_pipeline.governance.includes import with_included
 from kg_pipeline.governance.policy import Policy, load_policy
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.ontology import Ontology, parse_ontology
 from kg_pipeline.model.overrides import overridden
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import Settings, parse_settings
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.storage.derived import Derived
 from kg_pipeline.storage.log import Log
-from kg_pipeline.storage.paths import RULES_FOLDER, SETTINGS_FILE, Paths
+from kg_pipeline.storage.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, Paths
 from kg_pipeline.storage.replies import Replies
 
 
@@ -29,12 +32,14 @@ class Project:
         self.derived = Derived(self.paths)
         has_settings = (root / SETTINGS_FILE).exists()
         self.settings = parse_settings(self._read(SETTINGS_FILE), SETTINGS_FILE) if has_settings else Settings()
-        self.policy: Policy = load_policy(self.rule_files, self.settings.concepts)
+        has_ontology = (root / ONTOLOGY_FILE).exists()
+        self.ontology = parse_ontology(self._read(ONTOLOGY_FILE), ONTOLOGY_FILE) if has_ontology else Ontology()
+        self.policy: Policy = load_policy(self.rule_files, self.settings.concepts, self.ontology)
 
     @cached_property
     def rule_files(self) -> dict[str, str]:
         names = (path.relative_to(self.paths.root).as_posix() for path in _rule_files(self.paths.root / RULES_FOLDER))
-        return {name: self._read(name) for name in sorted(names)}
+        return with_included({name: self._read(name) for name in sorted(names)}, self.paths.root, self._read)
 
     def trying(self, overrides: Mapping[str, Any], rules: Path | None) -> "Project":
         """A copy with other settings, and with a rule file in place of the one that has its name, or beside them."""
@@ -44,13 +49,14 @@ class Project:
             namesakes = [name for name in self.rule_files if Path(name).name == rules.name]
             itself = [name for name in namesakes if (self.paths.root / name).resolve() == rules.resolve()]
             kept = {name: text for name, text in self.rule_files.items() if name not in (itself or namesakes)}
-            trial.rule_files = kept | {str(rules): self._read(str(rules), Path.cwd())}
-        trial.policy = load_policy(trial.rule_files, trial.settings.concepts)
+            name = Path(os.path.relpath(rules.absolute(), self.paths.root)).as_posix()
+            trial.rule_files = with_included(kept | {name: self._read(name)}, self.paths.root, self._read)
+        trial.policy = load_policy(trial.rule_files, trial.settings.concepts, self.ontology)
         return trial
 
-    def _read(self, name: str, folder: Path | None = None) -> str:
+    def _read(self, name: str) -> str:
         try:
-            return decode(((folder or self.paths.root) / name).read_bytes())
+            return decode((self.paths.root / name).read_bytes())
         except UnreadableError as error:
             raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
         except OSError as error:

@@ -27,8 +27,6 @@ _SETTINGS = f"""\
 [consolidation]
 # From 0 to 1; higher merges fewer names.
 # threshold = {_DEFAULTS.consolidation.threshold}
-# Relations with one value at a time, and the end that has it.
-# single_valued = {{ OWNS = "src", REPORTS_TO = "tgt" }}
 
 [concepts]
 # Your own concepts for sim(). APPROVAL, REFUND and ESCALATE are built in.

@@ -20,7 +20,7 @@ _USE = "name", "document", "key", "type", "identity"
 def difference(snapshot: Snapshot, project: Project) -> Row:
     """`project` carries the settings and the rules to try."""
     _, names = scored(project)
-    after = consolidate(names, in_force(judgements(project.log)), project.settings.consolidation)
+    after = consolidate(names, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
     after |= verdicts(project, after["statements"], after["entities"], pin=False)
     before = {name: snapshot[name] for name in ("entities", "names", "merges", "decisions", "audit")}
     uses = before["names"].join(after["names"].select(*_USE, now="entity"), on=_USE)

@@ -123,6 +123,11 @@ class Log:
         sync_folder(self.folder)
 
 
+def now() -> str:
+    """For an event's `at`: local time with its offset, so that its day is the one on which its author made it."""
+    return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
 def _checksums(segment: Path) -> dict[str, str]:
     return dict(_read_json(segment / "commit.json", "checksums"))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from kg_pipeline.model.errors import KgError
 
 SETTINGS_FILE = "kg.toml"
+ONTOLOGY_FILE = "ontology.toml"
 STATE_FOLDER = ".kg"
 RULES_FOLDER = "rules"
 EXPORT_MARKER = ".kg-export"

@@ -3,6 +3,7 @@ import pytest
 from kg_pipeline.governance.gate import judge
 from kg_pipeline.governance.policy import load_policy
 from kg_pipeline.model.progress import Progress
+from kg_pipeline.model.settings import Settings
 from kg_pipeline.model.tables import table
 from kg_pipeline.providers.embeddings import load_concept_model
 
@@ -23,7 +24,7 @@ class Gate:
         self.embedder = embedder
 
     def judge(self, rules, *decisions, concepts=None):
-        policy = load_policy({"rules/test.rules": rules}, concepts or {})
+        policy = load_policy({"rules/test.rules": rules}, Settings(concepts=concepts or {}).concepts)
         statements = table("statements", ({"id": f"d-{n}", **APPROVAL, **own} for n, own in enumerate(decisions)))
         return judge(statements, ENTITIES, policy, self.embedder if policy.uses_concepts else None)
 

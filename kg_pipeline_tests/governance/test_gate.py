@@ -35,6 +35,7 @@ def test_a_deep_discount_is_flagged_in_chat_and_passes_by_email(gate):
         "threshold": 0.4,
         "model_id": gate.embedder.id,
         "matched_by": "phrase",
+        "fired": True,
     }
     assert tables["audit"]["reason"][1] is None
 

@@ -1,0 +1,1 @@
+"""Drafting rules and ontologies, for a person to approve."""

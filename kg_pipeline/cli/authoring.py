@@ -1,0 +1,1 @@
+"""Commands that draft rules and ontologies."""

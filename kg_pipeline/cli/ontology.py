@@ -1,0 +1,1 @@
+"""`kg ontology`: commands that look into the ontology."""

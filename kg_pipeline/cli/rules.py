@@ -1,0 +1,1 @@
+"""`kg rules`: commands that look into the rules."""

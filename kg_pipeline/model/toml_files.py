@@ -1,0 +1,77 @@
+"""A TOML file read into a pydantic model, with errors that name the line and the fix."""
+
+import re
+import tomllib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from kg_pipeline.model.errors import KgError, did_you_mean
+
+Model = TypeVar("Model", bound=BaseModel)
+Suggest = Callable[[list[str]], str]
+"""From the path of an unknown key to a sentence about it, with its leading space."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+def parse_toml(model: type[Model], text: str, file: str, suggest: Suggest) -> Model:
+    try:
+        return model.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
+        line = int(place[1]) if place and place[1] else len(text.splitlines())
+        cause = str(error)[: place.start() if place else None]
+        raise KgError(
+            f"{file}:{line}: this is not valid TOML ({cause}). "
+            'Write each key once, as key = "text", key = 0.85 or key = ["a", "b"].'
+        ) from None
+    except ValidationError as error:
+        lines = (f"{file}:{line_of(_path(one), text)}: {explain(one, suggest)}" for one in error.errors())
+        raise KgError("\n".join(lines)) from None
+
+
+def _path(problem: Any) -> list[str]:
+    return [part for part in problem["loc"] if isinstance(part, str)]
+
+
+def explain(problem: Any, suggest: Suggest) -> str:
+    """One of pydantic's errors in a user's words."""
+    path = _path(problem)
+    key, given = ".".join(path), problem["input"]
+    if problem["type"] == "value_error":
+        # The value is left out, since an address may have a password in it.
+        return f"{key} must be {problem['ctx']['error']}."
+    if problem["type"] == "extra_forbidden":
+        return f'unknown key "{key}".{suggest(path)}'
+    if problem["type"] == "missing":
+        return f"{key} is missing."
+    if problem["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", problem["ctx"]["expected"])
+        hint = did_you_mean(str(given), choices) or f" Choose from: {', '.join(choices)}."
+        return f'unknown value "{given}" in {key}.{hint}'
+    wanted = {
+        "list_type": 'a list, such as ["a", "b"]',
+        "float_type": "a number without quotes",
+        "int_type": "a whole number without quotes",
+        "bool_type": "true or false, without quotes",
+        "string_type": "text in quotes",
+        "model_type": f"a section that starts with [{key}]",
+        "dict_type": f"a section that starts with [{key}]",
+        "too_short": "a list with at least one item",
+        "string_too_short": "text that is not empty",
+    }.get(problem["type"], problem["msg"].removeprefix("Input should be "))
+    return f"{key} must be {wanted}, but is {given!r}."
+
+
+def line_of(path: list[str], text: str) -> int:
+    """tomllib keeps no positions, so look for each part of the key in turn."""
+    at = 0
+    for part in path:
+        pattern = re.compile(rf"""^[^#\n]*?(?<![\w-])["']?{re.escape(part)}["']?\s*[=.\]]""", re.MULTILINE)
+        if found := pattern.search(text, at):
+            at = found.start()
+    return text.count("\n", 0, at) + 1

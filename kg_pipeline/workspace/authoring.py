@@ -1,0 +1,7 @@
+"""Drafting rules and ontologies."""
+
+from kg_pipeline.workspace.base import Base
+
+
+class Authoring(Base):
+    pass
