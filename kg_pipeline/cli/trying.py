@@ -34,6 +34,7 @@ def _diff_lines(found: Row) -> Iterator[str]:
     for heading, changes, lines in (
         ("Would merge", entities["merged"], _regrouped_lines),
         ("Would split", entities["split"], _regrouped_lines),
+        ("Would change", entities["changed"], _property_lines),
         ("Would flip", verdicts, _flip_lines),
     ):
         if changes:
@@ -54,6 +55,13 @@ def _regrouped_lines(change: Row) -> Iterator[str]:
     yield f"{styled(change['name'], bold=True)}: {' | '.join(map(shown, change['parts']))}"
     for merge in change["merges"]:
         yield quoted(f'"{merge["name"]}" is "{merge["into"]}": {merge["reason"]} ({merge["score"]:g})')
+
+
+def _property_lines(change: Row) -> Iterator[str]:
+    yield styled(change["name"], bold=True)
+    for name in sorted(change["before"] | change["after"]):
+        if (before := change["before"].get(name)) != (after := change["after"].get(name)):
+            yield quoted(f"{name}: {before} → {after}")
 
 
 def _flip_lines(flip: Row) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import date
+from itertools import product
 
 from kg_pipeline.consolidation.entities import Entities
 from kg_pipeline.consolidation.facts import type_key
@@ -18,31 +19,33 @@ def with_judged_facts(
 ) -> list[Row]:
     """`exact` has the ids of the documents, tags, folders and URLs that exist."""
 
-    def entity_of(side: Side, may_create: bool) -> str | None:
-        if side.entity:
-            return side.entity if side.entity in exact else None
-        entity = entities.of_side(side) or (entities.create(side) if may_create else None)
-        return entity["id"] if entity else None
+    def meanings(side: Side) -> set[str]:
+        """New documents may have given the name's mentions to fuller names."""
+        found = (entities.of_side(side), *entities.holding_mentions_of(side))
+        return {side.entity} if side.entity else {entity["id"] for entity in found if entity}
+
+    def entity_of(side: Side) -> str:
+        return side.entity or (entities.of_side(side) or entities.create(side))["id"]
 
     def claim(judgement: Judgement) -> tuple[object, ...]:
         src, tgt = (side.entity or entities.cluster_of(side) for side in judgement.sides)
         return src, type_key(judgement.relation or ""), tgt
 
     standing: dict[tuple[object, ...], list[Judgement]] = {}
-    retracted = set()
+    retracted: set[tuple[object, ...]] = set()
     for judgement in judgements:
         if judgement.action == "assert":
             standing.setdefault(claim(judgement), []).append(judgement)
         elif judgement.action == "retract":
             standing.pop(claim(judgement), None)
-            src, tgt = (entity_of(side, False) for side in judgement.sides)
-            retracted.add((src, type_key(judgement.relation or ""), tgt))
+            sources, targets = map(meanings, judgement.sides)
+            retracted.update(product(sources, [type_key(judgement.relation or "")], targets))
     if retracted:
         relations = [row for row in relations if (row["src"], type_key(row["type"]), row["tgt"]) not in retracted]
     asserted = []
     for judgement in (one for group in standing.values() for one in group):
         if all(side.entity in exact for side in judgement.sides if side.entity):
-            src, tgt = (entity_of(side, True) for side in judgement.sides)
+            src, tgt = map(entity_of, judgement.sides)
             asserted.append(_row(judgement) | {"src": src, "tgt": tgt})
     return [*relations, *asserted]
 

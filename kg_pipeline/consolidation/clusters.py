@@ -41,11 +41,14 @@ class Clusters:
         accepted = [link for link in links if link.score >= threshold and not link.has_rivals]
         self._linked = {(link.short, link.long) for link in accepted}
         self._moved: set[int] = set()
+        self._declared: dict[int, list[tuple[Side, int]]] = {}
         for one, a, b in ends:
             if one.action == "merge" and self._entities.may_join(a, b):
                 self._entities.join(a, b)
                 self._moved |= {a, b}
                 self.merges.append(Merge(a, one.sides[0].name, one.sides[1].name, 1.0, f"merged by hand ({one.id})"))
+                self._declared.setdefault(a, []).append((one.sides[0], b))
+                self._declared.setdefault(b, []).append((one.sides[1], a))
         self._within_documents([link for link in accepted if link.document is not None])
         self._across_documents([link for link in accepted if link.document is None])
         for (name, _), node in sorted(self.nodes.uses.items()):
@@ -89,9 +92,9 @@ class Clusters:
 
     def _within_documents(self, links: list[Link]) -> None:
         for link in links:
-            node = self.nodes.of_use(link.short, link.document or "")
-            if node not in self._judged:
-                self._entities.stand_in(node, link.short)
+            self.nodes.of_use(link.short, link.document or "")
+        for (index, _), node in self.nodes.uses.items():
+            self._entities.stand_in(node, index)
         targets = defaultdict(list)
         for link in links:
             node = self.nodes.holding(link.short, link.document)
@@ -106,13 +109,25 @@ class Clusters:
             is_whole = len(name.uses) == len(others) + 1 and (len(name.core) > 1 or index in self._judged)
             is_one = all(self._entities.find(node) == self._entities.find(first) for node in others)
             if is_whole and is_one and self._entities.may_join(index, first):
-                self._unite(index, index, first, index)
-                self._judged.add(index)
+                meant = self._matched_with(first, index)
+                if not self._vetoed(self._matched_with(index, index), meant) and not self._is_taken(index, meant):
+                    self._unite(index, index, first, index)
+                    self._judged.add(index)
 
     def _across_documents(self, links: list[Link]) -> None:
         for link in links:
-            if self._is_alive(link.short) and self._is_alive(link.long):
+            is_open = self._is_alive(link.short) and self._is_alive(link.long)
+            if is_open and not self._is_taken(link.short, {self._names[link.long]}):
                 self._join(link, link.short, link.long)
+
+    def _is_taken(self, index: int, fuller: set[Name]) -> bool:
+        """Once a person has said that Bob is Tavi Orrel, he is no Bob Tarn, unless he was that already."""
+        return len(self._names[index].core) == 1 and any(
+            partner < len(self._names)
+            and not any(side.known_as in name.spellings for name in fuller)
+            and any(conflict(name, self._names[partner]) for name in fuller)
+            for side, partner in self._declared.get(index, ())
+        )
 
     def _is_alive(self, index: int) -> bool:
         """A name whose every mention means something else must not bridge two others."""

@@ -63,11 +63,14 @@ class Entities:
     def of_side(self, side: Side) -> Row | None:
         return self.by_cluster.get(self.cluster_of(side))
 
+    def holding_mentions_of(self, side: Side) -> list[Row]:
+        return [self.by_cluster[cluster] for cluster in self._clusters.holding_mentions_of(side)]
+
     def create(self, side: Side) -> Row:
         """The entity of a name that only an asserted fact uses."""
         key = key_of(side.name, side.type)
         entity = {"id": short_id("e", key), "name": side.name, "type": side.type}
-        if any(name.key == key for name in self._owners):
+        if side.document or any(name.key == key for name in self._owners):
             entity["id"] = short_id("e", key, side.type, side.identity, side.document)
         self.by_cluster[self.cluster_of(side)] = _assign([], entity)
         return entity

@@ -10,6 +10,8 @@ _TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+[+#]*")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _APOSTROPHE = re.compile(r"\s?['’]s$|['’]|\s['’](?=s\b)")
 _LETTERS = re.compile(r"(?<!\S)[a-z](?: [a-z])+(?!\S)")
+_NAMELESS = "?"
+"""The key of a name that is nothing but accents."""
 _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
@@ -28,7 +30,7 @@ def name_key(name: str, is_person: bool = False) -> str:
         del tokens[0]
     key = " ".join(tokens)
     # "U.S.A.", "U. S. A." and "USA" are one word.
-    return _LETTERS.sub(lambda run: run[0].replace(" ", ""), key) or " ".join(_folded(name).split())
+    return _LETTERS.sub(lambda run: run[0].replace(" ", ""), key) or " ".join(_folded(name).split()) or _NAMELESS
 
 
 def name_ids(key: str, type: str, identity: str) -> tuple[str, str]:

@@ -23,9 +23,9 @@ class Partition:
         return root
 
     def stand_in(self, item: int, original: int) -> None:
-        """Keep an item that is still alone from whatever the original is kept from."""
-        if original in self._apart:
-            self._marks[item] = {original}
+        """Keep an item from whatever the original is kept from."""
+        if marks := self._marks.get(self.find(original)):
+            self._marks.setdefault(self.find(item), set()).update(marks)
 
     def may_join(self, one: int, other: int) -> bool:
         if not self._apart:

@@ -7,7 +7,7 @@ from datetime import date
 from kg_pipeline.consolidation.by_hand import validity_of
 from kg_pipeline.consolidation.facts import type_key
 from kg_pipeline.judging.ledger import Ledger
-from kg_pipeline.judging.sides import side_in, side_of, side_or_new
+from kg_pipeline.judging.sides import end_of, end_or_new, side_in
 from kg_pipeline.model.errors import KgError, did_you_mean
 from kg_pipeline.model.judgements import Judgement, in_force
 from kg_pipeline.model.progress import Progress
@@ -15,7 +15,7 @@ from kg_pipeline.model.stance import label_words
 
 
 def assert_fact(ledger: Ledger, src: str, tgt: str, given: Judgement, progress: Progress) -> Judgement:
-    (left, from_id), (right, to_id) = (side_or_new(ledger.snapshot, end) for end in (src, tgt))
+    (left, from_id), (right, to_id) = (end_or_new(ledger.snapshot, end) for end in (src, tgt))
     if left == right or (from_id and from_id == to_id):
         raise KgError(f"{left} and {right} are one entity, and a fact joins two.")
     judgement = replace(given, left=left, right=right, relation=_label(given.relation or ""))
@@ -27,11 +27,7 @@ def assert_fact(ledger: Ledger, src: str, tgt: str, given: Judgement, progress: 
     for side, entity in ((left, from_id), (right, to_id)):
         if not entity:
             progress.note(f"{side} is a new entity.{did_you_mean(side.name, ledger.snapshot['entities']['name'])}")
-    facts = [
-        one
-        for one in in_force(ledger.history)
-        if (one.left, one.relation, one.right) == (left, judgement.relation, right)
-    ]
+    facts = [one for one in in_force(ledger.history) if one.relation == judgement.relation]
     if facts and replace(facts[-1], id="", at="") == judgement:
         return facts[-1]
     return ledger.add(judgement)
@@ -48,7 +44,7 @@ def retract_fact(ledger: Ledger, src: str, type: str | None, tgt: str | None, no
         ends = (snapshot["entities"].filter(id=fact[end]).row(0, named=True) for end in ("src", "tgt"))
         left, right = (side_in(snapshot, entity, entity["name"]) for entity in ends)
         return ledger.add(Judgement(action="retract", left=left, right=right, relation=fact["type"], note=note))
-    (left, from_id), (right, to_id) = (side_of(snapshot, end) for end in (src, tgt))
+    (left, from_id), (right, to_id) = (end_of(snapshot, end) for end in (src, tgt))
     between = sorted(set(relations.filter(src=from_id, tgt=to_id)["type"]))
     if not (label := next((one for one in between if type_key(one) == type_key(type)), None)):
         hint = f" From the first to the second, it has {', '.join(between)}." if between else " See `kg show NAME`."

@@ -25,7 +25,7 @@ _CONTEXT: Columns = {
     **_texts("valid_from valid_until policy_ref"),
     "confidence_score": _NUMBER,
 }
-_SIDE = pl.Struct({**_texts("name type"), "is_firm": _FLAG, **_texts("identity document entity")})
+_SIDE = pl.Struct({**_texts("name type"), "is_firm": _FLAG, **_texts("identity document entity known_as")})
 
 EVENTS: dict[str, Columns] = {
     # A version of a document, written once however often it comes and goes.

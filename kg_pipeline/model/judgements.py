@@ -18,6 +18,8 @@ class Side:
     """Set where only this document's use of the name is meant."""
     entity: str | None = None
     """The id of a document, a tag, a folder or a URL, which never changes."""
+    known_as: str | None = None
+    """The name of its entity when it was judged."""
 
     def __str__(self) -> str:
         return f'"{self.name}"' + (f" in {self.document}" if self.document else "")
@@ -50,7 +52,9 @@ class Judgement:
     def __str__(self) -> str:
         if self.action == "undo":
             return f"undo {self.undoes}"
-        return f"{self.action} {self.left} {self.relation or 'and'} {self.right}"
+        ends = (("from", self.valid_from), ("until", self.valid_until))
+        period = "".join(f" {word} {written}" for word, written in ends if written)
+        return f"{self.action} {self.left} {self.relation or 'and'} {self.right}{period}"
 
 
 def in_force(history: Iterable[Judgement]) -> list[Judgement]:

@@ -43,11 +43,18 @@ def _build(project: Project) -> Receipt:
     inputs = _inputs(project)
     active, names = scored(project)
     tables = {"documents": active.documents, "passages": active.passages}
-    tables |= consolidate(names, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
+    standing = in_force(judgements(project.log))
+    tables |= consolidate(names, standing, project.settings.consolidation, project.ontology)
     counts = {name: frame.height for name, frame in tables.items() if name not in ("names", "scores")}
     counts["stale_documents"] = int(active.documents["stale"].sum())
     counts["tasks"] = tables["records"]["class"].to_list().count("Task")
-    return Receipt(inputs, project.derived.write(tables), counts, details={"scored": _findings(project)})
+    lapsed = [
+        (one.id, f"it is about {side}, which is gone. Judge the name again where it is now, and `kg undo` this.")
+        for one in standing
+        for side in (one.left, one.right)
+        if side and side.document and side.document not in names.documents
+    ]
+    return Receipt(inputs, project.derived.write(tables), counts, {"warnings": lapsed}, {"scored": _findings(project)})
 
 
 CONSOLIDATED_ENTITIES = Stage("consolidated_entities", "extracted_events", _inputs, _build)

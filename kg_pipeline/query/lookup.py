@@ -22,19 +22,37 @@ def spelled(names: pl.DataFrame, typed: str) -> pl.DataFrame:
     return names.filter(pl.col("key").is_in([name_key(typed), name_key(typed, is_person=True)]))
 
 
+def in_one_document(snapshot: Snapshot, typed: str) -> Row | None:
+    """The row of `names` that NAME@DOCUMENT means. None for any other text, such as an address."""
+    splits = ((typed[:at], typed[at + 1 :]) for at, letter in enumerate(typed) if letter == "@" and at)
+    for name, document in (split for split in splits if split[1] in snapshot["documents"]["id"]):
+        here = snapshot["names"].filter(document=document)
+        if (rows := spelled(here, name)).is_empty():
+            raise KgError(f'{document} does not mention "{name}".{did_you_mean(name, here["name"])}')
+        if len(ids := sorted(set(rows["entity"]))) > 1:
+            raise KgError(f'{document} uses "{name}" for several entities. Give an id: {", ".join(ids)}.')
+        return rows.row(0, named=True)
+    return None
+
+
 def find_entity(snapshot: Snapshot, name: str) -> tuple[Row, list[Row]]:
     """The entity that an id or a name means, and the documents, tags and folders that share the name."""
     entities = snapshot["entities"]
-    found = entities.filter(id=name)
+    found = entities.filter(id=used["entity"] if (used := in_one_document(snapshot, name)) else name)
     if found.is_empty():
         ids = _former_id(snapshot, name) if _ID.fullmatch(name) else _named(snapshot, name)
         found = entities.filter(pl.col("id").is_in(pl.Series(ids, dtype=pl.String).implode()))
     things = found.filter(~pl.col("type").is_in(sorted(EXACT_TYPES)))
     chosen = found if things.is_empty() else things
+    if chosen.height > 1 and (exact := chosen.filter(pl.col("name").str.to_lowercase() == name.lower())).height == 1:
+        chosen = exact
     if chosen.height > 1:
+        places = dict(snapshot["names"].group_by("entity").agg(pl.col("document").min()).iter_rows())
         options = chosen.sort("mentions", descending=True, maintain_order=True).head(10).iter_rows(named=True)
-        listed = "".join(f"\n  {one['id']}  {one['name']} ({one['type']})" for one in options)
-        raise KgError(f'"{name}" could be {chosen.height} entities. Give the full name or the id:{listed}')
+        listed = "".join(
+            f"\n  {one['id']}  {one['name']} ({one['type']}) {places.get(one['id'], '')}" for one in options
+        )
+        raise KgError(f'"{name}" could be {chosen.height} entities. Give an id, or NAME@DOCUMENT:{listed}')
     entity = chosen.row(0, named=True)
     return entity, found.filter(pl.col("id") != entity["id"]).select("id", "name", "type").to_dicts()
 

@@ -1,5 +1,6 @@
 """What other settings or rules would make of the log, beside what is published. Nothing is written."""
 
+import json
 from collections import defaultdict
 
 import polars as pl
@@ -30,6 +31,7 @@ def difference(snapshot: Snapshot, project: Project) -> Row:
             "after": after["entities"].height,
             "merged": _regrouped(uses.select("name", whole="now", part="entity"), after, before),
             "split": _regrouped(uses.select("name", whole="entity", part="now"), before, after),
+            "changed": _changed(before["entities"], after["entities"]),
         },
         "verdicts": _flips(before, after),
     }
@@ -57,6 +59,15 @@ def _regrouped(uses: pl.DataFrame, wholes: Tables, parts: Tables) -> list[Row]:
         for whole, group in groups.items()
     ]
     return sorted(changes, key=lambda change: (change["name"], change["id"]))
+
+
+def _changed(before: pl.DataFrame, after: pl.DataFrame) -> list[Row]:
+    """Entities that stay, with other properties."""
+    both = after.join(before.select("id", was="properties"), on="id", maintain_order="left")
+    rows = both.filter(pl.col("properties") != pl.col("was")).select("id", "name", "was", "properties").iter_rows()
+    return [
+        {"id": id, "name": name, "before": json.loads(was), "after": json.loads(now)} for id, name, was, now in rows
+    ]
 
 
 def _flips(before: Tables, after: Tables) -> list[Row]:

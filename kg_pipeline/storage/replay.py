@@ -34,10 +34,33 @@ def replay(log: Log) -> Active:
 
 
 def judgements(log: Log) -> list[Judgement]:
-    """All that were ever made, oldest first."""
+    """All that were ever made, oldest first. One about a document that has moved names it as it is called now."""
     if not log.head("judgements"):
         return []
-    return [Judgement.from_event(event) for event in log.scan("judgements").collect().iter_rows(named=True)]
+    events = log.scan("judgements").collect().to_dicts()
+    placed = [side for event in events for side in (event["left"], event["right"]) if side and side["document"]]
+    moves = _moves(log, {side["document"] for side in placed}) if placed else {}
+    for side in placed:
+        side["document"] = moves.get(side["document"], side["document"])
+    return [Judgement.from_event(event) for event in events]
+
+
+def _moves(log: Log, documents: set[str]) -> dict[str, str]:
+    """Where those that are gone are now: the document that first appeared with the last text that one had."""
+    present = set(log.current("activations")["document"])
+    if documents <= present:
+        return {}
+    versions = log.scan("documents").select("id", text=pl.col("text").hash()).with_row_index().collect()
+    last, first = (versions.unique("id", keep=keep, maintain_order=True) for keep in ("last", "first"))
+    heirs = last.join(first, on="text", suffix="_next").filter(pl.col("index_next") > pl.col("index"))
+    following = dict(heirs.sort("index_next", descending=True).select("id", "id_next").iter_rows())
+    moves = {}
+    for start in documents:
+        now = start
+        while now not in present and now in following:
+            now = following[now]
+        moves[start] = now if now in present else start
+    return moves
 
 
 def _passages(documents: pl.DataFrame, chunks: pl.DataFrame) -> pl.DataFrame:

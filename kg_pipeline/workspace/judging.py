@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from kg_pipeline.model.judgements import Action, Judgement
@@ -26,14 +27,15 @@ class Judging(Base):
         type: str,
         tgt: str,
         *,
-        valid_from: str | None = None,
-        valid_until: str | None = None,
+        valid_from: str | date | None = None,
+        valid_until: str | date | None = None,
         note: str | None = None,
     ) -> dict[str, Any]:
         """Add a relation that beats extracted ones. A name that no document uses becomes an entity."""
         from kg_pipeline.judging.facts import assert_fact
 
-        given = Judgement(action="assert", relation=type, valid_from=valid_from, valid_until=valid_until, note=note)
+        first, last = (None if day is None else str(day) for day in (valid_from, valid_until))
+        given = Judgement(action="assert", relation=type, valid_from=first, valid_until=last, note=note)
         return self._judge(lambda ledger: [assert_fact(ledger, src, tgt, given, self._progress)])[0]
 
     def retract_fact(
@@ -46,7 +48,9 @@ class Judging(Base):
 
     def undo(self, id: str | None = None, *, note: str | None = None) -> dict[str, Any]:
         """Take back a judgement; by default, the last that is in force."""
-        return self._judge(lambda ledger: [ledger.undo(id, note)])[0]
+        made = self._judge(lambda ledger: [ledger.undo(id, note)])[0]
+        undone = next(one for one in self.judgements() if one["id"] == made["undoes"])
+        return made | {"summary": f"{made['summary']} ({undone['summary']})"}
 
     def judgements(self) -> list[dict[str, Any]]:
         """Every judgement, oldest first, with the id of the one that undid it."""

@@ -83,6 +83,30 @@ def test_different_names_stay_apart_at_any_threshold_in_one_document_or_two(one,
     assert Grouped(" spoke. Then ".join(apart(one, other, kind=kind)), threshold=0).count == 2
 
 
+@pytest.mark.parametrize(
+    ("one", "other", "kind"),
+    [
+        ("Rajesh Orrel", "Ramesh Orrel", "person"),
+        ("Tavi Andersen", "Tavi Anderson", "person"),
+        ("TarnAI Client", "TarnAPI Client", "other"),
+        ("Legacy Search API", "Search API", "other"),
+        ("Admin SPA", "Admin", "other"),
+        ("Payments Router", "PR", "other"),
+        ("Quorvane Cloud", "Quorvane", "organization"),
+    ],
+)
+def test_names_that_are_only_alike_stay_apart_by_default(one, other, kind):
+    assert Grouped(" is here. So is ".join(apart(one, other, kind=kind))).count == 2
+
+
+def test_an_initial_and_a_nickname_meet_in_the_full_name():
+    assert Grouped(*apart("R. Orrel", "Bob Orrel", "Robert Orrel", kind="person")).count == 1
+
+
+def test_a_name_of_nothing_but_an_accent_is_still_a_name():
+    assert Grouped("[´] [\u0301|person] [¨|code]").count
+
+
 def test_a_person_and_a_country_of_one_name_stay_apart():
     assert Grouped("[Jordan|person] flew to [Jordan|location].", threshold=0).count == 2
 
@@ -169,7 +193,7 @@ def test_a_slip_is_found_among_hundreds_who_share_the_surname():
         a + b + c for a in ("Bar", "Cor", "Dul", "Fen", "Gim", "Hov") for b in "aeiou" for c in ("lith", "mund", "rask")
     ]
     grouped = Grouped(*apart(*(f"{name} Marlune" for name in [*given, "Isbetha", "Isbehta"]), kind="person"))
-    assert grouped.entities[-1] is grouped.entities[-2]
+    assert {"Isbetha Marlune", "Isbehta Marlune"} in map(set, grouped.doubts)
 
 
 def test_a_higher_threshold_merges_less_and_what_just_missed_is_in_doubt():
@@ -204,9 +228,12 @@ def test_order_makes_no_difference_and_ids_are_distinct(texts, random, threshold
 @settings(max_examples=300)
 @given(TEXTS, THRESHOLDS, st.data())
 def test_a_judgement_beats_any_threshold(texts, threshold, data):
-    names = Grouped(*texts, "[Isbet Marlune|person]", "[Quorvane|organization]").names
+    names = Grouped(*texts, "[Isbet Marlune|person]", "[Quorvane|organization]", threshold=threshold).names
     pair = data.draw(st.lists(st.sampled_from(names), min_size=2, max_size=2, unique=True))
-    left, right = (Side(str(name), name.type, name.is_firm) for name in pair)
+    known_as = [next(iter(name.uses.values()))[0].entity["name"] for name in pair]
+    left, right = (
+        Side(str(name), name.type, name.is_firm, known_as=its) for name, its in zip(pair, known_as, strict=True)
+    )
 
     def entities(action):
         judgement = Judgement(action=action, left=left, right=right)

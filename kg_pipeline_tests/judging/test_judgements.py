@@ -1,6 +1,7 @@
 import json
 import tempfile
 import threading
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -174,3 +175,33 @@ def test_judgements_and_their_undoing_restore_the_export(judgements):
         for before in reversed(exports):
             folder.undo()
             assert folder.exported() == before
+
+
+def test_a_short_name_merged_by_hand_is_not_claimed_by_a_newcomer(team):
+    team.merge("Skipper", "Tavi Orrel")
+    for text in ("[Skipper Tarn|person] came.", "[Skipper Tarn|person] came. [Skipper|person] left."):
+        team.write_names("more.jsonl", e=text)
+        team.run()
+        assert not are_one(team, "Skipper Tarn", "Tavi Orrel") and are_one(team, "Skipper@d", "Tavi Orrel")
+
+
+def test_a_judgement_follows_its_document_when_it_moves_and_warns_when_it_is_gone(workspace):
+    workspace.write("a.md", "Present: Tavi Orrel, Isbet Marlune")
+    workspace.write("b.md", "Present: Tavi Orrel, Orla Tarn")
+    workspace.run()
+    workspace.separate("Tavi Orrel@a.md", "Tavi Orrel")
+    (workspace.path / "a.md").rename(workspace.path / "c.md")
+    workspace.run()
+    workspace.write("c.md", "Present: Tavi Orrel, Gus Pell")
+    assert not workspace.run().warnings and not are_one(workspace, "Tavi Orrel@c.md", "Tavi Orrel@b.md")
+    workspace.delete("c.md")
+    assert "which is gone" in workspace.run().warnings[0].reason
+
+
+def test_a_fact_is_about_the_entity_whatever_it_was_called_and_can_be_asserted_again(team):
+    team.assert_fact("Isbet", "LIKES", "Kestrow", valid_from=date(2024, 6, 10))
+    team.retract_fact("Isbet Marlune", "LIKES", "Kestrow")
+    team.assert_fact("Isbet", "LIKES", "Kestrow", valid_from=date(2024, 6, 10))
+    team.write_names("more.jsonl", e="[Isbet Tarn|person] came. [Isbet|person] left.")
+    team.run()
+    assert ("Isbet Marlune", "LIKES", "Kestrow") in team.triples()

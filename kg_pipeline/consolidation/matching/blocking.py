@@ -36,6 +36,10 @@ def candidates(names: list[Name]) -> Candidates:
         for key in _held_keys(name):
             if key in seeking:
                 holding[key].append(name)
+    firsts: dict[tuple[str, str], int] = {}
+    for name in names:
+        if name.identity and (first := firsts.setdefault((name.type, name.identity), name.index)) != name.index:
+            found.anywhere.add((first, name.index))
     for block in alike.values():
         if 1 < len(block) <= LARGEST_BLOCK:
             found.anywhere.update(combinations([name.index for name in block], 2))
@@ -70,8 +74,6 @@ def _shared_keys(name: Name) -> set[str]:
     """Names that differ in spacing, titles, suffixes, small words, order, a final s or a middle name share one."""
     core = name.core
     keys = {letters_of(core, name), letters_of(name.words, name)}
-    if name.identity:
-        keys.add("#" + name.identity)
     if name.type not in LITERAL_TYPES:
         keys.add(" ".join(sorted([word.removesuffix("s") for word in core if word not in LINKS])))
     return keys

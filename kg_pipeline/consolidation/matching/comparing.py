@@ -50,6 +50,8 @@ def acronyms_of(name: Name) -> set[str]:
 def _acronym(short: Name, long: Name) -> Reason | None:
     if (short.kind == PERSON and long.kind != PERSON) or short.key in long.core:
         return None
+    if short.key in known.EVERYDAY_ACRONYMS and short.type != PERSON:
+        return None
     # Two letters, or a person's initials, fit something in any workspace.
     is_telling = len(short.key) > 2 and long.kind != PERSON
     return reasons.ACRONYM if is_telling else reasons.ACRONYM._replace(across=0)
@@ -74,7 +76,9 @@ def _spelled_alike(short: Name, long: Name, is_person: bool) -> Reason | None:
     if reason and len(long.core) == 1:
         if reason is reasons.ABBREVIATION:
             return reasons.TRUNCATION
-        return reasons.SHORT_TYPO if reason is not reasons.SIMILAR and len(short.key) > 4 else None
+        if reason is reasons.SIMILAR:
+            return reason if len(short.key) > 6 else None
+        return reasons.SHORT_TYPO if len(short.key) > 4 else None
     # A slip is not made again and again.
     if reason is reasons.TYPO and min(len(short.uses), len(long.uses)) > 2:
         return reasons.SIMILAR

@@ -16,7 +16,11 @@ _OPPOSITES = {PERSON: LOCATION, LOCATION: PERSON}
 
 def key_of(spelling: str, type: str | None) -> str:
     is_handle = type == PERSON and spelling.islower() and " " not in spelling and not spelling.isalpha()
-    return spelling.casefold() if type == "code" or is_handle else name_key(spelling, type == PERSON)
+    return (
+        spelling.casefold()
+        if spelling.strip() and (type == "code" or is_handle)
+        else name_key(spelling, type == PERSON)
+    )
 
 
 def likeliest_type(sightings: Iterable[Sighting]) -> str:

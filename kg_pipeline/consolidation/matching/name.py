@@ -113,6 +113,12 @@ class Name:
 
     def _strip_suffix(self) -> None:
         core = self.words
+        if (
+            core[-1] in known.DOUBTFUL_SUFFIXES
+            and self.type != ORGANIZATION
+            and not any("." in one for one in self.spellings)
+        ):
+            return
         while len(core) > 1 and (core[-1] in known.SUFFIXES or (self.suffix and core[-1] == "and")):
             self.suffix = (known.SUFFIXES[core[-1]], *self.suffix) if core[-1] != "and" else self.suffix
             core = core[:-1]

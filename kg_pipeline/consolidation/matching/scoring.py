@@ -52,7 +52,8 @@ def score_names(names: list[Name], texts: Mapping[str, str]) -> list[Link]:
         if reason.within < _SURE and any(are_set_apart(short.uses[at], long.uses[at], texts[at]) for at in shared):
             continue
         if reason is reasons.FIRST_WORDS and takes_over(short, long):
-            reason = reasons.BEGINNING
+            # A product's name begins with its maker's, so this is sure only of names that may be people's.
+            reason = reasons.BEGINNING if _is_untyped(short) else reasons.BEGINNING._replace(within=_DOUBTFUL)
         if is_team and reason is reasons.PERSONS_PART:
             reason = reason._replace(across=round(reason.across + reasons.NEIGHBOURS, 2))
         if reason.across and pair in pairs.anywhere and not (reason.is_partial and short.index in pairs.crowded):
@@ -71,6 +72,10 @@ def score_names(names: list[Name], texts: Mapping[str, str]) -> list[Link]:
     for short, fits in across.items():
         links += _across(short, fits, neighbours, settled)
     return sorted(links, key=lambda link: (-link.score, link.short, link.long, link.document or "", link.reason))
+
+
+def _is_untyped(name: Name) -> bool:
+    return name.type == OTHER and all(one.method == "manual" for group in name.uses.values() for one in group)
 
 
 def _is_fuller(one: Name, other: Name) -> bool:

@@ -21,7 +21,9 @@ def misspelt(one: str, other: str) -> Reason | None:
         return None
     if one[-1] != other[-1]:
         return reasons.SIMILAR if length >= 8 and edits == 1 else None
-    return reasons.TYPO if edits == 1 and length >= 6 else reasons.SIMILAR
+    # One letter for another makes another name as often as a slip: Andersen and Anderson.
+    is_substitution = len(one) == len(other) and sorted(one) != sorted(other)
+    return reasons.TYPO if edits == 1 and length >= 6 and not is_substitution else reasons.SIMILAR
 
 
 def abbreviates(short: str, long: str) -> bool:
@@ -38,6 +40,12 @@ def is_nickname(one: str, other: str) -> bool:
 
 def is_initial(one: str, other: str) -> bool:
     return one[0] == other[0] and 1 in (len(one), len(other))
+
+
+def share_a_formal_name(one: str, other: str) -> bool:
+    """Bob, Rob and R. can all be Robert."""
+    ones, others = ({word, *formal_names().get(word, ())} for word in (one, other))
+    return any(a == b or is_initial(a, b) for a in ones for b in others)
 
 
 def initials_of(name: Name) -> set[str]:
@@ -59,6 +67,11 @@ def _initials(words: Words | list[str]) -> str:
     return "".join([word if word.isdigit() else word[0] for word in words])
 
 
+def _is_coined(word: str, name: Name) -> bool:
+    written = (part for spelling in name.spellings for part in spelling.split() if part.casefold() == word)
+    return any(not part.isupper() and not part[1:].islower() for part in written)
+
+
 def word_by_word(one: Name, other: Name, is_person: bool) -> Reason | None:
     """The weakest of the ways in which their words differ, if every word answers to one of the other's, in order."""
     left, right = one.core, other.core
@@ -77,7 +90,9 @@ def word_by_word(one: Name, other: Name, is_person: bool) -> Reason | None:
         elif not is_person and len(a) + len(b) > 6 and (a == b + "s" or b == a + "s"):
             found.append(reasons.PLURAL)
         elif reason := misspelt(a, b):
-            found.append(reason)
+            # Given names lie close together (Kristen and Kirsten), and so do coined ones (OpenAI and OpenAPI).
+            is_crowded = (is_person and left is one.core) or _is_coined(a, one) or _is_coined(b, other)
+            found.append(reasons.SIMILAR if is_crowded else reason)
         else:
             return None
         left, right = left[taken[0] :], right[taken[1] :]

@@ -1,7 +1,7 @@
 """What keeps two names apart, whatever their score."""
 
 from kg_pipeline.consolidation.matching.name import OTHER, Name, Words
-from kg_pipeline.consolidation.matching.spelling import abbreviates, is_initial, is_nickname, misspelt
+from kg_pipeline.consolidation.matching.spelling import abbreviates, misspelt, share_a_formal_name
 from kg_pipeline.consolidation.matching.words import FEMALE, GENERATIONS, LINKS, MALE
 
 
@@ -47,9 +47,8 @@ def _has_own_word(name: Name, other: Name) -> bool:
 
 def _alike(word: str, name: Name, its: str, other: Name) -> bool:
     return (
-        is_initial(word, its)
+        share_a_formal_name(word, its)
         or word.removesuffix("s") == its.removesuffix("s")
-        or is_nickname(word, its)
         or (word in name.dotted and abbreviates(word, its))
         or (its in other.dotted and abbreviates(its, word))
         or misspelt(word, its) is not None

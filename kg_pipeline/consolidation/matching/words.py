@@ -28,6 +28,9 @@ SUFFIXES = _SUFFIX_FORMS | {
     word: word for word in words("inc corp co ltd llc llp lp plc gmbh ag sa sarl sas srl bv nv oy ab pty pvt kk spa")
 }
 """Legal forms, each with its short spelling."""
+DOUBTFUL_SUFFIXES = words("spa ab sa sas")
+"""Also ordinary words and acronyms, so they count only in what is known to be an organisation's name."""
+EVERYDAY_ACRONYMS = words("ai api cd ci cli db faq hr id ip it ml os pm pr qa sdk sla ui url ux vm")
 CJK_SUFFIXES = ("株式会社", "有限会社", "合同会社", "股份有限公司", "有限责任公司", "有限公司", "주식회사")
 CJK_TITLES = ("さん", "さま", "様", "氏", "先生", "女士", "님")
 
@@ -54,7 +57,8 @@ GENERIC = frozenset().union(*DESCRIPTORS.values(), SUFFIXES, TITLES, DOUBTFUL_TI
 """Words that by themselves name nothing in particular."""
 CONTRASTS = words(
     "north south east west northern southern eastern western central upper lower new old great little latin "
-    "vice deputy assistant former junior senior anti non pro pre post next"
+    "vice deputy assistant former junior senior anti non pro pre post next legacy staging prod production dev test "
+    "internal external public private mobile"
 )
 """A name with one of these in front is another thing: Velmora and North Velmora."""
 
