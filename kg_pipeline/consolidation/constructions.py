@@ -3,16 +3,27 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 
 from kg_pipeline.consolidation.alignment import BY_ROLE, FIRM
 from kg_pipeline.consolidation.found import EXACT_TYPES, Found, Row, Sighting
-from kg_pipeline.extraction.candidates import ANCHOR, CANDIDATES, GROUP, LOCATION, ORGANIZATION, Ends
+from kg_pipeline.extraction.candidates import (
+    ANCHOR,
+    CANDIDATES,
+    GROUP,
+    INSTITUTION,
+    LOCATION,
+    ORGANIZATION,
+    PERSON,
+    Ends,
+)
 
 _PLACE = re.compile(
     r"(?:Port|Lake|Mount|Fort|Cape|Room)\s|.*\s(?:City|County|Island|Airport|Station|Street|Bay|Office)$"
 )
-_PLACING = ("LOCATED_IN", "BORN_IN", "COMES_FROM", "REPORTS_FROM")
+_PLACING = ("LOCATED_IN", "BORN_IN", "COMES_FROM", "REPORTS_FROM", "WORKS_IN")
+_EMPLOYING = ("?POST", "?POSTED", "?PRESIDES", "?ROLE", "?TITLED", "?OF")
+_SURELY_A_PLACE = 0.85
+_WIDER_STEPS = 2
 _NOT_NAMES = EXACT_TYPES | {ANCHOR, "topic"}
 
 
@@ -29,7 +40,8 @@ def settle_constructions(found: Found) -> Found:
             read[n] = found.relations[n], settled
             if settled:
                 _give_types(settled, settled.pop("ends"))
-    relations = [settled for _, settled in read if settled]
+    relations = [_as_membership(settled) for _, settled in read if settled]
+    relations += _at_employers_places(relations)
     relations += _in_wider_places(relations)
     facts = (*relations, *found.decisions, *found.records)
     needed = {end.best for fact in facts for key in ("src", "tgt", "owner") if (end := fact.get(key))}
@@ -88,13 +100,23 @@ def _read(row: Row, names: _Names) -> Row | None:
     readings, usual = CANDIDATES[row["type"]]
     known = names.type_of(src), names.type_of(tgt)
     ends = known[0] or "", known[1] or ""
+    if ends == (PERSON, LOCATION) and INSTITUTION.search(tgt.name) and row["type"] in _EMPLOYING:
+        return None if row["type"] == "?POSTED" else row | {"src": src, "type": "WORKS_AT", "tgt": tgt, "ends": ends}
+    # The model's doubtful place is likelier an employer, which another candidate says.
+    if row["type"] == "?POSTED" and tgt.confidence < _SURELY_A_PLACE:
+        return None
     # One leaves places as often as employers, so there the model's word for a place stands.
     if ends not in readings and not (row["type"] == "?LEFT" and ends[1] == LOCATION):
         ends = _assumed(row["src"], known[0], usual[0]), _assumed(row["tgt"], known[1], usual[1])
     if ends not in readings:
         return None
-    kind = "MEMBER_OF" if readings[ends] == "WORKS_AT" and GROUP.search(tgt.name) else readings[ends]
-    return row | {"src": src, "type": kind, "tgt": tgt, "ends": ends}
+    return row | {"src": src, "type": readings[ends], "tgt": tgt, "ends": ends}
+
+
+def _as_membership(row: Row) -> Row:
+    """Whatever the wording, so that "left the Safety Committee" closes "works at the Safety Committee"."""
+    is_group = row["method"] == "patterns" and row["type"] == "WORKS_AT" and GROUP.search(row["tgt"].best.name)
+    return row | {"type": "MEMBER_OF"} if is_group else row
 
 
 def _assumed(end: Sighting, taken_for: str | None, usual: str | None) -> str:
@@ -113,7 +135,18 @@ def _give_types(relation: Row, ends: Ends) -> None:
             name.type, name.confidence = kind, BY_ROLE
 
 
-def _in_wider_places(relations: list[Row]) -> Iterator[Row]:
+def _at_employers_places(relations: list[Row]) -> list[Row]:
+    """Whom a sentence puts at "Quorvane in Essary" works in Essary."""
+    stated = [row for row in relations if row["method"] == "patterns"]
+    sites = {row["src"].best: row["tgt"] for row in stated if row["type"] == "LOCATED_IN"}
+    return [
+        row | {"type": "WORKS_IN", "tgt": sites[row["tgt"].best]}
+        for row in stated
+        if row["type"] == "WORKS_AT" and row["tgt"].best in sites
+    ]
+
+
+def _in_wider_places(relations: list[Row]) -> list[Row]:
     """What a sentence puts in "Essary, Velmora" it also puts in Velmora."""
     placing = [row for row in relations if row["method"] == "patterns" and row["type"] in _PLACING]
     wider = {
@@ -121,4 +154,8 @@ def _in_wider_places(relations: list[Row]) -> Iterator[Row]:
         for row in placing
         if row["type"] == "LOCATED_IN" and row["src"].best.type == LOCATION
     }
-    return (row | {"tgt": wider[row["tgt"].best]} for row in placing if row["tgt"].best in wider)
+    implied: list[Row] = []
+    for _ in range(_WIDER_STEPS):
+        placing = [row | {"tgt": wider[row["tgt"].best]} for row in placing if row["tgt"].best in wider]
+        implied += placing
+    return implied

@@ -1,10 +1,10 @@
 """Where a name that a model found begins and ends."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from kg_pipeline.extraction import english
+from kg_pipeline.extraction.capitals import Recognise, Span, as_place, with_capitals_reread
 from kg_pipeline.extraction.phrases import with_stop
 
 # A name holds no markup and no list of names.
@@ -21,7 +21,19 @@ _TITLE = re.compile(rf"(?:(?i:{english.any_of(english.TITLES)}\.?|{english.any_o
 _INITIALS_BEFORE = re.compile(r"\b(?:[A-Z]\.){1,3}$")
 _INITIALS_AFTER = re.compile(r"(?:(?<=\b[A-Z])\.|(?<=\b[A-Z]\.))[A-Z]\b(?:\.[A-Z]\b)*")
 _SUFFIX = re.compile(rf"(?:,? (?:{english.SUFFIX.pattern}|LLC|LLP|PLC|GmbH)| I{{2,3}})(?![\w-])")
-_BEFORE_ACRONYM = re.compile(r"([A-Z][a-z]+(?: [A-Z][a-z]+)?) (?=(?:[A-Z] )?[A-Z][A-Z-]{2,})")
+_IN_CAPITALS = r"(?:[A-Z]{1,2} )?[A-Z][A-Z-]{2,}"
+# "Radio Tarn" is a name without the place before it, which "Public Radio" is not.
+_BROADCASTER = (
+    r"(?:Radio|Television) (?!Net|Sta|Co)[A-Z]|(?:[A-Z][\w-]+ ){2,3}(?:Radio|Television)\b|\w+ \w*[Rr]adio Network"
+)
+_PLACE_FIRST = [
+    re.compile(rf"({place}) (?={_IN_CAPITALS}|(?P<station>{_BROADCASTER}))")
+    for place in ("[A-Z][a-z]+ [A-Z][a-z]+", "[A-Z][a-z]+")
+]
+_OPENING_WORD = re.compile(r"\b(?:Mount|Mt\.|Lake|Fort|Cape) $")
+_ORDINAL = re.compile(r"\b\d{1,3}(?:st|nd|rd|th) $")
+_NUMBERED = re.compile(r"\b(?:Circuit|District|Army|Fleet|Division|Brigade|Regiment)\b")
+_PARTICLES = english.words("Van Von De Del Di Da La Le Mac")
 _CODE = re.compile(r"\w*\d{5}\w* ")
 _REST_OF_PERSON = re.compile(
     r"(?<=\b[A-Z]\.) [A-Z][a-z]+\b|-(?![a-z]*(?:ed|ing|like|style|era|born|run)\b)[a-z]{2,5}\b"
@@ -30,29 +42,24 @@ _MORE_CAPITALS = re.compile(
     rf"(?: (?!(?i:{english.any_of(english.TITLES | english.FUNCTION_WORDS)}))[A-Z]{{4,}}\b){{1,3}}"
 )
 _UP_TO_HEAD = re.compile(rf"(?: [A-Z][a-z]+){{0,2}} {english.any_of(english.NAME_HEADS)}")
+_NATIONALITY = re.compile(r"[A-Z][a-z]+(?:an|ese|ish|ine|i)")
 _SURE = 0.9
 _SURELY_A_PLACE = 0.995
-
-
-class Span(NamedTuple):
-    start: int
-    end: int
-    type: str
-    score: float
-
-
-Recognise = Callable[[str], Sequence[tuple[int, int, str, float]]]
 
 
 def whole_names(prose: str, recognise: Recognise) -> Iterator[Span]:
     """The model's spans, in order, mended: without a title or a possessive, and with a suffix."""
     reached = 0
-    joined = _joined(prose, [Span(*name) for name in recognise(prose)])
+    joined = _joined(prose, with_capitals_reread(prose, [Span(*name) for name in recognise(prose)], recognise))
     names = [part for one in joined for part in _without_place(prose, one, recognise)]
     for name, limit in zip(names, [*(one.start for one in names[1:]), len(prose)], strict=False):
         for start, end in _parts(prose, name.start, name.end):
             if name.type == "person" and (title := _TITLE.match(prose, start, end)):
                 start = title.end()
+            if place := _OPENING_WORD.search(prose, max(start - 6, reached), start):
+                start, name = place.start(), name._replace(type="location")
+            if name.type == "organization" and (ordinal := _ORDINAL.search(prose, max(start - 6, reached), start)):
+                start = ordinal.start() if _NUMBERED.search(prose, start, end) else start
             if initials := _INITIALS_BEFORE.search(prose, max(start - 6, reached), start):
                 start = initials.start()
             if more := _INITIALS_AFTER.match(prose, end) or _SUFFIX.match(prose, end):
@@ -77,15 +84,14 @@ def _rest(prose: str, kind: str, start: int, end: int, limit: int) -> re.Match[s
 
 
 def _without_place(prose: str, name: Span, recognise: Recognise) -> list[Span]:
-    """A place and an acronym are two names, which the model runs together: "the Essary TVM"."""
+    """A place and an acronym or a station are two names, which the model runs together: "the Essary TVM"."""
     code = _CODE.match(prose, name.start, name.end)
-    words = (
-        _BEFORE_ACRONYM.match(prose, code.end() if code else name.start, name.end) if name.type != "person" else None
-    )
-    alone = [Span(*one) for one in recognise(f"It is in {words[1]}.")] if words else []
-    if not words or len(alone) != 1 or alone[0].type != "location" or alone[0].score < _SURELY_A_PLACE:
-        return [name]
-    return [Span(*words.span(1), "location", alone[0].score), Span(words.end(), name.end, "organization", name.score)]
+    for pattern in _PLACE_FIRST if name.type != "person" else ():
+        words = pattern.match(prose, code.end() if code else name.start, name.end)
+        # The model knows few small towns, but before a station's name little else can stand.
+        if words and (score := as_place(words[1], recognise)) >= (_SURE if words["station"] else _SURELY_A_PLACE):
+            return [Span(*words.span(1), "location", score), Span(words.end(), name.end, "organization", name.score)]
+    return [name]
 
 
 def _joined(prose: str, names: list[Span]) -> list[Span]:
@@ -105,10 +111,19 @@ def _type_as_one(prose: str, left: Span, right: Span) -> str | None:
         return right.type
     if gap == " '" and left.type == right.type == "person":
         return left.type
+    if gap == " " and _OPENING_WORD.fullmatch(first + gap):
+        return "location"
+    if gap == " " and first in _PARTICLES:
+        return left.type
+    # Without its nationality, a "Foreign Ministry" would be every country's.
+    if gap == " " and (left.type, right.type) == ("other", "organization") and _NATIONALITY.fullmatch(first):
+        return right.type
     if gap == " " and second in english.NAME_HEADS:
         return right.type
     if gap in (" of ", " of the ", " for ") and first in english.NAME_HEADS:
         return left.type
+    if gap == " and " and " " not in first and english.is_common(first) and right.type == "organization":
+        return right.type
     if first.rpartition(" ")[2] in english.NAME_HEADS:
         return None
     # Two people or two places in a row are two, unless the model doubts one of them.

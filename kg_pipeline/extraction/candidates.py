@@ -15,6 +15,11 @@ GROUP = re.compile(
     r"(?i)\b(?:team|committee|subcommittee|board|panel|working group|task force|guild|club|party|WG|SIG|TSC|PMC)$"
 )
 """One is a member of these, not an employee."""
+INSTITUTION = re.compile(
+    r"\b(?:School|College|University|Hospital|Cent(?:er|re)|Embassy|Museum|Library|Laboratory|Observatory|Institute"
+    r"|Airport|Hotel|Prison|Zoo|Plant|National (?:Forest|Park))\b"
+)
+"""A model takes these for places, but they employ people too."""
 PERSON, ORGANIZATION, LOCATION = "person", "organization", "location"
 Ends = tuple[str, str]
 
@@ -32,11 +37,13 @@ _SITED = _INSIDE | {(ORGANIZATION, LOCATION): "LOCATED_IN"}
 _HAILS = {(PERSON, LOCATION): "COMES_FROM"}
 _RESIDES = {(PERSON, LOCATION): "LOCATED_IN"}
 _GOVERNS = {(PERSON, LOCATION): "HOLDS_OFFICE_IN"}
+_POSTED = {(PERSON, LOCATION): "WORKS_IN"}
 _AT_WORK = PERSON, ORGANIZATION
 _AFFILIATED = {_AT_WORK: "AFFILIATED_WITH"}
 
 CANDIDATES = {
     "?POST": Candidate(_EMPLOYED, _AT_WORK),
+    "?POSTED": Candidate(_POSTED),
     "?PRESIDES": Candidate(_EMPLOYED | _GOVERNS, _AT_WORK),
     "?OFFICE": Candidate(_EMPLOYED | _GOVERNS),
     "?ROLE": Candidate(_EMPLOYED),
@@ -45,6 +52,7 @@ CANDIDATES = {
     "?AFFILIATE": Candidate(_AFFILIATED),
     "?HEADS": Candidate({_AT_WORK: "MANAGES", (PERSON, "other"): "MANAGES"}),
     "?KILLED": Candidate({(PERSON, PERSON): "KILLED"}),
+    "?ACQUIRED": Candidate({(ORGANIZATION, ORGANIZATION): "ACQUIRED"}),
     "?SHOT": Candidate({(PERSON, PERSON): "SHOT"}),
     "?JOINED": Candidate(_EMPLOYED | {(ORGANIZATION, ORGANIZATION): "MEMBER_OF"}, _AT_WORK),
     "?LEFT": Candidate(_EMPLOYED | {(ORGANIZATION, ORGANIZATION): "MEMBER_OF"}, _AT_WORK),
@@ -55,6 +63,9 @@ CANDIDATES = {
     "?BORN": Candidate({(PERSON, LOCATION): "BORN_IN"}, (PERSON, LOCATION)),
     "?NATIVE": Candidate(_HAILS, (PERSON, LOCATION)),
     "?BASED": Candidate(_SITED | _RESIDES, (ORGANIZATION, LOCATION)),
+    "?CITIZEN": Candidate({(PERSON, LOCATION): "CITIZEN_OF"}),
+    "?AMONG": Candidate(_SITED | _HAILS),
+    "?NEAR": Candidate({(LOCATION, LOCATION): "NEAR", (ORGANIZATION, LOCATION): "NEAR"}),
     "?RESIDENT": Candidate(_RESIDES),
     "?INSIDE": Candidate(_INSIDE),
     "?IN": Candidate(_SITED),

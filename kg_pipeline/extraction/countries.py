@@ -1,4 +1,4 @@
-"""The commoner countries. None lies in another, so two side by side are a list."""
+"""The commoner countries and states. No country lies in another, so two side by side are a list."""
 
 _LISTED = """
 Afghanistan, Albania, Algeria, Angola, Argentina, Armenia, Australia, Austria, Azerbaijan, Bahrain, Bangladesh, Belarus,
@@ -13,3 +13,14 @@ Taiwan, Tanzania, Thailand, Tunisia, Turkey, UAE, Uganda, UK, U.K., Ukraine, Uni
 U.S., USA, Uzbekistan, Venezuela, Vietnam, Yemen, Zambia, Zimbabwe
 """
 COUNTRIES = frozenset(" ".join(name.split()) for name in _LISTED.split(","))
+
+_DIVISIONS = """
+Alabama, Alaska, Alberta, Arizona, Arkansas, British Columbia, California, Colorado, Connecticut, Delaware, Florida,
+Georgia, Hawaii, Idaho, Illinois, Indiana, Iowa, Kansas, Kentucky, Louisiana, Maine, Manitoba, Maryland, Massachusetts,
+Michigan, Minnesota, Mississippi, Missouri, Montana, Nebraska, Nevada, New Hampshire, New Jersey, New Mexico,
+New South Wales, North Carolina, North Dakota, Nova Scotia, Ohio, Oklahoma, Ontario, Oregon, Pennsylvania, Quebec,
+Queensland, Rhode Island, Saskatchewan, South Carolina, South Dakota, Tennessee, Texas, Utah, Vermont, Virginia,
+West Virginia, Wisconsin, Wyoming
+"""
+STATES = frozenset(" ".join(name.split()) for name in _DIVISIONS.split(","))
+"""States and provinces that end an address. New York and Washington are as often cities."""

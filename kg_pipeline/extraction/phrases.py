@@ -14,11 +14,14 @@ _HINT = 0.3
 _TOKEN = re.compile(r"`[^`\s]{2,80}`|[^\W_](?:[\w\u0300-\u036f]|[-'’.&/](?=\w))*(?:\+\+|#(?!\w))?")
 _CLITIC = re.compile(r"['’](?:s|ll|d|ve|re|m|t)$", re.IGNORECASE)
 _ADJECTIVE = re.compile(r"(?<=\w)-(?:based|born|owned|led|backed|funded|run|made|area|style)$")
-_FULL_STOP = re.compile(r" ?\.(?![\w.])")
+_FULL_STOP = re.compile(r"(?: (?!\.\s*$))?\.(?![\w.])")
 _INITIALS = re.compile(r"[A-Z](?:\.[A-Z])*")
+_AFTER_INITIAL = re.compile(r"\.| [A-Z]{5}")
 _GAP = re.compile(r"[ \xa0]|[ \t]*\n[ \t>]*")
 _PARTICLE = re.compile(r" (?:&|de|del|della|da|di|du|la|le|al|bin|van|von|der|den|ter|van de[rn]?|de la) ")
-_INSTITUTIONS = re.compile(r"University|Bank|Department|Ministry|Institute|Board|Office|Council|School|Port|Isle|City")
+_INSTITUTIONS = re.compile(
+    r"University|Bank|Department|Ministry|Institute|Board|Office|Council|School|Port|Isle|City|District"
+)
 _COMPANY_SUFFIX = re.compile(r"(?:Inc|Ltd|LLC|Corp|GmbH|PLC|LLP|Jr|Sr)")
 _VERSION = re.compile(r"v?\d{1,5}(?:\.\d+)*")
 _AFTER_VERSION = re.compile(
@@ -112,7 +115,7 @@ def _is_version(text: str, token: Token, end: int) -> bool:
 
 def _continues(text: str, last: Token, token: Token) -> bool:
     gap, word = text[last[1] : token[0]], token[2]
-    if word == "I" and text[token[1] : token[1] + 1] != ".":
+    if word == "I" and not _AFTER_INITIAL.match(text, token[1]):
         return False
     return bool(
         _GAP.fullmatch(gap)
@@ -139,8 +142,10 @@ def _trimmed(text: str, run: list[Token], opening: int) -> Phrase | None:
         english.is_common(first) or first.removesuffix("ed") in english.VERBS or first.endswith(("ded", "ted"))
     ):
         run = run[1:] if len(run) == 1 or first in english.VERBS or first.endswith("ed") else run
-    # Will and May are people too, when a surname follows.
-    while run and is_no_name(run[0]) and not (run[0][2] in ("Will", "May") and run[1:] and not is_no_name(run[1])):
+    # Will, May and Don are people too, when a surname follows.
+    while (
+        run and is_no_name(run[0]) and not (run[0][2] in ("Will", "May", "Don") and run[1:] and not is_no_name(run[1]))
+    ):
         run = run[1:]
     while run and is_no_name(run[-1]) and not _VERSION.fullmatch(run[-1][2]):
         run = run[:-1]

@@ -8,7 +8,7 @@ from kg_pipeline.extraction.english import words
 _OFFICES = words(
     """governor gov mayor senator sen rep congressman congresswoman minister premier chancellor judge justice sheriff
     commissioner secretary secretary-general ambassador diplomat councillor councilman councilwoman legislator lawmaker
-    prosecutor"""
+    prosecutor assemblyman assemblywoman alderman envoy consul comptroller dictator"""
 )
 _POSTS = words(
     """ceo cto cfo coo cio ciso cmo cpo vp svp evp director head chief chair chairman chairwoman chairperson executive
@@ -21,12 +21,19 @@ _ROLES = words(
     economist editor engineer expert fellow inspector instructor intern investigator journalist lawyer lead leader
     lecturer lobbyist manager officer official partner physician physicist principal producer professor programmer
     publisher recruiter reporter representative researcher scientist specialist staffer strategist superintendent
-    supervisor teacher technician worker writer capt lt sgt col gen adm"""
+    supervisor pilot nurse chef curator librarian registrar trustee
+    teacher technician worker writer democrat republican capt lt sgt col gen adm"""
 )
 SITES = words(
     """town city village capital port suburb district county province region municipality island neighborhood
     neighbourhood borough commune township state community resort section area plant factory office bureau store
-    headquarters facility campus branch warehouse lab laboratory site hospital hotel airport school"""
+    headquarters center centre facility campus branch warehouse lab laboratory site hospital hotel airport school"""
+)
+_COMPASS = r"(?:(?:north|south)(?:-?(?:east|west))?|east|west)(?:ern)?"
+PART_OF_PLACE = rf"(?:{_COMPASS}|central|downtown|suburban|rural|upstate|coastal|nearby|far|extreme)"
+_PEOPLE = words(
+    """actress author billionaire boy girl guard heir magnate man poet priest pupil star student teen tycoon
+    widow woman"""
 )
 _NOUNS = {
     "?POST": _POSTS,
@@ -38,8 +45,10 @@ _NOUNS = {
     "?OWNER": words("owner"),
     "?NATIVE": words("native"),
     "?RESIDENT": words("resident"),
+    "?CITIZEN": words("citizen"),
     "?UNIT": words("subsidiary division unit affiliate"),
     "?KILLED": words("assassin killer murderer"),
+    "?DOER": _PEOPLE,
     "?IN": SITES,
 }
 _CANDIDATE_OF = {noun: candidate for candidate, nouns in _NOUNS.items() for noun in nouns}
@@ -54,15 +63,16 @@ QUALIFIERS = words(
 FORMER = re.compile(r"(?i)\b(?:former(?:ly)?|ex(?=-)|retired|previous(?:ly)?|one-?time|then(?=-)|late|no\s+longer)\b")
 
 _WORD = rf"(?!{english.any_of(english.FUNCTION_WORDS)})[a-z\d][\w-]{{0,24}}"
-# Any other noun that looks like a person's: "pilot" is missed, but not "anchorman" or "ecologist".
+# Any other noun that looks like a person's: "clerk" is missed, but not "anchorman" or "ecologist".
 _DOER = rf"(?={_WORD})[a-z-]{{2,20}}(?:er|[ts]or|ist|man|ian|ant|eon|mat)"
 _NOUN = rf"(?i:(?:co-|ex-|vice-)?(?:{'|'.join(sorted(_CANDIDATE_OF))})|{_DOER})(?![\w-])"
 _MODIFIER = rf"(?:{_WORD}|[A-Z][a-z]+(?:ic|an|ish|ese|al)|(?i:{'|'.join(sorted(QUALIFIERS))}))"
 NOUNS = rf"(?:{_MODIFIER}\s+){{0,3}}{_NOUN}(?:\s+(?:and|&)\s+(?:{_MODIFIER}\s+){{0,2}}{_NOUN})?"
 """One or two of the nouns with their modifiers: "senior engineer", "founder and chief executive"."""
 LINK = (
-    rf"(?:(?:\s+(?:of|for)|\s*,)(?:\s+[A-Z][\w&]*){{1,3}}(?=\s+at\s)|\s+(?:of|for)(?:\s+{_WORD}){{1,3}})?"
-    r"\s+(?P<link>of|at|for|with|in|from)\s+"
+    rf"(?:(?:\s+(?:of|for)|\s*,)(?:\s+[A-Z][\w&]*){{1,3}}(?=\s+at\s)|\s+(?:of|for)(?:\s+{_WORD}){{1,3}}"
+    rf"|\s+(?:of|in)\s+the(?:\s+{_WORD}){{0,2}}\s+(?:chapter|department|branch|office|division|unit|program|section))?"
+    r"\s+(?P<link>of|at|for|with|in|from|(?:(?<=ambassador\s)|(?<=envoy\s))to)\s+"
 )
 """From the noun to its name, past any field: " of sales at "."""
 DESCRIPTOR = (
@@ -70,11 +80,20 @@ DESCRIPTOR = (
     rf"(?:{_NOUN}|company|firm|start-?up|group|agency|newspaper|station|party|bank|charity|consultancy)\s+"
 )
 """What may stand before a name to say what it is: "valve maker Quorvane"."""
+_ALLEGED = re.compile(r"\b(?:accused|alleged|suspected|supposed|purported|would-be|presumed)\b")
 _ANY_NOUN = re.compile(rf"(?<![\w-]){_NOUN}")
+
+
+def singular(nouns: str) -> str | None:
+    """The phrase with its last word in the singular, if that is the plural of a post."""
+    one = re.sub(r"men$", "man", nouns.removesuffix("s"))
+    return one if one != nouns and one.split()[-1].casefold() in JOBS else None
 
 
 def candidate_for(nouns: str, link: str = "") -> str | None:
     """What a phrase says of the name that `link` joins it to. Without a link, the name stands before it."""
+    if _ALLEGED.search(nouns):
+        return None
     last = re.sub(r"^(?:co|ex|vice)-", "", _ANY_NOUN.findall(nouns)[-1].casefold())
     candidate = _CANDIDATE_OF.get(last, "?DOER")
     if candidate in ("?ROLE", "?DOER") and not link:

@@ -1,35 +1,52 @@
 """Relations that a sentence states outright, between whole names or short noun phrases."""
 
 import re
+from bisect import bisect_left
 
 from kg_pipeline.extraction import english, posts
 from kg_pipeline.extraction.blocks import Block, Page, Sentence
 from kg_pipeline.extraction.candidates import CANDIDATES, GROUP, anchor
 from kg_pipeline.extraction.periods import period_of
 from kg_pipeline.extraction.phrases import CONFIDENCE, Phrase, listed_from, listed_up_to, noun_phrase_at
-from kg_pipeline.extraction.verbs import PATTERNS, POST, VERB, Pattern
+from kg_pipeline.extraction.subjects import distant_subject
+from kg_pipeline.extraction.verbs import NON_FINITE, PATTERNS, POST, VERB, Pattern
 from kg_pipeline.model.findings import Findings, Mention, Relation
 
-_ADVERBS = r"(?:(?:also|now|still|currently|already|only|mainly|mostly|heavily|both|all|recently|just|then|later)\s+)*"
+_ADVERBS = (
+    r"(?:(?:also|now|still|currently|already|only|mainly|mostly|heavily|both|all|recently|just|then|later"
+    r"|(?:eventual|final|original|successful|subsequent|joint)ly|\w+\s+(?:earlier|later))\s+)*"
+)
 _BEFORE_VERB = re.compile(
-    rf"`?\s*(?:\([^()]{{1,60}}\)\s*|(?:,\s+\d\d\s*)?[,(–—_]\s*(?:who|which)\s+|,[^,;]{{1,80}},\s+(?:who\s+)?|,\s+(?=was|is|convicted))?{_ADVERBS}"
+    rf"`?\s*(?:\([^()]{{1,60}}\)\s*|(?:,\s+\d\d\s*)?[,(–—_]\s*(?:who|which)\s+|,[^,;]{{1,80}},\s+(?:who\s+)?|(?:,\s+\d\d\s*)?,\s+(?=was|is|convicted|serving))?{_ADVERBS}"
 )
 _SAME_SUBJECT = re.compile(rf"\b(?:and|but)\s+{_ADVERBS}$")
 _SPEAKER = re.compile(rf"\bI\s*{_ADVERBS}$")
 _OBJECT_OF = re.compile(rf"{english.any_of(english.PREPOSITIONS)}\s+(?:the\s+)?`?$", re.IGNORECASE)
 _TITLE = english.any_of(english.TITLES | english.ABBREVIATED_TITLES)
-_OPENING = re.compile(rf"\s*(?:(?:the|an?|our)\s+)?(?:(?i:{_TITLE})\.?\s+)*`?")
+_OPENING = re.compile(rf"\s*(?:(?:[Tt]he|an?|our)\s+)?(?:(?i:{_TITLE})\.?\s+)*`?")
 _DESCRIBED = re.compile(rf"(?=[a-z]){posts.DESCRIPTOR}")
 _CLAUSE = re.compile(r";|:\s|\bbut\b")
 _DENIED = re.compile(
-    r"\b(?:would|could|might|should|false|untrue|deny|denie[sd]|no evidence|nor|when|once|until)\b", re.I
+    r"\b(?:would|could|might|should|false(?:ly)?|untrue|deny|denie[sd]|no evidence|nor|until"
+    r"|supposedly|wrong(?:ful)?ly)\b",
+    re.I,
 )
+_NOT_YET = re.compile(r"\b(?:when|once)\b", re.I)
+_PLACING = ("?INSIDE", "?FROM", "?BORN", "?NATIVE", "?RESIDENT")
+_PART_OF_PLACE = re.compile(rf"{posts.PART_OF_PLACE}\s+|(?:[a-z]+\s+){{0,2}}{english.any_of(posts.SITES)}\s+of\s+")
+_PERSONAL = ("?KILLED", "?SHOT", "?BORN")
+_POSSESSIVE = re.compile(r"\s?['’]s\b")
+_VICTIM = re.compile(r"\s?['’]s\s+(?:\d+\s+)?(?:murder|assassination|slaying|killing)\b")
+_EPITHET = re.compile(
+    rf"(?:\s?['’]s\b)?\s*(?:(?!{english.any_of(english.FUNCTION_WORDS)}|[a-z]+(?:ing|ed)\s)[\w-]+\.?\s+){{1,4}}"
+)
+_KIND_OF_PLACE = re.compile(rf"\s+{english.any_of(posts.SITES)}")
 _CONDITION = re.compile(r"\b(?:if|unless|provided that|in theory)\b")
 _NO_LONGER = re.compile(r"\b(?:no\s+longer|used\s+to|formerly|previously)\s+$")
 _DOES_NOT = re.compile(r"\bdo(?:es)?(?:\s+not|n['’]t)\s+$")
 _ANY_MORE = re.compile(r"\bany\s?(?:more|longer)\s*(?:[.,;!]|$)")
-_HOLDS_POST = re.compile(rf"\s+(?:(?:an?|the|our)\s+)?(?P<nouns>{posts.NOUNS}){posts.LINK}(?:the\s+)?")
-_PAST = re.compile(r"(?:[\w-]+ed|left|quit|led|had|began|became|grew)\b")
+_HOLDS_POST = re.compile(rf"\s+(?:(?:an?|the|our)\s+)?(?P<nouns>{posts.NOUNS}){posts.LINK}(?:[Tt]he\s+)?")
+_PAST = re.compile(r"(?:fatally\s+)?(?:[\w-]+ed|left|quit|led|had|began|became|grew|shot|went|slain)\b")
 _MOVES = ("?JOINED", "?LEFT", "?POST")
 # Not "left Isbet a note" or "left Redfinch running".
 _AFTER_MOVE = re.compile(
@@ -74,7 +91,7 @@ def _read_sentence(plain: str, block: Block, sentence: Sentence, found: Findings
             subjects = []
             continue
         at = over.start() if over else verb.start()
-        if not _SAME_SUBJECT.search(plain, floor, at):
+        if not subjects or not _SAME_SUBJECT.search(plain, floor, at):
             subjects = _subjects(plain, block, sentence, at, verb[0] if not over else "used", pattern, floor)
         if not subjects:
             continue
@@ -112,7 +129,9 @@ def _is_asserted(plain: str, sentence: Sentence, verb: re.Match[str], over: re.M
     before = _CLAUSE.split(plain[sentence.start : (over or verb).start()])[-1]
     after = _CLAUSE.split(plain[verb.end() : sentence.end])[0]
     doubted = english.DOUBT.search(plain, sentence.start, verb.start()) or _CONDITION.search(after)
-    return not (doubted or english.NEGATION.search(before) or _DENIED.search(before))
+    # "When Isbet joins" is still to come, but "when Isbet joined" has happened.
+    is_pending = _NOT_YET.search(before) and not (_PAST.match(verb[0]) or verb[0].startswith("was"))
+    return not (doubted or is_pending or english.NEGATION.search(before) or _DENIED.search(before))
 
 
 def _subjects(
@@ -120,7 +139,8 @@ def _subjects(
 ) -> list[Phrase | Mention]:
     if block.speaker and not pattern.common and _SPEAKER.search(plain, sentence.start, at):
         return [block.speaker]
-    is_past = _PAST.match(verb)
+    is_finite = not NON_FINITE.match(verb)
+    is_past = _PAST.match(verb) or not is_finite
     is_plural = not is_past and not re.match(r"['’]|\w+s\b|co-", verb)
     phrase = _opening_phrase(plain, sentence, at)
     for n, name in enumerate(sentence.names):
@@ -142,6 +162,9 @@ def _subjects(
         is_technical = pattern.type in ("USES", "DEPENDS_ON") and not block.speaker
         if _THING.search(words) or is_technical:
             return [phrase]
+    if is_past or verb.startswith("was"):
+        far = distant_subject(plain, sentence, at, is_finite=is_finite, is_personal=pattern.type in _PERSONAL)
+        return [far] if far else []
     return []
 
 
@@ -156,11 +179,22 @@ def _opening_phrase(plain: str, sentence: Sentence, verb: int) -> Phrase | None:
 def _objects(plain: str, sentence: Sentence, verb: re.Match[str], pattern: Pattern, verbs: list[int]) -> list[Phrase]:
     opening = _OPENING.match(plain, verb.end(), sentence.end)
     at = opening.end() if opening else verb.end()
+    if pattern.type in ("?KILLED", "?SHOT"):
+        people = _people(plain, sentence, at)
+        # One kills projects and processes too, and the model takes a strange word for a surname.
+        is_alone = verb[0].endswith("killed") and len(verb[0].split()) < 3 and not _is_in_full(plain, sentence)
+        return [] if is_alone else people
+    if pattern.tgt == "location" or pattern.type in _PLACING:
+        at = part.end() if (part := _PART_OF_PLACE.match(plain, at, sentence.end)) else at
+        if part and (named := [name for name in sentence.names if name.start == at]):
+            return named
     described = None if pattern.common else _DESCRIBED.match(plain, at, sentence.end)
     if described and (named := [name for name in sentence.names if name.start == described.end()]):
         return named
     phrase = noun_phrase_at(plain, verb.end(), min((start for start in verbs if start > at), default=sentence.end))
     first = next((n for n, name in enumerate(sentence.names) if name.start == at), None)
+    if first is not None and pattern.type in _PLACING:
+        phrase = None if _KIND_OF_PLACE.match(plain, sentence.names[first].end, sentence.end) else phrase
     if first is not None and (not phrase or phrase.end <= sentence.names[first].end):
         names = listed_from(plain, sentence.names, first)
         if pattern.type in _MOVES and not _AFTER_MOVE.match(plain, names[-1].end, sentence.end):
@@ -181,6 +215,22 @@ def _objects(plain: str, sentence: Sentence, verb: re.Match[str], pattern: Patte
     field = re.compile(r"\s+of\s+(?=[a-z])").match(plain, phrase.end, sentence.end) if _POST.search(words) else None
     whole = field and noun_phrase_at(plain, field.end(), sentence.end)
     return [phrase._replace(end=whole.end) if whole and plain[whole.start].islower() else phrase]
+
+
+def _people(plain: str, sentence: Sentence, at: int) -> list[Phrase]:
+    """The names from `at`, past what describes them: "the Essary club owner Tavi Orrel"."""
+    last = None
+    first = bisect_left(sentence.names, at, key=lambda name: name.start)
+    for n, name in enumerate(sentence.names[first : first + 4], first):
+        if name.start == at or (name.start > at and _EPITHET.fullmatch(plain, at, name.start)):
+            last, at = n, name.end
+    if last is None or (_POSSESSIVE.match(plain, at) and not _VICTIM.match(plain, at)):
+        return []
+    return listed_from(plain, sentence.names, last)
+
+
+def _is_in_full(plain: str, sentence: Sentence) -> bool:
+    return any(" " in plain[name.start : name.end] for name in sentence.names)
 
 
 def _employer(

@@ -34,6 +34,19 @@ _A_PLACE = r"(?= (?:the )?(?!(?:Jan|Febr)uary|March|April|May|Ju(?:ne|ly)|August
 _A_POST = r"(?=(?: [\w&-]+){1,7} (?:of|at|for|with|in|from) )"
 _QUIT = r"(?:stepped down|resigned|retired)"
 _AT_WORK = "person", "organization"
+_GUILTY = (
+    r"(?:(?:convicted|found guilty) (?:of|for|in)|pleaded guilty to|confessed to|admitted(?: to)?"
+    r"|(?:sentenced|jailed|imprisoned|executed|serving|apologi[sz]ed) (?:[\w-]+ ){0,7}?for)"
+)
+_DID = rf"(?:{_GUILTY}|succeeded in|acted alone in|(?:known|famous|remembered) for|credited with|after)"
+"""Before "founding", these say that it was done, as "accused of" and "thought of" do not."""
+_DID_TO = r"(?:went on to|managed to|helped(?: to)?)"
+NON_FINITE = re.compile(_DID.replace(" ", r"\s+") + r"\s")
+_SLAYING = r"(?:murder|assassination|slaying|killing)s?"
+_AND_KILLED = r"(?:(?:shot|stabbed) and (?:killed|(?:mortally|fatally) wounded)|fatally (?:shot|stabbed)|gunned down)"
+_KILLED = rf"(?:{_AND_KILLED}|murdered|assassinated|killed)"
+_KILLING = r"(?:(?:shooting and )?killing|murdering|assassinating|fatally shooting)"
+_BY = r"(?:(?!and |but |wh)[\w.,]+ ){0,8}?by"
 
 PATTERNS = (
     Pattern("WORKS_AT", rf"(?:works?|(?:has|have) worked) (?:at|for)|{_BE} {_EMPLOYED}", *_AT_WORK),
@@ -47,19 +60,22 @@ PATTERNS = (
     Pattern("?ROLE", r"(?:is|are|am|['’]m) now (?:at|with)"),
     Pattern("?LEFT", rf"{_HAS}(?:left|quit)", time="ends"),
     Pattern("?POST", rf"{_HAS}{_QUIT} from|(?:is|are|am) no longer (?:at|with)", time="ends"),
-    Pattern("?BORN", rf"(?:was|were) born {UP_TO_PLACE}{_A_PLACE}"),
-    Pattern("?KILLED", r"(?:shot and killed|murdered|assassinated|fatally shot)(?! by)"),
-    Pattern(
-        "?KILLED",
-        r"was (?:murdered|assassinated|fatally shot|shot (?:dead|to death|and killed)) (?:[\w.,]+ ){0,8}?by",
-        passive=True,
-    ),
-    Pattern("?KILLED", r"(?:(?:was )?convicted of|(?:has )?admitted|confessed to) (?:killing|murdering|assassinating)"),
-    Pattern("?SHOT", r"shot(?! by)"),
-    Pattern("?SHOT", r"was shot (?:[\w.,]+ ){0,8}?by", passive=True),
+    Pattern("?BORN", rf"(?:is|was|were) born {UP_TO_PLACE}{_A_PLACE}"),
+    Pattern("?KILLED", rf"{_HAS}{_KILLED}(?! by)"),
+    Pattern("?KILLED", rf"(?:(?:was|had been) )?(?:{_KILLED}|slain|shot (?:dead|to death)) {_BY}", passive=True),
+    Pattern("?KILLED", rf"{_DID} {_KILLING}|{_DID_TO} (?:kill|murder|assassinate)"),
+    Pattern("?KILLED", rf"{_GUILTY} the (?:[\w-]+ ){{0,5}}?{_SLAYING} of"),
+    Pattern("?KILLED", rf"{_GUILTY}(?=(?: [A-Z][\w.]*){{1,4}}\s?['’]s (?:\d+ )?{_SLAYING}\b)"),
+    Pattern("?KILLED", r"used to (?:kill|murder|assassinate)"),
+    Pattern("?SHOT", r"used to shoot"),
+    Pattern("?SHOT", rf"{_HAS}shot(?: and wounded)?(?! by)|{_DID} shooting"),
+    Pattern("?SHOT", rf"was shot (?:and wounded )?{_BY}", passive=True),
+    Pattern("?ROLE", r"(?:covers|(?:has|have) covered|teaches) (?:[\w-]+ ){0,4}?(?:for|at)|(?:writes|speaks) for"),
+    Pattern("?HEADS", r"runs(?! on)|directs|commands|is in charge of"),
+    Pattern("?RESIDENT", r"resides in|(?:has|have) (?:moved to|settled in)"),
     Pattern("?FROM", r"(?:is|are|am|['’]m|comes?|hails?) (?:originally )?from"),
-    Pattern("?INSIDE", r"(?:is|lies) in"),
-    Pattern("?NATIVE", r"grew up in"),
+    Pattern("?INSIDE", r"(?:is|lies|stands) in"),
+    Pattern("?NATIVE", r"grew up in|was (?:raised|brought up) in"),
     Pattern("WORKS_ON", rf"(?:works?|{_HAS}worked) on|(?:{_BE}|was|were) working on", "person"),
     Pattern("WORKS_ON", rf"{_HAS}stopped working on", "person", time="ends"),
     Pattern("WORKS_WITH", rf"(?:works?|partners?|{_HAS}(?:worked|partnered)) with"),
@@ -68,6 +84,7 @@ PATTERNS = (
     Pattern("MEMBER_OF", rf"{_WAS} {_MEMBER}|served on", time="held"),
     Pattern("PART_OF", rf"{_BE} {_PART}|belongs? to", common=True),
     Pattern("PART_OF", rf"{_WAS} {_PART}|belonged to", time="held"),
+    Pattern("PART_OF", r"consists of|comprises|is made up of", passive=True),
     Pattern("LOCATED_IN", rf"{_BE} {_BASED}|(?:lives?|(?:has|have) lived) in", None, "location"),
     Pattern("LOCATED_IN", rf"{_WAS} {_BASED}|lived in", None, "location", time="held"),
     Pattern("DEPENDS_ON", rf"depends? (?:up)?on|rel(?:y|ies) on|requires?|{_BE} dependent on", common=True),
@@ -78,7 +95,8 @@ PATTERNS = (
     Pattern("USES", rf"{_HAS}(?:stopped using|(?:migrated|moved) (?:off|away from))", time="ends"),
     Pattern("USES", rf"{_BE} used by", common=True, passive=True),
     Pattern("MANAGES", r"manages?|leads?|heads?|chairs?", "person", common=True),
-    Pattern("MANAGES", rf"{_HAS}(?:managed|led|headed|chaired)", "person"),
+    Pattern("MANAGES", rf"{_HAS}(?:managed(?! to)|led|headed|chaired)", "person"),
+    Pattern("MANAGES", rf"{_DID} (?:managing|leading|chairing)|{_DID_TO} (?:manage|lead|head|chair)", "person"),
     Pattern("MANAGES", rf"{_BE} (?:managed|led|headed|run) by", None, "person", common=True, passive=True),
     Pattern("MANAGES", rf"{_WAS} (?:managed|led|headed|run) by", None, "person", passive=True),
     Pattern("OWNS", r"owns?|(?:has|have) owned", common=True),
@@ -88,9 +106,9 @@ PATTERNS = (
     Pattern("MAINTAINS", r"maintains?", common=True),
     Pattern("MAINTAINS", rf"{_HAS}maintained"),
     Pattern("MAINTAINS", rf"{_BE} maintained by", common=True, passive=True),
-    Pattern("FOUNDED", r"(?:co-)?founded", *_AT_WORK),
+    Pattern("FOUNDED", rf"(?:co-)?founded(?! by)|{_DID} (?:co-)?founding|{_DID_TO} (?:co-)?found", *_AT_WORK),
     Pattern("FOUNDED", r"was (?:co-)?founded (?:in \d{4} )?by", "organization", "person", passive=True),
-    Pattern("ACQUIRED", r"(?:has )?acquired", "organization", "organization"),
+    Pattern("ACQUIRED", rf"{_HAS}acquired(?! by)|{_DID} acquiring|{_DID_TO} acquire", "organization", "organization"),
     Pattern("ACQUIRED", r"(?:was|has been) acquired by", "organization", "organization", passive=True),
     Pattern("MAKES", r"makes|manufactures|produces|builds|sells", common=True),
     Pattern("SUPPLIES", r"supplies"),

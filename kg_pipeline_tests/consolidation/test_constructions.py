@@ -196,3 +196,89 @@ def test_beginnings_and_endings_are_of_the_same_relation(text, expected):
 )
 def test_only_what_is_said_to_be_over_is_ended(text, expected):
     assert said(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[Isbet]P, 44, of the old town, founded [Quorvane]O.",
+        "[Isbet]P moved to [Essary]L and later founded [Quorvane]O.",
+        "[Isbet]P was the young engineer who founded [Quorvane]O.",
+        "[Isbet]P succeeded in founding [Quorvane]O.",
+        "[Isbet]P is known for founding [Quorvane]O.",
+        "[Isbet]P went on to found [Quorvane]O.",
+        "It was snowing when [Isbet]P founded [Quorvane]O.",
+    ],
+)
+def test_a_subject_need_not_stand_next_to_its_verb(text):
+    assert said(text) == ["Isbet FOUNDED Quorvane"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[Tavi Orrel]P fatally shot [Joren]P two days later.",
+        "[Tavi Orrel]P pleaded guilty to killing rock star [Joren]P.",
+        "[Tavi Orrel]P was convicted of the 1968 murder of [Joren]P.",
+        "[Tavi Orrel]P admitted he murdered [Isbet]P's brother [Joren]P.",
+        "[Joren]P was shot and mortally wounded by [Tavi Orrel]P.",
+        "We recall the murder of [Joren]P by [Tavi Orrel]P.",
+    ],
+)
+def test_a_deed_keeps_its_direction_in_any_wording(text):
+    assert said(text) == ["Tavi Orrel KILLED Joren"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[Isbet]P planned to found [Quorvane]O.",
+        "[Isbet]P never succeeded in founding [Quorvane]O.",
+        "[Isbet]P thanked [Tavi]P after founding a club.",
+        "[Isbet]P said that her brother quit and founded [Quorvane]O.",
+        "When [Isbet]P joins [Quorvane]O, we start.",
+        "[Tavi Orrel]P was accused of killing [Joren]P.",
+        "[Tavi Orrel]P was wrongly convicted of killing [Joren]P.",
+        "[Tavi Orrel]P shot [Joren]P's dog.",
+        "[Tavi Orrel]P, the alleged killer of [Joren]P, spoke.",
+        "We discussed [Quorvane]O's planned acquisition of [Kestrow]O.",
+        "[Kestrow]O, [Velmora]L's largest creditor, spoke.",
+        "[Velmora]L closed its reactor, [Isbet]P said.",
+        "We sell in [Ohio]L, [Texas]L, and [Utah]L.",
+        "At the embassy in [Essary]L, [France]L's envoy spoke.",
+    ],
+)
+def test_intentions_allegations_and_other_peoples_deeds_give_no_relation(text):
+    assert said(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("We toured [Quorvane]O's [Essary]L plant.", ["Quorvane LOCATED_IN Essary"]),
+        ("We pay [Quorvane]O, an [Essary]L valve company.", ["Quorvane LOCATED_IN Essary"]),
+        ("We saw [Tarn]L, [Velmora]L's highest peak.", ["Tarn LOCATED_IN Velmora"]),
+        ("[Essary]L is in [Tarn]L province.", ["Essary LOCATED_IN Tarn"]),
+        ("In [Ohio]L, snow fell in [Essary]L.", ["Essary LOCATED_IN Ohio"]),
+        ("We stopped at [Essary]L, [Ohio]L, and the [Tarn Mill]O.", ["Essary LOCATED_IN Ohio"]),
+        ("We stopped at [Essary]L, near [Tarn]L.", ["Essary NEAR Tarn"]),
+        ("[Isbet]P returned to her native [Essary]L.", ["Isbet COMES_FROM Essary"]),
+        ("[Essary County]L spokeswoman [Isbet]P spoke.", ["Isbet WORKS_IN Essary County"]),
+        ("[Tarn National Forest]L spokeswoman [Isbet]P spoke.", ["Isbet WORKS_AT Tarn National Forest"]),
+        ("[Quorvane]O praised its CTO, [Isbet]P.", ["Isbet WORKS_AT Quorvane"]),
+        ("[Quorvane]O engineers [Isbet]P and [Tavi]P spoke.", ["Isbet WORKS_AT Quorvane", "Tavi WORKS_AT Quorvane"]),
+        (
+            "We met [Isbet]P of [Quorvane]O in [Essary]L.",
+            ["Isbet WORKS_AT Quorvane", "Isbet WORKS_IN Essary", "Quorvane LOCATED_IN Essary"],
+        ),
+    ],
+)
+def test_a_noun_beside_a_name_can_place_it(text, expected):
+    assert said(text) == expected
+
+
+def test_leaving_a_committee_closes_working_at_it():
+    assert said("Tavi works at the Safety Committee. Tavi left the Safety Committee.") == [
+        "Tavi MEMBER_OF Safety Committee",
+        "Tavi MEMBER_OF Safety Committee ended",
+    ]

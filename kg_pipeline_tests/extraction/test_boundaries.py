@@ -42,3 +42,29 @@ def test_the_model_and_the_patterns_agree_on_where_a_name_ends(text, names):
 
 def test_a_place_before_an_acronym_is_a_name_of_its_own():
     assert mended("We told [Essary TVM]O and [Quorvane SQL]O.") == ["Essary", "TVM", "Quorvane SQL"]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("We heard [Essary Radio Tarn]O and [Essary Public Radio]O.", ["Essary", "Radio Tarn", "Essary Public Radio"]),
+        ("We saw Mount [Tarn]P with [Van]P [Orrel]L.", ["Mount Tarn", "Van Orrel"]),
+        ("We told the [Inspection]O and [Valve Service]O.", ["Inspection and Valve Service"]),
+        ("[ESSARY]O (TVM) - Valves sold well.", ["ESSARY"]),
+    ],
+)
+def test_names_that_the_model_joins_or_cuts_are_mended(text, names):
+    assert mended(text) == names
+
+
+def test_a_name_in_capitals_is_read_again_in_mixed_case_and_ordinary_text_is_not():
+    asked = []
+
+    def recognise(text):
+        asked.append(text)
+        return [(*name.span(), "organization", 1.0) for name in re.finditer("Tarn Courier", text)]
+
+    assert [name[:3] for name in whole_names("We read TARN COURIER today.", recognise)] == [(8, 20, "organization")]
+    asked.clear()
+    assert list(whole_names("RESOLVED: the API returns JSON.", recognise)) == []
+    assert len(asked) == 1

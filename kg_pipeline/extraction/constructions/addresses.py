@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kg_pipeline.extraction import english
+from kg_pipeline.extraction import english, posts
 from kg_pipeline.extraction.blocks import Sentence
 from kg_pipeline.extraction.constructions.ties import STOP, Tie, spaced, words_before
+from kg_pipeline.extraction.countries import COUNTRIES, STATES
 from kg_pipeline.extraction.phrases import Phrase
 
 _DATELINE = spaced(r"(?:_,_(?P<region>[A-Z][^,()\d]{1,30}?))?(?:_,_[\w.\s]{3,14})?_\(_")
@@ -15,7 +16,15 @@ _ENDS_DATELINE = spaced(r"_\)_(?:$|[-–—\x5f])")
 _GOES_ON = spaced(rf"\.? (?:{english.any_of(english.PREPOSITIONS)}|(?:last|this|next|where|when|\w+day)\b|\d)")
 _MORE = spaced(r"\.?_(?:,_)?(?:(?:and|or|&|/) (?:the )?[A-Z]|etc\b)")
 _OPENS_LIST = spaced(r"(?:[a-z]{2}s_[:(]|\b(?:such as|includ\w+|are|were|like|between|both|e\.g\.,?))_$")
+_PLACED = spaced(r"\b(?:in|at|near|of|from|to|the) $")
+_IS_NO_END = spaced(rf" (?:and|or)\b|_['’]s\b|-| {posts.NOUNS} [A-Z]")
+_ALSO_CITIES = ("New York", "Washington", "Singapore", "Luxembourg")
+_FIRST_CLAUSE = spaced(
+    r"_,_(?:(?!(?:said|says|about|of\sthe|that|who|from|for)\b)[a-z\d$][\w-]* ){1,14}(?:in|at|near) (?:the )?"
+)
 _NO_REGION = re.compile(r"(?:S\.A|[BN]\.V|A\.G|L\.P|L\.L\.[CP]|[MJ]\.D|[BM]\.[AS]|[AP]\.M)\.")
+_BOTH = spaced(r"\b(?:between|near|area of) $")
+_AND = spaced(r" (?:and|or) ")
 _COUNTRY = re.compile(r"U\.[SKA]")
 
 
@@ -41,10 +50,14 @@ def addresses(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[T
             chains[-1].append(name)
         else:
             chains.append([name])
-    for chain in chains:
+    for before, chain in zip([None, *chains], chains, strict=False):
         end = chain[-1].end
         # An abbreviation ends an address, however long: "Fort Tarn, Essary, V.M., said".
         last = next((n for n, one in enumerate(chain[:4]) if n and _is_region(plain, one)), 0)
+        if before and len(before) == 1 and len(chain) == 2 and _shares_state(plain, sentence, before[0], chain):
+            yield Tie(before[0], "?INSIDE", chain[1])
+        if not last and words_before(_PLACED, plain, sentence, chain[0]):
+            yield from _in_known_regions(plain, sentence, chain)
         if last == 1 or (last and not _COUNTRY.match(plain, chain[last].start)):
             yield from (Tie(one, "?IN", other) for one, other in pairwise(chain[:last]))
             yield Tie(chain[last - 1], "?ADDRESS", chain[last])
@@ -60,6 +73,38 @@ def addresses(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[T
             # One word is too little to tell a person from a product.
             beside = "?BESIDE" if " " in plain[chain[0].start : chain[0].end] else "?IN"
             yield Tie(chain[0], beside if is_closed else "?INSIDE", chain[1])
+
+
+def within_opening(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
+    """A state or a country that opens a sentence holds the place of its first clause: "In Ohio, snow fell in Tarn"."""
+    if len(names) < 2 or plain[sentence.start : names[0].start] != "In " or _is_town(plain, names[0]):
+        return
+    if _FIRST_CLAUSE.fullmatch(plain, names[0].end, names[1].start) and _is_town(plain, names[1]):
+        is_addressed = len(names) > 2 and plain[names[1].end : names[2].start].strip() == ","
+        yield Tie(names[1], None if is_addressed else "?INSIDE", names[0])
+
+
+def _in_known_regions(plain: str, sentence: Sentence, chain: list[Phrase]) -> Iterator[Tie]:
+    """A town before a state or a country is in it, whatever follows, unless more of those follow."""
+    n = next((n for n, one in enumerate(chain[:3]) if not _is_town(plain, one)), 0)
+    if not n or plain[chain[n].start : chain[n].end] in _ALSO_CITIES:
+        return
+    is_list = any(not _is_town(plain, one) for one in chain[n + 1 : n + 2])
+    if not is_list and not _IS_NO_END.match(plain, chain[n].end, sentence.end):
+        yield from (Tie(one, "?INSIDE", other) for one, other in pairwise(chain[: n + 1]))
+
+
+def _is_town(plain: str, name: Phrase) -> bool:
+    written = plain[name.start : name.end]
+    return written not in STATES and written not in COUNTRIES and written not in _ALSO_CITIES
+
+
+def _shares_state(plain: str, sentence: Sentence, town: Phrase, address: list[Phrase]) -> bool:
+    """In "between Essary and Tarn, Ohio", the state is named once for both."""
+    other, state = address
+    is_state = _is_region(plain, state) or plain[state.start : state.end] in STATES
+    is_pair = _AND.fullmatch(plain, town.end, other.start) and words_before(_BOTH, plain, sentence, town)
+    return bool(is_state and is_pair and _is_town(plain, town) and _is_town(plain, other))
 
 
 def _is_region(plain: str, name: Phrase) -> bool:

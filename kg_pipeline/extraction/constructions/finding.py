@@ -6,9 +6,16 @@ from collections.abc import Iterator
 from kg_pipeline.extraction import english, posts
 from kg_pipeline.extraction.blocks import Page, Sentence
 from kg_pipeline.extraction.candidates import CANDIDATES, anchor
-from kg_pipeline.extraction.constructions.addresses import addresses, datelines
-from kg_pipeline.extraction.constructions.appositives import with_noun_after, with_noun_between
+from kg_pipeline.extraction.constructions.addresses import addresses, datelines, within_opening
+from kg_pipeline.extraction.constructions.appositives import (
+    at_a_place,
+    sharing_a_post,
+    with_its,
+    with_noun_after,
+    with_noun_between,
+)
 from kg_pipeline.extraction.constructions.neighbours import neighbours
+from kg_pipeline.extraction.constructions.origins import origins
 from kg_pipeline.extraction.constructions.ties import REACH, Tie, spaced
 from kg_pipeline.extraction.countries import COUNTRIES
 from kg_pipeline.extraction.periods import Period, stated_period
@@ -17,7 +24,7 @@ from kg_pipeline.model.findings import Findings, Relation
 
 _FURTHER = spaced(r"_['’]s |_\(_")
 # Two plain words are nearly always one name, and a candidate for each would swell the log.
-_TWO_NAMES = re.compile(r" \S+ |[A-Z.]{2} | [A-Z]{2}")
+_TWO_NAMES = re.compile(r" \S+ |[A-Z.]{2} | [A-Z][A-Z-]")
 _OF_THE_WHOLE = ("?OF", "?POST", "?ROLE", "?PRESIDES")
 
 
@@ -27,6 +34,8 @@ def find_constructions(page: Page, found: Findings) -> None:
             names = [name for name in sentence.names if name.kind == "name"]
             for tie in _ties(page.plain, sentence, names) if names else ():
                 _add(page.plain, sentence, tie, found)
+                if tie.candidate in ("?POST", "?ROLE"):
+                    _add(page.plain, sentence, tie._replace(candidate="?POSTED"), found)
                 if tie.candidate in _OF_THE_WHOLE and (part := _possessed(page.plain, tie, names)):
                     _add(page.plain, sentence, tie._replace(tgt=part, candidate="?ROLE"), found)
 
@@ -35,16 +44,21 @@ def _ties(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
     starting = {name.start: name for name in names}
     for name in names:
         yield from with_noun_after(plain, sentence, name, starting)
+        yield from at_a_place(plain, sentence, name, starting)
+        yield from with_its(plain, sentence, name)
+        yield from origins(plain, sentence, name, starting)
         if _TWO_NAMES.search(plain, name.start, name.end):
             yield Tie(name, "?COMPOUND", name)
     for n, left in enumerate(names):
         # The next name may stand in brackets between the two.
-        for right in names[n + 1 : n + 3]:
+        for right in names[n + 1 : n + 4]:
             if right.start - left.end < REACH:
                 yield from with_noun_between(plain, sentence, left, right)
                 yield from neighbours(plain, sentence, names, n, right)
+    yield from sharing_a_post(plain, names)
     yield from datelines(plain, sentence, names)
     yield from addresses(plain, sentence, names)
+    yield from within_opening(plain, sentence, names)
 
 
 def _possessed(plain: str, tie: Tie, names: list[Phrase]) -> Phrase | None:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from kg_pipeline.extraction import english
+from kg_pipeline.extraction import english, posts
 from kg_pipeline.extraction.blocks import Sentence
 from kg_pipeline.extraction.phrases import Phrase
 
@@ -23,9 +23,12 @@ def spaced(source: str) -> re.Pattern[str]:
 BRACKETS = r"(?:_\([^()]{1,60}\)|_\))?"
 AGE = rf"{BRACKETS}(?:_,_(?:\d\d?|[A-Z]-[A-Z][\w.]{{1,8}}))?"
 TITLES = rf"(?:(?i:{'|'.join(sorted(english.TITLES))})\.? ){{0,2}}"
-_COMPASS = r"(?:(?:north|south)(?:-?(?:east|west))?|east|west)(?:ern)?"
-_PART = rf"(?:(?:{_COMPASS}|central|downtown|suburban|rural|upstate|coastal|nearby|far|extreme) ){{0,3}}"
-THE = rf"(?:the (?:(?:[a-z]+(?:ed|ing|al)|state|city|county|new) )?)?(?:\S+-based )?{_PART}"
+_PART = rf"(?:{posts.PART_OF_PLACE} ){{0,3}}"
+_ADJECTIVE = (
+    r"(?:[a-z-]+(?:ed|ing|al|ive|ous|ent|ic|ist|est|-run|-wing)"
+    r"|state|city|county|new|small(?:er)?|larger?|giant|private)"
+)
+THE = rf"(?:The |the (?:{_ADJECTIVE} ){{0,2}})?(?:\S+-based )?{_PART}(?:[\"“]_)?"
 COMMA = spaced(rf"_,_{TITLES}")
 STOP = spaced(r"_(?:$|[,.;:()|–—]|-\s)")
 REACH = 80
