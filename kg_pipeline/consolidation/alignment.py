@@ -91,6 +91,8 @@ def _settle(group: list[Sighting]) -> None:
         elif winner.method == "ner" and winner.confidence < FIRM and one.type in _NAMED and " " not in winner.name:
             # What a word does in its sentence tells more than a model's guess at a word it has never seen.
             winner.type, winner.confidence = one.type, BY_ROLE
+        elif winner.method == "ner" and (winner.type, one.type) == ("location", "person") and " " not in winner.name:
+            winner.type, winner.confidence = one.type, FIRM
 
 
 def _may_nest(one: Sighting, other: Sighting) -> bool:

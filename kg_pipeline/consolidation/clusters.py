@@ -95,12 +95,13 @@ class Clusters:
             self.nodes.of_use(link.short, link.document or "")
         for (index, _), node in self.nodes.uses.items():
             self._entities.stand_in(node, index)
-        targets = defaultdict(list)
+        targets, meanings = defaultdict(list), defaultdict(set)
         for link in links:
             node = self.nodes.holding(link.short, link.document)
             if node not in self._moved and self._join(link, node, self.nodes.holding(link.long, link.document)):
                 self._moved.add(node)
                 targets[link.short].append(node)
+                meanings[link.short].add(self._names[link.long])
             elif node not in self._judged and self._entities.may_join(node, link.short):
                 self._entities.join(node, link.short)
         # A name of several words that always means one thing is a name of that thing, for other links to reach.
@@ -110,7 +111,9 @@ class Clusters:
             is_one = all(self._entities.find(node) == self._entities.find(first) for node in others)
             if is_whole and is_one and self._entities.may_join(index, first):
                 meant = self._matched_with(first, index)
-                if not self._vetoed(self._matched_with(index, index), meant) and not self._is_taken(index, meant):
+                if not self._vetoed(self._matched_with(index, index), meant) and not self._is_taken(
+                    index, meanings[index]
+                ):
                     self._unite(index, index, first, index)
                     self._judged.add(index)
 

@@ -21,6 +21,7 @@ from kg_pipeline.consolidation.links import resolve_links
 from kg_pipeline.consolidation.matching.distinct import distinct_names
 from kg_pipeline.consolidation.matching.name import Name
 from kg_pipeline.consolidation.matching.scoring import Link, score_names
+from kg_pipeline.consolidation.people import people_named_like_places, with_titles
 from kg_pipeline.consolidation.periods import close_periods
 from kg_pipeline.consolidation.statements import resolve_statements, united_decisions, without_recaps
 from kg_pipeline.model.judgements import Judgement
@@ -106,7 +107,14 @@ def _aligned(sightings: list[Sighting], documents: dict[str, Row]) -> list[Sight
     by_document = defaultdict(list)
     for one in sightings:
         by_document[one.document].append(one)
-    return [one for name, group in by_document.items() for one in align(group, documents[name]["text"])]
+    aligned = []
+    for name, group in by_document.items():
+        text = documents[name]["text"]
+        standing = align(group, text)
+        people_named_like_places(standing, text)
+        with_titles(standing, text)
+        aligned += standing
+    return aligned
 
 
 def _mentions(sightings: list[Sighting], documents: dict[str, Row]) -> list[Row]:

@@ -30,9 +30,11 @@ def period_of(plain: str, opening: int, start: int, end: int, time: Time) -> Per
         first, last = validity(_LASTED.sub("", tail))
         if first and not last and re.search(r"\b(?:as\s+of|since|effective)\b", tail):
             return Period(None, first, True)
-        return Period(first, last, True)
+        # "In 2019, Tavi owned Kestrow" gives the one stretch of time that is known.
+        during = None if first or last else _day_in(main_clause(tail[:_REACH])) or _fronted_day(plain, opening, start)
+        return Period(first or during, last or during, True)
     day = _day_in(main_clause(tail[:_REACH])) or _fronted_day(plain, opening, start)
-    return Period(day) if time == "begins" else Period(None, day, True)
+    return Period(day) if time == "begins" else Period(None, day, time == "ends")
 
 
 def stated_period(plain: str, start: int, end: int) -> Period:

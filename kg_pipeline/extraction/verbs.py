@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-Time = Literal["holds", "begins", "ends", "held"]
+Time = Literal["holds", "begins", "ends", "will end", "held"]
 """A date beside a verb that begins or ends a relation is its first or last day. "held" is over, at no stated date."""
 
 
@@ -33,6 +33,7 @@ UP_TO_PLACE = r"(?:[\w.,-]+ ){0,7}?(?:in|at)"
 _A_PLACE = r"(?= (?:the )?(?!(?:Jan|Febr)uary|March|April|May|Ju(?:ne|ly)|August|(?:Sept|Oct|Nov|Dec)\w*ber\b)[A-Z])"
 _A_POST = r"(?=(?: [\w&-]+){1,7} (?:of|at|for|with|in|from) )"
 _QUIT = r"(?:stepped down|resigned|retired)"
+_NOT_FOR_THE_DAY = r"(?![^.,;]{0,60}\b(?:at \d\d?(?::\d\d|\s?[ap]\.?m)|at noon|early\b(?! \w)|for (?:lunch|the day)))"
 _AT_WORK = "person", "organization"
 _GUILTY = (
     r"(?:(?:convicted|found guilty) (?:of|for|in)|pleaded guilty to|confessed to|admitted(?: to)?"
@@ -58,7 +59,8 @@ PATTERNS = (
     Pattern("?JOINED", rf"{_HAS}(?:re)?joined(?![^.,]{{0,80}} for )", time="begins"),
     Pattern("?POST", rf"{_HAS}(?:re)?hired(?! by)", passive=True, time="begins"),
     Pattern("?ROLE", r"(?:is|are|am|['’]m) now (?:at|with)"),
-    Pattern("?LEFT", rf"{_HAS}(?:left|quit)", time="ends"),
+    Pattern("?LEFT", rf"{_HAS}(?:left|quit){_NOT_FOR_THE_DAY}", time="ends"),
+    Pattern("?LEFT", rf"(?:is|are|am) leaving{_NOT_FOR_THE_DAY}", time="will end"),
     Pattern("?POST", rf"{_HAS}{_QUIT} from|(?:is|are|am) no longer (?:at|with)", time="ends"),
     Pattern("?BORN", rf"(?:is|was|were) born {UP_TO_PLACE}{_A_PLACE}"),
     Pattern("?KILLED", rf"{_HAS}{_KILLED}(?! by)"),
@@ -94,6 +96,8 @@ PATTERNS = (
     Pattern("USES", rf"{_HAS}used(?! (?:to|by)\b)|was (?:built (?:on|with)|written in)"),
     Pattern("USES", rf"{_HAS}(?:stopped using|(?:migrated|moved) (?:off|away from))", time="ends"),
     Pattern("USES", rf"{_BE} used by", common=True, passive=True),
+    Pattern("MANAGES", rf"{_HAS}(?:took|taken) over(?! as| from)", "person", time="begins"),
+    Pattern("MANAGES", rf"{_HAS}handed (?:over|off)(?! to)", "person", time="ends"),
     Pattern("MANAGES", r"manages?|leads?|heads?|chairs?", "person", common=True),
     Pattern("MANAGES", rf"{_HAS}(?:managed(?! to)|led|headed|chaired)", "person"),
     Pattern("MANAGES", rf"{_DID} (?:managing|leading|chairing)|{_DID_TO} (?:manage|lead|head|chair)", "person"),

@@ -78,3 +78,29 @@ def test_a_running_documents_sections_have_their_own_dates(workspace):
     workspace.write("a.md", "# Syncs\n\n## May 12, 2026\n\nRESOLVED: stay\n\n## 2026-05-19 sync\n\nRESOLVED: go")
     workspace.run()
     assert [row["decided_at"] for row in workspace.decisions()] == ["2026-05-12", "2026-05-19"]
+
+
+def test_a_title_or_a_role_in_the_text_tells_namesakes_apart(workspace):
+    workspace.configure(methods=["patterns", "ner"])
+    workspace.write("a.md", "Jordan said he would call. Jordan works at Hallowick. Mr. Patel thanked Mrs. Patel.")
+    workspace.write("b.md", "The shipment arrived in Jordan last week.")
+    workspace.run()
+    found = {(row["name"], row["type"], row["mentions"]) for row in workspace.rows("entities")}
+    people = {("Jordan", "person", 2), ("Mr. Patel", "person", 1), ("Mrs. Patel", "person", 1)}
+    assert people | {("Jordan", "location", 1)} <= found
+
+
+def test_only_leaving_for_good_ends_a_job_and_a_past_year_is_a_period(workspace):
+    workspace.write("2024-01-10.md", "Ivo Brand works at Quorvane. Cara Lindo works at Quorvane.")
+    workspace.write(
+        "2024-06-10.md",
+        "Ivo Brand left Quorvane at 5pm. Cara Lindo is leaving Quorvane on 30 June. In 2019, Ben Tarsk owned Greyling.",
+    )
+    workspace.run()
+    names = workspace.names()
+    periods = {(names[row["src"]], row["valid_from"], row["valid_until"]) for row in workspace.rows("relations")}
+    assert periods == {
+        ("Ivo Brand", None, None),
+        ("Cara Lindo", None, "2024-06-30"),
+        ("Ben Tarsk", "2019-01-01", "2019-12-31"),
+    }

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from math import fsum
 
-from kg_pipeline.consolidation.alignment import FIRM
+from kg_pipeline.consolidation.alignment import BY_ROLE, FIRM
 from kg_pipeline.consolidation.found import Sighting
 from kg_pipeline.consolidation.matching.context import suggested_kind
 from kg_pipeline.consolidation.matching.name import LOCATION, OTHER, PERSON, Name
@@ -77,11 +77,15 @@ def _voted_types(group: list[Sighting]) -> list[tuple[str, bool]]:
     sure = {one.type for one in group if one.confidence >= FIRM}
     if len(types := {one.type for one in group}) == 1:
         return [(group[0].type or OTHER, bool(sure and all(types)))] * len(group)
+    # Beside a well-known place, what a name does in its sentence is evidence enough of a person.
+    least = {PERSON: BY_ROLE} if LOCATION in sure else {}
+    certain = {one for one in group if one.confidence >= least.get(one.type or OTHER, FIRM)}
+    sure = {one.type for one in certain}
     supplied = Counter(one.type for one in group if one.method == "manual" and one.type not in (None, OTHER))
     usual = max(sorted(filter(None, supplied)), key=supplied.__getitem__) if supplied else likeliest_type(group)
     apart = {*supplied, _OPPOSITES.get(usual)} if usual in sure else set(supplied)
     kinds = (
-        one.type if one.type and (one.type in supplied or (one.type in apart and one.confidence >= FIRM)) else usual
+        one.type if one.type and (one.type in supplied or (one.type in apart and one in certain)) else usual
         for one in group
     )
     return [(kind, kind in supplied or kind in sure) for kind in kinds]
