@@ -2,7 +2,7 @@
 
 import gc
 
-from kg_pipeline.cli import asking, authoring, building, judging, ontology, rules, trying  # noqa: F401 (importing them adds their commands)
+from kg_pipeline.cli import acting, asking, authoring, building, judging, ontology, rules, trying  # noqa: F401 (importing them adds their commands)
 from kg_pipeline.cli.app import main
 
 __all__ = ["main", "script"]

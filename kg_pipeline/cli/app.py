@@ -12,7 +12,7 @@ import click
 from kg_pipeline import KgError, Workspace
 from kg_pipeline.cli.terminal import Bars, safe
 
-SOME_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+SOME_FAILED, BAD_INPUT, REJECTED, INTERRUPTED = 1, 2, 3, 130
 _WORKSPACE_HELP = "The workspace. By default, the nearest one at or above the current folder."
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from kg_pipeline import KgError
-from kg_pipeline.cli.answers import place
+from kg_pipeline.cli.answers import decision_lines, place
 from kg_pipeline.cli.app import Call, command, named
 from kg_pipeline.cli.terminal import counted, quoted, styled
 
@@ -122,6 +122,10 @@ def review(call: Call, accept: tuple[str, ...], decline: tuple[str, ...], intera
 
 
 def _item_lines(item: Row) -> Iterator[str]:
+    if item["kind"] == "decision":
+        yield f"{styled(item['id'], dim=True)}  Does this decision stand?"
+        yield from filter(None, decision_lines([item]))
+        return
     name = styled(item["name"], bold=True) + (f" in {styled(item['document'])}" if item["document"] else "")
     yield f"{styled(item['id'], dim=True)}  Is {name} the same as {styled(item['other'], bold=True)}?"
     yield quoted(f"{item['reason']} ({item['score']:g})")

@@ -12,6 +12,7 @@ from kg_pipeline.consolidation.alignment import align
 from kg_pipeline.consolidation.by_hand import with_judged_facts
 from kg_pipeline.consolidation.clusters import Clusters
 from kg_pipeline.consolidation.constructions import settle_constructions
+from kg_pipeline.consolidation.emitted import emitted_statements, parties, standing
 from kg_pipeline.consolidation.entities import Entities, exact_entities, is_exact
 from kg_pipeline.consolidation.facts import entity_of, resolve_records, resolve_relations
 from kg_pipeline.consolidation.found import Found, Row, Sighting, flatten
@@ -38,6 +39,8 @@ class Scored(NamedTuple):
     found: Found
     names: list[Name]
     links: list[Link]
+    emits: list[Row]
+    parties: dict[tuple[str, str], Sighting]
 
 
 @contextmanager
@@ -59,15 +62,17 @@ def score(active: Active, kept: pl.DataFrame | None = None) -> Scored:
     found = resolve_links(flatten(active.findings, active.chunks), documents)
     found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
     found = settle_constructions(found._replace(sightings=_aligned(found.sightings, documents)))
-    texts = {name: row["text"] for name, row in documents.items()}
-    names = distinct_names((one for one in found.sightings if not is_exact(one)), texts)
+    emits = standing(active.emits)
+    ends = parties(emits)
+    texts = {name: row["text"] for name, row in documents.items()} | {emit["id"]: "" for emit in emits}
+    names = distinct_names([*(one for one in found.sightings if not is_exact(one)), *ends.values()], texts)
     links = score_names(names, texts) if kept is None else [Link(*row) for row in kept.iter_rows()]
-    return Scored(documents, found, names, links)
+    return Scored(documents, found, names, links, emits, ends)
 
 
 @_uncollected()
 def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Consolidation, ontology: Ontology) -> Tables:
-    documents, found, names, links = scored
+    documents, found, names, links, emits, ends = scored
     entities = Entities(Clusters(names, links, judgements, settings.threshold), documents, settings.strategies)
     exact = exact_entities([one for one in found.sightings if is_exact(one)], documents)
     relations = relabelled(list(resolve_relations(found.relations, documents)), ontology)
@@ -80,7 +85,10 @@ def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Conso
         "doubts": table("doubts", entities.doubts()),
         "mentions": table("mentions", _mentions(found.sightings, documents)).sort(pl.all()),
         "relations": table("relations", close_periods(relations, single_valued(ontology))),
-        "statements": table("statements", resolve_statements(found.decisions, documents)),
+        "statements": table(
+            "statements",
+            [*resolve_statements(found.decisions, documents), *emitted_statements(emits, ends, entities.names())],
+        ),
         "records": table("records", resolve_records(found.records, documents)),
         "memories": table("memories"),
     }

@@ -99,23 +99,26 @@ def _resolve(decisions: list[Row], documents: dict[str, Row]) -> Iterator[Row]:
             keyed.add(key)
             identifier = short_id("d", *key)
         src, approver = entity_of(decision["src"]), decision["approved_by"]
-        numbers, unreadable = _numbers(decision)
-        day, precision = _decided_on(decision["decided_at"], day_of(decision, documents))
-        unreadable += ["decided_at"] if decision["decided_at"] and not day else []
-        period = resolve_validity(decision["valid_from"], decision["valid_until"], day, "nearest")
         resolved = {
             "id": identifier,
             "src": src["id"],
             "tgt": entity_of(decision["tgt"])["id"],
-            "decided_at": day.isoformat() if day else None,
-            "decided_at_precision": precision,
-            "unreadable": decision["disputed"] + unreadable + period.unreadable,
             "provenance": decision["provenance"] or document["uri"] or document["id"],
             "approved_via": decision["approved_via"] or document["via"],
             # Rules name people in full, whatever the sentence called them.
             "approved_by": src["name"] if approver in src["aliases"] else approver,
         }
-        yield decision | numbers | period._asdict() | resolved
+        yield decision | resolved_terms(decision, day_of(decision, documents)) | resolved
+
+
+def resolved_terms(decision: Row, said_on: date | None) -> Row:
+    """Its numbers and dates as values, and which of them could not be read."""
+    numbers, unreadable = _numbers(decision)
+    day, precision = _decided_on(decision["decided_at"], said_on)
+    unreadable += ["decided_at"] if decision["decided_at"] and not day else []
+    period = resolve_validity(decision["valid_from"], decision["valid_until"], day, "nearest")
+    dated = {"decided_at": day.isoformat() if day else None, "decided_at_precision": precision}
+    return numbers | period._asdict() | dated | {"unreadable": decision["disputed"] + unreadable + period.unreadable}
 
 
 def _decided_on(written: str | None, said_on: date | None) -> tuple[date | None, Precision | None]:

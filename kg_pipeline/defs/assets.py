@@ -4,6 +4,8 @@ import dagster as dg
 
 from kg_pipeline.defs.resources import Home, workspaces
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.pipeline.outbox import deliver
+from kg_pipeline.pipeline.publishing import GRAPH_PROJECTION
 from kg_pipeline.pipeline.stage import Stage
 from kg_pipeline.pipeline.stages import STAGES
 
@@ -28,7 +30,7 @@ def _asset(stage: Stage) -> dg.AssetsDefinition:
     )
     def asset(context: dg.AssetExecutionContext, home: dg.ResourceParam[Home]) -> dg.MaterializeResult[None]:
         try:
-            receipt = stage.refresh(home.open(context))
+            receipt = stage.refresh(project := home.open(context))
         except KgError as error:
             raise dg.Failure(str(error), allow_retries=False) from error
         notices = {
@@ -38,6 +40,8 @@ def _asset(stage: Stage) -> dg.AssetsDefinition:
         }
         for place, reason in receipt.notices.get("failed", ())[:_MOST_NOTICES]:
             context.log.warning(f"{place}: {reason}")
+        for problem in deliver(project) if stage is GRAPH_PROJECTION and home.delivers else ():
+            context.log.warning(f"{problem.place}: {problem.reason}")
         if not receipt.inputs:
             raise dg.Failure("The search index could not be written.", metadata=notices)
         spent = {f"llm_{name}": value for name, value in receipt.details.get("llm", {}).items() if value is not None}

@@ -15,11 +15,16 @@ workspaces = dg.DynamicPartitionsDefinition(name="workspace")
 
 
 class Home(Protocol):
+    delivers: bool
+    """Whether publishing sends the waiting messages. `kg run` does that itself, and `kg rebuild` never."""
+
     def open(self, context: dg.AssetExecutionContext) -> Project: ...
 
 
 class DataFolder:
     """Each folder under `$KG_DATA`, or else under `data/`, is a workspace."""
+
+    delivers = True
 
     @property
     def root(self) -> Path:
@@ -40,6 +45,8 @@ class DataFolder:
 
 class OneProject:
     """The workspace of a run in process, whose settings were read once for all its assets."""
+
+    delivers = False
 
     def __init__(self, project: Project) -> None:
         self._project = project

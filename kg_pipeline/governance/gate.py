@@ -15,6 +15,7 @@ def judge(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embe
     audits = _audits(statements, entities, policy, embedder) if policy.rules and statements.height else []
     outcome = _most_severe(audits)
     decisions = statements.with_columns(outcome=outcome, needs_review=outcome == FLAG, policy=pl.lit(policy.version))
+    decisions = decisions.with_columns(review=None, review_note=None)
     return {"decisions": conform("decisions", decisions), "audit": _by_decision(audits)}
 
 

@@ -3,16 +3,25 @@
 import polars as pl
 
 from kg_pipeline.consolidation.found import Row
+from kg_pipeline.governance.answers import evidence_of
 from kg_pipeline.judging.ledger import Ledger
 from kg_pipeline.judging.sides import side_in
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.model.judgements import Judgement
+from kg_pipeline.model.judgements import Action, Judgement, in_force
 from kg_pipeline.query.entities import in_their_lines
+from kg_pipeline.query.listings import list_decisions
+from kg_pipeline.query.pending import with_pending
 from kg_pipeline.query.snapshot import Snapshot
 
 
 def queue(snapshot: Snapshot) -> list[Row]:
-    """Doubtful merges, the likeliest first, each with a line that uses either name."""
+    """Flagged decisions, oldest first, and then doubtful merges."""
+    flagged = list_decisions(with_pending(snapshot), pl.col("needs_review"))
+    return [*({"kind": "decision"} | row for row in flagged), *_merges(snapshot)]
+
+
+def _merges(snapshot: Snapshot) -> list[Row]:
+    """The likeliest first, each with a line that uses either name."""
     doubts = snapshot["doubts"]
     involved = pl.concat([doubts["entity"], doubts["other_entity"]]).implode()
     mentions = snapshot["mentions"].filter(pl.col("entity").is_in(involved))
@@ -39,8 +48,27 @@ def queue(snapshot: Snapshot) -> list[Row]:
     ]
 
 
+def _review(ledger: Ledger, decision: Row, is_accepted: bool, note: str | None) -> Judgement:
+    action: Action = "accept" if is_accepted else "decline"
+    review = Judgement(action=action, decision=decision["id"], evidence=evidence_of(decision), note=note)
+    for one in in_force(ledger.history):
+        if (one.decision, one.evidence) == (review.decision, review.evidence):
+            if one.action != action:
+                raise KgError(
+                    f"Cannot {review}: that contradicts {one.id}. Take that back first, with `kg undo {one.id}`."
+                )
+            return one
+    if not decision["needs_review"]:
+        raise KgError(
+            f"{decision['id']} is not flagged: its verdict is {decision['outcome']}. Only a flag is reviewed."
+        )
+    return ledger.add(review)
+
+
 def settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None) -> Judgement:
     snapshot = ledger.snapshot
+    if not (decisions := with_pending(snapshot)["decisions"].filter(id=identifier)).is_empty():
+        return _review(ledger, decisions.row(0, named=True), is_accepted, note)
     if (found := snapshot["doubts"].filter(id=identifier)).is_empty():
         raise KgError(f'Nothing with the id "{identifier}" awaits review. `kg review` lists what does.')
     doubt = found.row(0, named=True)

@@ -62,13 +62,31 @@ EVENTS: dict[str, Columns] = {
         "chunks": _many({**_SPAN, **_texts("topic date"), "is_subtopic": _FLAG, "keys": pl.List(_TEXT)}),
         "keys": pl.List(_TEXT),
     },
-    # What a person said: "merge" or "separate" two names, "assert" or "retract" a fact, or "undo" one of these.
+    # What a person said: "merge" or "separate" two names, "assert" or "retract" a fact, "accept" or "decline" a
+    # flagged decision, or "undo" one of these.
     "judgements": {
         **_texts("id action"),
         "left": _SIDE,
         "right": _SIDE,
-        **_texts("relation valid_from valid_until undoes note at"),
+        **_texts("relation valid_from valid_until decision evidence undoes note at"),
     },
+    # A decision from a program, with all that its key has been given so far, and the answer that its caller got.
+    # `request` hashes what was sent, `day` is that of the key's first event, and `graph` names the published entities.
+    "emits": {
+        **_texts("id request at day src src_type src_entity tgt tgt_type tgt_entity"),
+        **_CONTEXT,
+        **_texts("outcome policy graph"),
+        "audit": _many(
+            {**_texts("rule outcome reason matched_concept"), "score": _NUMBER, "threshold": _NUMBER}
+            | {**_texts("model_id matched_by"), "fired": _FLAG}
+        ),
+    },
+    # What a rule's verb is to send, as JSON. `subject` hashes the rule, the verb and the decision.
+    "messages": _texts("key subject verb rule body state"),
+    # A message's new state.
+    "deliveries": _texts("key state at"),
+    # The sending rules that have been through the decisions. Any other is new, and holds its messages on old ones.
+    "armings": {"triggers": pl.List(_TEXT)},
     # The model that stands for a requested one, so that verdicts stay put when the hub's offer changes.
     "pins": _texts("role requested model"),
     # A set of rules as it came into force: `files`, `concepts` and `ontology` are JSON objects.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Action = Literal["merge", "separate", "assert", "retract", "undo"]
+Action = Literal["merge", "separate", "assert", "retract", "accept", "decline", "undo"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,9 @@ class Judgement:
     valid_from: str | None = None
     valid_until: str | None = None
     """Both as written; they are resolved against `at`."""
+    decision: str | None = None
+    evidence: str | None = None
+    """A hash of what the decision said when it was reviewed."""
     undoes: str | None = None
     note: str | None = None
     at: str = ""
@@ -46,12 +49,12 @@ class Judgement:
 
     @property
     def sides(self) -> tuple[Side, Side]:
-        assert self.left and self.right, "only an undo has no sides"
+        assert self.left and self.right, "only a review and an undo have no sides"
         return self.left, self.right
 
     def __str__(self) -> str:
-        if self.action == "undo":
-            return f"undo {self.undoes}"
+        if not self.left:
+            return f"{self.action} {self.decision or self.undoes}"
         ends = (("from", self.valid_from), ("until", self.valid_until))
         period = "".join(f" {word} {written}" for word, written in ends if written)
         return f"{self.action} {self.left} {self.relation or 'and'} {self.right}{period}"

@@ -30,7 +30,7 @@ _STATEMENTS: dict[str, pl.DataType] = {
     **_texts("decided_at_precision valid_from_precision valid_until_precision"),
     "confidence_score": _NUMBER,
     "unreadable": _TEXTS,
-    "restates": _TEXT,
+    **_texts("restates src_given tgt_given answered"),
 }
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
@@ -55,7 +55,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     },
     "violations": _texts("kind subject name problem document"),
     "statements": _STATEMENTS,
-    "decisions": {**_STATEMENTS, "outcome": _TEXT, "needs_review": pl.Boolean(), "policy": _TEXT},
+    "decisions": {**_STATEMENTS, "outcome": _TEXT, "needs_review": pl.Boolean(), **_texts("policy review review_note")},
     "audit": {
         **_texts("decision rule outcome reason matched_concept"),
         "score": _NUMBER,

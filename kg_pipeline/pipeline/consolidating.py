@@ -17,11 +17,16 @@ def _findings(project: Project) -> str:
     return fingerprint(project.log.head("activations"))
 
 
+def _scores_for(project: Project, active: Active) -> str:
+    """The parties of emitted decisions are names too."""
+    return fingerprint(_findings(project), len(active.emits))
+
+
 def _inputs(project: Project) -> str:
     settled = fingerprint(
         _findings(project), project.settings.consolidation.model_dump(), project.ontology.model_dump()
     )
-    return with_late_input(settled, project.log.head("judgements"))
+    return with_late_input(settled, project.log.head("judgements"), project.log.head("emits"))
 
 
 def scored(project: Project) -> tuple[Active, Scored]:
@@ -31,7 +36,8 @@ def scored(project: Project) -> tuple[Active, Scored]:
 
     last = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
     active = replay(project.log)
-    kept = project.derived.read(last, "scores") if last and last.details.get("scored") == _findings(project) else None
+    is_kept = last and last.details.get("scored") == _scores_for(project, active)
+    kept = project.derived.read(last, "scores") if last and is_kept else None
     return active, score(active, kept)
 
 
@@ -47,14 +53,20 @@ def _build(project: Project) -> Receipt:
     tables |= consolidate(names, standing, project.settings.consolidation, project.ontology)
     counts = {name: frame.height for name, frame in tables.items() if name not in ("names", "scores")}
     counts["stale_documents"] = int(active.documents["stale"].sum())
+    counts["emits"] = len(active.emits)
     counts["tasks"] = tables["records"]["class"].to_list().count("Task")
     lapsed = [
         (one.id, f"it is about {side}, which is gone. Judge the name again where it is now, and `kg undo` this.")
         for one in standing
         for side in (one.left, one.right)
-        if side and side.document and side.document not in names.documents
+        if side
+        and side.document
+        and side.document not in names.documents
+        and (side.document, "src") not in names.parties
     ]
-    return Receipt(inputs, project.derived.write(tables), counts, {"warnings": lapsed}, {"scored": _findings(project)})
+    return Receipt(
+        inputs, project.derived.write(tables), counts, {"warnings": lapsed}, {"scored": _scores_for(project, active)}
+    )
 
 
 CONSOLIDATED_ENTITIES = Stage("consolidated_entities", "extracted_events", _inputs, _build)

@@ -11,6 +11,7 @@ from kg_pipeline.governance.cautions import cautions
 from kg_pipeline.governance.rules import FLAG, PASS, REJECT
 from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
+from kg_pipeline.pipeline.outbox import queue_messages
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
 from kg_pipeline.providers.folders import locate_model, model_revision
@@ -41,28 +42,40 @@ def _inputs(project: Project) -> str:
 
 
 def _build(project: Project) -> Receipt:
+    from kg_pipeline.governance.actions import follow_ups
+
     consolidated = require(project, CONSOLIDATED_ENTITIES)
     statements, entities = (project.derived.read(consolidated, name) for name in ("statements", "entities"))
     tables = verdicts(project, statements, entities, pin=True)
-    _log_policy(project)
+    project.log.commit(policies=policy_events(project))
+    queued = queue_messages(project, tables, entities)
+    tables["follow_ups"] = follow_ups(tables, project.policy)
     outcomes = tables["decisions"]["outcome"]
     counts = {
         name: int((outcomes == outcome).sum())
         for name, outcome in (("passed", PASS), ("flagged", FLAG), ("rejected", REJECT))
     }
-    counts |= {"decisions": outcomes.len(), "rules": len(project.policy.rules)}
+    counts |= {"decisions": outcomes.len(), "rules": len(project.policy.rules), "queued": queued}
     warnings = list(cautions(project.policy.rules, set(statements["relation_type"].unique())))
     return Receipt(_inputs(project), project.derived.write(tables), counts, {"warnings": warnings})
 
 
 def verdicts(project: Project, statements: pl.DataFrame, entities: pl.DataFrame, *, pin: bool) -> Tables:
+    """Those of the project's rules, but where a caller's answer or a person's review stands."""
+    from kg_pipeline.consolidation.emitted import standing
+    from kg_pipeline.governance.answers import is_refused, with_answers, with_reviews
     from kg_pipeline.governance.gate import judge
+    from kg_pipeline.model.judgements import in_force
+    from kg_pipeline.storage.replay import emits, judgements
 
-    embedder = _concept_model(project, pin) if project.policy.uses_concepts else None
-    return judge(statements, entities, project.policy, embedder)
+    embedder = concept_model(project, pin=pin) if project.policy.uses_concepts else None
+    refused = statements.filter(is_refused())
+    judged = judge(statements.filter(~is_refused()), entities, project.policy, embedder)
+    tables = with_answers(judged, refused, standing(emits(project.log)) if refused.height else [])
+    return tables | {"decisions": with_reviews(tables["decisions"], in_force(judgements(project.log)))}
 
 
-def _concept_model(project: Project, pin: bool) -> Embedder:
+def concept_model(project: Project, *, pin: bool) -> Embedder:
     """The model that this workspace first got under the requested name, so that its verdicts stay put."""
     import polars as pl
 
@@ -84,19 +97,14 @@ def _concept_model(project: Project, pin: bool) -> Embedder:
     return _Named(name, embedder)
 
 
-def _log_policy(project: Project) -> None:
+def policy_events(project: Project) -> list[dict[str, str]]:
+    """The event that puts the project's rules into force, unless they are."""
     versions = project.log.scan("policies").select("version").collect()["version"]
-    if project.policy.version != versions[-1] if versions.len() else project.policy.rules:
-        policy = {
-            "files": json.dumps(project.rule_files),
-            "concepts": json.dumps(project.settings.model_dump()["concepts"]),
-        }
-        project.log.commit(
-            policies=[
-                policy
-                | {"version": project.policy.version, "at": now(), "ontology": project.ontology.model_dump_json()}
-            ]
-        )
+    if project.policy.version == versions[-1] if versions.len() else not project.policy.rules:
+        return []
+    written = {"files": project.rule_files, "concepts": project.settings.model_dump()["concepts"]}
+    event = {"version": project.policy.version, "at": now(), "ontology": project.ontology.model_dump_json()}
+    return [event | {name: json.dumps(value) for name, value in written.items()}]
 
 
 GATED_DECISIONS = Stage("gated_decisions", CONSOLIDATED_ENTITIES.name, _inputs, _build)

@@ -30,6 +30,8 @@ class Project:
         self.log = Log(self.paths)
         self.replies = Replies(self.log)
         self.derived = Derived(self.paths)
+        self._texts: dict[str, str] = {}
+        self._listed = self._listing()
         has_settings = (root / SETTINGS_FILE).exists()
         self.settings = parse_settings(self._read(SETTINGS_FILE), SETTINGS_FILE) if has_settings else Settings()
         has_ontology = (root / ONTOLOGY_FILE).exists()
@@ -40,6 +42,21 @@ class Project:
     def rule_files(self) -> dict[str, str]:
         names = (path.relative_to(self.paths.root).as_posix() for path in _rule_files(self.paths.root / RULES_FOLDER))
         return with_included({name: self._read(name) for name in sorted(names)}, self.paths.root, self._read)
+
+    def is_current(self) -> bool:
+        """Whether the settings, the ontology and the rules still say what they did."""
+        try:
+            return self._listed == self._listing() and all(
+                text == self._read(name) for name, text in [*self._texts.items()]
+            )
+        except KgError:
+            return False
+
+    def _listing(self) -> list[Path]:
+        root = self.paths.root
+        return [path for path in (root / SETTINGS_FILE, root / ONTOLOGY_FILE) if path.exists()] + [
+            *_rule_files(root / RULES_FOLDER)
+        ]
 
     def trying(self, overrides: Mapping[str, Any], rules: Path | None) -> "Project":
         """A copy with other settings, and with a rule file in place of the one that has its name, or beside them."""
@@ -56,11 +73,13 @@ class Project:
 
     def _read(self, name: str) -> str:
         try:
-            return decode((self.paths.root / name).read_bytes())
+            text = decode((self.paths.root / name).read_bytes())
         except UnreadableError as error:
             raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
         except OSError as error:
             raise KgError(f"{name}: {error.strerror}. Make it a readable file.") from None
+        self._texts.setdefault(name, text)
+        return text
 
 
 def _rule_files(top: Path) -> Iterator[Path]:

@@ -81,7 +81,9 @@ def why_outdated(root: Path) -> str | None:
     except KgError as error:
         return f"These are the results of the last good run. {error}"
     if project.derived.receipt("graph_projection") and stale_stages(project, DERIVING[:-1]):
-        return "The rules, the settings or the judgements have changed since these results. `kg run` applies them."
+        if all(stage.is_settled(project) for stage in DERIVING[:2]):
+            return "The graph does not have the latest judgements or emitted decisions yet. `kg run` adds them."
+        return "The rules or the settings have changed since these results. `kg run` applies them."
     return None
 
 

@@ -42,9 +42,9 @@ def fingerprint(*inputs: object) -> str:
     return digest(_release(), *inputs)
 
 
-def with_late_input(settled: str, head: str | None) -> str:
-    """Commands add judgements while a run is going. That makes its result stale, but does not stop it."""
-    return f"{settled}+{head}" if head else settled
+def with_late_input(settled: str, *heads: str | None) -> str:
+    """Commands add judgements and decisions while a run is going. That makes its result stale, but does not stop it."""
+    return f"{settled}+{digest(heads)}" if any(heads) else settled
 
 
 @cache

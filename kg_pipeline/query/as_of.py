@@ -1,6 +1,7 @@
 """The graph as it stood on a day. What is undated is always kept."""
 
 from datetime import date
+from typing import Literal
 
 import polars as pl
 
@@ -12,8 +13,8 @@ from kg_pipeline.query.snapshot import Snapshot
 _ANY_DAY = date(2000, 1, 1)
 
 
-def read_day(as_of: str | date | None) -> str | None:
-    """The ISO day that a user means: of a longer period, its last."""
+def read_day(as_of: str | date | None, edge: Literal["first", "last"] = "last") -> str | None:
+    """The ISO day that a user means: of a longer period, that at its `edge`."""
     if as_of is None:
         return None
     if isinstance(as_of, date):
@@ -22,7 +23,7 @@ def read_day(as_of: str | date | None) -> str | None:
     if written.casefold() in ("today", "now"):
         return date.today().isoformat()
     if period := resolve(written, None):
-        return period.last.isoformat()
+        return (period.first if edge == "first" else period.last).isoformat()
     fault = "depends on when it is said" if resolve(written, _ANY_DAY) else "is no date, or could be more than one"
     raise KgError(f'As of when? "{written}" {fault}. Write 2024-03-01, "March 2024", 2024-Q1, 2024 or today.')
 

@@ -21,6 +21,8 @@ def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] =
     for end in ends:
         named = names.rename({"id": end, "name": f"{end}_name"})
         facts = facts.join(named, on=end, how="left", maintain_order="left")
+        if f"{end}_given" in facts.columns:
+            facts = facts.with_columns(pl.coalesce(f"{end}_name", f"{end}_given"))
     cited = snapshot["documents"].filter(pl.col("id").is_in(facts["document"].implode()))
     texts = dict(zip(cited["id"], cited["text"], strict=True))
     line_ends = {name: [end.start() for end in re.finditer("\n", text)] for name, text in texts.items()}

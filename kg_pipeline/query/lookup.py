@@ -10,7 +10,7 @@ from kg_pipeline.model.errors import KgError, UnknownEntityError, did_you_mean
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.snapshot import Snapshot
 
-_ID = re.compile(r"e-[0-9a-f]{16}")
+ENTITY_ID = re.compile(r"e-[0-9a-f]{16}")
 
 
 def spelled(names: pl.DataFrame, typed: str) -> pl.DataFrame:
@@ -40,7 +40,7 @@ def find_entity(snapshot: Snapshot, name: str) -> tuple[Row, list[Row]]:
     entities = snapshot["entities"]
     found = entities.filter(id=used["entity"] if (used := in_one_document(snapshot, name)) else name)
     if found.is_empty():
-        ids = _former_id(snapshot, name) if _ID.fullmatch(name) else _named(snapshot, name)
+        ids = _former_id(snapshot, name) if ENTITY_ID.fullmatch(name) else _named(snapshot, name)
         found = entities.filter(pl.col("id").is_in(pl.Series(ids, dtype=pl.String).implode()))
     things = found.filter(~pl.col("type").is_in(sorted(EXACT_TYPES)))
     chosen = found if things.is_empty() else things

@@ -6,6 +6,7 @@ from typing import TypeVar
 import polars as pl
 
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.tables import Tables, table
 from kg_pipeline.storage.derived import Derived, Receipt
 from kg_pipeline.storage.log import Log
 from kg_pipeline.storage.paths import Paths
@@ -21,11 +22,16 @@ class Snapshot:
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         if name not in self._tables:
-            self._tables[name] = Derived(self.paths).read(self.manifest, name)
+            self._tables[name] = Derived(self.paths).read(self.manifest, name) if self.manifest.tables else table(name)
         return self._tables[name]
 
+    def replacing(self, tables: Tables) -> "Snapshot":
+        other = Snapshot(self.paths, self.manifest)
+        other._tables = self._tables | tables
+        return other
 
-def ask(paths: Paths, question: Callable[[Snapshot], T]) -> T:
+
+def ask(paths: Paths, question: Callable[[Snapshot], T], *, or_empty: bool = False) -> T:
     """Answer from the published state; if a run replaces it meanwhile, start again on the new one."""
     derived, log = Derived(paths), Log(paths)
     # Asked twice, since a swap between reading a manifest and checking its files makes it look incomplete.
@@ -35,5 +41,7 @@ def ask(paths: Paths, question: Callable[[Snapshot], T]) -> T:
         except FileNotFoundError:
             if derived.receipt("graph_projection") == manifest:
                 raise
+    if or_empty:
+        return question(Snapshot(paths, Receipt("")))
     command = "`kg run`, or `kg rebuild` to use the log alone" if log.exists() else "`kg run`"
     raise KgError(f"{paths.root} has no graph yet. Build it with {command}.")

@@ -11,7 +11,7 @@ _LOWEST = 0.7
 
 
 def curve(project: Project) -> Row:
-    _, (_, _, names, links) = scored(project)
+    _, (_, _, names, links, *_) = scored(project)
     standing = in_force(judgements(project.log))
     pairs = [one for one in standing if one.action in ("merge", "separate")]
     current = project.settings.consolidation.threshold

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.ids import digest_bytes
-from kg_pipeline.storage.files import SCRATCH, replacing, scratch_beside, sync_folder, synced
+from kg_pipeline.storage.files import SCRATCH, replacing, sync_folder, synced
 from kg_pipeline.storage.lock import commit_lock
 from kg_pipeline.storage.paths import Paths
 
@@ -28,6 +28,8 @@ class Log:
         self._paths = paths
         self.folder = paths.log
         self._format_file = paths.log / "format.json"
+        self._known: list[tuple[Path, dict[str, str]]] = []
+        """Segments never change, so each one's checksums are read once."""
         if self._format_file.exists() and (found := _read_json(self._format_file, "format")) != FORMAT:
             raise KgError(
                 f"{paths.log} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it."
@@ -55,18 +57,35 @@ class Log:
 
     def head(self, kind: str) -> str | None:
         """Names the newest events of a kind; it changes whenever one is added."""
-        for segment in reversed(self._segments()):
-            if checksum := _checksums(segment).get(kind):
+        for segment, checksums in reversed(self._segments()):
+            if checksum := checksums.get(kind):
                 return f"{segment.name}-{checksum}"
         return None
 
+    def length(self) -> int:
+        """The number of the last segment."""
+        return len(self._segments())
+
     def scan(self, kind: str) -> pl.LazyFrame:
         """Every event of a kind, oldest first."""
+        return self._scan(kind, self._segments())
+
+    def read(self, number: int, kind: str) -> pl.DataFrame:
+        return self._scan(kind, self._segments()[number - 1 : number]).collect()
+
+    def index(self, kind: str, column: str, after: int) -> list[tuple[int, Any]]:
+        """A column's values in the segments after a number, each with its segment's."""
+        if not (segments := [one for one in self._segments()[after:] if kind in one[1]]):
+            return []
+        rows = self._scan(kind, segments, "file").select("file", column).collect().iter_rows()
+        return [(int(Path(file).parent.name), value) for file, value in rows]
+
+    def _scan(self, kind: str, segments: list[tuple[Path, dict[str, str]]], path_in: str | None = None) -> pl.LazyFrame:
         import polars as pl
 
         from kg_pipeline.model.events import EVENTS
 
-        files = [segment / f"{kind}.parquet" for segment in self._segments() if kind in _checksums(segment)]
+        files = [segment / f"{kind}.parquet" for segment, checksums in segments if kind in checksums]
         if not files:
             return pl.LazyFrame(schema=EVENTS[kind])
         # A column that a later release adds is null in the segments from before it.
@@ -74,6 +93,7 @@ class Log:
             files,
             schema=EVENTS[kind],
             glob=False,
+            include_file_paths=path_in,
             hive_partitioning=False,
             missing_columns="insert",
             cast_options=pl.ScanCastOptions(missing_struct_fields="insert"),
@@ -86,13 +106,27 @@ class Log:
 
     def verify(self) -> None:
         """Refuse a log with a file that is missing or differs from what was committed."""
-        for segment in self._segments():
-            for kind, checksum in _checksums(segment).items():
+        self._known = []
+        for segment, checksums in self._segments():
+            for kind, checksum in checksums.items():
                 file = segment / f"{kind}.parquet"
                 if not file.is_file() or digest_bytes(file.read_bytes()) != checksum:
                     raise KgError(f"{file} is damaged or missing. {_RESTORE}")
 
-    def _segments(self) -> list[Path]:
+    def _segments(self) -> list[tuple[Path, dict[str, str]]]:
+        known = self._known
+        # A log that was deleted or restored meanwhile is read afresh.
+        if not known or not known[-1][0].is_dir() or _checksums(known[-1][0]) != known[-1][1]:
+            known = [(segment, _checksums(segment)) for segment in self._listed()]
+        while (segment := self._segment(len(known) + 1)).is_dir():
+            known = [*known, (segment, _checksums(segment))]
+        self._known = known
+        return known
+
+    def _segment(self, number: int) -> Path:
+        return self.folder / f"{number:012d}"
+
+    def _listed(self) -> list[Path]:
         names = sorted(entry.name for entry in self.folder.glob("[0-9]*") if entry.name.isdecimal())
         for number, name in enumerate(names, 1):
             if int(name) != number:
@@ -107,10 +141,9 @@ class Log:
             sync_folder(self._paths.state)
 
     def _append(self, files: dict[str, bytes]) -> None:
-        for abandoned in self.folder.glob(f"{SCRATCH}*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        segment = self.folder / f"{len(self._segments()) + 1:012d}"
-        scratch = scratch_beside(segment)
+        # One name will do under the lock, and what a crash left there is found without listing the log.
+        segment, scratch = self._segment(self.length() + 1), self.folder / f"{SCRATCH}segment"
+        shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         for kind, content in files.items():
             with synced(scratch / f"{kind}.parquet") as file:

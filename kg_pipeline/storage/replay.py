@@ -1,6 +1,6 @@
 """The log's present: the active version of each document, and the extractions in use for it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -16,6 +16,7 @@ class Active(NamedTuple):
     """Each chunk's `document` and `start`, and what its heading says of it."""
     findings: pl.DataFrame
     """An extraction's columns, once for each `document` and `offset` that uses it."""
+    emits: list[dict[str, Any]]
 
 
 def replay(log: Log) -> Active:
@@ -30,7 +31,12 @@ def replay(log: Log) -> Active:
     used = pl.concat(uses).lazy().explode("keys").drop_nulls("keys").rename({"keys": "key"})
     extractions = log.scan("extractions").join(used, on="key", how="semi", maintain_order="left")
     findings = used.join(extractions.unique("key", keep="last", maintain_order=True), on="key").collect()
-    return Active(conform("documents", documents), _passages(documents, chunks), chunks.drop("end", "keys"), findings)
+    passages = _passages(documents, chunks)
+    return Active(conform("documents", documents), passages, chunks.drop("end", "keys"), findings, emits(log))
+
+
+def emits(log: Log) -> list[dict[str, Any]]:
+    return log.scan("emits").collect().to_dicts() if log.head("emits") else []
 
 
 def judgements(log: Log) -> list[Judgement]:

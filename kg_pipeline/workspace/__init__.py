@@ -1,5 +1,6 @@
 """The Python API, a file for each kind of work. A method imports only what it needs, so no query waits for Dagster."""
 
+from kg_pipeline.workspace.acting import Acting
 from kg_pipeline.workspace.asking import Asking
 from kg_pipeline.workspace.authoring import Authoring
 from kg_pipeline.workspace.building import Building
@@ -9,5 +10,5 @@ from kg_pipeline.workspace.ontology import Modelling
 from kg_pipeline.workspace.trying import Trying
 
 
-class Workspace(Building, Asking, Judging, Trying, Governing, Modelling, Authoring):
+class Workspace(Building, Asking, Judging, Acting, Trying, Governing, Modelling, Authoring):
     """A folder of documents and the graph built from it. A user's mistake raises `KgError`."""

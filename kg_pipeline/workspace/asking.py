@@ -59,12 +59,16 @@ class Asking(Base):
         With `as_of`, those made by then, each with `is_active` on that day.
         """
         from kg_pipeline.query.listings import list_decisions
+        from kg_pipeline.query.pending import with_pending
 
         if outcome:
             check_choice("outcome", outcome, ("PASS", "FLAG", "REJECT"))
         day = _day(as_of)
         self._warn_of_old_verdicts()
-        return self._ask(lambda snapshot: list_decisions(snapshot, outcome=outcome, day=day))
+        return self._ask(
+            lambda snapshot: list_decisions(with_pending(snapshot), outcome=outcome, day=day),
+            or_empty=bool(self._log().head("emits")),
+        )
 
     def tasks(self, *, owner: str | None = None, as_of: str | date | None = None) -> list[dict[str, Any]]:
         """Tasks in the documents dated by `as_of`, each with its sentence. `owner` is a name, an alias or an id."""

@@ -14,6 +14,7 @@ from kg_pipeline.storage.paths import Paths, at_home, find_workspace
 if TYPE_CHECKING:
     from kg_pipeline.pipeline.project import Project
     from kg_pipeline.query.snapshot import Snapshot
+    from kg_pipeline.storage.log import Log
 
 T = TypeVar("T")
 
@@ -45,7 +46,12 @@ class Base:
         if reason := why_outdated(self.path):
             self._progress.note(reason)
 
-    def _ask(self, question: Callable[[Snapshot], T]) -> T:
+    def _log(self) -> Log:
+        from kg_pipeline.storage.log import Log
+
+        return Log(Paths(self.path))
+
+    def _ask(self, question: Callable[[Snapshot], T], *, or_empty: bool = False) -> T:
         from kg_pipeline.query.snapshot import ask
 
-        return ask(Paths(self.path), question)
+        return ask(Paths(self.path), question, or_empty=or_empty)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ class Building(Base):
 
     def run(self) -> RunReport:
         """Bring the graph up to date with the files, the settings and the rules, redoing only what is stale."""
+        from kg_pipeline.pipeline.outbox import deliver
         from kg_pipeline.pipeline.reports import report_run
         from kg_pipeline.pipeline.stages import STAGES, catch_up, stale_stages
         from kg_pipeline.providers.endpoints import endpoints_in_use
@@ -48,7 +50,8 @@ class Building(Base):
                     materialized += stale
             # A judgement made meanwhile found this run in its way.
             catch_up(project)
-            return report_run(project, materialized)
+            report = report_run(project, materialized)
+        return replace(report, failures=[*report.failures, *deliver(project)])
 
     def dry_run(self) -> Estimate:
         """What `run` would extract, and the calls, tokens and cost of that. Calls no server and changes nothing."""
@@ -62,7 +65,7 @@ class Building(Base):
         from kg_pipeline.storage.trust import set_trust
 
         settings = self._open().settings
-        named = filter(None, (settings.llm.base_url, settings.embeddings.base_url))
+        named = filter(None, (settings.llm.base_url, settings.embeddings.base_url, *dict(settings.actions).values()))
         if origins := sorted({origin_of(address) for address in named if not is_loopback(address)}):
             set_trust(origins, not revoke)
         return origins

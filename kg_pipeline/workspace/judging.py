@@ -54,20 +54,18 @@ class Judging(Base):
 
     def judgements(self) -> list[dict[str, Any]]:
         """Every judgement, oldest first, with the id of the one that undid it."""
-        from kg_pipeline.storage.log import Log
-        from kg_pipeline.storage.paths import Paths
         from kg_pipeline.storage.replay import judgements
 
-        history = judgements(Log(Paths(self.path)))
+        history = judgements(self._log())
         undone_by = {one.undoes: one.id for one in history}
         return [_as_dict(one) | {"undone_by": undone_by.get(one.id)} for one in history]
 
     def review_queue(self) -> list[dict[str, Any]]:
-        """What awaits a person: pairs of names that just missed the threshold."""
+        """What awaits a person: flagged decisions, and pairs of names that just missed the threshold."""
         from kg_pipeline.judging.review import queue
 
         self._warn_of_old_verdicts()
-        return self._ask(queue)
+        return self._ask(queue, or_empty=bool(self._log().head("emits")))
 
     def review(self, answers: Mapping[str, bool], *, note: str | None = None) -> list[dict[str, Any]]:
         """Accept (True) or decline (False) items of the queue by id, all or none. Returns a judgement for each."""
@@ -94,7 +92,7 @@ class Judging(Base):
                 return judge(ledger)
 
         project = self._open()
-        made = self._ask(record)
+        made = self._ask(record, or_empty=bool(project.log.head("emits")))
         if obstacle := catch_up(project):
             self._progress.note(f"This is recorded, and the next `kg run` applies it: {obstacle}")
         return [_as_dict(one) for one in made]

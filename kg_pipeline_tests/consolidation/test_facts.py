@@ -82,7 +82,7 @@ def test_a_running_documents_sections_have_their_own_dates(workspace):
 
 def test_a_title_or_a_role_in_the_text_tells_namesakes_apart(workspace):
     workspace.configure(methods=["patterns", "ner"])
-    workspace.write("a.md", "Jordan said he would call. Jordan works at Hallowick. Mr. Patel thanked Mrs. Patel.")
+    workspace.write("a.md", "We thanked Jordan. Jordan works at Hallowick. Mr. Patel thanked Mrs. Patel.")
     workspace.write("b.md", "The shipment arrived in Jordan last week.")
     workspace.run()
     found = {(row["name"], row["type"], row["mentions"]) for row in workspace.rows("entities")}

@@ -1,0 +1,77 @@
+"""Emitted decisions as statements, like those that documents make."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+
+from kg_pipeline.consolidation.facts import entity_of
+from kg_pipeline.consolidation.found import Row, Sighting
+from kg_pipeline.consolidation.statements import resolved_terms
+from kg_pipeline.model.stance import label_words, stance_of
+
+METHOD, MODEL = "manual", "emitted"
+REFUSED = "REJECT"
+ENDS = ("src", "tgt")
+
+
+def standing(events: Iterable[Row]) -> list[Row]:
+    """Each decision's last event. An addition that was refused leaves the decision as it was accepted."""
+    last: dict[str, Row] = {}
+    for event in events:
+        if event["outcome"] != REFUSED or event["id"] not in last:
+            last[event["id"]] = event
+    return list(last.values())
+
+
+def parties(emits: list[Row]) -> dict[tuple[str, str], Sighting]:
+    """The ends of those that were accepted, by decision and end. Each decision is a document of its own."""
+    return {
+        (emit["id"], end): Sighting(
+            emit["id"], emit[end], emit[f"{end}_type"], None, None, _sureness(emit, end), METHOD
+        )
+        for emit in emits
+        if emit["outcome"] != REFUSED
+        for end in ENDS
+    }
+
+
+def _sureness(emit: Row, end: str) -> float:
+    return 1.0 if emit[f"{end}_type"] else 0.0
+
+
+def emitted_statements(
+    emits: list[Row], ends: Mapping[tuple[str, str], Sighting], names: Iterable[Row]
+) -> Iterator[Row]:
+    """A refused one has an entity at an end only where something else gives that name one."""
+    wanted = {emit[end] for emit in emits if emit["outcome"] == REFUSED for end in ENDS}
+    known = {row["name"]: row["entity"] for row in (names if wanted else ()) if row["name"] in wanted and row["is_own"]}
+    for emit in emits:
+        if emit["outcome"] == REFUSED:
+            yield statement_of(emit) | {end: known.get(emit[end]) for end in ENDS}
+        else:
+            src, tgt = (entity_of(ends[emit["id"], end]) for end in ENDS)
+            yield statement_of(emit, src) | {"src": src["id"], "tgt": tgt["id"]}
+
+
+def statement_of(emit: Row, src: Row | None = None) -> Row:
+    """All but the ids of its ends. `src` is the entity that acted, if it has one."""
+    sentences = " ".join(emit["supporting_sentences"] or ())
+    written = emit | {"numbers_in": (emit["quantitative_data"], sentences), "disputed": []}
+    is_own_word = src is not None and emit["approved_by"] in src["aliases"]
+    return (
+        emit
+        | resolved_terms(written, date.fromisoformat(emit["day"]))
+        | dict.fromkeys(("src", "tgt", "document", "start", "end"))
+        | {
+            "src_given": emit["src"],
+            "tgt_given": emit["tgt"],
+            "polarity": emit["polarity"] or stance_of(emit["relation_type"]),
+            "text": sentences or f"{emit['src']} {label_words(emit['relation_type'])} {emit['tgt']}",
+            "supporting_sentences": emit["supporting_sentences"] or [],
+            "confidence_score": 1.0 if emit["confidence_score"] is None else emit["confidence_score"],
+            "approved_by": src["name"] if src and is_own_word else emit["approved_by"],
+            "method": METHOD,
+            "model": MODEL,
+            "evidence": [],
+            "answered": emit["outcome"],
+        }
+    )

@@ -1,0 +1,151 @@
+"""Judging one emitted decision and logging it with its answer."""
+
+from collections import defaultdict
+from typing import Any
+
+from kg_pipeline.consolidation.emitted import ENDS, standing, statement_of
+from kg_pipeline.consolidation.found import Row
+from kg_pipeline.consolidation.names import name_key
+from kg_pipeline.governance.actions import message, senders, subject_of
+from kg_pipeline.governance.rules import REJECT
+from kg_pipeline.governance.single import Judge
+from kg_pipeline.judging.parties import Parties
+from kg_pipeline.model.emitted import read_emitted
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.events import EVENTS
+from kg_pipeline.model.ids import digest, short_id
+from kg_pipeline.model.stance import label_words
+from kg_pipeline.pipeline.gating import concept_model, policy_events
+from kg_pipeline.pipeline.outbox import WAITING
+from kg_pipeline.pipeline.project import Project
+from kg_pipeline.query.snapshot import Snapshot, ask
+from kg_pipeline.storage.lock import commit_lock
+from kg_pipeline.storage.log import now
+
+
+class Emitter:
+    """Keeps what one emit has loaded for the next. It serves one reading of the settings and the rules."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._judge = Judge(project.policy, concept_model(project, pin=True) if project.policy.uses_concepts else None)
+        self._parties: Parties | None = None
+        self._segments: dict[str, list[int]] = defaultdict(list)
+        """Where each decision's events are."""
+        self._read_up_to = 0
+        self._has_logged_policy = False
+
+    def emit(self, decision: Any) -> Row:
+        given = read_emitted(decision)
+        log, request = self.project.log, digest(given)
+        with commit_lock(self.project.paths):
+            for segment, identifier in log.index("emits", "id", after=self._read_up_to):
+                self._segments[identifier].append(segment)
+            self._read_up_to = log.length()
+            identifier = self._id(given, request)
+            history = [
+                event
+                for segment in self._segments.get(identifier, ())
+                for event in log.read(segment, "emits").filter(id=identifier).to_dicts()
+            ]
+            if repeat := next((event for event in history if event["request"] == request), None):
+                return _answer(repeat, is_repeat=True)
+            event = ask(self.project.paths, lambda snapshot: self._judged(snapshot, given, history), or_empty=True)
+            if history and history[0]["outcome"] == REJECT:
+                return _answer(event, is_repeat=True)
+            event |= {"id": identifier, "request": request}
+            policies = [] if self._has_logged_policy else policy_events(self.project)
+            log.commit(emits=[event], messages=self._messages(event, history), policies=policies)
+            self._has_logged_policy = True
+            self._read_up_to = log.length()
+            self._segments[identifier].append(self._read_up_to)
+        return _answer(event, is_repeat=False)
+
+    def _id(self, given: Row, request: str) -> str:
+        """With no key, the same words said twice are two decisions."""
+        if "key" in given:
+            return short_id("d", "emitted", given["key"])
+        occurrence = len(self._segments)
+        while (identifier := short_id("d", "emitted", request, occurrence)) in self._segments:
+            occurrence += 1
+        return identifier
+
+    def _judged(self, snapshot: Snapshot, given: Row, history: list[Row]) -> Row:
+        if not self._parties or self._parties.snapshot.manifest != snapshot.manifest:
+            self._parties = Parties(snapshot)
+        entities = {}
+        for end in ENDS:
+            named, entities[end] = self._parties.resolve(given, end)
+            given = given | named
+        at = now()
+        event = dict.fromkeys(EVENTS["emits"]) | {"day": at[:10]} | given
+        if history:
+            (earlier,) = standing(history)
+            self._require_same(earlier, given, entities)
+            if earlier["outcome"] == REJECT:
+                return earlier
+            event = _merged(earlier, given)
+        statement = statement_of(event, entities["src"])
+        approvers = self._parties.meanings(statement["approved_by"]) if statement["approved_by"] else []
+        statement["unreadable"] += ["approver_role"] * (len(approvers) > 1)
+        src, tgt = (
+            entities[end] or {"name": event[end], "type": event[f"{end}_type"] or "other", "properties": "{}"}
+            for end in ENDS
+        )
+        outcome, audit = self._judge.judge_one(statement, src, tgt, approvers[0] if len(approvers) == 1 else None)
+        verdict = {"outcome": outcome, "audit": audit, "policy": self.project.policy.version}
+        ids = {f"{end}_entity": entity and entity["id"] for end, entity in entities.items()}
+        return event | verdict | ids | {"at": at, "graph": snapshot.manifest.inputs or None}
+
+    def _require_same(self, earlier: Row, given: Row, entities: dict[str, Row | None]) -> None:
+        def is_same(end: str) -> bool:
+            known = (entity := entities[end]) and earlier[end] in (entity["name"], *entity["aliases"])
+            return bool(known) or name_key(earlier[end]) == name_key(given[end])
+
+        if not all(map(is_same, ENDS)) or label_words(earlier["relation_type"]) != label_words(given["relation_type"]):
+            raise KgError(
+                f'The key "{given["key"]}" is that of another decision, {earlier["id"]}: '
+                f"{earlier['src']} {earlier['relation_type']} {earlier['tgt']}. Give this one a key of its own."
+            )
+
+    def _messages(self, event: Row, history: list[Row]) -> list[Row]:
+        fired = {entry["rule"] for entry in event["audit"] if entry["fired"]}
+        due = {
+            subject_of(rule, action, event["id"]): (rule, action)
+            for rule, action in senders(self.project.policy)
+            if rule.name in fired
+        }
+        if not due:
+            return []
+        sent = set(self.project.log.scan("messages").select("subject").collect()["subject"]) if history else ()
+        told = statement_of(event) | {f"{end}_name": event[end] for end in ENDS}
+        return [
+            message(*sender, told, subject, event["at"]) | {"state": WAITING}
+            for subject, sender in due.items()
+            if subject not in sent
+        ]
+
+
+def _merged(earlier: Row, given: Row) -> Row:
+    """Sentences united, the newest value that is not empty, and the highest confidence."""
+    sentences = [*(earlier["supporting_sentences"] or ()), *given.get("supporting_sentences", ())]
+    confidences = [one["confidence_score"] for one in (earlier, given) if one.get("confidence_score") is not None]
+    newer = {name: value for name, value in given.items() if value is not None}
+    # Numbers given in new words are not overruled by those given before.
+    outdated = dict.fromkeys(("amount", "percent", "currency") if "quantitative_data" in given else ())
+    united = {
+        "supporting_sentences": list(dict.fromkeys(sentences)),
+        "confidence_score": max(confidences, default=None),
+    }
+    return earlier | outdated | newer | united
+
+
+def _answer(event: Row, is_repeat: bool) -> Row:
+    audit = [{name: value for name, value in entry.items() if name != "decision"} for entry in event["audit"]]
+    return {
+        "id": event["id"],
+        "outcome": event["outcome"],
+        "audit": audit,
+        "policy": event["policy"],
+        "repeat": is_repeat,
+    }

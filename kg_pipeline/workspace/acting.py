@@ -1,0 +1,72 @@
+"""Decisions from programs, and the messages that rules send."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from kg_pipeline.model.errors import KgError, check_choice, did_you_mean
+from kg_pipeline.workspace.base import Base
+
+if TYPE_CHECKING:
+    from kg_pipeline.judging.emitting import Emitter
+
+
+class Acting(Base):
+    _emitter: Emitter | None = None
+
+    def emit(self, decision: Mapping[str, Any]) -> dict[str, Any]:
+        """Judge a decision by the current rules, and log it. Returns its `id`, `outcome` and `audit`.
+
+        Later emits on the same object reuse what the first one loaded. Messages are queued, and `send` posts them.
+        """
+        from kg_pipeline.judging.emitting import Emitter
+
+        if not (emitter := self._emitter) or not emitter.project.is_current():
+            emitter = self._emitter = Emitter(self._open())
+        return emitter.emit(decision)
+
+    def outbox(self, *, state: str | None = "waiting") -> list[dict[str, Any]]:
+        """Messages that are "waiting", "held" or "delivered", or with None all, oldest first."""
+        from kg_pipeline.pipeline.outbox import DELIVERED, HELD, WAITING, messages_of
+
+        if state:
+            check_choice("state", state, (WAITING, HELD, DELIVERED))
+        rows = messages_of(self._log()).select("body", "state").iter_rows()
+        return [json.loads(body) | {"state": its} for body, its in rows if state in (None, its)]
+
+    def send(self, *, release: str | None = None) -> list[dict[str, str]]:
+        """Post the waiting messages to their webhooks, and return what failed.
+
+        `release` names a rule whose held messages, about decisions older than it, are wanted after all.
+        """
+        from kg_pipeline.pipeline.outbox import HELD, WAITING, deliver, messages_of, set_state
+
+        project = self._open()
+        if release is not None:
+            held = messages_of(project.log).filter(state=HELD)
+            if release not in held["rule"]:
+                hint = did_you_mean(release, held["rule"]) or " `kg outbox --all` lists them."
+                raise KgError(f'No message of a rule "{release}" is held.{hint}')
+            set_state(project.log, held.filter(rule=release)["key"].to_list(), WAITING)
+        return [asdict(problem) for problem in deliver(project)]
+
+    def acknowledge(self, keys: Iterable[str]) -> None:
+        """Take messages off the outbox, as their receiver or to give them up."""
+        from kg_pipeline.pipeline.outbox import DELIVERED, messages_of, set_state
+
+        log = self._log()
+        states = dict(messages_of(log).select("key", "state").iter_rows())
+        keys = [keys] if isinstance(keys, str) else list(keys)
+        for key in (key for key in keys if key not in states):
+            raise KgError(f'There is no message "{key}". `kg outbox` lists those that wait.')
+        set_state(log, [key for key in keys if states[key] != DELIVERED], DELIVERED)
+
+    def expired(self, on: str | date, *, since: str | date | None = None) -> list[dict[str, Any]]:
+        """Affirmed decisions whose last valid day is before `on`, and not before `since`; the latest first."""
+        from kg_pipeline.query.expiry import expired
+
+        return self._ask(lambda snapshot: expired(snapshot, on, since))
