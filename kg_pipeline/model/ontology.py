@@ -4,11 +4,26 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from kg_pipeline.model.toml_files import Section, parse_toml
+from kg_pipeline.model.toml_files import Section
 
 PropertyType = Literal["string", "text", "integer", "float", "boolean", "date", "enum", "money", "percent"]
 Cardinality = Literal["many-to-many", "one-to-many", "many-to-one", "one-to-one"]
 Value = str | float | bool
+
+NUMERIC = ("integer", "float", "money", "percent")
+REFINABLE = ("person", "organization", "location", "other")
+UNTYPED = ("other", "topic", "code")
+"""What the extractors call a thing when they cannot tell what it is."""
+STRUCTURAL = ("document", "tag", "folder", "url")
+BUILT_IN_TYPES = tuple(dict.fromkeys((*REFINABLE, *UNTYPED, *STRUCTURAL)))
+SINGLE_ENDS: dict[Cardinality, tuple[str, ...]] = {
+    "many-to-many": (),
+    "one-to-many": ("src",),
+    "many-to-one": ("tgt",),
+    "one-to-one": ("src", "tgt"),
+}
+"""The ends that have one value at a time."""
+_MIRRORED: dict[Cardinality, Cardinality] = {"one-to-many": "many-to-one", "many-to-one": "one-to-many"}
 
 
 class Property(Section):
@@ -16,20 +31,20 @@ class Property(Section):
     hint: str = ""
     required: bool = False
     values: list[str] = []
-    min: float | None = None
-    max: float | None = None
+    min: float | None = Field(default=None, allow_inf_nan=False)
+    max: float | None = Field(default=None, allow_inf_nan=False)
 
     def read(self, given: Any) -> Value:
         """Text, a float, a bool, or a day as ISO text. Raises `ValueError` with the reason. Bounds are not checked."""
-        if self.type == "boolean" and isinstance(given, bool):
-            return given
-        if self.type in ("integer", "float", "money", "percent"):
-            return float(given)
-        return str(given)
+        from kg_pipeline.model.property_values import read_value
+
+        return read_value(given, self.type, self.values)
 
 
 class ObjectType(Section):
     hint: str = ""
+    is_a: str | None = None
+    """The built-in type that it refines, which is all that NER and the patterns can tell of it."""
     properties: dict[str, Annotated[Property, BeforeValidator(lambda v: {"type": v} if isinstance(v, str) else v)]] = {}
 
 
@@ -44,6 +59,11 @@ class LinkType(Section):
     symmetric: bool = False
     transitive: bool = False
 
+    def turned(self) -> "LinkType":
+        """Its constraints, as seen from the other end."""
+        cardinality = _MIRRORED.get(self.cardinality, self.cardinality)
+        return self.model_copy(update={"src": self.tgt, "tgt": self.src, "cardinality": cardinality})
+
 
 class Ontology(Section):
     world: Literal["open", "closed"] = "open"
@@ -51,10 +71,40 @@ class Ontology(Section):
     links: dict[str, LinkType] = Field(default_factory=dict)
 
     @property
+    def is_empty(self) -> bool:
+        return self.world == "open" and not self.types and not self.links
+
+    @property
     def properties(self) -> dict[str, Property]:
-        """By name, which is how rules read them. A name has one type in all object types."""
-        return {name: one for kind in self.types.values() for name, one in kind.properties.items()}
+        """By name, which is how rules read them. A name has one type in all object types, and all their enum values."""
+        united: dict[str, Property] = {}
+        for _, kind in sorted(self.types.items()):
+            for name, one in kind.properties.items():
+                first = united.setdefault(name, one)
+                if more := [value for value in one.values if value not in first.values]:
+                    united[name] = first.model_copy(update={"values": [*first.values, *more]})
+        return united
+
+    @property
+    def stated_links(self) -> dict[str, LinkType]:
+        """The links under which stated facts are kept.
+
+        Two links that are each other's inverse are one, with the constraints of both. A fact has to be kept in one
+        direction, or an ending stated in one would not close what was stated in the other.
+        """
+        kept = dict(self.links)
+        for name in sorted(self.links, key=lambda name: (len(name), name)):
+            if name in kept and (link := kept[name]).inverse in kept:
+                other = kept.pop(link.inverse or "").turned()
+                constraints = other.model_dump(
+                    include={"src", "tgt", "cardinality", "transitive"}, exclude_defaults=True
+                )
+                kept[name] = link.model_copy(update=constraints)
+        return kept
 
 
 def parse_ontology(text: str, file: str) -> Ontology:
-    return parse_toml(Ontology, text, file, lambda path: "")
+    # Imported here, as that module needs these classes, and a workspace without the file needs neither.
+    from kg_pipeline.model.ontology_file import read_ontology
+
+    return read_ontology(text, file)
