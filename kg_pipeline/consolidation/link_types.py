@@ -1,15 +1,66 @@
 """Relations' free-text labels mapped onto the ontology's link types."""
 
+from collections.abc import Callable
+from functools import cache
+
+from kg_pipeline.consolidation.facts import type_key
 from kg_pipeline.consolidation.found import Row
-from kg_pipeline.model.ontology import Ontology
+from kg_pipeline.consolidation.hybrid import combine, unite
+from kg_pipeline.extraction.llm.answers import label_of
+from kg_pipeline.model.labels import label_key
+from kg_pipeline.model.ontology import SINGLE_ENDS, Ontology
 
 _BUILT_IN = {"OWNS": "src", "REPORTS_TO": "tgt"}
 
 
+def link_finder(ontology: Ontology) -> Callable[[str], tuple[str, bool] | None]:
+    """From a label to the link that it means, and whether it says it from the other end."""
+    meanings: dict[str, tuple[str, bool]] = {}
+    for name, link in sorted(ontology.stated_links.items()):
+        meanings |= dict.fromkeys((name, *link.labels), (name, False))
+        if link.inverse:
+            its_labels = ontology.links[link.inverse].labels if link.inverse in ontology.links else []
+            meanings |= dict.fromkeys((link.inverse, *its_labels), (name, True))
+    # The extractors write WORKS_AT for "works for", so that label has to catch it, unless another link claims it.
+    by_key = {label_key(label_of(label)): meaning for label, meaning in meanings.items()}
+    by_key |= {label_key(label): meaning for label, meaning in meanings.items()}
+    return cache(lambda label: by_key.get(label_key(label)))
+
+
 def relabelled(relations: list[Row], ontology: Ontology) -> list[Row]:
-    return relations
+    """A row that is mapped keeps what was written in `label`, and says whether it `is_symmetric`."""
+    if not ontology.links:
+        return relations
+    find = link_finder(ontology)
+
+    def mapped(row: Row) -> Row:
+        # A note's TAGGED is no tense of a link called TAGS.
+        is_reserved = row["method"] == "structure" and row["type"] not in ontology.links
+        if row.get("label") or is_reserved or not (meaning := find(row["type"])):
+            return row
+        name, is_turned = meaning
+        ends = {"src": row["tgt"], "tgt": row["src"]} if is_turned else {}
+        return row | ends | {"type": name, "label": row["type"], "is_symmetric": ontology.links[name].symmetric}
+
+    def claim(row: Row) -> object:
+        return (row["src"], row["type"], row["tgt"]) if row.get("label") else row["id"]
+
+    return [_as_one(group) for group in unite([mapped(row) for row in relations], claim, lambda *_: 0)]
+
+
+def _as_one(group: list[Row]) -> Row:
+    """Two methods' labels for the same words may turn out to be one link. The id is the keyless method's."""
+    if len(group) == 1:
+        return group[0]
+    evidence = [one for row in group for one in row["evidence"]]
+    return combine(group) | {"id": group[-1]["id"], "evidence": evidence, "ended": any(row["ended"] for row in group)}
 
 
 def single_valued(ontology: Ontology) -> dict[str, str]:
-    """For a type of relation, the end that has one value at a time."""
-    return _BUILT_IN
+    """For a type of relation, the end that has one value at a time: "src", "tgt" or "both"."""
+    declared = {type_key(name) for name in ontology.links}
+    ends = {name: end for name, end in _BUILT_IN.items() if type_key(name) not in declared}
+    for name, link in ontology.stated_links.items():
+        if single := SINGLE_ENDS[link.cardinality]:
+            ends[name] = "both" if len(single) == 2 else single[0]
+    return ends

@@ -5,7 +5,7 @@ Days are ISO text throughout. Ties go by id, so the order of the rows makes no d
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from heapq import heappop, heappush
@@ -21,26 +21,44 @@ _OPTIONAL = ("stated_at", "valid_from", "valid_until", "valid_from_precision", "
 def close_periods(relations: list[Row], single_valued: Mapping[str, str]) -> list[Row]:
     """Copies of resolved rows, in their order, with the ends that other rows give them and with `ended_by`.
 
-    `single_valued` maps a type to the end, "src" or "tgt", that has one value at a time.
+    `single_valued` maps a type to the end, "src", "tgt" or "both", that has one value at a time.
+    A row that `is_symmetric` states the same fact as one with its ends swapped.
     """
     rows = [_with_own_ending(row) for row in relations]
-    value_ends = {type_key(label): end for label, end in single_valued.items()}
+    value_ends = {type_key(label): ("src", "tgt") if end == "both" else (end,) for label, end in single_valued.items()}
     facts, slots = defaultdict(list), defaultdict(list)
     # What ended at an unknown time has no place among the days.
     for row in (row for row in rows if row["valid_until"] or not row["ended"]):
         kind = type_key(row["type"])
-        facts[row["src"], kind, row["tgt"]].append(row)
-        if end := value_ends.get(kind):
-            slots[kind, end, row["tgt" if end == "src" else "src"]].append(row)
+        pair, is_symmetric = (row["src"], row["tgt"]), row.get("is_symmetric", False)
+        facts[kind, min(pair, pair[::-1]) if is_symmetric else pair].append(row)
+        if single := value_ends.get(kind):
+            for slot, value in slots_of(row, single, is_symmetric):
+                slots[kind, slot].append((row, value))
     restated = [statements for statements in facts.values() if len(statements) > 1]
     for statements in restated:
         _apply_endings(statements)
-    for (_, end, _), statements in slots.items():
-        if len(statements) > 1:
-            _keep_one_value(statements, end)
+    # Sorted, as a row of a one-to-one link is in two slots, and what the first does to it shows in the second.
+    for key in sorted(key for key, claims in slots.items() if len(claims) > 1):
+        for row, value in slots[key]:
+            row["value"] = value
+        _keep_one_value([row for row, _ in slots[key]], "value")
+        for row, _ in slots[key]:
+            row.pop("value", None)
     for statements in restated:
         _date_repeated_endings(statements)
     return rows
+
+
+def slots_of(row: Row, single_ends: Iterable[str], is_symmetric: bool) -> Iterator[tuple[tuple[str, str], str]]:
+    """Each place for one value that the row fills, such as the owner of its `tgt`, with the value that it gives."""
+    for end in single_ends:
+        yield ("" if is_symmetric else end, row["tgt" if end == "src" else "src"]), row[end]
+
+
+def ever_holds(row: Row) -> bool:
+    """Of a closed row. One that ended at an unknown time, or before it began, holds on no day."""
+    return begins(row) <= ends(row) and bool(row["valid_until"] or not row["ended_by"])
 
 
 def begins(row: Row) -> str:
