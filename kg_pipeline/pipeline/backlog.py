@@ -25,7 +25,7 @@ def extractors_of(project: Project) -> list[Extractor]:
     if "ner" in settings.methods:
         extractors.append(Names(settings.ner_model, project.paths.root, project.progress))
     if "llm" in settings.methods:
-        extractors.append(LanguageModel(project.settings, project.replies, project.progress))
+        extractors.append(LanguageModel(project.settings, project.ontology, project.replies, project.progress))
     return extractors
 
 

@@ -11,6 +11,8 @@ from kg_pipeline.model.stance import Polarity, label_words
 
 CONFIDENCE = 0.8
 """Of a fact for which the model gives none."""
+OTHER_LINK = "OTHER"
+"""The type of a relation that fits none of the ontology's links."""
 _LABELS = {"WORKS_FOR": "WORKS_AT", "EMPLOYED_BY": "WORKS_AT", "REQUIRES": "DEPENDS_ON", "RELIES_ON": "DEPENDS_ON"}
 _LABELS |= {"HAS": "HAS_A", "BASED_IN": "LOCATED_IN"}
 _LANDMARK = re.compile(r"\{|</?think(?:ing)?>")
@@ -37,6 +39,13 @@ def _texts(value: Any) -> list[str]:
     return [text for text in (value if isinstance(value, list) else [value]) if isinstance(text, str)]
 
 
+def _pairs(value: Any) -> list[tuple[str, str]]:
+    """A server that takes no schema may give an object in place of the list of names and values."""
+    listed = (one for one in value if isinstance(one, dict)) if isinstance(value, list) else ()
+    pairs = value.items() if isinstance(value, dict) else ((one.get("name"), one.get("value")) for one in listed)
+    return [(str(name), text) for name, given in pairs if (text := _text_or_none(given))]
+
+
 def _share(value: Any) -> float | None:
     return value if isinstance(value, int | float) and 0 <= value <= 1 else None
 
@@ -61,6 +70,7 @@ class EntityItem(_Item):
     name: Words
     type: Maybe = None
     quote: Maybe = None
+    properties: Annotated[list[tuple[str, str]], BeforeValidator(_pairs)] = []
 
 
 class RelationItem(_Item):
@@ -71,6 +81,7 @@ class RelationItem(_Item):
     valid_from: Maybe = None
     valid_until: Maybe = None
     ended: Annotated[bool, BeforeValidator(_is_true)] = False
+    other_type: Maybe = None
 
 
 class DecisionItem(_Item):

@@ -8,11 +8,13 @@ from kg_pipeline.extraction.extractor import View
 from kg_pipeline.extraction.llm.budget import Budget
 from kg_pipeline.extraction.llm.caller import Caller
 from kg_pipeline.extraction.llm.pieces import Piece, answer_among, halves, overflowed
-from kg_pipeline.extraction.llm.prompt import SCHEMA, Prompt, Question
+from kg_pipeline.extraction.llm.prompt import Prompt, Question
+from kg_pipeline.extraction.llm.vocabulary import Vocabulary
 from kg_pipeline.model.chat import Reply, Request, likely_tokens
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.ids import digest
+from kg_pipeline.model.ontology import Ontology
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.reports import Spending
 from kg_pipeline.model.settings import Settings
@@ -27,10 +29,10 @@ PARSER_VERSION = 1
 class LanguageModel:
     method = "llm"
 
-    def __init__(self, settings: Settings, replies: Replies, progress: Progress) -> None:
+    def __init__(self, settings: Settings, ontology: Ontology, replies: Replies, progress: Progress) -> None:
         self._settings, self._llm = settings, settings.llm
         self._replies, self._progress = replies, progress
-        self._prompt = Prompt(self._llm)
+        self._prompt = Prompt(self._llm, Vocabulary.of(ontology))
         self._agentic = GitIgnoreSpec.from_lines(self._llm.agentic)
         self._documents: dict[str, list[str]] = {}
         self._last: tuple[Document, list[Chunk], str] | None = None
@@ -57,7 +59,8 @@ class LanguageModel:
         questions = [Question(*view) for view in views]
         self._logged = self._replies.to({self._prompt.key(question) for question in questions})
         unanswered = [one for question in questions for one in self._unanswered(Piece(question))]
-        asked = sum(likely_tokens(Request(self._prompt.messages(one), SCHEMA).as_text()) for one in unanswered)
+        requests = (Request(self._prompt.messages(one), self._prompt.schema) for one in unanswered)
+        asked = sum(likely_tokens(request.as_text()) for request in requests)
         # A reply quotes the text's facts and spells out their fields, which comes to about twice its length.
         answered = sum(min(2 * likely_tokens(one.text) + 20, self._llm.max_reply_tokens) for one in unanswered)
         return self._spending(len(unanswered), asked, answered)

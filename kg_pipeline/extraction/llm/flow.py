@@ -16,7 +16,7 @@ from kg_pipeline.extraction.extractor import ExtractionError
 from kg_pipeline.extraction.llm import answers
 from kg_pipeline.extraction.llm.grounding import ground
 from kg_pipeline.extraction.llm.pieces import Piece, answer_among, halves, overflowed
-from kg_pipeline.extraction.llm.prompt import READ_PART, SCHEMA, Prompt, Question, fenced
+from kg_pipeline.extraction.llm.prompt import READ_PART, Prompt, Question, fenced
 from kg_pipeline.model.chat import Message, Reply, Request
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.providers.openai_api import untraced
@@ -66,7 +66,8 @@ def _ask(work: Work) -> str:
     if work.flaw:
         advice = f"\n\nYour last reply could not be used: {work.flaw}. Reply with the JSON object alone, and be brief."
         messages[1] = messages[1] | {"content": messages[1]["content"] + advice}
-    work.reply = work.call(question, Request(messages, None, [READ_PART]) if may_read else Request(messages, SCHEMA))
+    request = Request(messages, None, [READ_PART]) if may_read else Request(messages, work.prompt.schema)
+    work.reply = work.call(question, request)
     if work.reply.ending != "whole":
         return "split"
     return "read" if may_read and work.reply.tool_calls != "[]" else "ground"
@@ -97,7 +98,9 @@ def _ground(work: Work) -> str:
         work.flaw = str(error)
         return "repair"
     question, offset, _ = work.pieces[0]
-    ground(answer, question.text, offset, "\n".join([question.context, *work.parts]), work.found)
+    ground(
+        answer, question.text, offset, "\n".join([question.context, *work.parts]), work.found, work.prompt.vocabulary
+    )
     return work.go_on_with()
 
 

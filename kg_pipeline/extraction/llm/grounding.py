@@ -3,17 +3,21 @@
 import json
 import re
 
-from kg_pipeline.extraction.llm.answers import CONFIDENCE, Answer, RecordItem, RelationItem, label_of
+from kg_pipeline.extraction.llm.answers import CONFIDENCE, OTHER_LINK, Answer, RecordItem, RelationItem, label_of
 from kg_pipeline.extraction.llm.placing import Placer
+from kg_pipeline.extraction.llm.vocabulary import Vocabulary
 from kg_pipeline.model.findings import Findings, Record, Relation
 
 
-def ground(answer: Answer, text: str, offset: int, elsewhere: str, found: Findings) -> None:
+def ground(
+    answer: Answer, text: str, offset: int, elsewhere: str, found: Findings, vocabulary: Vocabulary | None = None
+) -> None:
     """Adds to `found`. `text` stands at `offset` in its chunk; a party may also be named in `elsewhere`."""
-    placer = Placer(text, offset, elsewhere, found)
+    vocabulary = vocabulary or Vocabulary()
+    placer = Placer(text, offset, elsewhere, found, vocabulary)
     placed = [
         *map(placer.entity, sorted(answer.entities, key=lambda item: -len(item.name))),
-        *(_relation(item, placer, found) for item in answer.relations),
+        *(_relation(item, placer, found, vocabulary) for item in answer.relations),
         *(_record(item, placer, found) for item in answer.records),
     ]
     found.dropped += answer.malformed + placed.count(False)
@@ -24,14 +28,16 @@ def ground(answer: Answer, text: str, offset: int, elsewhere: str, found: Findin
         ground_decisions(answer.decisions, placer, found)
 
 
-def _relation(item: RelationItem, placer: Placer, found: Findings) -> bool:
-    quote = placer.quote(item.quote, (item.src, item.type, item.tgt))
+def _relation(item: RelationItem, placer: Placer, found: Findings, vocabulary: Vocabulary) -> bool:
+    verb = (item.other_type or "") if vocabulary.links and item.type.upper() == OTHER_LINK else item.type
+    quote = placer.quote(item.quote, (item.src, verb, item.tgt))
     if not quote or not placer.is_named(item.tgt) or (src := placer.party(item.src, quote)) is None:
         return False
     start, end = placer.shifted(quote)
     period = placer.written(item.valid_from, quote), placer.written(item.valid_until, quote)
     tgt = placer.party(item.tgt, quote)
-    relation = Relation(src, label_of(item.type), tgt, start, end, CONFIDENCE, *period, item.ended)
+    label = vocabulary.link_named(verb or item.type) or label_of(verb)
+    relation = Relation(src, label, tgt, start, end, CONFIDENCE, *period, item.ended)
     found.relations += [] if relation in found.relations else [relation]
     return True
 

@@ -1,11 +1,13 @@
 """Where in its text a model's names and quotes stand."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Hashable
 
 from kg_pipeline.extraction.llm.answers import EntityItem
 from kg_pipeline.extraction.llm.locating import Locator, Span, distance
+from kg_pipeline.extraction.llm.vocabulary import Vocabulary
 from kg_pipeline.model.findings import Findings, Mention
 from kg_pipeline.sources.layout import lines_of
 from kg_pipeline.sources.markup import readable
@@ -31,10 +33,12 @@ def _asserted(text: str) -> str:
 class Placer:
     """`text` stands at `offset` in its chunk. A party may also be named in `elsewhere`, and then has no span."""
 
-    def __init__(self, text: str, offset: int, elsewhere: str, found: Findings) -> None:
+    def __init__(self, text: str, offset: int, elsewhere: str, found: Findings, vocabulary: Vocabulary) -> None:
         self.locator, self._elsewhere = Locator(_asserted(text)), Locator(elsewhere)
         self._offset, self._found = offset, found
         self._types: dict[str, str] = {}
+        self._vocabulary = vocabulary
+        self._properties: dict[str, str] = {}
         self._names: list[Span] = []
         self._repeats: Counter[Hashable] = Counter()
 
@@ -42,8 +46,10 @@ class Placer:
         """Longer names have to be given first."""
         if not self.is_named(item.name) or (item.quote and not self.locator.all(item.quote)):
             return False
-        kind = (item.type or "other").casefold()[:40]
-        self._types[item.name.casefold()] = _TYPES.get(kind, kind)
+        kind = (item.type or "other").casefold()
+        self._types[item.name.casefold()] = kind if kind in self._vocabulary.types else _TYPES.get(kind, kind[:40])
+        if self._vocabulary.properties and (stated := self._stated(item)):
+            self._properties[item.name.casefold()] = json.dumps(stated, ensure_ascii=False, sort_keys=True)
         for span in self._places_of(item.name):
             self._names.append(span)
             self._mention(item.name, span)
@@ -82,6 +88,17 @@ class Placer:
     def shifted(self, span: Span) -> Span:
         return span[0] + self._offset, span[1] + self._offset
 
+    def _stated(self, item: EntityItem) -> dict[str, str]:
+        """The declared properties whose values the text has, in the text's own words."""
+        stated = {}
+        near = next(iter(self.locator.all(item.name)), (0, 0))
+        for written, value in item.properties:
+            if (name := self._vocabulary.property_named(written)) and (words := self.written(value, near)):
+                stated[name] = words
+            else:
+                self._found.dropped += 1
+        return stated
+
     def _abridged(self, words: str) -> list[Span]:
         """A model may leave a stretch out, or put the speaker before a later sentence of their turn."""
         speaker = _SPEAKER.match(words)
@@ -116,4 +133,5 @@ class Placer:
     def _mention(self, name: str, span: Span | None) -> int:
         kind = self._types.get(name.casefold(), "topic" if name.islower() else None)
         start, end = self.shifted(span) if span else (None, None)
-        return self._found.mention(Mention(self.read(span) if span else name, kind, start, end, _TYPE_CONFIDENCE))
+        written, properties = self.read(span) if span else name, self._properties.get(name.casefold())
+        return self._found.mention(Mention(written, kind, start, end, _TYPE_CONFIDENCE, properties=properties))
