@@ -15,6 +15,8 @@ _LISTED = ("ATTENDED", "CHAIRED", "TAGGED", "LINKS_TO")
 
 
 def place(row: Row) -> str:
+    if row.get("premises"):
+        return styled(f"inferred ({row['model']})", fg="cyan")
     if row["document"] is None:
         return styled("asserted by hand", fg="cyan")
     return styled(f"{row['document']}:{row['line']}" if row["line"] else row["document"], fg="cyan")
@@ -89,16 +91,22 @@ def entity_lines(entity: Row) -> Iterator[str]:
 def _relation_lines(relations: list[Row]) -> Iterator[str]:
     evidence = defaultdict(list)
     for row in sorted(relations, key=lambda row: row["valid_from"] or row["stated_at"] or "~"):
-        evidence[row["type"], row["ended"], row["src"], row["tgt"], row["period"]].append(row)
-    for _, rows in sorted(evidence.items(), key=lambda item: item[0][:2]):
+        evidence[bool(row.get("premises")), row["type"], row["ended"], row["src"], row["tgt"], row["period"]].append(
+            row
+        )
+    for _, rows in sorted(evidence.items(), key=lambda item: item[0][:3]):
         # An ending is poor evidence that something held.
         first, *others = sorted(rows, key=lambda row: (row["document"] is not None, row["ended_by"] == row["id"]))
-        more = f" and {counted(len(others), 'more place')}" if others else ""
+        more = f" and {counted(len(others), 'more place')}" if others and not first.get("premises") else ""
         period = first["period"] and styled(f"({first['period']})", dim=True)
         parts = _arrow(first, first["type"]), period, first["ended"] and styled("ended", fg="yellow"), place(first)
         yield "  ".join(filter(None, parts)) + more
         if first["quote"] and first["type"] not in _LISTED:
             yield quoted(first["quote"])
+        premises = {one["id"]: one for row in rows for one in row.get("inferred_from", ())}
+        for n, one in enumerate(premises.values()):
+            said = styled(f"{one['src_name']} {one['type']} {one['tgt_name']}")
+            yield f"    {' and' if n else 'from'} {said}  {place(one)}"
     yield ""
 
 

@@ -72,13 +72,19 @@ def _row(label: str, text: str) -> str:
 def _totals(totals: dict[str, int]) -> Iterator[str]:
     sizes = (
         counted(totals["entities"], "entity", "entities") + f" ({counted(totals['merges'], 'merge')})",
-        counted(totals["relations"], "relation"),
+        counted(totals["relations"], "relation")
+        + (f" ({totals['inferred']:,} inferred)" if totals.get("inferred") else ""),
         counted(totals["decisions"], "decision"),
         counted(totals["tasks"], "task"),
     )
     yield _row("Graph", ", ".join(sizes))
     if stale := totals["stale_documents"]:
         yield _row("Stale", f"{counted(stale, 'document')} in it failed, and may be old or incomplete")
+    if totals.get("violations"):
+        withheld = f"; {counted(totals['withheld'], 'relation')} left out of the edges" if totals["withheld"] else ""
+        yield _row("Ontology", styled(counted(totals["violations"], "violation"), fg="yellow") + withheld)
+    elif "inferred" in totals:
+        yield _row("Ontology", "no violations")
     verdicts = ", ".join(f"{totals[name]:,} {name}" for name in ("passed", "flagged", "rejected"))
     yield _row(
         "Gate",
@@ -121,6 +127,7 @@ def _next_steps(totals: dict[str, int], where: str) -> Iterator[str]:
         return
     steps = {
         f"kg decisions --outcome flag{where}": totals["flagged"] and "what needs review",
+        f"kg ontology check{where}": totals.get("violations") and "what violates the ontology, and where",
         f"kg review{where}": totals["doubts"] and f"{counted(totals['doubts'], 'pair')} of names that may be one",
         f"kg decisions{where}": totals["decisions"] and "each decision with its sentence and verdict",
         f"kg tasks{where}": totals["tasks"] and "who is to do what",

@@ -53,7 +53,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         **_texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by label"),
         "premises": _TEXTS,
     },
-    "violations": _texts("kind subject name problem document"),
+    "violations": {**_texts("kind subject name problem"), **_SPAN},
     "statements": _STATEMENTS,
     "decisions": {**_STATEMENTS, "outcome": _TEXT, "needs_review": pl.Boolean(), "policy": _TEXT},
     "audit": {
@@ -69,7 +69,18 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "memories": {**_texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER},
 }
 
-EXPORTED = ("documents", "mentions", "entities", "merges", "relations", "decisions", "audit", "records", "memories")
+EXPORTED = (
+    "documents",
+    "mentions",
+    "entities",
+    "merges",
+    "relations",
+    "decisions",
+    "audit",
+    "records",
+    "memories",
+    "violations",
+)
 
 
 def table(name: str, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import NO_MODEL
-from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
+from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES, scored
 from kg_pipeline.pipeline.gating import GATED_DECISIONS
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
@@ -19,6 +20,7 @@ from kg_pipeline.storage.derived import Receipt
 from kg_pipeline.storage.paths import Paths
 
 if TYPE_CHECKING:
+    from kg_pipeline.model.tables import Tables
     from kg_pipeline.projections.vectors import VectorStore
     from kg_pipeline.providers.embeddings import Embedder
 
@@ -34,13 +36,46 @@ def _graph_inputs(project: Project) -> str:
 
 
 def _build_graph(project: Project) -> Receipt:
+    from kg_pipeline.model.tables import table
     from kg_pipeline.projections.graph import edges_of
 
     state = _agreeing(project)
-    edges = edges_of(project.derived.read(state, "relations"), project.derived.read(state, "decisions"))
-    tables = state.tables | project.derived.write({"edges": edges})
+    relations, decisions = (project.derived.read(state, name) for name in ("relations", "decisions"))
     counts = {name: count for name, count in state.counts.items() if name != "statements"}
-    return Receipt(_graph_inputs(project), tables, counts | {"edges": edges.height})
+    notices = {}
+    if project.ontology.is_empty:
+        new = {"violations": table("violations"), "edges": edges_of(relations, decisions)}
+    else:
+        from kg_pipeline.governance.conformance import apply_ontology
+
+        entities, mentions = (project.derived.read(state, name) for name in ("entities", "mentions"))
+        found = apply_ontology(project.ontology, entities, mentions, relations)
+        relations = relations.vstack(found.inferred)
+        edges = edges_of(relations, decisions, found.withheld)
+        new = {"relations": relations, "violations": found.violations, "edges": edges}
+        counts |= {"inferred": found.inferred.height, "withheld": len(found.withheld)}
+        notices = {"warnings": found.warnings}
+    counts |= {name: frame.height for name, frame in new.items()}
+    return Receipt(_graph_inputs(project), state.tables | project.derived.write(new), counts, {**notices})
+
+
+def consolidated_now(project: Project, *names: str) -> Tables:
+    """Tables as the log and today's settings give them, whether or not a run has stored them. Writes nothing."""
+    from kg_pipeline.consolidation.consolidate import consolidate
+    from kg_pipeline.model.judgements import in_force
+    from kg_pipeline.model.tables import table
+    from kg_pipeline.storage.replay import judgements
+
+    if not project.log.exists():
+        return {name: table(name) for name in names}
+    receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
+    if receipt and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
+        # A run may replace them meanwhile.
+        with suppress(FileNotFoundError):
+            return {name: project.derived.read(receipt, name) for name in names}
+    active, compared = scored(project)
+    tables = consolidate(compared, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
+    return {name: active.documents if name == "documents" else tables[name] for name in names}
 
 
 def _vector_inputs(project: Project) -> str:

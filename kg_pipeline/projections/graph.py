@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -17,7 +18,10 @@ def admitted(decisions: pl.DataFrame) -> pl.DataFrame:
     return decisions.filter(pl.col("outcome") != REJECT)
 
 
-def edges_of(relations: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
+def edges_of(relations: pl.DataFrame, decisions: pl.DataFrame, withheld: Collection[str] = ()) -> pl.DataFrame:
+    """`withheld` has the ids of the relations that a closed world does not allow."""
+    if withheld:
+        relations = relations.filter(~pl.col("id").is_in(list(withheld)))
     stated = relations.with_columns(kind=pl.lit("relation"), polarity=pl.lit("affirmed"), needs_review=False)
     decided = admitted(decisions).with_columns(
         kind=pl.lit("decision"), type="relation_type", stated_at="decided_at", ended_by=None

@@ -12,6 +12,8 @@ from kg_pipeline.query.lookup import find_entity
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.query.spells import spells_of
 
+_OF_A_PREMISE = ("id", "src_name", "type", "tgt_name", "document", "line", "quote")
+
 
 def describe(snapshot: Snapshot, name: str, day: str | None = None) -> Row:
     entity, namesakes = find_entity(snapshot, name)
@@ -33,12 +35,22 @@ def _with_periods(snapshot: Snapshot, relations: pl.DataFrame, day: str | None) 
     """Each with the whole `period` of which it is evidence, and whether that has `ended`."""
     rows = with_evidence(snapshot, relations, ("src", "tgt"))
     today = date.today().isoformat()
-    for spell in spells_of(rows):
+    _name_premises(snapshot, inferred := [row for row in rows if row["premises"]])
+    # Apart, so that a period which is shown beside a quote is never one that was only inferred.
+    for spell in (*spells_of([row for row in rows if not row["premises"]]), *spells_of(inferred)):
         period = {"period": str(spell) or None, "ended": not day and spell.has_ended(today)}
         for row in spell.rows:
             row |= period
     holding = set(relations.filter(holds_on(day))["id"])
     return [row for row in rows if row["id"] in holding]
+
+
+def _name_premises(snapshot: Snapshot, inferred: list[Row]) -> None:
+    if ids := {premise for row in inferred for premise in row["premises"]}:
+        stated = with_evidence(snapshot, snapshot["relations"].filter(pl.col("id").is_in(list(ids))), ("src", "tgt"))
+        premises = {row["id"]: {column: row[column] for column in _OF_A_PREMISE} for row in stated}
+        for row in inferred:
+            row["inferred_from"] = [premises[premise] for premise in row["premises"]]
 
 
 def in_their_lines(snapshot: Snapshot, mentions: pl.DataFrame) -> list[Row]:

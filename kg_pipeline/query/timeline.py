@@ -36,7 +36,8 @@ def _event(kind: str, day: str | None, precision: str | None, what: str, fact: R
 
 
 def _of_relations(snapshot: Snapshot, touches: pl.Expr) -> Iterator[Row]:
-    relations = snapshot["relations"].filter(touches)
+    # What is inferred did not happen beside its premises, and would only repeat their dates.
+    relations = snapshot["relations"].filter(touches, pl.col("premises").is_null())
     # What ended a fact may be about someone else: the next owner.
     endings = snapshot["relations"].filter(pl.col("id").is_in(relations["ended_by"].implode()))
     ending_of = {row["id"]: row for row in with_evidence(snapshot, endings)}

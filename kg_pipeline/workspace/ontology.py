@@ -1,7 +1,38 @@
 """Looking into the ontology."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, cast
+
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.storage.paths import ONTOLOGY_FILE
 from kg_pipeline.workspace.base import Base
+
+if TYPE_CHECKING:
+    from kg_pipeline.query.snapshot import Snapshot
 
 
 class Modelling(Base):
-    pass
+    def check_ontology(self) -> dict[str, Any]:
+        """Validate `ontology.toml`, and hold what has been extracted against it as it is now. Changes nothing.
+
+        Gives the `world`, the names of the `types` and `links`, the number of `documents` that were checked,
+        the `violations`, each with its `line` and `quote`, and `warnings`.
+        """
+        from kg_pipeline.governance.conformance import apply_ontology
+        from kg_pipeline.pipeline.publishing import consolidated_now
+        from kg_pipeline.query.listings import with_evidence
+
+        if not (self.path / ONTOLOGY_FILE).exists():
+            raise KgError(f"{self.path} has no {ONTOLOGY_FILE}. Write one, with sections such as [types.customer].")
+        project = self._open()
+        ontology, tables = project.ontology, consolidated_now(project, "documents", "entities", "mentions", "relations")
+        found = apply_ontology(ontology, tables["entities"], tables["mentions"], tables["relations"])
+        return {
+            "world": ontology.world,
+            "types": sorted(ontology.types),
+            "links": sorted(ontology.links),
+            "documents": tables["documents"].height,
+            "violations": with_evidence(cast("Snapshot", tables), found.violations),
+            "warnings": [{"place": place, "reason": reason} for place, reason in found.warnings],
+        }
