@@ -78,6 +78,8 @@ def _settle(group: list[Sighting]) -> None:
             continue
         # The head of an English name is its last part.
         winner = one.stands_for = max(rivals, key=lambda other: (_span(other) == _span(one), _span(other)))
+        if one.properties and _span(one)[1] == _span(winner)[1] and winner.method != "manual":
+            winner.properties = winner.properties or one.properties
         methods = {one.method, winner.method}
         if "llm" in methods and len(methods) > 1 and _span(one) == _span(winner):
             winner.also_found_by = winner.also_found_by or one.model

@@ -17,7 +17,7 @@ from kg_pipeline.consolidation.entities import Entities, exact_entities, is_exac
 from kg_pipeline.consolidation.facts import entity_of, resolve_records, resolve_relations
 from kg_pipeline.consolidation.found import Found, Row, Sighting, flatten
 from kg_pipeline.consolidation.hybrid import HYBRID
-from kg_pipeline.consolidation.link_types import relabelled, single_valued
+from kg_pipeline.consolidation.link_types import on_links, relabelled, single_valued
 from kg_pipeline.consolidation.links import resolve_links
 from kg_pipeline.consolidation.matching.distinct import distinct_names
 from kg_pipeline.consolidation.matching.name import Name
@@ -76,7 +76,8 @@ def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Conso
     entities = Entities(Clusters(names, links, judgements, settings.threshold), documents, settings.strategies)
     exact = exact_entities([one for one in found.sightings if is_exact(one)], documents)
     relations = relabelled(list(resolve_relations(found.relations, documents)), ontology)
-    relations = with_judged_facts(relations, judgements, entities, {entity["id"] for entity in exact})
+    judged = with_judged_facts(relations, on_links(judgements, ontology), entities, {entity["id"] for entity in exact})
+    relations = relabelled(judged, ontology)
     return {
         "entities": table("entities", [*entities.by_cluster.values(), *exact]).sort("name", "id"),
         "names": table("names", entities.names()).sort(pl.all()),

@@ -1,12 +1,14 @@
 """Relations' free-text labels mapped onto the ontology's link types."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 
 from kg_pipeline.consolidation.facts import type_key
 from kg_pipeline.consolidation.found import Row
 from kg_pipeline.consolidation.hybrid import combine, unite
 from kg_pipeline.extraction.llm.answers import label_of
+from kg_pipeline.model.judgements import Judgement
 from kg_pipeline.model.labels import label_key
 from kg_pipeline.model.ontology import SINGLE_ENDS, Ontology
 
@@ -54,6 +56,19 @@ def _as_one(group: list[Row]) -> Row:
         return group[0]
     evidence = [one for row in group for one in row["evidence"]]
     return combine(group) | {"id": group[-1]["id"], "evidence": evidence, "ended": any(row["ended"] for row in group)}
+
+
+def on_links(judgements: Sequence[Judgement], ontology: Ontology) -> list[Judgement]:
+    """Assertions and retractions in the links' own terms, so that one made before a label was mapped still applies."""
+    find = link_finder(ontology)
+
+    def mapped(one: Judgement) -> Judgement:
+        if not one.relation or not (meaning := find(one.relation)):
+            return one
+        name, is_turned = meaning
+        return replace(one, relation=name, left=one.right, right=one.left) if is_turned else replace(one, relation=name)
+
+    return [mapped(one) for one in judgements]
 
 
 def single_valued(ontology: Ontology) -> dict[str, str]:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kg_pipeline.governance.concepts import Concept
-from kg_pipeline.governance.stems import stems
 from kg_pipeline.model.stance import label_words, stance_of
+from kg_pipeline.model.stems import stems
 from kg_pipeline.providers.embeddings import Embedder
 
 _PREPOSITIONS = {"on", "to", "for", "of", "with"}

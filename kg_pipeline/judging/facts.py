@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 from datetime import date
 
+import polars as pl
+
 from kg_pipeline.consolidation.by_hand import validity_of
 from kg_pipeline.consolidation.facts import type_key
 from kg_pipeline.judging.ledger import Ledger
@@ -40,6 +42,7 @@ def retract_fact(ledger: Ledger, src: str, type: str | None, tgt: str | None, no
     if type is None or tgt is None:
         if type or tgt or (found := relations.filter(id=src)).is_empty():
             raise KgError(f'No relation has the id "{src}". Give one from `kg show NAME --json`, or SRC TYPE TGT.')
+        _require_stated(found)
         fact = found.row(0, named=True)
         ends = (snapshot["entities"].filter(id=fact[end]).row(0, named=True) for end in ("src", "tgt"))
         left, right = (side_in(snapshot, entity, entity["name"]) for entity in ends)
@@ -49,7 +52,14 @@ def retract_fact(ledger: Ledger, src: str, type: str | None, tgt: str | None, no
     if not (label := next((one for one in between if type_key(one) == type_key(type)), None)):
         hint = f" From the first to the second, it has {', '.join(between)}." if between else " See `kg show NAME`."
         raise KgError(f"The graph has no fact {left} {_label(type)} {right} to retract.{hint}")
+    _require_stated(relations.filter(src=from_id, tgt=to_id, type=label))
     return ledger.add(Judgement(action="retract", left=left, right=right, relation=label, note=note))
+
+
+def _require_stated(rows: pl.DataFrame) -> None:
+    if not rows["premises"].null_count():
+        premises = ", ".join(rows["premises"][0])
+        raise KgError(f"This fact is inferred. Retract one that it follows from, which `kg show` lists: {premises}.")
 
 
 def _label(typed: str) -> str:

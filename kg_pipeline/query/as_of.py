@@ -62,7 +62,9 @@ def entities_on(snapshot: Snapshot, day: str | None) -> pl.DataFrame:
     if day is None:
         return snapshot["entities"]
     ends = [("mentions", "entity"), *((name, end) for name in ("relations", "decisions") for end in ("src", "tgt"))]
-    seen = pl.concat(snapshot[name].select("document", id=end) for name, end in ends)
+    # An inferred edge has no document, and would pass for undated.
+    stated = pl.col("method").ne_missing("inferred")
+    seen = pl.concat(snapshot[name].filter(stated).select("document", id=end) for name, end in ends)
     later = seen.group_by("id").agg(known=written_by(snapshot, day).any()).filter(~pl.col("known"))
     return snapshot["entities"].join(later, on="id", how="anti", maintain_order="left")
 

@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 from kg_pipeline.model.documents import Notice
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.sources.decoding import UnreadableError, decode
-from kg_pipeline.storage.paths import RULES_FOLDER, SETTINGS_FILE, at_home, exported_files, is_workspace
+from kg_pipeline.storage.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, at_home, exported_files, is_workspace
 
 FORMATS = {
     ".md": "markdown",
@@ -19,7 +19,7 @@ FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
 }
-_NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE}
+_NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
 _Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
 
 

@@ -107,3 +107,18 @@ def test_a_capped_closure_is_a_warning(workspace, monkeypatch):
     workspace.write("notes.md", "Quorvane is part of Essary. Essary is part of Hallowick.")
     (warning,) = workspace.run().warnings
     assert "PART_OF implies more" in warning.reason and warning.reason in workspace.kg("ontology", "check").stdout
+
+
+def test_judgements_go_through_the_links_and_an_inferred_edge_is_not_retracted(workspace):
+    workspace.write("2024-01-05.md", "Isbet Marlune manages Quorvane. Tavi Orrel manages Essary.")
+    workspace.run()
+    workspace.retract_fact("Isbet Marlune", "MANAGES", "Quorvane")
+    workspace.write("ontology.toml", '[links.SERVES]\nlabels = ["manages"]\ninverse = "SERVED_BY"')
+    assert not workspace.run().skipped
+    workspace.assert_fact("Quorvane", "served by", "Tavi Orrel")
+    assert {fact for fact in workspace.triples() if fact[1] == "SERVES"} == {
+        ("Tavi Orrel", "SERVES", "Essary"),
+        ("Tavi Orrel", "SERVES", "Quorvane"),
+    }
+    assert "is inferred" in workspace.kg("retract", "Essary", "SERVED_BY", "Tavi Orrel").output
+    assert not workspace.search("Essary", among="entities", as_of="2020")

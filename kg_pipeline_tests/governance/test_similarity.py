@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kg_pipeline.governance.stems import stems
+from kg_pipeline.model.stems import stems
 
 KEYLESS = ["APPROVES", "REJECTS", "DECIDES", "REFUNDS", "ESCALATES", "DEFERS"]
 

@@ -83,5 +83,14 @@ def test_two_methods_labels_for_one_link_in_one_sentence_are_one_fact(workspace,
     assert (row["type"], [one["method"] for one in row["evidence"]]) == ("LEANS_ON", ["llm", "patterns"])
 
 
+def test_a_property_stays_when_the_patterns_find_the_same_name(workspace, server, use_llm):
+    use_llm(methods=("patterns", "llm"))
+    server.script = lambda call: facts(entities=[{"name": "Tavi Orrel", "type": "person", "properties": {"age": 41}}])
+    workspace.write("a.md", "Attendees: Tavi Orrel\n\nHe is 41.")
+    workspace.write("ontology.toml", '[types.person.properties]\nage = "integer"')
+    workspace.run()
+    assert workspace.show("Tavi Orrel")["properties"] == {"age": "41"}
+
+
 def test_without_names_the_question_is_the_one_that_logged_replies_answer():
     assert Prompt(Llm(), Vocabulary.of(Ontology(world="closed"))).version == "0a53fab6a6a8eb00fb2a79cb42f67cb6"
