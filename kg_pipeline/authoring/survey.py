@@ -13,7 +13,7 @@ import polars as pl
 
 from kg_pipeline.consolidation.found import EXACT_TYPES
 from kg_pipeline.consolidation.link_types import single_valued
-from kg_pipeline.governance.stems import stems as label_key
+from kg_pipeline.model.labels import label_key
 from kg_pipeline.model.ontology import Cardinality, Ontology, Property, PropertyType
 
 _MOST_CHOICES, _LONGEST_CHOICE = 8, 40

@@ -15,6 +15,10 @@ _LISTED = ("ATTENDED", "CHAIRED", "TAGGED", "LINKS_TO")
 
 
 def place(row: Row) -> str:
+    if row.get("model") == "emitted":
+        return styled(f"emitted {row.get('id', '')}", fg="cyan")
+    if row.get("method") == "rule":
+        return styled(f'added by the rule "{row["model"]}"', fg="cyan")
     if row.get("premises"):
         return styled(f"inferred ({row['model']})", fg="cyan")
     if row["document"] is None:
@@ -48,6 +52,8 @@ def decision_lines(decisions: list[Row]) -> Iterator[str]:
             if entry["outcome"] != "PASS":
                 why = f'rule "{entry["rule"]}": {entry["reason"]}'
                 yield f"    {styled(why, fg=COLOURS[entry['outcome']])}"
+        if row.get("review"):
+            yield quoted(f"{row['review']} on review" + (f": {row['review_note']}" if row["review_note"] else ""))
         yield ""
 
 

@@ -36,6 +36,8 @@ def _graph_inputs(project: Project) -> str:
 
 
 def _build_graph(project: Project) -> Receipt:
+    import polars as pl
+
     from kg_pipeline.model.tables import table
     from kg_pipeline.projections.graph import edges_of
 
@@ -44,17 +46,18 @@ def _build_graph(project: Project) -> Receipt:
     counts = {name: count for name, count in state.counts.items() if name != "statements"}
     notices = {}
     if project.ontology.is_empty:
-        new = {"violations": table("violations"), "edges": edges_of(relations, decisions)}
+        new, added, withheld = {"violations": table("violations")}, [], set[str]()
     else:
         from kg_pipeline.governance.conformance import apply_ontology
 
         entities, mentions = (project.derived.read(state, name) for name in ("entities", "mentions"))
         found = apply_ontology(project.ontology, entities, mentions, relations)
-        relations = relations.vstack(found.inferred)
-        edges = edges_of(relations, decisions, found.withheld)
-        new = {"relations": relations, "violations": found.violations, "edges": edges}
+        new, added, withheld = {"violations": found.violations}, [found.inferred], set(found.withheld)
         counts |= {"inferred": found.inferred.height, "withheld": len(found.withheld)}
         notices = {"warnings": found.warnings}
+    if added := [frame for frame in (*added, project.derived.read(state, "follow_ups")) if frame.height]:
+        new["relations"] = relations = pl.concat([relations, *added])
+    new["edges"] = edges_of(relations, decisions, withheld)
     counts |= {name: frame.height for name, frame in new.items()}
     return Receipt(_graph_inputs(project), state.tables | project.derived.write(new), counts, {**notices})
 

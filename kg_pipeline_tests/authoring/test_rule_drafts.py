@@ -188,3 +188,11 @@ def test_an_llm_that_is_missing_or_not_accepted_is_explained(workspace, model, m
     workspace.configure()
     result = workspace.kg("rules", "draft", POLICY)
     assert result.exit_code == 2 and "[llm]" in result.stderr
+
+
+def test_examples_may_give_properties_and_roles(workspace, model):
+    workspace.write("ontology.toml", '[types.organization.properties]\nseats = "integer"')
+    big = {"tgt.seats": 500, "approved_by": "Isbet"}
+    examples = example(True, **big, approver_role="intern"), example(False, **big, approver_role="CFO"), example(False)
+    model.says(answer(rule('tgt.seats > 100 and approver_role != "CFO"'), *examples))
+    assert workspace.draft_rule("Only the CFO approves for large customers")["repairs"] == []
