@@ -19,6 +19,8 @@ _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _ORDERINGS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _POLARITIES = get_args(Polarity)
 _MAX_DEPTH = 30
+_ARGUMENTS = {"notify": ("message", "text"), "open_ticket": ("title", "title")}
+_DOTTED = {"src.name": "src", "tgt.name": "tgt", "src.type": "src_type", "tgt.type": "tgt_type"}
 _LANGUAGE = " A condition has comparisons, and, or, not, + - * /, in, is None and sim()."
 
 
@@ -51,7 +53,8 @@ def check_action(clause: Clause, tree: ast.expr) -> Action:
         raise clause.error(
             tree, f"{FOLLOW_UP} takes a type of relation", f' Write it as in: {FOLLOW_UP}("NEEDS_AUDIT")'
         )
-    raise clause.error(tree, f"{verb.id} takes one reason in quotes", f' Write {verb.id}("why"), one a line.')
+    noun, sample = _ARGUMENTS.get(verb.id, ("reason", "why"))
+    raise clause.error(tree, f"{verb.id} takes one {noun} in quotes", f' Write {verb.id}("{sample}"), one a line.')
 
 
 def _text(clause: Clause, node: ast.expr, text: str) -> str:
@@ -91,7 +94,7 @@ class _Checker:
                 return self._constant(node)
             case ast.Name():
                 return self._field(node)
-            case ast.Attribute(value=ast.Name(id="src" | "tgt" as end), attr=name):
+            case ast.Attribute(value=ast.Name(id=end), attr=name) if not name.startswith("__"):
                 return self._property(f"{end}.{name}", node)
             case ast.Call(func=ast.Name(id=function)):
                 return _Checked(self._sim(function, node), Kind.NUMBER, node)
@@ -134,15 +137,30 @@ class _Checker:
     def _field(self, node: ast.Name) -> _Checked:
         name = ALIASES.get(node.id, node.id)
         if name not in FIELDS:
-            hint = did_you_mean(name, [*FIELDS, *ALIASES]) or f" Text needs quotes. The fields are {', '.join(FIELDS)}."
+            hint = (
+                did_you_mean(name, [*FIELDS, *ALIASES])
+                or self._nearest_property(name)
+                or f" Text needs quotes. The fields are {', '.join(FIELDS)}."
+            )
             raise self._error(node, f'unknown field "{name}"', hint)
         return _Checked(Field(name), FIELDS[name], node)
 
     def _property(self, name: str, node: ast.expr) -> _Checked:
         if name not in self._properties:
-            hint = did_you_mean(name, [*self._properties, *FIELDS]) or " Declare it under a type in ontology.toml."
+            end, _, own = name.partition(".")
+            if (meant := _DOTTED.get(name, f"{end}_{own}")) in FIELDS:
+                hint = f' Did you mean "{meant}"?'
+            elif end in ("src", "tgt"):
+                hint = self._nearest_property(own, end) or " Declare it under a type in ontology.toml."
+            else:
+                hint = self._nearest_property(own) or " Only src and tgt have properties."
             raise self._error(node, f'unknown property "{name}"', hint)
         return _Checked(Field(name), kind_of(self._properties[name]), node)
+
+    def _nearest_property(self, word: str, end: str = "tgt") -> str:
+        # With their shared "tgt." any two short names would look alike.
+        names = {name.partition(".")[2] for name in self._properties}
+        return did_you_mean(word, sorted(names)).replace('"', f'"{end}.', 1)
 
     def _sim(self, function: str, node: ast.Call) -> Sim:
         if function in VERBS:

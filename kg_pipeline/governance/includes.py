@@ -4,24 +4,67 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from kg_pipeline.governance.clauses import Place
 from kg_pipeline.governance.layout import includes
+from kg_pipeline.model.errors import did_you_mean
+
+Read = Callable[[str], str]
+"""A file's text, from its path relative to the workspace."""
 
 
-def with_included(files: Mapping[str, str], root: Path, read: Callable[[str], str]) -> dict[str, str]:
+def with_included(files: Mapping[str, str], root: Path, read: Read) -> dict[str, str]:
     """The files and all that they include, each once, by their paths from `root`."""
-    found = dict(files)
-    seen = {(root / name).resolve() for name in files}
-    for name in (pending := sorted(files)):
-        for place, written in includes(name, found[name]):
-            included = Path(os.path.normpath(Path(name).parent / written)).as_posix()
-            real = (root / included).resolve()
-            # A stranger's folder must not have any other file read, and quoted back in an error.
-            if real.suffix.lower() != ".rules":
-                raise place.error(f'"{written}" is not a rule file', " Include a file whose name ends in .rules.")
-            if not real.is_file():
-                raise place.error(f'there is no file "{written}"', " Give its path from the folder of this file.")
-            if real not in seen:
-                seen.add(real)
-                found[included] = read(included)
-                pending.append(included)
+    found: dict[str, str] = {}
+    seen: set[Path] = set()
+
+    def is_new(name: str) -> bool:
+        count = len(seen)
+        seen.add(_real(root / name))
+        return len(seen) > count
+
+    for name in (pending := list(filter(is_new, sorted(files)))):
+        found[name] = files[name] if name in files else read(name)
+        located = [_locate(root, name, place, written) for place, written in includes(name, found[name])]
+        pending += filter(is_new, located)
     return found
+
+
+def with_draft(own: Mapping[str, str], draft: Path, root: Path, read: Read) -> dict[str, str]:
+    """As `with_included` would give if the draft were saved over the file with its name, or else joined the files.
+
+    `own` are the files under rules/. The file that is replaced may be one that they include.
+    """
+    current = with_included(own, root, read)
+    name = Path(os.path.relpath(draft.absolute(), root)).as_posix()
+    if any(_real(root / one) == _real(draft) for one in current):
+        return current
+    text = read(name)
+    namesakes = [one for one in current if Path(one).name == draft.name]
+    # A local file often has the name of the shared one that it includes.
+    replaced = [one for one in namesakes if one in own] or namesakes
+    if not replaced:
+        return with_included({**own, name: text}, root, read)
+    texts = dict.fromkeys(replaced, "") | {replaced[0]: text}
+    return with_included(
+        {one: texts.get(one, own[one]) for one in own}, root, lambda one: texts[one] if one in texts else read(one)
+    )
+
+
+def _locate(root: Path, including: str, place: Place, written: str) -> str:
+    # From where the file really is, so that a shared file means the same however it was reached.
+    real = _real(_real(root / including).parent / written.replace("\\", "/"))
+    # A stranger's folder must not have any other file read, and quoted back in an error.
+    if real.suffix.lower() != ".rules":
+        raise place.error(f'"{written}" is not a rule file', " Include a file whose name ends in .rules.")
+    try:
+        if real.is_file():
+            return Path(os.path.relpath(real, _real(root))).as_posix()
+        near = did_you_mean(real.name, sorted(one.name for one in real.parent.glob("*.rules") if one.is_file()))
+    except OSError as error:
+        raise place.error(f'"{written}" cannot be read ({error.strerror})', " Check its path.") from None
+    raise place.error(f'there is no file "{written}"', near or " Give its path from the folder of this file.")
+
+
+def _real(path: Path) -> Path:
+    """`Path.resolve` raises on a loop of links."""
+    return Path(os.path.realpath(path))

@@ -16,6 +16,10 @@ _HEADER = re.compile(r'rule\s+"(\s*[^"\s][^"]*)"\s*(.*)', re.IGNORECASE)
 _PRIORITY = re.compile(r"priority\s+-?[0-9]{1,9}", re.IGNORECASE)
 _DESCRIPTION = re.compile(r'description\s+"[^"]*"', re.IGNORECASE)
 _ENABLED = re.compile(r"enabled\s+(true|false)", re.IGNORECASE)
+_SETTING_AND_MORE = re.compile(
+    rf"({_PRIORITY.pattern}|{_DESCRIPTION.pattern}|{_ENABLED.pattern})\s+(?=(?:priority|description|enabled|when)\b)",
+    re.IGNORECASE,
+)
 _INCLUDE = re.compile(r'include\s+"([^"]+)"', re.IGNORECASE)
 _KEYWORD = re.compile(r"(when|then|end)\b\s*(.*)", re.IGNORECASE | re.ASCII)
 _NEXT = {"rule": "when", "when": "then", "then": "end"}
@@ -44,6 +48,9 @@ class _OpenRule:
     bodies: dict[str, list[Line]] = field(default_factory=lambda: {"when": [], "then": []})
 
     def read(self, line: Line) -> None:
+        while self.section == "rule" and (setting := _SETTING_AND_MORE.match(line.text)):
+            self._set(setting[1], self.place.at(line.number))
+            line = Line(line.number, line.text[setting.end() :])
         if keyword := _KEYWORD.fullmatch(line.text):
             self._enter(keyword[1].lower(), self.place.at(line.number))
             if not keyword[2]:
@@ -71,16 +78,16 @@ class _OpenRule:
     def _set(self, text: str, place: Place) -> None:
         word = re.split(r"\W", text.lower())[0]
         if word == "priority" and not _PRIORITY.fullmatch(text):
-            raise place.error("a malformed priority", " Write a whole number on its own, as in: priority 10")
+            raise place.error("a malformed priority", " Write a whole number, as in: priority 10")
         if word == "description" and not _DESCRIPTION.fullmatch(text):
             raise place.error("a malformed description", ' Write it on one line, as in: description "What it is for"')
-        if word == "enabled" and not _ENABLED.fullmatch(text):
+        if word in ("enabled", "disabled") and not _ENABLED.fullmatch(text):
             raise place.error("a malformed switch", " To turn the rule off, write: enabled false")
         if word not in ("priority", "description", "enabled"):
             hint = did_you_mean(word, ["when", "priority", "description", "enabled"])
             raise place.error(f'expected "when" but found "{text}"', hint)
         if word in self.settings:
-            raise place.error(f"a second {word}", " Keep one.")
+            raise place.error(f"a second {'switch' if word == 'enabled' else word}", " Keep one.")
         self.settings[word] = text
 
     def unfinished(self) -> KgError:
@@ -101,6 +108,8 @@ def blocks(path: str, text: str) -> Iterator[Block]:
         line = Line(number, without_comment(written, place))
         if not line.text or (rule is None and _INCLUDE.fullmatch(line.text)):
             continue
+        if _INCLUDE.fullmatch(line.text):
+            raise place.error("an include", " Put it outside any rule.")
         if rule is None and line.text.lower().startswith("include"):
             raise place.error("a malformed include", ' Write it as in: include "../../shared/finance.rules"')
         if _RULE.match(line.text):

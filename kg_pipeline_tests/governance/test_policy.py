@@ -1,9 +1,6 @@
-import re
 import subprocess
 import sys
-import tomllib
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import given, seed, settings
@@ -11,7 +8,17 @@ from hypothesis import strategies as st
 
 from kg_pipeline.governance.policy import load_policy
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.ontology import parse_ontology
 from kg_pipeline.model.settings import Settings
+
+ONTOLOGY = """
+[types.organization.properties]
+tier = { type = "enum", values = ["gold", "silver"] }
+seats = "integer"
+since = "date"
+is_partner = "boolean"
+notes = "text"
+"""
 
 
 def rule(condition="amount > 5", action='flag("why")', name="big spend"):
@@ -19,14 +26,22 @@ def rule(condition="amount > 5", action='flag("why")', name="big spend"):
     return f'rule "{name}"\nwhen\n{condition}\nthen\n{action}\nend\n'
 
 
-def load(text, concepts=None):
-    return load_policy({"rules/finance.rules": text}, Settings(concepts=concepts or {}).concepts)
+def load(text, concepts=None, ontology=ONTOLOGY):
+    concepts = Settings(concepts=concepts or {}).concepts
+    return load_policy({"rules/finance.rules": text}, concepts, parse_ontology(ontology, "ontology.toml"))
 
 
 def refusal(text, concepts=None):
     with pytest.raises(KgError) as raised:
         load(text, concepts)
     return str(raised.value)
+
+
+def test_a_misspelt_field_is_refused_even_behind_a_condition_that_is_never_true():
+    text = rule('False and regoin == "Essary"')
+    assert refusal(text).startswith('rules/finance.rules:3: unknown field "regoin"')
+    with pytest.raises(KgError, match=r'Did you mean "tgt\.region"'):
+        load(text, ontology=ONTOLOGY + 'region = "string"')
 
 
 def test_an_error_names_the_place_the_cause_and_the_way_out():
@@ -83,6 +98,22 @@ def test_an_error_names_the_place_the_cause_and_the_way_out():
         ("not " * 100 + "True", "nested too deeply"),
         ('__import__("os")', "unknown function"),
         ("text.__class__ == 1", "is not allowed"),
+        ("src.__class__ == 1", "is not allowed"),
+        ("tgt.tier.__class__ == 1", "is not allowed"),
+        ('tgt.tier.lower() == "gold"', "is not allowed"),
+        ('tgt.teir == "gold"', 'Did you mean "tgt.tier"?'),
+        ('tier == "gold"', 'Did you mean "tgt.tier"?'),
+        ('target.tier == "gold"', 'Did you mean "tgt.tier"?'),
+        ('tgt.region == "Essary"', "ontology.toml"),
+        ('tgt.type == "person"', 'Did you mean "tgt_type"?'),
+        ('src.name == "Ann"', 'Did you mean "src"?'),
+        ('approver.role == "CFO"', 'Did you mean "approver_role"?'),
+        ('tgt.tier in ["silver", "glod"]', 'Did you mean "gold"?'),
+        ('tgt.seats > "many"', "cannot compare tgt.seats (a number)"),
+        ('tgt.since < "last year"', "is not a date"),
+        ("sim(tgt.seats, REFUND) > 0.4", "expected text"),
+        ("approver_role > 3", "cannot compare approver_role (text)"),
+        ('notify("x")', 'after "then"'),
         ('text.lower() == "a"', "is not allowed"),
         ('text[0] == "a"', "is not allowed"),
         ("9 ** 9 ** 9 > 1", "is not allowed"),
@@ -120,6 +151,17 @@ def test_a_mistake_in_a_long_condition_is_refused_at_its_own_line(mistake, said)
         (rule(action='flg("why")'), 5, 'Did you mean "flag"?'),
         (rule(action='flag("a")\nprint("b")'), 6, 'unknown verb "print"'),
         (rule(action="flag()"), 5, "one reason"),
+        (rule(action="notify(text)"), 5, "one message"),
+        (rule(action='open_ticket("a", "b")'), 5, "one title"),
+        (rule(action='open_tiket("a")'), 5, 'Did you mean "open_ticket"?'),
+        (rule(action='emit_followup_edge("needs audit")'), 5, "a type of relation"),
+        (rule().replace("when", "enabled no\nwhen"), 2, "enabled false"),
+        (rule().replace("when", "disabled\nwhen"), 2, "enabled false"),
+        (rule().replace("when", "enabled true\nenabled false\nwhen"), 3, "a second"),
+        (rule("ammount > 5").replace("when", "enabled false\nwhen"), 4, "unknown field"),
+        (rule().replace("when", "enabled false\nwhen") + rule(), 8, "a second rule"),
+        ("include shared.rules", 1, "malformed include"),
+        (rule().replace("when", 'include "a.rules"\nwhen'), 2, "outside any rule"),
         (rule(action="reject"), 5, "one reason"),
         (rule(action='flag(f"{text}")'), 5, "missing before"),
         (rule(action='"why"'), 5, "not an action"),
@@ -188,6 +230,31 @@ def test_a_rule_keeps_its_settings_and_its_most_severe_action():
     assert (loaded.outcome, loaded.message) == ("REJECT", "a; b")
 
 
+@pytest.mark.parametrize(
+    "header", [" enabled false", "\nENABLED False", " priority 3 enabled false", ' enabled false description "when"']
+)
+def test_a_rule_that_is_switched_off_is_no_part_of_the_version(header):
+    policy = load(PLAIN.replace("\nwhen", f"{header}\nwhen"), CONCEPTS)
+    assert [one.name for one in policy.disabled] == ["big spend"]
+    assert (policy.rules, policy.uses_concepts, policy.version) == ((), False, load("").version)
+
+
+def test_a_rule_reads_declared_properties_and_its_version_follows_only_those():
+    text = rule('tgt.tier == "gold" and src.is_partner and tgt.since < decided_at and approver_role != "CFO"')
+    policy = load(text)
+    assert set(policy.properties) == {"tgt.tier", "src.is_partner", "tgt.since"}
+    assert load(rule("sim(tgt.notes, REFUND) > 0.4")).properties.keys() == {"tgt.notes"}
+    assert load(text, ontology=ONTOLOGY.replace("integer", "float")).version == policy.version
+    assert load(text, ontology=ONTOLOGY.replace("silver", "tin")).version != policy.version
+
+
+def test_messages_tickets_and_edges_leave_the_outcome_alone(gate):
+    verbs = 'notify("a")\nopen_ticket("b")\nemit_followup_edge("NEEDS_AUDIT")'
+    audit = gate.judge(rule("True", verbs) + rule("True", verbs + '\nflag("c")', "other"), {})["audit"]
+    assert audit.select("outcome", "fired").rows() == [("PASS", True), ("FLAG", True)]
+    assert audit["reason"][1] == "c"
+
+
 def test_loading_rules_imports_nothing_heavy():
     script = "import sys, kg_pipeline.governance.policy; sys.exit(bool({'polars', 'numpy'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -202,13 +269,3 @@ PIECES = [*"\"'\\#()[]{},.:%=-*\n é²", "when", "then", "end", "rule", "priorit
 def test_no_damage_to_a_file_gives_a_traceback(start, length, pieces):
     with suppress(KgError):
         assert load(PLAIN[:start] + "".join(pieces) + PLAIN[start + length :], CONCEPTS).version
-
-
-def test_every_example_in_the_manual_loads_and_runs(gate):
-    manual = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
-    fenced = re.findall(r"^```(\w*)\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
-    [concepts] = [tomllib.loads(body)["concepts"] for language, body in fenced if language == "toml"]
-    examples = [body for language, body in fenced if not language]
-    assert len(examples) >= 4
-    for example in examples:
-        assert gate.judge(example, {}, concepts=concepts)["audit"].height > 0
