@@ -1,7 +1,7 @@
-"""Rules that are well formed, but compare a field with a value that it will hardly ever have."""
+"""The linter: rules that are well formed, but hardly test what their author meant."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import product
 
 from kg_pipeline.governance.rules import Constant, Field, Operation, Rule, terms
@@ -18,15 +18,33 @@ _PAST_TENSES = {
 }
 
 
-def cautions(rules: tuple[Rule, ...], relation_types: set[str]) -> Iterator[Notice]:
-    """`relation_types` are those that the workspace's decisions have."""
+def cautions(
+    rules: tuple[Rule, ...], relation_types: set[str], currencies: Collection[str | None] = ()
+) -> Iterator[Notice]:
+    """`relation_types` and `currencies` are those that the workspace's decisions have."""
+    codes = sorted({code for code in currencies if code})
     for rule in rules:
-        for term in terms(rule.condition):
-            if isinstance(term, Operation) and term.operator in _COMPARISONS:
-                fields = [one.name for one in term.operands if isinstance(one, Field)]
-                values = [one.value for one in term.operands if isinstance(one, Constant)]
-                found = (_caution(field, value, relation_types) for field, value in product(fields, values))
-                yield from (Notice(f'rule "{rule.name}"', caution) for caution in found if caution)
+        for caution in dict.fromkeys(_about(rule, relation_types, codes)):
+            yield Notice(f'rule "{rule.name}"', caution)
+
+
+def _about(rule: Rule, relation_types: set[str], currencies: list[str]) -> Iterator[str]:
+    for term in terms(rule.condition):
+        if isinstance(term, Operation) and term.operator in _COMPARISONS:
+            fields = [one.name for one in term.operands if isinstance(one, Field)]
+            values = [one.value for one in term.operands if isinstance(one, Constant)]
+            yield from filter(None, (_caution(*pair, relation_types) for pair in product(fields, values)))
+            if len(currencies) > 1 and "currency" not in rule.fields and _weighs_amount(term):
+                yield (
+                    f"it tests amount but not currency, and the decisions are in {', '.join(currencies)}. "
+                    f'Nothing is converted, so add a test such as: and currency == "{currencies[0]}"'
+                )
+
+
+def _weighs_amount(comparison: Operation) -> bool:
+    """Whether there is an amount, and whether it is above zero, are the same in every currency."""
+    neutral = (Field("amount"), Constant(None), Constant(0.0))
+    return Field("amount") in terms(comparison) and not all(one in neutral for one in comparison.operands)
 
 
 def _caution(field: str, value: object, relation_types: set[str]) -> str | None:

@@ -51,7 +51,7 @@ def _build(project: Project) -> Receipt:
         for name, outcome in (("passed", PASS), ("flagged", FLAG), ("rejected", REJECT))
     }
     counts |= {"decisions": outcomes.len(), "rules": len(project.policy.rules)}
-    warnings = list(cautions(project.policy.rules, set(statements["relation_type"].unique())))
+    warnings = list(cautions(project.policy.rules, set(statements["relation_type"]), set(statements["currency"])))
     return Receipt(_inputs(project), project.derived.write(tables), counts, {"warnings": warnings})
 
 
