@@ -1,1 +1,207 @@
 """`kg rules`: commands that look into the rules."""
+
+import json
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from kg_pipeline.cli.answers import COLOURS
+from kg_pipeline.cli.app import SOME_FAILED, Call, named, rules
+from kg_pipeline.cli.terminal import counted, quoted, safe, styled
+
+Row = dict[str, Any]
+_NO_RULES = "There are no rules, so every decision passes. Write some in rules/NAME.rules."
+_CHANGES = ("added", "changed", "removed", "switched_on", "switched_off")
+
+
+def _outcome(outcome: str) -> str:
+    return styled(outcome, fg=COLOURS[outcome], bold=True)
+
+
+def _title(row: Row) -> str:
+    place = styled(f"{row['file']}:{row['line']}", fg="cyan")
+    return f"{styled(row['name'], bold=True)}  {place}"
+
+
+def _names(names: list[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+@named("list", rules)
+def list_rules(call: Call) -> None:
+    """List the rules, with their places and what they do."""
+    found = call.workspace().rules()
+    call.answer(found, (line for rule in found for line in _rule_lines(rule)), _NO_RULES)
+
+
+def _rule_lines(rule: Row) -> Iterator[str]:
+    state = rule["outcome"] if rule["enabled"] else "off"
+    priority = f"  priority {rule['priority']}" if rule["priority"] else ""
+    yield f"{click.style(f'{state:<6}', fg=COLOURS.get(state), bold=True)}  {_title(rule)}{priority}"
+    if rule["description"]:
+        yield quoted(rule["description"], 8)
+    yield from (quoted(f'{action["verb"]}("{action["message"]}")', 8) for action in rule["actions"])
+
+
+@named("check", rules)
+def check(call: Call) -> None:
+    """Lint the rules, and try them on their examples and on history.
+
+    Examples are in rules/*.examples.toml. Nothing is changed. Exits with 1 if an example fails, and with 2 if a rule
+    or an example does not load.
+    """
+    found = call.workspace().check_rules()
+    call.answer(found, _check_lines(found))
+    if not found["ok"]:
+        sys.exit(SOME_FAILED)
+
+
+def _check_lines(found: Row) -> Iterator[str]:
+    failed = [example for example in found["examples"] if not example["ok"]]
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in found["outcomes"].items())
+    tried = [rule for rule in found["rules"] if rule["enabled"] and found["decisions"]]
+    for heading, lines in (
+        (
+            f"On {counted(found['decisions'], 'decision')} so far: {outcomes}",
+            [line for rule in tried for line in _record_lines(rule, found)],
+        ),
+        ("Switched off", [_title(rule) for rule in found["rules"] if not rule["enabled"]]),
+        ("Warnings", [line for warning in found["warnings"] for line in _warning_lines(warning)]),
+        ("Failed examples", [line for one in failed for line in _failure_lines(one, found["switched_off"])]),
+    ):
+        if lines:
+            yield from (styled(heading, underline=True), *lines, "")
+    if not found["rules"]:
+        yield _NO_RULES
+    elif not found["decisions"]:
+        yield "There are no decisions yet to try the rules on; `kg run` finds them."
+    total = len(found["examples"])
+    examples = f"{total - len(failed):,} of {counted(total, 'example')} passed" if total else "no examples"
+    yield f"{counted(len(found['rules']), 'rule')} loaded, {counted(len(found['warnings']), 'warning')}, {examples}."
+
+
+def _record_lines(rule: Row, found: Row) -> Iterator[str]:
+    yield _title(rule)
+    if rule["name"] in found["never_tested"]:
+        yield click.style(quoted("never fired, and always had nothing to test"), fg="yellow")
+    elif rule["fired"]:
+        yield quoted(f"fired on {rule['fired']:,}")
+    else:
+        yield click.style(quoted("never fired"), fg="yellow")
+    if rule["not_evaluated"]:
+        causes = ", ".join(f"{cause} in {count:,}" for cause, count in rule["causes"].items())
+        yield quoted(f"could not be evaluated on {rule['not_evaluated']:,}: {causes}")
+    if rule["nothing_to_test"]:
+        absent = ", ".join(f"{field} is absent in {count:,}" for field, count in rule["absent"].items())
+        yield quoted(f"nothing to test on {rule['nothing_to_test']:,}: {absent}")
+
+
+def _warning_lines(warning: Row) -> Iterator[str]:
+    place = styled(warning["place"], fg="cyan")
+    yield f"{styled(warning['rule'], bold=True)}  {place}" if warning["rule"] else place
+    yield quoted(warning["reason"])
+
+
+def _failure_lines(example: Row, switched_off: list[str]) -> Iterator[str]:
+    expected, fire = example["expected"]["outcome"], example["expected"]["fire"]
+    yield _title(example)
+    if expected != example["outcome"]:
+        yield f"    expected {_outcome(expected)}, got {_outcome(example['outcome'])}"
+    if fire not in (None, example["fired"]):
+        yield quoted(f"expected {_names(fire) or 'no rule'} to fire, but {_names(example['fired']) or 'none'} did")
+    yield from (quoted(f'rule "{name}" is switched off') for name in fire or () if name in switched_off)
+    for entry in example["audit"]:
+        # With no word on which rule was meant, a pass may be the fault of any.
+        is_suspect = entry["rule"] in fire if fire else example["outcome"] == "PASS"
+        if is_suspect or entry["fired"] is not False:
+            said = f"fired: {entry['reason']}" if entry["fired"] else entry["reason"] or "did not fire"
+            score = f" ({entry['matched_concept']} scored {entry['score']:g})" if entry["score"] is not None else ""
+            yield quoted(f'rule "{entry["rule"]}": {said}{score}')
+    yield quoted("read as: " + ", ".join(f"{name} {value}" for name, value in example["read"].items()))
+
+
+@named("sim", rules)
+@click.argument("text", nargs=-1, required=True)
+@click.option("--polarity", metavar="affirmed|denied|proposed", help="By default, the one that the words give.")
+def sim(call: Call, text: tuple[str, ...], polarity: str | None) -> None:
+    """Score a label or a phrase against every concept, as sim() would."""
+    found = call.workspace().sim(" ".join(text), polarity)
+    call.answer(found, _score_lines(found))
+
+
+def _score_lines(found: Row) -> Iterator[str]:
+    def cell(match: Row) -> str:
+        nearest = f' "{match["nearest"]}"' if match["nearest"] else ""
+        return f"{match['score']:.4f} by {match['matched_by']}{nearest}"
+
+    rows = [("concept", f"as relation_type, {found['polarity']}", "as topic alone")]
+    rows += [(row["concept"], cell(row["label"]), cell(row["topic"])) for row in found["concepts"]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    heading, *lines = (safe("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows)
+    yield from (click.style(heading, bold=True), *lines, "", f"Model: {safe(found['model'])}")
+
+
+@named("history", rules)
+@click.argument("version", required=False)
+def history(call: Call, version: str | None) -> None:
+    """List the versions that have been in force, or show one's files.
+
+    A verdict names its version in the column `policy`. The first few characters are enough.
+    """
+    if version is None:
+        found = call.workspace().rule_history()
+        lines = (line for entry in found for line in _version_lines(entry))
+        call.answer(found, lines, "No rules have been in force yet. `kg run` puts them in force.")
+    else:
+        entry = call.workspace().rule_version(version)
+        call.answer(entry, _file_lines(entry))
+
+
+def _version_heading(entry: Row) -> str:
+    current = "  ← current" if entry["current"] else ""
+    return f"{styled(entry['version'][:12], bold=True)}  {entry['at']}  {counted(len(entry['rules']), 'rule')}{current}"
+
+
+def _version_lines(entry: Row) -> Iterator[str]:
+    yield _version_heading(entry)
+    changes = {change.replace("_", " "): entry[change] for change in _CHANGES}
+    touched = {name for names in changes.values() for name in names}
+    changes["concepts changed"] = entry["concepts_changed"]
+    changes["unchanged"] = [name for name in entry["rules"] if name not in touched]
+    yield from (quoted(f"{change}: {_names(names)}", longest=2000) for change, names in changes.items() if names)
+    if entry["ontology_changed"]:
+        yield quoted("the types in ontology.toml changed")
+
+
+def _file_lines(entry: Row) -> Iterator[str]:
+    """All but the files is a comment, so that the output can be saved as rules."""
+    yield f"# {_version_heading(entry)}"
+    for name, words in entry["concepts"].items():
+        yield styled(f"# concept {name} = {json.dumps(words, ensure_ascii=False)}")
+    for name, text in entry["files"].items():
+        yield from ("", styled(f"# {name}", fg="cyan"), safe(text).rstrip())
+
+
+@named("enable", rules)
+@click.argument("name")
+def enable(call: Call, name: str) -> None:
+    """Switch a rule on, by editing its file."""
+    _switch(call, name, enabled=True)
+
+
+@named("disable", rules)
+@click.argument("name")
+def disable(call: Call, name: str) -> None:
+    """Switch a rule off, by editing its file."""
+    _switch(call, name, enabled=False)
+
+
+def _switch(call: Call, name: str, *, enabled: bool) -> None:
+    rule = call.workspace().switch_rule(name, enabled=enabled)
+    state = "on" if enabled else "off"
+    said = (
+        f"is now {state}. `kg diff` shows the effect; `kg run` applies it" if rule["changed"] else f"is already {state}"
+    )
+    call.answer(rule, [styled(f'{rule["file"]}:{rule["line"]}: rule "{name}" {said}.')])

@@ -1,7 +1,62 @@
-"""Looking into the rules."""
+"""Looking into the rules, and switching them."""
 
+from typing import Any
+
+from kg_pipeline.model.errors import KgError, did_you_mean
+from kg_pipeline.storage.paths import Paths
 from kg_pipeline.workspace.base import Base
 
 
 class Governing(Base):
-    pass
+    def rules(self) -> list[dict[str, Any]]:
+        """The rules as they are written now, those that are switched off last."""
+        from kg_pipeline.query.rule_listing import list_rules
+
+        return list_rules(self._open().policy)
+
+    def check_rules(self) -> dict[str, Any]:
+        """Lint the rules, and try them on their examples and on every decision so far. Changes nothing.
+
+        `ok` is false if an example fails. A rule or an example that does not load raises `KgError`.
+        """
+        from kg_pipeline.query.rule_checks import check
+
+        return check(self._open())
+
+    def sim(self, text: str, polarity: str | None = None) -> dict[str, Any]:
+        """The text's score against each concept. Without a polarity, it has the one that its words give."""
+        from kg_pipeline.query.rule_scores import scores
+
+        return scores(self._open(), text, polarity)
+
+    def switch_rule(self, name: str, *, enabled: bool) -> dict[str, Any]:
+        """Edit the rule's file, and return the rule with whether it `changed`. The next run applies it."""
+        from kg_pipeline.governance.switches import switch
+        from kg_pipeline.storage.lock import commit_lock
+
+        # Two switches in one file must not undo each other.
+        with commit_lock(Paths(self.path)):
+            policy = self._open().policy
+            if name not in policy.places:
+                hint = did_you_mean(name, policy.places) or " `kg rules list` names them."
+                raise KgError(f'there is no rule "{name}".{hint}')
+            if changed := any(rule.name == name for rule in policy.rules) != enabled:
+                switch(self.path, policy.places[name], enabled)
+            return next(rule for rule in self.rules() if rule["name"] == name) | {"changed": changed}
+
+    def rule_history(self) -> list[dict[str, Any]]:
+        """Each version of the rules that a run put in force, oldest first. It needs only the log."""
+        from kg_pipeline.query.rule_history import versions
+        from kg_pipeline.storage.log import Log
+
+        found = versions(Log(Paths(self.path)))
+        if found:
+            self._warn_of_old_verdicts()
+        return found
+
+    def rule_version(self, version: str) -> dict[str, Any]:
+        """One entry of the history, by its version or the start of it, with its files, concepts and ontology."""
+        from kg_pipeline.query.rule_history import one_version
+        from kg_pipeline.storage.log import Log
+
+        return one_version(Log(Paths(self.path)), version)

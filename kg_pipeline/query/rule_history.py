@@ -1,0 +1,89 @@
+"""The versions of the rules that have been in force.
+
+The log outlives the language, so old files are only cut into rules and compared word by word. They are never loaded.
+"""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.storage.log import Log
+
+Row = dict[str, Any]
+_HEADER = re.compile(r'^[ \t\ufeff]*rule\s+(?:"([^"\n]*)"|([^\n#]+))', re.IGNORECASE | re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t]*include\s+".*', re.IGNORECASE | re.MULTILINE)
+_WORD = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|#.*|\w+|\S""")
+
+
+class _Written(NamedTuple):
+    words: list[str]
+    is_enabled: bool
+
+
+def versions(log: Log) -> list[Row]:
+    """Oldest first, each with what sets it apart from the one before. A version that came back is listed again."""
+    events = log.scan("policies").collect().to_dicts()
+    return [
+        {"version": event["version"], "at": event["at"], "current": event is events[-1]} | _changes(before, event)
+        for before, event in zip([{}, *events], events, strict=False)
+    ]
+
+
+def one_version(log: Log, prefix: str) -> Row:
+    """As it last came into force, with its files."""
+    pairs = zip(versions(log), log.scan("policies").collect().to_dicts(), strict=False)
+    matching = {row["version"]: (row, event) for row, event in pairs if row["version"].startswith(prefix.lower())}
+    if not matching:
+        raise KgError(f'no version of the rules starts with "{prefix}". `kg rules history` lists them.')
+    if len(matching) > 1:
+        raise KgError(f'several versions start with "{prefix}": {", ".join(matching)}. Give more of one.')
+    [(row, event)] = matching.values()
+    return row | {part: _part(event, part) for part in ("files", "concepts", "ontology")}
+
+
+def _changes(before: Row, after: Row) -> Row:
+    old, new = _rules(before), _rules(after)
+    was_on, is_on = ({name for name, rule in rules.items() if rule.is_enabled} for rules in (old, new))
+    both = old.keys() & new.keys()
+    old_concepts, concepts = _part(before, "concepts"), _part(after, "concepts")
+    named = {*old_concepts, *concepts} if before else set()
+    return {
+        "rules": sorted(is_on),
+        "added": sorted(is_on - both),
+        "changed": sorted(name for name in is_on & both if old[name].words != new[name].words),
+        "removed": sorted(was_on - both),
+        "switched_on": sorted(both & (is_on - was_on)),
+        "switched_off": sorted(both & (was_on - is_on)),
+        "concepts_changed": sorted(name for name in named if old_concepts.get(name) != concepts.get(name)),
+        "ontology_changed": bool(before) and _types(before) != _types(after),
+    }
+
+
+def _part(event: Row, name: str) -> Row:
+    """A column that a later release added is null in older events."""
+    return dict(json.loads(event.get(name) or "{}"))
+
+
+def _types(event: Row) -> Row:
+    """Of the ontology, rules read only the properties of its types."""
+    return _part(event, "ontology").get("types") or {}
+
+
+def _rules(event: Row) -> dict[str, _Written]:
+    rules = {}
+    for text in _part(event, "files").values():
+        parts = _HEADER.split(_INCLUDE.sub("", text))
+        for quoted, bare, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+            rules[quoted or (bare or "").strip()] = _written(body)
+    return rules
+
+
+def _written(body: str) -> _Written:
+    words = [word for word in _WORD.findall(body) if not word.startswith("#")]
+    folded = [word.lower() for word in words]
+    header = folded[: folded.index("when")] if "when" in folded else folded
+    if "enabled" not in header:
+        return _Written(words, True)
+    at = header.index("enabled")
+    return _Written(words[:at] + words[at + 2 :], header[at + 1 : at + 2] != ["false"])
