@@ -71,16 +71,24 @@ def parse_examples(text: str, file: str, policy: Policy, ontology: Ontology) -> 
         try:
             example = Example.model_validate({key: _plain(table[key]) for key in table if key in _KEYS})
         except ValidationError as error:
-            found += [([str(one["loc"][0])], explain(one, lambda _: "")) for one in error.errors()]
+            found += [([str(one["loc"][0])], _explained(one)) for one in error.errors()]
         else:
             found += _unknown_names(example, policy, ontology)
             if first := next((one for one in examples if one.example.name == example.name), None):
                 found.append((["name"], f'a second example named "{example.name}". The first is at line {first.line}.'))
             examples.append(Placed(file, line, example))
-        mistakes += [f"{file}:{line + line_of(path, text[start : end or None]) - 1}: {said}" for path, said in found]
+        placed = sorted((line + line_of(path, text[start : end or None]) - 1, said) for path, said in found)
+        mistakes += [f"{file}:{number}: {said}" for number, said in placed]
     if mistakes:
         raise KgError("\n".join(mistakes))
     return examples
+
+
+def _explained(problem: Any) -> str:
+    # A section of that name would stand outside the example.
+    if problem["type"] == "dict_type":
+        return f'{problem["loc"][0]} must be a table, such as {{ tier = "gold" }}.'
+    return explain(problem, lambda _: "")
 
 
 def _unknown(key: str) -> str:

@@ -124,6 +124,7 @@ def _result(placed: Placed, decision: Row, audit: list[Row]) -> Row:
         "expected": {"outcome": example.outcome, "fire": fire},
         "outcome": decision["outcome"],
         "fired": fired,
-        "read": {name: decision[name] for name in _READ if decision[name] is not None},
+        "read": {name: decision[name] for name in _READ if decision[name] is not None}
+        | dict.fromkeys(decision["unreadable"], "unreadable"),
         "audit": audit,
     }

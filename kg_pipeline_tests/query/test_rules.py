@@ -59,6 +59,7 @@ def test_an_example_fails_if_the_wrong_rules_give_the_right_outcome(workspace):
         ("amount = 900", "start = 0", 9, 'unknown key "start"'),
         ("amount = 900", 'fire = ["limt"]', 9, 'Did you mean "limit"?'),
         ("amount = 900", 'tgt_properties = { tier = "gold" }', 9, "ontology.toml"),
+        ("amount = 900", 'tgt_properties = "gold"', 9, "must be a table"),
         ("[[example]]", "[[examples]]", 6, "[[example]]"),
         ('"big"', '"first"', 7, "The first is at line 1"),
     ],
