@@ -68,7 +68,7 @@ class _Work:
     def heed_cautions(self) -> None:
         """Each goes back once. 150% may be meant, so one that the model stands by is the person's to judge."""
         labels = set(self.statements["relation_type"].drop_nulls().unique())
-        found = [caution for _, caution in cautions((self.rule,), labels)]
+        found = [caution for _, caution in cautions((self.rule,), labels, set(self.statements["currency"]))]
         if self._loop.may_repair and not self._cautioned.issuperset(found):
             self._cautioned.update(found)
             raise FlawError("\n".join(found))

@@ -1,13 +1,12 @@
 """A workspace opened for work: its settings and rules as read at one moment, and its stores."""
 
-import os
 from collections.abc import Iterator, Mapping
 from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kg_pipeline.governance.includes import with_included
+from kg_pipeline.governance.includes import with_draft, with_included
 from kg_pipeline.governance.policy import Policy, load_policy
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.ontology import Ontology, parse_ontology
@@ -40,8 +39,11 @@ class Project:
 
     @cached_property
     def rule_files(self) -> dict[str, str]:
+        return with_included(self._own_rule_files(), self.paths.root, self._read)
+
+    def _own_rule_files(self) -> dict[str, str]:
         names = (path.relative_to(self.paths.root).as_posix() for path in _rule_files(self.paths.root / RULES_FOLDER))
-        return with_included({name: self._read(name) for name in sorted(names)}, self.paths.root, self._read)
+        return {name: self._read(name) for name in sorted(names)}
 
     def is_current(self) -> bool:
         """Whether the settings, the ontology and the rules still say what they did."""
@@ -63,11 +65,7 @@ class Project:
         trial = copy(self)
         trial.settings = overridden(self.settings, overrides)
         if rules is not None:
-            namesakes = [name for name in self.rule_files if Path(name).name == rules.name]
-            itself = [name for name in namesakes if (self.paths.root / name).resolve() == rules.resolve()]
-            kept = {name: text for name, text in self.rule_files.items() if name not in (itself or namesakes)}
-            name = Path(os.path.relpath(rules.absolute(), self.paths.root)).as_posix()
-            trial.rule_files = with_included(kept | {name: self._read(name)}, self.paths.root, self._read)
+            trial.rule_files = with_draft(self._own_rule_files(), rules, self.paths.root, self._read)
         trial.policy = load_policy(trial.rule_files, trial.settings.concepts, self.ontology)
         return trial
 

@@ -15,7 +15,7 @@ from kg_pipeline.model.documents import Document
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.supplied import SuppliedDecision
 from kg_pipeline.model.tables import table
-from kg_pipeline.pipeline.gating import _concept_model
+from kg_pipeline.pipeline.gating import concept_model
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.query.listings import Row
 from kg_pipeline.sources.decoding import UnreadableError, decode
@@ -43,7 +43,7 @@ def run_examples(project: Project) -> list[Row]:
     ]
     if not examples:
         return []
-    embedder = _concept_model(project, pin=False) if project.policy.uses_concepts else None
+    embedder = concept_model(project, pin=False) if project.policy.uses_concepts else None
     results = {}
     for batch in _batches(examples, project.policy):
         # Each has entities of its own, so that two examples may say different things of one name.

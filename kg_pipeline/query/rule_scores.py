@@ -6,7 +6,7 @@ from kg_pipeline.governance.concepts import catalogue
 from kg_pipeline.governance.similarity import Match, match_labels, match_texts
 from kg_pipeline.model.errors import KgError, check_choice
 from kg_pipeline.model.stance import Polarity, label_words, stance_of
-from kg_pipeline.pipeline.gating import _concept_model
+from kg_pipeline.pipeline.gating import concept_model
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.query.listings import Row
 
@@ -17,7 +17,7 @@ def scores(project: Project, text: str, polarity: str | None) -> Row:
         raise KgError("there is no word to score. Give a label or a phrase, such as SIGNED_OFF.")
     stance = stance_of(text) if polarity is None else polarity
     check_choice("polarity", stance, get_args(Polarity))
-    model = _concept_model(project, pin=False)
+    model = concept_model(project, pin=False)
     rows: list[Row] = [
         {
             "concept": name,

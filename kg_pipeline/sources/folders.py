@@ -87,7 +87,7 @@ def _add_file(path: Path, name: str, found: Inventory) -> None:
     suffix = path.suffix.lower()
     if suffix in FORMATS and path.is_file():
         found.files[name] = path
-    elif suffix != ".rules" or not name.startswith("rules/"):
+    elif not (name.startswith("rules/") and (suffix == ".rules" or name.endswith("examples.toml"))):
         reason = "rules are read only from rules/" if suffix == ".rules" else "not Markdown, plain text or JSON Lines"
         found.skipped.append(Notice(name, reason))
 

@@ -82,3 +82,14 @@ def test_a_draft_is_read_as_if_it_were_saved_over_its_namesake(workspace, tmp_pa
     workspace.write("../shared/finance.rules", "# old")
     workspace.write(f"../{draft}", text)
     assert with_draft({"rules/a.rules": SHARED}, tmp_path / draft, workspace.path, read) == files
+
+
+@pytest.mark.parametrize(("draft", "text"), [("a.rules", "# No include"), ("finance.rules", rule("percent > 0.3"))])
+def test_diff_follows_a_draft_that_drops_an_include_or_replaces_the_included_file(workspace, tmp_path, draft, text):
+    workspace.write("a.md", NOTE)
+    workspace.write("rules/a.rules", SHARED)
+    workspace.write("rules/a.examples.toml", "")
+    workspace.write("../shared/finance.rules", rule("percent > 0.2"))
+    assert workspace.run().skipped == []
+    workspace.write(f"../{draft}", text)
+    assert [flip["after"] for flip in workspace.diff(rules=tmp_path / draft)["verdicts"]] == ["PASS"]
