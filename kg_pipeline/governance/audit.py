@@ -1,70 +1,80 @@
-"""What one rule says about each decision, and why."""
+"""What one rule says about each decision, and why. Each distinct text is worded once, and rows get its code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
-from kg_pipeline.governance import facts
+from kg_pipeline.governance import facts, meaning
 from kg_pipeline.governance.expressions import Plan
-from kg_pipeline.governance.rules import FLAG, PASS, Constant, Field, Operation, Rule, Sim, Term
-from kg_pipeline.model.tables import SCHEMAS
+from kg_pipeline.governance.rules import Rule
+
+_FEW = 128
 
 
-def audit_rule(rule: Rule, frame: pl.LazyFrame, model_id: str | None) -> pl.LazyFrame:
-    """A row of the audit for each row of the facts."""
+def audit_rule(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl.Series]:
+    """The audit's columns that this rule fills, with a row for each row of the facts."""
     plan = Plan(rule.condition)
-    fired = plan.result.value
-    absent = {
-        f"{name} is absent": pl.col(name).is_null() & ~facts.unknown(name) for name in _fields_tested(rule.condition)
-    }
-    columns = {
-        "decision": pl.col("id"),
-        "rule": pl.lit(rule.name),
-        "outcome": pl.when(fired).then(pl.lit(rule.outcome)).when(~fired).then(pl.lit(PASS)).otherwise(pl.lit(FLAG)),
-        "reason": pl.when(fired)
-        .then(pl.lit(rule.message))
-        .when(~fired)
-        .then(_listing("Nothing to test: ", absent))
-        .otherwise(_listing("Could not be evaluated: ", plan.result.doubts)),
-        "fired": fired,
-        **_deciding_sim(plan, model_id),
-    }
-    typed = (columns.get(name, pl.lit(None)).cast(dtype).alias(name) for name, dtype in SCHEMAS["audit"].items())
-    return plan.run(frame).select(typed)
+    fired, tested, doubts = plan.result.value, meaning.fields_tested(rule), plan.result.doubts
+    signs = {"fired": fired.fill_null(False), "unknown": fired.is_null(), **doubts}
+    signs |= {f"no {name}": pl.col(name).is_null() & ~facts.unknown(name) for name in tested}
+    own = {"fired": fired, **_deciding_sim(plan)}
+    named = [rows.alias(f"?{sign}") for sign, rows in signs.items()]
+    found = plan.run(frame.lazy()).with_columns(*named, **own).select("^\\?.*$", *own).collect(engine="in-memory")
+
+    cases, codes = _cases(found.height, ((sign, found[f"?{sign}"]) for sign in signs))
+    results = [None if "unknown" in case else "fired" in case for case in cases]
+    reasons = [
+        meaning.reason(rule, result, [name for name in tested if f"no {name}" in case], case & doubts.keys())
+        for result, case in zip(results, cases, strict=True)
+    ]
+    return [
+        _repeated("rule", rule.name, found.height),
+        _coded("outcome", [meaning.outcome(rule, result) for result in results]).gather(codes),
+        _coded("reason", reasons).gather(codes),
+        *found.select(*own),
+        *([_repeated("model_id", model_id, found.height)] if plan.calls else []),
+    ]
 
 
-def _fields_tested(term: Term) -> Iterator[str]:
-    """The fields whose values a condition needs. Asking whether one is None needs no value."""
-    match term:
-        case Field(name) | Sim(name):
-            yield name
-        case Operation("==" | "among", operands) if Constant(None) in operands:
-            return
-        case Operation(_, operands):
-            for operand in operands:
-                yield from _fields_tested(operand)
+def _cases(height: int, signs: Iterable[tuple[str, pl.Series]]) -> tuple[list[frozenset[str]], pl.Series]:
+    """Sets of signs, and for each row the index of the set that holds in it."""
+    cases: list[frozenset[str]] = [frozenset()]
+    codes = np.zeros(height, np.uint32)
+    for sign, rows in signs:
+        if not rows.any():
+            continue
+        codes += codes
+        codes += rows.fill_null(False).to_numpy()
+        cases = [either for case in cases for either in (case, case | {sign})]
+        # Each sign doubles the cases, so drop those that no row has.
+        if len(cases) > _FEW:
+            occurs = np.bincount(codes) > 0
+            cases = [cases[index] for index in np.flatnonzero(occurs)]
+            codes = (occurs.cumsum() - 1).astype(np.uint32)[codes]
+    return cases, pl.Series(codes)
 
 
-def _listing(opening: str, causes: dict[str, pl.Expr]) -> pl.Expr:
-    """The causes that hold in each row; null where none does."""
-    if not causes:
-        return pl.lit(None, pl.String)
-    holding = [pl.when(rows).then(pl.lit(cause)) for cause, rows in causes.items()]
-    listed = pl.lit(opening) + pl.concat_str(holding, separator=", ", ignore_nulls=True)
-    return pl.when(pl.any_horizontal(causes.values())).then(listed)
+def _coded(name: str, texts: Sequence[str | None]) -> pl.Series:
+    return pl.Series(name, texts, pl.Categorical)
 
 
-def _deciding_sim(plan: Plan, model_id: str | None) -> dict[str, pl.Expr]:
+def _repeated(name: str, text: str | None, height: int) -> pl.Series:
+    return _coded(name, [text]).new_from_index(0, height)
+
+
+def _deciding_sim(plan: Plan) -> dict[str, pl.Expr]:
     if (deciding := plan.result.deciding_call) is None:
         return {}
 
     def of_deciding(values: list[pl.Expr]) -> pl.Expr:
+        if len(values) == 1:
+            return values[0]
         return pl.coalesce(pl.when(deciding == index).then(value) for index, value in enumerate(values))
 
     return {
-        "matched_concept": of_deciding([pl.lit(call.sim.concept) for call in plan.calls]),
+        "matched_concept": of_deciding([pl.lit(call.sim.concept, pl.Categorical) for call in plan.calls]),
         "score": of_deciding([facts.score(call.sim) for call in plan.calls]),
         "threshold": of_deciding([pl.lit(call.threshold, pl.Float64) for call in plan.calls]),
-        "model_id": pl.lit(model_id),
         "matched_by": of_deciding([facts.matched_by(call.sim) for call in plan.calls]),
     }

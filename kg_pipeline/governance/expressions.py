@@ -1,27 +1,17 @@
 """A condition as Polars expressions over the facts, in three-valued logic.
 
-A null number, text or date is absent, unless one of its doubts holds: then it is unknown.
-A test is never absent, so a null test is unknown, and Polars' own `and`, `or` and `not` do the rest.
+A null value is absent, unless one of its doubts holds: then it is unknown. An absent value is false as a test,
+so a null test is unknown, and Polars' own `and`, `or` and `not` do the rest. `single.py` is the same for one decision.
 """
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from kg_pipeline.governance import facts
+from kg_pipeline.governance import facts, meaning
+from kg_pipeline.governance.meaning import ARITHMETIC, ORDERINGS, Call
 from kg_pipeline.governance.rules import Constant, Field, Operation, Sim, Term
-
-_Binary = Callable[[pl.Expr, pl.Expr], pl.Expr]
-
-
-@dataclass(frozen=True)
-class Call:
-    """One use of `sim()`, and the number that it is compared with, if any."""
-
-    sim: Sim
-    threshold: float | None
 
 
 @dataclass(frozen=True)
@@ -49,7 +39,7 @@ class Plan:
     def __init__(self, condition: Term) -> None:
         self.calls: list[Call] = []
         self._steps: list[dict[str, pl.Expr]] = []
-        self.result = self._visit(condition, None)
+        self.result = self._store(self._test(condition))
 
     def run(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """The facts, with the columns that `result` refers to."""
@@ -57,18 +47,23 @@ class Plan:
             frame = frame.with_columns(**step)
         return frame
 
+    def _test(self, term: Term) -> Compiled:
+        test = self._visit(term, None)
+        return Compiled(test.value & ~test.absent, test.doubts) if isinstance(term, Field) else test
+
     def _visit(self, term: Term, threshold: float | None) -> Compiled:
         match term:
             case Constant(value):
                 return Compiled(pl.lit(value, pl.Float64 if isinstance(value, float) else None))
             case Field(name):
-                return Compiled(pl.col(name), _doubts_about(name))
-            case Sim(name):
+                return Compiled(pl.col(name), _doubts_about(term))
+            case Sim():
                 self.calls.append(Call(term, threshold))
-                names = [name, "polarity"] if name == "relation_type" else [name]
-                return Compiled(facts.score(term), _doubts_about(*names), pl.lit(len(self.calls) - 1, pl.Int32))
+                return Compiled(facts.score(term), _doubts_about(term), pl.lit(len(self.calls) - 1, pl.Int32))
+            case Operation("and" | "or" | "not" as name, operands):
+                return self._store(_apply(name, [self._test(operand) for operand in operands]))
             case Operation(name, operands):
-                threshold = _threshold(term)
+                threshold = meaning.threshold(term)
                 return self._store(_apply(name, [self._visit(operand, threshold) for operand in operands]))
 
     def _store(self, compiled: Compiled) -> Compiled:
@@ -85,16 +80,8 @@ class Plan:
         return Compiled(stored(compiled.value), doubts, None if call is None else stored(call))
 
 
-def _doubts_about(*names: str) -> dict[str, pl.Expr]:
-    cause = {"is_active": "is_active needs a date that is missing or unreadable"}
-    return {cause.get(name, f"{name} is unreadable"): facts.unknown(name) for name in names}
-
-
-def _threshold(operation: Operation) -> float | None:
-    if operation.operator not in (*_ORDERINGS, "=="):
-        return None
-    constants = (operand.value for operand in operation.operands if isinstance(operand, Constant))
-    return next((value for value in constants if isinstance(value, float)), None)
+def _doubts_about(term: Field | Sim) -> dict[str, pl.Expr]:
+    return {meaning.unreadable(name): facts.unknown(name) for name in meaning.inputs(term)}
 
 
 def _divide(left: pl.Expr, right: pl.Expr) -> pl.Expr:
@@ -104,10 +91,6 @@ def _divide(left: pl.Expr, right: pl.Expr) -> pl.Expr:
 
 def _contains(needle: pl.Expr, haystack: pl.Expr) -> pl.Expr:
     return haystack.str.contains(needle, literal=True)
-
-
-_ORDERINGS: dict[str, _Binary] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_ARITHMETIC: dict[str, _Binary] = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": _divide}
 
 
 def _apply(name: str, operands: Sequence[Compiled]) -> Compiled:
@@ -124,13 +107,13 @@ def _apply(name: str, operands: Sequence[Compiled]) -> Compiled:
         return Compiled(value, _doubts(operands), call)
     # Beside an absent operand the result is settled, whatever the other one holds.
     present = ~first.absent & ~last.absent
-    if name in _ARITHMETIC:
-        result = _ARITHMETIC[name](first.value, last.value)
+    if name in ARITHMETIC:
+        result = (_divide if name == "/" else ARITHMETIC[name])(first.value, last.value)
         doubts = _doubts(operands, present)
-        cause = "a division by zero" if name == "/" else "a number too large to compute"
+        cause = meaning.no_number(name)
         doubts[cause] = doubts.get(cause, pl.lit(False)) | ~result.is_finite().fill_null(True)
         return Compiled(pl.when(result.is_finite()).then(result), doubts, call)
-    test = _contains if name == "in" else _ORDERINGS[name]
+    test = _contains if name == "in" else ORDERINGS[name]
     return Compiled(present & test(first.value, last.value), _doubts(operands, present), call)
 
 

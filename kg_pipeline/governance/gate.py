@@ -11,23 +11,29 @@ from kg_pipeline.providers.embeddings import Embedder
 
 
 def judge(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embedder: Embedder | None) -> Tables:
-    """The `decisions` and `audit` tables. The embedder is needed only if the policy uses concepts."""
+    """The `decisions` and `audit` tables. The embedder is needed only if the policy uses concepts.
+
+    The audit runs rule after rule, so the rows of any one decision are in the order of the rules.
+    """
     audits = _audits(statements, entities, policy, embedder) if policy.rules and statements.height else []
-    outcome = _most_severe(audits)
-    decisions = statements.with_columns(outcome=outcome, needs_review=outcome == FLAG, policy=pl.lit(policy.version))
-    return {"decisions": conform("decisions", decisions), "audit": _by_decision(audits)}
+    decisions = statements.with_columns(outcome=_most_severe(audits), policy=pl.lit(policy.version))
+    decisions = decisions.with_columns(needs_review=pl.col("outcome") == FLAG)
+    audit = pl.concat(audits, rechunk=False) if audits else table("audit")
+    return {"decisions": conform("decisions", decisions), "audit": audit}
 
 
 def _audits(
     statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embedder: Embedder | None
 ) -> list[pl.DataFrame]:
-    facts = project(statements, entities)
-    for sim in dict.fromkeys(sim for rule in policy.rules for sim in rule.sims):
+    facts = project(statements, entities, policy)
+    if policy.uses_concepts:
         if embedder is None:
             raise ValueError("a policy that uses concepts needs an embedder")
-        facts = with_scores(facts, sim, policy.concepts[sim.concept], embedder)
+        facts = with_scores(facts, policy, embedder)
     model_id = embedder.id if embedder else None
-    return pl.collect_all(audit_rule(rule, facts.lazy(), model_id) for rule in policy.rules)
+    # All rules share the memory of the ids, and of the columns that they leave null.
+    blank = table("audit").clear(facts.height).with_columns(decision=facts["id"].rechunk())
+    return [blank.with_columns(audit_rule(rule, facts, model_id)) for rule in policy.rules]
 
 
 def _most_severe(audits: list[pl.DataFrame]) -> pl.Expr:
@@ -41,11 +47,3 @@ def _most_severe(audits: list[pl.DataFrame]) -> pl.Expr:
         .then(pl.lit(FLAG))
         .otherwise(pl.lit(PASS))
     )
-
-
-def _by_decision(audits: list[pl.DataFrame]) -> pl.DataFrame:
-    """One table a rule, interleaved so that a decision's rows are together."""
-    if not audits:
-        return table("audit")
-    row = pl.int_range(pl.len())
-    return pl.concat(audits).select(pl.all().gather(row % len(audits) * audits[0].height + row // len(audits)))

@@ -56,11 +56,13 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "violations": _texts("kind subject name problem document"),
     "statements": _STATEMENTS,
     "decisions": {**_STATEMENTS, "outcome": _TEXT, "needs_review": pl.Boolean(), "policy": _TEXT},
+    # A row for each rule and decision, rule after rule. It is the longest table by far, so its few texts are codes.
     "audit": {
-        **_texts("decision rule outcome reason matched_concept"),
+        "decision": _TEXT,
+        **dict.fromkeys(("rule", "outcome", "reason", "matched_concept"), pl.Categorical()),
         "score": _NUMBER,
         "threshold": _NUMBER,
-        **_texts("model_id matched_by"),
+        **dict.fromkeys(("model_id", "matched_by"), pl.Categorical()),
         "fired": pl.Boolean(),
     },
     "records": {**_texts("id class title fields owner"), **_EVIDENCE},

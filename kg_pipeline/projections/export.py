@@ -15,6 +15,14 @@ from kg_pipeline.storage.paths import EXPORT_MARKER, exported_files
 _JSON_COLUMNS = ("fields", "metadata", "properties")
 
 
+def for_users(name: str, frame: pl.DataFrame) -> pl.DataFrame:
+    """A stored table as it is handed out: the audit has plain text, and each decision's rows together."""
+    if name != "audit":
+        return frame
+    first_row = pl.col("row").min().over("decision")
+    return frame.with_row_index("row").sort(first_row, "row").drop("row").cast({cs.categorical(): pl.String})
+
+
 def _write_jsonl(frame: pl.DataFrame, file: BinaryIO) -> None:
     objects = [name for name in _JSON_COLUMNS if name in frame.columns]
     for row in frame.iter_rows(named=True):

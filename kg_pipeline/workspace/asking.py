@@ -79,9 +79,10 @@ class Asking(Base):
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables that `export` writes."""
         from kg_pipeline.model.tables import EXPORTED
+        from kg_pipeline.projections.export import for_users
 
         check_choice("table", name, EXPORTED)
-        return self._ask(lambda snapshot: snapshot[name])
+        return self._ask(lambda snapshot: for_users(name, snapshot[name]))
 
     def to_networkx(self, *, as_of: str | date | None = None) -> nx.MultiDiGraph[str]:
         """Entities as nodes; relations, and decisions that were not rejected, as edges keyed by their id.
@@ -97,10 +98,10 @@ class Asking(Base):
     def export(self, out: str | PathLike[str], *, format: str = "jsonl") -> list[Path]:
         """Write every table to the folder `out` as "jsonl", "csv" or "parquet". Returns the files."""
         from kg_pipeline.model.tables import EXPORTED
-        from kg_pipeline.projections.export import write_export
+        from kg_pipeline.projections.export import for_users, write_export
 
         self._warn_of_old_verdicts()
-        tables = self._ask(lambda snapshot: {name: snapshot[name] for name in EXPORTED})
+        tables = self._ask(lambda snapshot: {name: for_users(name, snapshot[name]) for name in EXPORTED})
         return write_export(tables, format, at_home(out))
 
 

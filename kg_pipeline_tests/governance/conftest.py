@@ -1,20 +1,25 @@
+import json
+
 import pytest
 
 from kg_pipeline.governance.gate import judge
 from kg_pipeline.governance.policy import load_policy
+from kg_pipeline.model.ontology import Ontology
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import Settings
 from kg_pipeline.model.tables import table
 from kg_pipeline.providers.embeddings import load_concept_model
 
-ENTITIES = table(
-    "entities",
-    [
-        {"id": "e-1", "name": "Isbet Marlune", "type": "person"},
-        {"id": "e-2", "name": "Quorvane", "type": "organization"},
-    ],
-)
+PROPERTIES = {"tier": "string", "seats": "float", "vip": "boolean", "renews": "date"}
+ONTOLOGY = Ontology(types={"organization": {"properties": PROPERTIES}})
 APPROVAL = {"src": "e-1", "tgt": "e-2", "relation_type": "APPROVES", "polarity": "affirmed"}
+
+
+def entity(id, name, type="person", aliases=(), **properties):
+    return {"id": id, "name": name, "type": type, "aliases": list(aliases), "properties": json.dumps(properties)}
+
+
+ENTITIES = [entity("e-1", "Isbet Marlune"), entity("e-2", "Quorvane", "organization")]
 
 
 class Gate:
@@ -23,15 +28,18 @@ class Gate:
     def __init__(self, embedder):
         self.embedder = embedder
 
-    def judge(self, rules, *decisions, concepts=None):
-        policy = load_policy({"rules/test.rules": rules}, Settings(concepts=concepts or {}).concepts)
-        statements = table("statements", ({"id": f"d-{n}", **APPROVAL, **own} for n, own in enumerate(decisions)))
-        return judge(statements, ENTITIES, policy, self.embedder if policy.uses_concepts else None)
+    def policy(self, rules, concepts=None):
+        return load_policy({"rules/test.rules": rules}, Settings(concepts=concepts or {}).concepts, ONTOLOGY)
 
-    def audit(self, condition, concepts=None, **decision):
+    def judge(self, rules, *decisions, concepts=None, entities=ENTITIES):
+        policy = self.policy(rules, concepts)
+        statements = table("statements", ({"id": f"d-{n}", **APPROVAL, **own} for n, own in enumerate(decisions)))
+        return judge(statements, table("entities", entities), policy, self.embedder if policy.uses_concepts else None)
+
+    def audit(self, condition, concepts=None, entities=ENTITIES, **decision):
         """The audit's row for one decision and a rule that rejects, so that FLAG can only mean unknown."""
         rules = f'rule "r"\nwhen\n{condition}\nthen\nreject("because")\nend'
-        return self.judge(rules, decision, concepts=concepts)["audit"].row(0, named=True)
+        return self.judge(rules, decision, concepts=concepts, entities=entities)["audit"].row(0, named=True)
 
 
 @pytest.fixture(scope="session")

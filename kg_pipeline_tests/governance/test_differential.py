@@ -1,79 +1,77 @@
 """business-rule-engine's own evaluator is the reference for decisions that lack nothing."""
 
+from functools import cache
+from itertools import chain
+from types import SimpleNamespace
+
 from business_rule_engine import RuleParser
 from hypothesis import given, seed, settings
-from hypothesis import strategies as st
 
-NUMBERS = st.sampled_from([0.0, 0.1, 0.15, 0.3, 1.0, 3.0, 10.0, -2.0, 500.0])
-TEXTS = st.sampled_from(["", "slack", "Slack", "slack thread", "é.*", 'it\'s "#1"'])
-DATES = st.sampled_from(["2025-12-31", "2026-01-01", "2026-09-30"])
-POLARITIES = st.sampled_from(["affirmed", "denied", "proposed"])
-VALUES = {
-    **dict.fromkeys(["amount", "percent", "confidence_score"], NUMBERS),
-    **dict.fromkeys(["approved_via", "text"], TEXTS),
-    **dict.fromkeys(["decided_at", "valid_from", "valid_until"], DATES),
-    "polarity": POLARITIES,
-}
-EQUALITIES = st.sampled_from(["==", "!="])
-COMPARISONS = st.sampled_from(["<", "<=", ">", ">=", "==", "!="])
-MEMBERSHIPS = st.sampled_from(["in", "not in"])
+from kg_pipeline.governance.concepts import catalogue
+from kg_pipeline.governance.fields import FIELDS
+from kg_pipeline.governance.similarity import match_labels, match_texts
+from kg_pipeline_tests.governance.conftest import PROPERTIES, entity
+from kg_pipeline_tests.governance.language import KINDS, POOLS, randoms, rules
 
 
-def written(template, *parts):
-    return st.builds(template.format, *parts)
+class Party(str):
+    """A name that has properties, as `tgt` and `tgt.tier` need."""
 
 
-def field(values):
-    return st.sampled_from([name for name, own in VALUES.items() if own is values])
+class Label(str):
+    """A relation type that knows its decision's polarity."""
 
 
-def operand(values):
-    return field(values) | values.map(repr)
+def drawn(random, n):
+    """One decision: as the engine's names, as a statement, and its entities."""
+    values = {name: random.choice(POOLS[kind]) for name, kind in KINDS.items()}
+    own = SimpleNamespace(**values)
+    names = {name: values[name] for name in FIELDS} | {
+        "confidence": own.confidence_score,
+        "confidence_score": own.confidence_score,
+        "evidence_count": random.randrange(4),
+        "is_active": own.valid_from <= own.decided_at <= own.valid_until,
+        "approved_by": f"approver {n}",
+        "relation_type": Label(own.relation_type),
+        "APPROVAL": "APPROVAL",
+    }
+    names["relation_type"].polarity = own.polarity
+    entities = [entity(f"a-{n}", names["approved_by"], role=own.approver_role)]
+    for end in ("src", "tgt"):
+        properties = {name: values[f"{end}.{name}"] for name in PROPERTIES}
+        entities.append(entity(f"{end}-{n}", values[end], values[f"{end}_type"], **properties))
+        names[end] = Party(values[end])
+        vars(names[end]).update(properties)
+    ends = {"src": f"src-{n}", "tgt": f"tgt-{n}", "relation_type": own.relation_type}
+    return names, names | ends | {"supporting_sentences": ["So."] * names["evidence_count"]}, entities
 
 
-numbers = st.recursive(
-    operand(NUMBERS),
-    lambda inner: written("({} {} {})", inner, st.sampled_from("+-*/"), inner) | written("-{}", inner),
-    max_leaves=4,
-)
-tests = st.one_of(
-    written("{} {} {}", numbers, COMPARISONS, numbers),
-    written("{} {} {} {} {}", numbers, COMPARISONS, numbers, COMPARISONS, numbers),
-    written("{} {} {}", field(DATES), COMPARISONS, operand(DATES)),
-    written("{} {} {}", operand(TEXTS), EQUALITIES | MEMBERSHIPS, operand(TEXTS)),
-    written("polarity {} {}", EQUALITIES, operand(POLARITIES)),
-    written("{} {} None", st.sampled_from(list(VALUES)), st.sampled_from(["is", "is not"])),
-    st.sampled_from(["is_active", "is_active == False", "True", "False"]),
-    *(
-        written("{} {} {}", field(values), MEMBERSHIPS, st.lists(values, min_size=1, max_size=3))
-        for values in (NUMBERS, TEXTS, DATES, POLARITIES)
-    ),
-)
-conditions = st.recursive(
-    tests,
-    lambda inner: st.one_of(
-        written("{}\n{} {}", inner, st.sampled_from(["and", "or"]), inner),
-        written("not {}", inner),
-        written("({})", inner),
-    ),
-    max_leaves=5,
-)
+@cache
+def score(text, polarity, name, embedder):
+    concept = catalogue({})[name]
+    matches = match_labels([text], polarity, concept, embedder) if polarity else match_texts([text], concept, embedder)
+    return matches[0].score
 
 
 @seed(1)
-@settings(max_examples=60, deadline=None, database=None)
-@given(st.lists(conditions, min_size=1, max_size=3), st.lists(st.fixed_dictionaries(VALUES), min_size=1, max_size=6))
-def test_compiled_rules_agree_with_the_engine(gate, conditions, decisions):
-    text = "".join(f'rule "{n}"\nwhen\n{when}\nthen\nreject("why")\nend\n' for n, when in enumerate(conditions))
+@settings(max_examples=15, deadline=None, database=None)
+@given(randoms)
+def test_compiled_rules_agree_with_the_engine(gate, random):
+    # The engine goes on with infinity where the gate says that a number is too large.
+    text = rules(random, 10).replace("1e308", "7")
+    names, decisions, entities = zip(*(drawn(random, n) for n in range(8)), strict=True)
+    outcomes = iter(gate.judge(text, *decisions, entities=chain(*entities))["audit"]["outcome"])
     engine = RuleParser()
     engine.parsestr(text)
-    outcomes = iter(gate.judge(text, *decisions)["audit"]["outcome"])
-    for decision in decisions:
-        is_active = decision["valid_from"] <= decision["decided_at"] <= decision["valid_until"]
+    engine.register_function(lambda of, name: score(str(of), getattr(of, "polarity", None), name, gate.embedder), "sim")
+    try:
         for rule in engine:
-            outcome = next(outcomes)
-            try:
-                fired = rule.check_condition(decision | {"is_active": is_active})
-            except ZeroDivisionError:
-                continue  # The engine gives no answer to compare with.
-            assert outcome == ("REJECT" if fired else "PASS")
+            for own in names:
+                outcome = next(outcomes)
+                try:
+                    fired = rule.check_condition(own)
+                except ZeroDivisionError:
+                    continue  # The engine gives no answer to compare with.
+                assert outcome == ("REJECT" if fired else "PASS"), rule.conditions
+    finally:
+        engine.unregister_function("sim")

@@ -1,7 +1,9 @@
+import polars as pl
 import pytest
 
 from kg_pipeline.governance.policy import load_policy
 from kg_pipeline.model.tables import SCHEMAS
+from kg_pipeline.projections.export import for_users
 from kg_pipeline_tests.folders import CHAT_RULE
 
 SPENDING = """
@@ -47,7 +49,8 @@ def test_the_most_severe_outcome_wins_and_names_its_policy(gate):
 
 
 def test_the_audit_keeps_the_order_of_decisions_then_priority_then_name(gate):
-    audit = gate.judge(SPENDING, {"id": "z", "amount": 500}, {"id": "a", "amount": 5000})["audit"]
+    audit = for_users("audit", gate.judge(SPENDING, {"id": "z", "amount": 500}, {"id": "a", "amount": 5000})["audit"])
+    assert set(audit.dtypes) == {pl.String, pl.Float64, pl.Boolean}
     assert audit.select("decision", "rule", "outcome").rows() == [
         ("z", "urgent", "PASS"),
         ("z", "huge", "PASS"),
@@ -188,6 +191,27 @@ def test_the_audit_blames_only_the_value_that_the_result_hangs_on(gate):
 def test_a_rule_that_cannot_be_evaluated_flags_and_says_why(gate, condition, decision, cause):
     row = gate.audit(condition, **decision)
     assert (row["outcome"], row["reason"]) == ("FLAG", f"Could not be evaluated: {cause}")
+
+
+@pytest.mark.parametrize("verb", ["notify", "open_ticket", "emit_followup_edge"])
+def test_a_rule_that_only_acts_fires_and_passes(gate, verb):
+    rules = f'rule "r"\nwhen amount > 5\nthen {verb}("AUDIT")\nend'
+    tables = gate.judge(rules, {"amount": 9}, {"amount": 1}, {"unreadable": ["amount"]})
+    assert tables["decisions"]["outcome"].to_list() == ["PASS", "PASS", "FLAG"]
+    assert tables["audit"].select("fired", "outcome", "reason").rows() == [
+        (True, "PASS", f"{verb}: AUDIT"),
+        (False, "PASS", None),
+        (None, "FLAG", "Could not be evaluated: amount is unreadable"),
+    ]
+
+
+def test_each_decision_gets_its_own_list_of_absent_values_however_long(gate):
+    names = ["text", "document", "decision_trace", "provenance", "temporal_info", "quantitative_data"]
+    names += ["approved_by", "approved_via", "policy_ref", "currency"]
+    condition = " or ".join(f'{name} == "x"' for name in names)
+    decisions = [dict.fromkeys(names[n:], "y") for n in range(1, 11)]
+    reasons = gate.judge(f'rule "r"\nwhen {condition}\nthen flag("x")\nend', *decisions)["audit"]["reason"]
+    assert reasons.to_list() == [f"Nothing to test: {' is absent, '.join(names[:n])} is absent" for n in range(1, 11)]
 
 
 def test_a_guarded_division_is_not_flagged(gate):
