@@ -10,6 +10,7 @@ from kg_pipeline.governance.expressions import Plan
 from kg_pipeline.governance.rules import Rule
 
 _FEW = 128
+_SIGNS = pl.col(r"^\?.*$")
 
 
 def audit_rule(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl.Series]:
@@ -20,7 +21,7 @@ def audit_rule(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl
     signs |= {f"no {name}": pl.col(name).is_null() & ~facts.unknown(name) for name in tested}
     own = {"fired": fired, **_deciding_sim(plan)}
     named = [rows.alias(f"?{sign}") for sign, rows in signs.items()]
-    found = plan.run(frame.lazy()).with_columns(*named, **own).select("^\\?.*$", *own).collect(engine="in-memory")
+    found = plan.run(frame.lazy()).with_columns(*named, **own).select(_SIGNS, *own).collect(engine="in-memory")
 
     cases, codes = _cases(found.height, ((sign, found[f"?{sign}"]) for sign in signs))
     results = [None if "unknown" in case else "fired" in case for case in cases]
@@ -28,10 +29,12 @@ def audit_rule(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl
         meaning.reason(rule, result, [name for name in tested if f"no {name}" in case], case & doubts.keys())
         for result, case in zip(results, cases, strict=True)
     ]
+    # Gathering from a list with nulls takes five times as long as blanking the rows afterwards.
+    reason = _coded("reason", [text or "" for text in reasons]).gather(codes)
     return [
         _repeated("rule", rule.name, found.height),
         _coded("outcome", [meaning.outcome(rule, result) for result in results]).gather(codes),
-        _coded("reason", reasons).gather(codes),
+        *found.select(pl.when(pl.any_horizontal(_SIGNS)).then(reason)),
         *found.select(*own),
         *([_repeated("model_id", model_id, found.height)] if plan.calls else []),
     ]
@@ -40,19 +43,20 @@ def audit_rule(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl
 def _cases(height: int, signs: Iterable[tuple[str, pl.Series]]) -> tuple[list[frozenset[str]], pl.Series]:
     """Sets of signs, and for each row the index of the set that holds in it."""
     cases: list[frozenset[str]] = [frozenset()]
-    codes = np.zeros(height, np.uint32)
+    codes = np.zeros(height, np.uint8)
     for sign, rows in signs:
         if not rows.any():
             continue
+        codes = codes.astype(np.min_scalar_type(2 * len(cases) - 1), copy=False)
         codes += codes
-        codes += rows.fill_null(False).to_numpy()
+        codes += rows.fill_null(False).to_numpy().view(np.uint8)
         cases = [either for case in cases for either in (case, case | {sign})]
         # Each sign doubles the cases, so drop those that no row has.
         if len(cases) > _FEW:
             occurs = np.bincount(codes) > 0
             cases = [cases[index] for index in np.flatnonzero(occurs)]
             codes = (occurs.cumsum() - 1).astype(np.uint32)[codes]
-    return cases, pl.Series(codes)
+    return cases, pl.Series(codes).cast(pl.UInt32)
 
 
 def _coded(name: str, texts: Sequence[str | None]) -> pl.Series:

@@ -50,7 +50,7 @@ def with_scores(facts: pl.DataFrame, policy: Policy, embedder: Embedder) -> pl.D
     """Adds the score of each `sim()` call, computed once for each distinct value."""
     sims = dict.fromkeys(sim for rule in policy.rules for sim in rule.sims)
     for keys in dict.fromkeys(map(inputs, sims)):
-        scored = facts.select(keys).unique().drop_nulls().sort(keys[::-1])
+        scored = _distinct(facts, *keys).sort(keys[::-1])
         runs = scored.partition_by("polarity") if "polarity" in keys else [scored]
         values = [(run[keys[0]].to_list(), run["polarity"][0] if "polarity" in keys else None) for run in runs]
         for sim in (sim for sim in sims if inputs(sim) == keys):
@@ -74,6 +74,10 @@ def _column(sim: Sim, part: str) -> str:
     return f"{part} of sim({sim.field}, {sim.concept})"
 
 
+def _distinct(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    return rows.lazy().select(keys).unique().collect(engine="streaming").drop_nulls()
+
+
 def _looked_up(rows: pl.DataFrame, known: pl.DataFrame, *keys: str) -> list[pl.Series]:
     """The other columns of `known`, for each of the rows."""
     return rows.select(keys).join(known, on=keys, how="left", maintain_order="left").drop(keys).get_columns()
@@ -87,7 +91,7 @@ def _of_ends(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, f
     if policy.properties:
         involved = pl.repeat(False, entities.height, eager=True)
         for end in {field.partition(".")[0] for field in policy.properties}:
-            involved.scatter(rows[end].unique().drop_nulls(), True)
+            involved.scatter(rows[end].drop_nulls().unique(), True)
         kinds = {field.partition(".")[2]: kind_of(one) for field, one in policy.properties.items()}
         properties = entities.select(pl.when(involved).then("properties")).to_series()
         known = known.with_columns(_read(properties, property_readers(policy), kinds).select(pl.all().name.prefix(".")))
@@ -100,7 +104,7 @@ def _of_ends(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, f
 
 
 def _of_approver(statements: pl.DataFrame, entities: pl.DataFrame) -> list[pl.Series]:
-    named = approvers(entities).join(statements.select("approved_by").unique(), on="approved_by", how="semi")
+    named = approvers(entities).join(_distinct(statements, "approved_by"), on="approved_by", how="semi")
     roles = named.with_columns(_read(named["properties"], ROLE, {"role": Kind.TEXT})).select(
         "approved_by", (unknown("role") | pl.col("is_ambiguous")).alias("approver_role?"), approver_role="role"
     )
@@ -129,7 +133,7 @@ def _stated(field: str, statements: pl.DataFrame) -> pl.Expr:
     if field == "evidence_count":
         return pl.col("supporting_sentences").list.len().fill_null(0).cast(pl.Float64)
     if field == "polarity" and statements["polarity"].has_nulls():
-        stances = {label: stance_of(label) for label in statements["relation_type"].drop_nulls().unique()}
+        stances = {label: stance_of(label) for label in _distinct(statements, "relation_type").to_series()}
         return pl.coalesce(field, pl.col("relation_type").replace_strict(stances, default=None, return_dtype=pl.String))
     return pl.col(field)
 

@@ -80,6 +80,11 @@ def test_an_absent_boolean_is_none_and_an_unreadable_one_is_unknown(gate, condit
     assert gate.audit(condition, unreadable=["tgt"])["fired"] is None
 
 
+def test_with_no_entities_all_that_comes_from_them_is_absent(gate):
+    condition = "src is None and tgt.seats is None and approver_role is None and not sim(tgt.tier, REFUND) > 0.4"
+    assert gate.audit(condition, entities=[], src=None, approved_by="Isbet")["fired"]
+
+
 def test_only_the_properties_that_rules_use_are_read_and_each_once(gate, monkeypatch):
     read = []
     monkeypatch.setattr(Property, "read", lambda _, given: read.append(given) or given)
