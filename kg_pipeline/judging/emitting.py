@@ -86,7 +86,7 @@ class Emitter:
                 return earlier
             event = _merged(earlier, given)
         statement = statement_of(event, entities["src"])
-        approvers = self._parties.meanings(statement["approved_by"]) if statement["approved_by"] else []
+        approvers = self._parties.called(statement["approved_by"]) if statement["approved_by"] else []
         statement["unreadable"] += ["approver_role"] * (len(approvers) > 1)
         src, tgt = (
             entities[end] or {"name": event[end], "type": event[f"{end}_type"] or "other", "properties": "{}"}

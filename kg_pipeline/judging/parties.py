@@ -16,8 +16,7 @@ class Parties:
         self._entities = snapshot["entities"].sort("id")
 
     def meanings(self, name: str, type: str | None = None) -> list[Row]:
-        keys = dict.fromkeys((name_key(name), name_key(name, is_person=True), name.casefold()))
-        rows = next((found for key in keys if (found := _equal(self._names, "key", key))), [])
+        rows = next((found for key in _keys(name) if (found := _equal(self._names, "key", key))), [])
         ids = {row["entity"] for row in rows if row["is_own"]} or {row["entity"] for row in rows}
         entities = [_equal(self._entities, "id", identifier)[0] for identifier in sorted(ids)]
         if not type:
@@ -25,6 +24,12 @@ class Parties:
         # A model's guess at a type is no reason to take a name for another thing's.
         possible = [one for one in entities if {one["type"], type} != {"person", "location"}]
         return [one for one in possible if one["type"] == type] or possible
+
+    def called(self, name: str) -> list[Row]:
+        """By exactly this name, or else this alias, as the gate finds an approver."""
+        ids = {row["entity"] for key in _keys(name) for row in _equal(self._names, "key", key)}
+        entities = [_equal(self._entities, "id", identifier)[0] for identifier in sorted(ids)]
+        return [one for one in entities if one["name"] == name] or [one for one in entities if name in one["aliases"]]
 
     def resolve(self, given: Row, end: str) -> tuple[Row, Row | None]:
         """The end's name and type as they are to be logged, and its entity if it has one."""
@@ -41,6 +46,11 @@ class Parties:
                 f'{end}: "{name}" could be {len(found)} entities. Give the full name, {end}_type or an id:{listed}'
             )
         return {end: name, f"{end}_type": kind}, found[0] if found else None
+
+
+def _keys(name: str) -> list[str]:
+    """A key depends on the name's type, which the caller may not have given."""
+    return list(dict.fromkeys((name_key(name), name_key(name, is_person=True), name.casefold())))
 
 
 def _equal(frame: pl.DataFrame, column: str, value: str) -> list[Row]:

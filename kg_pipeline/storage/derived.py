@@ -59,7 +59,8 @@ class Derived:
         generation.mkdir(parents=True)
         for name, frame in tables.items():
             with synced(generation / f"{name}.parquet") as file:
-                frame.write_parquet(file)
+                # Large groups let a dictionary pay off on the audit, whose ids repeat only once for each rule.
+                frame.write_parquet(file, row_group_size=2_000_000 if name == "audit" else None)
         sync_folder(generation)
         return dict.fromkeys(tables, generation.name)
 
