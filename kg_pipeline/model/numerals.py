@@ -10,19 +10,33 @@ _VALUES = {
     **{word: value for value, word in enumerate(f"zero|{_ONES}|{_TEENS}".split("|"))},
     **{word: 10 * value for value, word in enumerate(_TENS.split("|"), start=2)},
 }
-SCALES = {
+# Where these are written, the comma is the decimal mark.
+CONTINENTAL_SCALES = {
     word: 10**power
     for power, words in {
-        2: "hundred",
-        3: "thousand|grand|k",
-        5: "lakhs|lakh|lacs|lac",
-        6: "millions|million|mill|mil|mio|mln|mm|mn|m",
-        7: "crores|crore|cr",
-        9: "billions|billion|bln|bn|b",
-        12: "trillions|trillion|tn",
+        3: "tausend|tsd|mille|tusen|tusind|duizend|tys|тысяч|тыс",
+        6: "millionen|mio|millones|millón|milhões|milhão|milioni|milione|miljoen|miljoner|miljon|millioner|млн",
+        9: "milliarden|milliarde|milliarder|milliards|milliard|mrd|mld|mdr|miliardi|miliardo|miljard"
+        "|miljarder|mil millones|bilhões|bilhão|млрд",
     }.items()
     for word in words.split("|")
 }
+SCALES: dict[str, int] = CONTINENTAL_SCALES | {
+    word: 10**power
+    for power, words in {
+        2: "hundred",
+        3: "thousand|thou|grand|k",
+        5: "lakhs|lakh|lacs|lac",
+        6: "millions|million|mill|mil|mln|mm|mn|m",
+        7: "crores|crore|cr",
+        9: "billions|billion|bil|bln|bn|b",
+        12: "trillions|trillion|trn|tn|lakh crore",
+    }.items()
+    for word in words.split("|")
+}
+_MYRIADS = {"万": 10**4, "萬": 10**4, "만": 10**4, "億": 10**8, "亿": 10**8, "억": 10**8, "兆": 10**12, "조": 10**12}
+_BELOW_MYRIAD = {"百": 100, "백": 100, "千": 1000, "천": 1000}
+_DENOMINATORS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "eighth": 8, "tenth": 10}
 
 # The sources below expect ASCII case-insensitive matching, `(?ai:...)`, under which `lower()` is a safe look-up key.
 SPACE = r"[\s\u00a0\u2000-\u200a\u202f\u3000]"
@@ -31,10 +45,13 @@ MAGNITUDE = r"(?:hundred|thousand|grand|lakh|million|crore|billion|trillion)\b"
 _FRACTION = r"(?:half(?:[-\s]an?)?|(?:a\s)?quarter(?:\sof)?[-\s]a|(?:a\s)?quarter(?=[-\s][mb]illion))\b"
 _PART = rf"{UNDER_100}(?:[-\s]and[-\s]a[-\s]half\b|\spoint(?:\s(?:zero|{_ONES})\b){{1,4}})?"
 IN_WORDS = (
-    rf"(?:{_PART}|{_FRACTION}|a(?=\s{MAGNITUDE})|(?=hundred\b|thousand\b){MAGNITUDE})"
+    rf"(?:{_PART}|point(?:\s(?:zero|{_ONES})\b){{1,4}}(?=\s(?:per|{MAGNITUDE}))|{_FRACTION}|a(?=\s{MAGNITUDE})|(?=hundred\b|thousand\b){MAGNITUDE})"
     rf"(?:[-\s]{MAGNITUDE}(?:(?:\sand)?[-\s]{_PART}|\sand\sa\shalf\b)?){{0,8}}"
 )
 IN_DIGITS = r"\d{1,3}(?:[ \u00a0\u2000-\u200a\u202f\u3000]\d{3}(?!\d))++(?:[.,]\d++)*+|\.?\d++(?:[.,'’]\d++)*+"
+_EAST_ASIAN = "".join([*_MYRIADS, *_BELOW_MYRIAD])
+IN_MYRIADS = rf"(?:\d[\d,.]{{0,8}}[{_EAST_ASIAN}]{{1,2}}){{1,5}}(?:\d[\d,]{{0,4}}(?<!,))?"
+SHARE = rf"(?:(?:an?|{_ONES})[-\s](?:{'|'.join(_DENOMINATORS)})s?\b|half\b|[1-9]/(?:[2-8]|10)\b)"
 
 # What follows a number that counts things: a unit, or a word that looks plural.
 _NOT_PLURAL = (
@@ -95,3 +112,24 @@ def from_words(written: str) -> Decimal | None:
         elif word == "quarter":
             terms.append(Decimal("0.25"))
     return sum(terms, Decimal(0)) if terms else None
+
+
+def from_myriads(written: str) -> Decimal | None:
+    """Read `IN_MYRIADS`, the Chinese, Japanese and Korean way: 1億2000万 is 120,000,000."""
+    total = group = Decimal(0)
+    for digits, units in re.findall(r"([\d,.]+)(\D*)", written):
+        if (value := from_digits(digits)) is None:
+            return None
+        group += value * _BELOW_MYRIAD.get(units[:1], 1)
+        if units[-1:] in _MYRIADS:
+            total, group = total + group * _MYRIADS[units[-1]], Decimal(0)
+    # 3万5 is 35,000 in Chinese and 30,005 in Japanese.
+    return None if re.search(r"[^\d,.]\d$", written) else total + group
+
+
+def from_share(written: str) -> Decimal:
+    """Read `SHARE`."""
+    *count, part = re.split(r"[-\s/]", written.lower())
+    if part.isdigit():
+        return Decimal(count[0]) / Decimal(part)
+    return Decimal(_VALUES.get("".join(count), 1)) / _DENOMINATORS[part.removesuffix("s")]

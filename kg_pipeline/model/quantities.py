@@ -4,11 +4,15 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from kg_pipeline.model.figures import Figure, Kind, find_figures, pattern, preceded_by
+from kg_pipeline.model.figures import find_figures
+from kg_pipeline.model.scanning import Figure, Kind, pattern, preceded_by
+from kg_pipeline.model.totals import total_of
 
 _KINDS: tuple[Kind, ...] = ("amount", "percent")
 # One character for one, so that positions still point into the text as written.
-_PLAIN = str.maketrans("０１２３４５６７８９％＄￥￡–—−", "0123456789%$¥£---")
+_PLAIN = str.maketrans("％٪＄￥￡￦–—−，．٬٫", "%%$¥£₩---,.,.") | {
+    ord(zero) + digit: ord("0") + digit for zero in "０٠۰०০๐" for digit in range(10)
+}
 _NOISE = r"(?i:https?://|www\.)\S*|[\s*`]"
 
 _PAIRED = r" ?[-/] ?| (?:to|or|and) |,? (?:not|instead of|rather than) "
@@ -43,6 +47,7 @@ def read_quantities(text: str) -> Quantities:
     amounts, percents = (
         _standing([figure for figure in figures if figure.kind == kind or figure.either], plain) for kind in _KINDS
     )
+    _multiply(amounts, figures, plain)
     amount, percent = _only_value(amounts, 0), _only_value(percents, -2)
     currencies = {figure.currency for figure in amounts} - {None}
     readings = zip(_KINDS, (amounts, percents), (amount, percent), strict=True)
@@ -66,6 +71,20 @@ def _share_unit(left: Figure, right: Figure, text: str) -> None:
             if other.scaled and not bare.scaled and bare.value is not None and bare.value < 1000:
                 bare.value = None
             return
+
+
+def _multiply(amounts: list[Figure], figures: list[Figure], text: str) -> None:
+    """Turn each unit price into its total."""
+    totals = {one.start: total_of(figures, index, text) for index, one in enumerate(figures) if one.kind == "amount"}
+    standing = {figure.start for figure in amounts}
+    # In "$600 instead of $500 per seat for 10 seats", the count was written beside the price that is set aside.
+    is_inherited = any(total and start not in standing for start, total in totals.items())
+    for figure in amounts:
+        if total := totals.get(figure.start):
+            figure.value = None if figure.value is None or total.factor is None else figure.value * total.factor
+            figure.start, figure.end = total.start, total.end
+        elif is_inherited:
+            figure.value = None
 
 
 def _standing(figures: list[Figure], text: str) -> list[Figure]:
