@@ -23,25 +23,69 @@ def _listed(phrases: str) -> tuple[str, ...]:
 # so verdicts on them do not depend on the model.
 _OTHER_ACTS = "decided, deferred, rejected, postponed, discussed, reviewed, mentioned, asked, cancelled, assigned"
 
+_UPWARD = ", ".join(
+    f"{verb} {superior}"
+    for verb in _listed("raised to, raised with, referred to, passed to, flagged to, brought to, handed to, alerted")
+    for superior in _listed("management, a manager, a supervisor, leadership, an executive, a director")
+)
+
 BUILT_IN = (
     Concept(
         "APPROVAL",
         _listed(
-            "approved, signed off on, authorized, granted, granted approval, gave approval, gave the go-ahead, "
-            "gave the green light, greenlit, okayed, ratified, endorsed, consented to, gave permission"
+            "approved, approval, reapproved, signed off on, signoff, authorized, authorization, granted, "
+            "granted approval, gave approval, go-ahead, green light, greenlit, okayed, ok'd, gave the ok, ratified, "
+            "ratification, endorsed, endorsement, consented to, gave consent, gave permission, permitted, allowed, "
+            "accepted, agreed to, concurred, assented, gave clearance, cleared to, gave a blessing, gave the nod, "
+            "thumbs up, said yes, voted for, voted in favor, voted in favour, passed the motion, rubber-stamped, "
+            "waved through, lgtm"
         ),
-        _listed(f"{_OTHER_ACTS}, refunded, escalated, applied for, audited, appointed, signed up, signed in, sent"),
+        _listed(
+            f"{_OTHER_ACTS}, refunded, escalated, applied for, audited, appointed, signed up, signed in, signed out, "
+            "logged off, sent, approver, authority, file permissions, gave feedback, objected, red light, "
+            "approval queue, approval policy, approval process, approval rating, authorization header, "
+            "grant proposal, accepted the invitation, accepted payment"
+        ),
     ),
     Concept(
         "REFUND",
-        _listed("refunded, reimbursed, repaid, paid back, credited back, money back, returned the payment"),
-        _listed(f"{_OTHER_ACTS}, approved, escalated, paid, charged, invoiced, funded, discounted, bought, sold"),
+        _listed(
+            "refunded, reimbursed, reimbursement, repaid, repayment, paid back, credited back, charged back, "
+            "chargeback, money back, cash back, rebated, credit note, store credit, issued a credit, "
+            "returned the payment, returned the money, reversed the charge, reversed the payment, reversed the fee, "
+            "reversed the transaction, payment reversal"
+        ),
+        _listed(
+            f"{_OTHER_ACTS}, approved, escalated, paid, charged, invoiced, funded, discounted, bought, sold, "
+            "received payment, collected payment, deposited, refinanced, credit card, called back, rolled back, "
+            "reversed, returned, refund policy, refund window, reimbursement form"
+        ),
     ),
     Concept(
         "ESCALATE",
-        _listed("escalated, escalation, raised to management, referred upward, sent up the chain, kicked upstairs"),
-        _listed(f"{_OTHER_ACTS}, approved, refunded, de-escalated, resolved, closed, increased, promoted, managed"),
+        _listed(
+            f"escalated, escalation, {_UPWARD}, referred upward, reported upward, up the chain, kicked upstairs, "
+            "sent upstairs, kicked up, bubbled up, bumped up to, elevated to, went over their head, "
+            "to a higher authority, to tier 2, to tier 3, to second line, paged the manager, looped in a manager, "
+            "called in a supervisor, involved senior management"
+        ),
+        _listed(
+            f"{_OTHER_ACTS}, approved, refunded, de-escalated, de-escalation, deescalated, resolved, closed, "
+            "increased, promoted, managed, supervised, manager, leadership, met with a manager, followed up, "
+            "scaled up, raised funds, escalator, price escalation, escalation policy, escalation path"
+        ),
     ),
+)
+
+# How near a label comes to these shows how near it comes to anything, in whichever model is used.
+EVERYDAY_LABELS = _listed(
+    "works at, located in, married to, part of, member of, owns, uses, implements, imports, extends, deployed to, "
+    "created, updated, deleted, merged into, caused, attended, scheduled, presented, messaged, knows, "
+    "collaborates with, competes with, supplies, shipped to, purchased, subscribed to, renewed, hired, mentors, "
+    "studied at, published, designed, tested, monitors, related to, plays for, directed by, treats, speaks, follows, "
+    "launched, renamed, archived, responsible for, complained about, invited, completed, contains, gave, took, made, "
+    "got, went, said, sent, received, issued, opened, moved, passed, raised, called, signed, wrote, showed, changed, "
+    "added, removed, helped, has, is, up, down, back, off, out, over, money, customer, team, document, system"
 )
 
 

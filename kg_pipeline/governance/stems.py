@@ -18,11 +18,15 @@ _SHORT = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
 
 
 def stems(text: str) -> tuple[str, ...]:
-    return tuple(map(_stem, label_words(text).split()))
+    return tuple(map(stem, label_words(text).split()))
+
+
+def is_irregular(word: str) -> bool:
+    return word in _BASE_FORMS
 
 
 @lru_cache(maxsize=65536)
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     word = _BASE_FORMS.get(word, word)
     word = re.sub(r"(?<=..)ie[sd]$", "y", word)
     word = re.sub(r"(?<=.[^su])s$", "", word)

@@ -92,7 +92,7 @@ def test_a_concept_of_denial_matches_denied_decisions(gate):
 
 def test_a_vector_finds_a_wording_that_no_phrase_lists(gate):
     near, far = gate.judge(
-        rule("sim(relation_type, REFUND)"), {"relation_type": "REIMBURSEMENT"}, {"relation_type": "LIVES_IN"}
+        rule("sim(relation_type, REFUND)"), {"relation_type": "MONEY_WAS_RETURNED"}, {"relation_type": "LIVES_IN"}
     )["audit"].to_dicts()
     assert (near["outcome"], near["matched_by"], far["outcome"]) == ("FLAG", "vector", "PASS")
     assert near["score"] == round(near["score"], 4) < 1
