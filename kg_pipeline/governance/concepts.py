@@ -25,8 +25,13 @@ _OTHER_ACTS = "decided, deferred, rejected, postponed, discussed, reviewed, ment
 
 _UPWARD = ", ".join(
     f"{verb} {superior}"
-    for verb in _listed("raised to, raised with, referred to, passed to, flagged to, brought to, handed to, alerted")
-    for superior in _listed("management, a manager, a supervisor, leadership, an executive, a director")
+    for verb in _listed(
+        "raised to, raised with, referred to, passed to, flagged to, brought to, handed to, forwarded to, "
+        "transferred to, took to, surfaced to, alerted"
+    )
+    for superior in _listed(
+        "management, a manager, a supervisor, leadership, an executive, a director, the board, execs"
+    )
 )
 
 BUILT_IN = (
@@ -38,13 +43,14 @@ BUILT_IN = (
             "ratification, endorsed, endorsement, consented to, gave consent, gave permission, permitted, allowed, "
             "accepted, agreed to, concurred, assented, gave clearance, cleared to, gave a blessing, gave the nod, "
             "thumbs up, said yes, voted for, voted in favor, voted in favour, passed the motion, rubber-stamped, "
-            "waved through, lgtm"
+            "waved through, lgtm, consented, cleared for, all clear, blessed, countersigned, acceded to, "
+            "carried the motion, adopted the resolution, gave agreement"
         ),
         _listed(
             f"{_OTHER_ACTS}, refunded, escalated, applied for, audited, appointed, signed up, signed in, signed out, "
             "logged off, sent, approver, authority, file permissions, gave feedback, objected, red light, "
             "approval queue, approval policy, approval process, approval rating, authorization header, "
-            "grant proposal, accepted the invitation, accepted payment"
+            "grant proposal, accepted the invitation, accepted payment, took for granted, prohibited"
         ),
     ),
     Concept(
@@ -53,7 +59,9 @@ BUILT_IN = (
             "refunded, reimbursed, reimbursement, repaid, repayment, paid back, credited back, charged back, "
             "chargeback, money back, cash back, rebated, credit note, store credit, issued a credit, "
             "returned the payment, returned the money, reversed the charge, reversed the payment, reversed the fee, "
-            "reversed the transaction, payment reversal"
+            "reversed the transaction, payment reversal, returned the deposit, returned the fee, "
+            "returned the funds, returned the overpayment, gave back the payment, wired back, credited the account, "
+            "credited the customer, applied a credit, compensated the customer, made whole, restitution"
         ),
         _listed(
             f"{_OTHER_ACTS}, approved, escalated, paid, charged, invoiced, funded, discounted, bought, sold, "
@@ -67,12 +75,14 @@ BUILT_IN = (
             f"escalated, escalation, {_UPWARD}, referred upward, reported upward, up the chain, kicked upstairs, "
             "sent upstairs, kicked up, bubbled up, bumped up to, elevated to, went over their head, "
             "to a higher authority, to tier 2, to tier 3, to second line, paged the manager, looped in a manager, "
-            "called in a supervisor, involved senior management"
+            "called in a supervisor, involved senior management, referred up, handed up, up the ladder, "
+            "took it higher, elevated the issue, raised the severity, paged on call, to senior support"
         ),
         _listed(
             f"{_OTHER_ACTS}, approved, refunded, de-escalated, de-escalation, deescalated, resolved, closed, "
             "increased, promoted, managed, supervised, manager, leadership, met with a manager, followed up, "
-            "scaled up, raised funds, escalator, price escalation, escalation policy, escalation path"
+            "scaled up, raised funds, escalator, price escalation, escalation policy, escalation path, "
+            "privilege escalation, elevation, directed"
         ),
     ),
 )

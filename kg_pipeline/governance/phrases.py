@@ -17,7 +17,7 @@ _VERB = re.compile(r".+(?:ed|ing|(?:at|iz|is|ov|iv|rs)es?|fy|fies)|(?:accept|all
 _THINGS = (
     "queue policy rating threshold deadline matrix header form window path contact clause process procedure workflow "
     "rule guideline criteria template limit rate period history log report status team owner chain step tool page "
-    "button token metric count proposal application"
+    "button token metric count proposal application review writer"
 )
 # Beside the name of an act, these say that it did not take place, no longer stands or was only spoken of.
 _UNDOING = (
@@ -25,9 +25,33 @@ _UNDOING = (
     "bypassed removed suspended retracted undid stopped ignored delayed postponed deferred missed "
     "discussed documented mentioned explained described reviewed audited updated tracked checked"
 )
+# Of all other verbs, only these bring about the act that they stand beside: ISSUED_REFUND, but not CHASED_REFUND.
+_DOING = (
+    "issued gave granted got obtained received provided processed completed sent paid succeeded raised opened "
+    "triggered confirmed approved authorized okayed accepted agreed decided signed made did created recorded logged "
+    "added applied started initiated submitted filed performed executed delivered credited prorated automated"
+)
+_NOUN = re.compile(r".{3,}(?:al|ion|ment|ance)s?")
+_DOING_STEMS = frozenset(map(stem, [*_DOING.split(), "success", "done", "event", "decision", "was", "is"]))
 _THING_STEMS = frozenset(map(stem, _THINGS.split()))
 _UNDOING_STEMS = frozenset(map(stem, _UNDOING.split()))
-_CLAUSE_ENDS = {"after", "because", "despite", "due", "since", "for", "on", "per", "under", "with", "to", "and", "of"}
+_CLAUSE_ENDS = {
+    "after",
+    "because",
+    "despite",
+    "due",
+    "since",
+    "for",
+    "on",
+    "per",
+    "under",
+    "with",
+    "to",
+    "and",
+    "of",
+    "by",
+    "from",
+}
 
 
 class Found(NamedTuple):
@@ -85,12 +109,28 @@ def part_in_common(label: str, phrase: str) -> str:
     return "" if len(shared) == len(words) > 1 else " ".join(shared)
 
 
-def only_speaks_of(words: Sequence[str], start: int, end: int) -> bool:
-    """Whether a label names the act in `words[start:end]` without doing it.
+def does_act(words: Sequence[str], found: Found) -> bool:
+    """Whether a label does the act of a phrase that it contains, and does not just name it.
 
     What follows a verb is its object, so APPROVED_POLICY is an approval and APPROVAL_POLICY is not.
     """
-    if _VERB.fullmatch(words[start]) or is_irregular(words[start]):
+    if _is_verb(words[found.start]) or words[found.start] in ("to", "up"):
+        return True
+    if only_speaks_of(words, found.start, found.end):
+        return False
+    before, after = words[: found.start], _clause(words[found.end :])
+    if before and before[-1] in ("for", "to", "on", "about"):
+        return any(stem(word) in map(stem, ("agreed", "decided", "signed", "voted")) for word in before)
+    # "Refund" may be a verb with an object, as in REFUND_ORDER. "Approval" cannot.
+    is_noun = _NOUN.fullmatch(words[found.end - 1])
+    verbs = [word for word in (*_clause(before[::-1]), *after[-1:]) if word.endswith("ed") or is_irregular(word)]
+    heads = after[:1] if is_noun and after and after[0].isalpha() and after[0] not in _PREPOSITIONS else []
+    return all(stem(word) in _DOING_STEMS for word in (*verbs, *heads))
+
+
+def only_speaks_of(words: Sequence[str], start: int, end: int) -> bool:
+    """Whether the words around `words[start:end]` make it a thing, or say that it did not happen."""
+    if _is_verb(words[start]):
         return False
     before, after = _clause(words[:start][::-1]), _clause(words[end:])
     # In REFUND_CANCELLED_ORDER it is the order that was cancelled.
@@ -106,3 +146,7 @@ def speaks_of_acts(phrases: Iterable[str]) -> bool:
 
 def _clause(words: Sequence[str]) -> Sequence[str]:
     return words[: next((index for index, word in enumerate(words) if word in _CLAUSE_ENDS), len(words))]
+
+
+def _is_verb(word: str) -> bool:
+    return bool(_VERB.fullmatch(word)) or is_irregular(word)

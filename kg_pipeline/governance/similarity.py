@@ -10,6 +10,7 @@ from kg_pipeline.governance.concepts import EVERYDAY_LABELS, Concept
 from kg_pipeline.governance.phrases import (
     Phrases,
     content_words,
+    does_act,
     key_of,
     only_speaks_of,
     part_in_common,
@@ -75,7 +76,7 @@ def _by_phrase(
             for one in found:
                 if spoiler := next(filter(one.is_spoilt_by, counters), None):
                     refusal = Match(0.0, "phrase", spoiler.phrase)
-                elif not (are_labels and only_speaks_of(words, one.start, one.end)):
+                elif not are_labels or does_act(words, one):
                     yield Match(1.0, "phrase", one.phrase)
                     break
             else:

@@ -24,6 +24,7 @@ _PROPOSING = re.compile(
     r"|\b(?:for|about|subject to|(?:want|need|require|request|demand|claim|owe|promise|offer|expect|threaten|plan)"
     rf"(?:s|d|n?ed)) (?:an? )?{_ACT}\b(?<!ed)"
     rf"|\b{_ACT} (?:requests?|claims?|required|sought|recommended|outstanding|(?:over)?due(?! to)|in progress)\b"
+    rf"|\b{_ACT} (?:under|in) review\b|^appl(?:y|ies|ied) for\b"
     r"|\brequest$"
 )
 _GRANTS = (

@@ -66,7 +66,9 @@ def test_a_match_names_its_phrase(match, label, name, phrase):
     assert match(label, name) == (1.0, "phrase", phrase)
 
 
-@pytest.mark.parametrize("label", ["WAIVER_POLICY", "WAIVER_EXPIRED", "DISCUSSED_WAIVER", "SIGNED_LIABILITY_WAIVER"])
+@pytest.mark.parametrize(
+    "label", ["WAIVER_POLICY", "WAIVER_EXPIRED", "CHASED_WAIVER", "ENTITLED_TO_WAIVER", "SIGNED_LIABILITY_WAIVER"]
+)
 def test_a_label_that_only_speaks_of_a_workspaces_concept_does_not_match(match, label):
     assert match(label, "WAIVER")[:2] == (0.0, "phrase")
 
