@@ -27,10 +27,11 @@ _UPWARD = ", ".join(
     f"{verb} {superior}"
     for verb in _listed(
         "raised to, raised with, referred to, passed to, flagged to, brought to, handed to, forwarded to, "
-        "transferred to, took to, surfaced to, alerted"
+        "transferred to, took to, surfaced to, sent to, kicked to, handed off to, pulled in, alerted"
     )
     for superior in _listed(
-        "management, a manager, a supervisor, leadership, an executive, a director, the board, execs"
+        "management, a manager, a supervisor, leadership, an executive, a director, the board, execs, the boss, "
+        "a vp, head office, a team lead"
     )
 )
 
@@ -44,7 +45,8 @@ BUILT_IN = (
             "accepted, agreed to, concurred, assented, gave clearance, cleared to, gave a blessing, gave the nod, "
             "thumbs up, said yes, voted for, voted in favor, voted in favour, passed the motion, rubber-stamped, "
             "waved through, lgtm, consented, cleared for, all clear, blessed, countersigned, acceded to, "
-            "carried the motion, adopted the resolution, gave agreement"
+            "carried the motion, adopted the resolution, gave agreement, cleared by, voted yes, nodded through, "
+            "let through, passed the bill, upheld"
         ),
         _listed(
             f"{_OTHER_ACTS}, refunded, escalated, applied for, audited, appointed, signed up, signed in, signed out, "
@@ -61,7 +63,8 @@ BUILT_IN = (
             "returned the payment, returned the money, reversed the charge, reversed the payment, reversed the fee, "
             "reversed the transaction, payment reversal, returned the deposit, returned the fee, "
             "returned the funds, returned the overpayment, gave back the payment, wired back, credited the account, "
-            "credited the customer, applied a credit, compensated the customer, made whole, restitution"
+            "credited the customer, applied a credit, compensated the customer, restitution, cashback, "
+            "undid the charge, returned the purchase price, returned the premium"
         ),
         _listed(
             f"{_OTHER_ACTS}, approved, escalated, paid, charged, invoiced, funded, discounted, bought, sold, "
@@ -76,7 +79,8 @@ BUILT_IN = (
             "sent upstairs, kicked up, bubbled up, bumped up to, elevated to, went over their head, "
             "to a higher authority, to tier 2, to tier 3, to second line, paged the manager, looped in a manager, "
             "called in a supervisor, involved senior management, referred up, handed up, up the ladder, "
-            "took it higher, elevated the issue, raised the severity, paged on call, to senior support"
+            "took it higher, elevated the issue, raised the severity, paged on call, to senior support, "
+            "passed upwards, bumped to, notified senior leadership"
         ),
         _listed(
             f"{_OTHER_ACTS}, approved, refunded, de-escalated, de-escalation, deescalated, resolved, closed, "

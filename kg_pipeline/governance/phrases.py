@@ -12,7 +12,7 @@ from kg_pipeline.model.stance import label_words
 _SKIPPED = {"the", "a", "an", "it", "them", "him", "her", "his", "their", "our", "us"}
 _PREPOSITIONS = {"on", "to", "for", "of", "with", "by", "from", "in", "at"}
 
-_VERB = re.compile(r".+(?:ed|ing|(?:at|iz|is|ov|iv|rs)es?|fy|fies)|(?:accept|allow|okay|grant)s|accept|allow|okay")
+_VERB = re.compile(r".+(?:ed|ing|(?:at|iz|is|ov|iv|rs)es?|fy|fies)|(?:accept|allow|okay)s?")
 # After the name of an act, these name something else: REFUND_POLICY.
 _THINGS = (
     "queue policy rating threshold deadline matrix header form window path contact clause process procedure workflow "
@@ -29,9 +29,14 @@ _UNDOING = (
 _DOING = (
     "issued gave granted got obtained received provided processed completed sent paid succeeded raised opened "
     "triggered confirmed approved authorized okayed accepted agreed decided signed made did created recorded logged "
-    "added applied started initiated submitted filed performed executed delivered credited prorated automated"
+    "added applied started initiated submitted filed performed executed delivered credited prorated automated "
+    "secured won posted settled handed"
 )
-_NOUN = re.compile(r".{3,}(?:al|ion|ment|ance)s?")
+_DECIDING_STEMS = frozenset(map(stem, ("agreed", "decided", "voted")))
+_NOUN = re.compile(r".{3,}(?:al|ion|ment|ance)s?|refund|rebate|grant|consent|permit|signoff|chargeback")
+# Where a name can be a verb too, these make it one: REFUND_ORDER.
+_OBJECTS = "order customer user payment charge fee deposit subscription invoice amount access request exception"
+_OBJECT_STEMS = frozenset(map(stem, _OBJECTS.split()))
 _DOING_STEMS = frozenset(map(stem, [*_DOING.split(), "success", "done", "event", "decision", "was", "is"]))
 _THING_STEMS = frozenset(map(stem, _THINGS.split()))
 _UNDOING_STEMS = frozenset(map(stem, _UNDOING.split()))
@@ -114,18 +119,24 @@ def does_act(words: Sequence[str], found: Found) -> bool:
 
     What follows a verb is its object, so APPROVED_POLICY is an approval and APPROVAL_POLICY is not.
     """
-    if _is_verb(words[found.start]) or words[found.start] in ("to", "up"):
+    first, before, after = words[found.start], words[: found.start], _clause(words[found.end :])
+    is_decided = any(stem(word) in _DECIDING_STEMS for word in before)
+    if first in ("to", "up"):
         return True
+    if _is_verb(first) or (first.endswith("s") and after and not before):
+        return is_decided or "to" not in before[-1:] or first.endswith("ed")
     if only_speaks_of(words, found.start, found.end):
         return False
-    before, after = words[: found.start], _clause(words[found.end :])
-    if before and before[-1] in ("for", "to", "on", "about"):
-        return any(stem(word) in map(stem, ("agreed", "decided", "signed", "voted")) for word in before)
-    # "Refund" may be a verb with an object, as in REFUND_ORDER. "Approval" cannot.
-    is_noun = _NOUN.fullmatch(words[found.end - 1])
-    verbs = [word for word in (*_clause(before[::-1]), *after[-1:]) if word.endswith("ed") or is_irregular(word)]
-    heads = after[:1] if is_noun and after and after[0].isalpha() and after[0] not in _PREPOSITIONS else []
-    return all(stem(word) in _DOING_STEMS for word in (*verbs, *heads))
+    if {"for", "to", "on", "about"}.intersection(before):
+        return is_decided
+    # Whatever stands beside the name of an act must be known to do it: no list of the others is ever complete.
+    others = [word for word in before if word.endswith(("ed", "ing", "s")) or is_irregular(word)]
+    if after and after[0].isalpha() and after[0] not in _PREPOSITIONS:
+        has_object = (not before or after[-1] == "request") and stem(after[-1]) in _OBJECT_STEMS
+        is_noun = _NOUN.fullmatch(words[found.end - 1]) or found.end - found.start > 1
+        if not has_object and (is_noun or after[-1].endswith("ed")):
+            others.append(after[0] if stem(after[0]) in _DOING_STEMS else after[-1])
+    return all(stem(word) in _DOING_STEMS or word == "has" for word in others)
 
 
 def only_speaks_of(words: Sequence[str], start: int, end: int) -> bool:
@@ -149,4 +160,4 @@ def _clause(words: Sequence[str]) -> Sequence[str]:
 
 
 def _is_verb(word: str) -> bool:
-    return bool(_VERB.fullmatch(word)) or is_irregular(word)
+    return bool(_VERB.fullmatch(word) and not _NOUN.fullmatch(word)) or is_irregular(word)

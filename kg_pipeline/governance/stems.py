@@ -9,7 +9,8 @@ _IRREGULAR_VERBS = (
     "break broke broken, bring brought, buy bought, choose chose chosen, forgive forgave forgiven, "
     "freeze froze frozen, get got gotten, give gave given, go goes went gone, greenlight greenlit, "
     "hold held, keep kept, lend lent, light lit, make made, pay paid, repay repaid, sell sold, send sent, "
-    "spend spent, take took taken, withdraw withdrew withdrawn, withhold withheld, write wrote written"
+    "spend spent, take took taken, withdraw withdrew withdrawn, withhold withheld, write wrote written, "
+    "forget forgot forgotten, lose lost, override overrode overridden, undo undid undone, uphold upheld, win won"
 )
 _BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR_VERBS.split(",")) for form in forms}
 _TENSE = re.compile(r"(.*[aeiouy].*?)(?:(?<!e)ed|ing)")

@@ -24,11 +24,12 @@ _PROPOSING = re.compile(
     r"|\b(?:for|about|subject to|(?:want|need|require|request|demand|claim|owe|promise|offer|expect|threaten|plan)"
     rf"(?:s|d|n?ed)) (?:an? )?{_ACT}\b(?<!ed)"
     rf"|\b{_ACT} (?:requests?|claims?|required|sought|recommended|outstanding|(?:over)?due(?! to)|in progress)\b"
-    rf"|\b{_ACT} (?:under|in) review\b|^appl(?:y|ies|ied) for\b"
-    r"|\brequest$"
+    rf"|\b{_ACT} (?:under review|in review|on hold)\b|^appl(?:y|ies|ied) for\b"
+    rf"|\b(?:may|might|should|will|would|could|can|must) (?:be )?{_ACT}|\brequest$"
 )
 _GRANTS = (
-    r"(?:(?:approve|authori[sz]e|escalate|reimburse)[sd]?|(?:grant|accept)(?:s|ed)|refunded|okayed|sign(?:s|ed) off)"
+    r"(?:(?:approve|authori[sz]e|escalate|reimburse)[sd]?|(?:grant|accept)(?:s|ed)"
+    r"|refunded|okayed|upheld|sign(?:s|ed) off)"
 )
 _GRANTED_REQUEST = re.compile(rf"\b{_GRANTS}\b.*\brequest$|\b(?:request|claim) (?:{_GRANTS}|paid|processed|fulfilled)$")
 # What follows a granting verb is the thing granted (APPROVED_WITHDRAWAL, REFUNDED_DECLINED_ORDER),
