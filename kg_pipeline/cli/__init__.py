@@ -2,7 +2,8 @@
 
 import gc
 
-from kg_pipeline.cli import acting, asking, authoring, building, judging, ontology, rules, trying  # noqa: F401 (importing them adds their commands)
+# Importing these adds their commands.
+from kg_pipeline.cli import acting, asking, authoring, building, judging, ontology, recalling, rules, trying, watching  # noqa: F401
 from kg_pipeline.cli.app import main
 
 __all__ = ["main", "script"]

@@ -19,7 +19,6 @@ from kg_pipeline.pipeline.gating import concept_model, policy_events
 from kg_pipeline.pipeline.outbox import WAITING
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.query.snapshot import Snapshot, ask
-from kg_pipeline.storage.lock import commit_lock
 from kg_pipeline.storage.log import now
 
 
@@ -38,7 +37,7 @@ class Emitter:
     def emit(self, decision: Any) -> Row:
         given = read_emitted(decision)
         log, request = self.project.log, digest(given)
-        with commit_lock(self.project.paths):
+        with log.lock:
             for segment, identifier in log.index("emits", "id", after=self._read_up_to):
                 self._segments[identifier].append(segment)
             self._read_up_to = log.length()

@@ -12,7 +12,6 @@ from kg_pipeline.model.errors import KgError, did_you_mean
 from kg_pipeline.model.ids import short_id
 from kg_pipeline.model.judgements import Judgement, Side, in_force
 from kg_pipeline.query.snapshot import Snapshot
-from kg_pipeline.storage.lock import commit_lock
 from kg_pipeline.storage.log import Log, now
 from kg_pipeline.storage.replay import judgements
 
@@ -102,7 +101,7 @@ class Ledger:
 def ledger_of(snapshot: Snapshot) -> Iterator[Ledger]:
     """What is added is committed together, or not at all. Nobody else judges meanwhile."""
     log = Log(snapshot.paths)
-    with commit_lock(snapshot.paths):
+    with log.lock:
         ledger = Ledger(snapshot, judgements(log))
         known = len(ledger.history)
         yield ledger

@@ -1,6 +1,7 @@
 """The published entity that an emitted name means, found without a scan."""
 
-import polars as pl
+from collections import defaultdict
+from collections.abc import Iterable
 
 from kg_pipeline.consolidation.found import EXACT_TYPES, Row
 from kg_pipeline.consolidation.names import name_key
@@ -12,13 +13,20 @@ from kg_pipeline.query.snapshot import Snapshot
 class Parties:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self._names = snapshot["names"].select("key", "entity", "is_own").unique().sort("key", "entity")
-        self._entities = snapshot["entities"].sort("id")
+        self._meanings: dict[str, dict[str, bool]] = defaultdict(dict)
+        """For a name's key, its entities, and whether the name as a whole is theirs."""
+        for key, entity, is_own in (
+            snapshot["names"].select("key", "entity", "is_own").unique().sort("is_own").iter_rows()
+        ):
+            self._meanings[key][entity] = is_own
+        self._places = {identifier: n for n, identifier in enumerate(snapshot["entities"]["id"].to_list())}
+
+    def _entities(self, ids: Iterable[str]) -> list[Row]:
+        return [self.snapshot["entities"].row(self._places[identifier], named=True) for identifier in sorted(ids)]
 
     def meanings(self, name: str, type: str | None = None) -> list[Row]:
-        rows = next((found for key in _keys(name) if (found := _equal(self._names, "key", key))), [])
-        ids = {row["entity"] for row in rows if row["is_own"]} or {row["entity"] for row in rows}
-        entities = [_equal(self._entities, "id", identifier)[0] for identifier in sorted(ids)]
+        found = next(filter(None, map(self._meanings.get, _keys(name))), {})
+        entities = self._entities([entity for entity, is_own in found.items() if is_own] or found)
         if not type:
             return entities
         # A model's guess at a type is no reason to take a name for another thing's.
@@ -27,8 +35,7 @@ class Parties:
 
     def called(self, name: str) -> list[Row]:
         """By exactly this name, or else this alias, as the gate finds an approver."""
-        ids = {row["entity"] for key in _keys(name) for row in _equal(self._names, "key", key)}
-        entities = [_equal(self._entities, "id", identifier)[0] for identifier in sorted(ids)]
+        entities = self._entities({entity for key in _keys(name) for entity in self._meanings.get(key, ())})
         return [one for one in entities if one["name"] == name] or [one for one in entities if name in one["aliases"]]
 
     def resolve(self, given: Row, end: str) -> tuple[Row, Row | None]:
@@ -51,12 +58,3 @@ class Parties:
 def _keys(name: str) -> list[str]:
     """A key depends on the name's type, which the caller may not have given."""
     return list(dict.fromkeys((name_key(name), name_key(name, is_person=True), name.casefold())))
-
-
-def _equal(frame: pl.DataFrame, column: str, value: str) -> list[Row]:
-    """The frame is sorted by the column."""
-    at, rows = frame[column].search_sorted(value, "left"), []
-    while at < frame.height and (row := frame.row(at, named=True))[column] == value:
-        rows.append(row)
-        at += 1
-    return rows

@@ -1,9 +1,19 @@
 """A document as read from its source, and the chunks that extractors see of it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from kg_pipeline.model.ids import digest
+
+
+class Turn(TypedDict):
+    """One speaker's stretch of a conversation. With a speaker, its text starts with that name and ": "."""
+
+    start: int
+    end: int
+    speaker: str | None
+    at: str | None
+    """An ISO 8601 date and time, or the time into a recording as HH:MM:SS."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +33,9 @@ class Document:
     metadata: str = "{}"
     annotations: str | None = None
     """The mentions, relations and decisions that a JSON line brought, as JSON."""
+    turns: list[Turn] = field(default_factory=list)
+    pages: list[int] = field(default_factory=list)
+    """Where each page starts."""
 
     @property
     def version(self) -> str:

@@ -33,6 +33,8 @@ EVENTS: dict[str, Columns] = {
         **_texts("version id source format title text published_at uri via metadata annotations"),
         "body_start": _INT,
         "tags": pl.List(_TEXT),
+        "turns": _many({**_SPAN, **_texts("speaker at")}),
+        "pages": pl.List(_INT),
     },
     # What the sources hold now. A null version is a removal; `stale` says that its file no longer reads.
     "listings": {**_texts("document version source"), "stale": _FLAG},

@@ -12,7 +12,6 @@ from kg_pipeline.model.addresses import origin_of
 from kg_pipeline.model.ids import digest
 from kg_pipeline.model.reports import Problem
 from kg_pipeline.pipeline.project import Project
-from kg_pipeline.storage.lock import commit_lock
 from kg_pipeline.storage.log import Log, now
 from kg_pipeline.storage.trust import is_trusted
 
@@ -39,7 +38,7 @@ def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> 
     names = dict(entities.select("id", "name").iter_rows()) if triggers else {}
     old = _old(project, identities, is_first=not armings) if set(triggers.values()) - armed else set()
     messages, at = [], now()
-    with commit_lock(project.paths):
+    with log.lock:
         sent = set(log.scan("messages").select("subject").collect()["subject"])
         for (rule, action), trigger in triggers.items():
             for row in fired_on(tables, rule).iter_rows(named=True):

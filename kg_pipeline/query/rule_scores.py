@@ -31,4 +31,4 @@ def scores(project: Project, text: str, polarity: str | None) -> Row:
 
 
 def _shown(match: Match) -> Row:
-    return {"score": match.score, "matched_by": match.matched_by, "nearest": getattr(match, "nearest", None)}
+    return {"score": match.score, "matched_by": match.matched_by, "nearest": match.nearest}

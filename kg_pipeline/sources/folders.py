@@ -9,16 +9,9 @@ from pathspec import GitIgnoreSpec
 from kg_pipeline.model.documents import Notice
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.formats import FORMATS
 from kg_pipeline.storage.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, at_home, exported_files, is_workspace
 
-FORMATS = {
-    ".md": "markdown",
-    ".markdown": "markdown",
-    ".txt": "text",
-    ".text": "text",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-}
 _NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
 _Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
 

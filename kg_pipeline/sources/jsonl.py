@@ -12,6 +12,12 @@ from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.errors import did_you_mean
 from kg_pipeline.model.supplied import Annotations, SuppliedDecision, SuppliedDocument
 from kg_pipeline.sources import properties
+from kg_pipeline.sources.decoding import decode
+from kg_pipeline.sources.formats import Source
+
+
+def read(source: Source) -> Iterator[tuple[str, Document]]:
+    return read_lines(source.name, decode(source.content), source.failed, source.warnings)
 
 
 def read_lines(name: str, text: str, failed: list[Notice], warnings: list[Notice]) -> Iterator[tuple[str, Document]]:

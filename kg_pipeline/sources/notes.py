@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -10,7 +11,8 @@ import yaml
 from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.sources import properties
-from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.layout import lines_of
 from kg_pipeline.sources.markup import readable
 
@@ -33,6 +35,11 @@ class _TextLoader(yaml.BaseLoader):
     def construct_scalar(self, node: Any) -> str:
         # JSON writers escape an emoji as two halves, which YAML leaves apart.
         return str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def read(source: Source) -> Iterator[tuple[str, Document]]:
+    if (text := decode(source.content)).strip():
+        yield source.name, read_note(source.name, source.format, text, source.warnings)
 
 
 def read_note(name: str, format: str, text: str, warnings: list[Notice]) -> Document:

@@ -7,10 +7,9 @@ from pathlib import Path
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.ids import digest_bytes
 from kg_pipeline.model.progress import Progress
-from kg_pipeline.sources.decoding import UnreadableError, decode
-from kg_pipeline.sources.folders import FORMATS, Inventory
-from kg_pipeline.sources.jsonl import read_lines
-from kg_pipeline.sources.notes import read_note
+from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.folders import Inventory
+from kg_pipeline.sources.formats import FORMATS, Source, reader_of
 
 
 @dataclass
@@ -54,13 +53,13 @@ def _read_file(name: str, path: Path, reading: Reading) -> Iterator[tuple[str, D
     try:
         content = path.read_bytes()
         reading.digests[name] = digest_bytes(content)
-        text, format = decode(content), FORMATS[path.suffix.lower()]
-        if not text.strip():
+        format = FORMATS[path.suffix.lower()]
+        skipped = len(reading.skipped)
+        source = Source(name, format, path, content, failed, reading.warnings, reading.skipped)
+        documents = list(reader_of(format)(source)) if content else []
+        if not documents and not failed and len(reading.skipped) == skipped:
             reading.skipped.append(Notice(name, "empty"))
-        elif format == "jsonl":
-            yield from read_lines(name, text, failed, reading.warnings)
-        else:
-            yield name, read_note(name, format, text, reading.warnings)
+        yield from documents
     except OSError as error:
         failed.append(Notice(name, f"{error.strerror}. Make the file readable, or list it in .kgignore."))
     except UnreadableError as error:

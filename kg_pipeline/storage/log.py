@@ -6,6 +6,7 @@ import json
 import shutil
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from kg_pipeline.storage.paths import Paths
 
 if TYPE_CHECKING:
     import polars as pl
+    from filelock import FileLock
 
 FORMAT = 1
 _RESTORE = "Restore .kg/log from a backup, or delete .kg to extract everything again."
@@ -35,6 +37,11 @@ class Log:
                 f"{paths.log} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it."
             )
 
+    @cached_property
+    def lock(self) -> FileLock:
+        """To be held from reading the log to committing what follows from that."""
+        return commit_lock(self._paths)
+
     def exists(self) -> bool:
         return self._format_file.exists()
 
@@ -50,7 +57,7 @@ class Log:
                 pl.DataFrame(rows, schema=EVENTS[kind]).write_parquet(buffer := BytesIO())
                 files[kind] = buffer.getvalue()
         if files or not self.exists():
-            with commit_lock(self._paths):
+            with self.lock:
                 self._start()
                 if files:
                     self._append(files)
@@ -135,6 +142,7 @@ class Log:
 
     def _start(self) -> None:
         if not self.exists():
+            self._paths.prepare()
             self.folder.mkdir(exist_ok=True)
             with replacing(self._format_file) as file:
                 file.write(json.dumps({"format": FORMAT}).encode())

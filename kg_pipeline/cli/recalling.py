@@ -1,0 +1,1 @@
+"""Recalling what agents' instruction files say."""

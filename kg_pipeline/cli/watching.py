@@ -1,0 +1,1 @@
+"""Following a workspace as it changes."""
