@@ -64,10 +64,10 @@ def test_with_no_rules_a_decision_passes(gate):
 def test_a_label_is_embedded_once(gate):
     model = Mock(wraps=gate.embedder)
     single = Judge(gate.policy(CHAT_RULE), model)
-    first = single.judge_one({"relation_type": "BLESSED"}, {}, {}, None)
+    first = single.judge_one({"relation_type": "MONEY_WAS_RETURNED"}, {}, {}, None)
     assert model.embed.called
     model.reset_mock()
-    assert single.judge_one({"relation_type": "BLESSED"}, {}, {}, None) == first
+    assert single.judge_one({"relation_type": "MONEY_WAS_RETURNED"}, {}, {}, None) == first
     assert not model.embed.called
 
 
