@@ -57,7 +57,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Row:
 
 
 def _answer_lines(answer: Row) -> Iterator[str]:
-    again = "  (the answer that this key got before)" if answer["repeat"] else ""
+    again = "  (the answer that stands for this key; nothing was logged)" if answer["repeat"] else ""
     yield f"{styled(answer['outcome'], fg=COLOURS[answer['outcome']], bold=True)}  {answer['id']}{again}"
     for entry in answer["audit"]:
         if entry["outcome"] != "PASS" or entry["fired"]:

@@ -63,7 +63,7 @@ def score(active: Active, kept: pl.DataFrame | None = None) -> Scored:
     found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
     found = settle_constructions(found._replace(sightings=_aligned(found.sightings, documents)))
     emits = standing(active.emits)
-    ends = parties(emits)
+    ends = parties(emits, documents)
     texts = {name: row["text"] for name, row in documents.items()} | {emit["id"]: "" for emit in emits}
     names = distinct_names([*(one for one in found.sightings if not is_exact(one)), *ends.values()], texts)
     links = score_names(names, texts) if kept is None else [Link(*row) for row in kept.iter_rows()]

@@ -1,6 +1,6 @@
 """Emitted decisions as statements, like those that documents make."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from datetime import date
 
 from kg_pipeline.consolidation.facts import entity_of
@@ -22,20 +22,19 @@ def standing(events: Iterable[Row]) -> list[Row]:
     return list(last.values())
 
 
-def parties(emits: list[Row]) -> dict[tuple[str, str], Sighting]:
-    """The ends of those that were accepted, by decision and end. Each decision is a document of its own."""
+def parties(emits: list[Row], documents: Container[str]) -> dict[tuple[str, str], Sighting]:
+    """The ends of those that were accepted, by decision and end."""
     return {
-        (emit["id"], end): Sighting(
-            emit["id"], emit[end], emit[f"{end}_type"], None, None, _sureness(emit, end), METHOD
-        )
-        for emit in emits
-        if emit["outcome"] != REFUSED
-        for end in ENDS
+        (emit["id"], end): _party(emit, end, documents) for emit in emits if emit["outcome"] != REFUSED for end in ENDS
     }
 
 
-def _sureness(emit: Row, end: str) -> float:
-    return 1.0 if emit[f"{end}_type"] else 0.0
+def _party(emit: Row, end: str, documents: Container[str]) -> Sighting:
+    """A decision is a document of its own, unless its caller meant the name as another document uses it."""
+    kind, document, identity = (emit[f"{end}_{part}"] for part in ("type", "document", "identity"))
+    sighting = Sighting(document if document in documents else emit["id"], emit[end], kind, method=METHOD)
+    sighting.confidence, sighting.identity = float(bool(kind)), identity
+    return sighting
 
 
 def emitted_statements(

@@ -28,6 +28,8 @@ class Sighting:
     """The better sighting of the same words, if another extractor has one."""
     also_found_by: str | None = None
     """The other model, where a language model and another method saw exactly the same words."""
+    identity: str | None = None
+    """The supplied id of the entity that it means, where it has no properties of its own."""
     entity: Row | None = None
 
     @property

@@ -25,16 +25,20 @@ def senders(policy: Policy) -> list[tuple[Rule, Action]]:
 def trigger_of(rule: Rule, action: Action, policy: Policy) -> str:
     """Changes whenever the rule may come to fire on other decisions, which makes it a new rule."""
     concepts = [asdict(policy.concepts[sim.concept]) for sim in rule.sims]
-    return digest(rule.name, action.verb, repr(rule.condition), concepts)
+    return digest(sender_of(rule, action), repr(rule.condition), concepts)
 
 
-def subject_of(rule: Rule, action: Action, decision: str) -> str:
-    """What one message is sent about, once. Rewording the message does not send it again."""
-    nth = [one for one in rule.actions if one.verb == action.verb].index(action)
-    return digest(rule.name, action.verb, nth, decision)
+def sender_of(rule: Rule, action: Action) -> str:
+    """What sends one message about a decision, once. Rewording the message does not send it again."""
+    return digest(rule.name, action.verb, [one for one in rule.actions if one.verb == action.verb].index(action))
 
 
-def message(rule: Rule, action: Action, decision: Mapping[str, Any], subject: str, at: str) -> Row:
+def said_in(decision: Mapping[str, Any]) -> str:
+    """What stays of a decision when its file moves, which changes its id."""
+    return digest(decision["text"], decision["decided_at"])
+
+
+def message(rule: Rule, action: Action, decision: Mapping[str, Any], at: str) -> Row:
     """An event of `messages`. `decision` has the names of its ends in `src_name` and `tgt_name`."""
     # Random, so that two workspaces with one receiver never share a key.
     key = f"msg-{uuid4().hex[:20]}"
@@ -42,7 +46,8 @@ def message(rule: Rule, action: Action, decision: Mapping[str, Any], subject: st
         end: decision[f"{end}_name"] for end in ("src", "tgt")
     }
     body = {"key": key, "verb": action.verb, "rule": rule.name, "message": action.message, "at": at, "decision": told}
-    return {"key": key, "subject": subject, "verb": action.verb, "rule": rule.name, "body": json.dumps(body)}
+    about = {"sender": sender_of(rule, action), "decision": decision["id"], "said": said_in(decision)}
+    return about | {"key": key, "verb": action.verb, "rule": rule.name, "body": json.dumps(body)}
 
 
 def fired_on(tables: Tables, rule: Rule) -> pl.DataFrame:

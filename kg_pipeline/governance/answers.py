@@ -12,12 +12,18 @@ from kg_pipeline.model.tables import Tables, conform, table
 
 _EVIDENCE = ("text", "relation_type", "polarity", "amount", "currency", "percent", "decided_at", "valid_from")
 _CONTEXT = ("valid_until", "supporting_sentences", "quantitative_data", "approved_via", "policy_ref", "unreadable")
+_GIVEN = ("approved_by", "provenance", "decision_trace", "temporal_info", "confidence_score")
 _REVIEWS = {"accept": "accepted", "decline": "declined"}
 
 
 def evidence_of(decision: Mapping[str, Any]) -> str:
     """A hash of what a reviewer saw, apart from the entities, which a new threshold changes."""
-    return digest([decision[name] for name in (*_EVIDENCE, *_CONTEXT)])
+    return digest([decision[name] for name in (*_EVIDENCE, *_CONTEXT, *(_GIVEN if decision["answered"] else ()))])
+
+
+def rejecting(audit: pl.DataFrame, decision: str) -> list[str]:
+    """The rules that reject a decision. An emitted one is then only flagged, and can be reviewed."""
+    return sorted(audit.filter(pl.col("outcome") == REJECT, decision=decision)["rule"].cast(pl.String))
 
 
 def is_refused() -> pl.Expr:
@@ -47,14 +53,18 @@ def as_answered(statements: pl.DataFrame, emits: Sequence[Mapping[str, Any]]) ->
     return {"decisions": conform("decisions", decisions), "audit": audit}
 
 
-def with_reviews(decisions: pl.DataFrame, judgements: Sequence[Judgement]) -> pl.DataFrame:
-    """A review holds while the evidence is what the reviewer saw. Accepting lifts a flag, never a rejection."""
+def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, judgements: Sequence[Judgement]) -> pl.DataFrame:
+    """A review holds while the evidence is what the reviewer saw. Accepting does not answer a later rejection."""
     reviews = {(one.decision, one.evidence): one for one in judgements if one.action in _REVIEWS}
     if not reviews:
         return decisions
     reviewed = decisions.filter(pl.col("id").is_in([decision for decision, _ in reviews]))
+    audit = audit.filter(pl.col("outcome") == REJECT, pl.col("decision").is_in(reviewed["id"].implode()))
     holding = [
-        review for row in reviewed.iter_rows(named=True) if (review := reviews.get((row["id"], evidence_of(row))))
+        review
+        for row in reviewed.iter_rows(named=True)
+        if (review := reviews.get((row["id"], evidence_of(row))))
+        and (review.action == "decline" or set(rejecting(audit, row["id"])) <= set(review.despite or ()))
     ]
     answers = table(
         "decisions", ({"id": one.decision, "review": _REVIEWS[one.action], "review_note": one.note} for one in holding)

@@ -6,7 +6,7 @@ from typing import Any
 from kg_pipeline.consolidation.emitted import ENDS, standing, statement_of
 from kg_pipeline.consolidation.found import Row
 from kg_pipeline.consolidation.names import name_key
-from kg_pipeline.governance.actions import message, senders, subject_of
+from kg_pipeline.governance.actions import message, sender_of, senders
 from kg_pipeline.governance.rules import REJECT
 from kg_pipeline.governance.single import Judge
 from kg_pipeline.judging.parties import Parties
@@ -14,12 +14,14 @@ from kg_pipeline.model.emitted import read_emitted
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.events import EVENTS
 from kg_pipeline.model.ids import digest, short_id
+from kg_pipeline.model.judgements import in_force
 from kg_pipeline.model.stance import label_words
 from kg_pipeline.pipeline.gating import concept_model, policy_events
 from kg_pipeline.pipeline.outbox import WAITING
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.query.snapshot import Snapshot, ask
 from kg_pipeline.storage.log import now
+from kg_pipeline.storage.replay import judgements
 
 
 class Emitter:
@@ -32,23 +34,30 @@ class Emitter:
         self._segments: dict[str, list[int]] = defaultdict(list)
         """Where each decision's events are."""
         self._read_up_to = 0
+        self._mark: object = None
         self._has_logged_policy = False
 
     def emit(self, decision: Any) -> Row:
         given = read_emitted(decision)
         log, request = self.project.log, digest(given)
         with log.lock:
+            if log.mark(self._read_up_to) != self._mark:
+                # The log was deleted or restored.
+                self._segments, self._read_up_to, self._has_logged_policy = defaultdict(list), 0, False
             for segment, identifier in log.index("emits", "id", after=self._read_up_to):
                 self._segments[identifier].append(segment)
-            self._read_up_to = log.length()
+            self._catch_up()
             identifier = self._id(given, request)
             history = [
                 event
                 for segment in self._segments.get(identifier, ())
                 for event in log.read(segment, "emits").filter(id=identifier).to_dicts()
             ]
+            # No addition may reverse a person's refusal.
+            if history and self._was_declined(identifier):
+                return _answer(standing(history)[0] | {"outcome": REJECT}, is_repeat=True)
             if repeat := next((event for event in history if event["request"] == request), None):
-                return _answer(repeat, is_repeat=True)
+                return _answer(repeat if repeat["outcome"] == REJECT else standing(history)[0], is_repeat=True)
             event = ask(self.project.paths, lambda snapshot: self._judged(snapshot, given, history), or_empty=True)
             if history and history[0]["outcome"] == REJECT:
                 return _answer(event, is_repeat=True)
@@ -56,9 +65,18 @@ class Emitter:
             policies = [] if self._has_logged_policy else policy_events(self.project)
             log.commit(emits=[event], messages=self._messages(event, history), policies=policies)
             self._has_logged_policy = True
-            self._read_up_to = log.length()
+            self._catch_up()
             self._segments[identifier].append(self._read_up_to)
         return _answer(event, is_repeat=False)
+
+    def _catch_up(self) -> None:
+        self._read_up_to = self.project.log.length()
+        self._mark = self.project.log.mark(self._read_up_to)
+
+    def _was_declined(self, identifier: str) -> bool:
+        return any(
+            one.action == "decline" and one.decision == identifier for one in in_force(judgements(self.project.log))
+        )
 
     def _id(self, given: Row, request: str) -> str:
         """With no key, the same words said twice are two decisions."""
@@ -71,11 +89,13 @@ class Emitter:
 
     def _judged(self, snapshot: Snapshot, given: Row, history: list[Row]) -> Row:
         if not self._parties or self._parties.snapshot.manifest != snapshot.manifest:
-            self._parties = Parties(snapshot)
+            self._parties = Parties(snapshot, self.project.settings.consolidation.threshold)
         entities = {}
         for end in ENDS:
             named, entities[end] = self._parties.resolve(given, end)
             given = given | named
+        if "approved_by" in given and len(meant := self._parties.meanings(given["approved_by"], "person")) == 1:
+            given["approved_by"] = meant[0]["name"]
         at = now()
         event = dict.fromkeys(EVENTS["emits"]) | {"day": at[:10]} | given
         if history:
@@ -85,6 +105,8 @@ class Emitter:
                 return earlier
             event = _merged(earlier, given)
         statement = statement_of(event, entities["src"])
+        if (statement["valid_from"] or "") > (statement["valid_until"] or "~"):
+            raise KgError(f"It would end on {statement['valid_until']}, before it begins on {statement['valid_from']}.")
         approvers = self._parties.called(statement["approved_by"]) if statement["approved_by"] else []
         statement["unreadable"] += ["approver_role"] * (len(approvers) > 1)
         src, tgt = (
@@ -109,19 +131,16 @@ class Emitter:
 
     def _messages(self, event: Row, history: list[Row]) -> list[Row]:
         fired = {entry["rule"] for entry in event["audit"] if entry["fired"]}
-        due = {
-            subject_of(rule, action, event["id"]): (rule, action)
-            for rule, action in senders(self.project.policy)
-            if rule.name in fired
-        }
-        if not due:
+        if not (due := [sender for sender in senders(self.project.policy) if sender[0].name in fired]):
             return []
-        sent = set(self.project.log.scan("messages").select("subject").collect()["subject"]) if history else ()
+        # A refused addition is news of its own, and must not use up the one message about the decision.
+        about = f"{event['id']} {event['request']}" if history and event["outcome"] == REJECT else event["id"]
+        sent = set(self.project.log.scan("messages").filter(decision=about).collect()["sender"]) if history else ()
         told = statement_of(event) | {f"{end}_name": event[end] for end in ENDS}
         return [
-            message(*sender, told, subject, event["at"]) | {"state": WAITING}
-            for subject, sender in due.items()
-            if subject not in sent
+            message(*sender, told, event["at"]) | {"decision": about, "state": WAITING}
+            for sender in due
+            if sender_of(*sender) not in sent
         ]
 
 
@@ -130,13 +149,22 @@ def _merged(earlier: Row, given: Row) -> Row:
     sentences = [*(earlier["supporting_sentences"] or ()), *given.get("supporting_sentences", ())]
     confidences = [one["confidence_score"] for one in (earlier, given) if one.get("confidence_score") is not None]
     newer = {name: value for name, value in given.items() if value is not None}
-    # Numbers given in new words are not overruled by those given before.
-    outdated = dict.fromkeys(("amount", "percent", "currency") if "quantitative_data" in given else ())
     united = {
         "supporting_sentences": list(dict.fromkeys(sentences)),
         "confidence_score": max(confidences, default=None),
     }
-    return earlier | outdated | newer | united
+    return earlier | newer | united | _newest_numbers(earlier, given)
+
+
+def _newest_numbers(earlier: Row, given: Row) -> Row:
+    """A number in the new words replaces the old one, readable or not. One that they leave out stays."""
+    before, added = statement_of(earlier), statement_of(dict.fromkeys(earlier) | {"day": earlier["day"]} | given)
+    numbers, doubtful = {"currency": added["currency"] or before["currency"]}, []
+    for name in ("amount", "percent"):
+        source = added if added[name] is not None or name in added["unreadable"] else before
+        numbers[name] = source[name]
+        doubtful += [source["quantitative_data"] or source["text"]] * (name in source["unreadable"])
+    return numbers | ({"quantitative_data": "; ".join(dict.fromkeys(doubtful))} if doubtful else {})
 
 
 def _answer(event: Row, is_repeat: bool) -> Row:

@@ -2,17 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
-from kg_pipeline.consolidation.found import EXACT_TYPES, Row
+from kg_pipeline.consolidation.found import EXACT_TYPES, Row, Sighting
+from kg_pipeline.consolidation.matching.blocking import LARGEST_BLOCK
+from kg_pipeline.consolidation.matching.distinct import distinct_names
+from kg_pipeline.consolidation.matching.scoring import score_names
 from kg_pipeline.consolidation.names import name_key
+from kg_pipeline.judging.sides import side_in
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.query.lookup import ENTITY_ID, find_entity
 from kg_pipeline.query.snapshot import Snapshot
 
 
 class Parties:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, threshold: float) -> None:
+        self.snapshot, self._threshold = snapshot, threshold
         self._meanings: dict[str, dict[str, bool]] = defaultdict(dict)
         """For a name's key, its entities, and whether the name as a whole is theirs."""
         for key, entity, is_own in (
@@ -26,12 +31,39 @@ class Parties:
 
     def meanings(self, name: str, type: str | None = None) -> list[Row]:
         found = next(filter(None, map(self._meanings.get, _keys(name))), {})
-        entities = self._entities([entity for entity, is_own in found.items() if is_own] or found)
+        entities = self._entities(
+            [entity for entity, is_own in found.items() if is_own] or found or self._alike(name, type)
+        )
         if not type:
             return entities
         # A model's guess at a type is no reason to take a name for another thing's.
         possible = [one for one in entities if {one["type"], type} != {"person", "location"}]
         return [one for one in possible if one["type"] == type] or possible
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[tuple[str, str, bool, str]]]:
+        index = defaultdict(list)
+        own = self.snapshot["names"].filter("is_own").select("key", "name", "type", "is_firm", "entity").unique()
+        for key, *name in own.sort("key", "name", "entity").iter_rows():
+            for word in set(key.split()):
+                index[word].append(tuple(name))
+        return index
+
+    def _alike(self, name: str, type: str | None) -> set[str]:
+        """The entities that a run would take a new name for, so that no short form gets past a rule on the full one."""
+        blocks = (self._by_word.get(word, []) for word in name_key(name).split())
+        near = sorted({one for block in blocks if len(block) <= LARGEST_BLOCK for one in block})
+        if not near:
+            return set()
+        new = Sighting("", name, type, confidence=float(bool(type)))
+        known = {
+            Sighting(entity, text, kind, confidence=float(is_firm)): entity for text, kind, is_firm, entity in near
+        }
+        texts = dict.fromkeys(("", *known.values()), "")
+        names = distinct_names([new, *known], texts)
+        links = [link for link in score_names(names, texts) if link.score >= self._threshold or link.has_rivals]
+        ends = ({*names[link.short].uses, *names[link.long].uses} for link in links)
+        return {entity for documents in ends if "" in documents for entity in documents if entity}
 
     def called(self, name: str) -> list[Row]:
         """By exactly this name, or else this alias, as the gate finds an approver."""
@@ -45,7 +77,9 @@ class Parties:
             entity, _ = find_entity(self.snapshot, name)
             if entity["type"] in EXACT_TYPES:
                 raise KgError(f"{end}: {name} is a {entity['type']}, and a party is a person or a thing.")
-            return {end: entity["name"], f"{end}_type": entity["type"]}, entity
+            side = side_in(self.snapshot, entity, entity["name"])
+            anchor = {f"{end}_document": side.document, f"{end}_identity": side.identity or None}
+            return {end: entity["name"], f"{end}_type": entity["type"], **anchor}, entity
         found = self.meanings(name, kind)
         if len(found) > 1:
             listed = "".join(f"\n  {one['id']}  {one['name']} ({one['type']})" for one in found[:10])

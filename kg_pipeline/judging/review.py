@@ -3,7 +3,7 @@
 import polars as pl
 
 from kg_pipeline.consolidation.found import Row
-from kg_pipeline.governance.answers import evidence_of
+from kg_pipeline.governance.answers import evidence_of, rejecting
 from kg_pipeline.judging.ledger import Ledger
 from kg_pipeline.judging.sides import side_in
 from kg_pipeline.model.errors import KgError
@@ -48,11 +48,14 @@ def _merges(snapshot: Snapshot) -> list[Row]:
     ]
 
 
-def _review(ledger: Ledger, decision: Row, is_accepted: bool, note: str | None) -> Judgement:
+def _review(ledger: Ledger, decision: Row, despite: list[str], is_accepted: bool, note: str | None) -> Judgement:
     action: Action = "accept" if is_accepted else "decline"
-    review = Judgement(action=action, decision=decision["id"], evidence=evidence_of(decision), note=note)
+    review = Judgement(
+        action=action, decision=decision["id"], evidence=evidence_of(decision), despite=despite, note=note
+    )
     for one in in_force(ledger.history):
-        if (one.decision, one.evidence) == (review.decision, review.evidence):
+        has_lapsed = one.action == "accept" and not set(despite) <= set(one.despite or ())
+        if (one.decision, one.evidence) == (review.decision, review.evidence) and not has_lapsed:
             if one.action != action:
                 raise KgError(
                     f"Cannot {review}: that contradicts {one.id}. Take that back first, with `kg undo {one.id}`."
@@ -67,8 +70,9 @@ def _review(ledger: Ledger, decision: Row, is_accepted: bool, note: str | None) 
 
 def settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None) -> Judgement:
     snapshot = ledger.snapshot
-    if not (decisions := with_pending(snapshot)["decisions"].filter(id=identifier)).is_empty():
-        return _review(ledger, decisions.row(0, named=True), is_accepted, note)
+    present = with_pending(snapshot)
+    if not (decisions := present["decisions"].filter(id=identifier)).is_empty():
+        return _review(ledger, decisions.row(0, named=True), rejecting(present["audit"], identifier), is_accepted, note)
     if (found := snapshot["doubts"].filter(id=identifier)).is_empty():
         raise KgError(f'Nothing with the id "{identifier}" awaits review. `kg review` lists what does.')
     doubt = found.row(0, named=True)

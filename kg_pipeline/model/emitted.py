@@ -1,5 +1,6 @@
 """A decision as a program or an agent emits it."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from kg_pipeline.model.errors import KgError, did_you_mean
 from kg_pipeline.model.supplied import Label, SuppliedDecision
 
 _Type = Annotated[Label, StringConstraints(to_lower=True)]
+_MOST_PERCENT = 10
 _SPAN = ("start", "end")
 EXAMPLE = '{"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES", "percent": 0.2}'
 
@@ -29,6 +31,9 @@ def read_emitted(given: Any) -> dict[str, Any]:
     for name in (name for name in given if name not in fields):
         hint = did_you_mean(str(name), fields) or f" The fields are {', '.join(fields)}."
         raise KgError(f'A decision has no field "{name}".{hint}')
+    given = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
+    if isinstance(written := given.get("currency"), str) and written and not re.fullmatch("[A-Za-z]{3}", written):
+        raise KgError(f'currency: give a code such as "USD", not "{written}".')
     present = {name: value for name, value in given.items() if value is not None and (value != "" or name == "key")}
     for name in (name for name in ("amount", "percent") if isinstance(present.get(name), bool)):
         raise KgError(f"{name}: give a number.")
@@ -41,7 +46,10 @@ def read_emitted(given: Any) -> dict[str, Any]:
         raise KgError("\n".join(map(_explain, error.errors()))) from None
     except ValueError:
         raise KgError("The decision has an escape such as \\ud800 that is no character. Remove it.") from None
-    return emitted.model_dump(exclude_unset=True)
+    if emitted.percent and abs(emitted.percent) > _MOST_PERCENT:
+        raise KgError(f"percent is a fraction: for {emitted.percent:g}%, give {emitted.percent / 100:g}.")
+    channel = {"approved_via": emitted.approved_via.lstrip("#")} if emitted.approved_via else {}
+    return emitted.model_dump(exclude_unset=True) | channel
 
 
 def _explain(problem: Any) -> str:

@@ -71,11 +71,14 @@ EVENTS: dict[str, Columns] = {
         "left": _SIDE,
         "right": _SIDE,
         **_texts("relation valid_from valid_until decision evidence undoes note at"),
+        "despite": pl.List(_TEXT),
     },
     # A decision from a program, with all that its key has been given so far, and the answer that its caller got.
     # `request` hashes what was sent, `day` is that of the key's first event, and `graph` names the published entities.
     "emits": {
-        **_texts("id request at day src src_type src_entity tgt tgt_type tgt_entity"),
+        **_texts("id request at day"),
+        # `_document` and `_identity` say which of several namesakes an id meant.
+        **_texts("src src_type src_entity src_document src_identity tgt tgt_type tgt_entity tgt_document tgt_identity"),
         **_CONTEXT,
         **_texts("outcome policy graph"),
         "audit": _many(
@@ -83,8 +86,8 @@ EVENTS: dict[str, Columns] = {
             | {**_texts("model_id matched_by"), "fired": _FLAG}
         ),
     },
-    # What a rule's verb is to send, as JSON. `subject` hashes the rule, the verb and the decision.
-    "messages": _texts("key subject verb rule body state"),
+    # What a rule's verb is to send, as JSON. `sender` hashes the rule and the verb, and `said` the decision's words.
+    "messages": _texts("key sender decision said verb rule body state"),
     # A message's new state.
     "deliveries": _texts("key state at"),
     # The sending rules that have been through the decisions. Any other is new, and holds its messages on old ones.

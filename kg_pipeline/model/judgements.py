@@ -38,6 +38,8 @@ class Judgement:
     decision: str | None = None
     evidence: str | None = None
     """A hash of what the decision said when it was reviewed."""
+    despite: list[str] | None = None
+    """The rules that rejected it then."""
     undoes: str | None = None
     note: str | None = None
     at: str = ""

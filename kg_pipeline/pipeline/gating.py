@@ -72,7 +72,7 @@ def verdicts(project: Project, statements: pl.DataFrame, entities: pl.DataFrame,
     refused = statements.filter(is_refused())
     judged = judge(statements.filter(~is_refused()), entities, project.policy, embedder)
     tables = with_answers(judged, refused, standing(emits(project.log)) if refused.height else [])
-    return tables | {"decisions": with_reviews(tables["decisions"], in_force(judgements(project.log)))}
+    return tables | {"decisions": with_reviews(tables["decisions"], tables["audit"], in_force(judgements(project.log)))}
 
 
 def concept_model(project: Project, *, pin: bool) -> Embedder:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from kg_pipeline.model.addresses import origin_of
-from kg_pipeline.model.ids import digest
 from kg_pipeline.model.reports import Problem
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.storage.log import Log, now
@@ -26,7 +25,7 @@ _BATCH = 50
 
 def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> int:
     """Log what the rules now call for and have not before. A new rule's messages about old decisions are held."""
-    from kg_pipeline.governance.actions import fired_on, message, senders, subject_of, trigger_of
+    from kg_pipeline.governance.actions import fired_on, message, sender_of, senders, trigger_of
 
     log, policy = project.log, project.policy
     triggers = {(rule, action): trigger_of(rule, action, policy) for rule, action in senders(policy)}
@@ -34,39 +33,49 @@ def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> 
     armed = set(armings[-1]) if armings else set()
     if armings and not triggers and not armed:
         return 0
-    identities = _identities(tables["decisions"]) if triggers else {}
+    decisions = tables["decisions"]
     names = dict(entities.select("id", "name").iter_rows()) if triggers else {}
-    old = _old(project, identities, is_first=not armings) if set(triggers.values()) - armed else set()
+    old = _old(project, decisions, is_first=not armings) if set(triggers.values()) - armed else set()
     messages, at = [], now()
     with log.lock:
-        sent = set(log.scan("messages").select("subject").collect()["subject"])
+        sent = log.scan("messages").select("sender", "decision", "said").collect()
         for (rule, action), trigger in triggers.items():
-            for row in fired_on(tables, rule).iter_rows(named=True):
-                if (subject := subject_of(rule, action, identities[row["id"]])) not in sent:
-                    row |= {f"{end}_name": names.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
-                    is_held = trigger not in armed and identities[row["id"]] in old
-                    messages.append(message(rule, action, row, subject, at) | {"state": HELD if is_held else WAITING})
+            known = dict(sent.filter(sender=sender_of(rule, action)).select("decision", "said").iter_rows())
+            for row in _news(fired_on(tables, rule), known, decisions["id"]):
+                row |= {f"{end}_name": names.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
+                is_held = trigger not in armed and row["id"] in old
+                messages.append(message(rule, action, row, at) | {"state": HELD if is_held else WAITING})
         is_new = not armings or armed != set(triggers.values())
         log.commit(messages=messages, armings=[{"triggers": sorted(triggers.values())}] * is_new)
     return sum(one["state"] == WAITING for one in messages)
 
 
-def _identities(decisions: pl.DataFrame) -> dict[str, str]:
-    """A decision's id changes when its file moves, which is no news."""
-    seen: Counter[tuple[Any, ...]] = Counter()
-    identities = {}
-    for identifier, document, *said in decisions.select("id", "document", "text", "decided_at").iter_rows():
-        seen[tuple(said)] += document is not None
-        identities[identifier] = identifier if document is None else digest(said, seen[tuple(said)])
-    return identities
+def _news(decisions: pl.DataFrame, known: dict[str, str], present: pl.Series) -> Iterator[dict[str, Any]]:
+    """Those that are not known by id, nor in the very words of a known one that is gone, as after a move."""
+    from kg_pipeline.governance.actions import said_in
+
+    gone = Counter(known[identifier] for identifier in known.keys() - set(present))
+    for row in decisions.iter_rows(named=True):
+        if row["id"] in known:
+            continue
+        if row["document"] and gone[said := said_in(row)]:
+            gone[said] -= 1
+        else:
+            yield row
 
 
-def _old(project: Project, identities: dict[str, str], is_first: bool) -> set[str]:
+def _old(project: Project, decisions: pl.DataFrame, is_first: bool) -> set[str]:
     """The decisions that the workspace had before this run. An emitted one was answered by the rules of its time."""
-    emitted = {identity for identifier, identity in identities.items() if identifier == identity}
-    if published := project.derived.receipt("graph_projection"):
-        return emitted | set(_identities(project.derived.read(published, "decisions")).values())
-    return emitted if is_first else set(identities.values())
+    from kg_pipeline.governance.actions import said_in
+
+    published = project.derived.receipt("graph_projection")
+    if not published and not is_first:
+        return set(decisions["id"])
+    before = (
+        project.derived.read(published, "decisions").select("id", "text", "decided_at").to_dicts() if published else []
+    )
+    new = _news(decisions, {row["id"]: said_in(row) for row in before}, decisions["id"])
+    return set(decisions["id"]) - {row["id"] for row in new if row["document"]}
 
 
 def messages_of(log: Log) -> pl.DataFrame:

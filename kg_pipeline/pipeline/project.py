@@ -95,3 +95,5 @@ def _rule_files(top: Path) -> Iterator[Path]:
                 raise KgError(f"{path}: {error.strerror}. Make it readable, so that its rules apply.") from None
         elif path.suffix.lower() == ".rules" and not path.is_dir():
             yield path
+        elif path.name.lower().endswith((".rule", ".rules.txt")):
+            raise KgError(f"{path} would not be applied. Give it a name that ends in .rules.")

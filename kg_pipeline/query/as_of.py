@@ -25,7 +25,7 @@ def read_day(as_of: str | date | None, edge: Literal["first", "last"] = "last") 
     if period := resolve(written, None):
         return (period.first if edge == "first" else period.last).isoformat()
     fault = "depends on when it is said" if resolve(written, _ANY_DAY) else "is no date, or could be more than one"
-    raise KgError(f'As of when? "{written}" {fault}. Write 2024-03-01, "March 2024", 2024-Q1, 2024 or today.')
+    raise KgError(f'"{written}" {fault}. Write 2024-03-01, "March 2024", 2024-Q1, 2024 or today.')
 
 
 def holds_on(day: str | None) -> pl.Expr:

@@ -46,6 +46,8 @@ def _with_periods(snapshot: Snapshot, relations: pl.DataFrame, day: str | None) 
 
 
 def _name_premises(snapshot: Snapshot, inferred: list[Row]) -> None:
+    # The premise of a rule's edge is a decision, whose sentence the edge cites itself.
+    inferred = [row for row in inferred if row["method"] != "rule"]
     if ids := {premise for row in inferred for premise in row["premises"]}:
         stated = with_evidence(snapshot, snapshot["relations"].filter(pl.col("id").is_in(list(ids))), ("src", "tgt"))
         premises = {row["id"]: {column: row[column] for column in _OF_A_PREMISE} for row in stated}

@@ -20,7 +20,7 @@ def with_pending(snapshot: Snapshot) -> Snapshot:
         "statements", (statement_of(one) | {end: one[f"{end}_entity"] for end in ENDS} for one in pending)
     )
     answered = as_answered(statements, pending)
-    answered["decisions"] = with_reviews(answered["decisions"], in_force(judgements(log)))
+    answered["decisions"] = with_reviews(answered["decisions"], answered["audit"], in_force(judgements(log)))
     ids = statements["id"].implode()
     return snapshot.replacing(
         {

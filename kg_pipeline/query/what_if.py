@@ -9,8 +9,10 @@ from kg_pipeline.consolidation.consolidate import consolidate
 from kg_pipeline.model.judgements import in_force
 from kg_pipeline.model.tables import Tables
 from kg_pipeline.pipeline.consolidating import scored
+from kg_pipeline.pipeline.extracting import EXTRACTED_EVENTS
 from kg_pipeline.pipeline.gating import verdicts
 from kg_pipeline.pipeline.project import Project
+from kg_pipeline.pipeline.sourcing import SOURCE_DOCUMENTS, look_at_sources
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.storage.replay import judgements
@@ -35,6 +37,12 @@ def difference(snapshot: Snapshot, project: Project) -> Row:
         },
         "verdicts": _flips(before, after),
     }
+
+
+def has_unextracted(project: Project) -> bool:
+    if SOURCE_DOCUMENTS.is_stale(project) and (changes := look_at_sources(project)).listings != changes.before:
+        return True
+    return EXTRACTED_EVENTS.is_stale(project)
 
 
 def _regrouped(uses: pl.DataFrame, wholes: Tables, parts: Tables) -> list[Row]:

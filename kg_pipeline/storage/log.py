@@ -73,6 +73,11 @@ class Log:
         """The number of the last segment."""
         return len(self._segments())
 
+    def mark(self, number: int) -> object:
+        """Differs if the segment of this number has become another."""
+        segments = self._segments()
+        return segments[number - 1][1] if 0 < number <= len(segments) else None
+
     def scan(self, kind: str) -> pl.LazyFrame:
         """Every event of a kind, oldest first."""
         return self._scan(kind, self._segments())

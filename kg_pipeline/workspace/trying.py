@@ -17,13 +17,12 @@ class Trying(Base):
         `settings` has dotted keys, such as "consolidation.threshold". `rules` is a file that takes the place of the
         one with its name under `rules/`, or else joins them.
         """
-        from kg_pipeline.pipeline.stages import WRITING, stale_stages
-        from kg_pipeline.query.what_if import difference
+        from kg_pipeline.query.what_if import difference, has_unextracted
 
         project = self._open()
         trial = project.trying(settings or {}, None if rules is None else at_home(rules))
         found = self._ask(lambda snapshot: difference(snapshot, trial))
-        if stale_stages(project, WRITING):
+        if has_unextracted(project):
             self._progress.note(
                 "Some documents have yet to be extracted, and this leaves out what a run would find there."
             )

@@ -54,6 +54,16 @@ def test_a_message_is_sent_once_whatever_is_rebuilt_moved_or_reworded(workspace,
     assert len(hook.got) == len(workspace.outbox(state=None)) == 1
 
 
+def test_the_same_words_in_another_file_are_news_and_a_second_verb_is_a_new_rule(workspace):
+    workspace.write("rules/a.rules", NOTIFY)
+    for name in ("b.md", "a.md"):
+        workspace.write(name, NOTE)
+        workspace.run()
+    workspace.write("rules/a.rules", RULE.format(500, 'notify("First")\n    notify("Look")'))
+    workspace.run()
+    assert [one["decision"]["document"] for one in workspace.outbox()] == ["b.md", "a.md"]
+
+
 def test_a_message_is_retried_under_one_key_until_it_is_acknowledged(workspace, hook):
     workspace.write("rules/a.rules", NOTIFY)
     workspace.write("a.md", NOTE)
@@ -121,6 +131,7 @@ def test_a_follow_up_edge_names_its_decision_and_goes_with_it(workspace):
     workspace.write("a.md", NOTE)
     workspace.run()
     assert workspace.triples() == {("Isbet", "NEEDS_AUDIT", "Quorvane")}
+    assert 'added by the rule "big"' in workspace.kg("show", "Quorvane").stdout
     assert workspace.rows("relations")[0]["premises"] == [workspace.decisions()[0]["id"]]
     workspace.write("a.md", NOTE.replace("900", "90"))
     workspace.run()

@@ -125,6 +125,9 @@ def test_emits_at_once_are_all_kept_and_one_key_only_once(workspace):
         (json.dumps(PAYMENT | {"amount": "$5k"}), "quantitative_data"),
         (json.dumps(PAYMENT | {"amount": float("nan")}), "finite"),
         (json.dumps(PAYMENT | {"src": "\ud800"}), "src"),
+        (json.dumps(PAYMENT | {"currency": "$"}), "give a code"),
+        (json.dumps(PAYMENT | {"percent": 25}), "give 0.25"),
+        (json.dumps(PAYMENT | {"valid_from": "2031", "valid_until": "2030"}), "before it begins"),
         (json.dumps(PAYMENT | {"polarity": "yes"}), "affirmed"),
         (json.dumps(PAYMENT)[:-1] + ', "amount": 1}', "twice"),
     ],
@@ -168,3 +171,58 @@ def test_a_sweep_lists_what_has_expired_by_its_date(workspace):
     assert [row["valid_until"] for row in workspace.expired("2030-06-30")] == ["2030-03-31"]
     assert [row["valid_until"] for row in workspace.expired("2031", since="June 2030")] == ["2030-06-30"]
     assert "until 2030-03-31" in workspace.kg("sweep", "2030-04-01").stdout
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [{"src": "Isbet"}, {"src": "I. Marlune"}, {"tgt": "Quorvane Inc."}, {"approved_by": "isbet marlune "}],
+)
+def test_no_other_form_of_a_name_gets_past_a_rule(workspace, variant):
+    workspace.write_names("a.jsonl", a="[Isbet Marlune|person] met [Quorvane|organization].")
+    condition = 'src == "Isbet Marlune" and tgt == "Quorvane" and approved_by == "Isbet Marlune"'
+    workspace.write("rules/a.rules", rule(condition, "reject"))
+    workspace.run()
+    assert workspace.emit(PAYMENT | {"approved_by": "Isbet Marlune"} | variant)["outcome"] == "REJECT"
+
+
+@pytest.mark.parametrize(
+    ("first", "addition", "outcome"),
+    [
+        ({"amount": 900}, {"quantitative_data": "10%"}, "FLAG"),
+        ({"quantitative_data": "$100"}, {"supporting_sentences": ["Raised to $900."]}, "FLAG"),
+        ({"quantitative_data": "$5-10k"}, {"quantitative_data": "10%"}, "FLAG"),
+        ({"amount": 100}, {"quantitative_data": "$5-10k"}, "FLAG"),
+        ({"quantitative_data": "$5-10k"}, {"amount": 100}, "PASS"),
+    ],
+)
+def test_an_addition_neither_erases_nor_hides_a_number(workspace, first, addition, outcome):
+    workspace.write("rules/a.rules", rule("amount > 500"))
+    keyed = PAYMENT | {"key": "k", "amount": None}
+    workspace.emit(keyed | first)
+    assert workspace.emit(keyed | addition)["outcome"] == outcome
+
+
+def test_an_acceptance_answers_no_later_approver_or_rejection_and_a_decline_is_final(workspace):
+    workspace.write("rules/a.rules", rule("amount > 500"))
+    keyed = PAYMENT | {"key": "k", "approved_by": "Boss"}
+    identifier = workspace.emit(keyed)["id"]
+    workspace.review({identifier: True})
+    workspace.emit(keyed | {"approved_by": "Intern"})
+    assert outcomes(workspace) == ["FLAG"]
+    workspace.review({identifier: True})
+    workspace.write("rules/a.rules", rule("amount > 500", "reject"))
+    workspace.run()
+    assert outcomes(workspace) == ["FLAG"]
+    workspace.review({identifier: False})
+    assert workspace.emit(keyed | {"supporting_sentences": ["Thanks."]})["outcome"] == "REJECT"
+
+
+def test_an_id_keeps_meaning_one_of_two_namesakes(workspace):
+    workspace.write_names("a.jsonl", a="[Tavi Orrel|person]", b="[Tavi Orrel|person]")
+    workspace.run()
+    workspace.separate("Tavi Orrel@a", "Tavi Orrel")
+    ids = [workspace.show(f"Tavi Orrel@{document}")["id"] for document in "ab"]
+    for identifier in ids:
+        workspace.emit(PAYMENT | {"src": identifier})
+    workspace.run()
+    assert [row["src"] for row in workspace.decisions()] == ids

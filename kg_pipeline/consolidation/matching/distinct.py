@@ -49,11 +49,11 @@ def distinct_names(sightings: Iterable[Sighting], texts: Mapping[str, str]) -> l
 
 def _names_of(key: str, group: list[Sighting]) -> Iterable[Name]:
     first = group[0]
-    if len(group) == 1 and not first.properties:
+    if len(group) == 1 and not first.properties and not first.identity:
         is_firm = bool(first.type) and first.confidence >= FIRM
         return [Name(key, first.type or OTHER, "", is_firm, {first.document: group}, spellings={first.name: 1})]
     names: dict[tuple[str, str], Name] = {}
-    identities = {one: _identity(one) for one in group if one.properties}
+    identities = {one: _identity(one) for one in group if one.properties or one.identity}
     only = max(identities.values()) if len(set(filter(None, identities.values()))) == 1 else ""
     for one, (kind, is_firm) in zip(group, _voted_types(group), strict=True):
         identity = only or identities.get(one, "")
@@ -65,7 +65,7 @@ def _names_of(key: str, group: list[Sighting]) -> Iterable[Name]:
 
 
 def _identity(sighting: Sighting) -> str:
-    given = json.loads(sighting.properties or "{}").get("id")
+    given = json.loads(sighting.properties or "{}").get("id", sighting.identity)
     return "" if given is None else str(given)
 
 
