@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from kg_pipeline.consolidation.found import EXACT_TYPES
 from kg_pipeline.governance.policy import Policy
 from kg_pipeline.model.ontology import Value
 
@@ -61,6 +62,8 @@ ROLE: Readers = {"role": _one_text}
 
 def approvers(entities: pl.DataFrame) -> pl.DataFrame:
     """For each `approved_by` that names an entity, that entity's `id` and `properties`, unless `is_ambiguous`."""
+    # A note may be titled with a person's name.
+    entities = entities.filter(~pl.col("type").is_in(sorted(EXACT_TYPES)).fill_null(False))
     by_name = entities.select("id", "properties", approved_by="name")
     by_alias = entities.select("id", "properties", approved_by="aliases").explode("approved_by", empty_as_null=False)
     named = pl.concat([by_name, by_alias.join(by_name, on="approved_by", how="anti")]).drop_nulls("approved_by")

@@ -17,6 +17,8 @@ from kg_pipeline.model.progress import Progress
 from kg_pipeline.projections.graph import admitted
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from kg_pipeline.providers.embeddings import Embedder
 
 Kind = Literal["passages", "entities", "decisions"]
@@ -36,6 +38,24 @@ def searchable(kind: Kind, rows: pl.DataFrame) -> pl.DataFrame:
         rows, words = admitted(rows), pl.col("text")
     rows = rows.with_columns(words=words)
     return rows.with_columns(key=pl.Series([digest_bytes(text.encode()) for text in rows["words"]], dtype=pl.String))
+
+
+class Index:
+    """One version of one table. Each search gives the best keys with their scores."""
+
+    def __init__(self, table: Any) -> None:
+        self._table = table
+
+    def by_keywords(self, query: str, limit: int) -> dict[str, float]:
+        # Bare words, so that quotes and operators in a query are only text.
+        if not (words := " ".join(re.findall(r"\w+", query.casefold()))):
+            return {}
+        hits = self._table.search(words, query_type="fts").select(["key", "_score"]).limit(limit).to_list()
+        return {hit["key"]: hit["_score"] for hit in hits}
+
+    def by_meaning(self, vector: np.ndarray, limit: int) -> dict[str, float]:
+        nearest = self._table.search(vector).distance_type("dot").select(["key", "_distance"])
+        return {hit["key"]: 1 - hit["_distance"] for hit in nearest.limit(limit).to_list()}
 
 
 class VectorStore:
@@ -69,20 +89,10 @@ class VectorStore:
             _tidy(table, pinned)
         return table.version, new.height
 
-    def search(self, kind: Kind, version: int, query: str, embedder: Embedder | None, limit: int) -> list[list[str]]:
-        """Keys, best first: one ranking by keywords and, with an embedder, one by meaning."""
+    def open(self, kind: Kind, version: int) -> Index:
         table = self._connect().open_table(kind)
         table.checkout(version)
-        rankings = []
-        # Bare words, so that quotes and operators in a query are only text.
-        if words := " ".join(re.findall(r"\w+", query.casefold())):
-            hits = table.search(words, query_type="fts").select(["key", "_score"]).limit(limit).to_list()
-            rankings.append([hit["key"] for hit in sorted(hits, key=lambda hit: (-hit["_score"], hit["key"]))])
-        if embedder:
-            nearest = table.search(embedder.embed([query])[0]).distance_type("dot").select(["key", "_distance"])
-            hits = nearest.limit(limit).to_list()
-            rankings.append([hit["key"] for hit in sorted(hits, key=lambda hit: (hit["_distance"], hit["key"]))])
-        return rankings
+        return Index(table)
 
     def remove_others(self) -> None:
         for folder in self.folder.parent.iterdir():

@@ -47,3 +47,13 @@ def test_a_reader_sees_one_whole_state_though_a_run_publishes_meanwhile(built):
         return documents, snapshot["relations"].height
 
     assert ask(Paths(built.path), question) == (3, 4)
+
+
+def test_search_reaches_the_passage_that_an_entity_of_the_best_one_leads_to(workspace):
+    decoys = {f"d{n}": f"The firm [Tarn {n}] is based in a town where a firm is based." for n in range(6)}
+    bridge = {"a": "[Isbet Marlune|person] founded [Quorvane].", "b": "[Quorvane] has long been based in Essary."}
+    workspace.write_names("a.jsonl", **bridge, **decoys)
+    workspace.run()
+    first, second = workspace.search("Where is the firm that Isbet Marlune founded based?", k=2)
+    assert (first["document"], first["via"], first["matched"]) == ("a", None, ["keywords"])
+    assert (second["document"], second["via"]) == ("b", {"document": "a", "name": "Quorvane"})
