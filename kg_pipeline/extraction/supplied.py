@@ -1,14 +1,40 @@
-"""The annotations that a JSON line brought, as findings."""
+"""The annotations that a JSON line or a reader brought, as findings."""
 
 import json
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from kg_pipeline.model.documents import Document
 from kg_pipeline.model.findings import Decision, Findings, Mention, Relation
+from kg_pipeline.model.ids import digest
 from kg_pipeline.model.stance import label_words, stance_of
-from kg_pipeline.model.supplied import Annotations, SuppliedDecision, SuppliedMention
+from kg_pipeline.model.supplied import Annotations, ReaderAnnotations, StatedFacts, SuppliedDecision, SuppliedMention
 
 METHOD, MODEL, VERSION = "manual", "supplied", 1
+
+
+def copies(document: Document) -> Iterator[tuple[str, str, str, Callable[[], Findings]]]:
+    """The key, the method, the model and the findings of each set of facts that a document brings."""
+    if not document.annotations:
+        return
+    stated = ReaderAnnotations.model_validate_json(document.annotations).stated
+    if not stated:
+        key = digest(METHOD, VERSION, document.text, document.annotations)
+        yield key, METHOD, MODEL, partial(supplied_findings, document)
+    for facts in stated:
+        yield digest(VERSION, facts.model_dump_json()), facts.method, facts.model, partial(stated_findings, facts)
+
+
+def stated_findings(facts: StatedFacts) -> Findings:
+    found = Findings()
+    index: dict[int | None, int | None] = {None: None}
+    for n, one in enumerate(facts.mentions):
+        # Where a page gives a bare name, the text may tell what it is.
+        kind, sure = (None, 0.0) if one.type == "other" and facts.method != METHOD else (one.type, 1.0)
+        index[n] = found.mention(Mention(one.name, kind, one.start, one.end, sure, one.same_as, _json(one.properties)))
+    found.relations = [Relation(index[r.src], r.type, index[r.tgt], r.start, r.end) for r in facts.relations]
+    return found
 
 
 def supplied_findings(document: Document) -> Findings:
@@ -32,8 +58,11 @@ def supplied_findings(document: Document) -> Findings:
 
 def _mention(given: SuppliedMention, text: str) -> Mention:
     name = " ".join(text[given.start : given.end].split())
-    properties = json.dumps(given.properties, ensure_ascii=False, sort_keys=True) if given.properties else None
-    return Mention(name, given.type.casefold(), given.start, given.end, properties=properties)
+    return Mention(name, given.type.casefold(), given.start, given.end, properties=_json(given.properties))
+
+
+def _json(properties: dict[str, Any]) -> str | None:
+    return json.dumps(properties, ensure_ascii=False, sort_keys=True) if properties else None
 
 
 def _decision(given: SuppliedDecision, text: str, ends: list[int], names: list[str]) -> Decision:

@@ -103,3 +103,39 @@ class SuppliedDocument(Annotations):
                             f"{kind}[{n}] points at mention {end}, but there are {len(self.mentions)}, counted from 0"
                         )
         return self
+
+
+class StatedMention(BaseModel):
+    """Unlike a supplied mention, it need not stand in the text."""
+
+    name: str
+    type: str
+    start: Index | None = None
+    end: Index | None = None
+    same_as: str | None = None
+    properties: dict[str, Any] = {}
+
+
+class StatedRelation(BaseModel):
+    """An end that is None is the document itself."""
+
+    src: Index | None
+    type: str
+    tgt: Index | None
+    start: Index | None = None
+    end: Index | None = None
+
+
+class StatedFacts(BaseModel):
+    """What a file states outright in one notation, such as JSON-LD."""
+
+    method: str
+    model: str
+    mentions: list[StatedMention] = []
+    relations: list[StatedRelation] = []
+
+
+class ReaderAnnotations(BaseModel):
+    """The part of `Document.annotations` that only a reader can give, and no JSON line."""
+
+    stated: list[StatedFacts] = []

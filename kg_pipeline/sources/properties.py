@@ -1,11 +1,18 @@
 """A document's title, date, channel and tags, from what its author or its program declared."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
 from kg_pipeline.model.dates import find_day, resolve
+from kg_pipeline.model.documents import Notice
+
+HEAD = 2000
+"""How far into a text its title and its date are looked for."""
+
+_DATE_LINE = re.compile(r"^[\W_]{0,8}(?:meeting )?(?:date|when|held on)\b[ *_]*[:|](.+)", re.IGNORECASE | re.MULTILINE)
+_NOT_ITS_DATE = re.compile(r"(?i)^[-|•]|\b(?:due|by|until|deadline|expires|next|from|to)\b")
 
 
 def declared(properties: Mapping[str, Any], *keys: str) -> Any:
@@ -50,3 +57,33 @@ def iso_date(written: str) -> str | None:
 
 def unreadable_date(written: str) -> str:
     return f'the date "{written}" is not one unambiguous day, and is not used. Write it as YYYY-MM-DD.'
+
+
+def first_date(candidates: Iterable[str | None], name: str, warnings: list[Notice]) -> str | None:
+    """The first that names one day, with a warning for each before it that does not."""
+    for candidate in filter(None, candidates):
+        if day := iso_date(candidate):
+            return day
+        warnings.append(Notice(name, unreadable_date(candidate)))
+    return None
+
+
+def date_line(text: str) -> str | None:
+    line = _DATE_LINE.search(text, 0, HEAD)
+    return line[1].strip(" *_|:") if line else None
+
+
+def written_date(text: str, title: str, name: str, warnings: list[Notice]) -> str | None:
+    """From a `Date:` line, a line near the top that is only a date (as in a letter), the title or the path."""
+    if day := first_date([date_line(text)], name, warnings):
+        return day
+    top = [line for line in text[:HEAD].split("\n") if line][:6]
+    bare = (line for line in top if len(re.findall(r"[^\W\d]{3,}", line)) <= 2 and not _NOT_ITS_DATE.search(line))
+    found = next(filter(None, map(find_day, (*bare, title, name))), None)
+    return found.isoformat() if found else None
+
+
+def first_heading(text: str) -> str | None:
+    """Of a text that a reader has written as Markdown."""
+    heading = re.search(r"^# (.+)", text[:HEAD], re.MULTILINE)
+    return heading[1] if heading else None
