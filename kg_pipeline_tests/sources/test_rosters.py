@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from kg_pipeline.sources import rosters
+from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline_tests.sources.files import read_with, stated
+
+STAFF = "Name,Job Title,Cost Centre\nIsbet Marlune,CFO,Tørvik\nTavi Orrel,Sales lead,\n"
+
+
+def read(content):
+    return read_with(rosters, content, "staff.csv")
+
+
+def described(content):
+    return {name: (one.type, json.loads(one.properties or "{}")) for name, one in stated(*read(content)[0])[0].items()}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        STAFF,
+        *(STAFF.replace(",", delimiter) for delimiter in (";", "\t", "|", ", ")),
+        "sep=~\n" + STAFF.replace(",", "~"),
+        "Staff, May 2026\n\n" + STAFF.replace("\n", "\n,,\n"),
+        "Company,Quorvane\n" + STAFF,
+        STAFF.replace("\n", "\r\n").encode("utf-16"),
+        STAFF.encode("utf-8-sig"),
+        STAFF.replace("Sales lead", '"Sales\nlead"'),
+        STAFF.replace("Name,Job Title,Cost Centre", "FULL NAME,title,costCentre"),
+        "Last name,First name,Role,cost_centre\nMarlune,Isbet,CFO,Tørvik\nOrrel,Tavi,Sales lead,N/A",
+    ],
+)
+def test_a_row_is_an_entity_with_properties_however_the_file_was_saved(content):
+    assert described(content) == {
+        "Isbet Marlune": ("person", {"role": "CFO", "cost_centre": "Tørvik"}),
+        "Tavi Orrel": ("person", {"role": "Sales lead"}),
+    }
+
+
+def test_columns_give_types_ids_aliases_and_relations():
+    documents, _ = read(
+        "id,name,type,aliases,reports to,company\n"
+        "E1,Isbet Marlune,,Izzy; IM,,Quorvane\nE2,Tavi Orrel,,,E1,\nC1,Quorvane,Company,,,\n"
+    )
+    mentions, relations = stated(*documents)
+    assert relations == {
+        ("manual", "Isbet Marlune", "WORKS_AT", "Quorvane"),
+        ("manual", "Tavi Orrel", "REPORTS_TO", "Isbet Marlune"),
+    }
+    assert documents[0].text[mentions["IM"].start : mentions["IM"].end] == "IM"
+    assert mentions["IM"].same_as == "Isbet Marlune"
+    assert stated(documents[2])[0]["Quorvane"].type == "organization"
+
+
+def test_row_numbers_do_not_merge_entities_of_different_files():
+    assert described("id,name\n1,Quorvane\n")["Quorvane"][1] == {"roster_id": "1"}
+    assert [one.id for one in read("id,name\n1,Tavi\n2,Tavi\n")[0]] == ["staff.csv#tavi (1)", "staff.csv#tavi (2)"]
+
+
+def test_rows_that_disagree_give_both_values_so_that_no_rule_trusts_either():
+    twice = STAFF + "Tavi Orrel,CFO,\n"
+    assert described(twice)["Tavi Orrel"][1] == {"role": ["Sales lead", "CFO"]}
+    assert "line 3" in read(twice)[1].warnings[0].reason
+
+
+def test_editing_or_moving_a_row_changes_no_other_document():
+    edited = STAFF.replace("Isbet Marlune,CFO", "Oda Brenn,CTO,\nIsbet Marlune,CEO")
+    before, after = ({one.version for one in read(text)[0]} for text in (STAFF, edited))
+    assert len(before & after) == 1
+
+
+def test_ragged_and_nameless_rows_are_named_by_line():
+    documents, source = read('name,role\n"Isbet\nMarlune",CFO\nOrrel, Tavi,CTO\nOda Brenn\n,CEO\n')
+    assert [one.title for one in documents] == ["Isbet Marlune", "Oda Brenn"]
+    assert [one.place for one in source.failed] == ["staff.csv:4"]
+    assert [one.place for one in source.warnings] == ["staff.csv:5", "staff.csv:6"]
+
+
+def test_an_unclosed_quote_fails_with_its_line():
+    with pytest.raises(UnreadableError, match="never closes") as raised:
+        read(STAFF.replace("CFO", '"CFO'))
+    assert raised.value.line == 2
+
+
+@pytest.mark.parametrize("content", ["date,customer,amount\n2026-05-12,Quorvane,7\n", "day,kind\n1,x\nmember,y\n"])
+def test_a_table_with_no_name_column_is_skipped(content):
+    documents, source = read(content)
+    assert not documents
+    assert "no name column" in source.skipped[0].reason
