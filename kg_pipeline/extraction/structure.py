@@ -9,7 +9,7 @@ from kg_pipeline.extraction.extractor import View
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings, Mention, Relation
 from kg_pipeline.sources.layout import lines_of, without_code
-from kg_pipeline.sources.markup import CODE_SPAN, LINK, WIKILINK, unmarked
+from kg_pipeline.sources.markup import CODE_SPAN, COMMENT, EMBED, LINK, WIKILINK, unmarked
 
 _HASHTAG = re.compile(r"(?<![^\s(,])#([^\W\d_][\w/-]*\w)(?![\w/-]*\.\w)")
 # In a chat log, #word is a channel or a command to the bot.
@@ -19,12 +19,14 @@ _BOT_COMMAND = re.compile(
 )
 _COLOUR = re.compile(r"(?i)(?=.*\d|(.)\1\1)(?:[0-9a-f]{3}){1,2}")
 _ELSEWHERE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
-_ATTACHMENT = re.compile(r"(?i).*\.(?:png|jpe?g|gif|svg|webp|pdf|mp[34])")
+_ATTACHMENT = re.compile(
+    r"(?i).*\.(?:png|jpe?g|gif|svg|webp|avif|bmp|mp[34]|m4a|wav|mov|webm|pdf|docx|html?|csv|canvas|base|excalidraw)"
+)
 
 
 class Structure:
     method = "structure"
-    version = "1"
+    version = "2"
     model = f"kg-structure-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View | None:
@@ -36,7 +38,8 @@ class Structure:
     def extract(self, view: View) -> Findings:
         text, lead = view
         prose = without_code(lines_of(f"{lead}\n{text}")[1:])
-        prose = CODE_SPAN.sub(lambda code: " " * len(code[0]), prose)
+        for unseen in (CODE_SPAN, COMMENT):
+            prose = unseen.sub(lambda match: " " * len(match[0]), prose)
         found = Findings()
 
         def relate(relation: str, mention: Mention, match: re.Match[str]) -> None:
@@ -45,8 +48,10 @@ class Structure:
         for tag in _HASHTAG.finditer(_CHAT_LINE.sub(lambda line: " " * len(line[0]), unmarked(prose))):
             if not _BOT_COMMAND.fullmatch(tag[1]) and not _COLOUR.fullmatch(tag[1]):
                 relate("TAGGED", Mention(tag[1], "tag", *tag.span(1)), tag)
-        for link in WIKILINK.finditer(prose):
-            if (name := link[1].strip().rstrip("\\")) and not _ATTACHMENT.fullmatch(name):
+        for link in (*WIKILINK.finditer(prose), *EMBED.finditer(prose)):
+            if _ATTACHMENT.fullmatch(name := link[1].partition("^")[0].strip().rstrip("\\")):
+                relate("LINKS_TO", Mention(name, "attachment"), link)
+            elif name:
                 start = link.start(1) + link[1].index(name)
                 relate("LINKS_TO", Mention(name, "wikilink", start, start + len(name)), link)
         for link in LINK.finditer(prose):
@@ -61,12 +66,16 @@ class Structure:
 def document_structure(document: Document) -> Findings:
     """The tags, the folder and the front matter's wikilinks, none of which stands in a chunk."""
     ends = [("TAGGED", Mention(tag, "tag")) for tag in document.tags]
-    if document.format != "jsonl":
+    if document.format not in ("jsonl", "roster"):
         if (folder := PurePosixPath(document.id).parent.as_posix()) != ".":
             ends.append(("IN_FOLDER", Mention(folder, "folder")))
         for value in json.loads(document.metadata).values():
             names = (link[1].strip() for link in WIKILINK.finditer(str(value)))
-            ends += [("LINKS_TO", Mention(name, "wikilink")) for name in names if name and name[0] not in "'\""]
+            ends += [
+                ("LINKS_TO", Mention(name, "attachment" if _ATTACHMENT.fullmatch(name) else "wikilink"))
+                for name in names
+                if name and name[0] not in "'\""
+            ]
     found = Findings()
     found.relations = [Relation(None, relation, found.mention(end)) for relation, end in dict.fromkeys(ends)]
     return found

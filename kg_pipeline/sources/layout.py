@@ -32,9 +32,14 @@ class Line(NamedTuple):
 def lines_of(text: str, start: int = 0) -> list[Line]:
     lines: list[Line] = []
     fence = ""
+    in_comment = False
     for raw in plain_spaces(text[start:]).split("\n"):
         mark = _FENCE.match(raw)
-        if fence or mark:
+        if fence == "%%" or (not fence and not in_comment and raw.strip() == "%%"):
+            # Obsidian's block comment is fenced like code, so that no cut inside it turns it into prose.
+            lines.append(Line(start, raw, "code", level=0 if fence else 1))
+            fence = "" if fence and "%%" in raw else "%%"
+        elif fence or mark:
             # A fence's own opening line has level 1, so that a chunk cut inside it can carry it as its lead.
             lines.append(Line(start, raw, "code", level=0 if fence else 1))
             if mark and not fence:
@@ -46,6 +51,7 @@ def lines_of(text: str, start: int = 0) -> list[Line]:
                 above = lines[-1]
                 lines[-1] = above._replace(kind="heading", level=1 if underline[1] else 2, title=above.text.strip())
             lines.append(_classify(start, raw))
+            in_comment ^= raw.count("%%") % 2 == 1
         start += len(raw) + 1
     return lines
 

@@ -18,8 +18,10 @@ from kg_pipeline.sources.markup import readable
 
 _FRONT_MATTER = re.compile(r"\s*?^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _FIRST_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*[\"']?\w[\w .-]*[\"']?[ \t]*:")
-_DATE_LINE = re.compile(r"^[\W_]{0,8}(?:meeting )?(?:date|when|held on)\b[ *_]*[:|](.+)", re.IGNORECASE | re.MULTILINE)
-_HEAD = 2000
+_INLINE_FIELD = re.compile(r"(?:[-*] )?[*_]{0,2}(\w[\w -]{0,40}?)[*_]{0,2}:: +(\S.*)")
+_TEMPLATES = re.compile(r"(?i)(?:^|/)[\W\d_]*templates?/")
+_PLACEHOLDER = re.compile(r"\{\{ ?(?:date|time|title)\b[^{}\n]{0,60}\}\}|<%[^%]{1,500}%>")
+_HEAD = properties.HEAD
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -38,12 +40,18 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    if (text := decode(source.content)).strip():
+    text = decode(source.content)
+    if _TEMPLATES.search(source.name) and _PLACEHOLDER.search(text):
+        source.skipped.append(Notice(source.name, "a template"))
+    elif text.strip():
         yield source.name, read_note(source.name, source.format, text, source.warnings)
 
 
 def read_note(name: str, format: str, text: str, warnings: list[Notice]) -> Document:
     front, body_start = _front_matter(text)
+    if format == "markdown" and ":: " in text:
+        declared = {str(key).casefold() for key in front}
+        front |= {key: value for key, value in _inline_fields(text, body_start) if key.casefold() not in declared}
     lines = [line for line in lines_of(text[body_start : body_start + _HEAD]) if line.kind != "blank"]
     heading = next((readable(line.title) for line in lines if line.kind == "heading" and line.level == 1), "")
     title = properties.declared_text(front, "title") or heading or PurePosixPath(name).stem
@@ -62,6 +70,12 @@ def read_note(name: str, format: str, text: str, warnings: list[Notice]) -> Docu
         tags=properties.declared_tags(front),
         metadata=json.dumps(front, ensure_ascii=False, sort_keys=True),
     )
+
+
+def _inline_fields(text: str, body_start: int) -> list[tuple[str, str]]:
+    """Dataview's `key:: value` lines, last first, so that the first of a repeated key stands."""
+    fields = (_INLINE_FIELD.fullmatch(line.text) for line in lines_of(text, body_start) if line.kind != "code")
+    return [(field[1], field[2].strip()) for field in fields if field][::-1]
 
 
 def _is_caption(line: str) -> bool:
@@ -90,11 +104,8 @@ def _front_matter(text: str) -> tuple[dict[str, Any], int]:
 
 
 def _date(name: str, front: dict[str, Any], head: str, title: str, warnings: list[Notice]) -> str | None:
-    line = _DATE_LINE.search(head)
     written = properties.declared_text(front, "date", "published_at", "published", "created")
-    for candidate in filter(None, (written, line and line[1].strip(" *_|"))):
-        if day := properties.iso_date(candidate):
-            return day
-        warnings.append(Notice(name, properties.unreadable_date(candidate)))
+    if day := properties.first_date(dict.fromkeys([written, properties.date_line(head)]), name, warnings):
+        return day
     found = find_day(title) or find_day(name)
     return found.isoformat() if found else None
