@@ -1,6 +1,7 @@
 """CSV rosters of entities. Each entity is a document of its own, so that editing a row touches no other."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -36,7 +37,7 @@ class _Entity(NamedTuple):
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    if not (text := decode(source.content)).strip():
+    if not (text := unicodedata.normalize("NFC", decode(source.content))).strip():
         return
     table = table_in(text, lambda cells: columns_of(cells) is not None)
     if not table or not (columns := columns_of(table[0].cells)):
@@ -74,7 +75,7 @@ def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_En
     width = len(columns.keys)
     for line, cells in rows:
         place = f"{source.name}:{line}"
-        if cells[0].startswith("#") and not any(cells[1:]):
+        if cells[0].startswith(("#", "```")) and not any(cells[1:]):
             continue
         if any(cells[width:]):
             reason = (

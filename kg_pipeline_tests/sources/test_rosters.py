@@ -27,6 +27,7 @@ def described(content):
         "Company,Quorvane\n" + STAFF,
         STAFF.replace("\n", "\r\n").encode("utf-16"),
         STAFF.encode("utf-8-sig"),
+        f"```csv\n{STAFF}```\n",
         STAFF.replace("Sales lead", '"Sales\nlead"'),
         STAFF.replace("Name,Job Title,Cost Centre", "FULL NAME,title,costCentre"),
         "Last name,First name,Role,cost_centre\nMarlune,Isbet,CFO,Tørvik\nOrrel,Tavi,Sales lead,N/A",
