@@ -43,8 +43,8 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     if not text.strip():
         return
     title = " ".join(declared.get("Title", "").split())
-    title = properties.first_heading(text) if not title or _NO_TITLE.fullmatch(title) else title
-    title = title or PurePosixPath(source.name).stem
+    if not title or _NO_TITLE.fullmatch(title):
+        title = properties.first_heading(text) or PurePosixPath(source.name).stem
     created = re.match(r"(?:D:)?(\d{4})(\d\d)(\d\d)", declared.get("CreationDate", ""))
     day = properties.written_date(text, title, source.name, source.warnings)
     document = Document(
