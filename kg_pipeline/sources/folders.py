@@ -9,7 +9,8 @@ from pathspec import GitIgnoreSpec
 from kg_pipeline.model.documents import Notice
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.sources.decoding import UnreadableError, decode
-from kg_pipeline.sources.formats import FORMATS
+from kg_pipeline.sources.formats import FORMATS, OTHER_KIND
+from kg_pipeline.sources.slack_layout import LISTS, is_other_archive, slack_files
 from kg_pipeline.storage.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, at_home, exported_files, is_workspace
 
 _NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
@@ -23,6 +24,11 @@ class Inventory:
     files: dict[str, Path] = field(default_factory=dict)
     skipped: list[Notice] = field(default_factory=list)
     failed: list[Notice] = field(default_factory=list)
+    formats: dict[str, str] = field(default_factory=dict)
+    """Each file's format, which its ending alone does not always tell."""
+
+    def add(self, name: str, path: Path, format: str) -> None:
+        self.files[name], self.formats[name] = path, format
 
 
 def take_inventory(root: Path, sources: list[str]) -> Inventory:
@@ -43,7 +49,26 @@ def take_inventory(root: Path, sources: list[str]) -> Inventory:
             _walk(path, "" if name == "." else f"{name}/", _ignores_above(root, path), found)
         else:
             _add_file(path, name, found)
-    return Inventory(dict(sorted(found.files.items())), sorted(set(found.skipped)), sorted(set(found.failed)))
+    _sort_out_json(root, found)
+    files = dict(sorted(found.files.items()))
+    return Inventory(files, sorted(set(found.skipped)), sorted(set(found.failed)), found.formats)
+
+
+def _sort_out_json(root: Path, found: Inventory) -> None:
+    """A .json file is read only as part of a Slack export, whose lists count even if `sources` has just one channel."""
+    files = {name: found.files.pop(name) for name, format in list(found.formats.items()) if format == "json"}
+    lists = {}
+    for export in {path.parent.parent for path in files.values()}:
+        for path in (export / name for name in LISTS):
+            name = Path(os.path.relpath(path, root)).as_posix()
+            if os.access(path, os.F_OK) and not path.is_symlink() and not _is_ignored(name, _ignores_above(root, path)):
+                lists[name] = path
+    known = lists | files
+    for name in slack_files(known):
+        found.add(name, known[name], "slack")
+    for name in files.keys() - found.files.keys():
+        del found.formats[name]
+        found.skipped.append(Notice(name, OTHER_KIND))
 
 
 def _walk(top: Path, top_prefix: str, inherited: _Ignores, found: Inventory) -> None:
@@ -78,10 +103,12 @@ def _walk(top: Path, top_prefix: str, inherited: _Ignores, found: Inventory) -> 
 
 def _add_file(path: Path, name: str, found: Inventory) -> None:
     suffix = path.suffix.lower()
-    if suffix in FORMATS and path.is_file():
-        found.files[name] = path
+    if suffix == ".zip" and path.is_file() and is_other_archive(path):
+        found.skipped.append(Notice(name, "a zip that is no Slack export; unpack it to have its files read"))
+    elif (suffix in FORMATS or suffix == ".json") and path.is_file():
+        found.add(name, path, FORMATS.get(suffix, "json"))
     elif not (name.startswith("rules/") and (suffix == ".rules" or name.endswith("examples.toml"))):
-        reason = "rules are read only from rules/" if suffix == ".rules" else "not Markdown, plain text or JSON Lines"
+        reason = "rules are read only from rules/" if suffix == ".rules" else OTHER_KIND
         found.skipped.append(Notice(name, reason))
 
 

@@ -1,9 +1,10 @@
 """Which reader takes which file. A reader's module is imported only when a file needs it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from kg_pipeline.model.documents import Document, Notice
 
@@ -20,6 +21,8 @@ class Source:
     """Parts that could not be read. While there are any, none of the file's documents is removed."""
     warnings: list[Notice]
     skipped: list[Notice]
+    shared: dict[tuple[str, str], Any] = field(default_factory=dict)
+    """What a reader keeps from one file for the next, for as long as one reading lasts."""
 
 
 Reader = Callable[[Source], Iterable[tuple[str, Document]]]
@@ -29,9 +32,17 @@ _ENDINGS = {
     "markdown": ".md .markdown",
     "text": ".txt .text",
     "jsonl": ".jsonl .ndjson",
+    "html": ".html .htm .xhtml",
+    "pdf": ".pdf",
+    "word": ".docx .doc",
+    "roster": ".csv .tsv",
+    "captions": ".vtt .srt",
+    "email": ".eml .mbox",
+    "slack": ".zip",
 }
 FORMATS = {ending: format for format, endings in _ENDINGS.items() for ending in endings.split()}
-_MODULES = {"markdown": "notes", "text": "notes"}
+_MODULES = {"markdown": "notes", "text": "notes", "html": "web_pages", "roster": "rosters", "email": "mail"}
+OTHER_KIND = "not Markdown, plain text, JSON Lines, HTML, PDF, Word, CSV, WebVTT, SRT, mail or a Slack export"
 
 
 def reader_of(format: str) -> Reader:

@@ -1,4 +1,4 @@
-"""JSON Lines: one document a line."""
+"""JSON Lines: one document a line, unless the lines are the turns of one conversation."""
 
 import json
 from collections.abc import Iterator
@@ -14,10 +14,25 @@ from kg_pipeline.model.supplied import Annotations, SuppliedDecision, SuppliedDo
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.decoding import decode
 from kg_pipeline.sources.formats import Source
+from kg_pipeline.sources.turn_lines import holds_turns, read_turns
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    return read_lines(source.name, decode(source.content), source.failed, source.warnings)
+    whole = _whole_letters(source.content)
+    if holds_turns(text := decode(whole)):
+        return read_turns(source, text)
+    text = text if whole is source.content else decode(source.content)
+    return read_lines(source.name, text, source.failed, source.warnings)
+
+
+def _whole_letters(content: bytes) -> bytes:
+    """A file that is being written may end in the middle of a UTF-8 character."""
+    try:
+        content.decode()
+    except UnicodeDecodeError as error:
+        if error.reason == "unexpected end of data":
+            return content[: error.start]
+    return content
 
 
 def read_lines(name: str, text: str, failed: list[Notice], warnings: list[Notice]) -> Iterator[tuple[str, Document]]:

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.ids import digest_bytes
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.folders import Inventory
-from kg_pipeline.sources.formats import FORMATS, Source, reader_of
+from kg_pipeline.sources.formats import Source, reader_of
+from kg_pipeline.sources.slack_layout import is_list
 
 
 @dataclass
@@ -33,8 +35,10 @@ def read_documents(inventory: Inventory, skip_tags: list[str], homes: Mapping[st
     reading = Reading(list(inventory.skipped), list(inventory.failed), broken={place for place, _ in inventory.failed})
     unwanted = {tag.casefold().lstrip("#") for tag in skip_tags}
     places: dict[str, str] = {}
-    for done, (name, path) in enumerate(inventory.files.items(), 1):
-        for place, document in _read_file(name, path, reading):
+    shared: dict[tuple[str, str], Any] = {}
+    # A Slack export's lists come first, since its days take their names from them.
+    for done, name in enumerate(sorted(inventory.files, key=lambda name: not is_list(name)), 1):
+        for place, document in _read_file(name, inventory.files[name], inventory.formats[name], reading, shared):
             if tag := next((tag for tag in document.tags if tag.casefold() in unwanted), None):
                 reading.skipped.append(Notice(place, f'tagged "{tag.casefold()}" (extraction.skip_tags)'))
                 continue
@@ -48,16 +52,18 @@ def read_documents(inventory: Inventory, skip_tags: list[str], homes: Mapping[st
     return reading
 
 
-def _read_file(name: str, path: Path, reading: Reading) -> Iterator[tuple[str, Document]]:
+def _read_file(
+    name: str, path: Path, format: str, reading: Reading, shared: dict[tuple[str, str], Any]
+) -> Iterator[tuple[str, Document]]:
     failed: list[Notice] = []
     try:
         content = path.read_bytes()
         reading.digests[name] = digest_bytes(content)
-        format = FORMATS[path.suffix.lower()]
         skipped = len(reading.skipped)
-        source = Source(name, format, path, content, failed, reading.warnings, reading.skipped)
-        documents = list(reader_of(format)(source)) if content else []
-        if not documents and not failed and len(reading.skipped) == skipped:
+        source = Source(name, format, path, content, failed, reading.warnings, reading.skipped, shared)
+        documents = list(reader_of(format)(source)) if content or format == "slack" else []
+        # Slack's lists hold no documents, and nor does a day on which people only joined.
+        if not documents and not failed and len(reading.skipped) == skipped and format != "slack":
             reading.skipped.append(Notice(name, "empty"))
         yield from documents
     except OSError as error:

@@ -1,9 +1,20 @@
 """A conversation as one text, in which each turn starts a line with its speaker's name."""
 
-from collections.abc import Iterable
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Turn
+from kg_pipeline.sources.layout import lines_of
+
+_MAY_BE_LAYOUT = re.compile(r"(?i)[\n#]|topic|```|~~~")
+_FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})")
+_UNDERLINE = re.compile(r"\s*(?:={3,}|-{3,})\s*")
+_LIKE_A_TURN = re.compile(r"[^\W\d][^:]{0,60}:\s+\S")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_ZOOM_NAME = re.compile(r"GMT(\d{4})(\d\d)(\d\d)-\d{6}")
 
 
 class Said(NamedTuple):
@@ -19,9 +30,58 @@ def transcript(turns: Iterable[Said]) -> tuple[str, list[Turn]]:
     placed: list[Turn] = []
     start = 0
     for said in turns:
-        speaker = " ".join((said.speaker or "").split()) or None
-        if words := said.text.strip():
-            pieces.append(f"{speaker}: {words}" if speaker else words)
+        speaker = _name(said.speaker or "")
+        if words := storable(said.text).strip():
+            if speaker:
+                words = f"{speaker}: \n{words}" if _FENCE.match(words) else f"{speaker}: {words}"
+            pieces.append("\n".join(_contained(words)) if _MAY_BE_LAYOUT.search(words) else words)
             placed.append(Turn(start=start, end=start + len(pieces[-1]), speaker=speaker, at=said.at))
             start += len(pieces[-1]) + 2
     return "\n\n".join(pieces), placed
+
+
+def storable(text: str) -> str:
+    """With `\\n` line ends and composed accents, and without terminal colours or halves of an emoji."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    text = _COLOUR.sub("", text)
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def clock(seconds: float) -> str:
+    """The time into a recording."""
+    whole = int(seconds)
+    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}"
+
+
+def day_named(name: str) -> str | None:
+    """The day in a recording's title or path."""
+    day = find_day(_ZOOM_NAME.sub(r" \1-\2-\3 ", name))
+    return day.isoformat() if day else None
+
+
+def _name(written: str) -> str | None:
+    """People choose their own names, so a name can be an attempt at a second speaker or a heading too."""
+    name = " ".join(re.sub(r"[:>]|[#!](?=(?i:topic))", " ", storable(written)).split()).lstrip("#`~ ")
+    return f"({name})" if name.casefold() == "topic" else name or None
+
+
+def _contained(turn: str) -> Iterator[str]:
+    """The turn's lines, none of which passes for a heading or another's turn, or leaves a code block open."""
+    fence = ""
+    *lines, after = lines_of(f"{turn}\n.")
+    for line, text in zip(lines, turn.split("\n"), strict=True):
+        if line.kind == "code":
+            fence = mark[1] if line.level and (mark := _FENCE.match(line.text)) else fence
+        elif _UNDERLINE.fullmatch(line.text):
+            text = ""
+        else:
+            if line.kind == "heading":
+                text = re.sub(r"(?i)^(\s*)(?=#)|(?<=\s)(?=[#!]topic)|^(?=!topic)", r"\1\\", text)
+                text = re.sub(r"(?i)(^|>\s+)(topic):", r"\1\2 :", text)
+            if line.start and _LIKE_A_TURN.match(text):
+                text = f"  {text}"
+        yield text
+    if after.kind == "code":
+        yield fence

@@ -1,0 +1,162 @@
+"""Mail: a `.eml` file is one document, and a `.mbox` has one for each message."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from email import errors, message_from_bytes, policy
+from email.message import Message
+from email.utils import parseaddr
+from pathlib import PurePosixPath
+
+from kg_pipeline.model.documents import Document, Notice
+from kg_pipeline.model.ids import digest
+from kg_pipeline.sources import properties
+from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.formats import Source
+from kg_pipeline.sources.mail_bodies import moment, text_of_html, turns_of
+from kg_pipeline.sources.turns import Said, day_named, storable, transcript
+
+_SEPARATOR = re.compile(rb"^From \S.{0,200} \d\d?:\d\d.*\n(?=[!-9;-~]+:)", re.MULTILINE)
+_FIRST_HEADER = re.compile(rb"^[!-9;-~]+:.*\n(?:[ \t].*\n)*[!-9;-~]+:|\A[!-9;-~]+:", re.MULTILINE)
+_CUT_SHORT = errors.CloseBoundaryNotFoundDefect, errors.StartBoundaryNotFoundDefect, errors.NoBoundaryInMultipartDefect
+_SURNAME_FIRST = re.compile(r"([\w'’-]+), (?!(?:Inc|Ltd|LLC|Jr|Sr|PhD|MD)\b)([\w'’-]+(?: \w\.?)?)")
+
+
+def read(source: Source) -> Iterator[tuple[str, Document]]:
+    content = source.content
+    # An editor that saves a mail as Unicode leaves its declared charset as it was.
+    is_resaved = content.startswith(codecs.BOM_UTF8) or b"\0" in content[:200]
+    content = decode(content).encode() if is_resaved else content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not content.strip():
+        return
+    if source.name.lower().endswith(".mbox"):
+        yield from _read_mailbox(source, content, is_resaved)
+    elif document := _document(source, source.name, content, is_resaved):
+        yield source.name, replace(document, id=source.name)
+
+
+def _read_mailbox(source: Source, content: bytes, is_resaved: bool) -> Iterator[tuple[str, Document]]:
+    separators = list(_SEPARATOR.finditer(content))
+    if not separators:
+        raise UnreadableError('no message starts with a "From " line, as in an mbox. Name a single mail .eml.')
+    if _FIRST_HEADER.search(content, 0, separators[0].start()):
+        source.failed.append(Notice(f"{source.name}:1", 'the first message lacks its "From " line. Export it again.'))
+    texts: dict[str, str] = {}
+    line, counted = 1, 0
+    for separator, end in zip(separators, [*(one.start() for one in separators[1:]), None], strict=True):
+        line, counted = line + content.count(b"\n", counted, separator.start()), separator.start()
+        place = f"{source.name}:{line}"
+        raw = re.sub(rb"(?m)^>(>*From )", rb"\1", content[separator.end() : end])
+        try:
+            document = _document(source, place, raw, is_resaved)
+        except UnreadableError as error:
+            source.failed.append(Notice(place, str(error)))
+            continue
+        # A mailbox may hold a message twice, and a careless program may give two messages one Message-ID.
+        if document and texts.get(document.id, document.text) != document.text:
+            document = replace(document, id=f"{document.id}-{digest(document.text)[:8]}")
+        if document and document.id not in texts:
+            texts[document.id] = document.text
+            yield place, document
+
+
+def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Document | None:
+    first = _FIRST_HEADER.search(raw, 0, 20_000)
+    try:
+        message = message_from_bytes(raw[first.start() if first else 0 :])
+        headers = {name.lower(): _header(value) for name, value in reversed(list(message.raw_items()))}
+        if not headers.keys() & {"from", "date", "subject"}:
+            raise UnreadableError("this is no mail: it has no From, Date or Subject header. Save it again as .eml.")
+        attachments: list[str] = []
+        body = "\n\n".join(_bodies(message, attachments, is_resaved))
+        name, subject = _sender(headers.get("from", "")), _words(headers.get("subject", ""))
+    except (RecursionError, ValueError, errors.MessageError):
+        raise UnreadableError("this mail's headers or parts are damaged. Save it again.") from None
+    for attachment in attachments:
+        source.skipped.append(Notice(f"{place} ({attachment})", "an attachment; save it as a file to have it read"))
+    sent = moment(headers["date"]) if headers.get("date") else None
+    if headers.get("date") and not sent:
+        source.warnings.append(Notice(place, properties.unreadable_date(headers["date"])))
+    sender = Said(name, subject, sent)
+    text, turns = transcript(turns_of(body, sender, subject) if body.strip() else [sender])
+    if not turns:
+        return None
+    key = headers.get("message-id") or (headers.get("from"), sent, subject, text)
+    kept = {
+        name: _words(headers[name]) for name in ("from", "to", "cc", "message-id", "in-reply-to") if name in headers
+    }
+    return Document(
+        id=f"{source.name}#{digest(key)[:16]}",
+        source=source.name,
+        format="email",
+        title=subject or PurePosixPath(source.name).stem,
+        text=text,
+        published_at=sent or day_named(source.name),
+        via="email",
+        metadata=json.dumps(kept, ensure_ascii=False, sort_keys=True),
+        turns=turns,
+    )
+
+
+def _header(raw: str) -> str:
+    """Unfolded, and decoded if it has bytes beyond ASCII."""
+    content = raw.encode(errors="surrogateescape")
+    try:
+        return " ".join(content.decode().split())
+    except UnicodeDecodeError:
+        return " ".join(content.decode("cp1252", errors="replace").split())
+
+
+def _words(header: str) -> str:
+    """With its =?charset?…?= words decoded."""
+    return storable(str(policy.default.header_factory("subject", header))) if "=?" in header else storable(header)
+
+
+def _sender(header: str) -> str:
+    # List archives write "tavi at example.com (Tavi Orlo)", and Outlook leaves a comma unquoted.
+    written = re.fullmatch(r"\S+ at \S+ \((.+)\)|([^\"<]+)<.*>|([^@<]+)", header)
+    name, address = (written[written.lastindex or 0], "") if written else parseaddr(header)
+    name = _words(name).strip(" '\"") or address
+    return f"{turned[2]} {turned[1]}" if (turned := _SURNAME_FIRST.fullmatch(name)) else name
+
+
+def _bodies(part: Message, attachments: list[str], is_resaved: bool) -> Iterator[str]:
+    if any(isinstance(defect, _CUT_SHORT) for defect in part.defects):
+        raise UnreadableError("this mail is cut short: one of its parts has no start or no end. Save it again.")
+    kind, name = part.get_content_type(), part.get_filename()
+    if part.get_content_maintype() == "multipart":
+        inner = [one for one in part.get_payload() if isinstance(one, Message)]
+        if kind == "multipart/alternative":
+            inner.sort(key=lambda one: one.get_content_type() != "text/plain")
+            versions = ["\n\n".join(_bodies(one, attachments, is_resaved)) for one in inner]
+            yield next(filter(str.strip, versions), "")
+        else:
+            for one in inner:
+                yield from _bodies(one, attachments, is_resaved)
+    elif name or part.get_content_disposition() == "attachment" or kind not in ("text/plain", "text/html"):
+        attachments.append(_words(_header(name or kind)))
+    elif kind == "text/html":
+        yield text_of_html(_text(part, is_resaved))
+    elif str(part.get_param("format")).lower() == "flowed":
+        gap = "" if str(part.get_param("delsp")).lower() == "yes" else " "
+        yield re.sub(r"(?m)^(?!>|-- $)(.*) \n(?=[^>\n])", rf"\1{gap}", _text(part, is_resaved))
+    else:
+        yield _text(part, is_resaved)
+
+
+def _text(part: Message, is_resaved: bool) -> str:
+    content = part.get_payload(decode=True)
+    if not isinstance(content, bytes) or any(isinstance(one, errors.InvalidBase64LengthDefect) for one in part.defects):
+        raise UnreadableError("this mail's base64 text is damaged or cut short. Save it again.")
+    charset = part.get_content_charset() or "utf-8"
+    # Mail labelled Latin-1 is in practice Windows-1252, or UTF-8 if it is valid as such.
+    charsets = ["utf-8", "cp1252"] if charset in ("iso-8859-1", "latin-1", "us-ascii", "windows-1252") else [charset]
+    if is_resaved and not content.isascii():
+        charsets.insert(0, "utf-8")
+    for charset in charsets:
+        with suppress(LookupError, ValueError):
+            return storable(content.decode(charset))
+    return decode(content)
