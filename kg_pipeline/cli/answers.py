@@ -23,6 +23,10 @@ def place(row: Row) -> str:
         return styled(f"inferred ({row['model']})", fg="cyan")
     if row["document"] is None:
         return styled("asserted by hand", fg="cyan")
+    if at := row.get("at"):
+        return styled(f"{row['document']} {at[:16].replace('T', ' ')}", fg="cyan")
+    if row.get("page"):
+        return styled(f"{row['document']} p. {row['page']}", fg="cyan")
     return styled(f"{row['document']}:{row['line']}" if row["line"] else row["document"], fg="cyan")
 
 

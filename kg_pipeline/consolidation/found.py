@@ -45,7 +45,7 @@ class Found(NamedTuple):
 def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> Found:
     """`findings` has a row for each use of an extraction: where it stands beside what it found.
 
-    Each fact is also given what `chunks` says of the chunk in which it starts.
+    Each fact is also given what `chunks` says of the chunk and the turn in which it starts.
     """
     count = pl.col("mentions").list.len().cast(pl.Int64)
     findings = findings.sort("document", "offset", "method", "key").with_columns(first=count.cum_sum() - count)

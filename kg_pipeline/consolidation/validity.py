@@ -33,7 +33,7 @@ class Validity(NamedTuple):
 
 
 def day_of(fact: Row, documents: dict[str, Row]) -> date | None:
-    """When a fact was said: on the date of its section, or else of its document."""
+    """When a fact was said: on the date of its turn or its section, or else of its document."""
     written = fact["date"] or documents[fact["document"]]["published_at"]
     return date.fromisoformat(written[:10]) if written else None
 

@@ -35,7 +35,9 @@ _STATEMENTS: dict[str, pl.DataType] = {
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "documents": {**_texts("id title published_at source uri via"), "tags": _TEXTS, "stale": pl.Boolean()}
-    | _texts("metadata text"),
+    | _texts("metadata text")
+    | {"turns": pl.List(pl.Struct({"start": pl.Int64(), "end": pl.Int64(), **_texts("speaker at")}))}
+    | {"pages": pl.List(pl.Int64)},
     "passages": {**_SPAN, **_texts("title text")},
     "mentions": {**_SPAN, **_texts("text type entity method model")},
     "entities": {**_texts("id name type"), "aliases": _TEXTS, "mentions": pl.Int64(), "properties": _TEXT},

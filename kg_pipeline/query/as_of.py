@@ -9,6 +9,7 @@ from kg_pipeline.governance.rules import REJECT
 from kg_pipeline.model.dates import resolve
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.storage.replay import turn_days
 
 _ANY_DAY = date(2000, 1, 1)
 
@@ -50,22 +51,36 @@ def decisions_on(decisions: pl.DataFrame, day: str | None) -> pl.DataFrame:
 
 
 def written_by(snapshot: Snapshot, day: str | None) -> pl.Expr:
-    """Whether a row's document is not dated later."""
+    """Whether the turn in which a row starts, or else its document, is not dated later."""
     if day is None:
         return pl.lit(True)
     later = snapshot["documents"].filter(pl.col("published_at").str.slice(0, len(day)) > day)["id"]
-    return ~pl.col("document").is_in(later.implode()).fill_null(False)
+    by_document = ~pl.col("document").is_in(later.implode()).fill_null(False)
+    days = turn_days(snapshot["documents"])
+    if days.is_empty():
+        return by_document
+
+    def day_of_turn(places: pl.Series) -> pl.Series:
+        rows = places.struct.unnest().with_row_index().sort("document", "start", nulls_last=True)
+        return rows.join_asof(days, on="start", by="document", check_sortedness=False).sort("index")["day"]
+
+    return (pl.struct("document", "start").map_batches(day_of_turn, pl.String) <= day).fill_null(by_document)
 
 
 def entities_on(snapshot: Snapshot, day: str | None) -> pl.DataFrame:
-    """All but those that only later documents know."""
+    """All but those that only later documents and turns know."""
     if day is None:
         return snapshot["entities"]
     ends = [("mentions", "entity"), *((name, end) for name in ("relations", "decisions") for end in ("src", "tgt"))]
     # An inferred edge has no document, and would pass for undated.
     stated = pl.col("method").ne_missing("inferred")
-    seen = pl.concat(snapshot[name].filter(stated).select("document", id=end) for name, end in ends)
-    later = seen.group_by("id").agg(known=written_by(snapshot, day).any()).filter(~pl.col("known"))
+    seen = pl.concat(snapshot[name].filter(stated).select("document", "start", id=end) for name, end in ends)
+    later = (
+        seen.with_columns(known=written_by(snapshot, day))
+        .group_by("id")
+        .agg(pl.col("known").any())
+        .filter(~pl.col("known"))
+    )
     return snapshot["entities"].join(later, on="id", how="anti", maintain_order="left")
 
 

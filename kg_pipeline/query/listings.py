@@ -2,7 +2,7 @@
 
 import json
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -16,7 +16,7 @@ Row = dict[str, Any]
 
 
 def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] = ()) -> list[Row]:
-    """Rows with their `quote` and its `line`, and a name beside each of the given ends."""
+    """Rows with their `quote`, its `line`, `page`, `speaker` and `at`, and a name beside each of the given ends."""
     names = snapshot["entities"].select("id", "name")
     for end in ends:
         named = names.rename({"id": end, "name": f"{end}_name"})
@@ -24,14 +24,22 @@ def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] =
         if f"{end}_given" in facts.columns:
             facts = facts.with_columns(pl.coalesce(f"{end}_name", f"{end}_given"))
     cited = snapshot["documents"].filter(pl.col("id").is_in(facts["document"].implode()))
-    texts = dict(zip(cited["id"], cited["text"], strict=True))
+    texts, turns, pages = (dict(cited.select("id", column).iter_rows()) for column in ("text", "turns", "pages"))
     line_ends = {name: [end.start() for end in re.finditer("\n", text)] for name, text in texts.items()}
     rows = facts.to_dicts()
     for row in rows:
         text, start = texts.get(row["document"], ""), row["start"]
         row["quote"] = None if start is None else text[start : row["end"]]
         row["line"] = None if start is None else bisect_left(line_ends[row["document"]], start) + 1
+        row["page"] = None if start is None else bisect_right(pages[row["document"]] or [], start) or None
+        turn = {} if start is None else _turn_at(turns[row["document"]] or [], start)
+        row["speaker"], row["at"] = turn.get("speaker"), turn.get("at")
     return rows
+
+
+def _turn_at(turns: list[Row], start: int) -> Row:
+    begun = bisect_right(turns, start, key=lambda turn: turn["start"])
+    return turns[begun - 1] if begun and start < turns[begun - 1]["end"] else {}
 
 
 def list_decisions(

@@ -13,7 +13,7 @@ class Active(NamedTuple):
     documents: pl.DataFrame
     passages: pl.DataFrame
     chunks: pl.DataFrame
-    """Each chunk's `document` and `start`, and what its heading says of it."""
+    """The `document` and `start` of each chunk and dated turn, with what its heading says and its turn's `date`."""
     findings: pl.DataFrame
     """An extraction's columns, once for each `document` and `offset` that uses it."""
     emits: list[dict[str, Any]]
@@ -32,7 +32,27 @@ def replay(log: Log) -> Active:
     extractions = log.scan("extractions").join(used, on="key", how="semi", maintain_order="left")
     findings = used.join(extractions.unique("key", keep="last", maintain_order=True), on="key").collect()
     passages = _passages(documents, chunks)
-    return Active(conform("documents", documents), passages, chunks.drop("end", "keys"), findings, emits(log))
+    stretches = _dated_by_turn(chunks.drop("end", "keys"), turn_days(documents))
+    return Active(conform("documents", documents), passages, stretches, findings, emits(log))
+
+
+def turn_days(documents: pl.DataFrame) -> pl.DataFrame:
+    """The `day` that holds from each `start` on, in conversations that have dates. It is null for an undated turn."""
+    spoken = documents.filter(pl.col("turns").list.len() > 0).select("turns", document="id")
+    day = pl.col("at").str.extract(r"^(\d{4}-\d\d-\d\d)")
+    turns = spoken.explode("turns").unnest("turns").select("document", pl.col("start").cast(pl.Int64), day=day)
+    return turns.filter(pl.col("day").ne_missing(pl.col("day").shift().over("document")))
+
+
+def _dated_by_turn(chunks: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
+    """One chunk may hold several days' turns, so it is parted where the day changes."""
+    if days.is_empty():
+        return chunks
+    days = days.cast({"start": chunks.schema["start"]})
+    parts = pl.concat(frame.select("document", "start") for frame in (chunks, days)).unique().sort("document", "start")
+    for frame in (chunks, days):
+        parts = parts.join_asof(frame, on="start", by="document", check_sortedness=False)
+    return parts.with_columns(date=pl.coalesce("day", "date")).drop("day")
 
 
 def emits(log: Log) -> list[dict[str, Any]]:
