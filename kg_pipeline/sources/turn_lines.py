@@ -16,6 +16,7 @@ from kg_pipeline.sources.turns import Said, clock, day_named, storable, transcri
 _SHAPE = 'Each line is one turn, such as {"speaker": "Tavi", "timestamp": "2026-05-12T09:30:00Z", "text": "…"}.'
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _OFFSET = re.compile(r"(?:(\d{1,3}):)?(\d{1,3}):(\d\d)(?:[.,]\d+)?")
+_TIME_OF_DAY = re.compile(r"(?i)\s([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s?([ap]m)?$")
 
 
 def holds_turns(text: str) -> bool:
@@ -94,9 +95,18 @@ def _moment(written: str) -> str | None:
         hours, minutes, whole = map(int, offset.groups("0"))
         return clock(hours * 3600 + minutes * 60 + whole)
     if not _NUMBER.fullmatch(written):
-        return properties.iso_date(written)
+        return _dated(written)
     if (number := float(written)) < 1e6:
         return clock(number)
     # Since 1970, in whichever of seconds, milli-, micro- and nanoseconds gives a year from 1973 to 2286.
     seconds = next((number / unit for unit in (1, 1e3, 1e6, 1e9) if 1e8 <= number / unit < 1e10), None)
     return datetime.fromtimestamp(int(seconds), UTC).isoformat() if seconds else None
+
+
+def _dated(written: str) -> str | None:
+    """A day in any spelling, with the time that follows it."""
+    day, time = properties.iso_date(written), _TIME_OF_DAY.search(written)
+    if not day or "T" in day or not time:
+        return day
+    hour = int(time[1]) % 12 + 12 * (time[4].lower() == "pm") if time[4] else int(time[1])
+    return f"{day}T{hour:02}:{time[2]}:{time[3] or '00'}"
