@@ -12,7 +12,7 @@ from kg_pipeline.sources.turns import Said
 
 Entry = dict[str, Any]
 _HOUSEKEEPING = re.compile(r"(?:channel|group)_\w+|bot_(?:add|remove|enable|disable)|(?:un)?pinned_item|tombstone")
-_LINK = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_LINK = re.compile(r"<((?:[@#!]|[\w+.-]+:)[^<>|]+)(?:\|([^<>]*))?>")
 _CODE = re.compile(r"\n?```\n?(.+?)\n?```\n?", re.DOTALL)
 
 
