@@ -32,7 +32,7 @@ def init(call: Call, directory: str | None) -> None:
 def run(call: Call, directory: str | None, dry_run: bool) -> None:
     """Bring the graph up to date, redoing only what changed.
 
-    DIR is any folder of Markdown, text or JSON Lines files, and needs no set-up.
+    DIR is any folder of notes, documents and conversations, and needs no set-up.
     """
     if directory and call.folder and Path(directory).resolve() != Path(call.folder).resolve():
         raise KgError(f"Two workspaces were named, {directory} and {call.folder}. Name one.")

@@ -12,7 +12,7 @@ from kg_pipeline.query.lookup import find_entity
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.query.spells import spells_of
 
-_OF_A_PREMISE = ("id", "src_name", "type", "tgt_name", "document", "line", "quote")
+_OF_A_PREMISE = ("id", "src_name", "type", "tgt_name", "document", "line", "page", "at", "quote")
 
 
 def describe(snapshot: Snapshot, name: str, day: str | None = None) -> Row:

@@ -31,7 +31,8 @@ def timeline(snapshot: Snapshot, name: str) -> list[Row]:
 def _event(kind: str, day: str | None, precision: str | None, what: str, fact: Row, source: Row | None = None) -> Row:
     precision = (precision or "day") if day else None
     when = {"date": day and at_precision(day, precision), "day": day, "precision": precision}
-    evidence = {name: (source or fact)[name] for name in ("document", "start", "end", "line", "quote", "model")}
+    cited = "document", "start", "end", "line", "page", "speaker", "at", "quote", "model"
+    evidence = {name: (source or fact)[name] for name in cited}
     return when | {"kind": kind, "what": what, "id": fact["id"]} | evidence
 
 
