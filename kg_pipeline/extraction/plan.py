@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from kg_pipeline.extraction import supplied
 from kg_pipeline.extraction.conventions import role_of
 from kg_pipeline.extraction.extractor import Extractor, View, key_of
+from kg_pipeline.extraction.llm.prompt import Question
 from kg_pipeline.extraction.structure import Structure, document_structure
 from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.ids import digest
-from kg_pipeline.sources.chunks import LONGEST, chunks_of
+from kg_pipeline.sources.chunks import LONGEST, chunks_of, closed_chunks
 
 _NUMBERING = re.compile(r"^\d+(?:(?:\.\w{1,4})+\.?|[.)])\s+")
 _GENERIC = re.compile(r"(?i)contents?|agenda|minutes|notes|discussions?|topics|summary|other|any other business|aob")
@@ -46,6 +47,12 @@ class Plan(NamedTuple):
         yield from self.whole
         for chunk in self.chunks:
             yield from chunk.jobs
+
+    def closed_jobs(self) -> Iterator[Job]:
+        """Those that the document will call for however it grows. None that sees the whole of it is among them."""
+        closed = set(closed_chunks(self.document))
+        jobs = (job for chunk, jobs in self.chunks if chunk in closed for job in jobs)
+        return (job for job in jobs if job.method != "llm" or not Question(*job.view).document)
 
     def activation(self, without: Container[str]) -> dict[str, Any]:
         def keys(jobs: list[Job]) -> list[str]:

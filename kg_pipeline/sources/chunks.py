@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from zlib import crc32
 
@@ -17,11 +18,14 @@ LONGEST = 1600
 
 _PARAGRAPH, _ENTRY, _SENTENCE, _WRAP, _CONTINUATION = range(5)
 _SENTENCE_END = re.compile(r"[.!?][\"'”’)]?\s+(?=[^\sa-z])|[。！？]")
+_LINE_END = re.compile(r"\n+")
 _TURN = re.compile(r"[\s>*]*(?:[\[(]?\d{1,2}:\d\d|<\S+>|[^\W\d][^:\n]{0,40}:)")
 _Cut = tuple[int, tuple[int, int, int]]
 
 
 def chunks_of(document: Document) -> list[Chunk]:
+    if document.turns:
+        return list(_turn_chunks(document))
     text = document.text
     chunks = []
     for headings, lines in _sections(lines_of(text, document.body_start)):
@@ -34,6 +38,49 @@ def chunks_of(document: Document) -> list[Chunk]:
                 piece = piece[blank:]
                 chunks.append(Chunk(start, start + len(piece), piece, headings, leads[bisect_right(starts, start) - 1]))
     return chunks
+
+
+def closed_chunks(document: Document) -> list[Chunk]:
+    """The chunks that no appending can change: all but the last of those that it has without its unfinished end.
+
+    That end is the last turn or, in a text, the last two lines that are not empty, since one can underline the other.
+    """
+    text = document.text
+    if document.turns:
+        end = document.turns[-1]["start"]
+    else:
+        end = len(text)
+        for _ in range(2):
+            end = max(text.rfind("\n", 0, len(text[:end].rstrip())), 0)
+    if end <= document.body_start or len(document.turns) == 1:
+        return []
+    # More text adds cuts only after the last one: a place between two cuts has its better neighbours already.
+    return chunks_of(replace(document, text=text[:end], turns=document.turns[:-1]))[:-1]
+
+
+def _turn_chunks(document: Document) -> Iterator[Chunk]:
+    text, turns = document.text, document.turns
+    starts = [turn["start"] for turn in turns]
+    cuts = _choose(sorted(_turn_candidates(document)), document.body_start, len(text))
+    for left, right in pairwise([document.body_start, *cuts, len(text)]):
+        for start, end in _bounded(text, left, left + len(text[left:right].rstrip())):
+            if any(letter.isalnum() for letter in text[start:end]):
+                turn, piece = turns[bisect_right(starts, start) - 1], text[start:end].rstrip()
+                is_midway = turn["speaker"] and turn["start"] < start < turn["end"]
+                yield Chunk(start, start + len(piece), piece, lead=f"{turn['speaker']}:" if is_midway else "")
+
+
+def _turn_candidates(document: Document) -> Iterator[_Cut]:
+    text = document.text
+    for turn in document.turns:
+        start, end = turn["start"], turn["end"]
+        words = start + (len(turn["speaker"]) + 2 if turn["speaker"] else 0)
+        if start > document.body_start:
+            yield _ranked(text, start, end, _ENTRY if _continues(text, words, end) else _PARAGRAPH)
+        if end - start > LONGEST:
+            for pattern, quality in ((_SENTENCE_END, _SENTENCE), (_LINE_END, _WRAP)):
+                for at in (found.end() for found in pattern.finditer(text, words, end) if found.end() < end):
+                    yield _ranked(text, at, end, _CONTINUATION if _continues(text, at, end) else quality)
 
 
 def _sections(lines: list[Line]) -> Iterator[tuple[tuple[tuple[int, str], ...], list[Line]]]:
@@ -77,24 +124,30 @@ def _pieces(text: str, lines: list[Line]) -> Iterator[tuple[int, int]]:
     start, end = lines[0].start, lines[-1].end
     cuts = _choose(sorted(_candidates(text, lines)), start, end) if end - start > LONGEST else []
     for left, right in pairwise([start, *cuts, end]):
-        while right - left > LONGEST:
-            space = max(text.rfind(gap, left + LONGEST // 2, left + LONGEST) for gap in " \n")
-            yield left, (left := space + 1 if space > 0 else left + LONGEST)
-        yield left, right
+        yield from _bounded(text, left, right)
+
+
+def _bounded(text: str, left: int, right: int) -> Iterator[tuple[int, int]]:
+    while right - left > LONGEST:
+        space = max(text.rfind(gap, left + LONGEST // 2, left + LONGEST) for gap in " \n")
+        yield left, (left := space + 1 if space > 0 else left + LONGEST)
+    yield left, right
+
+
+def _continues(text: str, at: int, end: int) -> bool:
+    return bool(ADDS_TERMS.match(text, at, min(end, at + 80)) or ON_A_MOTION.match(text, at, min(end, at + 80)))
+
+
+def _ranked(text: str, at: int, end: int, quality: int) -> _Cut:
+    # The first words weigh most, so that an edit further into a paragraph leaves its rank alone.
+    return at, (quality, crc32(text[at : min(end, at + 24)].encode()), crc32(text[at : min(end, at + 400)].encode()))
 
 
 def _candidates(text: str, lines: list[Line]) -> Iterator[_Cut]:
     """Places to cut, each with a rank: by how natural a break it is, then by a hash of what follows."""
 
     def cut(at: int, end: int, quality: int) -> _Cut:
-        if ADDS_TERMS.match(text, at, min(end, at + 80)) or ON_A_MOTION.match(text, at, min(end, at + 80)):
-            quality = _CONTINUATION
-        # The first words weigh most, so that an edit further into a paragraph leaves its rank alone.
-        return at, (
-            quality,
-            crc32(text[at : min(end, at + 24)].encode()),
-            crc32(text[at : min(end, at + 400)].encode()),
-        )
+        return _ranked(text, at, end, _CONTINUATION if _continues(text, at, end) else quality)
 
     last = "heading"
     for before, line in pairwise(lines[:1] + lines):
