@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kg_pipeline import Estimate, RunReport, Status
 from kg_pipeline.cli.terminal import counted, safe, styled
-from kg_pipeline.model.reports import Problem
+from kg_pipeline.model.reports import Pass, Problem
 
 _MOST, _MOST_PLACES = 10, 5
 
@@ -62,7 +62,29 @@ def status_summary(status: Status) -> Iterator[str]:
     if status.published:
         yield _row("Documents", f"{status.totals['documents']:,}, in {counted(status.totals['passages'], 'chunk')}")
         yield from _totals(status.totals)
+    yield _row("Unattended", f"LLM spending is {'on' if status.unattended else 'off'} (llm.unattended)")
+    if status.waiting:
+        yield _row("Waiting", f"{counted(status.waiting, 'chunk')} for the LLM; `kg run` reads them now")
+    last = status.last_pass
+    yield _row(
+        "Last pass", f"{last.at[:10]} {last.at[11:19]}, {pass_summary(last)}" if last else "none; see `kg watch`"
+    )
     yield from _problems(status)
+
+
+def pass_summary(made: Pass) -> str:
+    """On one line."""
+    parts = (
+        made.documents and counted(made.documents, "document"),
+        made.extracted and f"{counted(made.extracted, 'chunk')} extracted",
+        made.llm_calls and counted(made.llm_calls, "LLM call"),
+        made.waiting and f"{counted(made.waiting, 'chunk')} waiting for the LLM",
+        made.index_waits and "the search index waiting for `kg run`",
+    )
+    said = ", ".join(part for part in parts if part)
+    retry = made.retry_at and f"Next try at {made.retry_at[11:19]}, or after a change."
+    rest = " ".join(filter(None, (f"{said}." if said and made.reason else said, made.reason, retry)))
+    return " ".join(safe(f"{made.outcome}: {rest}" if rest else made.outcome).split())
 
 
 def _row(label: str, text: str) -> str:

@@ -1,6 +1,7 @@
 """What a run did, and how a workspace stands."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,31 @@ class RunReport:
     failures: list[Problem]
     skipped: list[Problem]
     warnings: list[Problem]
+    waiting: int = 0
+    """Chunks that an unattended pass left for the LLM. A short note that is read at once counts as one."""
+    index_waits: bool = False
+    """An unattended pass left the search index behind, as it needs an embeddings server."""
 
     @property
     def ok(self) -> bool:
         return not self.failures
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One unattended look at a workspace."""
+
+    at: str
+    """When it ended, in ISO 8601 with the local offset."""
+    outcome: Literal["nothing new", "empty transcript", "backed off", "failed", "processed"]
+    documents: int = 0
+    """Added, changed or removed."""
+    extracted: int = 0
+    llm_calls: int = 0
+    waiting: int = 0
+    index_waits: bool = False
+    reason: str | None = None
+    retry_at: str | None = None
 
 
 @dataclass(frozen=True)
@@ -84,3 +106,8 @@ class Status:
     failures: list[Problem]
     skipped: list[Problem]
     warnings: list[Problem]
+    unattended: bool
+    """Whether passes that nobody asked for may call the LLM or an embeddings server."""
+    waiting: int
+    """Chunks that such passes have left for the LLM."""
+    last_pass: Pass | None

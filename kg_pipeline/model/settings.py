@@ -43,6 +43,7 @@ class Llm(Section):
     temperature: float = Field(default=0.0, ge=0, le=2)
     instructions: str = ""
     entity_types: list[Name] = Field(default=["person", "organization", "location", "other"], min_length=1)
+    unattended: bool = False
     max_calls: int = Field(default=1000, ge=0)
     max_tokens: int | None = Field(default=None, ge=0)
     max_reply_tokens: int = Field(default=4096, ge=1)

@@ -14,9 +14,12 @@ from kg_pipeline.model.documents import Document
 from kg_pipeline.model.ids import digest
 from kg_pipeline.model.reports import ChunkCounts, Spending
 from kg_pipeline.pipeline.project import Project
+from kg_pipeline.pipeline.unattended import Unattended
 from kg_pipeline.sources import chunks
 
 Row = dict[str, Any]
+WAITING = "waiting-"
+"""Starts the recipe of an activation in which nothing failed, but whose LLM results are not all in."""
 
 
 def extractors_of(project: Project) -> list[Extractor]:
@@ -25,7 +28,8 @@ def extractors_of(project: Project) -> list[Extractor]:
     if "ner" in settings.methods:
         extractors.append(Names(settings.ner_model, project.paths.root, project.progress))
     if "llm" in settings.methods:
-        extractors.append(LanguageModel(project.settings, project.ontology, project.replies, project.progress))
+        capped = project.allowance() if isinstance(project, Unattended) else project.settings
+        extractors.append(LanguageModel(capped, project.ontology, project.replies, project.progress))
     return extractors
 
 
@@ -36,8 +40,18 @@ def recipe_of(project: Project, extractors: list[Extractor]) -> str:
 
 
 class Backlog:
-    def __init__(self, project: Project, listed: Mapping[str, Row], unlogged: Mapping[str, Document]) -> None:
-        """`unlogged` has documents that were read from their files, for when the log does not have them yet."""
+    def __init__(
+        self,
+        project: Project,
+        listed: Mapping[str, Row],
+        unlogged: Mapping[str, Document],
+        last: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`unlogged` has documents that were read from their files, for when the log does not have them yet.
+
+        `last` is what the last extraction noted: how often each job has failed, and how much of each document waits.
+        """
+        tries, waited = ((last or {}).get(name, {}) for name in ("tries", "waiting"))
         log, extractors = project.log, extractors_of(project)
         self.recipe = recipe_of(project, extractors)
         self.active = {row["document"]: row for row in log.current("activations").iter_rows(named=True)}
@@ -46,13 +60,28 @@ class Backlog:
             for name, row in self.active.items()
             if name in listed and (row["version"], row["recipe"]) == (listed[name]["version"], self.recipe)
         }
-        waiting = listed.keys() - self.settled.keys()
-        documents = [unlogged[name] for name in waiting & unlogged.keys()]
-        documents += _logged_documents(project, [listed[name]["version"] for name in waiting - unlogged.keys()])
+        self.waiting: dict[str, int] = {}
+        """How many of each document's jobs are left for later."""
+        if isinstance(project, Unattended) and not project.calls_left():
+            # Planning these again would only find them waiting still, at a cost that grows with the workspace.
+            for name in waited.keys() & listed.keys() & self.active.keys():
+                row = self.active[name]
+                if (row["version"], row["recipe"]) == (listed[name]["version"], WAITING + self.recipe):
+                    self.settled[name], self.waiting[name] = row, waited[name]
+        unsettled = listed.keys() - self.settled.keys()
+        documents = [unlogged[name] for name in unsettled & unlogged.keys()]
+        documents += _logged_documents(project, [listed[name]["version"] for name in unsettled - unlogged.keys()])
         documents.sort(key=lambda one: one.id)
         self.plans = [plan_extraction(document, extractors) for document in documents]
         logged = set(log.scan("extractions").select("key").collect()["key"]) if self.plans else set()
-        self.jobs = {job.key: job for plan in self.plans for job in plan.jobs() if job.key not in logged}
+        missing = {job.key: job for plan in self.plans for job in plan.jobs() if job.key not in logged}
+        # What has failed most goes last, so that it cannot use up every run's caps or patience.
+        jobs = sorted(missing.values(), key=lambda job: tries.get(job.key, 0))
+        self.held = project.held(self.plans, jobs) if isinstance(project, Unattended) else set()
+        self.jobs = {job.key: job for job in jobs if job.key not in self.held}
+        for plan in self.plans if self.held else ():
+            if count := len(self.held.intersection(job.key for job in plan.jobs())):
+                self.waiting[plan.document.id] = count
         self.llm = next((one for one in extractors if isinstance(one, LanguageModel)), None)
         views = [job.view for job in self.jobs.values() if job.extractor and job.extractor is self.llm]
         self.estimate = self.llm.estimate(views) if self.llm else Spending()

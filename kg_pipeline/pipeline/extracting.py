@@ -6,40 +6,45 @@ from dataclasses import asdict
 from typing import Any
 
 from kg_pipeline.extraction.plan import Plan
-from kg_pipeline.pipeline.backlog import Backlog, Row, extractors_of, recipe_of
+from kg_pipeline.model.ids import digest
+from kg_pipeline.pipeline.backlog import WAITING, Backlog, Row, extractors_of, recipe_of
 from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.stage import Stage, fingerprint
-from kg_pipeline.pipeline.workers import run_jobs
+from kg_pipeline.pipeline.stage import Stage, fingerprint, with_late_input
+from kg_pipeline.pipeline.unattended import Unattended
+from kg_pipeline.pipeline.workers import Outcome, run_jobs
 from kg_pipeline.storage.derived import Receipt
 
 _MOST_PLACES = 200
 
 
 def _inputs(project: Project) -> str:
+    last = project.derived.receipt(EXTRACTED_EVENTS.name)
+    return _fingerprint(project, bool(last and last.counts.get("waiting")))
+
+
+def _fingerprint(project: Project, has_waiting: bool) -> str:
+    """Work that waits makes the stage stale for any run but one under the same restraint."""
     recipe = recipe_of(project, extractors_of(project))
-    return fingerprint(recipe, project.log.head("listings"), project.log.head("activations"))
+    settled = fingerprint(recipe, project.log.head("listings"), project.log.head("activations"))
+    restraint = digest(project.restraint()) if has_waiting and isinstance(project, Unattended) else None
+    return with_late_input(settled, restraint)
 
 
 def _build(project: Project) -> Receipt:
     log = project.log
     listed = {row["document"]: row for row in log.current("listings").iter_rows(named=True)}
-    backlog = Backlog(project, listed, {})
-    if backlog.estimate.calls:
+    last = project.derived.receipt(EXTRACTED_EVENTS.name) or Receipt("")
+    backlog = Backlog(project, listed, {}, last.details)
+    tries: dict[str, int] = last.details.get("tries", {})
+    if backlog.estimate.calls and not isinstance(project, Unattended):
         project.progress.note(_announcement(backlog, listed))
-    last = project.derived.receipt(EXTRACTED_EVENTS.name)
-    tries: dict[str, int] = last.details.get("tries", {}) if last else {}
-    # What has failed most goes last, so that it cannot use up every run's caps or patience.
-    jobs = sorted(backlog.jobs.values(), key=lambda job: tries.get(job.key, 0))
-    try:
-        outcome = run_jobs(jobs, log, project.progress)
-    finally:
-        project.replies.settle()
+    outcome = _work(project, backlog)
 
     active, llm = backlog.active, backlog.llm
     wanted = {name: row | {"stale": listed[name]["stale"]} for name, row in backlog.settled.items()}
     for plan in backlog.plans:
         name = plan.document.id
-        wanted[name] = _activation(plan, listed[name], active.get(name), backlog.recipe, outcome.failed)
+        wanted[name] = _activation(plan, listed[name], active.get(name), backlog, outcome.failed)
     changed = (name for name in sorted(wanted | active) if wanted.get(name) != active.get(name))
     log.commit(activations=[wanted.get(name, {"document": name}) for name in changed])
 
@@ -49,24 +54,47 @@ def _build(project: Project) -> Receipt:
     counts["dropped"] = sum(outcome.dropped.values())
     details: dict[str, Any] = {}
     if llm:
-        undone = (job for job in jobs if job.extractor is llm and job.key in outcome.failed)
+        undone = (job for job in backlog.jobs.values() if job.extractor is llm and job.key in outcome.failed)
         tries = {job.key: tries.get(job.key, 0) + llm.has_tried(job.view) for job in undone}
         details = {"llm": asdict(llm.spent()), "tries": {key: n for key, n in tries.items() if n}}
+    if backlog.waiting:
+        counts["waiting"], details["waiting"] = sum(backlog.waiting.values()), backlog.waiting
     dropped = dict.fromkeys(
         outcome.dropped, "the LLM gave items that are malformed or not in the text; they were dropped."
     )
     notices = {"failed": list(_places(failing, outcome.failed)), "warnings": list(_places(backlog.plans, dropped))}
-    return Receipt(_inputs(project), {}, counts, {**notices}, details)
+    return Receipt(_fingerprint(project, bool(backlog.waiting)), {}, counts, {**notices}, details)
 
 
-def _activation(plan: Plan, listing: Row, last: Row | None, recipe: str, failed: dict[str, str]) -> Row:
-    """The new results once they are all in. Until then the last whole ones, or else the fuller of two partial sets."""
-    is_whole = not any(job.key in failed for job in plan.jobs())
-    new = {"document": plan.document.id, "version": listing["version"], "recipe": recipe if is_whole else None}
-    new |= {"stale": listing["stale"] or not is_whole, **plan.activation(failed)}
-    if not is_whole and last and (last["recipe"] or (last["version"] == new["version"] and _size(last) > _size(new))):
-        return last | {"stale": True}
-    return new
+def _work(project: Project, backlog: Backlog) -> Outcome:
+    payer = project if isinstance(project, Unattended) and backlog.estimate.calls else None
+    if payer:
+        # Charged beforehand and put right afterwards, so that a killed pass counts too.
+        payer.charge(before := payer.spent_today(), backlog.estimate)
+    try:
+        return run_jobs(list(backlog.jobs.values()), project.log, project.progress)
+    finally:
+        project.replies.settle()
+        if payer and backlog.llm:
+            payer.charge(before, backlog.llm.spent())
+
+
+def _activation(plan: Plan, listing: Row, last: Row | None, backlog: Backlog, failed: dict[str, str]) -> Row:
+    """The new results, unless some failed: then the last good ones, or else the fuller of two partial sets."""
+    keys = {job.key for job in plan.jobs()}
+    lost, held = keys & failed.keys(), keys & backlog.held
+    recipe = None if lost else WAITING + backlog.recipe if held else backlog.recipe
+    new = {"document": plan.document.id, "version": listing["version"], "recipe": recipe}
+    new |= {"stale": listing["stale"] or bool(lost), **plan.activation(lost | held)}
+    if not last or not (lost or held):
+        return new
+    is_same = last["version"] == new["version"]
+    is_fuller = is_same and _size(last) > _size(new)
+    if not lost:
+        # Another model's results stay in use while the new one's wait.
+        return last | {"stale": listing["stale"]} if is_fuller else new
+    is_good = last["recipe"] and not (is_same and last["recipe"].startswith(WAITING))
+    return last | {"stale": True} if is_good or is_fuller else new
 
 
 def _size(activation: Row) -> int:
@@ -76,7 +104,8 @@ def _size(activation: Row) -> int:
 def _announcement(backlog: Backlog, listed: dict[str, Row]) -> str:
     message = f"Asking {backlog.llm.model if backlog.llm else ''}: about {backlog.estimate}."
     done_before = (backlog.active.get(plan.document.id, {}) for plan in backlog.plans)
-    versions = ((row["version"], listed[row["document"]]["version"]) for row in done_before if row.get("recipe"))
+    whole = (row for row in done_before if row.get("recipe") and row["recipe"] != WAITING + backlog.recipe)
+    versions = ((row["version"], listed[row["document"]]["version"]) for row in whole)
     again = sum(before == now for before, now in versions)
     why = f" The model, the prompt or the methods changed for {again:,} unchanged documents;"
     return f"{message}{why} their results stay in use meanwhile." if again else message

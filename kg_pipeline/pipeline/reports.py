@@ -6,9 +6,12 @@ from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.reports import ChunkCounts, DocumentCounts, Estimate, Problem, RunReport, Spending, Status
 from kg_pipeline.pipeline.backlog import Backlog
+from kg_pipeline.pipeline.passes import last_pass
 from kg_pipeline.pipeline.project import Project
+from kg_pipeline.pipeline.publishing import VECTOR_PROJECTION
 from kg_pipeline.pipeline.sourcing import look_at_sources
 from kg_pipeline.pipeline.stages import DERIVING, STAGES, stale_stages
+from kg_pipeline.pipeline.unattended import holds_vectors
 from kg_pipeline.providers.endpoints import endpoints_in_use
 from kg_pipeline.storage.derived import Receipt
 
@@ -28,6 +31,8 @@ def report_run(project: Project, materialized: list[str], from_log: bool = False
     """With `from_log`, no file was looked at, so what the last run said of files does not apply."""
     receipts = _receipts(project)
     totals = receipts["graph_projection"].counts
+    if holds_vectors(project):
+        del receipts["vector_projection"]
     if from_log:
         del receipts["source_documents"], receipts["extracted_events"]
     read = receipts["source_documents"] if "source_documents" in materialized else Receipt("")
@@ -50,11 +55,14 @@ def report_run(project: Project, materialized: list[str], from_log: bool = False
         materialized,
         totals,
         *_problems(list(receipts.values())),
+        waiting=receipts.get("extracted_events", Receipt("")).counts.get("waiting", 0),
+        index_waits=holds_vectors(project) and VECTOR_PROJECTION.is_stale(project),
     )
 
 
 def estimate_run(project: Project) -> Estimate:
-    reading, listings, _, counts = look_at_sources(project)
+    reread, listings, _, counts = look_at_sources(project)
+    reading = reread.reading
     backlog = Backlog(project, listings, reading.documents)
     llm, settings = backlog.estimate, project.settings.llm
     warnings = [Problem(*notice) for notice in reading.warnings]
@@ -96,4 +104,9 @@ def report_status(project: Project) -> Status:
         stale = [STAGES[0].name, *stale_stages(project, STAGES[1:])]
         failures.append(Problem("sources", str(error)))
     manifest = receipts["graph_projection"]
-    return Status(bool(manifest.tables), stale, manifest.counts, failures, skipped, warnings)
+    watching = (
+        project.settings.llm.unattended,
+        receipts["extracted_events"].counts.get("waiting", 0),
+        last_pass(project.paths),
+    )
+    return Status(bool(manifest.tables), stale, manifest.counts, failures, skipped, warnings, *watching)

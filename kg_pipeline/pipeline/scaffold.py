@@ -23,6 +23,8 @@ _SETTINGS = f"""\
 # base_url = "http://localhost:11434/v1"
 # model = "qwen3"
 # max_calls = {_DEFAULTS.llm.max_calls}
+# Whether `kg watch` may call it, and an embeddings server.
+# unattended = false
 
 [consolidation]
 # From 0 to 1; higher merges fewer names.

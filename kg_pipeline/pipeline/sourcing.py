@@ -1,45 +1,33 @@
 """`source_documents`: bring the log's list of documents in line with the files."""
 
-from __future__ import annotations
-
 from collections import Counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from kg_pipeline.model.ids import digest_bytes
 from kg_pipeline.pipeline.project import Project
+from kg_pipeline.pipeline.rereading import Reread, digests_of, read_changed, remember
 from kg_pipeline.pipeline.stage import Stage, fingerprint
 from kg_pipeline.sources.folders import Inventory, take_inventory
 from kg_pipeline.storage.derived import Receipt
-
-if TYPE_CHECKING:
-    from kg_pipeline.sources.reading import Reading
 
 
 def _inventory(project: Project) -> Inventory:
     return take_inventory(project.paths.root, project.settings.sources)
 
 
-def _fingerprint(project: Project, inventory: Inventory, digests: dict[str, str]) -> str:
+def _fingerprint(project: Project, inventory: Inventory, digests: dict[str, list[str]]) -> str:
     passed_over = inventory.skipped, inventory.failed
     return fingerprint(digests, passed_over, project.settings.extraction.skip_tags, project.log.head("listings"))
 
 
 def _inputs(project: Project) -> str:
     inventory = _inventory(project)
-    digests = {}
-    # By content, since an edit can leave both size and time as they were.
-    for name, path in inventory.files.items():
-        try:
-            digests[name] = digest_bytes(path.read_bytes())
-        except OSError:
-            digests[name] = "unreadable"
-    return _fingerprint(project, inventory, digests)
+    return _fingerprint(project, inventory, digests_of(project.paths.root, inventory))
 
 
 class Changes(NamedTuple):
     """How the files differ from the log."""
 
-    reading: Reading
+    reread: Reread
     listings: dict[str, dict[str, Any]]
     """As they should now be."""
     before: dict[str, dict[str, Any]]
@@ -47,16 +35,14 @@ class Changes(NamedTuple):
 
 
 def look_at_sources(project: Project, inventory: Inventory | None = None) -> Changes:
-    from kg_pipeline.sources.reading import read_documents
-
     before = {row["document"]: row for row in project.log.current("listings").iter_rows(named=True)}
-    homes = {name: row["source"] for name, row in before.items()}
-    skip_tags = project.settings.extraction.skip_tags
-    reading = read_documents(inventory or _inventory(project), skip_tags, homes, project.progress)
+    reread = read_changed(project, inventory or _inventory(project), before)
+    reading = reread.reading
     now: dict[str, dict[str, Any]] = {
         name: {"document": name, "version": document.version, "source": document.source, "stale": False}
         for name, document in reading.documents.items()
     }
+    now |= {name: before[name] for name in reread.unread}
     kept = {name: row for name, row in before.items() if name not in now and reading.is_broken(row["source"])}
     now |= {name: row | {"stale": True} for name, row in kept.items()}
     added, removed = now.keys() - before.keys(), before.keys() - now.keys()
@@ -68,14 +54,15 @@ def look_at_sources(project: Project, inventory: Inventory | None = None) -> Cha
         "changed": len(changed),
         "removed": len(removed),
         "moved": (arrived & _texts(project, [before[name]["version"] for name in removed])).total(),
-        "unchanged": len(reading.documents) - len(added) - len(changed),
+        "unchanged": len(reading.documents) + len(reread.unread) - len(added) - len(changed),
     }
-    return Changes(reading, now, before, counts)
+    return Changes(reread, now, before, counts)
 
 
 def _build(project: Project) -> Receipt:
     inventory = _inventory(project)
-    reading, now, before, counts = look_at_sources(project, inventory)
+    reread, now, before, counts = look_at_sources(project, inventory)
+    reading = reread.reading
     logged = set(project.log.scan("documents").select("version").collect()["version"])
     versions = ((document, now[name]["version"]) for name, document in sorted(reading.documents.items()))
     project.log.commit(
@@ -84,8 +71,9 @@ def _build(project: Project) -> Receipt:
             now.get(name, {"document": name}) for name in sorted(now | before) if now.get(name) != before.get(name)
         ],
     )
+    remember(project, reread.memory)
     notices = {"failed": reading.failed, "skipped": reading.skipped, "warnings": reading.warnings}
-    return Receipt(_fingerprint(project, inventory, reading.digests), counts=counts, notices={**notices})
+    return Receipt(_fingerprint(project, inventory, reread.digests), counts=counts, notices={**notices})
 
 
 def _texts(project: Project, versions: list[str]) -> Counter[str]:

@@ -8,6 +8,7 @@ from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.publishing import GRAPH_PROJECTION, VECTOR_PROJECTION
 from kg_pipeline.pipeline.sourcing import SOURCE_DOCUMENTS
 from kg_pipeline.pipeline.stage import Stage, state_of
+from kg_pipeline.pipeline.unattended import holds_vectors
 from kg_pipeline.storage.lock import run_lock_if_free
 
 WRITING = (SOURCE_DOCUMENTS, EXTRACTED_EVENTS)
@@ -22,6 +23,8 @@ def stale_stages(project: Project, among: tuple[Stage, ...] = STAGES) -> list[st
     stale: list[str] = []
     changing: set[str] = set()
     for stage in among:
+        if stage is VECTOR_PROJECTION and holds_vectors(project):
+            continue
         if stage.after in changing or stage.is_stale(project):
             stale.append(stage.name)
             # Reading the same broken file again will bring nothing new.

@@ -15,23 +15,17 @@ if TYPE_CHECKING:
     from kg_pipeline.pipeline.project import Project
 
 
-class Building(Base):
-    def init(self) -> list[Path]:
-        """Write a commented `kg.toml`, a sample rule and a `.kgignore`, where missing. Returns what it wrote."""
-        from kg_pipeline.pipeline.scaffold import scaffold
+class Running(Base):
+    """What a run and a watcher's pass share."""
 
-        return scaffold(self.path)
-
-    def run(self) -> RunReport:
-        """Bring the graph up to date with the files, the settings and the rules, redoing only what is stale."""
+    def _run(self, project: Project, *, may_send: bool = True) -> RunReport:
         from kg_pipeline.pipeline.outbox import deliver
         from kg_pipeline.pipeline.reports import report_run
         from kg_pipeline.pipeline.stages import STAGES, catch_up, stale_stages
         from kg_pipeline.providers.endpoints import endpoints_in_use
         from kg_pipeline.storage.lock import run_lock
 
-        project = self._open()
-        for endpoint in endpoints_in_use(project.settings):
+        for endpoint in endpoints_in_use(project.settings) if may_send else ():
             endpoint.require_trust()
         if not is_workspace(self.path) and (outer := next(filter(is_workspace, self.path.parents), None)):
             self._progress.note(
@@ -52,6 +46,24 @@ class Building(Base):
             catch_up(project)
             report = report_run(project, materialized)
         return replace(report, failures=[*report.failures, *deliver(project)])
+
+    @staticmethod
+    def _materialize(project: Project, names: list[str]) -> None:
+        from kg_pipeline.defs.in_process import materialize
+
+        materialize(project, names)
+
+
+class Building(Running):
+    def init(self) -> list[Path]:
+        """Write a commented `kg.toml`, a sample rule and a `.kgignore`, where missing. Returns what it wrote."""
+        from kg_pipeline.pipeline.scaffold import scaffold
+
+        return scaffold(self.path)
+
+    def run(self) -> RunReport:
+        """Bring the graph up to date with the files, the settings and the rules, redoing only what is stale."""
+        return self._run(self._open())
 
     def dry_run(self) -> Estimate:
         """What `run` would extract, and the calls, tokens and cost of that. Calls no server and changes nothing."""
@@ -94,9 +106,3 @@ class Building(Base):
         from kg_pipeline.pipeline.reports import report_status
 
         return report_status(self._open())
-
-    @staticmethod
-    def _materialize(project: Project, names: list[str]) -> None:
-        from kg_pipeline.defs.in_process import materialize
-
-        materialize(project, names)
