@@ -44,6 +44,7 @@ class Watching(Running):
         paths, stop = Paths(self.path), stop or Event()
         files, schedule = Files(self.path, self.path / at_home(file) if file else None), Schedule(debounce)
         poll = min(max(debounce / 2, _SHORTEST_POLL), _USUAL_POLL)
+        is_cold = True
         while not stop.is_set():
             started, made = monotonic(), None
             if files.has_changed():
@@ -60,7 +61,21 @@ class Watching(Running):
                         schedule.passed(self._wake_at(made, growing.values()))
             if made and on_pass:
                 on_pass(made)
+            if made and is_cold and not stop.is_set():
+                is_cold = False
+                self._warm_up()
             stop.wait(rest)
+
+    def _warm_up(self) -> None:
+        """A first pass with nothing to do loads nothing, which would leave that wait to the first new turn."""
+        import kg_pipeline.defs.in_process  # noqa: F401
+        from kg_pipeline.pipeline.backlog import extractors_of
+
+        # What fails here is for a pass to report.
+        with suppress(KgError, OSError):
+            for extractor in extractors_of(self._open()):
+                if extractor.method != "llm":
+                    extractor.prepare()
 
     def _run_unattended(self, growing: Collection[str]) -> RunReport:
         from kg_pipeline.pipeline.unattended import Unattended
