@@ -74,15 +74,16 @@ def plan_extraction(document: Document, extractors: list[Extractor]) -> Plan:
             if view
         ]
 
+    if document.format == "roster":
+        # Its columns have said all that there is, and are no prose.
+        extractors = []
     pieces = chunks_of(document)
     body = document.text[document.body_start :].rstrip()
     # Each call pays for the prompt again, so a short note is one call however many headings it has.
     at_once = [one for one in extractors if one.method == "llm" and len(pieces) > 1 and len(body) <= LONGEST]
     chunks = [PlannedChunk(chunk, jobs(chunk, [one for one in extractors if one not in at_once])) for chunk in pieces]
     whole = jobs(Chunk(document.body_start, document.body_start + len(body), body), at_once)
-    if document.annotations:
-        key = digest(supplied.METHOD, supplied.VERSION, document.text, document.annotations)
-        whole.append(Job(key, supplied.METHOD, supplied.MODEL, partial(supplied.supplied_findings, document)))
+    whole += [Job(*copy) for copy in supplied.copies(document)]
     if any(isinstance(one, Structure) for one in extractors) and (found := document_structure(document)).relations:
         whole.append(Job(digest(Structure.model, found.as_event()), Structure.method, Structure.model, lambda: found))
     return Plan(document, chunks, whole)

@@ -32,7 +32,7 @@ class Document:
     tags: list[str] = field(default_factory=list)
     metadata: str = "{}"
     annotations: str | None = None
-    """The mentions, relations and decisions that a JSON line brought, as JSON."""
+    """The facts that a JSON line brought, or that its reader found stated in the file, as JSON."""
     turns: list[Turn] = field(default_factory=list)
     pages: list[int] = field(default_factory=list)
     """Where each page starts."""

@@ -57,6 +57,7 @@ EVENTS: dict[str, Columns] = {
     },
     # The version and the extractions of a document that the graph is built from. A null version is a removal.
     # `recipe` hashes the extractors that were used, and is null while some of their results are missing.
+    # While an LLM's work is only put off, it is that hash after "waiting-".
     # A chunk has its heading's topic and date; `is_subtopic` says that this heading is not the document's own.
     "activations": {
         **_texts("document version recipe"),

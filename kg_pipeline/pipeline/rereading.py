@@ -52,7 +52,7 @@ def _content_digest(path: Path) -> str:
 
 
 def digests_of(root: Path, inventory: Inventory) -> dict[str, list[str]]:
-    """For each file, the hash of its content and that of the other files that its reader may look at."""
+    """For each file, the hash of its content, that of the other files that its reader may look at, and its format."""
 
     @cache
     def companions(folder: Path) -> str:
@@ -60,7 +60,10 @@ def digests_of(root: Path, inventory: Inventory) -> dict[str, list[str]]:
         # One above the workspace too, which may be a single channel's folder.
         return digest(own, None if folder in root.parents or folder == folder.parent else companions(folder.parent))
 
-    return {name: [_content_digest(path), companions(path.parent)] for name, path in inventory.files.items()}
+    return {
+        name: [_content_digest(path), companions(path.parent), inventory.formats[name]]
+        for name, path in inventory.files.items()
+    }
 
 
 class Reread(NamedTuple):
@@ -78,7 +81,7 @@ def read_changed(project: Project, inventory: Inventory, listed: Mapping[str, Ma
     homes = {name: row["source"] for name, row in listed.items()}
 
     def read(*names: str) -> Reading:
-        files = Inventory({name: inventory.files[name] for name in names})
+        files = Inventory({name: inventory.files[name] for name in names}, formats=inventory.formats)
         return read_documents(files, project.settings.extraction.skip_tags, homes, Progress())
 
     digests = digests_of(project.paths.root, inventory)

@@ -10,7 +10,7 @@ LINES = {
     "call.txt": lambda speaker, text: f"{speaker}: {text}\n",
     "call.jsonl": lambda speaker, text: json.dumps({"speaker": speaker, "text": text}) + "\n",
 }
-TRANSCRIPTS = ["call.txt"]
+TRANSCRIPTS = ["call.jsonl"]
 """The tests run on each of these."""
 
 
