@@ -129,7 +129,7 @@ def _add(whole: Reading, part: Reading, digests: dict[str, list[str]]) -> None:
     whole.warnings += part.warnings
     whole.documents |= part.documents
     whole.broken |= part.broken
-    digests |= {name: [found, digests[name][1]] for name, found in part.digests.items()}
+    digests |= {name: [found, *digests[name][1:]] for name, found in part.digests.items()}
 
 
 def _terms(project: Project) -> str:
