@@ -7,6 +7,7 @@ import click
 
 from kg_pipeline.cli import answers
 from kg_pipeline.cli.app import Call, command
+from kg_pipeline.cli.records import record_lines
 from kg_pipeline.cli.terminal import safe
 
 
@@ -64,6 +65,16 @@ def tasks(call: Call, owner: str | None, as_of: str | None) -> None:
     """List tasks with their owners and due dates."""
     found = call.workspace().tasks(owner=owner, as_of=as_of)
     call.answer(found, answers.task_lines(found), _none("No tasks", as_of))
+
+
+@command
+@click.option("--class", "kind", metavar="NAME", help="Only Task, Event, or a class of the ontology.")
+@click.option("--document", metavar="ID", help="Only from this document.")
+@_as_of("Only from documents dated by then.")
+def records(call: Call, kind: str | None, document: str | None, as_of: str | None) -> None:
+    """List tasks, events and your own classes of record."""
+    found = call.workspace().records(kind, document=document, as_of=as_of)
+    call.answer(found, record_lines(found), _none("No records", as_of))
 
 
 @command

@@ -1,15 +1,12 @@
-"""Relations and records between entities."""
+"""Relations between entities."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
 from kg_pipeline.consolidation.found import Row, Sighting
 from kg_pipeline.consolidation.hybrid import combine, unite
-from kg_pipeline.consolidation.names import name_key
-from kg_pipeline.consolidation.validity import bare_date, day_of, resolve_validity
-from kg_pipeline.model.dates import resolve
+from kg_pipeline.consolidation.validity import day_of, resolve_validity
 from kg_pipeline.model.ids import short_id
 from kg_pipeline.model.stance import label_words
 
@@ -48,6 +45,9 @@ def resolve_relations(relations: list[Row], documents: dict[str, Row]) -> Iterat
         src, _, tgt = claim(relation)
         # A tag or a link is one fact about its document, however often it is written.
         place = relation["document"], None if relation["method"] == "structure" else relation["start"]
+        if relation["type"] == "ATTENDED" and relation["tgt"].type == "document":
+            # So is a speaker's presence, however often they speak.
+            place = relation["document"], relation["date"]
         same = place, claim(relation), relation["valid_from"], relation["valid_until"]
         if same in seen or (src == tgt and relation["method"] != "manual"):
             continue
@@ -62,35 +62,3 @@ def resolve_relations(relations: list[Row], documents: dict[str, Row]) -> Iterat
 @lru_cache(maxsize=4096)
 def type_key(label: str) -> tuple[str, ...]:
     return tuple(word.removesuffix("s") for word in label_words(label).split()) or (label,)
-
-
-def resolve_records(records: list[Row], documents: dict[str, Row]) -> list[Row]:
-    ids = Ids("t", documents)
-    kept: dict[tuple[object, ...], Row] = {}
-    for group in unite(records, lambda record: record["kind"], _same_owner):
-        record, identifier = combine(group), ids.next(group[-1])
-        owner = entity_of(record["owner"]) if record["owner"] else None
-        when = "due" if record["kind"] == "Task" else "when"
-        fields = {"owner": owner["name"] if owner else None, when: None}
-        # The patterns go last, as they see a ticked box, and copy a date without the words around it.
-        for one in group:
-            fields |= {name: value for name, value in json.loads(one["fields"]).items() if value}
-        # "Redfinch will send alerts" describes a system; with a date, it is a promise whoever makes it.
-        if not record["marked"] and owner and owner["type"] != "person" and not fields[when]:
-            continue
-        if written := fields[when]:
-            period = resolve(bare_date(written), day_of(record, documents))
-            day = period and (period.last if when == "due" else period.first)
-            fields |= {when: day.isoformat() if day else None, f"{when}_as_written": written}
-        # Minutes repeat their actions in a closing list.
-        title = name_key(group[-1]["title"])
-        same = record["document"], record["kind"], owner and owner["id"], title, fields[when], fields.get("status")
-        resolved = {"id": identifier, "class": record["kind"], "owner": owner and owner["id"]}
-        kept.setdefault(same, record | resolved | {"fields": json.dumps(fields, ensure_ascii=False, sort_keys=True)})
-    return list(kept.values())
-
-
-def _same_owner(one: Row, other: Row) -> float:
-    if not one["owner"] or not other["owner"]:
-        return 0
-    return 1 if entity_of(one["owner"]) is entity_of(other["owner"]) else -1

@@ -10,6 +10,7 @@ from kg_pipeline.extraction import english
 from kg_pipeline.extraction.conventions import Role, marker_at, role_of
 from kg_pipeline.extraction.phrases import Phrase, names_in
 from kg_pipeline.extraction.speakers import TIMESTAMP, speaker_at
+from kg_pipeline.extraction.turns import Spoken
 from kg_pipeline.model.findings import Mention
 from kg_pipeline.sources.layout import BULLET, Line, lines_of, without_code
 from kg_pipeline.sources.markup import unmarked
@@ -46,6 +47,13 @@ class Block:
     columns: list[str] = field(default_factory=list)
     """For a table's row, the header's cells."""
     sentences: list[Sentence] = field(default_factory=list)
+    in_turn: bool = False
+    """The document itself says who is speaking, so nothing in the words does."""
+
+    @property
+    def named(self) -> Mention | None:
+        """The speaker, if only a name at the start of a line says so. In a list, that may be a task's owner."""
+        return None if self.in_turn else self.speaker
 
 
 class Page(NamedTuple):
@@ -55,28 +63,48 @@ class Page(NamedTuple):
     blocks: list[Block]
 
 
-def read_page(text: str, lead: str = "", role: Role | None = None) -> Page:
+def read_page(text: str, lead: str = "", role: Role | None = None, turns: list[Spoken] | None = None) -> Page:
     """`lead` is the line that the text continues, and `role` what its heading announces."""
-    lines = [line._replace(start=line.start - len(lead) - 1) for line in lines_of(f"{lead}\n{text}")]
-    plain = unmarked(without_code(lines[1:]))
+    if turns is None:
+        lines = _lines(text, lead, 0)
+        plain = unmarked(without_code(lines[1:]))
+        return Page(text, plain, _blocks(text, plain, lines, role, None))
+    # Each turn is read by itself, so that a list or an open code fence ends with the message that has it.
+    plain, blocks = "", list[Block]()
+    for turn in turns:
+        goes_on = turn.start == 0
+        lines = _lines(text[turn.start : turn.end], lead if goes_on else "", turn.start)
+        plain = plain.ljust(turn.start - 1) + ("" if goes_on else "\n") + unmarked(without_code(lines[1:]))
+        first = len(blocks)
+        for block in _blocks(text, plain, lines, role if goes_on else None, turn):
+            block.turn += first
+            blocks.append(block)
+    return Page(text, plain.ljust(len(text)), blocks)
+
+
+def _lines(text: str, lead: str, start: int) -> list[Line]:
+    return [line._replace(start=line.start + start - len(lead) - 1) for line in lines_of(f"{lead}\n{text}")]
+
+
+def _blocks(text: str, plain: str, lines: list[Line], role: Role | None, turn: Spoken | None) -> list[Block]:
     blocks: list[Block] = []
     before = lines[0]
     for line in lines[1:]:
         if line.kind not in ("blank", "code") and plain[line.start : line.end].strip(" \t>"):
             follows = bool(blocks) and blocks[-1].end == before.end and blocks[-1].kind not in ("heading", "row")
-            _add_line(text, plain, line, before if follows else None, blocks)
+            _add_line(text, plain, line, before if follows else None, blocks, turn)
         before = line
     for block in blocks:
         block.sentences = _sentences(plain, block.start, block.end)
     _place(plain, blocks, lines[0], role)
-    return Page(text, plain, blocks)
+    return blocks
 
 
-def _add_line(text: str, plain: str, line: Line, before: Line | None, blocks: list[Block]) -> None:
+def _add_line(text: str, plain: str, line: Line, before: Line | None, blocks: list[Block], turn: Spoken | None) -> None:
     """`before` is the line directly above, if this one could continue it."""
     at, end = line.start, line.end
     indent = len(line.text.expandtabs(4)) - len(line.text.expandtabs(4).lstrip())
-    block = Block(at, end, line.kind, indent, turn=len(blocks))
+    block = Block(at, end, line.kind, indent, turn.mention if turn else None, len(blocks), in_turn=bool(turn))
     opening = {"item": BULLET, "heading": _HEADING_MARK}.get(line.kind, _QUOTING).match(text, at, end)
     at = opening.end() if opening else at
     if box := _CHECKBOX.match(plain, at, end):
@@ -84,7 +112,8 @@ def _add_line(text: str, plain: str, line: Line, before: Line | None, blocks: li
     if stamp := TIMESTAMP.match(plain, at, end):
         at = stamp.end()
     at = _skip_space(plain, at, end)
-    if line.kind != "row" and not marker_at(plain, at, end) and (spoken := speaker_at(text, plain, at, end)):
+    may_name = not turn and line.kind != "row" and not marker_at(plain, at, end)
+    if may_name and (spoken := speaker_at(text, plain, at, end)):
         name, confidence, at = spoken
         block.speaker = Mention(plain[name.start : name.end], "person", name.start, name.end, confidence)
     elif before and line.kind in ("text", "label") and not (box or stamp):
@@ -145,7 +174,7 @@ def _place(plain: str, blocks: list[Block], lead: Line, heading_role: Role | Non
     items: list[tuple[Block, Role | None]] = []
     for before, block in zip([None, *blocks], blocks, strict=False):
         words = plain[block.start : block.end].strip()
-        announced = role_of(words) if len(words) < 50 and not block.speaker else None
+        announced = role_of(words) if len(words) < 50 and not block.named else None
         if block.kind == "row":
             block.columns, header = header, header or _header(words)
         else:

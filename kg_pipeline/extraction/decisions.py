@@ -3,9 +3,11 @@
 import re
 from itertools import takewhile
 
+from kg_pipeline.extraction import english
 from kg_pipeline.extraction.acts import Act, acts_in, marked_act
 from kg_pipeline.extraction.blocks import Block, Page, Sentence
 from kg_pipeline.extraction.context import context_of, when_decided
+from kg_pipeline.extraction.conventions import marker_at
 from kg_pipeline.extraction.entries import Entry
 from kg_pipeline.extraction.parties import target_in
 from kg_pipeline.extraction.phrases import CONFIDENCE, names_in
@@ -24,6 +26,7 @@ _REFERS_BACK = re.compile(
 )
 _GO_AHEAD = re.compile(r"(?i)(?:(?:yes|yep|sure|ok|okay)\W+)?(?:go\s+ahead|go\s+for\s+it|fine\s+by\s+me)\W*$")
 _ASKS = re.compile(r"(?i)\?$|\b(?:request|ask|propos|want)")
+_LABEL = re.compile(r"@?(?:[\w.-]+ ){0,2}([\w.-]+):\s")
 _Sentences = list[tuple[Block, Sentence]]
 
 
@@ -122,7 +125,7 @@ def _add(
     if polarity == "proposed" and _MOTION.search(page.plain, start, spans[-1][1]):
         polarity = "denied" if _LOST.search(text) else "affirmed" if _CARRIED.search(text) else polarity
     actors = [actor.mention(page.plain, "person") for actor in act.actors]
-    if act.by_speaker and block.speaker and not actors:
+    if act.by_speaker and block.speaker and not actors and not _is_relayed(page, block):
         actors = [block.speaker]
     ends = [found.mention(actor) for actor in actors]
     customer = "organization" if _TRADE.search(sentences[0]) else None
@@ -145,6 +148,14 @@ def _add(
         )
     )
     return start, end
+
+
+def _is_relayed(page: Page, block: Block) -> bool:
+    """A line "Tavi: approved" inside a message tells of someone else's act."""
+    label = _LABEL.match(page.plain, block.start, block.end) if block.in_turn else None
+    if not label or marker_at(page.plain, block.start, block.end) or english.is_common(label[1]):
+        return False
+    return not re.search(r"\b[Ii]\b", page.plain[block.start : block.end])
 
 
 def _with_markup(page: Page, start: int, end: int) -> tuple[int, int]:

@@ -99,7 +99,7 @@ def _add_listed(page: Page, block: Block, entries: list[Entry]) -> None:
         return
     elif block.checkbox is not None or (block.role == "tasks" and not is_nested and _is_action(block, words)):
         entries.append(Entry("task", block, block.start, (block.start, end), end, True))
-    elif is_decision and not block.speaker and not words.endswith("?") and not re.match(r"\w+:\s", words):
+    elif is_decision and not block.named and not words.endswith("?") and not re.match(r"\w+:\s", words):
         if block.indent and len(words.split()) < 4 and words.istitle():
             return
         entries.append(
@@ -116,7 +116,7 @@ def _add_listed(page: Page, block: Block, entries: list[Entry]) -> None:
 
 def _goes_on(page: Page, last: Entry, block: Block, is_nested: bool) -> bool:
     """A decision takes in the list that it introduces, and a record's Decision section is one decision."""
-    if block.speaker or block.checkbox is not None or block.role == "tasks":
+    if block.named or block.checkbox is not None or block.role == "tasks":
         return False
     if is_nested:
         return True
@@ -128,4 +128,4 @@ def _is_action(block: Block, words: str) -> bool:
     """Under "Action items", prose is a task only if it reads like one."""
     if block.kind == "item":
         return not words.endswith(":") and not (len(words.split()) < 4 and words.istitle())
-    return bool(block.speaker or re.match(r"(?:\S+\s+){1,3}(?:to|will|[-–—])\s", words) or len(block.sentences) == 1)
+    return bool(block.named or re.match(r"(?:\S+\s+){1,3}(?:to|will|[-–—])\s", words) or len(block.sentences) == 1)

@@ -1,9 +1,10 @@
-"""The extractor that needs no model: people, identifiers, relations, decisions and tasks by their wording."""
+"""The extractor that needs no model: people, identifiers, relations, decisions, tasks and events by their wording."""
 
 from typing import cast
 
 from kg_pipeline.extraction.conventions import Role, record_status, role_of
 from kg_pipeline.extraction.extractor import View
+from kg_pipeline.extraction.turns import read_turns, turns_shown
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.stance import Polarity
@@ -11,14 +12,17 @@ from kg_pipeline.model.stance import Polarity
 
 class Patterns:
     method = "patterns"
-    version = "1"
+    version = "2"
     model = f"kg-patterns-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View:
         # Only what a heading announces is shown, so that rewording one re-extracts nothing beneath it.
         *_, parent, own = None, None, *(role_of(title) for _, title in chunk.headings)
         role = own or (parent if parent in ("tasks", "decisions") and len(chunk.headings) > 2 else None)
-        return chunk.text, chunk.lead, role or "", record_status(document.text) if role == "decision" else "affirmed"
+        view = chunk.text, chunk.lead, role or "", record_status(document.text) if role == "decision" else "affirmed"
+        if turns := turns_shown(document, chunk):
+            return *view, turns, "meeting" if document.via == "meeting" else ""
+        return view
 
     def prepare(self) -> None:
         """Nothing to load."""
@@ -27,15 +31,23 @@ class Patterns:
         # Compiling these modules' patterns takes a noticeable time, which a run with nothing to do should not pay.
         from kg_pipeline.extraction import blocks, decisions, entries, identifiers, people, relations, tasks
         from kg_pipeline.extraction.constructions.finding import find_constructions
+        from kg_pipeline.extraction.occasions import find_events
+        from kg_pipeline.extraction.promises import find_promises
+        from kg_pipeline.extraction.speech import fluent
 
-        text, lead, role, stance = view
-        page = blocks.read_page(text, lead, cast(Role, role) if role else None)
+        text, lead, role, stance, turns, setting = (*view, "", "")[:6]
+        page = blocks.read_page(text, lead, cast(Role, role) if role else None, read_turns(turns))
         marked = entries.marked_entries(page)
         found = Findings()
         people.find_people(page, found)
+        if setting == "meeting":
+            people.find_attendance(page, found)
         identifiers.find_identifiers(page, found)
         relations.find_relations(page, found)
         find_constructions(page, found)
         decisions.find_decisions(page, marked, cast(Polarity, stance), found)
         tasks.find_tasks(page, marked, found)
+        said = fluent(page.plain)
+        find_promises(page, said, found)
+        find_events(page, said, found)
         return found

@@ -22,7 +22,7 @@ def find_people(page: Page, found: Findings) -> None:
         roll = _ROLL.match(page.plain, block.start, block.end)
         if roll and (role := role_of(roll[1] or roll[2])) in _RELATIONS:
             entries = _entries(page.plain, roll.end(), block.end, by_space=bool(roll[2]))
-        elif block.role in _RELATIONS and block.kind in ("item", "text") and not block.speaker:
+        elif block.role in _RELATIONS and block.kind in ("item", "text") and not block.named:
             role, entries = block.role, _entries(page.plain, block.start, block.end)
             # After the name on an item come the person's post and employer.
             entries = entries[:1] if block.kind == "item" and len(entries) < 4 else entries
@@ -32,8 +32,16 @@ def find_people(page: Page, found: Findings) -> None:
             for person in _person(page.plain, start, end, found):
                 if relation := _RELATIONS.get(role):
                     found.relations.append(Relation(person, relation, None, start, end, CONFIDENCE))
-        if block.speaker and block.role != "tasks":
+        if block.speaker and (block.in_turn or block.role != "tasks"):
             found.mention(block.speaker)
+
+
+def find_attendance(page: Page, found: Findings) -> None:
+    """Whoever speaks in a meeting was at it."""
+    placed = [block.speaker for block in page.blocks if block.speaker and block.speaker.start is not None]
+    for speaker in reversed({one.name: one for one in reversed(placed)}.values()):
+        relation = Relation(found.mention(speaker), "ATTENDED", None, speaker.start, speaker.end, speaker.confidence)
+        found.relations.append(relation)
 
 
 def _entries(plain: str, start: int, end: int, by_space: bool = False) -> list[tuple[int, int]]:
@@ -52,7 +60,7 @@ def _entries(plain: str, start: int, end: int, by_space: bool = False) -> list[t
 
 def _with_initials(plain: str, block: Block) -> list[tuple[int, int]]:
     """A line of nothing but "Isbet Marlune (IM), Tavi Orrel (TO)" introduces the initials that minutes go on to use."""
-    if block.kind != "text" or block.speaker or len(_INITIALS.findall(plain, block.start, block.end)) < 3:
+    if block.kind != "text" or block.named or len(_INITIALS.findall(plain, block.start, block.end)) < 3:
         return []
     entries = _entries(plain, block.start, block.end)
     return entries if sum(plain[end - 1] == ")" for _, end in entries) >= 0.8 * len(entries) else []

@@ -63,8 +63,8 @@ def _add_marked(page: Page, entry: Entry, found: Findings) -> None:
     plain, block = page.plain, entry.block
     start, end = entry.words
     owners = _people(plain, *entry.cells["owner"]) if "owner" in entry.cells else []
-    if not owners and block.speaker and start == block.start:
-        owners = [block.speaker]
+    if not owners and block.named and start == block.start:
+        owners = [block.named]
     if not owners:
         owners, start = _owners_first(plain, block, start, end)
     if not owners:
@@ -93,9 +93,14 @@ def _add_promised(page: Page, block: Block, sentence: Sentence, found: Findings)
             # "Tavi to send" is minute-takers' shorthand only at the start; "a call with Tavi will…" is not Tavi's.
             if lead and (verb["to"] or lead[-1].casefold() in english.PREPOSITIONS | english.DETERMINERS):
                 continue
+            if block.in_turn and "please" in verb[0] and not _DUE.search(work):
+                continue
             # In prose, "PR to fix" is as likely as "Tavi to fix", so something else has to show that it is a person.
             hint = "person" if block.kind == "item" or not verb["to"] else None
             owners = [name.mention(plain, hint) for name in names]
+        elif block.in_turn:
+            # Left to `promises`, which knows speech better.
+            continue
         elif re.search(r"\b[Ii]$", before) and not verb["to"] and (block.speaker or _DUE.search(work)):
             owners = [block.speaker] if block.speaker else []
         else:

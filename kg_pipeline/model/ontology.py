@@ -1,4 +1,4 @@
-"""`ontology.toml`: the types of entity and of link that a workspace expects."""
+"""`ontology.toml`: the types of entity and of link, and the classes of record, that a workspace expects."""
 
 from typing import Annotated, Any, Literal
 
@@ -16,6 +16,9 @@ UNTYPED = ("other", "topic", "code")
 """What the extractors call a thing when they cannot tell what it is."""
 STRUCTURAL = ("document", "tag", "folder", "url")
 BUILT_IN_TYPES = tuple(dict.fromkeys((*REFINABLE, *UNTYPED, *STRUCTURAL)))
+BUILT_IN_CLASSES = ("Task", "Event")
+DONE = "?Done"
+"""The patterns' class for "I sent the quote", which closes an earlier task and is no record itself."""
 SINGLE_ENDS: dict[Cardinality, tuple[str, ...]] = {
     "many-to-many": (),
     "one-to-many": ("src",),
@@ -41,11 +44,21 @@ class Property(Section):
         return read_value(given, self.type, self.values)
 
 
+_Declared = Annotated[Property, BeforeValidator(lambda v: {"type": v} if isinstance(v, str) else v)]
+
+
 class ObjectType(Section):
     hint: str = ""
     is_a: str | None = None
     """The built-in type that it refines, which is all that NER and the patterns can tell of it."""
-    properties: dict[str, Annotated[Property, BeforeValidator(lambda v: {"type": v} if isinstance(v, str) else v)]] = {}
+    properties: dict[str, _Declared] = {}
+
+
+class RecordClass(Section):
+    hint: str = ""
+    identity: str = "title"
+    """The field that makes two records of one document the same."""
+    fields: dict[str, _Declared] = {}
 
 
 class LinkType(Section):
@@ -69,9 +82,11 @@ class Ontology(Section):
     world: Literal["open", "closed"] = "open"
     types: dict[str, ObjectType] = Field(default_factory=dict)
     links: dict[str, LinkType] = Field(default_factory=dict)
+    records: dict[str, RecordClass] = Field(default_factory=dict)
 
     @property
     def is_empty(self) -> bool:
+        """Of anything to hold entities and relations against."""
         return self.world == "open" and not self.types and not self.links
 
     @property

@@ -8,7 +8,7 @@ from pydantic import RootModel, ValidationError
 
 from kg_pipeline.model.errors import KgError, did_you_mean
 from kg_pipeline.model.labels import label_key
-from kg_pipeline.model.ontology import LinkType, ObjectType, Ontology, Property
+from kg_pipeline.model.ontology import LinkType, ObjectType, Ontology, Property, RecordClass
 from kg_pipeline.model.ontology_mistakes import Mistake, folded, mistakes_in
 from kg_pipeline.model.toml_files import Section, explain, parse_toml
 
@@ -31,10 +31,13 @@ def read_ontology(text: str, file: str) -> Ontology:
 
 
 def _suggest(path: list[str]) -> str:
-    section: type[Section] = Ontology if len(path) == 1 else LinkType if path[0] == "links" else ObjectType
+    sections: dict[str, type[Section]] = {"links": LinkType, "records": RecordClass}
+    section = Ontology if len(path) == 1 else sections.get(path[0], ObjectType)
     keys = (Property if len(path) > 3 else section).model_fields
     if len(path) == 3 and section is ObjectType and not did_you_mean(path[-1], keys):
         return f" A property goes under [types.{path[1]}.properties]."
+    if len(path) == 3 and section is RecordClass and not did_you_mean(path[-1], keys):
+        return f" A field goes under [records.{path[1]}.fields]."
     return did_you_mean(path[-1], keys) or f" The keys here are {', '.join(keys)}."
 
 

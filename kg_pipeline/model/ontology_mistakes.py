@@ -7,7 +7,16 @@ from collections.abc import Iterator, Sequence
 
 from kg_pipeline.model.errors import did_you_mean
 from kg_pipeline.model.labels import label_key
-from kg_pipeline.model.ontology import BUILT_IN_TYPES, NUMERIC, REFINABLE, SINGLE_ENDS, LinkType, Ontology, Property
+from kg_pipeline.model.ontology import (
+    BUILT_IN_CLASSES,
+    BUILT_IN_TYPES,
+    NUMERIC,
+    REFINABLE,
+    SINGLE_ENDS,
+    LinkType,
+    Ontology,
+    Property,
+)
 
 Mistake = tuple[Sequence[str | int], str]
 """The path of the key, and what to say of it."""
@@ -25,6 +34,36 @@ def mistakes_in(ontology: Ontology) -> Iterator[Mistake]:
         yield from ((("links", name, key), message) for key, message in _of_link(name, link, known))
     yield from _of_labels(ontology)
     yield from _of_inverses(ontology)
+    yield from _of_records(ontology)
+
+
+def _of_records(ontology: Ontology) -> Iterator[Mistake]:
+    seen = {folded(name): name for name in BUILT_IN_CLASSES}
+    for name, kind in ontology.records.items():
+        path = "records", name
+        if not re.fullmatch(r"\w(?:[\w -]*\w)?", name):
+            yield path, f'"{name}" is no name for a class. Use a word such as Risk.'
+        elif (first := seen.setdefault(folded(name), name)) in BUILT_IN_CLASSES:
+            yield path, f'the class "{first}" is built in. Delete this, or give it another name.'
+        elif first != name:
+            yield path, f'the classes "{first}" and "{name}" are one, as case is ignored. Keep one.'
+        if not kind.hint.strip():
+            yield path, f'the class "{name}" needs a hint, which tells the LLM what to look for: hint = "…".'
+        if kind.identity not in (choices := ["title", *kind.fields]):
+            hint = did_you_mean(kind.identity, choices) or f" Choose from: {', '.join(choices)}."
+            yield (*path, "identity"), f'identity names a field of {name}, and "{kind.identity}" is none.{hint}'
+        for field, one in kind.fields.items():
+            yield from (((*path, "fields", field, key), f'field "{field}" {why}') for key, why in _of_field(field, one))
+
+
+def _of_field(name: str, one: Property) -> Iterator[tuple[str, str]]:
+    if folded(name) in ("title", "owner") or name.endswith("_as_written"):
+        yield "", "has a name that records use already. Delete it, or rename it."
+    if not name.isidentifier():
+        yield "", "needs a name of letters, digits and underscores, such as due_date."
+    if one.required:
+        yield "required", "cannot be required, as a record has only what was said. Delete required."
+    yield from ((key, message) for key, message in _of_property(name, one) if key)
 
 
 def _of_types(ontology: Ontology) -> Iterator[Mistake]:

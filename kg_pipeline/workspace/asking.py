@@ -80,6 +80,16 @@ class Asking(Base):
             lambda snapshot: list_tasks(snapshot, find_entity(snapshot, owner)[0]["id"] if owner else None, day)
         )
 
+    def records(
+        self, kind: str | None = None, *, document: str | None = None, as_of: str | date | None = None
+    ) -> list[dict[str, Any]]:
+        """Records in the documents dated by `as_of`, each with its sentence. `kind` is a class, such as "Event"."""
+        from kg_pipeline.query.records import list_records
+
+        day = _day(as_of)
+        declared = list(self._open().ontology.records) if kind else []
+        return self._ask(lambda snapshot: list_records(snapshot, declared, kind, document, day))
+
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables that `export` writes."""
         from kg_pipeline.model.tables import EXPORTED
@@ -91,13 +101,20 @@ class Asking(Base):
     def to_networkx(self, *, as_of: str | date | None = None) -> nx.MultiDiGraph[str]:
         """Entities as nodes; relations, and decisions that were not rejected, as edges keyed by their id.
 
+        A record is a node too, with edges to its document and its owner.
         With `as_of`, the relations that hold on that day, and the decisions made by then.
         """
-        from kg_pipeline.projections.graph import to_networkx
-        from kg_pipeline.query.as_of import edges_on
+        from kg_pipeline.projections.graph import add_records, to_networkx
+        from kg_pipeline.query.as_of import edges_on, written_by
 
         day = _day(as_of)
-        return self._ask(lambda snapshot: to_networkx(snapshot["entities"], edges_on(snapshot, day)))
+        return self._ask(
+            lambda snapshot: add_records(
+                to_networkx(snapshot["entities"], edges_on(snapshot, day)),
+                snapshot["records"].filter(written_by(snapshot, day)),
+                snapshot["documents"],
+            )
+        )
 
     def export(self, out: str | PathLike[str], *, format: str = "jsonl") -> list[Path]:
         """Write every table to the folder `out` as "jsonl", "csv" or "parquet". Returns the files."""

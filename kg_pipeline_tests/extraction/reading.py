@@ -4,12 +4,20 @@ import json
 
 from kg_pipeline.extraction.candidates import CANDIDATES
 from kg_pipeline.extraction.patterns import Patterns
+from kg_pipeline.model.documents import Document
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.sources.notes import read_note
+from kg_pipeline.sources.turns import Said, transcript
+
+
+def call(*said, via="meeting"):
+    text, turns = transcript(Said(*one) for one in said)
+    return Document(id="call", source="call", format="vtt", title="Call", text=text, turns=turns, via=via)
 
 
 def found_in(text, kind, extractor=None):
-    extractor, document = extractor or Patterns(), read_note("a.md", "markdown", text, [])
+    extractor = extractor or Patterns()
+    document = read_note("a.md", "markdown", text, []) if isinstance(text, str) else text
     rows = []
     for chunk in chunks_of(document):
         view = extractor.view(document, chunk)

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
@@ -104,10 +104,12 @@ class DecisionItem(_Item):
 
 
 class RecordItem(_Item):
-    kind: Annotated[Literal["task", "event"], BeforeValidator(_folded)] = Field(validation_alias="class")
+    kind: Words = Field(validation_alias="class")
     title: Words
     owner: Maybe = None
     date: Maybe = Field(None, validation_alias=AliasChoices("date", "due", "when"))
+    where: Maybe = None
+    fields: Annotated[list[tuple[str, str]], BeforeValidator(_pairs)] = []
     quote: Words
 
 

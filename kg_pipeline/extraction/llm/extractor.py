@@ -10,6 +10,7 @@ from kg_pipeline.extraction.llm.caller import Caller
 from kg_pipeline.extraction.llm.pieces import Piece, answer_among, halves, overflowed
 from kg_pipeline.extraction.llm.prompt import Prompt, Question
 from kg_pipeline.extraction.llm.vocabulary import Vocabulary
+from kg_pipeline.extraction.turns import turns_shown
 from kg_pipeline.model.chat import Reply, Request, likely_tokens
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings
@@ -22,7 +23,7 @@ from kg_pipeline.providers.endpoints import llm_endpoint
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.storage.replies import Replies
 
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 """Raise it when a reply may give other findings. It is no part of a question's key, so that costs no call."""
 
 
@@ -47,12 +48,14 @@ class LanguageModel:
     def view(self, document: Document, chunk: Chunk) -> View:
         # Neither the document's name nor its date is shown, so that changing them costs nothing.
         heading = chunk.headings[-1][1] if chunk.headings and not chunk.text.lstrip().startswith("#") else ""
-        question = Question(chunk.text, "\n".join(filter(None, (heading, chunk.lead))))
+        question = Question(
+            chunk.text, "\n".join(filter(None, (heading, chunk.lead))), turns=turns_shown(document, chunk)
+        )
         if self._agentic.match_file(document.id) or self._agentic.match_file(document.source):
             chunks, whole = self._parts_of(document)
             if len(chunks) > 1 and chunk in chunks:
-                return question._replace(document=whole, part=f"{chunks.index(chunk) + 1} of {len(chunks)}")
-        return question
+                question = question._replace(document=whole, part=f"{chunks.index(chunk) + 1} of {len(chunks)}")
+        return question if question.turns else question[:-1]
 
     def estimate(self, views: list[View]) -> Spending:
         """What the views will cost at best: a call for each piece that the log has no answer to."""

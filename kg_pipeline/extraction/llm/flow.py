@@ -98,9 +98,8 @@ def _ground(work: Work) -> str:
         work.flaw = str(error)
         return "repair"
     question, offset, _ = work.pieces[0]
-    ground(
-        answer, question.text, offset, "\n".join([question.context, *work.parts]), work.found, work.prompt.vocabulary
-    )
+    elsewhere = "\n".join([question.context, *work.parts])
+    ground(answer, question.text, offset, elsewhere, work.found, work.prompt.vocabulary, question.turns)
     return work.go_on_with()
 
 

@@ -6,19 +6,26 @@ import re
 from kg_pipeline.extraction.llm.answers import CONFIDENCE, OTHER_LINK, Answer, RecordItem, RelationItem, label_of
 from kg_pipeline.extraction.llm.placing import Placer
 from kg_pipeline.extraction.llm.vocabulary import Vocabulary
+from kg_pipeline.extraction.turns import read_turns
 from kg_pipeline.model.findings import Findings, Record, Relation
 
 
 def ground(
-    answer: Answer, text: str, offset: int, elsewhere: str, found: Findings, vocabulary: Vocabulary | None = None
+    answer: Answer,
+    text: str,
+    offset: int,
+    elsewhere: str,
+    found: Findings,
+    vocabulary: Vocabulary | None = None,
+    turns: str = "",
 ) -> None:
     """Adds to `found`. `text` stands at `offset` in its chunk; a party may also be named in `elsewhere`."""
     vocabulary = vocabulary or Vocabulary()
-    placer = Placer(text, offset, elsewhere, found, vocabulary)
+    placer = Placer(text, offset, elsewhere, found, vocabulary, read_turns(turns))
     placed = [
         *map(placer.entity, sorted(answer.entities, key=lambda item: -len(item.name))),
         *(_relation(item, placer, found, vocabulary) for item in answer.relations),
-        *(_record(item, placer, found) for item in answer.records),
+        *(_record(item, placer, found, vocabulary) for item in answer.records),
     ]
     found.dropped += answer.malformed + placed.count(False)
     if answer.decisions:
@@ -42,16 +49,26 @@ def _relation(item: RelationItem, placer: Placer, found: Findings, vocabulary: V
     return True
 
 
-def _record(item: RecordItem, placer: Placer, found: Findings) -> bool:
-    if not (quote := placer.quote(item.quote, (item.owner, item.title))):
+def _record(item: RecordItem, placer: Placer, found: Findings, vocabulary: Vocabulary) -> bool:
+    kind = vocabulary.class_named(item.kind)
+    if not kind or not (quote := placer.quote(item.quote, (kind, item.owner, item.title))):
         return False
-    date = placer.written(item.date, quote)
-    is_ticked = re.search(r"(?i)\[x\]", placer.read(placer.sentence(quote))[:8])
-    fields = {"due": date, "status": "done" if is_ticked else "open"} if item.kind == "task" else {"when": date}
+    fields: dict[str, str | None] = {}
+    if kind == "Task":
+        is_ticked = re.search(r"(?i)\[x\]", placer.read(placer.sentence(quote))[:8])
+        fields = {"due": placer.written(item.date, quote), "status": "done" if is_ticked else "open"}
+    elif kind == "Event":
+        fields = {"when": placer.written(item.date, quote), "where": placer.written(item.where, quote)}
+    for given, value in item.fields:
+        if (name := vocabulary.field_named(kind, given)) and (words := placer.written(value, quote)):
+            fields[name] = words
+        else:
+            found.dropped += 1
     start, end = placer.shifted(quote)
-    for owner in dict.fromkeys(placer.party(name, quote) for name in re.split(r",? and |, ", item.owner or "")):
-        record = Record(
-            kind=item.kind.title(), title=item.title, start=start, end=end, owner=owner, fields=json.dumps(fields)
-        )
+    # A speaker's name may have a comma in it.
+    names = [item.owner] if placer.is_speaker(item.owner or "") else re.split(r",? and |, ", item.owner or "")
+    owners = list(dict.fromkeys(placer.party(name, quote) for name in names))
+    for owner in owners if kind == "Task" else owners[:1]:
+        record = Record(kind=kind, title=item.title, start=start, end=end, owner=owner, fields=json.dumps(fields))
         found.records.append(record)
     return True

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kg_pipeline.extraction.llm.answers import UnusableError, parse, validate
 from kg_pipeline.extraction.llm.prompt import Question
+from kg_pipeline.extraction.turns import part_of
 from kg_pipeline.model.chat import Reply
 from kg_pipeline.sources.continuations import ADDS_TERMS
 
@@ -35,9 +36,14 @@ def halves(piece: Piece) -> list[Piece]:
     ):
         if cuts and piece.depth < _DEEPEST:
             at = min(cuts, key=lambda at: abs(at - middle))
+            rest = question._replace(text=text[at:], turns=part_of(question.turns, at, len(text)))
             return [
-                Piece(question._replace(text=text[:at]), piece.offset, piece.depth + 1),
-                Piece(question._replace(text=text[at:]), piece.offset + at, piece.depth + 1),
+                Piece(
+                    question._replace(text=text[:at], turns=part_of(question.turns, 0, at)),
+                    piece.offset,
+                    piece.depth + 1,
+                ),
+                Piece(rest, piece.offset + at, piece.depth + 1),
             ]
     return []
 

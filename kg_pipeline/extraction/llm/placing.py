@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from kg_pipeline.extraction.llm.answers import EntityItem
 from kg_pipeline.extraction.llm.locating import Locator, Span, distance
 from kg_pipeline.extraction.llm.vocabulary import Vocabulary
+from kg_pipeline.extraction.turns import Spoken
 from kg_pipeline.model.findings import Findings, Mention
 from kg_pipeline.sources.layout import lines_of
 from kg_pipeline.sources.markup import readable
@@ -33,7 +34,17 @@ def _asserted(text: str) -> str:
 class Placer:
     """`text` stands at `offset` in its chunk. A party may also be named in `elsewhere`, and then has no span."""
 
-    def __init__(self, text: str, offset: int, elsewhere: str, found: Findings, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self,
+        text: str,
+        offset: int,
+        elsewhere: str,
+        found: Findings,
+        vocabulary: Vocabulary,
+        turns: list[Spoken] | None = None,
+    ) -> None:
+        self._turns = turns
+        self._speakers = {turn.speaker.casefold(): turn.speaker for turn in turns or () if turn.speaker}
         self.locator, self._elsewhere = Locator(_asserted(text)), Locator(elsewhere)
         self._offset, self._found = offset, found
         self._types: dict[str, str] = {}
@@ -75,11 +86,23 @@ class Placer:
         span = self.locator.nearest(words, near)
         return self.read(span) if span else None
 
+    def is_speaker(self, name: str) -> bool:
+        return name.casefold() in self._speakers
+
     def is_named(self, name: str) -> bool:
+        if self.is_speaker(name):
+            return True
         return name.casefold() not in _PRONOUNS and bool(self.locator.all(name) or self._elsewhere.all(name))
 
     def party(self, name: str | None, quote: Span) -> int | None:
-        if name and name.casefold() in ("i", "me"):
+        if name and self._turns is not None:
+            turn = next((turn for turn in self._turns if turn.end > quote[0]), None)
+            if turn and (speaker := turn.mention) and name.casefold() in ("i", "me", speaker.name.casefold()):
+                start = speaker.start
+                return self._mention(speaker.name, None if start is None else (start, start + len(speaker.name)))
+            if self._is_pasted_label(name, quote):
+                return None
+        elif name and name.casefold() in ("i", "me"):
             name = self._speaker(quote)
         if not name or not self.is_named(name):
             return None
@@ -115,6 +138,12 @@ class Placer:
             spans += [(start, end)] if end else []
         return spans
 
+    def _is_pasted_label(self, name: str, quote: Span) -> bool:
+        """Whether the quote's line starts with "name:" in the middle of somebody else's turn."""
+        line = self.locator.text.rfind("\n", 0, quote[0]) + 1
+        starts = (max(line, turn.start) for turn in self._turns or () if turn.start <= quote[0] < turn.end)
+        return any(self.locator.text[at:].casefold().startswith(f"{name.casefold()}:") for at in starts)
+
     def _speaker(self, quote: Span) -> str | None:
         from kg_pipeline.extraction.blocks import read_page
 
@@ -134,4 +163,6 @@ class Placer:
         kind = self._types.get(name.casefold(), "topic" if name.islower() else None)
         start, end = self.shifted(span) if span else (None, None)
         written, properties = self.read(span) if span else name, self._properties.get(name.casefold())
+        if speaker := self._speakers.get(name.casefold()):
+            written, kind = speaker, kind if kind in self._vocabulary.types else "person"
         return self._found.mention(Mention(written, kind, start, end, _TYPE_CONFIDENCE, properties=properties))

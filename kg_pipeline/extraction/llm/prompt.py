@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 from kg_pipeline.extraction.llm.answers import OTHER_LINK
 from kg_pipeline.extraction.llm.vocabulary import Vocabulary
+from kg_pipeline.extraction.turns import read_turns
 from kg_pipeline.model.chat import Message
 from kg_pipeline.model.ids import digest
+from kg_pipeline.model.ontology import BUILT_IN_CLASSES
 from kg_pipeline.model.settings import Llm
 
 _TASK = """\
@@ -25,8 +27,8 @@ decisions: choices made, refused or asked for, one item each. Fields: src (who d
 (affirmed, denied or proposed), quote, supporting_sentences (other sentences with its terms), temporal_info, \
 quantitative_data (its amount or percentage), decision_trace (the reason), provenance (a source it cites), \
 approved_by, approved_via (the channel), valid_from, valid_until, policy_ref, confidence_score (0 to 1).
-records: class Task (work that someone is to do later) or Event (a planned occasion, not this meeting). Fields: \
-class, title, owner, date, quote."""
+records: class Task (work promised, accepted or announced for after the conversation; not a step in it, a maybe or a \
+question) or Event (a planned occasion, not this meeting). Fields: class, title, owner, date, where, quote."""
 
 _VOCABULARY = """
 
@@ -39,6 +41,10 @@ states, each value copied exactly."""
 _OWN_LINKS = f"""
 A relation's type is one of relation_types, and its field other_type is null. If none fits, type is {OTHER_LINK} and \
 other_type is the verb."""
+_OWN_CLASSES = "\nA record's class may also be one of record_classes. Give a record each time that it is spoken of."
+_OWN_FIELDS = """
+A record also has the field fields: a list of {name, value} for those record_fields of its class that the text \
+states, each value copied exactly."""
 
 _READING = """
 The text is one part of a document. If it cannot be understood alone, call read_part first. \
@@ -84,25 +90,32 @@ SCHEMA = _object(
         **dict.fromkeys(("approved_by", "approved_via", "valid_from", "valid_until", "policy_ref"), _MAYBE),
         confidence_score={"type": "number"},
     ),
-    records=_list_of(**{"class": _one_of("Task", "Event")}, title=_TEXT, owner=_MAYBE, date=_MAYBE, quote=_TEXT),
+    records=_list_of(
+        **{"class": _one_of(*BUILT_IN_CLASSES)}, title=_TEXT, owner=_MAYBE, date=_MAYBE, where=_MAYBE, quote=_TEXT
+    ),
 )
 
 
 def _schema_for(vocabulary: Vocabulary, entity_types: list[str]) -> dict[str, Any]:
     """The same in an open world and a closed one. Each enum has a way out, so a misfit is reported, not disguised."""
-    entity, relation = (dict(SCHEMA["properties"][name]["items"]["properties"]) for name in ("entities", "relations"))
+    lists = {name: dict(items["items"]["properties"]) for name, items in SCHEMA["properties"].items()}
+    entity, relation, record = lists["entities"], lists["relations"], lists["records"]
     if vocabulary.types:
         entity["type"] = _one_of(*dict.fromkeys([*vocabulary.types, *entity_types, "other"]))
     if vocabulary.properties:
         entity["properties"] = _list_of(name=_one_of(*vocabulary.property_names), value=_TEXT)
     if vocabulary.links:
         relation |= {"type": _one_of(*dict.fromkeys([*vocabulary.links, OTHER_LINK])), "other_type": _MAYBE}
-    return _object(**SCHEMA["properties"] | {"entities": _list_of(**entity), "relations": _list_of(**relation)})
+    record["class"] = _one_of(*BUILT_IN_CLASSES, *vocabulary.classes)
+    if vocabulary.fields:
+        record["fields"] = _list_of(name=_one_of(*vocabulary.field_names), value=_TEXT)
+    return _object(**{name: _list_of(**fields) for name, fields in lists.items()})
 
 
 def _described(vocabulary: Vocabulary) -> str:
     asked = (vocabulary.types, _OWN_TYPES), (vocabulary.properties, _OWN_PROPERTIES), (vocabulary.links, _OWN_LINKS)
-    if not (how := "".join(text for part, text in asked if part)):
+    of_records = (vocabulary.classes, _OWN_CLASSES), (vocabulary.fields, _OWN_FIELDS)
+    if not (how := "".join(text for part, text in (*asked, *of_records) if part)):
         return ""
     return f"{_VOCABULARY}{how}\n{fenced(json.dumps(vocabulary.as_json(), ensure_ascii=False))}"
 
@@ -116,6 +129,8 @@ class Question(NamedTuple):
     """In agentic mode, the hash of all the parts that it may read."""
     part: str = ""
     """In agentic mode, which of them this is: "3 of 7"."""
+    turns: str = ""
+    """In a conversation, who speaks where."""
 
 
 class Prompt:
@@ -124,7 +139,7 @@ class Prompt:
         self.schema = _schema_for(vocabulary, settings.entity_types)
         self._system = _TASK.format(types=", ".join(settings.entity_types)) + _described(vocabulary)
         self._system += f"\n\n{settings.instructions}" if settings.instructions else ""
-        frames = self.messages(Question("text", "context", "document", "part")), READ_PART
+        frames = self.messages(Question("text", "context", "document", "part", '[[0, 4, "speaker"]]')), READ_PART
         self.version = digest(settings.model, settings.temperature, self.schema, frames)
         """Of all that decides a reply, but for the question."""
 
@@ -134,6 +149,12 @@ class Prompt:
     def messages(self, question: Question) -> list[Message]:
         lines = [f"This is part {question.part}."] if question.part else []
         lines += [f"Context, not to extract from:\n{fenced(question.context)}"] if question.context else []
+        if turns := read_turns(question.turns):
+            speakers = json.dumps([turn.speaker for turn in turns], ensure_ascii=False)
+            lines.append(
+                f"The speaker of each turn, in order. Any other name before a colon is no speaker:\n{fenced(speakers)}"
+            )
+            lines += ["The text begins inside the first turn."] if turns[0].speaker and not turns[0].start else []
         lines.append(f"Text:\n{fenced(question.text)}")
         system = self._system + (_READING if question.document else "")
         return [{"role": "system", "content": system}, {"role": "user", "content": "\n".join(lines)}]
