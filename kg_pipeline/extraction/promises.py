@@ -43,11 +43,11 @@ _IN_THE_CALL = re.compile(
     r"|(?:talk|comment)\s+(?:about|through|a\s|on)|(?:run|take)\s+(?:\w+\s+)?through|call\s+(?:it|this|that)|present\b"
     r"|(?:add|find|note)\s+that\s+(?:the|we|it|I)\b|(?:put|share)\s+(?:it|this|that)\s+(?:this|up)|open\s+(?:it|this|up)"
     r"|ask\s+(?:a|one|you|the\s+question)\b|share\s+(?:some|a\s+few|my\s+thoughts)|(?:clarify|summari[sz]e|confirm)\s+(?:what|that)"
-    r"|work(?!\s+(?:on|with))|look(?!\s+(?:into|at|for))|have\s+(?:to|a|an|no|some|more)\b|\w+$)"
+    r"|add\s+(?:one|a\s+(?:couple|few))\s+more|work(?!\s+(?:on|with))|look(?!\s+(?:into|at|for))|have\s+(?:to|a|an|no|some|more)\b|\w+$)"
 )
 _AFTERWARDS = re.compile(r"(?i)\b(?:after\s+(?:the|this)\s+(?:call|meeting)|afterwards|offline)\b")
 _TAKEN_BACK = re.compile(r"(?i)\b(?:scratch\s+that|never\s?mind(?=\W*$|[,.])|forget\s+that)")
-_DID = re.compile(r"(?i)\bI(?:['’]ve|\s+have)?\s+(?:(?:already|just)\s+)?(?=(?:\w+ed|sent|wrote|written|paid|built)\s)")
+_DID = re.compile(r"(?i)\bI(?:['’]ve|\s+have)?\s+(?:(?:already|just)\s+)?(?=(?:\w+ed(?!\s+to\b)|sent|wrote|written|paid|built)\s)")
 _VAGUE = re.compile(r"(?i)\w+\s+(?:care\s+of\s+|a\s+look\b|(?:at|into|on)\s+)?(?:it|that|this|them|so|(?<=look))\b")
 _ADDRESSED = re.compile(r"(?:^|\s)@?([^\W\d][\w.-]*\w)[,:]?\s*$")
 _REPLIES = 3

@@ -15,6 +15,7 @@ _STUTTER = re.compile(r"(?i)(?<![\w'’])([a-z'’]{1,12}(?: [a-z'’]{1,12}){0,
 _NEW_CLAUSE = re.compile(
     r"(?i)[;?!]|\s[-–—]\s|\b(?:but|because|so(?!\s+far)|okay|ok|yeah|alright|anyway|thanks|and\s+then)\b"
     r"|(?:,|\band)\s+(?=(?:I|we|you|they|he|she|let['’]s|which|is|does|right)\b|(?:that|it)['’]s)"
+    r"|\band\s+(?=(?:the|an?|our|another)\s+(?:\w+\s+)?(?:task|event|step)\s+is\b)"
     r"|\b(?=(?:I|we)['’](?:ll|m)\b|(?:can|could)\s+you\b)"
 )
 _HEDGE = re.compile(r"(?i)\b(?:might|would|could|said|says|ideally|in\s+theory|otherwise|whenever|usually|every)\b")

@@ -93,7 +93,8 @@ def _add_promised(page: Page, block: Block, sentence: Sentence, found: Findings)
             # "Tavi to send" is minute-takers' shorthand only at the start; "a call with Tavi will…" is not Tavi's.
             if lead and (verb["to"] or lead[-1].casefold() in english.PREPOSITIONS | english.DETERMINERS):
                 continue
-            if block.in_turn and "please" in verb[0] and not _DUE.search(work):
+            if block.in_turn and "please" in verb[0]:
+                # In a conversation, a request waits for its answer.
                 continue
             # In prose, "PR to fix" is as likely as "Tavi to fix", so something else has to show that it is a person.
             hint = "person" if block.kind == "item" or not verb["to"] else None

@@ -23,8 +23,8 @@ class Spoken(NamedTuple):
         if not self.speaker:
             return None
         at = self.start - len(self.speaker) - 2
-        span = (at, self.start - 2) if at >= 0 else (None, None)
-        return Mention(self.speaker, "person", *span, _SURE)
+        start, end = (at, self.start - 2) if at >= 0 else (None, None)
+        return Mention(self.speaker, "person", start, end, _SURE)
 
 
 def turns_shown(document: Document, chunk: Chunk) -> str:

@@ -149,5 +149,5 @@ def test_records_are_listed_and_linked_to_their_call(workspace):
     ends = {kind: graph.nodes[end]["type"] for _, end, kind in graph.out_edges(task["id"], data="type")}
     assert ends == {"RECORDED_IN": "document", "OWNED_BY": "person"}
     assert "Event Workshop (when: 2026-06-03, where: Essary)" in workspace.kg("records").stdout
-    with pytest.raises(KgError, match='unknown record class "Risc". Did you mean "Risk"'):
+    with pytest.raises(KgError, match=r'unknown record class "Risc". Did you mean "Risk"'):
         workspace.records("Risc")

@@ -72,6 +72,7 @@ def test_a_promise_in_speech_is_a_task(said, title, due):
         "I'll send the invoice if I have time.",
         "I'll probably send the invoice tomorrow.",
         "Do you think I'll finish the report by Friday?",
+        "I'll add one more thing.",
         "I'll be away next week.",
         "I won't send the invoice tomorrow.",
         "He said I'll send the invoice tomorrow.",
