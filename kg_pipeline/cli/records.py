@@ -12,6 +12,6 @@ def record_lines(records: list[Row]) -> Iterator[str]:
         names = (name for name in fields if not name.endswith("_as_written"))
         values = ((name, fields.get(f"{name}_as_written") if fields[name] is None else fields[name]) for name in names)
         shown = ", ".join(f"{name}: {value}" for name, value in values if value is not None)
-        yield f"{styled(row['class'], bold=True)} {styled(row['title'])}" + (styled(f" ({shown})") if shown else "")
+        yield f"{styled(row['class'], bold=True)} {styled(row['title'])}" + (f" ({styled(shown)})" if shown else "")
         yield quoted(row["quote"])
         yield f"    {place(row)}\n"

@@ -41,11 +41,12 @@ def resolve_records(
             continue
         record["fields"] = {"owner": owner and owner["name"]} | _read(kind, own, written, day_of(record, documents))
         keys = [(record["document"], kind, _identity(record, one["title"], own)) for one in reversed(group)]
-        if first := next((known[key] for key in keys if key in known), None):
+        first = next((known[key] for key in keys if key in known and not _recurs(known[key], record)), None)
+        if first:
             _update(first, record)
         else:
             earlier.append(record)
-        known |= {key: first or record for key in keys if key not in known}
+        known |= dict.fromkeys(keys, first or record)
     return [
         record | {"fields": json.dumps(record["fields"], ensure_ascii=False, sort_keys=True)}
         for group in kept.values()
@@ -121,6 +122,13 @@ def _gist(title: str, fields: Row) -> tuple[str, ...]:
     if written := fields.get("due_as_written") or fields.get("when_as_written"):
         title = title.replace(bare_date(written), " ")
     return tuple(word for word in name_key(title).split() if word not in _SLIGHT)
+
+
+def _recurs(first: Row, later: Row) -> bool:
+    """Work that was done, and is open under another heading, is to be done again."""
+    states = first["fields"].get("status"), later["fields"].get("status")
+    is_elsewhere = any(first.get(name) != later.get(name) for name in ("topic", "date"))
+    return later["class"] == "Task" and states == ("done", "open") and is_elsewhere
 
 
 def _update(first: Row, later: Row) -> None:

@@ -47,7 +47,9 @@ _IN_THE_CALL = re.compile(
 )
 _AFTERWARDS = re.compile(r"(?i)\b(?:after\s+(?:the|this)\s+(?:call|meeting)|afterwards|offline)\b")
 _TAKEN_BACK = re.compile(r"(?i)\b(?:scratch\s+that|never\s?mind(?=\W*$|[,.])|forget\s+that)")
-_DID = re.compile(r"(?i)\bI(?:['’]ve|\s+have)?\s+(?:(?:already|just)\s+)?(?=(?:\w+ed(?!\s+to\b)|sent|wrote|written|paid|built)\s)")
+_DID = re.compile(
+    r"(?i)\bI(?:['’]ve|\s+have)?\s+(?:(?:already|just)\s+)?(?=(?:\w+ed(?!\s+to\b)|sent|wrote|written|paid|built)\s)"
+)
 _VAGUE = re.compile(r"(?i)\w+\s+(?:care\s+of\s+|a\s+look\b|(?:at|into|on)\s+)?(?:it|that|this|them|so|(?<=look))\b")
 _ADDRESSED = re.compile(r"(?:^|\s)@?([^\W\d][\w.-]*\w)[,:]?\s*$")
 _REPLIES = 3
