@@ -59,7 +59,8 @@ _REPLIES = 3
 def find_promises(page: Page, said: str, found: Findings) -> None:
     """`said` is the page's fluent text. What is a task already is left alone."""
     known = [Clause(record.start, record.end) for record in found.records]
-    blocks = [block for block in page.blocks if (block.speaker or block.in_turn) and not _is_quoted(page, block)]
+    # Minutes have speakers too, but mark their tasks; reading a scribe's paraphrase as speech adds only false ones.
+    blocks = [block for block in page.blocks if block.in_turn and not _is_quoted(page, block)]
     for n, block in enumerate(blocks):
         for sentence in block.sentences:
             if not any(one.start < sentence.end and sentence.start < one.end for one in known):
@@ -71,7 +72,7 @@ def find_promises(page: Page, said: str, found: Findings) -> None:
 
 def _is_quoted(page: Page, block: Block) -> bool:
     line = page.text[page.text.rfind("\n", 0, block.start) + 1 : block.start]
-    return block.kind in ("heading", "row") or (block.in_turn and line.rstrip().endswith(">"))
+    return block.kind in ("heading", "row") or line.rstrip().endswith(">")
 
 
 def _is_work(said: str, work: Clause, due: re.Match[str] | None) -> bool:
@@ -158,7 +159,7 @@ def _followed_up(said: str, block: Block, sentence: Sentence, found: Findings) -
         if task and task.owner is not None and found.mentions[task.owner].name == block.speaker.name:
             cancelled = task.fields.replace('"open"', '"cancelled"')
             found.records[earlier[-1]] = replace(task, fields=cancelled, end=cue.end())
-    for cue in _DID.finditer(said, sentence.start, sentence.end) if block.in_turn else ():
+    for cue in _DID.finditer(said, sentence.start, sentence.end):
         work = clause_from(said, cue.end(), sentence.end)
         if is_asserted(said, lead_in(said, sentence.start, cue.start()), work):
             add_record(found, DONE, title_of(said, work), Clause(cue.start(), work.end), block.speaker)
