@@ -148,5 +148,6 @@ def hit_lines(hits: list[Row], among: str) -> Iterator[str]:
         yield from map(_entity_line, hits)
     else:
         for hit in hits:
-            yield f"{place(hit)}  {styled(hit['title'], dim=True)}"
+            via = f"  (through {hit['via']['name']} in {hit['via']['document']})" if hit["via"] else ""
+            yield f"{place(hit)}  {styled(hit['title'] + via, dim=True)}"
             yield quoted(hit["text"], longest=600) + "\n"

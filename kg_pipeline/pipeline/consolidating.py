@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, with_late_input
 from kg_pipeline.storage.derived import Receipt
+from kg_pipeline.storage.paths import ONTOLOGY_FILE
 
 if TYPE_CHECKING:
     from kg_pipeline.consolidation.consolidate import Scored
@@ -64,9 +65,15 @@ def _build(project: Project) -> Receipt:
         and side.document not in names.documents
         and (side.document, "src") not in names.parties
     ]
-    return Receipt(
-        inputs, project.derived.write(tables), counts, {"warnings": lapsed}, {"scored": _scores_for(project, active)}
-    )
+    notices = {"warnings": lapsed + _unread_classes(project)}
+    return Receipt(inputs, project.derived.write(tables), counts, {**notices}, {"scored": _scores_for(project, active)})
+
+
+def _unread_classes(project: Project) -> list[tuple[str, str]]:
+    if not project.ontology.records or "llm" in project.settings.extraction.methods:
+        return []
+    names = ", ".join(sorted(project.ontology.records))
+    return [(ONTOLOGY_FILE, f'only an LLM finds records of {names}. Add "llm" to extraction.methods in kg.toml.')]
 
 
 CONSOLIDATED_ENTITIES = Stage("consolidated_entities", "extracted_events", _inputs, _build)

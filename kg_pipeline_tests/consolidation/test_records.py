@@ -142,7 +142,7 @@ def test_a_mistake_in_a_class_is_named_with_its_line(old, new, message):
 def test_records_are_listed_and_linked_to_their_call(workspace):
     workspace.write("2026-05-12 call.md", "Isbet: I'll send the quote by Friday. The workshop is on 3 June in Essary.")
     workspace.write("ontology.toml", RISKS)
-    workspace.run()
+    assert "only an LLM finds records of Risk" in workspace.run().warnings[0].reason
     task, event = workspace.records(document="2026-05-12 call.md")
     assert workspace.records("event") == [event] and workspace.records("Risk") == workspace.records(as_of="2025") == []
     graph = workspace.to_networkx()
