@@ -48,6 +48,9 @@ EVENTS: dict[str, Columns] = {
         "decisions": _many({**_ENDS, **_SPAN, **_CONTEXT, "listed": _FLAG}),
         "records": _many({**_texts("kind title fields"), **_SPAN, "owner": _INT, "marked": _FLAG}),
         "dropped": _INT,
+        "memories": _many(
+            {**_texts("text section type"), **_SPAN, "triggers": pl.List(_TEXT), "examples": pl.List(_TEXT)}
+        ),
     },
     # A language model's raw reply. `question` hashes all that it was asked; `chunk` is the question before any split.
     "replies": {

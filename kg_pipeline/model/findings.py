@@ -7,6 +7,7 @@ An end (`src`, `tgt`, `owner`) is an index into the findings' mentions; `None` i
 from dataclasses import dataclass, field
 from typing import Any
 
+from kg_pipeline.model.memories import MemoryType
 from kg_pipeline.model.stance import Polarity
 
 
@@ -81,6 +82,20 @@ class Record:
     """The author called it a task; otherwise it stands only if its owner turns out to be a person."""
 
 
+@dataclass(frozen=True, slots=True)
+class Memory:
+    text: str
+    """Understandable alone, so it may have words from outside its span, such as its list's label."""
+    section: str
+    type: MemoryType
+    start: int
+    end: int
+    triggers: list[str] = field(default_factory=list)
+    """Only those that a language model named. The search model's are derived."""
+    examples: list[str] = field(default_factory=list)
+    """Requests for which it should be recalled."""
+
+
 @dataclass(slots=True)
 class Findings:
     mentions: list[Mention] = field(default_factory=list)
@@ -89,6 +104,7 @@ class Findings:
     records: list[Record] = field(default_factory=list)
     dropped: int = 0
     """Items that could not be placed in the text."""
+    memories: list[Memory] = field(default_factory=list)
     _index: dict[Mention, int] = field(default_factory=dict, compare=False, repr=False)
 
     def mention(self, mention: Mention) -> int:
@@ -101,6 +117,6 @@ class Findings:
     def as_event(self) -> dict[str, Any]:
         lists = {
             kind: [{name: getattr(item, name) for name in item.__slots__} for item in getattr(self, kind)]
-            for kind in ("mentions", "relations", "decisions", "records")
+            for kind in ("mentions", "relations", "decisions", "records", "memories")
         }
         return {**lists, "dropped": self.dropped}

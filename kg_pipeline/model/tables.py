@@ -68,7 +68,8 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "records": {**_texts("id class title fields owner"), **_EVIDENCE},
     "edges": {**_texts("id kind src type tgt polarity"), "needs_review": pl.Boolean(), **_SPAN}
     | _texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by"),
-    "memories": {**_texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER},
+    "memories": {**_texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER}
+    | {"examples": _TEXTS, **_texts("agent user")},
 }
 
 EXPORTED = (

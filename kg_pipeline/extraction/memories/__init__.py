@@ -1,0 +1,1 @@
+"""From agents' instruction files to atomic memories."""
