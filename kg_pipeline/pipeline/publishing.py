@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +33,13 @@ def _agreeing(project: Project) -> Receipt:
 
 
 def _graph_inputs(project: Project) -> str:
-    return fingerprint(state_of(project, GATED_DECISIONS.name))
+    gated, consolidated = state_of(project, GATED_DECISIONS.name), project.derived.receipt(CONSOLIDATED_ENTITIES.name)
+    if not consolidated or not consolidated.counts.get("memories"):
+        return fingerprint(gated)
+    # Triggers come from the search model.
+    model, server = project.settings.embeddings.search, project.settings.embeddings.base_url
+    revision = model_revision(project.paths.root, model)
+    return fingerprint(gated, project.settings.memories.model_dump(), model, server, revision)
 
 
 def _build_graph(project: Project) -> Receipt:
@@ -59,7 +66,16 @@ def _build_graph(project: Project) -> Receipt:
         new["relations"] = relations = pl.concat([relations, *added])
     new["edges"] = edges_of(relations, decisions, withheld)
     counts |= {name: frame.height for name, frame in new.items()}
-    return Receipt(_graph_inputs(project), state.tables | project.derived.write(new), counts, {**notices})
+    details = {}
+    if counts["memories"]:
+        from kg_pipeline.pipeline.remembering import remember
+
+        search = project.settings.embeddings
+        load = partial(search_model, project.paths.root, search.search, search.base_url, project.progress)
+        tables, said, details["memories"] = remember(project, project.derived.read(state, "memories"), load)
+        new |= tables
+        notices |= {heading: [*notices.get(heading, ()), *more] for heading, more in said.items()}
+    return Receipt(_graph_inputs(project), state.tables | project.derived.write(new), counts, {**notices}, details)
 
 
 def consolidated_now(project: Project, *names: str) -> Tables:
