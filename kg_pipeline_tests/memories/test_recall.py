@@ -91,7 +91,7 @@ def test_an_action_recalls_the_rules_of_its_trigger_whatever_its_message_says(wo
     assert recalled(workspace, "--action", "refund order 7") == ["TODO: ask Ilse before any refund."]
     assert recalled(workspace, "--action", 'cd a && git commit -m "refund; push"') == ["Squash before you commit."]
     assert recalled(workspace, "--action", "git status") == []
-    assert recalled(workspace, "--action", "git commit --no-force-push") == ["Squash before you commit."]
+    assert recalled(workspace, "--action", "git status --refund") == []
 
 
 def test_new_triggers_extract_nothing_and_embed_only_their_anchors(workspace, model):
