@@ -30,6 +30,7 @@ def _standing(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     quoted = {at for row in rows if row["method"] == "llm" for at in range(row["start"], row["end"])}
 
     def is_restated(row: dict[str, Any]) -> bool:
-        return len(quoted.intersection(range(row["start"], row["end"]))) >= _RESTATED * (row["end"] - row["start"])
+        span = range(row["start"], row["end"])
+        return len(quoted.intersection(span)) >= _RESTATED * len(span)
 
     return [row for row in rows if row["method"] == "llm" or not is_restated(row)]
