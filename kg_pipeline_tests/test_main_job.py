@@ -52,7 +52,8 @@ def test_the_example_shows_merges_a_flag_and_a_rejection(tmp_path):
 
     graph = workspace.to_networkx()
     assert graph.is_directed() and graph.is_multigraph()
-    assert graph.number_of_edges() == report.totals["relations"] + report.totals["decisions"] - 1
+    facts = [kind for *_, kind in graph.edges(data="kind") if kind in ("relation", "decision")]
+    assert len(facts) == report.totals["relations"] + report.totals["decisions"] - 1
     assert rejected["id"] not in {key for _, _, key in graph.edges(keys=True)}
     assert rejected["id"] not in {hit["id"] for hit in workspace.search("cracked valves", among="decisions")}
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kg_pipeline import Estimate, RunReport, Status
+from kg_pipeline.cli.memory_summaries import memory_counts, memory_preview
 from kg_pipeline.cli.terminal import counted, safe, styled
 from kg_pipeline.model.reports import Pass, Problem
 
@@ -25,6 +26,7 @@ def run_summary(report: RunReport, where: str) -> Iterator[str]:
             yield _row("Dropped", f"{counted(report.dropped, 'item')} that the text does not bear out")
         yield _row("Assets", ", ".join(report.materialized))
     yield from _totals(report.totals)
+    yield from memory_counts(report.memories)
     yield from _problems(report)
     if report.materialized:
         yield from _next_steps(report.totals, where)
@@ -36,6 +38,7 @@ def estimate_summary(estimate: Estimate) -> Iterator[str]:
     yield _row("Chunks", f"{estimate.chunks.extracted:,} to extract, {estimate.chunks.reused:,} to reuse")
     unpriced = " (for a cost, set llm.input_price and llm.output_price)" if estimate.llm.cost is None else ""
     yield _row("LLM", f"about {estimate.llm}{unpriced}" if estimate.llm.calls else "no calls")
+    yield from memory_preview(estimate.memories)
     yield from _problems(estimate)
 
 

@@ -9,12 +9,15 @@ from kg_pipeline.extraction import supplied
 from kg_pipeline.extraction.conventions import role_of
 from kg_pipeline.extraction.extractor import Extractor, View, key_of
 from kg_pipeline.extraction.llm.prompt import Question
+from kg_pipeline.extraction.memories.atoms import Atoms
 from kg_pipeline.extraction.structure import Structure, document_structure
 from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.ids import digest
+from kg_pipeline.model.memories import INSTRUCTIONS
 from kg_pipeline.sources.chunks import LONGEST, chunks_of, closed_chunks
+from kg_pipeline.sources.instructions import sections_of
 
 _NUMBERING = re.compile(r"^\d+(?:(?:\.\w{1,4})+\.?|[.)])\s+")
 _GENERIC = re.compile(r"(?i)contents?|agenda|minutes|notes|discussions?|topics|summary|other|any other business|aob")
@@ -50,6 +53,8 @@ class Plan(NamedTuple):
 
     def closed_jobs(self) -> Iterator[Job]:
         """Those that the document will call for however it grows. None that sees the whole of it is among them."""
+        if self.document.format == INSTRUCTIONS:
+            return iter(())
         closed = set(closed_chunks(self.document))
         jobs = (job for chunk, jobs in self.chunks if chunk in closed for job in jobs)
         return (job for job in jobs if job.method != "llm" or not Question(*job.view).document)
@@ -74,6 +79,10 @@ def plan_extraction(document: Document, extractors: list[Extractor]) -> Plan:
             if view
         ]
 
+    if document.format == INSTRUCTIONS:
+        # An agent's rules are neither decisions nor tasks.
+        readers = [one for one in extractors if isinstance(one, Atoms) or one.method == "llm"]
+        return Plan(document, [PlannedChunk(chunk, jobs(chunk, readers)) for chunk in sections_of(document)], [])
     if document.format == "roster":
         # Its columns have said all that there is, and are no prose.
         extractors = []

@@ -1,7 +1,7 @@
 """What a run did, and how a workspace stands."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class Estimate:
     failures: list[Problem]
     skipped: list[Problem]
     warnings: list[Problem]
+    memories: list[dict[str, Any]] = field(default_factory=list, kw_only=True)
+    """The keyless atoms of the agent files."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class RunReport:
     """Chunks that an unattended pass left for the LLM. A short note that is read at once counts as one."""
     index_waits: bool = False
     """An unattended pass left the search index behind, as it needs an embeddings server."""
+    memories: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    """Their `count`, their numbers by `types` and `triggers`, and their estimated `tokens`."""
 
     @property
     def ok(self) -> bool:

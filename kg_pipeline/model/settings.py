@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from kg_pipeline.model.addresses import origin_of
 from kg_pipeline.model.errors import KgError, did_you_mean
+from kg_pipeline.model.memory_settings import Memories
 from kg_pipeline.model.toml_files import Section, line_of, parse_toml
 
 
@@ -93,6 +94,7 @@ class Settings(Section):
     concepts: dict[str, Annotated[ConceptWords, BeforeValidator(_concept)]] = {}
     embeddings: Embeddings = Embeddings()
     actions: Actions = Actions()
+    memories: Memories = Memories()
 
 
 def parse_settings(text: str, file: str) -> Settings:

@@ -6,6 +6,9 @@ from typing import Any
 
 from kg_pipeline.extraction.extractor import Extractor, identity
 from kg_pipeline.extraction.llm.extractor import LanguageModel
+from kg_pipeline.extraction.memories.atoms import Atoms
+from kg_pipeline.extraction.memories.llm import InstructedModel
+from kg_pipeline.extraction.memories.prompt import VERSION as MEMORY_PROMPT
 from kg_pipeline.extraction.names import Names
 from kg_pipeline.extraction.patterns import Patterns
 from kg_pipeline.extraction.plan import plan_extraction
@@ -29,14 +32,14 @@ def extractors_of(project: Project) -> list[Extractor]:
         extractors.append(Names(settings.ner_model, project.paths.root, project.progress))
     if "llm" in settings.methods:
         capped = project.allowance() if isinstance(project, Unattended) else project.settings
-        extractors.append(LanguageModel(capped, project.ontology, project.replies, project.progress))
-    return extractors
+        extractors.append(InstructedModel(capped, project.ontology, project.replies, project.progress))
+    return [*extractors, Atoms()] if extractors else []
 
 
 def recipe_of(project: Project, extractors: list[Extractor]) -> str:
     """Names all that decides which extractions a document calls for."""
     agentic = project.settings.llm.agentic if "llm" in project.settings.extraction.methods else []
-    return digest(chunks.VERSION, [identity(extractor) for extractor in extractors], agentic)
+    return digest(chunks.VERSION, [identity(extractor) for extractor in extractors], agentic, MEMORY_PROMPT)
 
 
 class Backlog:

@@ -44,6 +44,7 @@ def scored(project: Project) -> tuple[Active, Scored]:
 
 def _build(project: Project) -> Receipt:
     from kg_pipeline.consolidation.consolidate import consolidate
+    from kg_pipeline.consolidation.memories import resolve_memories
     from kg_pipeline.model.judgements import in_force
     from kg_pipeline.storage.replay import judgements
 
@@ -52,6 +53,7 @@ def _build(project: Project) -> Receipt:
     tables = {"documents": active.documents, "passages": active.passages}
     standing = in_force(judgements(project.log))
     tables |= consolidate(names, standing, project.settings.consolidation, project.ontology)
+    tables["memories"] = resolve_memories(active.findings)
     counts = {name: frame.height for name, frame in tables.items() if name not in ("names", "scores")}
     counts["stale_documents"] = int(active.documents["stale"].sum())
     counts["emits"] = len(active.emits)

@@ -7,6 +7,7 @@ from typing import Any
 
 from kg_pipeline.extraction.plan import Plan
 from kg_pipeline.model.ids import digest
+from kg_pipeline.model.memories import INSTRUCTIONS
 from kg_pipeline.pipeline.backlog import WAITING, Backlog, Row, extractors_of, recipe_of
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, with_late_input
@@ -86,7 +87,8 @@ def _activation(plan: Plan, listing: Row, last: Row | None, backlog: Backlog, fa
     recipe = None if lost else WAITING + backlog.recipe if held else backlog.recipe
     new = {"document": plan.document.id, "version": listing["version"], "recipe": recipe}
     new |= {"stale": listing["stale"] or bool(lost), **plan.activation(lost | held)}
-    if not last or not (lost or held):
+    # An agent file's keyless atoms are whole, and a rule that was taken out must not outlive an outage.
+    if not last or not (lost or held) or plan.document.format == INSTRUCTIONS:
         return new
     is_same = last["version"] == new["version"]
     is_fuller = is_same and _size(last) > _size(new)

@@ -57,10 +57,13 @@ def report_run(project: Project, materialized: list[str], from_log: bool = False
         *_problems(list(receipts.values())),
         waiting=receipts.get("extracted_events", Receipt("")).counts.get("waiting", 0),
         index_waits=holds_vectors(project) and VECTOR_PROJECTION.is_stale(project),
+        memories=receipts["graph_projection"].details.get("memories", {}).get("tally", {}),
     )
 
 
 def estimate_run(project: Project) -> Estimate:
+    from kg_pipeline.pipeline.remembering import preview
+
     reread, listings, _, counts = look_at_sources(project)
     reading = reread.reading
     backlog = Backlog(project, listings, reading.documents)
@@ -79,7 +82,8 @@ def estimate_run(project: Project) -> Estimate:
         failed=len(reading.failed), **{name: n for name, n in counts.items() if name != "documents"}
     )
     failures, skipped = ([Problem(*notice) for notice in notices] for notices in (reading.failed, reading.skipped))
-    return Estimate(documents, backlog.count_chunks({}), llm.calls, llm, failures, skipped, warnings)
+    atoms = preview(reading.documents.values())
+    return Estimate(documents, backlog.count_chunks({}), llm.calls, llm, failures, skipped, warnings, memories=atoms)
 
 
 def why_outdated(root: Path) -> str | None:

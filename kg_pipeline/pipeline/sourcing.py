@@ -11,7 +11,7 @@ from kg_pipeline.storage.derived import Receipt
 
 
 def _inventory(project: Project) -> Inventory:
-    return take_inventory(project.paths.root, project.settings.sources)
+    return take_inventory(project.paths.root, project.settings.sources, project.settings.memories.paths)
 
 
 def _fingerprint(project: Project, inventory: Inventory, digests: dict[str, list[str]]) -> str:

@@ -1,6 +1,7 @@
 """Which files a workspace's sources hold."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from pathspec import GitIgnoreSpec
 
 from kg_pipeline.model.documents import Notice
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.memories import INSTRUCTIONS
+from kg_pipeline.sources.agent_files import AgentFiles
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import FORMATS, OTHER_KIND
 from kg_pipeline.sources.slack_layout import LISTS, is_other_archive, slack_files
@@ -26,13 +29,14 @@ class Inventory:
     failed: list[Notice] = field(default_factory=list)
     formats: dict[str, str] = field(default_factory=dict)
     """Each file's format, which its ending alone does not always tell."""
+    agent_files: AgentFiles = field(default_factory=AgentFiles, kw_only=True)
 
     def add(self, name: str, path: Path, format: str) -> None:
         self.files[name], self.formats[name] = path, format
 
 
-def take_inventory(root: Path, sources: list[str]) -> Inventory:
-    found = Inventory()
+def take_inventory(root: Path, sources: list[str], agent_paths: Sequence[str] = ()) -> Inventory:
+    found = Inventory(agent_files=AgentFiles(agent_paths))
     for source in sources:
         path = Path(os.path.normpath(root / at_home(source.replace("\\", "/"))))
         if not path.exists():
@@ -84,7 +88,7 @@ def _walk(top: Path, top_prefix: str, inherited: _Ignores, found: Inventory) -> 
             continue
         for entry in entries:
             name = prefix + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "")
-            if entry.name.startswith(".") or entry.name in _NEVER_SOURCES or entry.name in ours:
+            if found.agent_files.is_hidden(name, top_prefix) or entry.name in _NEVER_SOURCES or entry.name in ours:
                 continue
             if _is_ignored(name, ignores):
                 continue
@@ -103,7 +107,9 @@ def _walk(top: Path, top_prefix: str, inherited: _Ignores, found: Inventory) -> 
 
 def _add_file(path: Path, name: str, found: Inventory) -> None:
     suffix = path.suffix.lower()
-    if suffix == ".zip" and path.is_file() and is_other_archive(path):
+    if name in found.agent_files and path.is_file():
+        found.add(name, path, INSTRUCTIONS)
+    elif suffix == ".zip" and path.is_file() and is_other_archive(path):
         found.skipped.append(Notice(name, "a zip that is no Slack export; unpack it to have its files read"))
     elif (suffix in FORMATS or suffix == ".json") and path.is_file():
         found.add(name, path, FORMATS.get(suffix, "json"))

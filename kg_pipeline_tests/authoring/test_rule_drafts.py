@@ -63,7 +63,7 @@ def test_the_model_is_grounded_and_the_workspace_stays_data(workspace, model, hi
     workspace.draft_rule(POLICY)
     [call] = model.calls
     assert all(word in call.system for word in ("policy_ref", "a fraction", "open_ticket", "emit_followup_edge"))
-    for word in (POLICY, "an old rule", "tgt.tier", "gold", "fax", "ESCALATE"):
+    for word in (POLICY, "an old rule", "tgt.tier", "gold", "fax", "acceded to"):
         assert word in call.question and word not in call.system
     assert f">\n{POLICY}\n</data-" in call.question
 

@@ -55,6 +55,7 @@ def test_hashtags_and_links_are_relations_but_not_in_code_or_as_bot_commands():
     assert triples(text, Structure()) == [
         (None, "TAGGED", "launch"),
         (None, "LINKS_TO", "Plan"),
+        (None, "LINKS_TO", "a.png"),
         (None, "LINKS_TO", "../a b.md"),
         (None, "LINKS_TO", "https://example.com/"),
     ]
