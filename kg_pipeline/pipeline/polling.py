@@ -46,7 +46,7 @@ class Files:
 
     def __init__(self, root: Path, followed: Path | None) -> None:
         self._root = root
-        self._sources = Settings().sources
+        self._settings = Settings()
         self._stamps: dict[str, Stamp] = {}
         self._changed_at: dict[str, float] = {}
         self._followed = followed
@@ -103,9 +103,9 @@ class Files:
         """Mistakes are for the pass to report. Meanwhile, the last good `sources` are watched."""
         file = self._root / SETTINGS_FILE
         with suppress(KgError, OSError, UnreadableError):
-            self._sources = parse_settings(decode(file.read_bytes()) if file.exists() else "", SETTINGS_FILE).sources
+            self._settings = parse_settings(decode(file.read_bytes()) if file.exists() else "", SETTINGS_FILE)
         with suppress(KgError, OSError):
-            return take_inventory(self._root, self._sources)
+            return take_inventory(self._root, self._settings.sources, self._settings.memories.paths)
         return None
 
 

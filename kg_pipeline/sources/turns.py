@@ -34,7 +34,7 @@ def transcript(turns: Iterable[Said]) -> tuple[str, list[Turn]]:
         if words := storable(said.text).strip():
             if speaker:
                 words = f"{speaker}: \n{words}" if _FENCE.match(words) else f"{speaker}: {words}"
-            pieces.append("\n".join(_contained(words)) if _MAY_BE_LAYOUT.search(words) else words)
+            pieces.append("\n".join(_contained(words)).rstrip() if _MAY_BE_LAYOUT.search(words) else words)
             placed.append(Turn(start=start, end=start + len(pieces[-1]), speaker=speaker, at=said.at))
             start += len(pieces[-1]) + 2
     return "\n\n".join(pieces), placed

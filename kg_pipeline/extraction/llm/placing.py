@@ -142,7 +142,7 @@ class Placer:
         """Whether the quote's line starts with "name:" in the middle of somebody else's turn."""
         line = self.locator.text.rfind("\n", 0, quote[0]) + 1
         starts = (max(line, turn.start) for turn in self._turns or () if turn.start <= quote[0] < turn.end)
-        return any(self.locator.text[at:].casefold().startswith(f"{name.casefold()}:") for at in starts)
+        return any(self.locator.text[at:].lstrip().casefold().startswith(f"{name.casefold()}:") for at in starts)
 
     def _speaker(self, quote: Span) -> str | None:
         from kg_pipeline.extraction.blocks import read_page

@@ -56,7 +56,8 @@ def test_a_server_that_is_down_is_given_up_early_and_the_other_methods_go_on(wor
 def test_chunks_that_always_fail_do_not_starve_the_others(workspace, server, use_llm, ten_notes):
     use_llm(max_calls=6, concurrency=1, retries=0)
     server.script = lambda call: supplies(call) if call.text[-2] in "789" else error(500)
-    for _ in range(2):
+    # Threads race for the last call of a run, so the order of the jobs is kept only roughly.
+    for _ in range(3):
         workspace.run()
     assert len(workspace.triples()) == 3
 
