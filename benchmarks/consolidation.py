@@ -177,13 +177,14 @@ def consolidate(folder: Path) -> dict:
 def in_memory(folder: Path) -> dict:
     from kg_pipeline.consolidation import consolidate as stage
     from kg_pipeline.model.progress import Progress
+    from kg_pipeline.model.settings import Consolidation
     from kg_pipeline.pipeline.project import Project
     from kg_pipeline.storage.replay import replay
 
     for project in (Project(folder.with_name("warm-up"), Progress()), Project(folder, Progress())):
         active = replay(project.log)
         cpu, started = time.process_time(), time.perf_counter()
-        tables = stage.consolidate(stage.score(active), [], project.settings.consolidation, project.ontology)
+        tables = stage.consolidate(stage.score(active), [], Consolidation(), project.ontology)
         run = {"wall": time.perf_counter() - started, "cpu": time.process_time() - cpu}
     return run | {"entities": dict(tables["mentions"].select("text", "entity").iter_rows())}
 

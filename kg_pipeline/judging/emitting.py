@@ -19,7 +19,7 @@ from kg_pipeline.model.stance import label_words
 from kg_pipeline.pipeline.gating import concept_model, policy_events
 from kg_pipeline.pipeline.outbox import WAITING
 from kg_pipeline.pipeline.project import Project
-from kg_pipeline.query.snapshot import Snapshot, ask
+from kg_pipeline.query.snapshot import ask
 from kg_pipeline.storage.log import now
 from kg_pipeline.storage.replay import judgements
 
@@ -31,6 +31,7 @@ class Emitter:
         self.project = project
         self._judge = Judge(project.policy, concept_model(project, pin=True) if project.policy.uses_concepts else None)
         self._parties: Parties | None = None
+        self._stamp = b""
         self._segments: dict[str, list[int]] = defaultdict(list)
         """Where each decision's events are."""
         self._read_up_to = 0
@@ -40,7 +41,7 @@ class Emitter:
     def emit(self, decision: Any) -> Row:
         given = read_emitted(decision)
         log, request = self.project.log, digest(given)
-        with log.lock:
+        with log.locked():
             if log.mark(self._read_up_to) != self._mark:
                 # The log was deleted or restored.
                 self._segments, self._read_up_to, self._has_logged_policy = defaultdict(list), 0, False
@@ -58,7 +59,7 @@ class Emitter:
                 return _answer(standing(history)[0] | {"outcome": REJECT}, is_repeat=True)
             if repeat := next((event for event in history if event["request"] == request), None):
                 return _answer(repeat if repeat["outcome"] == REJECT else standing(history)[0], is_repeat=True)
-            event = ask(self.project.paths, lambda snapshot: self._judged(snapshot, given, history), or_empty=True)
+            event = self._judged(self._published(), given, history)
             if history and history[0]["outcome"] == REJECT:
                 return _answer(event, is_repeat=True)
             event |= {"id": identifier, "request": request}
@@ -87,14 +88,20 @@ class Emitter:
             occurrence += 1
         return identifier
 
-    def _judged(self, snapshot: Snapshot, given: Row, history: list[Row]) -> Row:
-        if not self._parties or self._parties.snapshot.manifest != snapshot.manifest:
-            self._parties = Parties(snapshot, self.project.settings.consolidation.threshold)
+    def _published(self) -> Parties:
+        stamp = self.project.derived.stamp("graph_projection")
+        if not self._parties or stamp != self._stamp:
+            threshold = self.project.settings.consolidation.threshold
+            self._parties = ask(self.project.paths, lambda snapshot: Parties(snapshot, threshold), or_empty=True)
+            self._stamp = stamp
+        return self._parties
+
+    def _judged(self, parties: Parties, given: Row, history: list[Row]) -> Row:
         entities = {}
         for end in ENDS:
-            named, entities[end] = self._parties.resolve(given, end)
+            named, entities[end] = parties.resolve(given, end)
             given = given | named
-        if "approved_by" in given and len(meant := self._parties.meanings(given["approved_by"], "person")) == 1:
+        if "approved_by" in given and len(meant := parties.meanings(given["approved_by"], "person")) == 1:
             given["approved_by"] = meant[0]["name"]
         at = now()
         event = dict.fromkeys(EVENTS["emits"]) | {"day": at[:10]} | given
@@ -107,7 +114,7 @@ class Emitter:
         statement = statement_of(event, entities["src"])
         if (statement["valid_from"] or "") > (statement["valid_until"] or "~"):
             raise KgError(f"It would end on {statement['valid_until']}, before it begins on {statement['valid_from']}.")
-        approvers = self._parties.called(statement["approved_by"]) if statement["approved_by"] else []
+        approvers = parties.called(statement["approved_by"]) if statement["approved_by"] else []
         statement["unreadable"] += ["approver_role"] * (len(approvers) > 1)
         src, tgt = (
             entities[end] or {"name": event[end], "type": event[f"{end}_type"] or "other", "properties": "{}"}
@@ -116,7 +123,7 @@ class Emitter:
         outcome, audit = self._judge.judge_one(statement, src, tgt, approvers[0] if len(approvers) == 1 else None)
         verdict = {"outcome": outcome, "audit": audit, "policy": self.project.policy.version}
         ids = {f"{end}_entity": entity and entity["id"] for end, entity in entities.items()}
-        return event | verdict | ids | {"at": at, "graph": snapshot.manifest.inputs or None}
+        return event | verdict | ids | {"at": at, "graph": parties.snapshot.manifest.inputs or None}
 
     def _require_same(self, earlier: Row, given: Row, entities: dict[str, Row | None]) -> None:
         def is_same(end: str) -> bool:

@@ -101,7 +101,7 @@ class Ledger:
 def ledger_of(snapshot: Snapshot) -> Iterator[Ledger]:
     """What is added is committed together, or not at all. Nobody else judges meanwhile."""
     log = Log(snapshot.paths)
-    with log.lock:
+    with log.locked():
         ledger = Ledger(snapshot, judgements(log))
         known = len(ledger.history)
         yield ledger

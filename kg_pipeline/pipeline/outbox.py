@@ -37,7 +37,7 @@ def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> 
     names = dict(entities.select("id", "name").iter_rows()) if triggers else {}
     old = _old(project, decisions, is_first=not armings) if set(triggers.values()) - armed else set()
     messages, at = [], now()
-    with log.lock:
+    with log.locked():
         sent = log.scan("messages").select("sender", "decision", "said").collect()
         for (rule, action), trigger in triggers.items():
             known = dict(sent.filter(sender=sender_of(rule, action)).select("decision", "said").iter_rows())

@@ -77,6 +77,13 @@ class Derived:
             elif entry.name.startswith(SCRATCH):
                 entry.unlink()
 
+    def stamp(self, stage: str) -> bytes:
+        """Changes when the stage's receipt does."""
+        try:
+            return (self._folder / f"{stage}.json").read_bytes()
+        except FileNotFoundError:
+            return b""
+
     def forget(self, stage: str) -> None:
         """What is published stays, since its manifest pins it."""
         (self._folder / f"{stage}.json").unlink(missing_ok=True)

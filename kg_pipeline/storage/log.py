@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
+from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from kg_pipeline.model.errors import KgError
@@ -32,15 +34,28 @@ class Log:
         self._format_file = paths.log / "format.json"
         self._known: list[tuple[Path, dict[str, str]]] = []
         """Segments never change, so each one's checksums are read once."""
+        self._holder: int | None = None
         if self._format_file.exists() and (found := _read_json(self._format_file, "format")) != FORMAT:
             raise KgError(
                 f"{paths.log} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it."
             )
 
     @cached_property
-    def lock(self) -> FileLock:
-        """To be held from reading the log to committing what follows from that."""
+    def _lock(self) -> FileLock:
         return commit_lock(self._paths)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """To be held from reading the log to committing what follows from that. Nobody else appends meanwhile."""
+        if self._holder == get_ident():
+            yield
+            return
+        with self._lock:
+            self._known, self._holder = self._segments(), get_ident()
+            try:
+                yield
+            finally:
+                self._holder = None
 
     def exists(self) -> bool:
         return self._format_file.exists()
@@ -57,7 +72,7 @@ class Log:
                 pl.DataFrame(rows, schema=EVENTS[kind]).write_parquet(buffer := BytesIO())
                 files[kind] = buffer.getvalue()
         if files or not self.exists():
-            with self.lock:
+            with self.locked():
                 self._start()
                 if files:
                     self._append(files)
@@ -127,12 +142,16 @@ class Log:
 
     def _segments(self) -> list[tuple[Path, dict[str, str]]]:
         known = self._known
+        if self._holder == get_ident():
+            return known
         # A log that was deleted or restored meanwhile is read afresh.
         if not known or not known[-1][0].is_dir() or _checksums(known[-1][0]) != known[-1][1]:
             known = [(segment, _checksums(segment)) for segment in self._listed()]
         while (segment := self._segment(len(known) + 1)).is_dir():
             known = [*known, (segment, _checksums(segment))]
-        self._known = known
+        # A thread that holds the lock may have appended meanwhile.
+        if self._holder is None:
+            self._known = known
         return known
 
     def _segment(self, number: int) -> Path:
@@ -166,6 +185,7 @@ class Log:
             file.write(json.dumps({"at": datetime.now(UTC).isoformat(), "checksums": checksums}).encode())
         sync_folder(scratch)
         scratch.rename(segment)
+        self._known = [*self._known, (segment, checksums)]
         sync_folder(self.folder)
 
 

@@ -8,12 +8,15 @@ leaves one of its ends whole.
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from rapidfuzz.distance import OSA
 
 from kg_pipeline.consolidation.matching.name import LITERAL_TYPES, Name
 
 _DIMENSIONS = 128
 _WINDOW = 64
+_TILE, _BATCH = 16, 2048
+"""Products this small stay on one thread, where larger ones would keep the others spinning."""
 _NEAREST = 3
 _FARTHEST = 8
 """The squared distance that two changed letters make."""
@@ -49,14 +52,23 @@ def _letter_pairs(texts: list[str]) -> np.ndarray:
 
 def _neighbours(vectors: np.ndarray, order: np.ndarray) -> Iterator[tuple[int, int]]:
     """For each vector, the nearest few among the `_WINDOW` that follow it in this order."""
-    ahead = np.arange(2 * _WINDOW) - np.arange(_WINDOW)[:, None]
-    outside = np.where((ahead > 0) & (ahead <= _WINDOW), np.float32(0), np.float32(np.inf))
-    for start in range(0, len(order), _WINDOW):
-        chosen = order[start : start + 2 * _WINDOW]
-        tile = vectors[chosen]
-        sizes = np.einsum("ij,ij->i", tile, tile)
-        distances = sizes[:_WINDOW, None] + sizes - 2 * (tile[:_WINDOW] @ tile.T) + outside[: len(tile), : len(tile)]
-        if (distances <= _FARTHEST).any():
-            nearest = np.argsort(distances, axis=1, kind="stable")[:, :_NEAREST]
-            rows, ranks = np.nonzero(np.take_along_axis(distances, nearest, axis=1) <= _FARTHEST)
-            yield from zip(chosen[rows].tolist(), chosen[nearest[rows, ranks]].tolist(), strict=True)
+    width = _TILE + _WINDOW
+    ahead = np.arange(width) - np.arange(_TILE)[:, None]
+    is_ahead = (ahead > 0) & (ahead <= _WINDOW)
+    for start in range(0, len(order), _BATCH):
+        chosen = order[start : start + _BATCH + _WINDOW]
+        count = -(-min(len(chosen), _BATCH) // _TILE) * _TILE
+        batch = np.zeros((count + _WINDOW, _DIMENSIONS), dtype=np.float32)
+        batch[: len(chosen)] = vectors[chosen]
+        sizes = np.einsum("ij,ij->i", batch, batch)
+        sizes[len(chosen) :] = np.inf
+        products = batch[:count].reshape(-1, _TILE, _DIMENSIONS) @ sliding_window_view(batch, width, axis=0)[::_TILE]
+        distances = (
+            sizes[:count].reshape(-1, _TILE, 1) + sliding_window_view(sizes, width)[::_TILE, None] - 2 * products
+        )
+        tiles, rows, columns = near = np.nonzero((distances <= _FARTHEST) & is_ahead)
+        left, right = tiles * _TILE + rows, tiles * _TILE + columns
+        ranked = np.lexsort((right, distances[near], left))
+        left, right = left[ranked], right[ranked]
+        is_nearest = np.arange(len(left)) - np.searchsorted(left, left) < _NEAREST
+        yield from zip(chosen[left[is_nearest]].tolist(), chosen[right[is_nearest]].tolist(), strict=True)
