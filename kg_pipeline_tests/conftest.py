@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kg_pipeline_tests.folders import Folder, QuickFolder
+from kg_pipeline_tests.folders import Folder, GraphFolder, QuickFolder
 
 settings.register_profile("ci", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("ci")
@@ -18,5 +18,6 @@ def no_settings_of_the_users(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def workspace(tmp_path, request):
     """An empty workspace that uses no model. Tests of the pipeline itself run it through Dagster."""
-    is_of_pipeline = request.path.parent.name in ("kg_pipeline_tests", "pipeline", "defs")
-    return (Folder if is_of_pipeline else QuickFolder)(tmp_path / "notes")
+    kinds = dict.fromkeys(("kg_pipeline_tests", "pipeline", "defs"), Folder)
+    kinds |= dict.fromkeys(("authoring", "consolidation", "governance", "judging", "llm", "sources"), GraphFolder)
+    return kinds.get(request.path.parent.name, QuickFolder)(tmp_path / "notes")

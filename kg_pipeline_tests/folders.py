@@ -108,3 +108,11 @@ class QuickFolder(Folder):
         for stage in STAGES:
             if stage.name in names:
                 stage.refresh(project)
+
+
+class GraphFolder(QuickFolder):
+    """Its runs also leave out the search index, which takes longer than all the rest."""
+
+    @staticmethod
+    def _materialize(project, names):
+        QuickFolder._materialize(project, [name for name in names if name != STAGES[-1].name])

@@ -11,10 +11,11 @@ from unittest.mock import patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kg_pipeline import Workspace
 from kg_pipeline.extraction.names import Names
 from kg_pipeline.extraction.patterns import Patterns
 from kg_pipeline.extraction.structure import Structure
-from kg_pipeline_tests.folders import CHAT_RULE, Folder, QuickFolder, rule
+from kg_pipeline_tests.folders import CHAT_RULE, GraphFolder, rule
 
 PARAGRAPHS = st.sampled_from(
     [
@@ -81,12 +82,12 @@ def apply(step, files, options, folder):
 
 
 @contextmanager
-def lived(history, kind=QuickFolder):
+def lived(history):
     """A workspace that has been run after each batch of a history's steps."""
     files, batches = dict(history[0]), history[1]
     options = {"methods": ["patterns", "ner"]}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = kind(Path(scratch))
+        folder = GraphFolder(Path(scratch))
         for batch in [[], *batches]:
             for step in batch:
                 apply(step, files, options, folder)
@@ -127,12 +128,12 @@ def test_nothing_is_extracted_twice(history):
 @settings(max_examples=8)
 @given(HISTORIES)
 def test_the_log_and_the_settings_alone_give_the_same_export(history):
-    with lived(history, Folder) as folder, extractions() as asked:
+    with lived(history) as folder, extractions() as asked:
         before = folder.exported()
         for entry in [*folder.path.iterdir(), *(folder.path / ".kg").iterdir()]:
             if entry.name not in ("kg.toml", "rules", ".kg", "log"):
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-        assert folder.rebuild().ok
+        assert Workspace(folder.path).rebuild().ok
         assert folder.exported() == before
         assert not asked
 
