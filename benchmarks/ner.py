@@ -52,7 +52,7 @@ def fictional_chunks() -> Iterator[str]:
 
 
 def chunks_in(folder: Path) -> Iterator[str]:
-    documents = read_documents(take_inventory(folder, ["."]), [], {}, Progress()).documents
+    documents = read_documents(take_inventory(folder, ["."]), [], {}, {}).documents
     return (chunk.text for document in documents.values() for chunk in chunks_of(document))
 
 

@@ -19,7 +19,8 @@ def best_spelling(names: Iterable[Name]) -> tuple[str, Name]:
 
 
 def _merit(spelling: str, name: Name) -> tuple[Any, ...]:
-    words = sum(len(word) > 1 and word not in name.dotted for word in name.core)
+    # A hyphen makes no fuller name: "Quor-Vane" is only another spelling of "Quorvane".
+    words = min(sum(len(word) > 1 and word not in name.dotted for word in name.core), len(spelling.split()))
     is_post = name.kind == PERSON and not TITLES.isdisjoint(name.core)
     is_bare = not name.titles and (name.kind != PERSON or "of" not in name.words)
     return (

@@ -24,6 +24,9 @@ _TRADE = re.compile(r"(?i)\b(?:discount|refund|rebate|credit|contract|renewal|in
 _REFERS_BACK = re.compile(
     r"(?i)\b(?:approved?|signed\s+off(?:\s+on)?|okayed|rejected|declined)(?:\s+(?:it|that|this))?\W*$"
 )
+_ON_TERMS = re.compile(
+    r"(?i)(?:(?:yes|ok|okay)\W+)?(?:approved|rejected|declined)(?:\s*[,–—-]|\s+(?:through|until|if)\b)"
+)
 _GO_AHEAD = re.compile(r"(?i)(?:(?:yes|yep|sure|ok|okay)\W+)?(?:go\s+ahead|go\s+for\s+it|fine\s+by\s+me)\W*$")
 _ASKS = re.compile(r"(?i)\?$|\b(?:request|ask|propos|want)")
 _LABEL = re.compile(r"@?(?:[\w.-]+ ){0,2}([\w.-]+):\s")
@@ -54,6 +57,7 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
         for act in acts:
             spans = [(act.start, act.end), *(_terms(page, block, sentences[n + 1 :]) if act is acts[-1] else [])]
             refers_back = any(form.search(page.plain, act.start, act.end) for form in (_REFERS_BACK, _GO_AHEAD))
+            refers_back |= bool(request and _ON_TERMS.match(page.plain, sentence.start, sentence.end))
             if refers_back and not act.target:
                 about = request if request and len(acts) == 1 else sentence
                 # Whoever opens that sentence is the one who asked.

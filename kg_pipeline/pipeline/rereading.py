@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kg_pipeline.model.documents import Notice
 from kg_pipeline.model.ids import digest, digest_bytes
-from kg_pipeline.model.progress import Progress
+from kg_pipeline.model.memories import INSTRUCTIONS
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import fingerprint
 from kg_pipeline.sources.folders import Inventory
+from kg_pipeline.sources.slack_layout import LISTS, is_list
 from kg_pipeline.storage.files import replacing
 
 if TYPE_CHECKING:
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
 Stamp = tuple[int, int, int, int]
 _MEMORY = "readings.json"
-_COMPANIONS = ("users.json", "channels.json")
-"""A Slack export's names, which are part of each of its days."""
 _COARSEST_CLOCK_NS = 2 * 10**9
 _hashed: dict[Path, tuple[Stamp, str]] = {}
 
@@ -52,16 +51,20 @@ def _content_digest(path: Path) -> str:
 
 
 def digests_of(root: Path, inventory: Inventory) -> dict[str, list[str]]:
-    """For each file, the hash of its content, that of the other files that its reader may look at, and its format."""
+    """For each file, the hash of its content, its format, and for a day of Slack the hash of the lists of names."""
 
     @cache
     def companions(folder: Path) -> str:
-        own = [_content_digest(folder / name) for name in _COMPANIONS]
+        own = [_content_digest(folder / name) for name in LISTS]
         # One above the workspace too, which may be a single channel's folder.
         return digest(own, None if folder in root.parents or folder == folder.parent else companions(folder.parent))
 
     return {
-        name: [_content_digest(path), companions(path.parent), inventory.formats[name]]
+        name: [
+            _content_digest(path),
+            inventory.formats[name],
+            companions(path.parent) if inventory.formats[name] == "slack" else "",
+        ]
         for name, path in inventory.files.items()
     }
 
@@ -80,19 +83,23 @@ def read_changed(project: Project, inventory: Inventory, listed: Mapping[str, Ma
 
     homes = {name: row["source"] for name, row in listed.items()}
 
+    shared: dict[tuple[str, str], Any] = {}
+
     def read(*names: str) -> Reading:
         files = Inventory({name: inventory.files[name] for name in names}, formats=inventory.formats)
-        return read_documents(files, project.settings.extraction.skip_tags, homes, Progress())
+        return read_documents(files, project.settings.extraction.skip_tags, homes, shared)
 
     digests = digests_of(project.paths.root, inventory)
     kept = {
         name: entry
         for name, entry in _recall(project).items()
         if entry["digests"] == digests.get(name)
+        # A dry run shows every agent file's atoms.
+        and inventory.formats[name] != INSTRUCTIONS
         and all(_is_listed(listed.get(one), version, name) for one, version in entry["versions"].items())
     }
     changed, fresh = [name for name in inventory.files if name not in kept], {}
-    for name in changed:
+    for name in sorted(changed, key=lambda name: not is_list(name)):
         fresh[name] = read(name)
         project.progress.advance("Reading files", len(fresh), len(changed))
 
@@ -105,7 +112,7 @@ def read_changed(project: Project, inventory: Inventory, listed: Mapping[str, Ma
         kept.pop(name, None)
         fresh.pop(name, None)
 
-    whole, memory = read_documents(Inventory({}, inventory.skipped, inventory.failed), [], {}, Progress()), dict(kept)
+    whole, memory = read_documents(Inventory({}, inventory.skipped, inventory.failed), [], {}, {}), dict(kept)
     for name in inventory.files:
         if name in kept:
             whole.skipped += [Notice(*notice) for notice in kept[name]["skipped"]]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kg_pipeline.extraction.plan import Job, Plan
+from kg_pipeline.model.memories import INSTRUCTIONS
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.reports import Spending
 from kg_pipeline.model.settings import NO_MODEL, Settings
@@ -70,7 +71,7 @@ class Unattended(Project):
         ready: set[str] = set()
         for plan in plans:
             document = plan.document
-            can_grow = document.turns or document.format in ("text", "markdown")
+            can_grow = document.turns or document.format in ("text", "markdown", INSTRUCTIONS)
             is_growing = can_grow and document.source in self.growing
             ready |= {job.key for job in (plan.closed_jobs() if is_growing else plan.jobs())}
         return set(paid) - set([key for key in paid if key in ready][:calls])

@@ -73,7 +73,9 @@ def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Docum
         attachments: list[str] = []
         body = "\n\n".join(_bodies(message, attachments, is_resaved))
         name, subject = _sender(headers.get("from", "")), _words(headers.get("subject", ""))
-    except (RecursionError, ValueError, errors.MessageError):
+        named = ("from", "to", "cc", "message-id", "in-reply-to")
+        kept = {header: _words(headers[header]) for header in named if header in headers}
+    except (RecursionError, TypeError, ValueError, errors.MessageError):
         raise UnreadableError("this mail's headers or parts are damaged. Save it again.") from None
     for attachment in attachments:
         source.skipped.append(Notice(f"{place} ({attachment})", "an attachment; save it as a file to have it read"))
@@ -85,9 +87,6 @@ def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Docum
     if not turns:
         return None
     key = headers.get("message-id") or (headers.get("from"), sent, subject, text)
-    kept = {
-        name: _words(headers[name]) for name in ("from", "to", "cc", "message-id", "in-reply-to") if name in headers
-    }
     return Document(
         id=f"{source.name}#{digest(key)[:16]}",
         source=source.name,

@@ -7,7 +7,6 @@ from typing import Any
 
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.ids import digest_bytes
-from kg_pipeline.model.progress import Progress
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.folders import Inventory
 from kg_pipeline.sources.formats import Source, reader_of
@@ -30,14 +29,17 @@ class Reading:
         return source in self.broken or not self.broken.isdisjoint(folders)
 
 
-def read_documents(inventory: Inventory, skip_tags: list[str], homes: Mapping[str, str], progress: Progress) -> Reading:
-    """`homes` has the file that each known document came from, which keeps it if another claims its id."""
+def read_documents(
+    inventory: Inventory, skip_tags: list[str], homes: Mapping[str, str], shared: dict[tuple[str, str], Any]
+) -> Reading:
+    """`homes` has the file that each known document came from, which keeps it if another claims its id.
+
+    `shared` is what readers keep for later files, as a Slack export's lists are for its days.
+    """
     reading = Reading(list(inventory.skipped), list(inventory.failed), broken={place for place, _ in inventory.failed})
     unwanted = {tag.casefold().lstrip("#") for tag in skip_tags}
     places: dict[str, str] = {}
-    shared: dict[tuple[str, str], Any] = {}
-    # A Slack export's lists come first, since its days take their names from them.
-    for done, name in enumerate(sorted(inventory.files, key=lambda name: not is_list(name)), 1):
+    for name in sorted(inventory.files, key=lambda name: not is_list(name)):
         for place, document in _read_file(name, inventory.files[name], inventory.formats[name], reading, shared):
             if tag := next((tag for tag in document.tags if tag.casefold() in unwanted), None):
                 reading.skipped.append(Notice(place, f'tagged "{tag.casefold()}" (extraction.skip_tags)'))
@@ -48,7 +50,6 @@ def read_documents(inventory: Inventory, skip_tags: list[str], homes: Mapping[st
                 if rival.source == name or homes.get(document.id) != name:
                     continue
             reading.documents[document.id], places[document.id] = document, place
-        progress.advance("Reading files", done, len(inventory.files))
     return reading
 
 
@@ -70,6 +71,10 @@ def _read_file(
         failed.append(Notice(name, f"{error.strerror}. Make the file readable, or list it in .kgignore."))
     except UnreadableError as error:
         failed.append(Notice(f"{name}:{error.line}" if error.line else name, str(error)))
+    # Parsers of other people's formats fail in many ways, and one file must stop nothing else.
+    except Exception as error:
+        reason = f"it could not be read as {format} ({type(error).__name__}). Save it again, or list it in .kgignore."
+        failed.append(Notice(name, reason))
     if failed:
         reading.failed += failed
         reading.broken.add(name)

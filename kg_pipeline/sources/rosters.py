@@ -19,7 +19,7 @@ from kg_pipeline.sources.stated import annotations
 _NOTHING = re.compile(r"(?i)[-–—?]+|#?n/a|null")
 _NOBODY = re.compile(r"(?i)none|tb[acd]|vacant|unknown|yes|no|true|false")
 _HONORIFIC = re.compile(r"(?i)(?:mr|mrs|ms|mx|miss|dr|prof)\.?")
-_ROW_NUMBER = re.compile(r"\d{1,4}")
+_ROW_NUMBER = re.compile(r"\d+")
 _TYPES = {
     **dict.fromkeys(("people", "employee", "contractor", "staff", "individual"), "person"),
     **dict.fromkeys(("organisation", "org", "company"), "organization"),
@@ -43,6 +43,9 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     if not table or not (columns := columns_of(table[0].cells)):
         reason = 'no roster, as it has no name column. Call one "name", or two "first name" and "last name".'
         source.skipped.append(Notice(source.name, reason))
+        return
+    if {"id", "name", "type", "aliases", "mentions"} <= set(table[0].cells):
+        source.skipped.append(Notice(source.name, "a copy of an exported table"))
         return
     entities = _united(source, list(_entities(source, columns, table[1])))
     namesakes = Counter(entity.name.casefold() for entity in entities.values())

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from kg_pipeline.model.progress import Progress
 from kg_pipeline.sources.folders import take_inventory
 from kg_pipeline.sources.reading import read_documents
 
@@ -16,6 +15,6 @@ def read_files(tmp_path):
             text = content if isinstance(content, str | bytes) else json.dumps(content)
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
-        return read_documents(take_inventory(tmp_path, list(sources)), [], {}, Progress())
+        return read_documents(take_inventory(tmp_path, list(sources)), [], {}, {})
 
     return read

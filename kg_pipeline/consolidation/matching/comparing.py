@@ -8,6 +8,7 @@ from kg_pipeline.consolidation.matching.name import LITERAL_TYPES, LOCATION, ORG
 from kg_pipeline.consolidation.matching.reasons import Reason
 from kg_pipeline.consolidation.matching.spelling import abbreviates, initials_of, is_initial, is_nickname, word_by_word
 from kg_pipeline.consolidation.matching.vetoes import are_distinct
+from kg_pipeline.extraction.countries import COUNTRIES
 
 _JOINERS = re.compile(r"[ _.-]")
 _HUMPS = re.compile(r"[A-Z](?=[a-z])")
@@ -151,6 +152,8 @@ def _reworded(few: Words, many: Words) -> Reason | None:
 
 def _part(short: Name, long: Name) -> Reason | None:
     few, many = short.core, long.core
+    if not COUNTRIES.isdisjoint(short.spellings) and long.kind != LOCATION:
+        return None
     if len(few) == len(many) or not _is_phrase(long) or len(short.key) < 3:
         return None
     if many[: len(few)] == few:

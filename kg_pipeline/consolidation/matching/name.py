@@ -66,9 +66,11 @@ class Name:
             self.numbers += tuple(word for word in words[1:] if word in _ORDINALS)
         if self.type in LITERAL_TYPES:
             return
-        if self.type == OTHER:
-            self.kind = _kind_by_words(words) or suggested or (PERSON if _has_given_name(words) else OTHER)
         self._read_spellings()
+        if self.type == OTHER:
+            # "MS" and "DR" in capitals are no titles.
+            plain = tuple(word.upper() if word in self.capitals and word in known.TITLES else word for word in words)
+            self.kind = _kind_by_words(plain) or suggested or (PERSON if _has_given_name(words) else OTHER)
         if not self.key.isascii() and self._strip_cjk():
             return
         if self.kind == PERSON and not (words[-1] in known.SUFFIXES and not self.is_firm):
