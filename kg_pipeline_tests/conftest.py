@@ -20,4 +20,5 @@ def workspace(tmp_path, request):
     """An empty workspace that uses no model. Tests of the pipeline itself run it through Dagster."""
     kinds = dict.fromkeys(("kg_pipeline_tests", "pipeline", "defs"), Folder)
     kinds |= dict.fromkeys(("authoring", "consolidation", "governance", "judging", "llm", "sources"), GraphFolder)
-    return kinds.get(request.path.parent.name, QuickFolder)(tmp_path / "notes")
+    kind = None if request.node.get_closest_marker("searches") else kinds.get(request.path.parent.name)
+    return (kind or QuickFolder)(tmp_path / "notes")

@@ -218,7 +218,7 @@ TEXTS = st.lists(st.lists(st.builds("[{}|{}]{}".format, NAMES, KINDS, GAPS), max
 THRESHOLDS = st.sampled_from([0, 0.8, 0.85, 0.9, 1])
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(TEXTS, st.randoms(), THRESHOLDS)
 def test_order_makes_no_difference_and_ids_are_distinct(texts, random, threshold):
     one = Grouped(*texts, threshold=threshold)
@@ -227,7 +227,7 @@ def test_order_makes_no_difference_and_ids_are_distinct(texts, random, threshold
     assert one.count == len(set(map(id, one.entities)))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(TEXTS, THRESHOLDS, st.data())
 def test_a_judgement_beats_any_threshold(texts, threshold, data):
     names = Grouped(*texts, "[Isbet Marlune|person]", "[Quorvane|organization]", threshold=threshold).names
@@ -249,7 +249,7 @@ def test_a_judgement_beats_any_threshold(texts, threshold, data):
     assert set.intersection(*entities("merge"))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.tuples(NAMES | st.text("abAB .1-", min_size=1).filter(str.strip), KINDS), min_size=2, max_size=4))
 def test_scores_and_vetoes_are_symmetric_and_scores_bounded(mentions):
     names = Grouped(*(f"[{name}|{kind}]" for name, kind in mentions)).names

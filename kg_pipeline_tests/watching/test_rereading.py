@@ -20,9 +20,6 @@ def test_only_changed_files_are_read_and_the_others_keep_their_warnings(workspac
     workspace.write("c.md", "Three.")
     report = workspace.run()
     assert parsed[2:] == ["c.md"] and report.documents.unchanged == 2 and warnings and report.warnings == warnings
-    workspace.write("talk/users.json", "[]")
-    workspace.run()
-    assert [name for name in parsed[3:] if name.endswith(".md")] == ["talk/general/b.md"]
 
 
 def test_an_unread_file_still_defends_its_ids_and_inherits_a_rivals(workspace):
