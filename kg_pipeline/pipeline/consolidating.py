@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from kg_pipeline.pipeline.project import Project
@@ -11,6 +12,7 @@ from kg_pipeline.storage.paths import ONTOLOGY_FILE
 
 if TYPE_CHECKING:
     from kg_pipeline.consolidation.consolidate import Scored
+    from kg_pipeline.model.tables import Tables
     from kg_pipeline.storage.replay import Active
 
 
@@ -40,6 +42,25 @@ def scored(project: Project) -> tuple[Active, Scored]:
     is_kept = last and last.details.get("scored") == _scores_for(project, active)
     kept = project.derived.read(last, "scores") if last and is_kept else None
     return active, score(active, kept)
+
+
+def consolidated_now(project: Project, *names: str) -> Tables:
+    """Tables as the log and today's settings give them, whether or not a run has stored them. Writes nothing."""
+    from kg_pipeline.consolidation.consolidate import consolidate
+    from kg_pipeline.model.judgements import in_force
+    from kg_pipeline.model.tables import table
+    from kg_pipeline.storage.replay import judgements
+
+    if not project.log.exists():
+        return {name: table(name) for name in names}
+    receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
+    if receipt and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
+        # A run may replace them meanwhile.
+        with suppress(FileNotFoundError):
+            return {name: project.derived.read(receipt, name) for name in names}
+    active, compared = scored(project)
+    tables = consolidate(compared, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
+    return {name: active.documents if name == "documents" else tables[name] for name in names}
 
 
 def _build(project: Project) -> Receipt:

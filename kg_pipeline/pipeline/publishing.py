@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import NO_MODEL
-from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES, scored
+from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
 from kg_pipeline.pipeline.gating import GATED_DECISIONS
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
@@ -21,7 +20,6 @@ from kg_pipeline.storage.derived import Receipt
 from kg_pipeline.storage.paths import Paths
 
 if TYPE_CHECKING:
-    from kg_pipeline.model.tables import Tables
     from kg_pipeline.projections.vectors import VectorStore
     from kg_pipeline.providers.embeddings import Embedder
 
@@ -76,25 +74,6 @@ def _build_graph(project: Project) -> Receipt:
         new |= tables
         notices |= {heading: [*notices.get(heading, ()), *more] for heading, more in said.items()}
     return Receipt(_graph_inputs(project), state.tables | project.derived.write(new), counts, {**notices}, details)
-
-
-def consolidated_now(project: Project, *names: str) -> Tables:
-    """Tables as the log and today's settings give them, whether or not a run has stored them. Writes nothing."""
-    from kg_pipeline.consolidation.consolidate import consolidate
-    from kg_pipeline.model.judgements import in_force
-    from kg_pipeline.model.tables import table
-    from kg_pipeline.storage.replay import judgements
-
-    if not project.log.exists():
-        return {name: table(name) for name in names}
-    receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
-    if receipt and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
-        # A run may replace them meanwhile.
-        with suppress(FileNotFoundError):
-            return {name: project.derived.read(receipt, name) for name in names}
-    active, compared = scored(project)
-    tables = consolidate(compared, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
-    return {name: active.documents if name == "documents" else tables[name] for name in names}
 
 
 def _vector_inputs(project: Project) -> str:

@@ -1,23 +1,19 @@
 """The current rules linted, and tried on their examples and on history. Nothing is written."""
 
 from collections import Counter
-from contextlib import suppress
 
 import polars as pl
 
-from kg_pipeline.consolidation.consolidate import consolidate
 from kg_pipeline.governance.cautions import cautions
 from kg_pipeline.governance.examples import SUFFIX
 from kg_pipeline.governance.rules import OUTCOMES
-from kg_pipeline.model.judgements import in_force
 from kg_pipeline.model.tables import table
-from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES, scored
+from kg_pipeline.pipeline.consolidating import consolidated_now
 from kg_pipeline.pipeline.gating import verdicts
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.rule_examples import run_examples, toml_files
 from kg_pipeline.query.rule_listing import list_rules
-from kg_pipeline.storage.replay import judgements
 
 
 def check(project: Project) -> Row:
@@ -50,13 +46,7 @@ def _history(project: Project) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The statements and entities that the next run would put before the gate, if it extracted nothing."""
     if not project.log.head("activations"):
         return table("statements"), table("entities")
-    receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
-    if receipt and not CONSOLIDATED_ENTITIES.is_stale(project):
-        # A run may replace them meanwhile.
-        with suppress(FileNotFoundError):
-            return project.derived.read(receipt, "statements"), project.derived.read(receipt, "entities")
-    _, names = scored(project)
-    tables = consolidate(names, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
+    tables = consolidated_now(project, "statements", "entities")
     return tables["statements"], tables["entities"]
 
 

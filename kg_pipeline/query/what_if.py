@@ -5,25 +5,21 @@ from collections import defaultdict
 
 import polars as pl
 
-from kg_pipeline.consolidation.consolidate import consolidate
-from kg_pipeline.model.judgements import in_force
 from kg_pipeline.model.tables import Tables
-from kg_pipeline.pipeline.consolidating import scored
+from kg_pipeline.pipeline.consolidating import consolidated_now
 from kg_pipeline.pipeline.extracting import EXTRACTED_EVENTS
 from kg_pipeline.pipeline.gating import verdicts
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.sourcing import SOURCE_DOCUMENTS, look_at_sources
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.snapshot import Snapshot
-from kg_pipeline.storage.replay import judgements
 
 _USE = "name", "document", "key", "type", "identity"
 
 
 def difference(snapshot: Snapshot, project: Project) -> Row:
     """`project` carries the settings and the rules to try."""
-    _, names = scored(project)
-    after = consolidate(names, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
+    after = consolidated_now(project, "entities", "names", "merges", "statements")
     after |= verdicts(project, after["statements"], after["entities"], pin=False)
     before = {name: snapshot[name] for name in ("entities", "names", "merges", "decisions", "audit")}
     uses = before["names"].join(after["names"].select(*_USE, now="entity"), on=_USE)

@@ -20,7 +20,7 @@ class Modelling(Base):
         the `violations`, each with its `line` and `quote`, and `warnings`.
         """
         from kg_pipeline.governance.conformance import apply_ontology
-        from kg_pipeline.pipeline.publishing import consolidated_now
+        from kg_pipeline.pipeline.consolidating import consolidated_now
         from kg_pipeline.query.listings import with_evidence
 
         if not (self.path / ONTOLOGY_FILE).exists():
