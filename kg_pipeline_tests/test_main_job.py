@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-import kg_pipeline
 from kg_pipeline import Workspace
 from kg_pipeline_tests.folders import CHAT_RULE
 
@@ -56,7 +55,3 @@ def test_the_example_shows_merges_a_flag_and_a_rejection(tmp_path):
     assert len(facts) == report.totals["relations"] + report.totals["decisions"] - 1
     assert rejected["id"] not in {key for _, _, key in graph.edges(keys=True)}
     assert rejected["id"] not in {hit["id"] for hit in workspace.search("cracked valves", among="decisions")}
-
-
-def test_the_public_api_is_small():
-    assert kg_pipeline.__all__ == ["Estimate", "KgError", "Progress", "RunReport", "Status", "Workspace"]

@@ -97,7 +97,7 @@ def _message_lines(messages: list[Row], held: int) -> Iterator[str]:
     if not messages:
         yield "No message waits."
     if held:
-        yield f"{counted(held, 'message')} held, about decisions older than the rule. To send: kg outbox --release RULE"
+        yield f"{counted(held, 'message')} held, about old decisions. To send: kg outbox --release RULE"
 
 
 @command

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kg_pipeline.cli.answers import COLOURS, Row, arrow, decision_lines, place
+from kg_pipeline.cli.answers import COLOURS, REVIEWS, Row, arrow, decision_lines, place
 from kg_pipeline.cli.app import SOME_FAILED, Call, command
 from kg_pipeline.cli.asking import as_of_option, decision_filters, none_found
 from kg_pipeline.cli.terminal import counted, quoted, styled
@@ -114,7 +114,7 @@ def _verdict_lines(decisions: list[Row]) -> Iterator[str]:
             yield f"    {verdict}: {arrow(one, one['relation_type'])}  {styled(one['id'], dim=True)}"
             yield from _reason_lines(one, 8)
             if one["review"]:
-                yield quoted(f"{one['review']} on review", indent=8)
+                yield quoted(REVIEWS[one["review"]], indent=8)
 
 
 def _lapsed_lines(facts: list[Row]) -> Iterator[str]:

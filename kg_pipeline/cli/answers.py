@@ -7,6 +7,11 @@ from typing import Any
 from kg_pipeline.cli.terminal import counted, quoted, styled
 
 Row = dict[str, Any]
+REVIEWS = {
+    "accepted": "accepted on review",
+    "declined": "declined on review",
+    "outdated": "declined before its evidence changed",
+}
 COLOURS = {"PASS": "green", "FLAG": "yellow", "REJECT": "red"}
 _MOST_MENTIONS = 5
 _ACTIVITY = {True: "active", False: "not active", None: "may be active"}
@@ -58,7 +63,7 @@ def decision_lines(decisions: list[Row]) -> Iterator[str]:
                 why = f'rule "{entry["rule"]}": {entry["reason"]}'
                 yield f"    {styled(why, fg=COLOURS[entry['outcome']])}"
         if row.get("review"):
-            yield quoted(f"{row['review']} on review" + (f": {row['review_note']}" if row["review_note"] else ""))
+            yield quoted(REVIEWS[row["review"]] + (f": {row['review_note']}" if row["review_note"] else ""))
         yield ""
 
 

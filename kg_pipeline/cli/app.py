@@ -13,6 +13,7 @@ from kg_pipeline import KgError, Workspace
 from kg_pipeline.cli.terminal import Bars, safe
 
 SOME_FAILED, BAD_INPUT, REJECTED, INTERRUPTED = 1, 2, 3, 130
+STOPPED = "Stopped. What was extracted is kept, and the next run goes on from there."
 _WORKSPACE_HELP = "The workspace. By default, the nearest one at or above the current folder."
 
 
@@ -32,6 +33,12 @@ class Call:
             print(json.dumps(value, indent=2 if sys.stdout.isatty() else None), flush=True)
         else:
             click.echo("\n".join(lines).rstrip() or if_empty)
+
+    def say_error(self, message: str) -> None:
+        self.bars.close()
+        click.echo(safe(message), err=True)
+        if self.as_json:
+            click.echo(json.dumps({"error": message}))
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -80,12 +87,10 @@ def command(function: Callable[..., None], name: str | None = None, group: click
             message += "Check the path, its permissions and the free space."
             code = BAD_INPUT
         except KeyboardInterrupt:
-            message, code = "Stopped. What was extracted is kept, and the next run goes on from there.", INTERRUPTED
+            message, code = STOPPED, INTERRUPTED
         finally:
             call.bars.close()
-        click.echo(safe(message), err=True)
-        if as_json:
-            click.echo(json.dumps({"error": message}))
+        call.say_error(message)
         sys.exit(code)
 
     made = group.command(name)(guarded)

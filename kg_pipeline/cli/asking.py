@@ -59,7 +59,7 @@ def decision_filters(function: Callable[..., None]) -> Callable[..., None]:
         click.option("--approver", metavar="NAME", help="Only approved by this person, under any of their names."),
         click.option("--about", metavar="NAME", help="Only with this entity as a party."),
         click.option("--channel", metavar="NAME", help="Only made in this channel, such as slack, email or meeting."),
-        click.option("--policy", metavar="REF", help="Only those that cite this policy."),
+        click.option("--policy-ref", metavar="REF", help="Only those that cite this policy."),
         click.option("--min-confidence", type=float, metavar="0..1", help="Only found with this confidence or more."),
         click.option("--active-on", metavar="DATE", help="Only in force on that day."),
     )

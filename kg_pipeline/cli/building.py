@@ -10,6 +10,7 @@ import click
 from kg_pipeline import KgError, RunReport, Workspace
 from kg_pipeline.cli import summaries
 from kg_pipeline.cli.app import SOME_FAILED, Call, command
+from kg_pipeline.cli.interrupts import ending_promptly
 from kg_pipeline.cli.terminal import safe
 
 
@@ -44,7 +45,9 @@ def run(call: Call, directory: str | None, dry_run: bool, redo: str | None) -> N
         estimate = call.workspace().dry_run()
         call.answer(asdict(estimate), summaries.estimate_summary(estimate))
     else:
-        _report(call, call.workspace().run(redo=redo))
+        with ending_promptly(call):
+            report = call.workspace().run(redo=redo)
+        _report(call, report)
 
 
 @command
@@ -62,7 +65,9 @@ def trust(call: Call, revoke: bool) -> None:
 @command
 def rebuild(call: Call) -> None:
     """Derive everything again from the log alone."""
-    _report(call, call.workspace().rebuild())
+    with ending_promptly(call):
+        report = call.workspace().rebuild()
+    _report(call, report)
 
 
 def _report(call: Call, report: RunReport) -> None:

@@ -199,7 +199,7 @@ def disable(call: Call, name: str) -> None:
 
 
 def _switch(call: Call, name: str, *, enabled: bool) -> None:
-    rule = call.workspace().switch_rule(name, enabled=enabled)
+    rule = call.workspace().toggle_rule(name, enabled=enabled)
     state = "on" if enabled else "off"
     said = (
         f"is now {state}. `kg diff` shows the effect; `kg run` applies it" if rule["changed"] else f"is already {state}"

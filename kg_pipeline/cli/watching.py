@@ -1,31 +1,28 @@
 """Following a workspace as it changes."""
 
 import json
-import signal
-import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from threading import Event, Thread
 
 import click
 
 from kg_pipeline import KgError, Workspace
 from kg_pipeline.cli import summaries
 from kg_pipeline.cli.app import Call, command
+from kg_pipeline.cli.interrupts import stopped_by_signals
 from kg_pipeline.model.reports import Pass
 from kg_pipeline.storage.paths import at_home
-from kg_pipeline.workspace.watching import DEBOUNCE, QUIET
+from kg_pipeline.workspace.watching import DEBOUNCE, SILENCE
 
 
 @command
 @click.argument("path", metavar="[PATH]", required=False)
 @click.option("--debounce", metavar="S", default=DEBOUNCE, show_default=True, help="Seconds from a change to a pass.")
 @click.option(
-    "--quiet", metavar="S", default=QUIET, show_default=True, help="Seconds of silence before the LLM reads a tail."
+    "--silence", metavar="S", default=SILENCE, show_default=True, help="Seconds of silence before the LLM reads a tail."
 )
-def watch(call: Call, path: str | None, debounce: float, quiet: float) -> None:
+def watch(call: Call, path: str | None, debounce: float, silence: float) -> None:
     """Keep the graph up to date as files change, until Ctrl-C.
 
     PATH is a folder, or a file in a workspace, such as a growing transcript. No LLM is called unless kg.toml sets
@@ -40,9 +37,9 @@ def watch(call: Call, path: str | None, debounce: float, quiet: float) -> None:
         call.bars.close()
         click.echo(f"{made.at[11:19]}  {summaries.pass_summary(made)}", err=call.as_json)
 
-    with suppress(KeyboardInterrupt), _stopped_by_signals() as stop:
+    with suppress(KeyboardInterrupt), stopped_by_signals() as stop:
         call.bars.note(f"Watching {file or workspace.path}. Ctrl-C stops.")
-        workspace.watch(file, debounce=debounce, quiet=quiet, stop=stop, on_pass=show)
+        workspace.watch(file, debounce=debounce, silence=silence, stop=stop, on_pass=show)
     if call.as_json:
         click.echo(json.dumps({"passes": count, "last_pass": last}, indent=2))
 
@@ -56,29 +53,3 @@ def _target(call: Call, path: str | None) -> tuple[Workspace, Path | None]:
         raise KgError(f"Two workspaces were named, {path} and {call.folder}. Name one.")
     call.folder = path or call.folder
     return call.workspace(), None
-
-
-@contextmanager
-def _stopped_by_signals() -> Iterator[Event]:
-    """During a pass Dagster takes SIGINT over, and drops one that comes as it finishes. A wake-up socket hears all."""
-    stop, (hearing, telling) = Event(), socket.socketpair()
-
-    def listen() -> None:
-        with hearing:
-            while heard := hearing.recv(1):
-                if heard[0] in (signal.SIGINT, signal.SIGTERM):
-                    stop.set()
-
-    Thread(target=listen, daemon=True).start()
-    telling.setblocking(False)
-    wakeup = signal.set_wakeup_fd(telling.fileno())
-    # A shell starts a background job with SIGINT ignored.
-    on_interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
-    on_terminate = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    try:
-        yield stop
-    finally:
-        signal.signal(signal.SIGINT, on_interrupt)
-        signal.signal(signal.SIGTERM, on_terminate)
-        signal.set_wakeup_fd(wakeup)
-        telling.close()

@@ -93,8 +93,8 @@ def _resolve(decisions: list[Row], documents: Mapping[str, Row]) -> Iterator[Row
     ids = Ids("d", documents)
     keyed = set()
     for decision in decisions:
-        document = documents[decision["document"]]
-        identifier = ids.next(decision["known_as"], *([decision["text"]] if decision["start"] is None else []))
+        document, known = documents[decision["document"]], decision["known_as"]
+        identifier = ids.next(known, *([decision["text"]] if decision["start"] is None else []))
         if decision["key"] and (key := (document["id"], decision["key"])) not in keyed:
             keyed.add(key)
             identifier = short_id("d", *key)
@@ -103,6 +103,8 @@ def _resolve(decisions: list[Row], documents: Mapping[str, Row]) -> Iterator[Row
             "id": identifier,
             "src": src["id"],
             "tgt": entity_of(decision["tgt"])["id"],
+            "src_given": known["src"] and known["src"].name,
+            "tgt_given": known["tgt"].name if known["tgt"] else decision["topic"],
             "provenance": decision["provenance"] or document["uri"] or document["id"],
             "approved_via": decision["approved_via"] or document["via"],
             # Rules name people in full, whatever the sentence called them.

@@ -9,6 +9,7 @@ import dagster as dg
 
 from kg_pipeline.defs.instance import POSTGRES, postgres_url
 from kg_pipeline.defs.resources import BROKER, DataFolder
+from kg_pipeline.defs.variables import whole_number
 from kg_pipeline.model.errors import KgError
 
 
@@ -23,7 +24,7 @@ def broker_url() -> str | None:
 
 
 def batch_characters() -> int:
-    return _number("KG_BATCH_CHARACTERS", 100_000)
+    return whole_number("KG_BATCH_CHARACTERS", 100_000)
 
 
 def celery_executor() -> dg.ExecutorDefinition:
@@ -79,12 +80,5 @@ def _settings() -> dict[str, Any]:
         "task_acks_late": True,
         "task_reject_on_worker_lost": True,
         "worker_prefetch_multiplier": 1,
-        "broker_transport_options": {"visibility_timeout": _number("KG_STEP_SECONDS", 900), "max_retries": 3},
+        "broker_transport_options": {"visibility_timeout": whole_number("KG_STEP_SECONDS", 900), "max_retries": 3},
     }
-
-
-def _number(variable: str, default: int) -> int:
-    given = os.environ.get(variable, "").strip() or str(default)
-    if not given.isdecimal() or not int(given):
-        raise KgError(f'${variable} is "{given}". Give a whole number above 0, or unset it.')
-    return int(given)

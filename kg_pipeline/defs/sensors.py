@@ -1,16 +1,12 @@
 """Sensors: a new folder becomes a partition, and a change requests the assets that it has made stale."""
 
-import os
-
 import dagster as dg
 
 from kg_pipeline.defs.history import busy, requests_for, tags_of
 from kg_pipeline.defs.resources import DataFolder
 from kg_pipeline.defs.specs import BUILD, AssetJob, workspaces
-from kg_pipeline.model.errors import KgError
+from kg_pipeline.defs.variables import whole_number
 from kg_pipeline.pipeline.ticks import Cursor, Request, request_for
-
-_SECONDS = "KG_SENSOR_SECONDS"
 
 
 class Mistake(dg.Config):
@@ -73,6 +69,4 @@ def _run(name: str, request: Request) -> dg.RunRequest:
 
 
 def interval() -> int:
-    if not (given := os.environ.get(_SECONDS) or "10").isdecimal() or not int(given):
-        raise KgError(f'${_SECONDS} must be a whole number of seconds, 1 or more, not "{given}".')
-    return int(given)
+    return whole_number("KG_SENSOR_SECONDS", 10)

@@ -25,7 +25,7 @@ def senders(policy: Policy) -> list[tuple[Rule, Action]]:
 def trigger_of(rule: Rule, action: Action, policy: Policy) -> str:
     """Changes whenever the rule may come to fire on other decisions, which makes it a new rule."""
     concepts = [asdict(policy.concepts[sim.concept]) for sim in rule.sims]
-    return digest(sender_of(rule, action), repr(rule.condition), concepts)
+    return digest(sender_of(rule, action), asdict(rule.condition), concepts)
 
 
 def sender_of(rule: Rule, action: Action) -> str:

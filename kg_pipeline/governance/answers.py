@@ -1,5 +1,7 @@
 """What overrules the rules: the answer that a caller was given, and a person's review."""
 
+import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,15 +12,30 @@ from kg_pipeline.model.ids import digest
 from kg_pipeline.model.judgements import Judgement
 from kg_pipeline.model.tables import Tables, conform, table
 
-_EVIDENCE = ("text", "relation_type", "polarity", "amount", "currency", "percent", "decided_at", "valid_from")
-_CONTEXT = ("valid_until", "supporting_sentences", "quantitative_data", "approved_via", "policy_ref", "unreadable")
+_SAID = ("supporting_sentences", "src_given", "tgt_given", "relation_type", "polarity", "approved_via", "policy_ref")
+_TERMS = ("amount", "currency", "percent", "quantitative_data", "decided_at", "valid_from", "valid_until", "unreadable")
 _GIVEN = ("approved_by", "provenance", "decision_trace", "temporal_info", "confidence_score")
 _REVIEWS = {"accept": "accepted", "decline": "declined"}
 
 
-def evidence_of(decision: Mapping[str, Any]) -> str:
-    """A hash of what a reviewer saw, apart from the entities, which a new threshold changes."""
-    return digest([decision[name] for name in (*_EVIDENCE, *_CONTEXT, *(_GIVEN if decision["answered"] else ()))])
+def seen_of(decision: Mapping[str, Any]) -> str:
+    """What a reviewer saw, apart from the entities, which a new threshold changes.
+
+    Field by field, so that a release which covers another field leaves earlier reviews standing.
+    """
+    names = (*_SAID, *_TERMS, *(_GIVEN if decision["answered"] else ()))
+    return json.dumps({name: _hashed(decision, name) for name in names})
+
+
+def _hashed(decision: Mapping[str, Any], name: str) -> str:
+    """With the sentence, so that a value cannot be guessed from its hash once the document is purged."""
+    return digest(decision["text"], decision[name])[:16]
+
+
+def holds(review: Judgement, decision: Mapping[str, Any], rejected_by: Sequence[str]) -> bool:
+    """While the evidence is what the reviewer saw. Accepting does not answer a later rejection."""
+    is_same = all(_hashed(decision, name) == hashed for name, hashed in json.loads(review.seen or "{}").items())
+    return is_same and (review.action == "decline" or set(rejected_by) <= set(review.despite or ()))
 
 
 def rejecting(audit: pl.DataFrame, decision: str) -> list[str]:
@@ -54,20 +71,18 @@ def as_answered(statements: pl.DataFrame, emits: Sequence[Mapping[str, Any]]) ->
 
 
 def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, judgements: Sequence[Judgement]) -> pl.DataFrame:
-    """A review holds while the evidence is what the reviewer saw. Accepting does not answer a later rejection."""
-    reviews = {(one.decision, one.evidence): one for one in judgements if one.action in _REVIEWS}
+    """A decline that no longer holds leaves a flag, since what a person refused must not pass unnoticed."""
+    reviews = defaultdict(list)
+    for one in judgements:
+        if one.action in _REVIEWS:
+            reviews[one.decision].append(one)
     if not reviews:
         return decisions
-    reviewed = decisions.filter(pl.col("id").is_in([decision for decision, _ in reviews]))
+    reviewed = decisions.filter(pl.col("id").is_in(list(reviews)))
     audit = audit.filter(pl.col("outcome") == REJECT, pl.col("decision").is_in(reviewed["id"].implode()))
-    holding = [
-        review
-        for row in reviewed.iter_rows(named=True)
-        if (review := reviews.get((row["id"], evidence_of(row))))
-        and (review.action == "decline" or set(rejecting(audit, row["id"])) <= set(review.despite or ()))
-    ]
     answers = table(
-        "decisions", ({"id": one.decision, "review": _REVIEWS[one.action], "review_note": one.note} for one in holding)
+        "decisions",
+        (_answer(row, reviews[row["id"]], rejecting(audit, row["id"])) for row in reviewed.iter_rows(named=True)),
     )
     joined = decisions.drop("review", "review_note").join(
         answers.select("id", "review", "review_note"), on="id", how="left", maintain_order="left"
@@ -77,6 +92,16 @@ def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, judgements: Seque
         .then(pl.lit(REJECT))
         .when(pl.col("review") == "accepted", pl.col("outcome") == FLAG)
         .then(pl.lit(PASS))
+        .when(pl.col("review") == "outdated", pl.col("outcome") == PASS)
+        .then(pl.lit(FLAG))
         .otherwise("outcome")
     )
     return conform("decisions", joined.with_columns(outcome=outcome, needs_review=outcome == FLAG))
+
+
+def _answer(decision: Mapping[str, Any], reviews: Sequence[Judgement], rejected_by: Sequence[str]) -> dict[str, Any]:
+    for review in reversed(reviews):
+        if holds(review, decision, rejected_by):
+            return {"id": decision["id"], "review": _REVIEWS[review.action], "review_note": review.note}
+    outdated = {"review": "outdated", "review_note": reviews[-1].note} if reviews[-1].action == "decline" else {}
+    return {"id": decision["id"]} | outdated

@@ -1,5 +1,6 @@
 """What a rule can read of a decision, and the kind of value that each field holds."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from kg_pipeline.model.ontology import Ontology, Property
@@ -31,6 +32,11 @@ FIELDS: dict[str, Kind] = {
 
 ALIASES = {"confidence_score": "confidence"}
 _KINDS = {"boolean": Kind.TRUTH, "date": Kind.DATE} | _all(Kind.NUMBER, "integer float money percent")
+
+
+def reads_parties(fields: Iterable[str]) -> bool:
+    """Whether the value of any of these depends on the entities."""
+    return any(name.startswith(("src", "tgt", "approver_role", "approved_by")) for name in fields)
 
 
 def property_fields(ontology: Ontology) -> dict[str, Property]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from threading import Lock
+from time import sleep
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -10,11 +11,12 @@ from kg_pipeline.consolidation.emitted import ENDS, standing, statement_of
 from kg_pipeline.consolidation.found import Row
 from kg_pipeline.consolidation.names import name_key
 from kg_pipeline.governance.actions import message, sender_of, senders
+from kg_pipeline.governance.fields import reads_parties
 from kg_pipeline.governance.rules import REJECT
 from kg_pipeline.governance.single import Judge
 from kg_pipeline.judging.parties import Parties
 from kg_pipeline.model.emitted import read_emitted
-from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.errors import KgError, NoGraphError
 from kg_pipeline.model.events import EVENTS
 from kg_pipeline.model.ids import digest, short_id
 from kg_pipeline.model.judgements import in_force
@@ -23,6 +25,7 @@ from kg_pipeline.pipeline.gating import concept_model, policy_events
 from kg_pipeline.pipeline.outbox import WAITING
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.query.snapshot import ask
+from kg_pipeline.storage.lock import run_lock_if_free
 from kg_pipeline.storage.log import COMMIT, now
 from kg_pipeline.storage.replay import judgements
 from kg_pipeline.storage.shelf import Shelf
@@ -56,7 +59,7 @@ class Emitter:
         None, with nothing logged, if the settings or the rules are no longer those that it serves.
         """
         # Before the lock, since it takes a while after a run has published.
-        parties, log = self._published(), self.project.log
+        parties, log = self._trusted_parties(), self.project.log
         with self._busy, log.locked():
             # `apply` writes its files one by one under this lock, so what was read without it may be half of a change.
             if not self.project.is_current():
@@ -80,7 +83,7 @@ class Emitter:
 
     def check(self, decision: Any) -> Row:
         """The answer that `emit` would give now. It does without the log's lock, which is a file to write."""
-        parties = self._published()
+        parties = self._trusted_parties()
         with self._busy:
             self._read_on()
             return self._answer(decision, parties, _Group([], []))
@@ -151,6 +154,19 @@ class Emitter:
             )
             self._stamp = stamp
         return self._parties
+
+    def _trusted_parties(self) -> Parties:
+        """Where the graph has been deleted, every party would pass for a stranger, of whom no rule knows anything."""
+        paths, is_last_look = self.project.paths, False
+        # The gate logs an arming the first time that it runs, a moment before the first graph is published.
+        while not (parties := self._published()).snapshot.manifest.tables and self.project.log.head("armings"):
+            if not any(reads_parties(rule.fields) for rule in self.project.policy.rules):
+                break
+            if is_last_look:
+                raise NoGraphError(f"The rules read the entities, but {paths.root} has no graph. Run `kg rebuild`.")
+            with run_lock_if_free(paths) as is_last_look:
+                sleep(0 if is_last_look else 0.05)
+        return parties
 
     def _judged(self, parties: Parties, given: Row, history: list[Row]) -> Row:
         entities = {}

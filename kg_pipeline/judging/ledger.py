@@ -30,7 +30,7 @@ class Ledger:
         return set(names.filter(pl.col("key").is_duplicated())["key"])
 
     def add(self, judgement: Judgement) -> Judgement:
-        made = replace(judgement, id=short_id("j", len(self.history), str(judgement))[:10], at=now())
+        made = replace(judgement, id=short_id("j", len(self.history), str(judgement)), at=now())
         self.history.append(made)
         return made
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from kg_pipeline.consolidation.found import Row
-from kg_pipeline.governance.answers import evidence_of, rejecting
+from kg_pipeline.governance.answers import holds, rejecting, seen_of
 from kg_pipeline.judging.ledger import Ledger
 from kg_pipeline.judging.sides import side_in
 from kg_pipeline.model.errors import KgError, NotFoundError
@@ -24,7 +24,7 @@ def awaiting(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
     if late := set(log.read("judgements", columns=["id"], after=snapshot.manifest.details.get("log", 0))["id"]):
         answers = [one for one in in_force(judgements(log)) if one.id in late]
         flagged = flagged.filter(~among("id", (one.decision for one in answers if one.decision)))
-        doubts = doubts.filter(~among("id", (one.evidence for one in answers if one.evidence)))
+        doubts = doubts.filter(~among("id", (one.doubt for one in answers if one.doubt)))
     return flagged.sort("decided_at", nulls_last=True, maintain_order=True), doubts
 
 
@@ -69,12 +69,9 @@ def _merges(snapshot: Snapshot, doubts: pl.DataFrame) -> list[Row]:
 
 def _review(ledger: Ledger, decision: Row, despite: list[str], is_accepted: bool, note: str | None) -> Judgement:
     action: Action = "accept" if is_accepted else "decline"
-    review = Judgement(
-        action=action, decision=decision["id"], evidence=evidence_of(decision), despite=despite, note=note
-    )
+    review = Judgement(action=action, decision=decision["id"], seen=seen_of(decision), despite=despite, note=note)
     for one in in_force(ledger.history):
-        has_lapsed = one.action == "accept" and not set(despite) <= set(one.despite or ())
-        if (one.decision, one.evidence) == (review.decision, review.evidence) and not has_lapsed:
+        if one.decision == review.decision and holds(one, decision, despite):
             if one.action != action:
                 raise KgError(
                     f"Cannot {review}: that contradicts {one.id}. Take that back first, with `kg undo {one.id}`."
@@ -98,4 +95,4 @@ def settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None)
     one, other = (snapshot["entities"].filter(id=doubt[end]).row(0, named=True) for end in ("entity", "other_entity"))
     left, right = side_in(snapshot, one, doubt["name"], doubt["document"]), side_in(snapshot, other, doubt["other"])
     action: Action = "merge" if is_accepted else "separate"
-    return ledger.pair(Judgement(action=action, left=left, right=right, evidence=identifier, note=note))
+    return ledger.pair(Judgement(action=action, left=left, right=right, doubt=identifier, note=note))

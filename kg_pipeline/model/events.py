@@ -1,4 +1,7 @@
-"""The log's events: one typed schema a kind. These shapes are persisted, so columns are only ever added."""
+"""The log's events: one typed schema a kind.
+
+These shapes are persisted. Kinds and columns are only ever added, and each addition raises the log's `FORMAT`.
+"""
 
 import polars as pl
 
@@ -72,12 +75,13 @@ EVENTS: dict[str, Columns] = {
         "keys": pl.List(_TEXT),
     },
     # What a person said: "merge" or "separate" two names, "assert" or "retract" a fact, "accept" or "decline" a
-    # flagged decision, or "undo" one of these.
+    # flagged decision, or "undo" one of these. `seen` is a JSON object with a hash of each field that a reviewer saw,
+    # and `doubt` the id of the item in the queue that a merge or a separation answers.
     "judgements": {
         **_texts("id action"),
         "left": _SIDE,
         "right": _SIDE,
-        **_texts("relation valid_from valid_until decision evidence undoes note at"),
+        **_texts("relation valid_from valid_until decision seen doubt undoes note at"),
         "despite": pl.List(_TEXT),
     },
     # A decision from a program, with all that its key has been given so far, and the answer that its caller got.

@@ -36,10 +36,12 @@ class Judgement:
     valid_until: str | None = None
     """Both as written; they are resolved against `at`."""
     decision: str | None = None
-    evidence: str | None = None
-    """A hash of what the decision said when it was reviewed."""
+    seen: str | None = None
+    """What the decision said when it was reviewed: a JSON object with a hash of each field."""
     despite: list[str] | None = None
     """The rules that rejected it then."""
+    doubt: str | None = None
+    """The doubtful merge that it answers."""
     undoes: str | None = None
     note: str | None = None
     at: str = ""

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Row = dict[str, Any]
-WAITING = "waiting-"
+PUT_OFF = "waiting-"
 """Starts the recipe of an activation in which nothing failed, but whose LLM results are not all in."""
 
 
@@ -93,7 +93,7 @@ class Backlog:
             # Planning these again would only find them waiting still, at a cost that grows with the workspace.
             for name in waited.keys() & listed.keys() & self.active.keys():
                 row = self.active[name]
-                if (row["version"], row["recipe"]) == (listed[name]["version"], WAITING + self.recipe):
+                if (row["version"], row["recipe"]) == (listed[name]["version"], PUT_OFF + self.recipe):
                     self.settled[name], self.waiting[name] = row, waited[name]
         unsettled = listed.keys() - self.settled.keys()
         documents = [unlogged[name] for name in unsettled & unlogged.keys()]

@@ -136,7 +136,7 @@ def gather(project: Project) -> Gathered:
     # Under this name, no crash can leave half a round behind.
     done = project.paths.batches / f"{SCRATCH}gathered"
     shutil.rmtree(done, ignore_errors=True)
-    for folder in sorted(project.paths.batches.glob("[0-9a-f]*")):
+    for folder in sorted(filter(Path.is_dir, project.paths.batches.glob("[0-9a-f]*"))):
         events: dict[str, list[dict[str, Any]]] = {"extractions": [], "replies": []}
         outcome = Outcome()
         for batch in sorted(filter(Path.is_dir, folder.iterdir())):

@@ -8,7 +8,7 @@ from typing import Any
 from kg_pipeline.extraction.plan import Plan
 from kg_pipeline.model.ids import digest
 from kg_pipeline.model.memories import INSTRUCTIONS
-from kg_pipeline.pipeline.backlog import WAITING, Backlog, Row, extractors_of, recipe_of
+from kg_pipeline.pipeline.backlog import PUT_OFF, Backlog, Row, extractors_of, recipe_of
 from kg_pipeline.pipeline.batches import gather
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import Stage, fingerprint, with_late_input
@@ -103,7 +103,7 @@ def _activation(plan: Plan, listing: Row, last: Row | None, backlog: Backlog, fa
     """The new results, unless some failed: then the last good ones, or else the fuller of two partial sets."""
     keys = {job.key for job in plan.jobs()}
     lost, held = keys & failed.keys(), keys & backlog.held
-    recipe = None if lost else WAITING + backlog.recipe if held else backlog.recipe
+    recipe = None if lost else PUT_OFF + backlog.recipe if held else backlog.recipe
     new = {"document": plan.document.id, "version": listing["version"], "recipe": recipe}
     new |= {"stale": listing["stale"] or bool(lost), **plan.activation(lost | held)}
     # An agent file's keyless atoms are whole, and a rule that was taken out must not outlive an outage.
@@ -114,7 +114,7 @@ def _activation(plan: Plan, listing: Row, last: Row | None, backlog: Backlog, fa
     if not lost:
         # Another model's results stay in use while the new one's wait.
         return last | {"stale": listing["stale"]} if is_fuller else new
-    is_good = last["recipe"] and not (is_same and last["recipe"].startswith(WAITING))
+    is_good = last["recipe"] and not (is_same and last["recipe"].startswith(PUT_OFF))
     return last | {"stale": True} if is_good or is_fuller else new
 
 
@@ -125,7 +125,7 @@ def _size(activation: Row) -> int:
 def _announcement(backlog: Backlog) -> str:
     message = f"Asking {backlog.llm.model if backlog.llm else ''}: about {backlog.estimate}."
     done_before = (backlog.active.get(plan.document.id, {}) for plan in backlog.plans)
-    whole = (row for row in done_before if row.get("recipe") and row["recipe"] != WAITING + backlog.recipe)
+    whole = (row for row in done_before if row.get("recipe") and row["recipe"] != PUT_OFF + backlog.recipe)
     versions = ((row["version"], backlog.listed[row["document"]]["version"]) for row in whole)
     again = sum(before == now for before, now in versions)
     why = f" The model, the prompt or the methods changed, or a redo was asked, for {again:,} unchanged documents;"

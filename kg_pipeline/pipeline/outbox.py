@@ -24,7 +24,7 @@ _BATCH = 50
 
 
 def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> int:
-    """Log what the rules now call for and have not before. A new rule's messages about old decisions are held."""
+    """Log what the rules now call for and have not before. What is about old decisions is held."""
     from kg_pipeline.governance.actions import fired_on, message, sender_of, senders, trigger_of
 
     log, policy = project.log, project.policy
@@ -36,6 +36,7 @@ def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> 
     decisions = tables["decisions"]
     names = dict(entities.select("id", "name").iter_rows()) if triggers else {}
     old = _old(project, decisions, is_first=not armings) if set(triggers.values()) - armed else set()
+    read_again = _read_again(log) if triggers else set()
     messages, at = [], now()
     with log.locked():
         sent = log.read("messages", columns=["sender", "decision", "said"])
@@ -43,7 +44,7 @@ def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> 
             known = dict(sent.filter(sender=sender_of(rule, action)).select("decision", "said").iter_rows())
             for row in _news(fired_on(tables, rule), known, decisions["id"]):
                 row |= {f"{end}_name": names.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
-                is_held = trigger not in armed and row["id"] in old
+                is_held = (trigger not in armed and row["id"] in old) or row["document"] in read_again
                 messages.append(message(rule, action, row, at) | {"state": HELD if is_held else WAITING})
         is_new = not armings or armed != set(triggers.values())
         log.commit(messages=messages, armings=[{"triggers": sorted(triggers.values())}] * is_new)
@@ -76,6 +77,19 @@ def _old(project: Project, decisions: pl.DataFrame, is_first: bool) -> set[str]:
     )
     new = _news(decisions, {row["id"]: said_in(row) for row in before}, decisions["id"])
     return set(decisions["id"]) - {row["id"] for row in new if row["document"]}
+
+
+def _read_again(log: Log) -> set[str]:
+    """The documents that earlier extractors had finished with as they are now. What a new one finds is no news."""
+    import polars as pl
+
+    from kg_pipeline.pipeline.backlog import PUT_OFF
+
+    activations = log.read("activations", columns=["document", "version", "recipe"])
+    whole = activations.filter(
+        pl.col("version") == pl.col("version").last().over("document"), ~pl.col("recipe").str.starts_with(PUT_OFF)
+    )
+    return set(whole.unique().filter(pl.col("document").is_duplicated())["document"])
 
 
 def messages_of(log: Log) -> pl.DataFrame:

@@ -21,7 +21,6 @@ from kg_pipeline.storage.lineage import Life, lives_of, with_other_names
 from kg_pipeline.storage.log import COMMIT, Log, now
 from kg_pipeline.storage.packing import Edit, pack, sweep
 
-_CACHES = ("readings.json", "hashes.json", "stamps.jsonl", "last_pass.json", "embedded", f"{SCRATCH}*")
 _COUNTED = ("extractions", "replies", "messages", "judgements")
 
 
@@ -111,7 +110,7 @@ def plan_erasure(project: Project, name: str) -> Erasure:
 
 def erase(project: Project, erasure: Erasure) -> None:
     """One rename erases it all, and records that. What is derived is then stale, and any run mends it."""
-    log, state = project.log, project.paths.state
+    log = project.log
     for stage in WRITING:
         project.derived.forget(stage.name)
     edits: dict[str, Edit] = {kind: _without(where) for kind, where in erasure.doomed.items()}
@@ -119,7 +118,7 @@ def erase(project: Project, erasure: Erasure) -> None:
         pl.when(~erasure.within(pl.col(name))).then(name) for name in ("src_document", "tgt_document")
     )
     with log.locked():
-        for path in [*(path for pattern in _CACHES for path in state.glob(pattern)), *log.folder.glob(f"{SCRATCH}*")]:
+        for path in [*project.paths.caches(), *log.folder.glob(f"{SCRATCH}*")]:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         record = pl.LazyFrame({"at": [now()], COMMIT: [log.length()]})
         edits["purges"] = lambda earlier: pl.concat([earlier, record])

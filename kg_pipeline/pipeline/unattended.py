@@ -16,7 +16,6 @@ from kg_pipeline.pipeline.project import Project
 from kg_pipeline.storage.files import replacing
 
 _DAY = 86400
-_LEDGER = "spent.json"
 
 
 class Spent(NamedTuple):
@@ -35,14 +34,14 @@ class Unattended(Project):
     def spent_today(self) -> Spent:
         today = int(time.time() // _DAY)
         with suppress(FileNotFoundError, ValueError, TypeError):
-            if (spent := Spent(**json.loads((self.paths.state / _LEDGER).read_bytes()))).day == today:
+            if (spent := Spent(**json.loads(self.paths.spent.read_bytes()))).day == today:
                 return spent
         return Spent(today)
 
     def charge(self, before: Spent, spending: Spending) -> None:
         """Needs the run lock."""
         tokens = before.tokens + spending.input_tokens + spending.output_tokens
-        with replacing(self.paths.state / _LEDGER) as file:
+        with replacing(self.paths.spent) as file:
             file.write(json.dumps(Spent(before.day, before.calls + spending.calls, tokens)._asdict()).encode())
 
     def allowance(self) -> Settings:

@@ -43,8 +43,8 @@ def run_jobs(jobs: list[Job], log: Log, progress: Progress) -> Outcome:
     total, done = sum(map(_size, jobs)), 0
     events: list[dict[str, Any]] = []
     started = committed = monotonic()
-    try:
-        with closing(_results(jobs)) as results:
+    with closing(_results(jobs)) as results:
+        try:
             for job, result in results:
                 if isinstance(result, Findings):
                     chunk = job.extractor.subject(job.view) if isinstance(job.extractor, LanguageModel) else None
@@ -60,8 +60,9 @@ def run_jobs(jobs: list[Job], log: Log, progress: Progress) -> Outcome:
                 if (now := monotonic()) - committed > min(30, max(1, (now - started) / 10)):
                     batch, events, committed = events, [], now
                     log.commit(extractions=batch)
-    finally:
-        log.commit(extractions=events)
+        finally:
+            # Before the calls in flight are waited for, which a user may not sit through.
+            log.commit(extractions=events)
     failed = (job for job in jobs if job.key in outcome.failed)
     outcome.tried = [
         job.key for job in failed if isinstance(job.extractor, LanguageModel) and job.extractor.has_tried(job.view)

@@ -14,7 +14,7 @@ from kg_pipeline.projections.graphs import stores as graph_stores
 from kg_pipeline.projections.searchable import KINDS, searchable, version_of
 from kg_pipeline.projections.vectors import stores as vector_stores
 from kg_pipeline.storage.derived import Receipt
-from kg_pipeline.storage.lock import run_lock
+from kg_pipeline.storage.lock import run_lock_to_read
 
 Fault = dict[str, Any]
 MOST_SPELLINGS = 20
@@ -45,7 +45,7 @@ class Check(NamedTuple):
         return self.find.__name__
 
     def run(self, project: Project) -> Result:
-        with run_lock(project.paths, project.progress):
+        with run_lock_to_read(project.paths, project.progress):
             if not (receipt := project.derived.receipt(self.stage)):
                 raise NoGraphError(f"{self.stage} has not been built. Materialise it, or run `kg run`.")
             faults = self.find(project, receipt)

@@ -24,7 +24,7 @@ class Wanted:
     approver: str | None = None
     about: str | None = None
     channel: str | None = None
-    policy: str | None = None
+    policy_ref: str | None = None
     min_confidence: float | None = None
     needs_review: bool | None = None
     active_on: str | None = None
@@ -34,7 +34,7 @@ class Wanted:
             check_choice("outcome", self.outcome, OUTCOMES)
         if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
             raise KgError(f"The minimum confidence is {self.min_confidence}. Give a number from 0 to 1.")
-        refuse_empty_filters(self, "approver", "about", "channel", "policy")
+        refuse_empty_filters(self, "approver", "about", "channel", "policy_ref")
 
     def tests(self, snapshot: Snapshot) -> Iterator[pl.Expr]:
         if self.outcome:
@@ -47,7 +47,7 @@ class Wanted:
             yield _naming(snapshot, self.about, unplaced, ("src", "tgt"))
         if self.channel:
             check_channel(snapshot, self.channel)
-        for column, given in (("approved_via", self.channel), ("policy_ref", self.policy)):
+        for column, given in (("approved_via", self.channel), ("policy_ref", self.policy_ref)):
             if given:
                 yield _is_one_of([pl.col(column)], [given])
         if self.min_confidence is not None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from kg_pipeline.governance.explaining import explain
 from kg_pipeline.governance.facts import project
+from kg_pipeline.governance.fields import reads_parties
 from kg_pipeline.governance.meaning import inputs
 from kg_pipeline.governance.policy import Policy, load_policy
 from kg_pipeline.governance.rules import REJECT, Rule
@@ -32,11 +33,10 @@ def verdict_of(snapshot: Snapshot, log: Log, decision: Row, is_pending: bool) ->
     policy = _logged_policy(log, decision["policy"]) if decision["audit"] else None
     rules = {rule.name: rule for rule in policy.rules} if policy else {}
     seen = _seen(snapshot, decision, policy, judged) if policy else {}
-    reads_parties = any(name.startswith((*_ENDS, "approver_role")) for name in seen)
     is_of_another_graph = judged and (judged["graph"] or "") != snapshot.manifest.inputs
     return {
         "rules": [_tried(entry, rules.get(entry["rule"]), seen) for entry in decision["audit"]],
-        "parties_may_differ": bool(reads_parties and is_of_another_graph),
+        "parties_may_differ": bool(reads_parties(seen) and is_of_another_graph),
         "key": emits[0]["key"] if emits else None,
         "answers": [
             {name: emit[name] for name in ("at", "outcome", "policy")} | {"reasons": reasons_of(emit)}

@@ -16,6 +16,7 @@ from kg_pipeline.query.checks import CHECKS
 from kg_pipeline.storage.backups import back_up
 from kg_pipeline.storage.derived import Derived, Receipt
 from kg_pipeline.storage.files import SCRATCH
+from kg_pipeline.storage.lock import run_lock_to_read
 from kg_pipeline.storage.log import Log
 from kg_pipeline.storage.paths import Paths
 from kg_pipeline.storage.segments import RESTORE
@@ -24,7 +25,11 @@ _REBUILD = "Run `kg rebuild`."
 
 
 def verify(project: Project) -> dict[str, Any]:
-    """Needs the run lock."""
+    with run_lock_to_read(project.paths, project.progress) as can_write:
+        return _verify(project, project.paths.state if can_write else None)
+
+
+def _verify(project: Project, room: Path | None) -> dict[str, Any]:
     manifest = project.derived.receipt("graph_projection")
     problems, skipped = list(_of_the_log(project.log, manifest)), None
     if problems:
@@ -34,7 +39,7 @@ def verify(project: Project) -> dict[str, Any]:
     else:
         try:
             problems += _of_the_checks(project)
-            if (differences := _of_a_replay(project, manifest)) is None:
+            if (differences := _of_a_replay(project, manifest, room)) is None:
                 skipped = "the graph is behind the log or the settings. `kg run` brings it up to date."
             problems += differences or []
         except KgError as error:
@@ -64,9 +69,9 @@ def _of_the_checks(project: Project) -> Iterator[Problem]:
             yield Problem(check.name, f"it fails {result.faults:,} times, first with: {first}. {_REBUILD}")
 
 
-def _of_a_replay(project: Project, manifest: Receipt) -> list[Problem] | None:
+def _of_a_replay(project: Project, manifest: Receipt, room: Path | None) -> list[Problem] | None:
     """On a copy of the log, since the gate writes to it. None if that is not what the graph was built from."""
-    with tempfile.TemporaryDirectory(dir=project.paths.state, prefix=SCRATCH) as scratch:
+    with tempfile.TemporaryDirectory(dir=room, prefix=SCRATCH) as scratch:
         back_up(project.log, (paths := Paths(Path(scratch))).log)
         if stale_stages(project, DERIVING[:-1]):
             return None

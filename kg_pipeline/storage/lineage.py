@@ -38,21 +38,46 @@ def lives_of(log: Log) -> list[Life]:
     return lives
 
 
-def with_other_names(log: Log, lives: list[Life], chosen: list[Life], gone: set[Life]) -> list[Life]:
-    """These lives, and of those that are gone, the ones that they were moved from or to."""
+def heirs_of(log: Log, lives: list[Life], gone: set[Life]) -> dict[Life, Life]:
+    """Where each of those that are gone was moved to: a later life that began with its last text."""
     texts = dict(log.read("documents", columns=["version", "text"]).with_columns(pl.col("text").hash()).iter_rows())
     born = defaultdict(list)
     for life in lives:
         born[texts[life.versions[0]]].append(life)
-    linked, living_on = defaultdict(list), set()
+    heirs = {}
     for life in (life for life in lives if life in gone):
         later = [one for one in born[texts[life.versions[-1]]] if one.start > life.start]
         # A move may show as a copy first. Of several that began with the same text, one at most is the heir.
-        heir = next((one for one in later if one.start >= life.removed), later[-1] if later else None)
+        if later:
+            heirs[life] = next((one for one in later if one.start >= life.removed), later[-1])
+    return heirs
+
+
+def moves(log: Log, documents: set[str]) -> dict[str, str]:
+    """The present ids of those of these documents that have been moved."""
+    present = set(log.current("activations")["document"])
+    if documents <= present:
+        return {}
+    lives = lives_of(log)
+    gone = {life for life in lives if life.id not in present or life.until < math.inf}
+    heirs, latest, found = heirs_of(log, lives, gone), {life.id: life for life in lives}, {}
+    for name in (documents - present) & latest.keys():
+        life = latest[name]
+        while life in heirs:
+            life = heirs[life]
+        if life not in gone:
+            found[name] = life.id
+    return found
+
+
+def with_other_names(log: Log, lives: list[Life], chosen: list[Life], gone: set[Life]) -> list[Life]:
+    """These lives, and of those that are gone, the ones that they were moved from or to."""
+    linked, living_on = defaultdict(list), set()
+    for life, heir in heirs_of(log, lives, gone).items():
         if heir in gone:
             linked[life].append(heir)
             linked[heir].append(life)
-        elif heir:
+        else:
             living_on.add(life)
     found = list(chosen)
     for life in found:

@@ -48,7 +48,10 @@ class Log:
         self._known = _seen.get(self.folder, _View(None, []))
         """Segments never change, so each one's checksums are read once."""
         self._holder: int | None = None
-        if self._format_file.exists() and (found := read_about(self._format_file, "format")["format"]) != FORMAT:
+        found = read_about(self._format_file, "format")["format"] if self._format_file.exists() else FORMAT
+        if not isinstance(found, int) or found < 1:
+            raise damage(self._format_file)
+        if found > FORMAT:
             raise KgError(
                 f"{paths.log} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it."
             )

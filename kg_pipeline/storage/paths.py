@@ -56,6 +56,16 @@ class Paths:
         """There from a write until the background has been through it."""
         return self.state / "behind"
 
+    @property
+    def spent(self) -> Path:
+        """What unattended runs have spent today."""
+        return self.state / "spent.json"
+
+    def caches(self) -> list[Path]:
+        """Whatever else is in the state folder, so that no new cache can escape a purge."""
+        kept = {self.log, self.derived, self.vectors, self.behind, self.spent, self.state / ".gitignore"}
+        return [path for path in self.state.iterdir() if path not in kept and path.suffix != ".lock"]
+
     def prepare(self) -> None:
         """Make the state folder, hidden from git."""
         refuse_links([self.state, *self.state.glob("*"), *self.derived.glob("*"), self.batches, self.journal])

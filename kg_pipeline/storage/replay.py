@@ -7,6 +7,7 @@ import polars as pl
 from kg_pipeline.model.events import EVENTS
 from kg_pipeline.model.judgements import Judgement
 from kg_pipeline.model.tables import conform
+from kg_pipeline.storage.lineage import moves
 from kg_pipeline.storage.log import Log
 
 
@@ -74,28 +75,10 @@ def judgements(log: Log) -> list[Judgement]:
         return []
     events = log.read("judgements").to_dicts()
     placed = [side for event in events for side in (event["left"], event["right"]) if side and side["document"]]
-    moves = _moves(log, {side["document"] for side in placed}) if placed else {}
+    moved = moves(log, {side["document"] for side in placed}) if placed else {}
     for side in placed:
-        side["document"] = moves.get(side["document"], side["document"])
+        side["document"] = moved.get(side["document"], side["document"])
     return [Judgement.from_event(event) for event in events]
-
-
-def _moves(log: Log, documents: set[str]) -> dict[str, str]:
-    """Where those that are gone are now: the document that first appeared with the last text that one had."""
-    present = set(log.current("activations")["document"])
-    if documents <= present:
-        return {}
-    versions = log.read("documents", columns=["id", "text"]).with_columns(pl.col("text").hash()).with_row_index()
-    last, first = (versions.unique("id", keep=keep, maintain_order=True) for keep in ("last", "first"))
-    heirs = last.join(first, on="text", suffix="_next").filter(pl.col("index_next") > pl.col("index"))
-    following = dict(heirs.sort("index_next", descending=True).select("id", "id_next").iter_rows())
-    moves = {}
-    for start in documents:
-        now = start
-        while now not in present and now in following:
-            now = following[now]
-        moves[start] = now if now in present else start
-    return moves
 
 
 def _passages(documents: pl.DataFrame, chunks: pl.DataFrame) -> pl.DataFrame:

@@ -11,33 +11,33 @@ from kg_pipeline.workspace.asking import Asking, day_of
 class Answering(Asking):
     def precedents(
         self,
-        text: str,
+        query: str,
         *,
         k: int = 5,
         outcome: Literal["PASS", "FLAG", "REJECT"] | None = None,
         approver: str | None = None,
         about: str | None = None,
         channel: str | None = None,
-        policy: str | None = None,
+        policy_ref: str | None = None,
         min_confidence: float | None = None,
         active_on: str | date | None = None,
         as_of: str | date | None = None,
         include_rejected: bool = False,
     ) -> list[dict[str, Any]]:
-        """Up to `k` past decisions like `text`, the likest first, with their `reasons`. The filters are `decisions`'.
+        """Up to `k` past decisions like `query`, the likest first, with their `reasons`. The filters are `decisions`'.
 
         Each says whether it `is_active` today, or on `as_of`. Rejected ones come only if they are asked for.
         """
         from kg_pipeline.query.decisions import Wanted
         from kg_pipeline.query.precedents import precedents
 
-        text, day = _question(text, k), day_of(as_of)
+        text, day = _question(query, k), day_of(as_of)
         wanted = Wanted(
             outcome=outcome,
             approver=approver,
             about=about,
             channel=channel,
-            policy=policy,
+            policy_ref=policy_ref,
             min_confidence=min_confidence,
             active_on=day_of(active_on),
         )

@@ -54,7 +54,7 @@ class Asking(Base):
         approver: str | None = None,
         about: str | None = None,
         channel: str | None = None,
-        policy: str | None = None,
+        policy_ref: str | None = None,
         min_confidence: float | None = None,
         needs_review: bool | None = None,
         active_on: str | date | None = None,
@@ -65,8 +65,8 @@ class Asking(Base):
     ) -> Page:
         """Decisions, oldest first, each with its sentence and its audit. The list's `total` counts all that match.
 
-        `approver` and `about`, which is either party, are names, aliases or ids; `policy` is the one cited. With
-        `as_of`, those made by then. With that or `active_on`, each says whether it `is_active` on the day.
+        `approver` and `about`, which is either party, are names, aliases or ids; `policy_ref` is the one cited.
+        With `as_of`, those made by then. With that or `active_on`, each says whether it `is_active` on the day.
         """
         import polars as pl
 
@@ -79,7 +79,7 @@ class Asking(Base):
             approver=approver,
             about=about,
             channel=channel,
-            policy=policy,
+            policy_ref=policy_ref,
             min_confidence=min_confidence,
             needs_review=needs_review,
             active_on=day_of(active_on),

@@ -57,7 +57,7 @@ class Governing(Base):
 
         return scores(self._open(), text, polarity)
 
-    def switch_rule(self, name: str, *, enabled: bool) -> dict[str, Any]:
+    def toggle_rule(self, name: str, *, enabled: bool) -> dict[str, Any]:
         """Edit the rule's file, and return the rule with whether it `changed`. The next run applies it."""
         from kg_pipeline.governance.switches import switch
         from kg_pipeline.storage.lock import commit_lock

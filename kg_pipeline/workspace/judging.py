@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 
 class Judging(Base):
-    def merge(self, one: str, other: str, *, note: str | None = None) -> dict[str, Any]:
+    def merge(self, a: str, b: str, *, note: str | None = None) -> dict[str, Any]:
         """Make two names one entity, at any threshold. Each is a name, NAME@DOCUMENT or an id."""
-        return self._pair("merge", one, other, note)
+        return self._pair("merge", a, b, note)
 
-    def separate(self, one: str, other: str, *, note: str | None = None) -> dict[str, Any]:
+    def separate(self, a: str, b: str, *, note: str | None = None) -> dict[str, Any]:
         """Keep two names apart, at any threshold."""
-        return self._pair("separate", one, other, note)
+        return self._pair("separate", a, b, note)
 
     def assert_fact(
         self,
@@ -113,4 +113,5 @@ def _as_dict(judgement: Judgement) -> dict[str, Any]:
         end: side and {"name": side.name, "type": side.type, "document": side.document}
         for end, side in (("left", judgement.left), ("right", judgement.right))
     }
-    return asdict(judgement) | sides | {"summary": str(judgement)}
+    told = {name: value for name, value in asdict(judgement).items() if name != "seen"}
+    return told | sides | {"summary": str(judgement)}

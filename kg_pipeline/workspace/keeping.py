@@ -31,10 +31,9 @@ class Keeping(Running):
         Gives `ok`, the `problems`, and in `not_replayed` the reason if there was nothing to compare.
         """
         from kg_pipeline.query.verifying import verify
-        from kg_pipeline.storage.lock import run_lock
 
-        with run_lock(self._existing_log().paths, self._progress):
-            return verify(self._open())
+        self._existing_log()
+        return verify(self._open())
 
     def backup(self, out: str | PathLike[str]) -> dict[str, Any]:
         """Copy the log to a new folder, also during a run. Gives its `path`, and its `commits` and `bytes`."""

@@ -13,7 +13,7 @@ from kg_pipeline.model.reports import Pass
 from kg_pipeline.storage.paths import Paths, at_home
 from kg_pipeline.workspace.building import Running
 
-DEBOUNCE, QUIET = 2.0, 60.0
+DEBOUNCE, SILENCE = 2.0, 60.0
 _SHORTEST_POLL, _USUAL_POLL = 0.02, 0.25
 _REST_PER_LOOK = 20
 """A large workspace is polled less often, so that looking takes a twentieth of a core at most."""
@@ -25,20 +25,20 @@ class Watching(Running):
         file: str | PathLike[str] | None = None,
         *,
         debounce: float = DEBOUNCE,
-        quiet: float = QUIET,
+        silence: float = SILENCE,
         stop: Event | None = None,
         on_pass: Callable[[Pass], object] | None = None,
     ) -> None:
         """Make a pass now and after each change, until `stop` is set. A pass that has begun is finished.
 
         With `file`, relative to the workspace, only its changes start passes. A pass starts `debounce` seconds after
-        the last change, and the LLM reads a file's tail once it has been left alone for `quiet` seconds.
+        the last change, and the LLM reads a file's tail once it has been left alone for `silence` seconds.
         """
         from kg_pipeline.pipeline.passes import make_pass
         from kg_pipeline.pipeline.polling import Files, Schedule
         from kg_pipeline.storage.lock import run_lock_if_free
 
-        for name, seconds in (("debounce", debounce), ("quiet", quiet)):
+        for name, seconds in (("debounce", debounce), ("silence", silence)):
             if not 0 <= seconds < math.inf:
                 raise KgError(f"{name} must be a number of seconds, 0 or more, not {seconds}.")
         paths, stop = Paths(self.path), stop or Event()
@@ -56,7 +56,7 @@ class Watching(Running):
                 with run_lock_if_free(paths) as is_free:
                     if is_free:
                         files.look()
-                        growing = files.growing(quiet)
+                        growing = files.growing(silence)
                         made = make_pass(paths, files.state(), files.followed, partial(self._run_unattended, growing))
                         schedule.passed(self._wake_at(made, growing.values()))
             if made and on_pass:

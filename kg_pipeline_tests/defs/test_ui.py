@@ -5,7 +5,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from urllib.request import ProxyHandler, build_opener
+from threading import Event
+from urllib.request import ProxyHandler, Request, build_opener
 from uuid import uuid4
 
 import dagster as dg
@@ -13,13 +14,16 @@ import psycopg
 import pytest
 from click.testing import CliRunner
 
-from kg_pipeline import KgError
+from kg_pipeline import KgError, Progress
 from kg_pipeline.cli import main
 from kg_pipeline.defs import ui
 from kg_pipeline.defs.instance import POSTGRES, alone_on_postgres, prepare
 from kg_pipeline.defs.resources import BROKER, DataFolder
 from kg_pipeline.pipeline.stages import DERIVING, STAGES
+from kg_pipeline.storage.lock import run_lock
+from kg_pipeline.storage.paths import Paths
 from kg_pipeline_tests.defs.deployment import Deployment
+from kg_pipeline_tests.extraction.llm.scripted import Server, supplies
 from kg_pipeline_tests.folders import QuickFolder
 
 
@@ -56,8 +60,49 @@ def kg_ui(data, log):
     assert process.returncode == 0
 
 
-def test_the_daemon_on_postgres_runs_what_follows_a_threshold_each_time_it_changes(tmp_path, home, database):
-    edited, _ = folders = [QuickFolder(tmp_path / "data" / name) for name in ("edited", "other")]
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
+
+
+def mutate(url, call):
+    query = json.dumps({"query": f"mutation {{ {call} {{ __typename }} }}"}).encode()
+    with build_opener(ProxyHandler({})).open(
+        Request(f"{url}/graphql", query, {"Content-Type": "application/json"})
+    ) as reply:
+        assert b"Success" in (said := reply.read()), said
+
+
+def cancel_with_another_queued(folder, instance, url):
+    """While the model is at the third of three notes."""
+    released = Event()
+    with Server() as model:
+        model.script = lambda call: (call.number == 3 and released.wait(180), supplies(call))[1]
+        llm = f'base_url = "{model.url}"\nmodel = "one"\nunattended = true\nconcurrency = 1'
+        with run_lock(Paths(folder.path), Progress()):
+            for name in "abc":
+                folder.write(f"{name}.md", f"Kestrow ships to Port{name}.\n" + "It is far. " * 60)
+            folder.configure(methods=["llm"], llm=llm)
+        wait_for(lambda: len(model.calls) == 3)
+        (first,) = instance.get_runs(
+            dg.RunsFilter([], statuses=[dg.DagsterRunStatus.STARTED], tags={"dagster/partition": "other"})
+        )
+        mutate(url, f'launchRunReexecution(reexecutionParams: {{parentRunId: "{first.run_id}", strategy: ALL_STEPS}})')
+        (second,) = instance.get_runs(dg.RunsFilter(tags={"dagster/parent_run_id": first.run_id}))
+        assert second.status == dg.DagsterRunStatus.QUEUED
+        mutate(url, f'terminateRun(runId: "{first.run_id}")')
+        released.set()
+        wait_for(lambda: instance.get_run_by_id(second.run_id).is_finished)
+        model.shutdown()
+    statuses = [instance.get_run_by_id(run.run_id).status.name for run in (first, second)]
+    assert statuses == ["CANCELED", "SUCCESS"] and len(folder.triples()) == len(model.calls) == 3
+
+
+def test_the_daemon_on_postgres_follows_each_change_of_a_threshold_and_outlives_a_cancel(tmp_path, home, database):
+    edited, other = folders = [QuickFolder(tmp_path / "data" / name) for name in ("edited", "other")]
     for folder in folders:
         folder.write("a.md", "Isbet approved a 25% discount for Quorvane.")
     os.environ |= {POSTGRES: database, "KG_SENSOR_SECONDS": "1", "KG_DATA": str(tmp_path / "data")}
@@ -65,10 +110,11 @@ def test_the_daemon_on_postgres_runs_what_follows_a_threshold_each_time_it_chang
     seen = set()
 
     def next_runs(count):
-        deadline = time.monotonic() + 180
-        while len(new := [run for run in instance.get_runs() if run.is_finished and run.run_id not in seen]) < count:
-            assert time.monotonic() < deadline
-            time.sleep(0.2)
+        def finished():
+            return [run for run in instance.get_runs() if run.is_finished and run.run_id not in seen]
+
+        wait_for(lambda: len(finished()) >= count)
+        new = finished()
         seen.update(run.run_id for run in new)
         assert all(run.is_success for run in new)
         return {run.tags["dagster/partition"]: built_by(run) for run in new}
@@ -89,7 +135,8 @@ def test_the_daemon_on_postgres_runs_what_follows_a_threshold_each_time_it_chang
                 edited.configure(threshold=threshold)
                 assert next_runs(1) == {"edited": {stage.name for stage in DERIVING}}
             assert url.startswith("http://127.0.0.1:") and build_opener(ProxyHandler({})).open(url).status == 200
-        assert len(instance.get_runs()) == 4 and not edited.status().stale
+            assert len(instance.get_runs()) == 4 and not edited.status().stale
+            cancel_with_another_queued(other, instance, url)
         observed = instance.fetch_observations(dg.AssetKey("consolidation_settings"), 9).records
         again, b, a = (one.asset_observation.data_version for one in observed if one.partition_key == "edited")
         assert a == again != b

@@ -99,6 +99,18 @@ def test_a_new_rule_is_silent_even_if_all_that_was_derived_is_gone(workspace):
     assert [one["state"] for one in workspace.outbox(state=None)] == ["held"]
 
 
+def test_what_another_extractor_finds_in_old_documents_is_no_news(workspace):
+    workspace.configure(methods=())
+    workspace.write("rules/a.rules", NOTIFY)
+    workspace.write("a.md", NOTE)
+    workspace.run()
+    workspace.configure()
+    workspace.write("b.md", NOTE)
+    workspace.run()
+    states = {one["decision"]["document"]: one["state"] for one in workspace.outbox(state=None)}
+    assert states == {"a.md": "held", "b.md": "waiting"}
+
+
 def test_an_emit_sends_at_once_and_not_again_when_it_is_repeated_or_run(workspace, hook):
     workspace.write("rules/a.rules", NOTIFY)
     for more in ({}, {}, {"approved_via": "email"}):

@@ -32,10 +32,10 @@ def test_a_switch_keeps_the_comments_the_encoding_the_line_ends_and_the_mode(wor
     workspace.write("rules/a.rules", saved(TEXT))
     file = workspace.path / "rules/a.rules"
     file.chmod(0o640)
-    assert workspace.switch_rule("limité", enabled=False)["changed"]
+    assert workspace.toggle_rule("limité", enabled=False)["changed"]
     assert file.read_bytes() == saved(TEXT.replace("priority 3", "priority 3 enabled false"))
-    assert not workspace.switch_rule("limité", enabled=False)["changed"]
-    assert workspace.switch_rule("limité", enabled=True)["enabled"]
+    assert not workspace.toggle_rule("limité", enabled=False)["changed"]
+    assert workspace.toggle_rule("limité", enabled=True)["enabled"]
     assert file.read_bytes() == saved(TEXT)
     assert file.stat().st_mode & 0o777 == 0o640 and list(file.parent.iterdir()) == [file]
 
@@ -52,7 +52,7 @@ def test_a_switch_keeps_the_comments_the_encoding_the_line_ends_and_the_mode(wor
 def test_a_switch_is_set_wherever_the_header_has_it(workspace, before, enabled, after):
     text = 'rule "a"{}when True\nthen flag("b")\nend\n'
     workspace.write("rules/a.rules", text.format(before))
-    workspace.switch_rule("a", enabled=enabled)
+    workspace.toggle_rule("a", enabled=enabled)
     assert (workspace.path / "rules/a.rules").read_text() == text.format(after)
 
 
@@ -67,7 +67,7 @@ def test_a_file_outside_the_workspace_is_not_edited(workspace, tmp_path, is_link
     assert (tmp_path / "shared.rules").read_text() == rule("True")
 
 
-def test_the_commands_list_and_switch_rules_by_name(workspace):
+def test_the_commands_list_and_toggle_rules_by_name(workspace):
     assert "There are no rules" in workspace.kg("rules", "list").stdout
     workspace.write("rules/a.rules", rule("True"))
     assert 'Did you mean "limit"?' in workspace.kg("rules", "disable", "limt").stderr

@@ -1,10 +1,12 @@
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
 
 from kg_pipeline import KgError, Workspace
+from kg_pipeline.governance import answers
 from kg_pipeline_tests.folders import CHAT_RULE, rule
 
 PAYMENT = {"src": "Isbet Marlune", "tgt": "Quorvane", "relation_type": "APPROVED", "amount": 900}
@@ -153,6 +155,49 @@ def test_a_review_holds_until_the_decisions_evidence_changes(workspace):
     workspace.write("a.md", note.format("email", ""))
     workspace.run()
     assert outcomes(workspace) == ["FLAG", "FLAG"]
+
+
+def test_a_declined_decision_never_passes_unnoticed_when_its_evidence_changes(workspace):
+    workspace.write("rules/a.rules", rule('approved_via == "slack"'))
+    workspace.write("a.md", "---\nvia: slack\n---\nIsbet approved $900 for Quorvane.")
+    workspace.run()
+    workspace.review({workspace.review_queue()[0]["id"]: False}, note="Fraud")
+    workspace.write("a.md", "---\nvia: email\n---\nIsbet approved $900 for Quorvane.")
+    workspace.run()
+    (item,) = workspace.review_queue()
+    assert "declined before its evidence changed: Fraud" in workspace.kg("review").stdout
+    workspace.review({item["id"]: True})
+    assert outcomes(workspace) == ["PASS"]
+
+
+def test_a_review_does_not_pass_to_the_same_words_about_something_else(workspace):
+    workspace.write("rules/a.rules", rule("amount > 500"))
+    item = "## {}\n\nRESOLVED: pay $900.\n\n"
+    workspace.write("a.md", "# Board\n\n" + item.format("Valves"))
+    workspace.run()
+    workspace.review({workspace.review_queue()[0]["id"]: True})
+    workspace.write("a.md", "# Board\n\n" + item.format("Yacht"))
+    workspace.run()
+    assert outcomes(workspace) == ["FLAG"]
+
+
+def test_a_review_outlives_a_release_in_which_reviews_cover_more(workspace, monkeypatch):
+    workspace.write("rules/a.rules", rule("amount > 500"))
+    workspace.review({workspace.emit(PAYMENT)["id"]: True})
+    monkeypatch.setattr(answers, "_SAID", (*answers._SAID, "method"))
+    workspace.rebuild()
+    assert outcomes(workspace) == ["PASS"]
+
+
+def test_an_emit_does_not_get_past_a_rule_on_entities_while_their_graph_is_gone(workspace):
+    workspace.write("rules/a.rules", rule('tgt_type == "organization"', "reject"))
+    workspace.write_names("a.jsonl", a="[Quorvane|organization] sells valves.")
+    workspace.run()
+    shutil.rmtree(workspace.path / ".kg/derived")
+    code, answer = emit(workspace)
+    assert code == 2 and "kg rebuild" in answer["error"]
+    workspace.rebuild()
+    assert emit(workspace)[0] == 3 and outcomes(workspace) == ["REJECT"]
 
 
 def test_an_emitted_decision_can_be_reviewed_before_any_run_and_only_if_flagged(workspace):

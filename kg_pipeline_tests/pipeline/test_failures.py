@@ -132,8 +132,10 @@ def test_two_runs_of_one_workspace_take_turns(workspace):
 def test_workspaces_run_at_once_in_one_process_are_sealed(workspace):
     inner = Folder(workspace.path / "inner")
     workspace.write("a.md", "Isbet approved 20% for Quorvane.")
-    workspace.write("rules/a.rules", rule("percent > 0.1", "reject"))
     inner.write("a.md", "Tavi approved 20% for Hallowick.")
+    for folder, verb, phrase in ((workspace, "reject", "approved"), (inner, "flag", "repainted")):
+        folder.configure(f'[concepts]\nOURS = ["{phrase}"]')
+        folder.write("rules/a.rules", rule("sim(relation_type, OURS) > 0.9", verb))
     with ThreadPoolExecutor(2) as pool:
         assert all(report.ok for report in pool.map(Workspace.run, [workspace, inner]))
     assert "Hallowick" not in str(workspace.exported()) and "Quorvane" not in str(inner.exported())

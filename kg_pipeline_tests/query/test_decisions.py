@@ -65,7 +65,7 @@ def keys(folder, found):
         ({"about": "Brindlecote"}, ["large"]),
         ({"about": "Odalys Fenwick", "outcome": "PASS"}, ["small"]),
         ({"channel": "Slack"}, ["discount"]),
-        ({"policy": "rf-2"}, ["small"]),
+        ({"policy_ref": "rf-2"}, ["small"]),
         ({"min_confidence": 0.6, "as_of": "2025-03-01"}, ["discount", "large"]),
         ({"needs_review": True}, ["discount"]),
         ({"active_on": "2025-03-31"}, ["discount", "small"]),

@@ -32,7 +32,7 @@ def api(copy_firm, tmp_path_factory):
         # A short run spares the time of their workers.
         for workspace in () if LONG else client.app.state.served.workspaces.values():
             workspace.close()
-        client.post("judgements/merge", json={"one": "Skipper", "other": "Tavi Orrel"}).raise_for_status()
+        client.post("judgements/merge", json={"a": "Skipper", "b": "Tavi Orrel"}).raise_for_status()
         yield client
 
 
@@ -47,7 +47,7 @@ def real(api):
     facts = [one["id"] for one in api.get("entity?name=Isbet").json()["relations"]]
     days = ["2024-03-02", *ODD_DAYS]
     return {
-        **dict.fromkeys(("a", "b", "one", "other", "src", "tgt", "owner", "about", "approver", "q"), names),
+        **dict.fromkeys(("a", "b", "src", "tgt", "owner", "about", "approver", "q"), names),
         **dict.fromkeys(("as_of", "since", "until", "active_on", "valid_from", "valid_until"), days),
         "name": [*names, "limit"],
         "id": ["a", *facts, *ids("decisions", "records", "judgements")],
@@ -131,7 +131,7 @@ def test_no_odd_value_in_a_request_that_is_otherwise_good_gets_a_5xx(api, real):
         "documents": {"documents": [document | {"mentions": [{"start": 0, "end": 1, "type": "a"}]}]},
         "turns": {"call": "a", "turns": [{"speaker": "a", "text": "a", "timestamp": "1"}], "after": None},
         "judgements/assert": fact,
-        "judgements/separate": {"one": "Isbet", "other": "Kestrow", "note": "a"},
+        "judgements/separate": {"a": "Isbet", "b": "Kestrow", "note": "a"},
         "judgements/retract": {"id": "a"},
         "judgements/undo": {"id": "a"},
         "reviews": {"answers": real["answers"][0]},

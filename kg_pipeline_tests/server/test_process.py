@@ -76,7 +76,7 @@ def test_what_was_acknowledged_outlasts_a_killed_server_and_a_killed_worker(firm
     with during_a_run(firm), ThreadPoolExecutor(4) as clients, started(firm) as (server, api):
         added = api.post("documents", json={"documents": [{"id": "new"} | marked("[Ulmo Vantry|person] came.")]})
         assert added.json()["graph"] == {"done": False, "error": None}
-        api.post("judgements/merge", json={"one": "Skipper", "other": "Tavi Orrel"}).raise_for_status()
+        api.post("judgements/merge", json={"a": "Skipper", "b": "Tavi Orrel"}).raise_for_status()
         emitting = clients.map(emit, range(4))
         assert soon(lambda: len(acknowledged) > 10 and workers_of(firm))
         server.kill()

@@ -77,7 +77,7 @@ def test_the_pages_of_a_list_add_up_to_it_and_each_has_the_true_total(api, route
         ("precedents", {"q": "discount", "outcome": "FLAG"}, lambda w: w.precedents("discount", outcome="FLAG")),
         ("decisions", {"as_of": "March 2024"}, lambda w: w.decisions(as_of="March 2024")),
         ("records", {"owner": "Isbet", "status": "open"}, lambda w: w.records(owner="Isbet", status="open")),
-        ("thresholds", {}, lambda w: w.tune()),
+        ("tune", {}, lambda w: w.tune()),
         ("configuration", {}, lambda w: w.configuration()),
     ],
 )
@@ -114,11 +114,11 @@ def test_the_server_says_what_it_serves_and_how_that_stands(api):
         ("POST", "decisions", "[]", 400, "invalid", "JSON object"),
         ("POST", "decisions", json.dumps(DEAL | {"ammount": 1}), 400, "invalid", 'Did you mean "amount"'),
         ("POST", "judgements/retract", '{"id": "r-1"}', 404, "not_found", "r-1"),
-        ("POST", "judgements/merge", '{"one": "Isbet", "other": "Nobody"}', 404, "not_found", "Nobody"),
-        ("POST", "judgements/separate", '{"one": "Isbet", "other": "\\ud800"}', 400, "invalid", "half a character"),
+        ("POST", "judgements/merge", '{"a": "Isbet", "b": "Nobody"}', 404, "not_found", "Nobody"),
+        ("POST", "judgements/separate", '{"a": "Isbet", "b": "\\ud800"}', 400, "invalid", "half a character"),
         ("POST", "judgements/assert", '{"src": "Isbet", "type": "A", "tgt": "a\\ud800"}', 400, "invalid", "half a"),
         ("POST", "judgements/undo", '{"id": "j-1"}', 404, "not_found", "j-1"),
-        ("POST", "judgements/merge", '{"one": "Isbet", "other": "Skipper", "note": "\\ud800"}', 400, "invalid", "note"),
+        ("POST", "judgements/merge", '{"a": "Isbet", "b": "Skipper", "note": "\\ud800"}', 400, "invalid", "note"),
         ("POST", "reviews", '{"answers": {"\\ud800": true}}', 404, "not_found", "kg review"),
         ("POST", "rules/toggle", '{"name": "limits", "enabled": false}', 404, "not_found", 'Did you mean "limit"'),
         ("POST", "rules/validate", '{"rule_files": {"rules/a.rules": "x"}}', 400, "invalid", "rules/a.rules:1"),
@@ -173,8 +173,8 @@ def test_judgements_are_made_listed_and_undone(api):
     made += [
         post(api, "judgements/retract", {"id": owns}),
         post(api, "judgements/assert", {"src": "Skipper", "type": "LEADS", "tgt": "Kestrow"}),
-        post(api, "judgements/separate", {"one": "Isbet Marlunne", "other": "Isbet Marlune"}),
-        write(api, "judgements/merge", {"one": "Skipper", "other": "Tavi Orrel"}),
+        post(api, "judgements/separate", {"a": "Isbet Marlunne", "b": "Isbet Marlune"}),
+        write(api, "judgements/merge", {"a": "Skipper", "b": "Tavi Orrel"}),
     ]
     assert get(api, "why", id=flagged)["review_note"] == "Fine"
     assert [one["type"] for one in get(api, "entity", name="Kestrow")["relations"]] == ["LEADS"]
@@ -191,7 +191,7 @@ def test_a_draft_is_validated_tried_and_applied(api):
     assert {one["name"] for one in post(api, "rules/validate", drafts)["items"]} == {"small", "limit", "ceiling"}
     assert post(api, "rules/evaluate", drafts | {"decision": DEAL | {"percent": 0.1}})["outcome"] == "FLAG"
     assert [one["fired"] for one in post(api, "rules/backtest", drafts)["rules"] if one["name"] == "small"] == [1]
-    (flip,) = post(api, "what-if", drafts)["verdicts"]
+    (flip,) = post(api, "diff", drafts)["verdicts"]
     write(api, "apply", drafts | {"version": get(api, "configuration")["version"]})
     assert get(api, "why", id=flip["decision"])["outcome"] == "FLAG"
     assert post(api, "rules/toggle", {"name": "small", "enabled": False})["changed"]

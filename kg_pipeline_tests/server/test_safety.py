@@ -13,7 +13,7 @@ from kg_pipeline_tests.server.firm import DEAL, ONTOLOGY, files_of, serving
 SECRET = "Zanzibar"
 _PARAMS = {"q": "Isbet", "name": "Isbet", "a": "Isbet", "b": "Kestrow", "id": "a", "by": "owner"}
 _READING = {
-    "what-if": {"threshold": 1, "rule_files": {"rules/a.rules": ""}},
+    "diff": {"threshold": 1, "rule_files": {"rules/a.rules": ""}},
     "rules/validate": {"rule_files": {"rules/a.rules": ""}},
     "rules/evaluate": {"decision": DEAL | {"key": "k"}},
     "rules/backtest": {},

@@ -14,17 +14,17 @@ _watchers = []
 def _audit(event, arguments):
     is_change = event in _CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
     if is_change and _watchers and not isinstance(arguments[0], int):
-        root, tell = _watchers[-1]
+        root, tell, locks_too = _watchers[-1]
         path = os.fsdecode(arguments[0])
         # A tree is removed by names that are relative to its open folders.
-        if (path.startswith(root) or not os.path.isabs(path)) and not path.endswith(".lock"):  # noqa: PTH117
+        if (path.startswith(root) or not os.path.isabs(path)) and (locks_too or not path.endswith(".lock")):  # noqa: PTH117
             tell(f"{event} {path.removeprefix(root)}")
 
 
 @contextmanager
-def watched(root, tell, synced=lambda _: None):
+def watched(root, tell, synced=lambda _: None, locks_too=False):
     def guarded(point):
-        _watchers.append(("\0", lambda _: None))
+        _watchers.append(("\0", lambda _: None, False))
         try:
             tell(point)
         finally:
@@ -37,7 +37,7 @@ def watched(root, tell, synced=lambda _: None):
 
     if not hasattr(_audit, "is_added"):
         _audit.is_added = sys.addaudithook(_audit)
-    _watchers.append((str(root), guarded))
+    _watchers.append((str(root), guarded, locks_too))
     try:
         with patch("os.fsync", fsync):
             yield

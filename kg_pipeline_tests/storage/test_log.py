@@ -81,6 +81,13 @@ def test_a_log_of_a_newer_format_is_refused_untouched(workspace):
     assert workspace.stored() == before
 
 
+@pytest.mark.parametrize("written", ['{"format": 0}', '{"format": "1"}', '{"format": null}', ""])
+def test_a_format_that_never_was_is_damage_and_no_reason_to_upgrade(workspace, written):
+    workspace.write(".kg/log/format.json", written)
+    with pytest.raises(KgError, match=r"format\.json is damaged"):
+        workspace.run()
+
+
 @pytest.mark.parametrize("damage", ["cut", "lost"])
 def test_a_damaged_log_is_named_and_the_graph_stays(workspace, damage):
     workspace.write("a.md", "Kestrow uses Redfinch.")

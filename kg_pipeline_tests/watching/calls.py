@@ -21,9 +21,11 @@ def say(workspace, name, numbers):
             file.write(LINES[name](("Isbet", "Oren")[n % 2], text.strip()))
 
 
-def one_pass(workspace, file=None, quiet=1000):
+def one_pass(workspace, file=None, silence=1000):
     stop, passes = Event(), []
-    workspace.watch(file, debounce=0, quiet=quiet, stop=stop, on_pass=lambda made: (passes.append(made), stop.set()))
+    workspace.watch(
+        file, debounce=0, silence=silence, stop=stop, on_pass=lambda made: (passes.append(made), stop.set())
+    )
     return passes[0]
 
 

@@ -26,7 +26,7 @@ def test_the_llm_reads_closed_chunks_then_the_quiet_tail_and_is_asked_what_one_r
         assert made.outcome == "processed" and made.waiting and f"quote {start + 7}" in tasks(workspace)
     assert ("Kestrow", "SHIPS_TO", "Port0") in workspace.triples() and "Port23" not in "".join(asked(server))
     assert one_pass(workspace).outcome == "nothing new"
-    assert one_pass(workspace, quiet=0).waiting == 0
+    assert one_pass(workspace, silence=0).waiting == 0
     watched = asked(server)
     server.calls.clear()
     assert workspace.exported() == workspace.exported_afresh() and asked(server) == watched
@@ -34,7 +34,7 @@ def test_the_llm_reads_closed_chunks_then_the_quiet_tail_and_is_asked_what_one_r
 
 def test_the_tail_is_read_when_the_call_goes_quiet_with_no_further_change(workspace, use_llm, server):
     use_llm(unattended=True)
-    with watching(workspace, quiet=0.5) as next_pass:
+    with watching(workspace, silence=0.5) as next_pass:
         next_pass()
         workspace.write("call.txt", "Isbet: Kestrow ships to Port1.\n")
         assert next_pass(lambda made: made.llm_calls).waiting == 0
@@ -46,9 +46,9 @@ def test_by_default_nothing_is_spent_and_a_run_finishes_what_waits(workspace, us
     workspace.run()
     server.calls.clear()
     say(workspace, "call.txt", [10])
-    waiting = one_pass(workspace, quiet=0).waiting
+    waiting = one_pass(workspace, silence=0).waiting
     workspace.write("note.md", "# One\n\nKestrow ships to Lund.\n\n# Two\n\nTavi will send the map.\n")
-    assert one_pass(workspace, quiet=0).waiting == waiting + 1 and not server.calls
+    assert one_pass(workspace, silence=0).waiting == waiting + 1 and not server.calls
     assert "quote 10" in tasks(workspace) and ("Kestrow", "SHIPS_TO", "Port0") in workspace.triples()
     status, shown = workspace.status(), workspace.kg("status").stdout
     assert (status.unattended, status.waiting, status.failures) == (False, waiting + 1, [])
@@ -78,10 +78,10 @@ def test_the_cap_holds_for_a_days_passes_together(workspace, use_llm, server, mo
     for start in (0, 2, 4):
         for n in (start, start + 1):
             workspace.write(f"{n}.md", f"Kestrow ships to Port{n}.")
-        made = one_pass(workspace, quiet=0)
+        made = one_pass(workspace, silence=0)
     assert (made.outcome, made.waiting, len(server.calls)) == ("processed", 3, 3)
     monkeypatch.setattr(unattended, "_DAY", unattended._DAY // 2)
-    assert one_pass(workspace, quiet=0).llm_calls == 3
+    assert one_pass(workspace, silence=0).llm_calls == 3
 
 
 def test_failed_calls_count_towards_the_cap(workspace, use_llm, server):
@@ -89,7 +89,7 @@ def test_failed_calls_count_towards_the_cap(workspace, use_llm, server):
     server.script = lambda _: error(500)
     for n in range(2):
         workspace.write(f"{n}.md", f"Kestrow ships to Port{n}.")
-        one_pass(workspace, quiet=0)
+        one_pass(workspace, silence=0)
     assert len(server.calls) == 2
 
 

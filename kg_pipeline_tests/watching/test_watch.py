@@ -60,7 +60,7 @@ def test_a_watcher_that_is_killed_and_restarted_ends_with_the_records_of_one_pas
 def test_two_watchers_do_the_work_once_and_an_idle_pass_leaves_the_log_alone(workspace, use_llm, server):
     use_llm(unattended=True)
     workspace.write("a.md", "Kestrow ships to Lund.")
-    with watching(workspace, quiet=0) as one, watching(workspace, quiet=0) as other:
+    with watching(workspace, silence=0) as one, watching(workspace, silence=0) as other:
         assert {one().outcome, other().outcome} == {"processed", "nothing new"} and len(server.calls) == 1
     before = workspace.stored()
     one_pass(workspace)
@@ -118,7 +118,7 @@ def test_changes_are_debounced_but_never_starve_a_pass():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["missing.txt"], "does not exist"), (["a.bin"], "not among the sources"), (["--quiet", "nan"], "0 or more")],
+    [(["missing.txt"], "does not exist"), (["a.bin"], "not among the sources"), (["--silence", "nan"], "0 or more")],
 )
 def test_a_mistake_in_the_command_is_named(workspace, monkeypatch, arguments, message):
     workspace.write("a.bin", "x")

@@ -139,14 +139,21 @@ class Prompt:
         self.schema = _schema_for(vocabulary, settings.entity_types)
         self._system = _TASK.format(types=", ".join(settings.entity_types)) + _described(vocabulary)
         self._system += f"\n\n{settings.instructions}" if settings.instructions else ""
-        frames = self.messages(Question("text", "context", "document", "part", '[[0, 4, "speaker"]]')), READ_PART
-        self.version = digest(settings.model, settings.temperature, self.schema, frames)
+        self._fixed = digest(settings.model, settings.temperature, self.schema, self._system)
+        self.version = self.key(Question("text", "context", "document", "part", '[[0, 4, "speaker"]]'))
         """Of all that decides a reply, but for the question."""
 
     def key(self, question: Question) -> str:
-        return digest(self.version, question)
+        """Of what this request shows and nothing else, so that new wording costs only the requests that have it."""
+        reading = (_READING, READ_PART, question.document) if question.document else ()
+        return digest(self._fixed, self._asked(question), *reading)
 
     def messages(self, question: Question) -> list[Message]:
+        system = self._system + (_READING if question.document else "")
+        return [{"role": "system", "content": system}, {"role": "user", "content": self._asked(question)}]
+
+    @staticmethod
+    def _asked(question: Question) -> str:
         lines = [f"This is part {question.part}."] if question.part else []
         lines += [f"Context, not to extract from:\n{fenced(question.context)}"] if question.context else []
         if turns := read_turns(question.turns):
@@ -156,8 +163,7 @@ class Prompt:
             )
             lines += ["The text begins inside the first turn."] if turns[0].speaker and not turns[0].start else []
         lines.append(f"Text:\n{fenced(question.text)}")
-        system = self._system + (_READING if question.document else "")
-        return [{"role": "system", "content": system}, {"role": "user", "content": "\n".join(lines)}]
+        return "\n".join(lines)
 
 
 def fenced(text: str) -> str:

@@ -14,7 +14,7 @@ async def _filters(
     approver: str | None = None,
     about: str | None = None,
     channel: str | None = None,
-    policy: str | None = None,
+    policy_ref: str | None = None,
     min_confidence: float | None = None,
     active_on: Day = None,
     as_of: Day = None,

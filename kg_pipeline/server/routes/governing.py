@@ -62,14 +62,14 @@ def configuration(workspace: Reader) -> Row:
     return workspace.configuration()
 
 
-@router.post("/what-if")
-def what_if(workspace: Reader, body: Change, limit: Limit = PAGE) -> Row:
+@router.post("/diff")
+def diff(workspace: Reader, body: Change, limit: Limit = PAGE) -> Row:
     """The entities that would merge or split, and the verdicts that would flip. Changes nothing."""
     return workspace.diff(body.settings, rule_files=body.rule_files, limit=limit)
 
 
-@router.get("/thresholds")
-def thresholds(workspace: Reader) -> Row:
+@router.get("/tune")
+def tune(workspace: Reader) -> Row:
     """What each threshold merges, and how well that agrees with the judgements."""
     return workspace.tune()
 
@@ -113,7 +113,7 @@ def draft_rule(workspace: Writer, body: Policy) -> Row:
 @router.post("/rules/toggle")
 def toggle_rule(workspace: Writer, body: Switch, wait: Wait = 0) -> Row:
     """Switch a rule on or off in its file."""
-    return written(workspace, workspace.switch_rule(body.name, enabled=body.enabled), wait)
+    return written(workspace, workspace.toggle_rule(body.name, enabled=body.enabled), wait)
 
 
 @router.get("/ontology")

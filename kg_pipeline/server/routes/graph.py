@@ -13,7 +13,7 @@ Types = Annotated[list[str], Query(default_factory=list)]
 def search(
     workspace: Reader,
     q: Words,
-    k: Count = 10,
+    k: Count = 5,
     among: Literal["passages", "entities", "decisions"] = "passages",
     type: str | None = None,
     source: Annotated[str | None, Query(max_length=1000)] = None,

@@ -18,8 +18,8 @@ class Answers(Noted):
 
 
 class Pair(Noted):
-    one: str
-    other: str
+    a: str
+    b: str
 
 
 class Fact(Noted):

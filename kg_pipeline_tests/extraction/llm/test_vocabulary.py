@@ -93,4 +93,4 @@ def test_a_property_stays_when_the_patterns_find_the_same_name(workspace, server
 
 
 def test_without_names_the_question_is_the_one_that_logged_replies_answer():
-    assert Prompt(Llm(), Vocabulary.of(Ontology(world="closed"))).version == "3fc1c51b67780c068f83829642e6b08a"
+    assert Prompt(Llm(), Vocabulary.of(Ontology(world="closed"))).version == "9002684d60ab2d9865f1bedf75fbe1ad"

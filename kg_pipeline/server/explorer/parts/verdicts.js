@@ -44,7 +44,8 @@ export function particulars(decision) {
     decision.approved_via && `via ${decision.approved_via}`,
     decision.valid_until && `until ${decision.valid_until}`,
     decision.policy_ref && `under ${decision.policy_ref}`,
-    decision.review && `${decision.review} in review`,
+    decision.review &&
+      (decision.review === "outdated" ? "declined before its evidence changed" : `${decision.review} in review`),
   ];
 }
 

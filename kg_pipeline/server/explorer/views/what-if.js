@@ -90,7 +90,7 @@ function workbench(page, draft, { apply, discard }) {
     }
     await underWay;
     signal.throwIfAborted();
-    const trial = ask("what-if", change, { limit }, page.signal);
+    const trial = ask("diff", change, { limit }, page.signal);
     underWay = trial.catch(() => settle({ problem: "It could not be tried." }));
     const found = await trial;
     signal.throwIfAborted();

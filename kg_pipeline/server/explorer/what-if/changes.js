@@ -1,4 +1,4 @@
-// What a change would do, as the API's what-if gives it.
+// What a change would do, as the API's diff gives it.
 
 import { h } from "../dom.js";
 import { citation, entityLink, mergeReason } from "../parts/facts.js";

@@ -66,7 +66,7 @@ export function dial(page, draft, changed) {
     input.addEventListener("input", () => input.validity.valid && set(input.valueAsNumber, input));
   }
   field.addEventListener("blur", () => show());
-  get("thresholds", {}, page.signal).then(plot, (error) =>
+  get("tune", {}, page.signal).then(plot, (error) =>
     fill(suggestion, h("p.muted", `No curve: ${error.message}`)),
   );
   show();

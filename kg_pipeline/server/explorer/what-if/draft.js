@@ -29,7 +29,7 @@ export class Draft {
     return Object.keys(this.edits).filter((name) => this.edits[name].base !== this.savedText(name));
   }
 
-  /** The body for what-if and apply. */
+  /** The body for diff and apply. */
   get change() {
     return {
       threshold: this.threshold === this.saved.threshold ? null : this.threshold,
