@@ -104,6 +104,6 @@ def _message_lines(messages: list[Row], held: int) -> Iterator[str]:
 @click.argument("day", metavar="DATE")
 @click.option("--since", metavar="DATE", help="Only those that were still valid on this day.")
 def sweep(call: Call, day: str, since: str | None) -> None:
-    """List the approvals that have expired by a day."""
+    """List the affirmed decisions that have expired by a day."""
     found = call.workspace().expired(day, since=since)
     call.answer(found, decision_lines(found), "Nothing has expired.")

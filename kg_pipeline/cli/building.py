@@ -16,7 +16,7 @@ from kg_pipeline.cli.terminal import safe
 @command
 @click.argument("directory", metavar="[DIR]", required=False)
 def init(call: Call, directory: str | None) -> None:
-    """Write a starter kg.toml and a sample rule."""
+    """Write a starter kg.toml, a sample rule and a .kgignore. Overwrites nothing."""
     folder = Path(directory or call.folder or ".")
     if not folder.exists():
         folder.mkdir(parents=True)

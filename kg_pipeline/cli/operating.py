@@ -16,7 +16,10 @@ from kg_pipeline.cli.terminal import safe
 @click.argument("data", required=False, metavar="[DATA]")
 @click.option("--port", type=click.IntRange(0, 65535), default=3000, show_default=True, help="0 takes a free one.")
 def ui(call: Call, data: str | None, port: int) -> None:
-    """Run Dagster, which keeps each folder in DATA up to date. By default, DATA is $KG_DATA or else data/."""
+    """Run Dagster, which keeps each folder in DATA up to date.
+
+    By default, DATA is $KG_DATA or else data/. It holds several workspaces, so -w is refused.
+    """
     _refuse_one_workspace(call)
     from kg_pipeline.defs.ui import serve
 
@@ -32,7 +35,7 @@ def ui(call: Call, data: str | None, port: int) -> None:
 @click.argument("data", required=False, metavar="[DATA]")
 @click.option("--name", help="How Dagster's log calls it. By default, this machine's name and the process's id.")
 def worker(call: Call, data: str | None, name: str | None) -> None:
-    """Take steps from `kg ui` over Celery, for the same DATA, until stopped."""
+    """Take steps from `kg ui` over Celery, for the same DATA, until stopped. -w is refused."""
     _refuse_one_workspace(call)
     from kg_pipeline.defs.broker import work
 

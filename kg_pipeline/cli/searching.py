@@ -15,7 +15,11 @@ from kg_pipeline.cli.terminal import quoted, styled
 @click.argument("query", nargs=-1, required=True)
 @click.option("-k", type=click.IntRange(min=1), default=5, show_default=True, help="How many results.")
 @click.option(
-    "--among", type=click.Choice(["passages", "entities", "decisions"]), default="passages", show_default=True
+    "--among",
+    type=click.Choice(["passages", "entities", "decisions"]),
+    default="passages",
+    show_default=True,
+    help="What to find.",
 )
 @click.option("--type", metavar="TYPE", help="Only entities of this type, or what involves one, such as person.")
 @click.option("--source", metavar="PATH", help="Only from this document, file or folder. * matches anything.")

@@ -30,18 +30,21 @@ _Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
 class Trigger(Section):
-    anchors: list[_Words] = Field(min_length=1)
-    """Rules that should fire."""
-    near_misses: list[_Words] = Field(default=[])
-    """Rules and actions that sound alike, and should not."""
-    actions: list[_Words] = Field(default=[])
-    """Commands or requests that are this action."""
+    anchors: list[_Words] = Field(min_length=1, description="Rules that should fire.")
+    near_misses: list[_Words] = Field(
+        default=[], description="Rules and actions that sound alike, and should not fire."
+    )
+    actions: list[_Words] = Field(
+        default=[], description="Commands or requests that are this action. By default, the anchors."
+    )
 
 
 class Scope(Section):
-    paths: list[_Pattern] = Field(min_length=1)
-    agent: _Words | None = None
-    user: _Words | None = None
+    paths: list[_Pattern] = Field(
+        min_length=1, description="The agent files of this scope, as patterns of `.gitignore`."
+    )
+    agent: _Words | None = Field(default=None, description="Recall them only for this agent.")
+    user: _Words | None = Field(default=None, description="Recall them only for this user.")
 
 
 def _named_well(triggers: dict[str, Trigger]) -> dict[str, Trigger]:
@@ -51,7 +54,12 @@ def _named_well(triggers: dict[str, Trigger]) -> dict[str, Trigger]:
 
 
 class Memories(Section):
-    paths: list[_Pattern] = Field(default=[])
-    trigger_threshold: float = Field(default=0.45, ge=0, le=1)
+    paths: list[_Pattern] = Field(default=[], description="More agent files, as patterns of `.gitignore`.")
+    trigger_threshold: float = Field(
+        default=0.45,
+        ge=0,
+        le=1,
+        description="How near a rule must be to an anchor to get its trigger. Higher fires less.",
+    )
     triggers: Annotated[dict[str, Trigger], AfterValidator(_named_well)] = Field(default={})
     scopes: list[Scope] = Field(default=[])

@@ -33,28 +33,49 @@ NO_MODEL = "none"
 
 
 class Extraction(Section):
-    methods: list[Literal["patterns", "ner", "llm"]] = ["patterns", "ner"]
-    ner_model: Name = "dslim/bert-base-NER"
-    skip_tags: list[Name] = ["test", "fixture", "cross-project-qa"]
+    methods: list[Literal["patterns", "ner", "llm"]] = Field(
+        default=["patterns", "ner"], description="The extractors. `[]` takes only the facts that sources supply."
+    )
+    ner_model: Name = Field(
+        default="dslim/bert-base-NER", description="The model that finds names: a hub name or a folder."
+    )
+    skip_tags: list[Name] = Field(
+        default=["test", "fixture", "cross-project-qa"],
+        description="A document that declares one of these tags is skipped.",
+    )
 
 
 class Llm(Section):
-    base_url: Address | None = None
-    model: Name | None = None
-    temperature: float = Field(default=0.0, ge=0, le=2)
-    instructions: str = ""
-    entity_types: list[Name] = Field(default=["person", "organization", "location", "other"], min_length=1)
-    unattended: bool = False
-    max_calls: int = Field(default=1000, ge=0)
-    max_tokens: int | None = Field(default=None, ge=0)
-    max_reply_tokens: int = Field(default=4096, ge=1)
-    input_price: Price | None = None
-    output_price: Price | None = None
-    concurrency: int = Field(default=4, ge=1, le=256)
-    timeout: float = Field(default=120.0, gt=0, le=86400)
-    retries: int = Field(default=3, ge=0, le=20)
-    agentic: list[PathPattern] = []
-    agentic_turns: int = Field(default=3, ge=1, le=20)
+    base_url: Address | None = Field(default=None, description="An OpenAI-compatible server.")
+    model: Name | None = Field(default=None, description="The model to ask the server for.")
+    temperature: float = Field(default=0.0, ge=0, le=2, description="The sampling temperature.")
+    instructions: str = Field(default="", description="Added to the extraction prompt.")
+    entity_types: list[Name] = Field(
+        default=["person", "organization", "location", "other"],
+        min_length=1,
+        description="The types that the model may give an entity.",
+    )
+    unattended: bool = Field(
+        default=False, description="Whether watchers, servers and sensors may call the LLM and an embeddings server."
+    )
+    max_calls: int = Field(default=1000, ge=0, description="The cap on calls for one run.")
+    max_tokens: int | None = Field(
+        default=None, ge=0, description="The cap on tokens for one run, input and output together."
+    )
+    max_reply_tokens: int = Field(default=4096, ge=1, description="The longest reply, thinking included.")
+    input_price: Price | None = Field(default=None, description="For a million input tokens, in any currency.")
+    output_price: Price | None = Field(
+        default=None, description="For a million output tokens. If only one price is given, the other counts as 0."
+    )
+    concurrency: int = Field(default=4, ge=1, le=256, description="Calls in flight.")
+    timeout: float = Field(default=120.0, gt=0, le=86400, description="Seconds to wait for the server.")
+    retries: int = Field(default=3, ge=0, le=20, description="Retries of one call.")
+    agentic: list[PathPattern] = Field(
+        default=[], description="Documents to extract in agentic mode, as patterns of `.gitignore`."
+    )
+    agentic_turns: int = Field(
+        default=3, ge=1, le=20, description="How often the model may read other chunks before it answers."
+    )
 
     def cost(self, input_tokens: int, output_tokens: int) -> float | None:
         if self.input_price is None and self.output_price is None:
@@ -63,19 +84,31 @@ class Llm(Section):
 
 
 class Consolidation(Section):
-    threshold: float = Field(default=0.85, ge=0, le=1)
-    strategies: dict[str, Literal["canonical", "union", "latest"]] = {}
+    threshold: float = Field(
+        default=0.85, ge=0, le=1, description="The score at which two names merge. Higher merges less."
+    )
+    strategies: dict[str, Literal["canonical", "union", "latest"]] = Field(
+        default={}, description="For each property, which value wins where mentions disagree."
+    )
 
 
 class Embeddings(Section):
-    concepts: Name = "minishlab/potion-retrieval-32M"
-    search: Name = "Xenova/all-MiniLM-L6-v2"
-    base_url: Address | None = None
+    concepts: Name = Field(
+        default="minishlab/potion-retrieval-32M", description="The model for `sim()`: a hub name or a folder."
+    )
+    search: Name = Field(
+        default="Xenova/all-MiniLM-L6-v2", description='The model for search, or `"none"` for keywords only.'
+    )
+    base_url: Address | None = Field(
+        default=None, description="An OpenAI-compatible server that runs the search model."
+    )
 
 
 class ConceptWords(Section):
-    phrases: list[Name] = []
-    counter_examples: list[Name] = []
+    phrases: list[Name] = Field(
+        default=[], description="Wordings of the concept. `NAME = [...]` under `[concepts]` is short for this."
+    )
+    counter_examples: list[Name] = Field(default=[], description="Wordings that must not match.")
 
 
 def _concept(given: Any) -> Any:
@@ -87,17 +120,21 @@ def _concept(given: Any) -> Any:
 class Actions(Section):
     """The webhook of each verb. Without one, its messages wait in the outbox."""
 
-    notify: Address | None = None
-    open_ticket: Address | None = None
+    notify: Address | None = Field(default=None, description="The webhook of `notify()`.")
+    open_ticket: Address | None = Field(default=None, description="The webhook of `open_ticket()`.")
 
 
 class Stores(Section):
-    graph: Literal["embedded", "ladybug"] = "embedded"
-    vectors: Literal["lancedb", "pgvector"] = "lancedb"
+    graph: Literal["embedded", "ladybug"] = Field(
+        default="embedded", description="The graph store. Cypher needs Ladybug."
+    )
+    vectors: Literal["lancedb", "pgvector"] = Field(default="lancedb", description="The vector store.")
 
 
 class Settings(Section):
-    sources: list[Name] = Field(default=["."], min_length=1)
+    sources: list[Name] = Field(
+        default=["."], min_length=1, description="Files and folders to read, relative to the workspace."
+    )
     extraction: Extraction = Extraction()
     llm: Llm = Llm()
     consolidation: Consolidation = Consolidation()

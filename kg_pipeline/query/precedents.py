@@ -20,7 +20,7 @@ from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.storage.derived import Derived
 
 FLOOR = 0.3
-"""The least cosine that counts. docs/answers.md says how it was checked with the default model."""
+"""The least cosine that counts. docs/benchmarks.md says how it was checked with the default model."""
 _CANDIDATES = 50
 
 
