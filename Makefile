@@ -3,7 +3,7 @@ PORT ?= 3000
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint ui bench install
+.PHONY: demo test lint docs ui bench install
 
 demo: $(READY)
 	$(BIN)/kg run data/example
@@ -20,6 +20,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python docs/generate.py
 
 ui: $(READY)
 	DAGSTER_HOME="$(CURDIR)/.dagster" $(BIN)/kg ui --port $(PORT)

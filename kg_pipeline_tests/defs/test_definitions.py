@@ -1,6 +1,5 @@
 import re
 from datetime import datetime
-from pathlib import Path
 
 import dagster as dg
 import yaml
@@ -13,8 +12,8 @@ from kg_pipeline.pipeline.stamps import take_stamps
 from kg_pipeline.query.checks import CHECKS
 from kg_pipeline_tests.extraction.llm.scripted import error
 from kg_pipeline_tests.folders import QuickFolder, rule
+from kg_pipeline_tests.manual import CHECKOUT, blocks
 
-CHECKOUT = Path(__file__).parents[2]
 DOWNSTREAM = ("consolidated_entities", "gated_decisions", "graph_projection", "vector_projection")
 
 
@@ -36,7 +35,7 @@ def test_the_checkouts_files_load_the_definitions_without_telemetry():
 
 
 def test_the_manuals_code_location_loads_and_keeps_its_own_executor():
-    (code,) = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/operations.md").read_text(), re.DOTALL)
+    (code,) = blocks("docs/operations.md", "python")
     exec(code, names := {})
     merged = dg.Definitions.merge(names["defs"], dg.Definitions(executor=dg.multiprocess_executor))
     dg.Definitions.validate_loadable(merged)

@@ -1,11 +1,10 @@
 import json
-import re
 
 import pytest
 
 from kg_pipeline.governance import inference
 from kg_pipeline_tests.folders import marked
-from kg_pipeline_tests.test_manual import block
+from kg_pipeline_tests.manual import blocks
 
 ONTOLOGY = """
 [types.Customer]
@@ -92,13 +91,10 @@ def test_check_needs_a_valid_file_but_no_graph(workspace):
     assert not (workspace.path / ".kg").exists()
 
 
-def test_the_manuals_example_and_what_retracting_a_premise_does_to_it(workspace):
-    workspace.write("ontology.toml", block("docs/ontology.md", "toml"))
-    workspace.write("notes.md", block("docs/ontology.md", "markdown"))
-    for example in block("docs/ontology.md", "console").split("$ kg ")[1:]:
-        command, *shown = example.splitlines()
-        printed = re.sub(r"(?m)  r-[0-9a-f]{16}$", "  r-…", workspace.kg(*command.split()).stdout)
-        assert set(shown) <= set(printed.splitlines())
+def test_retracting_a_premise_of_the_manuals_example_removes_what_was_inferred(workspace):
+    workspace.write("ontology.toml", blocks("docs/ontology.md", "toml")[0])
+    workspace.write("notes.md", blocks("docs/ontology.md", "markdown")[0])
+    workspace.run()
     assert not any("Hallowick" in event["what"] for event in workspace.timeline("Quorvane"))
     assert ("Quorvane", "PART_OF", "Hallowick") in workspace.triples()
     workspace.retract_fact("Essary", "PART_OF", "Hallowick")

@@ -15,8 +15,8 @@ from kg_pipeline.model.tables import table
 from kg_pipeline.projections.exports import contents, cypher, formats
 from kg_pipeline.projections.exports.network import to_networkx
 from kg_pipeline_tests.folders import QuickFolder, rule
+from kg_pipeline_tests.manual import blocks
 from kg_pipeline_tests.projections.export_readers import PREFIXES, READERS, of_networkx, rdf_store, read_cypher
-from kg_pipeline_tests.test_manual import block
 
 AWKWARD = [
     "bell\x07Hall",
@@ -188,7 +188,7 @@ def test_only_what_holds_is_a_plain_triple(notes, tmp_path, as_of, true):
 
 def test_the_manuals_query_leads_from_a_flagged_decision_to_its_quote(notes, tmp_path):
     (path,) = notes.export(tmp_path / "graph.ttl")
-    found = [[term.value for term in row] for row in rdf_store(path).query(block("docs/exports.md", "sparql"))]
+    found = [[term.value for term in row] for row in rdf_store(path).query(blocks("docs/exports.md", "sparql")[0])]
     assert found == [["Isbet", "Isbet and Flagged", "deal Flagged", "manual"]]
 
 

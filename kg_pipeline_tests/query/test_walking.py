@@ -1,5 +1,4 @@
 import json
-import re
 import tempfile
 from pathlib import Path
 
@@ -13,8 +12,7 @@ from kg_pipeline.model.tables import SCHEMAS, table
 from kg_pipeline.storage.derived import Derived, Receipt
 from kg_pipeline.storage.paths import Paths
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
-
-DOCS = Path(__file__).parents[2] / "docs/graph.md"
+from kg_pipeline_tests.manual import blocks
 
 
 def fact(key, src, kind, tgt, **more):
@@ -185,7 +183,7 @@ def test_a_graph_without_edges_has_nothing_central(tmp_path):
 
 
 def test_the_manuals_cypher_runs(built):
-    queries = re.findall(r"```cypher\n(.*?)```", DOCS.read_text(encoding="utf-8"), re.DOTALL)
+    queries = blocks("docs/querying.md", "cypher")
     assert [built["ladybug"].cypher(query, {"name": "Redfinch"})["rows"] for query in queries] == [
         [["Tavi Orrel", "Isbet Marlune"]],
         [["Isbet Marlune", "Quorvane", 0.25, True]],

@@ -1,0 +1,155 @@
+"""Write the parts of the manual that come from the code: the commands, the settings and the Python API."""
+
+import inspect
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import click
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from kg_pipeline import Workspace
+from kg_pipeline.cli import main
+from kg_pipeline.model.settings import Settings
+
+DOCS = Path(__file__).parent
+MARK = "<!-- Generated from here on by docs/generate.py. Edit the code, and run `make docs`. -->"
+SHARED_BY = 3
+"""An option that so many commands have is explained once."""
+KINDS = {str: "text", int: "integer", float: "number", bool: "boolean"}
+
+
+def table(header: list[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def prose(text: str) -> str:
+    """Help is plain text, in which Markdown would take a star for emphasis and a pair of dollars for a formula."""
+    return re.sub(r"([*$])(?=[^`]*(?:`[^`]*`[^`]*)*$)", r"\\\1", " ".join(text.split()))
+
+
+def commands(group: click.Group = main, path: str = "kg") -> Iterator[tuple[str, click.Command]]:
+    for name, command in sorted(group.commands.items()):
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{path} {name}")
+        else:
+            yield f"{path} {name}", command
+
+
+def options(command: click.Command) -> list[tuple[str, str]]:
+    """Each option's form and help, as --help prints them but for the ranges of numbers."""
+    found = []
+    for option in command.params:
+        if isinstance(option, click.Option):
+            context = click.Context(command)
+            form, _ = option.get_help_record(context)
+            assert option.help, f"{form} of {command.name} has no help"
+            extra = option.get_help_extra(context)
+            default = f" Default: {extra['default']}." if "default" in extra else ""
+            found.append(
+                (re.sub("INTEGER( RANGE)?", "N", form), prose(option.help) + default + " Required." * option.required)
+            )
+    return found
+
+
+def command_reference() -> Iterator[str]:
+    listed = dict(commands())
+    counts = Counter(option for command in listed.values() for option in options(command))
+    yield "## Commands"
+    yield " · ".join(f"[{name[3:]}](#{name.replace(' ', '-')})" for name in listed)
+    yield "### Shared options"
+    shared = sorted((option for option in counts if counts[option] >= SHARED_BY), key=lambda one: -counts[one])
+    yield table(
+        ["option", "meaning"],
+        ([f"`{form}`" + " (every command)" * (counts[form, help] == len(listed)), help] for form, help in shared),
+    )
+    for name, command in listed.items():
+        arguments = command.collect_usage_pieces(click.Context(command))[1:]
+        yield f"### {name}"
+        usage = f"`{' '.join([name, *arguments])}`: " if arguments else ""
+        yield usage + "\n\n".join(map(prose, inspect.cleandoc(command.help).split("\n\n")))
+        lines = [f"- `{form}`: {help}" for form, help in options(command) if (form, help) not in shared]
+        if also := [f"`{one[0].split()[0]}`" for one in options(command) if SHARED_BY <= counts[one] < len(listed)]:
+            lines.append(f"- Shared: {', '.join(also)}")
+        if lines:
+            yield "\n".join(lines)
+
+
+def bare(annotation: Any) -> Any:
+    """A type without its validators, and without None, which TOML cannot write."""
+    while get_origin(annotation) in (Annotated, Union, UnionType):
+        annotation = get_args(annotation)[0]
+    return annotation
+
+
+def kind(annotation: Any) -> str:
+    annotation = bare(annotation)
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return ", ".join(f'`"{choice}"`' for choice in arguments)
+    if origin in (list, dict):
+        return f"{'list' if origin is list else 'table'} of {kind(arguments[-1])}"
+    return KINDS[annotation]
+
+
+def bounds(field: FieldInfo) -> str:
+    signs = {"ge": "≥", "gt": ">", "le": "≤"}
+    return "".join(
+        f", {sign} {getattr(one, name)}" for one in field.metadata for name, sign in signs.items() if hasattr(one, name)
+    )
+
+
+def keys(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[list[str]]:
+    for name, field in model.model_fields.items():
+        annotation = bare(field.annotation)
+        step = {dict: ".NAME", list: "[]"}.get(get_origin(annotation), "")
+        inner = bare(get_args(annotation)[-1]) if step else annotation
+        if isinstance(inner, type) and issubclass(inner, BaseModel):
+            yield from keys(inner, f"{prefix}{name}{step}.")
+            continue
+        assert field.description, f"{prefix}{name} has no description"
+        default = (
+            "required" if field.is_required() else "" if field.default is None else f"`{json.dumps(field.default)}`"
+        )
+        yield [f"`{prefix}{name}`", kind(annotation) + bounds(field), default, field.description]
+
+
+def reference() -> Iterator[str]:
+    yield "## Settings"
+    yield "These are the keys of `kg.toml`. An unknown key is an error. `[]` marks an array of tables."
+    yield table(["key", "type", "default", "meaning"], keys())
+    yield from command_reference()
+
+
+def signature(method: Any) -> str:
+    parameters = [one for name, one in inspect.signature(method).parameters.items() if name != "self"]
+    return str(inspect.Signature([one.replace(annotation=one.empty) for one in parameters])).replace("'", '"')
+
+
+def python() -> Iterator[str]:
+    methods = [(name, method) for name, method in inspect.getmembers(Workspace, callable) if name[0] != "_"]
+    yield "## Methods"
+    yield table(
+        ["method of `Workspace`", "what it does"],
+        ([f"`{name}{signature(method)}`", prose(inspect.getdoc(method).split("\n\n")[0])] for name, method in methods),
+    )
+
+
+def pages() -> dict[Path, str]:
+    """Each page as it should be: its own text up to the mark, and then what the code says."""
+    parts = {DOCS / "reference.md": reference(), DOCS / "python.md": python()}
+    return {
+        page: page.read_text(encoding="utf-8").partition(MARK)[0] + "\n\n".join([MARK, *generated]) + "\n"
+        for page, generated in parts.items()
+    }
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        page.write_text(text, encoding="utf-8")
