@@ -163,6 +163,12 @@ def test_every_link_leads_somewhere():
     assert not broken, "\n".join(sorted(broken))
 
 
+def test_every_page_that_the_code_names_exists():
+    patterns = ("kg_pipeline/**/*.py", "kg_pipeline/**/*.js", "benchmarks/*.py", "data/example/*.toml", ".ci/[!_]*")
+    code = "".join(path.read_text(encoding="utf-8") for pattern in patterns for path in CHECKOUT.glob(pattern))
+    assert set(re.findall(r"\bdocs/[\w-]+\.md", code)) <= PAGES.keys()
+
+
 def test_the_readme_lists_every_page():
     assert [page for page in PAGES if page != "README.md" and f"]({page})" not in PAGES["README.md"]] == []
 
