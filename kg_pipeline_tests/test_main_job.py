@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,7 +39,7 @@ def test_a_discount_agreed_in_chat_is_flagged_and_the_same_by_email_passes(works
     assert (again["id"], again["outcome"]) == (decision["id"], "PASS")
 
 
-def test_the_example_shows_merges_a_flag_and_a_rejection(tmp_path):
+def test_the_example_shows_merges_a_flag_and_a_rejection_and_then_needs_no_network(tmp_path):
     example = Path(__file__).parents[1] / "data/example"
     workspace = Workspace(shutil.copytree(example, tmp_path / "example", ignore=shutil.ignore_patterns(".kg")))
     report = workspace.run()
@@ -55,3 +57,22 @@ def test_the_example_shows_merges_a_flag_and_a_rejection(tmp_path):
     assert len(facts) == report.totals["relations"] + report.totals["decisions"] - 1
     assert rejected["id"] not in {key for _, _, key in graph.edges(keys=True)}
     assert rejected["id"] not in {hit["id"] for hit in workspace.search("cracked valves", among="decisions")}
+
+    workspace.path.joinpath("new.md").write_text("Tavi Orrel approved $40 for Essary.")
+    assert_offline(workspace.path, ["run"], ["search", "Essary"], ["recall", "commit"], ["rules", "sim", "waved on"])
+
+
+def assert_offline(folder, *commands):
+    """In a new process, so that each model is loaded again."""
+    code = f"""
+import os, sys
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
+        print(event, arguments, file=sys.stderr, flush=True)
+        os._exit(9)
+sys.addaudithook(watch)
+from kg_pipeline.cli import main
+for command in {commands}:
+    assert not main(command, standalone_mode=False)"""
+    result = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True, check=False)
+    assert result.returncode == 0 and "Essary" in result.stdout, result.stderr

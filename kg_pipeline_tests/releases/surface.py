@@ -1,0 +1,128 @@
+"""All that users' programs may rely on, a promise a line.
+
+python -m kg_pipeline_tests.releases.surface    adds what is new to surface.txt, and never removes a line
+"""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+import click
+from pydantic import TypeAdapter
+
+import kg_pipeline
+from kg_pipeline.cli import main
+from kg_pipeline.defs.definitions import defs, kg_definitions
+from kg_pipeline.governance.fields import FIELDS
+from kg_pipeline.governance.rules import VERBS
+from kg_pipeline.model.ontology import Ontology
+from kg_pipeline.model.settings import Settings
+from kg_pipeline.model.tables import EXPORTED, SCHEMAS
+from kg_pipeline.server.app import create_app
+from kg_pipeline.server.tools.tools import Tools
+
+FILE = Path(__file__).with_name("surface.txt")
+
+
+def parameters(name, function):
+    yield name
+    listed = [one for one in inspect.signature(function).parameters.values() if one.name != "self"]
+    for place, one in enumerate(listed, 1):
+        default = "" if one.default is one.empty else f"={one.default!r}"
+        yield f"{name} {one.name}{default}" + f" at {place}" * (one.kind != one.KEYWORD_ONLY)
+
+
+def attributes(name, kind):
+    for field in dataclasses.fields(kind):
+        yield f"{name}.{field.name}"
+        if dataclasses.is_dataclass(field.type):
+            yield from attributes(f"{name}.{field.name}", field.type)
+
+
+def python():
+    yield from parameters("kg_definitions", kg_definitions)
+    yield from parameters("Workspace", kg_pipeline.Workspace)
+    for name in kg_pipeline.__all__:
+        kind = getattr(kg_pipeline, name)
+        yield f"{name} is a {kind.__base__.__name__}" if issubclass(kind, Exception | list) else name
+        yield from attributes(name, kind) if dataclasses.is_dataclass(kind) else ()
+        for member, value in inspect.getmembers(kind):
+            if member[0] != "_" and (inspect.isfunction(value) or inspect.ismethod(value)):
+                yield from parameters(f"{name}.{member}", value)
+            elif member[0] != "_" and isinstance(value, property):
+                yield f"{name}.{member}"
+
+
+def commands(command=main, name="kg"):
+    yield name
+    for place, argument in enumerate((one for one in command.params if isinstance(one, click.Argument)), 1):
+        yield f"{name} argument {place}" + " optional" * (not argument.required) + " repeated" * (argument.nargs < 0)
+    for option in (one for one in command.params if isinstance(one, click.Option)):
+        for flag in (*option.opts, *option.secondary_opts):
+            yield f"{name} {flag}" + " VALUE" * (not option.is_flag) + " required" * option.required
+            yield from (f"{name} {flag} {choice}" for choice in getattr(option.type, "choices", ()))
+    for part, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{name} {part}")
+
+
+def keys(name, schema, whole):
+    """Of a JSON Schema, whose references point into `whole`."""
+    if "$ref" in schema:
+        reference, schema = schema["$ref"], whole
+        for part in reference.split("/")[1:]:
+            schema = schema[part]
+    yield from (f"{name}={choice}" for choice in schema.get("enum", ()))
+    for key, inner in schema.get("properties", {}).items():
+        yield f"{name}.{key}" + " required" * (key in schema.get("required", ()))
+        yield from keys(f"{name}.{key}", inner, whole)
+    for inner in (*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")):
+        yield from keys(name, inner, whole) if isinstance(inner, dict) else ()
+
+
+def routes():
+    api = create_app({}).openapi()
+    for path, operations in api["paths"].items():
+        for method, operation in operations.items():
+            yield (name := f"{method.upper()} {path.replace('/api/workspaces/{workspace}', '…')}")
+            for one in (one for one in operation.get("parameters", ()) if one["in"] == "query"):
+                yield f"{name} ?{one['name']}" + " required" * one["required"]
+                yield from keys(f"{name} ?{one['name']}", one["schema"], api)
+            for body in operation.get("requestBody", {}).get("content", {}).values():
+                yield from keys(f"{name} body", body["schema"], api)
+
+
+def tools():
+    for name, tool in inspect.getmembers(Tools, inspect.isfunction):
+        yield from (line.partition(" at ")[0] for line in parameters(name, tool) if name[0] != "_")
+
+
+def files():
+    for name, model in (("kg.toml:", Settings), ("ontology.toml:", Ontology)):
+        schema = TypeAdapter(model).json_schema()
+        yield from (line.replace(":.", " ") for line in keys(name, schema, schema))
+    yield from (f"rules {name}" for name in (*FIELDS, *(f"{verb}()" for verb in VERBS)))
+
+
+def dagster():
+    repository = defs.get_repository_def()
+    yield from (f"asset {key.to_user_string()}" for key in repository.asset_graph.get_all_asset_keys())
+    yield from (f"job {name}" for name in repository.job_names if name[0] != "_")
+    yield from (f"sensor {one.name}" for one in repository.sensor_defs)
+    yield from (f"schedule {one.name}" for one in repository.schedule_defs)
+
+
+def tables():
+    return (f"{name}.{column}" for name in EXPORTED for column in SCHEMAS[name])
+
+
+def offered():
+    parts = (python, commands, routes, tools, files, dagster, tables)
+    return {f"{part.__name__}: {line}" for part in parts for line in part()}
+
+
+def promised():
+    return set(FILE.read_text(encoding="utf-8").splitlines()) if FILE.exists() else set()
+
+
+if __name__ == "__main__":
+    FILE.write_text("".join(f"{line}\n" for line in sorted(promised() | offered())), encoding="utf-8")
