@@ -88,7 +88,7 @@ def cancel_with_another_queued(folder, instance, url):
             folder.configure(methods=["llm"], llm=llm)
         wait_for(lambda: len(model.calls) == 3)
         (first,) = instance.get_runs(
-            dg.RunsFilter([], statuses=[dg.DagsterRunStatus.STARTED], tags={"dagster/partition": "other"})
+            dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED], tags={"dagster/partition": "other"})
         )
         mutate(url, f'launchRunReexecution(reexecutionParams: {{parentRunId: "{first.run_id}", strategy: ALL_STEPS}})')
         (second,) = instance.get_runs(dg.RunsFilter(tags={"dagster/parent_run_id": first.run_id}))
