@@ -34,9 +34,6 @@ class _Checked(NamedTuple):
 def check_condition(
     clause: Clause, tree: ast.expr, concepts: Collection[str], properties: Mapping[str, Property]
 ) -> Term:
-    if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > _MOST_TERMS:
-        way_out = " Split it into several rules."
-        raise clause.error(tree, f"a condition of more than {_MOST_TERMS:,} fields, values and operations", way_out)
     return _Checker(clause, concepts, properties).expect(Kind.TRUTH, tree, 0)
 
 
@@ -82,6 +79,7 @@ class _Checker:
         self._clause = clause
         self._error = clause.error
         self._concepts = concepts
+        self._terms = 0
 
     def expect(self, kind: Kind, node: ast.expr, depth: int) -> Term:
         checked = self._check(node, depth)
@@ -93,6 +91,11 @@ class _Checker:
     def _check(self, node: ast.expr, depth: int) -> _Checked:
         if (depth := depth + 1) > _MAX_DEPTH:
             raise self._error(node, "a condition nested too deeply", " Split it into several rules.")
+        # Counted here and not in the tree: `a < b < c` reads b twice, so nested chains double at every level.
+        self._terms += 1
+        if self._terms > _MOST_TERMS:
+            problem = f"a condition of more than {_MOST_TERMS:,} fields, values and operations"
+            raise self._error(node, problem, " Split it into several rules.")
         match node:
             case ast.Constant():
                 return self._constant(node)

@@ -15,7 +15,7 @@ _RULE = re.compile(r"rule\b", re.IGNORECASE)
 _HEADER = re.compile(r'rule\s+"(\s*[^"\s][^"]*)"\s*(.*)', re.IGNORECASE)
 _PRIORITY = re.compile(r"priority\s+-?[0-9]{1,9}", re.IGNORECASE)
 _DESCRIPTION = re.compile(r'description\s+"[^"]*"', re.IGNORECASE)
-_ENABLED = re.compile(r"enabled\s+(true|false)", re.IGNORECASE)
+_ENABLED = re.compile(r"enabled\s+(?a:true|false)", re.IGNORECASE)
 _SETTING_AND_MORE = re.compile(
     rf"({_PRIORITY.pattern}|{_DESCRIPTION.pattern}|{_ENABLED.pattern})\s+(?=(?:priority|description|enabled|when)\b)",
     re.IGNORECASE,
@@ -139,7 +139,7 @@ def includes(path: str, text: str) -> Iterator[tuple[Place, str]]:
 def _open(line: Line, place: Place) -> _OpenRule:
     header = _HEADER.fullmatch(line.text)
     if not header:
-        name = re.split(r"\s+priority\b", line.text[len("rule") :])[0].strip(" \t:\"'“”") or "its name"
+        name = re.split(r"\spriority\b", line.text[len("rule") :])[0].rstrip().strip(" \t:\"'“”") or "its name"
         raise place.error("a rule needs a name in double quotes", f' Write: rule "{name}"')
     rule = _OpenRule(Place(place.path, line.number, header[1]))
     if header[2]:

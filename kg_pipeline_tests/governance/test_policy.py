@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
@@ -156,6 +157,7 @@ def test_a_mistake_in_a_long_condition_is_refused_at_its_own_line(mistake, said)
         (rule(action='open_tiket("a")'), 5, 'Did you mean "open_ticket"?'),
         (rule(action='emit_followup_edge("needs audit")'), 5, "a type of relation"),
         (rule().replace("when", "enabled no\nwhen"), 2, "enabled false"),
+        (rule().replace("when", "enabled falſe\nwhen"), 2, "enabled false"),
         (rule().replace("when", "disabled\nwhen"), 2, "enabled false"),
         (rule().replace("when", "enabled true\nenabled false\nwhen"), 3, "a second"),
         (rule("ammount > 5").replace("when", "enabled false\nwhen"), 4, "unknown field"),
@@ -273,3 +275,14 @@ def test_no_damage_to_a_file_gives_a_traceback(start, length, pieces):
 
 def test_a_condition_of_too_many_terms_is_refused():
     assert "more than 1,000" in refusal(rule(" or ".join(["amount > 1"] * 400)))
+
+
+def test_the_middle_of_a_chained_comparison_counts_twice_as_it_is_read_twice():
+    assert "more than 1,000" in refusal(rule("True == (" * 12 + "True" + ") == True" * 12))
+
+
+@pytest.mark.parametrize("text", [rule("amount > " + "9" * 20_000), f"rule x{' ' * 50_000}x"], ids=["digits", "blanks"])
+def test_a_long_line_is_refused_in_linear_time(text):
+    started = time.process_time()
+    refusal(text)
+    assert time.process_time() - started < 1
