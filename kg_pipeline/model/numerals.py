@@ -66,6 +66,8 @@ COUNTED = (
 
 _GROUPED = r"[1-9]\d{0,2}(?:_\d{3})+|[1-9]\d?(?:_\d\d)+_\d{3}"
 _MOST_CHARACTERS = 40
+# Scales multiply, and a few in a row would outgrow a decimal's precision.
+_MOST_IN_WORDS = 10**21
 
 
 def from_digits(written: str) -> Decimal | None:
@@ -96,7 +98,7 @@ def from_words(written: str) -> Decimal | None:
             if not smaller and terms:
                 smaller.append(terms.pop())
             term = sum(smaller, Decimal(0 if smaller else 1)) * scale
-            if terms and (terms[-1] <= term or terms[-1] % (10 * scale)):
+            if term > _MOST_IN_WORDS or (terms and (terms[-1] <= term or terms[-1] % (10 * scale))):
                 return None
             terms.append(term)
             place = None

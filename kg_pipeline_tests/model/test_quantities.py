@@ -219,3 +219,9 @@ def test_a_long_line_takes_linear_time(unit):
     started = time.process_time()
     read_quantities(unit * (10_000 // len(unit)))
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize("words", ["one trillion trillion trillion two hundred", "one" + " trillion" * 8])
+def test_words_for_a_number_beyond_all_money_are_unreadable(words):
+    for text in (f"{words} dollars", f"{words} x {words} dollars x {words} x {words}"):
+        assert read_quantities(text).unreadable == ("amount",)
