@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
@@ -17,6 +18,8 @@ _LABELS = {"WORKS_FOR": "WORKS_AT", "EMPLOYED_BY": "WORKS_AT", "REQUIRES": "DEPE
 _LABELS |= {"HAS": "HAS_A", "BASED_IN": "LOCATED_IN"}
 _LANDMARK = re.compile(r"\{|</?think(?:ing)?>")
 _DECODER = json.JSONDecoder(strict=False)
+_DEEPEST = 32
+"""Far beyond the schema, and far short of the stack that comparing or copying a value needs."""
 _NOTHING = frozenset({"", "null", "none", "n/a", "unknown", "not stated"})
 
 
@@ -147,7 +150,7 @@ def parse(content: str) -> dict[str, Any]:
             value, at = _DECODER.raw_decode(content, mark.start())
         except (ValueError, RecursionError):
             continue
-        objects += [value] if value.keys() & _ITEMS and value not in objects else []
+        objects += [value] if _is_answer(value) and value not in objects else []
     if len(objects) > 1:
         raise UnusableError("it holds several different answers")
     found = None if is_thinking else objects[0] if objects else _mended(content[answer_start:])
@@ -157,10 +160,23 @@ def parse(content: str) -> dict[str, Any]:
     return dict(json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace")))
 
 
+def _is_answer(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value.keys() & _ITEMS) and _is_within(value, _DEEPEST)
+
+
+def _is_within(value: Any, levels: int) -> bool:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels > 0 and all(_is_within(part, levels - 1) for part in parts)
+
+
 def _mended(text: str) -> dict[str, Any] | None:
     """An object with a slip such as a trailing comma. One that stops short is not completed, as that loses facts."""
     text = text[text.find("{") : text.rfind("}") + 1]
     if not text or text.count("{") != text.count("}") or text.count("[") != text.count("]"):
+        return None
+    # The library reads the rest of the text again at every level of brackets.
+    steps = (1 if bracket in "([{" else -1 for bracket in re.findall(r"[][(){}]", text))
+    if max(accumulate(steps, lambda depth, step: max(depth + step, 0))) > _DEEPEST:
         return None
     import json_repair
 
@@ -168,7 +184,7 @@ def _mended(text: str) -> dict[str, Any] | None:
         value = json_repair.loads(text)
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) and value.keys() & _ITEMS else None
+    return value if isinstance(value, dict) and _is_answer(value) else None
 
 
 def validate(parsed: dict[str, Any]) -> Answer:

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Hashable
+from functools import cached_property
 
 from kg_pipeline.extraction.llm.answers import EntityItem
 from kg_pipeline.extraction.llm.locating import Locator, Span, distance
@@ -11,7 +12,7 @@ from kg_pipeline.extraction.llm.vocabulary import Vocabulary
 from kg_pipeline.extraction.turns import Spoken
 from kg_pipeline.model.findings import Findings, Mention
 from kg_pipeline.sources.layout import lines_of
-from kg_pipeline.sources.markup import readable
+from kg_pipeline.sources.markup import readable, unmarked
 
 _TYPE_CONFIDENCE = 0.95
 _TYPES = {"organisation": "organization", "org": "organization", "company": "organization", "place": "location"}
@@ -68,7 +69,7 @@ class Placer:
 
     def quote(self, words: str, about: Hashable, near: Span | None = None) -> Span | None:
         """Of several occurrences, the first after `near`; else the next, each time that an item is given again."""
-        places = self.locator.all(words) or self._abridged(words)
+        places = list(filter(self._is_shown, self.locator.all(words) or self._abridged(words)))
         if near and len(places) > 1:
             return min(places, key=lambda span: distance(near, span))
         self._repeats[words, about] += 1
@@ -84,7 +85,7 @@ class Placer:
 
     def written(self, words: str | None, near: Span) -> str | None:
         span = self.locator.nearest(words, near)
-        return self.read(span) if span else None
+        return (self.read(span) or None) if span else None
 
     def is_speaker(self, name: str) -> bool:
         return name.casefold() in self._speakers
@@ -92,7 +93,9 @@ class Placer:
     def is_named(self, name: str) -> bool:
         if self.is_speaker(name):
             return True
-        return name.casefold() not in _PRONOUNS and bool(self.locator.all(name) or self._elsewhere.all(name))
+        if name.casefold() in _PRONOUNS or not readable(name):
+            return False
+        return bool(self.locator.all(name) or self._elsewhere.all(name))
 
     def party(self, name: str | None, quote: Span) -> int | None:
         if name and self._turns is not None:
@@ -110,6 +113,14 @@ class Placer:
 
     def shifted(self, span: Span) -> Span:
         return span[0] + self._offset, span[1] + self._offset
+
+    @cached_property
+    def _shown(self) -> str:
+        return unmarked(self.locator.text, keep_urls=True)
+
+    def _is_shown(self, span: Span) -> bool:
+        """A sentence inside a comment reads as empty, so its decision would reach the rules without its numbers."""
+        return bool(self._shown[span[0] : span[1]].strip() and self.read(span))
 
     def _stated(self, item: EntityItem) -> dict[str, str]:
         """The declared properties whose values the text has, in the text's own words."""
@@ -155,7 +166,8 @@ class Placer:
         places = [
             (start, end)
             for start, end in self.locator.all(name)
-            if not any(left <= start and end <= right and right - left > end - start for left, right in self._names)
+            if self.read((start, end))
+            and not any(left <= start and end <= right and right - left > end - start for left, right in self._names)
         ]
         return [(start, end) for start, end in places if not self.locator.text[start:end].islower()] or places
 

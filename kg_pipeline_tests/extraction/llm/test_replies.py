@@ -6,7 +6,10 @@ import re
 import pytest
 
 from kg_pipeline.extraction.llm import extractor
+from kg_pipeline.extraction.llm.answers import UnusableError, parse, validate
+from kg_pipeline.extraction.llm.grounding import ground
 from kg_pipeline.extraction.llm.prompt import SCHEMA
+from kg_pipeline.model.findings import Findings
 from kg_pipeline_tests.extraction.llm.scripted import error, facts, reply, supplies
 
 pytestmark = pytest.mark.usefixtures("use_llm")
@@ -102,6 +105,27 @@ def test_what_is_not_in_the_text_is_dropped_and_counted(workspace, server):
     report = workspace.run()
     assert (report.ok, report.dropped, report.warnings[0].place) == (True, 4, "a.md:1")
     assert list(workspace.names().values()) == ["Hallowick"] and not workspace.triples()
+
+
+@pytest.mark.parametrize("brackets", ["[]", "()"])
+def test_a_reply_that_nests_absurdly_is_unusable_however_much_stack_is_left(brackets):
+    for depth in (100, 990):
+        with pytest.raises(UnusableError):
+            parse(MARROWGATE.replace('"organization"', brackets[0] * depth + brackets[1] * depth))
+    assert parse(facts(entities=[{"name": "Marrowgate", "quote": brackets[0] * 100}]))
+
+
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        ("Plans {: #anchor}", {"entities": [{"name": "{: #anchor}"}]}),
+        ("Agreed. ![[a.png]]", {"decisions": [{"type": "DECIDES", "quote": "![[a.png]]"}]}),
+        ("<!-- Isbet approved $9,000. -->", {"decisions": [{"type": "APPROVES", "quote": "Isbet approved $9,000."}]}),
+    ],
+)
+def test_a_name_or_a_quote_that_is_only_markup_is_dropped_and_counted(text, items):
+    ground(validate(items), text, 0, "", found := Findings())
+    assert found == Findings(dropped=1)
 
 
 def test_a_better_parser_costs_no_call(workspace, server, monkeypatch):
