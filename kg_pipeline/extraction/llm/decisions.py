@@ -15,6 +15,7 @@ from kg_pipeline.model.stance import Polarity, stance_of
 _NEARBY = 300
 """Supporting sentences this close to the quote are part of the decision's span."""
 _Placed = list[tuple[DecisionItem, Span]]
+_Numbers = tuple[str, ...]
 
 
 def ground_decisions(items: list[DecisionItem], placer: Placer, found: Findings) -> None:
@@ -26,8 +27,10 @@ def ground_decisions(items: list[DecisionItem], placer: Placer, found: Findings)
         if quote := placer.quote(item.quote, (item.src, item.tgt, item.relation_type), near):
             placed.append((item, quote))
     found.dropped += len(items) - len(placed)
+    # Read once, and not once for each sibling: a model that is stuck in a loop gives hundreds.
+    claims = {(quote, _claimed(item, quote, placer)) for item, quote in placed}
     for item, quote in placed:
-        decision = _decision(item, quote, placed, placer)
+        decision = _decision(item, quote, placed, claims, placer)
         if not any(_is_repeat(decision, earlier, found) for earlier in found.decisions):
             found.decisions.append(decision)
 
@@ -36,7 +39,9 @@ def _overlap(one: Span, other: Span) -> bool:
     return one[0] < other[1] and other[0] < one[1]
 
 
-def _decision(item: DecisionItem, quote: Span, placed: _Placed, placer: Placer) -> Decision:
+def _decision(
+    item: DecisionItem, quote: Span, placed: _Placed, claims: set[tuple[Span, _Numbers]], placer: Placer
+) -> Decision:
     # The whole sentence, so that a quote which stops short of a number cannot take it past the rules.
     own = placer.sentence(quote)
     cited = (placer.locator.nearest(words, quote) for words in item.supporting_sentences)
@@ -52,8 +57,8 @@ def _decision(item: DecisionItem, quote: Span, placed: _Placed, placer: Placer) 
         "supporting_sentences": sentences
     }
     context |= _stated(item, placer.read(own), " ".join(sentences), context)
-    siblings = [(other, span) for other, span in placed if _overlap(span, own)]
-    if number_of_its_own := _number_among(item, quote, siblings, placer, " ".join(sentences)):
+    siblings = [numbers for span, numbers in claims if _overlap(span, own)]
+    if number_of_its_own := _number_among(_claimed(item, quote, placer), siblings, " ".join(sentences)):
         context["quantitative_data"] = number_of_its_own
     near = [quote, *(span for span in others if max(span[0] - quote[1], quote[0] - span[1]) < _NEARBY)]
     start, end = placer.shifted((min(span[0] for span in near), max(span[1] for span in near)))
@@ -104,16 +109,15 @@ def _stated(item: DecisionItem, own: str, sentences: str, by_patterns: dict[str,
     return stated | ({"approved_via": channel} if is_named and not by_patterns["approved_via"] else {})
 
 
-def _number_among(item: DecisionItem, quote: Span, siblings: _Placed, placer: Placer, sentences: str) -> str | None:
+def _claimed(item: DecisionItem, quote: Span, placer: Placer) -> _Numbers:
+    return read_quantities(item.quantitative_data or placer.read(quote)).written
+
+
+def _number_among(mine: _Numbers, siblings: list[_Numbers], sentences: str) -> str | None:
     """One of a sentence's several numbers, but only if each of the others goes to a decision too, and is judged."""
-
-    def claimed(one: DecisionItem, span: Span) -> tuple[str, ...]:
-        return read_quantities(one.quantitative_data or placer.read(span)).written
-
     written = set(read_quantities(sentences).written)
-    claims = [numbers[0] for one, span in siblings if len(numbers := claimed(one, span)) == 1]
-    mine = claimed(item, quote)
-    return mine[0] if len(mine) == 1 and set(claims) == written else None
+    claims = {numbers[0] for numbers in siblings if len(numbers) == 1}
+    return mine[0] if len(mine) == 1 and claims == written else None
 
 
 def _is_repeat(one: Decision, other: Decision, found: Findings) -> bool:

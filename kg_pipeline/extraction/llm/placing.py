@@ -19,7 +19,7 @@ _TYPES = {"organisation": "organization", "org": "organization", "company": "org
 _PRONOUNS = frozenset({"i", "we", "you", "he", "she", "it", "they", "me", "us", "them", "the team", "speaker"})
 _SENTENCE_BREAK = re.compile(r"[.!?][\"”’)]*\s+(?=[^\sa-z])|\n\s*\n|\n(?=\s*[-*+|#]|[^\n:]{1,40}: )")
 _SPEAKER = re.compile(r"[^\n:]{1,40}: ")
-_ELLIPSIS = re.compile(r"\s*\[?(?:\.\.\.|…)\]?\s*")
+_ELLIPSIS = re.compile(r"\[?(?:\.\.\.|…)\]?")
 
 
 def _asserted(text: str) -> str:
@@ -137,7 +137,7 @@ class Placer:
         """A model may leave a stretch out, or put the speaker before a later sentence of their turn."""
         speaker = _SPEAKER.match(words)
         said = words[speaker.end() :] if speaker and self.locator.all(speaker[0]) else words
-        parts = list(filter(None, _ELLIPSIS.split(said)))
+        parts = list(filter(None, map(str.strip, _ELLIPSIS.split(said))))
         if not parts or parts == [words] or any(len(part.split()) < 2 for part in parts):
             return []
         spans = []

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -126,6 +127,21 @@ def test_a_reply_that_nests_absurdly_is_unusable_however_much_stack_is_left(brac
 def test_a_name_or_a_quote_that_is_only_markup_is_dropped_and_counted(text, items):
     ground(validate(items), text, 0, "", found := Findings())
     assert found == Findings(dropped=1)
+
+
+@pytest.mark.parametrize(
+    "quotes", [["Isbet approved $9,000"] * 400, [f"Isbet{' ' * 40_000}refused"]], ids=["decisions", "blanks"]
+)
+def test_the_reply_of_a_model_that_is_stuck_in_a_loop_is_read_quickly(quotes):
+    def read(quotes):
+        answer = validate({"decisions": [{"type": "APPROVES", "quote": quote} for quote in quotes]})
+        ground(answer, "Isbet approved $9,000 for Kestrow.", 0, "", found := Findings())
+        return len(found.decisions) + found.dropped
+
+    read(["Isbet approved"])  # Compiles the patterns.
+    started = time.process_time()
+    assert read(quotes) == 1
+    assert time.process_time() - started < 2
 
 
 def test_a_better_parser_costs_no_call(workspace, server, monkeypatch):
