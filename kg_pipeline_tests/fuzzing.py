@@ -1,6 +1,7 @@
 """Fuzz our own parsers with atheris. It runs by hand, outside CI, and each finding becomes an ordinary test.
 
-    uv run --with atheris python -m kg_pipeline_tests.fuzzing TARGET -max_total_time=120
+    source .venv/bin/activate && uv pip install atheris
+    python -m kg_pipeline_tests.fuzzing TARGET -max_total_time=120
 
 TARGET is rules, amounts, dates, minutes or replies, and any of libFuzzer's options may follow. A failing input is
 saved in the current folder as `crash-…` or `timeout-…`; give that file in place of the options to run it again.
