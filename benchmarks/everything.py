@@ -27,6 +27,7 @@ QUICK = {
     "emit": "--emits 200 --names 1000",
     "llm": "--notes 10 --many-notes 30 --slow-notes 30",
     "slack": "--messages 1000 10000",
+    "growth": "--size 100",
     "watch": "--notes 5 --turns 3",
     "ticks": "",
     "scale": "--size 1000",

@@ -12,6 +12,7 @@ from kg_pipeline.governance.clauses import Clause
 from kg_pipeline.governance.fields import ALIASES, FIELDS, Kind, kind_of
 from kg_pipeline.governance.rules import FOLLOW_UP, VERBS, Action, Constant, Field, Operation, Sim, Term
 from kg_pipeline.model.errors import did_you_mean
+from kg_pipeline.model.limits import DEEPEST_CONDITION, MOST_TERMS
 from kg_pipeline.model.ontology import Property
 from kg_pipeline.model.stance import Polarity
 from kg_pipeline.model.typed import storable
@@ -19,7 +20,6 @@ from kg_pipeline.model.typed import storable
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _ORDERINGS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _POLARITIES = get_args(Polarity)
-_MAX_DEPTH, _MOST_TERMS = 30, 1000
 _ARGUMENTS = {"notify": ("message", "text"), "open_ticket": ("title", "title")}
 _DOTTED = {"src.name": "src", "tgt.name": "tgt", "src.type": "src_type", "tgt.type": "tgt_type"}
 _LANGUAGE = " A condition has comparisons, and, or, not, + - * /, in, is None and sim()."
@@ -34,9 +34,9 @@ class _Checked(NamedTuple):
 def check_condition(
     clause: Clause, tree: ast.expr, concepts: Collection[str], properties: Mapping[str, Property]
 ) -> Term:
-    if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > _MOST_TERMS:
+    if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > MOST_TERMS:
         way_out = " Split it into several rules."
-        raise clause.error(tree, f"a condition of more than {_MOST_TERMS:,} fields, values and operations", way_out)
+        raise clause.error(tree, f"a condition of more than {MOST_TERMS:,} fields, values and operations", way_out)
     return _Checker(clause, concepts, properties).expect(Kind.TRUTH, tree, 0)
 
 
@@ -91,7 +91,7 @@ class _Checker:
         return checked.term
 
     def _check(self, node: ast.expr, depth: int) -> _Checked:
-        if (depth := depth + 1) > _MAX_DEPTH:
+        if (depth := depth + 1) > DEEPEST_CONDITION:
             raise self._error(node, "a condition nested too deeply", " Split it into several rules.")
         match node:
             case ast.Constant():

@@ -3,15 +3,20 @@
 import re
 import tomllib
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.errors import KgError, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
 Suggest = Callable[[list[str]], str]
 """From the path of an unknown key to a sentence about it, with its leading space."""
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{limits.DEEPEST}}}")
+_MOST_MISTAKES = 20
 
 
 class Section(BaseModel):
@@ -19,6 +24,9 @@ class Section(BaseModel):
 
 
 def parse_toml(model: type[Model], text: str, file: str, suggest: Suggest) -> Model:
+    # tomllib takes time and memory by the square of a key's parts.
+    if key := _DEEP_KEY.search(text):
+        raise _too_deep(file, text, key.end())
     try:
         return model.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
@@ -29,9 +37,21 @@ def parse_toml(model: type[Model], text: str, file: str, suggest: Suggest) -> Mo
             f"{file}:{line}: this is not valid TOML ({cause}). "
             'Write each key once, as key = "text", key = 0.85 or key = ["a", "b"].'
         ) from None
+    except RecursionError:
+        depths = accumulate((letter in "[{") - (letter in "]}") for letter in text)
+        raise _too_deep(
+            file, text, next((at for at, depth in enumerate(depths) if depth > limits.DEEPEST), 0)
+        ) from None
     except ValidationError as error:
-        lines = (f"{file}:{line_of(_path(one), text)}: {explain(one, suggest)}" for one in error.errors())
-        raise KgError("\n".join(lines)) from None
+        problems = error.errors()
+        lines = [f"{file}:{line_of(_path(one), text)}: {explain(one, suggest)}" for one in problems[:_MOST_MISTAKES]]
+        more = [f"and {len(problems) - len(lines):,} more."] if len(problems) > len(lines) else []
+        raise KgError("\n".join(lines + more)) from None
+
+
+def _too_deep(file: str, text: str, at: int) -> KgError:
+    line = text.count("\n", 0, at) + 1
+    return KgError(f"{file}:{line}: {limits.too_deep('this')} Flatten it.")
 
 
 def _path(problem: Any) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 import time
 from contextlib import suppress
 from functools import cache
@@ -9,6 +10,8 @@ from pathlib import Path
 
 from kg_pipeline.model.ids import digest
 from kg_pipeline.sources.folders import Inventory
+from kg_pipeline.sources.formats import largest_file
+from kg_pipeline.sources.opening import stamp_of
 from kg_pipeline.sources.slack_layout import LISTS
 from kg_pipeline.storage.files import digest_file, replacing
 from kg_pipeline.storage.paths import Paths
@@ -20,23 +23,18 @@ _hashed: dict[Path, dict[str, str]] = {}
 _saved: dict[Path, dict[str, str]] = {}
 
 
-def stamp_of(found: os.stat_result) -> str:
-    """An edit can leave both size and time as they were. No edit leaves a POSIX ctime, though.
-
-    Without the device, whose number differs between the machines that mount one disk.
-    """
-    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
-
-
 def digests_of(paths: Paths, inventory: Inventory) -> dict[str, list[str]]:
     """For each file, the hash of its content, its format, and for a day of Slack the hash of the lists of names."""
     known, kept = _hashed.get(paths.root) or _load(paths), {}
     # A file written just now could be written again within the same tick.
     settled = time.time_ns() - COARSEST_CLOCK_NS if os.name == "posix" else 0
 
-    def hashed(path: Path) -> str:
+    def hashed(path: Path, limit: int) -> str:
         try:
             found = path.stat()
+            # The reader refuses these unread, and so they must not be read here.
+            if found.st_size > limit or not stat.S_ISREG(found.st_mode):
+                return "refused"
             stamp = f"{found.st_dev} {stamp_of(found)}"
             content = known.get(stamp) or digest_file(path)
         except OSError:
@@ -49,13 +47,14 @@ def digests_of(paths: Paths, inventory: Inventory) -> dict[str, list[str]]:
     def companions(folder: Path) -> str:
         # One above the workspace too, which may be a single channel's folder.
         is_top = folder in paths.root.parents or folder == folder.parent
-        return digest([hashed(folder / name) for name in LISTS], None if is_top else companions(folder.parent))
+        lists = [hashed(folder / name, largest_file(name, "slack")) for name in LISTS]
+        return digest(lists, None if is_top else companions(folder.parent))
 
-    formats = inventory.formats
-    digests = {
-        name: [hashed(path), formats[name], companions(path.parent) if formats[name] == "slack" else ""]
-        for name, path in inventory.files.items()
-    }
+    digests = {}
+    for name, path in inventory.files.items():
+        format = inventory.formats[name]
+        lists = companions(path.parent) if format == "slack" else ""
+        digests[name] = [hashed(path, largest_file(name, format)), format, lists]
     _hashed[paths.root] = kept
     return digests
 

@@ -12,9 +12,11 @@ from kg_pipeline.model.ids import digest
 from kg_pipeline.model.settings import Settings, parse_settings
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.folders import Inventory, take_inventory
+from kg_pipeline.sources.opening import read_settings, stamp_of
 from kg_pipeline.storage.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE
 
-Stamp = tuple[int, int, int, int]
+Stamp = tuple[float, str]
+"""When a file was written, and what any edit changes."""
 _MOST_DEBOUNCES = 5
 
 
@@ -93,7 +95,7 @@ class Files:
         for name, stamp in stamps.items():
             if name not in self._stamps:
                 # Its own time tells a watcher that restarts whether the call is still going on.
-                self._changed_at[name] = now - max(time.time() - stamp[0] / 1e9, 0)
+                self._changed_at[name] = now - max(time.time() - stamp[0], 0)
             elif stamp != self._stamps[name]:
                 self._changed_at[name] = now
         before, self._stamps = self._stamps, stamps
@@ -103,7 +105,8 @@ class Files:
         """Mistakes are for the pass to report. Meanwhile, the last good `sources` are watched."""
         file = self._root / SETTINGS_FILE
         with suppress(KgError, OSError, UnreadableError):
-            self._settings = parse_settings(decode(file.read_bytes()) if file.exists() else "", SETTINGS_FILE)
+            text = decode(read_settings(file, SETTINGS_FILE)) if file.exists() else ""
+            self._settings = parse_settings(text, SETTINGS_FILE)
         with suppress(KgError, OSError):
             return take_inventory(self._root, self._settings.sources, self._settings.memories.paths)
         return None
@@ -114,5 +117,5 @@ def _stamps(files: dict[str, Path]) -> dict[str, Stamp]:
     for name, path in files.items():
         with suppress(OSError):
             found = path.stat()
-            stamps[name] = found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
+            stamps[name] = found.st_mtime, stamp_of(found)
     return stamps

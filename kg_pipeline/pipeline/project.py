@@ -15,6 +15,7 @@ from kg_pipeline.model.overrides import overridden
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import Settings, parse_settings
 from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.opening import read_settings
 from kg_pipeline.storage.derived import Derived, Receipt
 from kg_pipeline.storage.log import Log
 from kg_pipeline.storage.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, Paths
@@ -97,7 +98,7 @@ class Project:
 
     def _read(self, name: str) -> str:
         try:
-            text = decode((self.paths.root / name).read_bytes())
+            text = decode(read_settings(self.paths.root / name, name))
         except UnreadableError as error:
             raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
         except OSError as error:

@@ -12,19 +12,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kg_pipeline.model.ids import digest
-from kg_pipeline.pipeline.hashing import COARSEST_CLOCK_NS, digests_of, stamp_of
+from kg_pipeline.pipeline.hashing import COARSEST_CLOCK_NS, digests_of
 from kg_pipeline.pipeline.inputs import source_settings
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.sourcing import SOURCE_DOCUMENTS, fingerprint_of, inventory_of
 from kg_pipeline.pipeline.stage import fingerprint, state_of
 from kg_pipeline.sources.agent_files import AgentFiles
-from kg_pipeline.sources.folders import NEVER_SOURCES, ignores_above, ignores_in, is_ignored
+from kg_pipeline.sources.folders import heeded_in, is_rule_file, path_of_source
+from kg_pipeline.sources.ignores import IGNORE_FILES, ignores_above, ignores_in
+from kg_pipeline.sources.opening import stamp_of
 from kg_pipeline.sources.slack_layout import LISTS
 from kg_pipeline.storage.files import digest_file, replacing
-from kg_pipeline.storage.paths import EXPORT_MARKER, INBOX_FOLDER, RULES_FOLDER, at_home, exported_files, is_workspace
+from kg_pipeline.storage.paths import EXPORT_MARKER, INBOX_FOLDER, RULES_FOLDER, is_workspace
 
 _FILE = "stamps.jsonl"
-_STEERING = (".gitignore", ".kgignore", EXPORT_MARKER)
+_STEERING = (*IGNORE_FILES, EXPORT_MARKER)
 _LARGEST_HASHED = 2**23
 """A larger file with a new stamp counts as changed, and the run finds out."""
 _MISSING = "missing"
@@ -121,7 +123,7 @@ def _content(project: Project, line: _Line) -> str | None:
 
 def _folders(project: Project, settled: int) -> Iterator[_Line]:
     root = project.paths.root
-    tops = [os.path.relpath(root / at_home(one.replace("\\", "/")), root) for one in project.settings.sources]
+    tops = [os.path.relpath(path_of_source(root, one), root) for one in project.settings.sources]
     for top in dict.fromkeys([*tops, INBOX_FOLDER]):
         source = "" if top == "." else f"{Path(top).as_posix()}/"
         pending = [] if (root / top).is_file() else [source]
@@ -149,21 +151,12 @@ def _entries(project: Project, name: str, source: str) -> list[str] | None:
     try:
         if name != source and is_workspace(folder):
             return None
-        found = {one.name: name + one.name + "/" * one.is_dir(follow_symlinks=False) for one in os.scandir(folder)}
         ignores = () if source == f"{INBOX_FOLDER}/" else ignores_above(root, folder)
-        ignores += ignores_in(folder, name)
-        passed_over = NEVER_SOURCES | exported_files(folder)
+        heeded = heeded_in(folder, name, source, ignores + ignores_in(folder, name), agent_files)
     except OSError:
         return None
-
-    def is_heeded(path: str) -> bool:
-        if path.startswith(f"{RULES_FOLDER}/") and path.lower().endswith((".rules", "examples.toml")):
-            return False
-        return not (path == f"{INBOX_FOLDER}/" or agent_files.is_hidden(path, source) or is_ignored(path, ignores))
-
-    return sorted(
-        path for own, path in found.items() if own in _STEERING or (own not in passed_over and is_heeded(path))
-    )
+    steering = {name + own for own in _STEERING if os.path.lexists(folder / own)}
+    return sorted(steering | {path for path in heeded if not is_rule_file(path)})
 
 
 def _companions(root: Path, folders: list[_Line], formats: dict[str, str]) -> list[Path]:

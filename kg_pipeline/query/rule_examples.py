@@ -19,6 +19,7 @@ from kg_pipeline.pipeline.gating import concept_model
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.query.listings import Row
 from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.opening import read_settings
 from kg_pipeline.storage.paths import RULES_FOLDER
 
 _SHOWN = ("rule", "outcome", "fired", "reason", "matched_concept", "score", "threshold")
@@ -70,7 +71,7 @@ def _batches(examples: list[Placed], policy: Policy) -> list[list[int]]:
 
 def _read(root: Path, name: str) -> str:
     try:
-        return decode((root / name).read_bytes())
+        return decode(read_settings(root / name, name))
     except UnreadableError as error:
         raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
     except OSError as error:

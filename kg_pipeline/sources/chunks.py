@@ -8,6 +8,7 @@ from itertools import pairwise
 from zlib import crc32
 
 from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.model.limits import LONGEST_LEAD
 from kg_pipeline.sources.continuations import ADDS_TERMS, ON_A_MOTION
 from kg_pipeline.sources.layout import Line, lines_of
 from kg_pipeline.sources.markup import readable
@@ -108,10 +109,10 @@ def _leads(lines: list[Line]) -> list[str]:
     for before, line in pairwise([Line(0, "", "blank"), *lines]):
         if line.kind == "code":
             leads.append("" if line.level else opener)
-            opener = line.text if line.level else opener
+            opener = line.text[:LONGEST_LEAD] if line.level else opener
         elif line.kind == "row":
             leads.append(opener if before.kind == "row" else "")
-            opener = opener if before.kind == "row" else line.text
+            opener = opener if before.kind == "row" else line.text[:LONGEST_LEAD]
         elif line.kind in ("item", "blank") or (line.kind == "text" and before.kind != "blank"):
             leads.append(label)
         else:

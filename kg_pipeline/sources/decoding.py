@@ -1,6 +1,8 @@
 """Bytes to text, in whatever encoding an editor saved them."""
 
 import codecs
+import re
+from collections.abc import Iterator
 
 
 class UnreadableError(Exception):
@@ -17,6 +19,8 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+# Without those that terminals and IRC use.
+_CONTROL = re.compile(r"[\x01\x04-\x06\x10-\x15\x17-\x19\x1c\x1e]")
 
 
 def decode(content: bytes) -> str:
@@ -29,9 +33,22 @@ def decode(content: bytes) -> str:
         text = None
     if text is None or "\0" in text:
         text = _detect(content)
-    if text is None or "\0" in text:
+    if text is None or "\0" in text or _is_binary(text[:8000]):
         raise UnreadableError("this is not text in any known encoding. Save it as UTF-8, or list it in .kgignore.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def each_line(text: str) -> Iterator[str]:
+    """As `text.split("\\n")`, without a second copy of a large file."""
+    start = 0
+    while (end := text.find("\n", start)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
+
+
+def _is_binary(head: str) -> bool:
+    return bool(re.match(r"%PDF-\d\.\d\s", head)) or len(_CONTROL.findall(head)) > 10 + len(head) / 10
 
 
 def _refuse_if_damaged(content: bytes, encoding: str, at: int) -> None:

@@ -20,19 +20,30 @@ class Row(NamedTuple):
 
 
 def table_in(text: str, is_header: Callable[[list[str]], bool]) -> tuple[Row, list[Row]] | None:
-    """The header and the rows below it. The delimiter is the one that gives the fullest header."""
+    """The header and the rows below it."""
+    if not (found := header_in(text, is_header)):
+        return None
+    line, delimiter = found
+    header, *rows = (row for row in _rows(_without_hint(text), delimiter) if row.line >= line)
+    return header, [row for row in rows if row.cells != header.cells]
+
+
+def header_in(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
+    """Its line, and the delimiter, which is the one that gives the fullest header."""
     hint = _HINT.match(text)
-    text = "\n" + text[hint.end() :] if hint else text
     headers = [
         (len(set(filter(None, row.cells))), -row.line, delimiter)
         for delimiter in (hint[1] if hint and hint[1] not in '" ' else _DELIMITERS)
-        for row in _first_header(text[:100_000], delimiter, is_header)
+        for row in _first_header(_without_hint(text[:100_000]), delimiter, is_header)
     ]
     if not headers:
         return None
     _, line, delimiter = max(headers, key=lambda header: header[:2])
-    header, *rows = (row for row in _rows(text, delimiter) if row.line >= -line)
-    return header, [row for row in rows if row.cells != header.cells]
+    return -line, delimiter
+
+
+def _without_hint(text: str) -> str:
+    return "\n" + text[hint.end() :] if (hint := _HINT.match(text)) else text
 
 
 def _first_header(text: str, delimiter: str, is_header: Callable[[list[str]], bool]) -> list[Row]:
@@ -64,4 +75,5 @@ def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[Row]:
             line = reader.line_num + 1
     except csv.Error:
         if careful:
-            raise UnreadableError(f"a cell is too long, or {unclosed}", line) from None
+            too_long = f"a cell is past the limit of {csv.field_size_limit():,} characters and must be shortened"
+            raise UnreadableError(f"{too_long}, or {unclosed}", line) from None

@@ -1,19 +1,20 @@
 """Which files a workspace's sources hold."""
 
+import errno
 import os
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
 
 from kg_pipeline.model.documents import Notice
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.memories import INSTRUCTIONS
 from kg_pipeline.model.typed import storable
 from kg_pipeline.sources.agent_files import AgentFiles
-from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import FORMATS, OTHER_KIND
+from kg_pipeline.sources.ignores import Ignores, ignores_above, ignores_in, is_ignored
+from kg_pipeline.sources.opening import NO_FILE, VANISHED
 from kg_pipeline.sources.slack_layout import LISTS, is_other_archive, slack_files
 from kg_pipeline.storage.paths import (
     INBOX_FOLDER,
@@ -26,7 +27,6 @@ from kg_pipeline.storage.paths import (
 )
 
 NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
-_Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
 
 
 @dataclass
@@ -47,26 +47,56 @@ class Inventory:
 def take_inventory(root: Path, sources: list[str], agent_paths: Sequence[str] = ()) -> Inventory:
     found = Inventory(agent_files=AgentFiles(agent_paths))
     for source in sources:
-        path = Path(os.path.normpath(root / at_home(source.replace("\\", "/"))))
-        if not path.exists():
+        try:
+            _add_source(root, source, found)
+        except OSError as error:
             raise KgError(
-                f'{SETTINGS_FILE}: the source "{source}" is missing ({path}). Nothing was removed. '
-                "Mount or restore it, or take it out of `sources` to drop its documents."
-            )
-        if path != root and path not in root.parents and path.is_dir() and is_workspace(path):
-            raise KgError(
-                f'{SETTINGS_FILE}: the source "{source}" is a workspace of its own. Take it out of `sources`.'
-            )
-        name = Path(os.path.relpath(path, root)).as_posix()
-        if path.is_dir():
-            _walk(path, "" if name == "." else f"{name}/", ignores_above(root, path), found)
-        else:
-            _add_file(path, name, found)
+                f'{SETTINGS_FILE}: the source "{source}" cannot be reached ({error.filename}: {error.strerror}). '
+                "Nothing was removed. Make that readable."
+            ) from None
     if (inbox := root / INBOX_FOLDER).is_dir() and not inbox.is_symlink():
         _walk(inbox, f"{INBOX_FOLDER}/", (), found)
     _sort_out_json(root, found)
     files = dict(sorted(found.files.items()))
     return Inventory(files, sorted(set(found.skipped)), sorted(set(found.failed)), found.formats)
+
+
+def path_of_source(root: Path, source: str) -> Path:
+    return Path(os.path.normpath(root / at_home(source.replace("\\", "/"))))
+
+
+def heeded_in(
+    folder: Path, prefix: str, source: str, ignores: Ignores, agent_files: AgentFiles
+) -> dict[str, os.DirEntry[str]]:
+    """A folder's entries by their paths in the workspace, but for those skipped silently. Folders end in a slash."""
+    with os.scandir(folder) as listing:
+        passed_over = NEVER_SOURCES | exported_files(folder)
+        entries = {prefix + one.name + "/" * one.is_dir(follow_symlinks=False): one for one in listing}
+    return {
+        name: entry
+        for name, entry in entries.items()
+        if entry.name not in passed_over and name != f"{INBOX_FOLDER}/"
+        if not agent_files.is_hidden(name, source) and not is_ignored(name, ignores)
+    }
+
+
+def is_rule_file(name: str) -> bool:
+    return name.startswith(f"{RULES_FOLDER}/") and name.lower().endswith((".rules", "examples.toml"))
+
+
+def _add_source(root: Path, source: str, found: Inventory) -> None:
+    if not (path := path_of_source(root, source)).exists():
+        raise KgError(
+            f'{SETTINGS_FILE}: the source "{source}" is missing ({path}). Nothing was removed. '
+            "Mount or restore it, or take it out of `sources` to drop its documents."
+        )
+    if path != root and path not in root.parents and path.is_dir() and is_workspace(path):
+        raise KgError(f'{SETTINGS_FILE}: the source "{source}" is a workspace of its own. Take it out of `sources`.')
+    name = Path(os.path.relpath(path, root)).as_posix()
+    if path.is_dir():
+        _walk(path, "" if name == "." else f"{name}/", ignores_above(root, path), found)
+    else:
+        _add_file(path, name, found)
 
 
 def _sort_out_json(root: Path, found: Inventory) -> None:
@@ -86,71 +116,59 @@ def _sort_out_json(root: Path, found: Inventory) -> None:
         found.skipped.append(Notice(name, OTHER_KIND))
 
 
-def _walk(top: Path, top_prefix: str, inherited: _Ignores, found: Inventory) -> None:
+def _walk(top: Path, top_prefix: str, inherited: Ignores, found: Inventory) -> None:
     pending = [(top, top_prefix, inherited)]
     while pending:
         folder, prefix, ignores = pending.pop()
         try:
-            entries = list(os.scandir(folder))
             ignores += ignores_in(folder, prefix)
-            ours = exported_files(folder)
+            entries = heeded_in(folder, prefix, top_prefix, ignores, found.agent_files)
         except OSError as error:
-            found.failed.append(Notice(prefix or "./", f"{error.strerror}. Make the folder readable."))
+            found.failed.append(_unreachable(prefix or "./", error))
             continue
-        for entry in entries:
-            name = prefix + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "")
-            if found.agent_files.is_hidden(name, top_prefix) or entry.name in NEVER_SOURCES or entry.name in ours:
-                continue
-            if name == f"{INBOX_FOLDER}/" or is_ignored(name, ignores):
-                continue
-            if name != (printable := storable(name)):
-                found.failed.append(Notice(printable, "its name is not valid Unicode. Rename it."))
-            elif entry.is_symlink():
-                if name.split("/")[0] != RULES_FOLDER:
-                    found.skipped.append(Notice(name, "a symbolic link; name it in `sources` to follow it"))
-            elif not entry.is_dir():
-                _add_file(Path(entry.path), name, found)
-            elif os.access(entry.path, os.X_OK) and is_workspace(Path(entry.path)):
-                found.skipped.append(Notice(name, "a workspace of its own"))
-            else:
-                pending.append((Path(entry.path), name, ignores))
+        for name, entry in entries.items():
+            path = Path(entry.path)
+            try:
+                if name != storable(name):
+                    _add_misnamed(path, name, found)
+                elif entry.is_symlink():
+                    if name.split("/")[0] != RULES_FOLDER:
+                        found.skipped.append(Notice(name, "a symbolic link; name it in `sources` to follow it"))
+                elif not entry.is_dir():
+                    _add_file(path, name, found)
+                elif os.access(path, os.X_OK) and is_workspace(path):
+                    found.skipped.append(Notice(name, "a workspace of its own"))
+                else:
+                    pending.append((path, name, ignores))
+            except OSError as error:
+                found.failed.append(_unreachable(name, error))
+
+
+def _unreachable(name: str, error: OSError) -> Notice:
+    if error.errno == errno.ENOENT:
+        return Notice(name, VANISHED)
+    if error.errno == errno.ENAMETOOLONG:
+        return Notice(name, "its path is too long for the system. Shorten it, or list it in .kgignore.")
+    what = "the folder and its ignore files" if name.endswith("/") else "the file"
+    return Notice(name, f"{error.strerror}. Make {what} readable.")
+
+
+def _add_misnamed(path: Path, name: str, found: Inventory) -> None:
+    if name.endswith("/") or path.suffix.lower() in FORMATS:
+        found.failed.append(Notice(storable(name), "its name is not valid Unicode. Rename it."))
+    else:
+        found.skipped.append(Notice(storable(name), OTHER_KIND))
 
 
 def _add_file(path: Path, name: str, found: Inventory) -> None:
-    suffix = path.suffix.lower()
-    if name in found.agent_files and path.is_file():
-        found.add(name, path, INSTRUCTIONS)
-    elif suffix == ".zip" and path.is_file() and is_other_archive(path):
-        found.skipped.append(Notice(name, "a zip that is no Slack export; unpack it to have its files read"))
-    elif (suffix in FORMATS or suffix == ".json") and path.is_file():
-        found.add(name, path, FORMATS.get(suffix, "json"))
-    elif not (name.startswith("rules/") and (suffix == ".rules" or name.endswith("examples.toml"))):
+    suffix, is_agents = path.suffix.lower(), name in found.agent_files
+    if is_agents or suffix in FORMATS or suffix == ".json":
+        if not stat.S_ISREG(path.stat().st_mode):
+            found.skipped.append(Notice(name, NO_FILE))
+        elif suffix == ".zip" and is_other_archive(path):
+            found.skipped.append(Notice(name, "a zip that is no Slack export; unpack it to have its files read"))
+        else:
+            found.add(name, path, INSTRUCTIONS if is_agents else FORMATS.get(suffix, "json"))
+    elif not is_rule_file(name):
         reason = "rules are read only from rules/" if suffix == ".rules" else OTHER_KIND
         found.skipped.append(Notice(name, reason))
-
-
-def ignores_above(root: Path, folder: Path) -> _Ignores:
-    ignores: _Ignores = ()
-    for parent in reversed(folder.parents):
-        if parent.is_relative_to(root):
-            ignores += ignores_in(parent, "" if parent == root else f"{parent.relative_to(root).as_posix()}/")
-    return ignores
-
-
-def ignores_in(folder: Path, prefix: str) -> _Ignores:
-    specs = []
-    for name in (".gitignore", ".kgignore"):
-        if (file := folder / name).is_file():
-            try:
-                specs.append((prefix, GitIgnoreSpec.from_lines(decode(file.read_bytes()).split("\n"))))
-            except (UnreadableError, ValueError) as error:
-                raise KgError(f"{prefix}{name}: {error}") from None
-    return tuple(specs)
-
-
-def is_ignored(name: str, ignores: _Ignores) -> bool:
-    """As in git, the deepest file that has a matching pattern decides."""
-    for prefix, spec in reversed(ignores):
-        if (verdict := spec.check_file(name.removeprefix(prefix)).include) is not None:
-            return verdict
-    return False

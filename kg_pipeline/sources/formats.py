@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 
 
@@ -55,7 +56,20 @@ _ENDINGS = {
 }
 FORMATS = {ending: format for format, endings in _ENDINGS.items() for ending in endings.split()}
 _MODULES = {"markdown": "notes", "text": "notes", "html": "web_pages", "roster": "rosters", "email": "mail"}
+_LARGEST = {
+    "html": limits.LARGEST_PAGE,
+    "roster": limits.LARGEST_ROSTER,
+    "email": limits.LARGEST_MAIL,
+    **dict.fromkeys(("pdf", "word", "slack"), limits.LARGEST_FILE),
+}
 OTHER_KIND = "not Markdown, plain text, JSON Lines, HTML, PDF, Word, CSV, WebVTT, SRT, mail or a Slack export"
+
+
+def largest_file(name: str, format: str) -> int:
+    """In bytes."""
+    if format == "jsonl" or name.lower().endswith((".mbox", ".zip")):
+        return limits.LARGEST_COLLECTION
+    return _LARGEST.get(format, limits.LARGEST_NOTE)
 
 
 def reader_of(format: str) -> Reader:

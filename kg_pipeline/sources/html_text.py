@@ -18,6 +18,7 @@ _BLOCK = re.compile(
     r"p|div|section|article|main|header|footer|aside|blockquote|figure|figcaption|address|details|summary|form"
     r"|fieldset|center|hr|dl|dt|dd|li|caption|table|tr|td|th"
 )
+_LAID_OUT = "td :is(table,h1,h2),:is(th,caption) table"
 _DEEPEST = 120
 _INDENT = "\0"
 """Stands for indentation while other white space is collapsed. The parser lets no such character through."""
@@ -27,8 +28,11 @@ def main_text(page: LexborHTMLParser) -> str:
     """The page's own text. This takes the rest out of `page`."""
     if (body := page.body) is None:
         return ""
-    hidden = ",".join([_NO_TEXT, _HIDDEN, _FURNITURE, *_hidden_by_stylesheet(page)])
+    hidden = ",".join([_NO_TEXT, _HIDDEN, _FURNITURE])
     styled = [node for node in body.css("[style]") if _INVISIBLE.search(node.attributes.get("style") or "")]
+    # Not as selectors, each of which would be tried on every element.
+    if names := set(_hidden_by_stylesheet(page)):
+        styled += [node for node in body.css("[class],[id]") if not names.isdisjoint(_selectors_of(node))]
     _remove([*body.css(hidden), *styled])
     # Inside an article, a header holds its title and its byline.
     kept = {node.mem_id for node in body.css(":is(article,main,[role=main],section) :is(header,footer)")}
@@ -65,6 +69,11 @@ def _hidden_by_stylesheet(page: LexborHTMLParser) -> Iterator[str]:
     return (name for name, is_hidden in verdicts.items() if is_hidden)
 
 
+def _selectors_of(node: LexborNode) -> list[str]:
+    given = node.attributes
+    return [f"#{given.get('id') or ''}", *(f".{name}" for name in (given.get("class") or "").split())]
+
+
 def _remove(nodes: list[LexborNode]) -> None:
     # Only unlinked, since a later node of the list may be inside an earlier one.
     for node in {node.mem_id: node for node in nodes if node.tag != "body"}.values():
@@ -91,7 +100,7 @@ def _rendered(node: LexborNode, depth: int) -> str:
         case "pre":
             return f"\n\n```\n{node.text().strip().replace(' ', _INDENT)}\n```\n\n"
         # Old pages and mail lay themselves out with tables.
-        case "table" if node.attributes.get("role") != "presentation" and not node.css_first("td :is(table,h1,h2)"):
+        case "table" if node.attributes.get("role") != "presentation" and not node.css_first(_LAID_OUT):
             return f"\n\n{_table(node, depth)}\n\n"
         case "input" if node.attributes.get("type") == "checkbox" and node.parent and node.parent.tag == "li":
             return "[x] " if "checked" in node.attributes else "[ ] "

@@ -14,7 +14,7 @@ from kg_pipeline.sources.markup import readable
 # Stepped over and not parsed: Cursor writes `globs: *.ts`, which is not YAML.
 _FRONT_MATTER = re.compile(r"---[ \t]*\n[\w-]+:.*?^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"^[ \t]*<!--(?:(?!<!--).)*?-->", re.DOTALL | re.MULTILINE)
-_IMPORT = re.compile(r"\s*(?:[-*+] +)?@(?:import\s+\S+|\S*[./]\S*\w|[A-Z]+)\s*")
+_IMPORT = re.compile(r"\s*(?:[-*+] +)?@(?:import\s+\S+|[^\s./]*[./]\S*\w|[A-Z]+)\s*")
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:

@@ -3,19 +3,21 @@
 import json
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.errors import did_you_mean
 from kg_pipeline.model.ids import digest_bytes
 from kg_pipeline.model.supplied import Annotations, SuppliedDecision, SuppliedDocument
 from kg_pipeline.sources import properties
-from kg_pipeline.sources.decoding import decode
+from kg_pipeline.sources.decoding import decode, each_line
 from kg_pipeline.sources.formats import Lines, Source
-from kg_pipeline.sources.turn_lines import holds_turns, read_turns
+from kg_pipeline.sources.turn_lines import holds_turns, overlong, read_turns
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
@@ -42,8 +44,11 @@ def read_lines(
     """Each good line's place and document. A bad line is added to `failed`, and stops nothing."""
     lines = lines or Lines()
     # Not splitlines(): JSON strings may hold U+2028 and its like unescaped.
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(each_line(text), 1):
         if not line.strip():
+            continue
+        if reason := overlong(line):
+            failed.append(Notice(f"{name}:{number}", reason))
             continue
         if (hashed := digest_bytes(line.encode(errors="surrogatepass"))) in lines.known and hashed not in lines.passed:
             lines.passed[hashed] = lines.known[hashed]
@@ -53,17 +58,22 @@ def read_lines(
             supplied = SuppliedDocument.model_validate_json(line.lstrip("\ufeff"))
         except ValidationError as error:
             failed.append(Notice(place, _explain(error.errors()[0])))
-        else:
-            document = _document(name, place, supplied, warnings)
-            if len(warnings) == warned:
-                lines.parsed[hashed] = document
-            yield place, document
+            continue
+        if len(supplied.id) > limits.LONGEST_ID:
+            failed.append(
+                Notice(place, f"{limits.too_long('its id', len(supplied.id), limits.LONGEST_ID)} Shorten it.")
+            )
+            continue
+        document = _document(name, place, supplied, warnings)
+        if len(warnings) == warned:
+            lines.parsed[hashed] = document
+        yield place, document
 
 
 def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Notice]) -> Document:
     extra = line.model_extra or {}
     for key in extra:
-        if meant := get_close_matches(key.casefold(), SuppliedDocument.model_fields, n=1, cutoff=0.8):
+        if meant := _fields_like(key[:100].casefold()):
             warnings.append(Notice(place, f'the key "{key}" is kept only as metadata. Did you mean "{meant[0]}"?'))
     metadata = extra | line.metadata
     written = line.published_at or properties.declared_text(metadata, "date")
@@ -88,11 +98,18 @@ def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Noti
     )
 
 
+@lru_cache(maxsize=1024)
+def _fields_like(key: str) -> list[str]:
+    return get_close_matches(key, SuppliedDocument.model_fields, n=1, cutoff=0.8)
+
+
 def _explain(problem: Any) -> str:
     shape = 'Each line is one object, such as {"id": "a", "text": "…"}.'
     path = [part for part in problem["loc"] if not str(part).startswith("constrained-")]
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
     match problem["type"]:
+        case "json_invalid" if "recursion limit" in problem["ctx"]["error"]:
+            return f"{limits.too_deep('this line')} Flatten it."
         case "json_invalid":
             return f"this is not valid JSON ({problem['ctx']['error'].replace('line 1 ', '')}). {shape}"
         case "model_type" if not field:

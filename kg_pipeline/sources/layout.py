@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from kg_pipeline.model.limits import LONGEST_TITLE
 from kg_pipeline.sources.markup import plain_spaces
 
 Kind = Literal["blank", "heading", "code", "item", "row", "label", "text"]
@@ -65,9 +66,9 @@ def _classify(start: int, raw: str) -> Line:
     if not raw.strip(" \t\r>") or _RULE.fullmatch(raw):
         return Line(start, raw, "blank")
     if heading := _HASHES.match(raw):
-        return Line(start, raw, "heading", len(heading[1]), heading[2].rstrip().rstrip("#").rstrip())
+        return Line(start, raw, "heading", len(heading[1]), heading[2][:LONGEST_TITLE].rstrip().rstrip("#").rstrip())
     if topic := _BOT_TOPIC.match(raw):
-        return Line(start, raw, "heading", 6, (topic[1] or topic[2]).strip())
+        return Line(start, raw, "heading", 6, (topic[1] or topic[2])[:LONGEST_TITLE].strip())
     if BULLET.match(raw):
         return Line(start, raw, "item")
     if raw.lstrip().startswith("|"):

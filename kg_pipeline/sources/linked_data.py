@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from kg_pipeline.model.limits import MOST_PAGE_ENTITIES, MOST_PAGE_RELATIONS
 from kg_pipeline.model.supplied import StatedFacts
 from kg_pipeline.sources.stated import mention, relate
 
 Node = dict[str, Any]
-MOST_ENTITIES = 500
 
 _PAGE = re.compile(r"\w*(?:Article|Posting|Page)|Report|Recipe|HowTo")
 _TYPES = {
@@ -71,13 +71,13 @@ class LinkedData:
         facts = StatedFacts(method="json-ld", model="schema.org")
         pages = {id(page) for page in self._pages}
         for node in self._nodes:
-            if len(facts.mentions) >= MOST_ENTITIES:
+            if len(facts.mentions) >= MOST_PAGE_ENTITIES or len(facts.relations) >= MOST_PAGE_RELATIONS:
                 break
             subject = None if id(node) in pages else self._entity(facts, text, node, None)
             if subject is None and id(node) not in pages:
                 continue
             for key, (relation, usual) in (_FORWARD | _BACKWARD).items():
-                for value in _listed(node.get(key))[:MOST_ENTITIES]:
+                for value in _listed(node.get(key))[:MOST_PAGE_ENTITIES]:
                     if (other := self._entity(facts, text, value, usual)) is not None:
                         src, tgt = (subject, other) if key in _FORWARD else (other, subject)
                         relate(facts, src, relation, tgt)

@@ -10,7 +10,9 @@ from email import errors, message_from_bytes, policy
 from email.message import Message
 from email.utils import parseaddr
 from pathlib import PurePosixPath
+from typing import Any
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.ids import digest
 from kg_pipeline.sources import properties
@@ -25,17 +27,41 @@ _CUT_SHORT = errors.CloseBoundaryNotFoundDefect, errors.StartBoundaryNotFoundDef
 _SURNAME_FIRST = re.compile(r"([\w'’-]+), (?!(?:Inc|Ltd|LLC|Jr|Sr|PhD|MD)\b)([\w'’-]+(?: \w\.?)?)")
 
 
+class _Part(Message):
+    """Stops the parser at a limit. It tests each line against every enclosing part's boundary."""
+
+    _depth = 0
+
+    def attach(self, payload: Any) -> None:
+        if self._depth >= limits.DEEPEST:
+            raise UnreadableError(f"{limits.too_deep('this mail')} Save its innermost part as a mail of its own.")
+        payload._depth = self._depth + 1
+        super().attach(payload)
+
+    def set_raw(self, name: str, value: Any) -> None:
+        if len(value) > limits.LONGEST_MAIL_HEADER:
+            cause = limits.too_long(f"this mail's {name[:40]} header", len(value), limits.LONGEST_MAIL_HEADER)
+            raise UnreadableError(f"{cause} Shorten it, or delete the mail.")
+        super().set_raw(name, value)
+
+
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     content = source.content
     # An editor that saves a mail as Unicode leaves its declared charset as it was.
     is_resaved = content.startswith(codecs.BOM_UTF8) or b"\0" in content[:200]
-    content = decode(content).encode() if is_resaved else content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if not content.strip():
+    content = decode(content).encode() if is_resaved else content
+    # Otherwise message by message, which spares a copy of a large mailbox.
+    content = content if b"\n" in content[:10_000] else _with_newlines(content)
+    if not content or content.isspace():
         return
     if source.name.lower().endswith(".mbox"):
         yield from _read_mailbox(source, content, is_resaved)
-    elif document := _document(source, source.name, content, is_resaved):
+    elif document := _document(source, source.name, _with_newlines(content), is_resaved):
         yield source.name, replace(document, id=source.name)
+
+
+def _with_newlines(content: bytes) -> bytes:
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _read_mailbox(source: Source, content: bytes, is_resaved: bool) -> Iterator[tuple[str, Document]]:
@@ -46,10 +72,15 @@ def _read_mailbox(source: Source, content: bytes, is_resaved: bool) -> Iterator[
         source.failed.append(Notice(f"{source.name}:1", 'the first message lacks its "From " line. Export it again.'))
     texts: dict[str, str] = {}
     line, counted = 1, 0
-    for separator, end in zip(separators, [*(one.start() for one in separators[1:]), None], strict=True):
+    for separator, end in zip(separators, [*(one.start() for one in separators[1:]), len(content)], strict=True):
         line, counted = line + content.count(b"\n", counted, separator.start()), separator.start()
         place = f"{source.name}:{line}"
-        raw = re.sub(rb"(?m)^>(>*From )", rb"\1", content[separator.end() : end])
+        if (size := end - separator.end()) > limits.LARGEST_MAIL:
+            cause = limits.too_large("this mail", size, limits.LARGEST_MAIL)
+            source.failed.append(Notice(place, f"{cause} Delete it or its attachments, and export the mailbox again."))
+            continue
+        raw = _with_newlines(content[separator.end() : end])
+        raw = re.sub(rb"(?m)^>(>*From )", rb"\1", raw) if b">From " in raw else raw
         try:
             document = _document(source, place, raw, is_resaved)
         except UnreadableError as error:
@@ -66,7 +97,7 @@ def _read_mailbox(source: Source, content: bytes, is_resaved: bool) -> Iterator[
 def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Document | None:
     first = _FIRST_HEADER.search(raw, 0, 20_000)
     try:
-        message = message_from_bytes(raw[first.start() if first else 0 :])
+        message = message_from_bytes(raw[first.start() if first else 0 :], _Part)
         headers = {name.lower(): _header(value) for name, value in reversed(list(message.raw_items()))}
         if not headers.keys() & {"from", "date", "subject"}:
             raise UnreadableError("this is no mail: it has no From, Date or Subject header. Save it again as .eml.")

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 
+from kg_pipeline.model import limits
 from kg_pipeline.sources import properties
+from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.html_depth import line_too_deep
 from kg_pipeline.sources.turns import Said
 
 _FORWARD = re.compile(
-    r"(?i)\s*(?:-+ ?(?:forwarded (?:message|by .*)|weitergeleitete nachricht|message transféré|mensaje reenviado) ?-+"
-    r"|begin forwarded message:)\s*"
+    r"(?i)\s*(?:-+ ?(?:forwarded (?:message|by .{0,200})|weitergeleitete nachricht|message transféré"
+    r"|mensaje reenviado) ?-+|begin forwarded message:)\s*"
 )
 _ORIGINAL = re.compile(
     r"(?i)\s*-+ ?(?:original message|ursprüngliche nachricht|message d'origine|mensaje original) ?-+\s*"
@@ -69,6 +72,8 @@ def text_of_html(markup: str) -> str:
     """As its plain-text twin would be, with > before what is quoted."""
     from selectolax.lexbor import LexborHTMLParser
 
+    if line_too_deep(markup):
+        raise UnreadableError(f"{limits.too_deep('its HTML', limits.DEEPEST_HTML)} Save the mail as plain text.")
     tree = LexborHTMLParser(markup if "<pre" in markup.lower() else " ".join(markup.split()))
     tree.strip_tags(["head", "style", "script"])
     # Control characters stand for a block's edges and a quote's, until the text is in lines.
@@ -126,7 +131,7 @@ def _drop_attribution(kept: list[str]) -> None:
     while kept and not kept[-1]:
         kept.pop()
     for count in (1, 2, 3):
-        if _ATTRIBUTION.fullmatch(" ".join(kept[-count:])[:400]):
+        if _ATTRIBUTION.fullmatch(" ".join(line[:400] for line in kept[-count:])[:400]):
             del kept[-count:]
             return
     if kept and _WROTE.fullmatch(kept[-1]):

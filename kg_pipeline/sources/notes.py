@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.sources import properties
@@ -27,12 +28,19 @@ _HEAD = properties.HEAD
 class _TextLoader(yaml.BaseLoader):
     """Every scalar stays text, so that `no` is no boolean and an impossible date no crash."""
 
+    _depth = 0
+
     def compose_node(self, parent: Any, index: Any) -> Any:
+        mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
         # Aliases let a few lines expand to gigabytes.
         if self.check_event(yaml.AliasEvent):
-            mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
-            raise yaml.MarkedYAMLError(problem="a value starts with *", problem_mark=mark)
-        return super().compose_node(parent, index)
+            raise yaml.MarkedYAMLError(problem="a value starts with *, and aliases are not read", problem_mark=mark)
+        if self._depth >= limits.DEEPEST and not self.check_event(yaml.ScalarEvent):
+            raise UnreadableError(f"{limits.too_deep('the front matter')} Flatten it.", mark.line)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
 
     def construct_scalar(self, node: Any) -> str:
         # JSON writers escape an emoji as two halves, which YAML leaves apart.
@@ -88,12 +96,17 @@ def _front_matter(text: str) -> tuple[dict[str, Any], int]:
     if not block or not _FIRST_KEY.match(block[1]):
         return {}, 0
     first_line = text.count("\n", 0, block.start(1)) + 1
+    if len(block[1]) > limits.LONGEST_FRONT_MATTER:
+        cause = limits.too_long("the front matter", len(block[1]), limits.LONGEST_FRONT_MATTER)
+        raise UnreadableError(f"{cause} Move its data to another file.", first_line)
     try:
         # `tags: #plan` would be a YAML comment, which is never what its author meant.
         front = yaml.load(re.sub(r"(?im)^(tags?:[ \t]+)(#\w[^'\n]*)$", r"\1'\2'", block[1].expandtabs(2)), _TextLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except UnreadableError as error:
+        raise UnreadableError(str(error), first_line + (error.line or 0)) from None
+    except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        cause = getattr(error, "problem", None) or "it has a control character, or is nested too deeply"
+        cause = getattr(error, "problem", None) or "it has a control character"
         raise UnreadableError(
             f"the front matter is not valid YAML ({cause}). Put values that contain : # [ or * in quotes.",
             first_line + (mark.line if mark else 0),

@@ -11,10 +11,12 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.formats import Source
+from kg_pipeline.sources.pdf_streams import has_huge_stream
 from kg_pipeline.sources.printed import PrintedLine, reflow
 
 # PDFium is not thread-safe, even across documents. So everything is closed under this lock, and not by the collector.
@@ -33,6 +35,9 @@ _STAMP = 30
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
+    if has_huge_stream(source.content):
+        cause = f"a part of this PDF unpacks to more than the limit of {limits.LARGEST_PDF_STREAM // limits.MB} MB."
+        raise UnreadableError(f"{cause} Print it to a new PDF, or list it in .kgignore.")
     pages, scanned, declared = _load(source.content)
     if scanned and all(n in scanned or not lines for n, lines in enumerate(pages, 1)):
         raise UnreadableError(f"this PDF has no text layer, as is usual for a scan. {_OCR}")
@@ -61,11 +66,14 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
 
 def _load(content: bytes) -> tuple[list[list[PrintedLine]], list[int], dict[str, str]]:
     """Each page's lines, the numbers of the pages that are only pictures, and the metadata."""
-    pages, scanned = [], []
+    pages, scanned, letters = [], [], 0
     try:
         with _PDFIUM, closing(pypdfium2.PdfDocument(content)) as pdf:
             for index in range(len(pdf)):
                 with closing(pdf[index]) as page, closing(page.get_textpage()) as layer:
+                    if (letters := letters + layer.count_chars()) > limits.LONGEST_TEXT:
+                        cause = limits.too_long(f"its text up to page {index + 1}", letters, limits.LONGEST_TEXT)
+                        raise UnreadableError(f"{cause} Split it into smaller documents.")
                     pages.append(lines := list(_lines(layer)))
                     if sum(len(line.text) for line in lines) < _STAMP and _is_picture(page, bool(lines)):
                         scanned.append(index + 1)

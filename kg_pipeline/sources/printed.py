@@ -43,8 +43,10 @@ def reflow(pages: list[Page]) -> tuple[str, list[int]]:
     for number, page in enumerate(pages, 1):
         steps = [step for above, below in pairwise(page) if (step := above.bottom - below.bottom) > below.size / 2]
         pitch = median_low(steps or [0])
+        # For each place at which lines start, the one that reaches furthest.
+        widest = [*{round(line.left): line for line in sorted(page, key=lambda line: line.right)}.values()]
         for index, line in enumerate(page):
-            gap = "" if before is None else _gap(before, line, page if index else None, pitch)
+            gap = "" if before is None else _gap(before, line, widest if index else None, pitch)
             if before and gap == " " and re.search(r"\w-$", before.text):
                 gap = ""
                 if _is_one_word(before.text, line.text, words):
@@ -94,13 +96,13 @@ def _edges(page: Page) -> set[PrintedLine]:
     return edges
 
 
-def _gap(above: PrintedLine, line: PrintedLine, page: Page | None, pitch: float) -> str:
-    """What goes between two lines. `page` is None if they are on different pages."""
+def _gap(above: PrintedLine, line: PrintedLine, widest: Page | None, pitch: float) -> str:
+    """What goes between two lines. `widest` is None if they are on different pages."""
     if abs(above.size - line.size) > 0.13 * max(above.size, line.size):
         return "\n\n"
     is_unfinished = not above.text.endswith(_ENDS)
     runs_on = is_unfinished and line.text[0].islower() and not BULLET.match(line.text)
-    if page is None or (step := above.bottom - line.bottom) < -line.size:
+    if widest is None or (step := above.bottom - line.bottom) < -line.size:
         is_cut = is_unfinished and len(above.text) > 60 and not BULLET.match(line.text) and not _FIELD.match(line.text)
         return " " if runs_on or is_cut else "\n\n"
     if step > max(min(1.25 * pitch, 2.3 * line.size), 1.4 * line.size):
@@ -110,7 +112,7 @@ def _gap(above: PrintedLine, line: PrintedLine, page: Page | None, pitch: float)
     if runs_on:
         return " "
     # A line was ended on purpose if the next word would have fitted on it.
-    margin = max(one.right for one in page if abs(one.left - above.left) <= 3 * abs(above.size))
+    margin = max(one.right for one in (above, *widest) if abs(one.left - above.left) <= 3 * abs(above.size))
     word = (line.right - line.left) * min(len(line.text.split()[0]) + 3, 20) / len(line.text)
     if above.right + word < margin or above.right - above.left < 12 * above.size:
         return "\n" if is_unfinished or above.text.endswith(":") else "\n\n"

@@ -1,15 +1,18 @@
 """Every document that an inventory's files hold."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.ids import digest_bytes
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.folders import Inventory
-from kg_pipeline.sources.formats import Lines, Source, reader_of
+from kg_pipeline.sources.formats import Lines, Source, largest_file, reader_of
+from kg_pipeline.sources.opening import VANISHED, TooLargeError, read_whole
 from kg_pipeline.sources.slack_layout import is_list
 
 
@@ -64,16 +67,25 @@ def _read_file(
     path, format = inventory.files[name], inventory.formats[name]
     failed: list[Notice] = []
     try:
-        content = path.read_bytes()
+        content = read_whole(path, largest_file(name, format))
         reading.digests[name] = digest_bytes(content)
         skipped = len(reading.skipped)
         source = Source(name, format, path, content, failed, reading.warnings, reading.skipped, shared, lines)
-        documents = list(reader_of(format)(source)) if content or format == "slack" else []
+        documents = list(_within_limits(reader_of(format)(source), failed)) if content or format == "slack" else []
         # Slack's lists hold no documents, and nor does a day on which people only joined.
         has_content = documents or failed or (lines and lines.passed) or len(reading.skipped) > skipped
         if not has_content and format != "slack":
             reading.skipped.append(Notice(name, "empty"))
         yield from documents
+    except FileNotFoundError:
+        failed.append(Notice(name, VANISHED))
+    except TooLargeError as error:
+        if format == "roster" and (reason := _why_no_roster(path)):
+            reading.skipped.append(Notice(name, reason))
+        else:
+            failed.append(Notice(name, f"{error} Split it, or list it in .kgignore."))
+    except MemoryError:
+        failed.append(Notice(name, "there is not enough memory to read it. Split it, or list it in .kgignore."))
     except OSError as error:
         failed.append(Notice(name, f"{error.strerror}. Make the file readable, or list it in .kgignore."))
     except UnreadableError as error:
@@ -85,3 +97,23 @@ def _read_file(
     if failed:
         reading.failed += failed
         reading.broken.add(name)
+
+
+def _within_limits(documents: Iterable[tuple[str, Document]], failed: list[Notice]) -> Iterator[tuple[str, Document]]:
+    for place, document in documents:
+        if len(document.text) > limits.LONGEST_TEXT:
+            cause = limits.too_long("its text", len(document.text), limits.LONGEST_TEXT)
+            failed.append(Notice(place, f"{cause} Split it into smaller documents."))
+        elif len(document.title) > limits.LONGEST_TITLE:
+            yield place, replace(document, title=document.title[: limits.LONGEST_TITLE])
+        else:
+            yield place, document
+
+
+def _why_no_roster(path: Path) -> str | None:
+    """A huge table is most often plain data, which is skipped at any size."""
+    from kg_pipeline.sources.rosters import NO_ROSTER, starts_as_roster
+
+    with suppress(OSError), path.open("rb") as file:
+        return None if starts_as_roster(file.read(100_000)) else NO_ROSTER
+    return None

@@ -11,11 +11,12 @@ from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.supplied import StatedFacts, StatedMention, StatedRelation
 from kg_pipeline.sources.decoding import decode
-from kg_pipeline.sources.delimited import Row, table_in
+from kg_pipeline.sources.delimited import Row, header_in, table_in
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.roster_columns import Columns, columns_of, identifier, relation_of
 from kg_pipeline.sources.stated import annotations
 
+NO_ROSTER = 'no roster, as it has no name column. Call one "name", or two "first name" and "last name".'
 _NOTHING = re.compile(r"(?i)[-–—?]+|#?n/a|null")
 _NOBODY = re.compile(r"(?i)none|tb[acd]|vacant|unknown|yes|no|true|false")
 _HONORIFIC = re.compile(r"(?i)(?:mr|mrs|ms|mx|miss|dr|prof)\.?")
@@ -39,10 +40,9 @@ class _Entity(NamedTuple):
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     if not (text := unicodedata.normalize("NFC", decode(source.content))).strip():
         return
-    table = table_in(text, lambda cells: columns_of(cells) is not None)
+    table = table_in(text, _is_header)
     if not table or not (columns := columns_of(table[0].cells)):
-        reason = 'no roster, as it has no name column. Call one "name", or two "first name" and "last name".'
-        source.skipped.append(Notice(source.name, reason))
+        source.skipped.append(Notice(source.name, NO_ROSTER))
         return
     if {"id", "name", "type", "aliases", "mentions"} <= set(table[0].cells):
         source.skipped.append(Notice(source.name, "a copy of an exported table"))
@@ -72,6 +72,16 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
             annotations=annotations(facts),
         )
         yield f"{source.name}:{entity.line}", document
+
+
+def starts_as_roster(head: bytes) -> bool:
+    # Headers that are known are ASCII, in any encoding, and the head may end within a letter.
+    text = "\n".join(head.replace(b"\0", b"").decode("ascii", errors="ignore").splitlines())
+    return header_in(text, _is_header) is not None
+
+
+def _is_header(cells: list[str]) -> bool:
+    return columns_of(cells) is not None
 
 
 def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_Entity]:
@@ -108,6 +118,7 @@ def _united(source: Source, rows: list[_Entity]) -> dict[str, _Entity]:
     for row in rows:
         ids[row.name.casefold()].update(row.values.get("id", []))
     entities: dict[str, _Entity] = {}
+    seen: set[tuple[int, str, str]] = set()
     for row in rows:
         place, given = f"{source.name}:{row.line}", row.values.get("id", [""])[0]
         if given and (owner := owners.setdefault(given, row)).name.casefold() != row.name.casefold():
@@ -117,7 +128,9 @@ def _united(source: Source, rows: list[_Entity]) -> dict[str, _Entity]:
         key = f"{row.name} ({given})" if len(ids[row.name.casefold()]) > 1 else row.name
         first = entities.setdefault(key.casefold(), row)
         for column, [value] in row.values.items():
-            if value not in (known := first.values.setdefault(column, [])):
+            known = first.values.setdefault(column, [])
+            if value not in known[:1] and (first.line, column, value) not in seen:
+                seen.add((first.line, column, value))
                 known.append(value)
                 if len(known) == 2:
                     reason = f"{row.name} is also on line {first.line}, with another {column}, and gets both. "

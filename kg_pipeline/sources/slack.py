@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import Source
@@ -14,8 +15,6 @@ from kg_pipeline.sources.slack_layout import export_of, is_list, slack_files
 from kg_pipeline.sources.slack_messages import Directory, Entry, turns_of, wrong_shape
 from kg_pipeline.sources.turns import day_named, transcript
 
-LARGEST_ARCHIVE, LARGEST_MEMBER = 1024 * 2**20, 64 * 2**20
-"""Bytes once unpacked."""
 _ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError
 
 
@@ -34,8 +33,9 @@ def _read_archive(source: Source) -> Iterator[tuple[str, Document]]:
         raise UnreadableError("this zip is damaged or cut short. Download it again, or list it in .kgignore.") from None
     members = {_member_name(member): member for member in archive.infolist()}
     names = slack_files(members)
-    if sum(members[name].file_size for name in names) > LARGEST_ARCHIVE:
-        raise UnreadableError(f"this unpacks to over {LARGEST_ARCHIVE >> 20} MB. Unpack it yourself if you trust it.")
+    if (size := sum(members[name].file_size for name in names)) > limits.LARGEST_ARCHIVE:
+        cause = limits.too_large("unpacked, this", size, limits.LARGEST_ARCHIVE)
+        raise UnreadableError(f"{cause} Unpack it yourself if you trust it.")
     directories = {export: Directory() for export in map(export_of, names)}
     for name in names:
         export = export_of(name)
@@ -59,8 +59,9 @@ def _member_name(member: zipfile.ZipInfo) -> str:
 
 
 def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    if member.file_size > LARGEST_MEMBER:
-        raise UnreadableError(f"this unpacks to over {LARGEST_MEMBER >> 20} MB. Unpack the zip if you trust it.")
+    if member.file_size > limits.LARGEST_MEMBER:
+        cause = limits.too_large("unpacked, this", member.file_size, limits.LARGEST_MEMBER)
+        raise UnreadableError(f"{cause} Unpack the zip if you trust it.")
     # Other methods cannot be stopped at the size that the index declares.
     if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise UnreadableError("this is encrypted, or compressed in an unusual way. Unpack the zip.")
@@ -108,8 +109,10 @@ def _read_list(name: str, content: bytes, directory: Directory) -> None:
 def _entries(content: bytes) -> list[Entry]:
     try:
         entries = json.loads(decode(content))
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "too large or too deep")
+    except RecursionError:
+        raise UnreadableError(f"{limits.too_deep('this')} Export it again, or list it in .kgignore.") from None
+    except ValueError as error:
+        cause = getattr(error, "msg", "a number is too long")
         raise UnreadableError(
             f"this is not valid JSON ({cause}). Export it again.", getattr(error, "lineno", None)
         ) from None

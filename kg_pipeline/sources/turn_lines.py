@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.sources import properties
-from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.decoding import UnreadableError, each_line
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.turns import Said, clock, day_named, storable, transcript
 
@@ -21,7 +23,7 @@ _TIME_OF_DAY = re.compile(r"(?i)\s([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s?([
 
 def holds_turns(text: str) -> bool:
     """The first line that has an `id` or a `speaker` decides."""
-    for line in text.split("\n", 20)[:20]:
+    for line in islice(each_line(text), 20):
         try:
             keys = _entry(line).keys()
         except UnreadableError:
@@ -76,11 +78,22 @@ def check_turn(line: str) -> str | None:
     return warnings[0].reason if warnings else None
 
 
+def overlong(line: str) -> str | None:
+    """Why a line of JSON is not even parsed."""
+    if len(line) <= limits.LONGEST_JSON_LINE:
+        return None
+    return f"{limits.too_long('this line', len(line), limits.LONGEST_JSON_LINE)} Split it into several."
+
+
 def _entry(line: str) -> dict[str, Any]:
+    if reason := overlong(line):
+        raise UnreadableError(reason)
     try:
         entry = json.loads(line.lstrip("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        raise UnreadableError(f"this is not valid JSON ({getattr(error, 'msg', 'too large or too deep')}).") from None
+    except RecursionError:
+        raise UnreadableError(limits.too_deep("this line")) from None
+    except ValueError as error:
+        raise UnreadableError(f"this is not valid JSON ({getattr(error, 'msg', 'a number is too long')}).") from None
     if not isinstance(entry, dict):
         raise UnreadableError("this is not a JSON object.")
     return {key.strip().casefold(): value for key, value in entry.items()}

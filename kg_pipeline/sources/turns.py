@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Turn
 from kg_pipeline.sources.layout import lines_of
@@ -64,6 +65,7 @@ def day_named(name: str) -> str | None:
 def _name(written: str) -> str | None:
     """People choose their own names, so a name can be an attempt at a second speaker or a heading too."""
     name = " ".join(re.sub(r"[:>]|[#!](?=(?i:topic))", " ", storable(written)).split()).lstrip("#`~ ")
+    name = name[: limits.LONGEST_SPEAKER].rstrip()
     return f"({name})" if name.casefold() == "topic" else name or None
 
 

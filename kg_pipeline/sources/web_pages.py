@@ -9,11 +9,13 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.supplied import StatedFacts
 from kg_pipeline.sources import properties
-from kg_pipeline.sources.decoding import decode
+from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import Source
+from kg_pipeline.sources.html_depth import line_too_deep
 from kg_pipeline.sources.html_text import main_text
 from kg_pipeline.sources.linked_data import LinkedData, is_name
 from kg_pipeline.sources.stated import annotations, mention, relate
@@ -32,6 +34,9 @@ Meta = dict[str, list[str]]
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     # XHTML's <script/> would otherwise swallow the page.
     markup = _SELF_CLOSED.sub(r"<\1\2></\1>", _decoded(source.content))
+    if line := line_too_deep(markup):
+        cause = limits.too_deep("this page", limits.DEEPEST_HTML)
+        raise UnreadableError(f"{cause} Close its tags, or save it again from a browser.", line)
     page = LexborHTMLParser(markup)
     meta, data = _meta(page), LinkedData(list(_json_ld(page, source)))
     tab = page.css_first("title:not(svg title)")
@@ -116,6 +121,6 @@ def _open_graph(meta: Meta, text: str) -> StatedFacts:
         ("AUTHORED_BY", "person", meta.get("article:author", []) + meta.get("book:author", [])),
         ("ABOUT", "person", [profile]),
     ):
-        for name in filter(is_name, names):
+        for name in filter(is_name, names[: limits.MOST_PAGE_ENTITIES]):
             relate(facts, None, relation, mention(facts, text, name, kind))
     return facts

@@ -10,14 +10,12 @@ from xml.etree import ElementTree
 import mammoth
 from selectolax.lexbor import LexborHTMLParser
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.html_text import markdown
-
-LARGEST = 50_000_000
-"""Bytes of unpacked XML. Parsing takes some thirty times as much memory."""
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _SAVE_AGAIN = "Open it in Word or LibreOffice, and save it as .docx."
@@ -42,6 +40,8 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
         html, declared = _as_html(parts), _core_properties(parts)
     except UnreadableError:
         raise
+    except RecursionError:
+        raise UnreadableError(f"{limits.too_deep('this document')} {_SAVE_AGAIN}") from None
     except Exception:  # A damaged package raises whatever zip, zlib, XML or the converter stumbles on.
         raise UnreadableError(f"this is damaged, cut short or no Word document. {_SAVE_AGAIN}") from None
     page = LexborHTMLParser(html)
@@ -72,8 +72,9 @@ def _parts(content: bytes) -> dict[str, bytes]:
     """The package's XML. Pictures and embedded files are never unpacked."""
     with zipfile.ZipFile(io.BytesIO(content)) as package:
         members = [one for one in package.infolist() if one.filename.endswith((".xml", ".rels"))]
-        if sum(one.file_size for one in members) > LARGEST:
-            raise UnreadableError(f"this unpacks to more than {LARGEST // 10**6} MB. Split it into smaller documents.")
+        if (size := sum(one.file_size for one in members)) > limits.LARGEST_WORD_XML:
+            cause = limits.too_large("unpacked, its XML", size, limits.LARGEST_WORD_XML)
+            raise UnreadableError(f"{cause} Split it into smaller documents.")
         # With a size, so that a member which understates its own is not unpacked whole.
         return {one.filename: package.open(one).read(one.file_size + 1) for one in members}
 

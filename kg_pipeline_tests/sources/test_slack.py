@@ -2,7 +2,7 @@ import io
 import json
 import zipfile
 
-from kg_pipeline.sources import slack
+from kg_pipeline.model import limits
 
 DAY = "general/2026-05-12.json"
 
@@ -61,7 +61,7 @@ def test_a_zip_reads_as_its_folder_and_any_other_is_skipped(read_files):
 
 
 def test_a_zip_that_is_cut_short_or_too_large_fails(read_files, monkeypatch):
-    monkeypatch.setattr(slack, "LARGEST_ARCHIVE", 100)
+    monkeypatch.setattr(limits, "LARGEST_ARCHIVE", 100)
     cut, large = read_files({"a.zip": zipped(EXPORT)[:-40], "b.zip": zipped(EXPORT)}).failed
     assert "damaged" in cut.reason and "Unpack" in large.reason
 

@@ -1,5 +1,6 @@
 import pytest
 
+from kg_pipeline.model import limits
 from kg_pipeline.sources import word
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline_tests.sources.files import docx_of, paragraph, read_with, run
@@ -52,12 +53,12 @@ def test_the_properties_give_a_title_and_a_date():
         (b"{\\rtf1 Hello}", "Rich Text"),
         (docx_of(paragraph("Hello."))[:-30], "damaged"),
         (docx_of("<w:p>"), "damaged"),
-        (docx_of(paragraph("x" * 20_000)), "unpacks to more"),
+        (docx_of(paragraph("x" * 20_000)), "the limit is"),
     ],
     ids=["old", "password", "rtf", "cut", "bad xml", "huge"],
 )
 def test_what_cannot_be_read_fails_with_its_cause(content, cause, monkeypatch):
-    monkeypatch.setattr(word, "LARGEST", 10_000)
+    monkeypatch.setattr(limits, "LARGEST_WORD_XML", 10_000)
     with pytest.raises(UnreadableError, match=cause):
         read_with(word, content, "board.docx")
 

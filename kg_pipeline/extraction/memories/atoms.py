@@ -85,7 +85,7 @@ def _atoms(text: str) -> Iterator[_Atom]:
             cells = [cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip("|"))]
             atoms = []
             if after and after.kind == "row" and _RULER.fullmatch(text, after.start, after.end):
-                header, held = cells, (block.start, block.end)
+                header, held = [cell[: 2 * LONGEST] for cell in cells], (block.start, block.end)
             elif not _RULER.fullmatch(row):
                 atoms = _row(text, block, header, cells)
         else:
@@ -109,8 +109,12 @@ def _atoms(text: str) -> Iterator[_Atom]:
 
 def _joined(leads: list[_Lead]) -> str:
     """The nearest leads that leave room for the rule itself."""
-    words = " ".join(lead.words for lead in leads)
-    return words if len(words) <= _LONGEST_LEAD else _joined(leads[1:])
+    words = ""
+    for lead in reversed(leads):
+        if len(more := f"{lead.words} {words}".rstrip()) > _LONGEST_LEAD:
+            break
+        words = more
+    return words
 
 
 def _statements(text: str, block: Block) -> list[Span]:
