@@ -92,7 +92,8 @@ class _Checker:
 
     def _check(self, node: ast.expr, depth: int) -> _Checked:
         if (depth := depth + 1) > DEEPEST_CONDITION:
-            raise self._error(node, "a condition nested too deeply", " Split it into several rules.")
+            way_out = f" The limit is {DEEPEST_CONDITION} levels. Split it into several rules."
+            raise self._error(node, "a condition nested too deeply", way_out)
         match node:
             case ast.Constant():
                 return self._constant(node)

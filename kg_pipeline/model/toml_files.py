@@ -17,6 +17,7 @@ Suggest = Callable[[list[str]], str]
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{limits.DEEPEST}}}")
 _MOST_MISTAKES = 20
+_HOW_TO_WRITE = 'Write each key once, as key = "text", key = 0.85 or key = ["a", "b"].'
 
 
 class Section(BaseModel):
@@ -30,13 +31,11 @@ def parse_toml(model: type[Model], text: str, file: str, suggest: Suggest) -> Mo
     try:
         return model.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
+        place = re.search(r" \(at (?:line (\d+), column (\d+)|end of document)\)", str(error))
         line = int(place[1]) if place and place[1] else len(text.splitlines())
         cause = str(error)[: place.start() if place else None]
-        raise KgError(
-            f"{file}:{line}: this is not valid TOML ({cause}). "
-            'Write each key once, as key = "text", key = 0.85 or key = ["a", "b"].'
-        ) from None
+        way_out = _way_out(text.split("\n")[line - 1], int(place[2]) - 1) if place and place[1] else _HOW_TO_WRITE
+        raise KgError(f"{file}:{line}: this is not valid TOML ({cause}). {way_out}") from None
     except RecursionError:
         depths = accumulate((letter in "[{") - (letter in "]}") for letter in text)
         raise _too_deep(
@@ -47,6 +46,20 @@ def parse_toml(model: type[Model], text: str, file: str, suggest: Suggest) -> Mo
         lines = [f"{file}:{line_of(_path(one), text)}: {explain(one, suggest)}" for one in problems[:_MOST_MISTAKES]]
         more = [f"and {len(problems) - len(lines):,} more."] if len(problems) > len(lines) else []
         raise KgError("\n".join(lines + more)) from None
+
+
+def _way_out(line: str, at: int) -> str:
+    """What is pasted from a web page, a chat or Windows looks right, so the parser's words alone do not help."""
+    letter = line[at : at + 1]
+    if not letter.isprintable() and letter != "\t":
+        return f"Column {at + 1} has an invisible character (U+{ord(letter):04X}). Delete it, or type a plain space."
+    if letter in ("“", "”", "‘", "’", "„"):
+        return "Use straight quotes."
+    if line.lstrip().startswith("```"):
+        return "Delete the lines of Markdown's code fence."
+    if "\\" in line[max(at - 2, 0) : at]:
+        return "Write a path with /, or put text that has a backslash in 'single quotes'."
+    return _HOW_TO_WRITE
 
 
 def _too_deep(file: str, text: str, at: int) -> KgError:

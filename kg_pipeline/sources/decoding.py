@@ -33,6 +33,9 @@ def decode(content: bytes) -> str:
         text = None
     if text is None or "\0" in text:
         text = _detect(content)
+    if text and 0 < text.count("\0") < len(text) / 20 and not _is_binary(text[:8000]):
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UnreadableError("this line has a NUL character. Remove it, or list the file in .kgignore.", line)
     if text is None or "\0" in text or _is_binary(text[:8000]):
         raise UnreadableError("this is not text in any known encoding. Save it as UTF-8, or list it in .kgignore.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,6 +1,7 @@
 """JSON Lines: one document a line, unless the lines are the turns of one conversation."""
 
 import json
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import lru_cache
@@ -15,14 +16,18 @@ from kg_pipeline.model.errors import did_you_mean
 from kg_pipeline.model.ids import digest_bytes
 from kg_pipeline.model.supplied import Annotations, SuppliedDecision, SuppliedDocument
 from kg_pipeline.sources import properties
-from kg_pipeline.sources.decoding import decode, each_line
+from kg_pipeline.sources.decoding import UnreadableError, decode, each_line
 from kg_pipeline.sources.formats import Lines, Source
 from kg_pipeline.sources.turn_lines import holds_turns, overlong, read_turns
+
+_LIST = re.compile(r"\s*\[[ \t]*(?:\n\s*\{|\{.*,[ \t]*\n)")
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     whole = _whole_letters(source.content)
-    if holds_turns(text := decode(whole)):
+    if _LIST.match(text := decode(whole), 0, 100_000):
+        raise UnreadableError("this is one JSON list, not JSON Lines. Write one object a line, as `jq -c '.[]'` does.")
+    if holds_turns(text):
         return read_turns(source, text)
     text = text if whole is source.content else decode(source.content)
     return read_lines(source.name, text, source.failed, source.warnings, source.lines)
@@ -59,15 +64,26 @@ def read_lines(
         except ValidationError as error:
             failed.append(Notice(place, _explain(error.errors()[0])))
             continue
-        if len(supplied.id) > limits.LONGEST_ID:
-            failed.append(
-                Notice(place, f"{limits.too_long('its id', len(supplied.id), limits.LONGEST_ID)} Shorten it.")
-            )
+        if reason := _why_refused(supplied):
+            failed.append(Notice(place, reason))
             continue
         document = _document(name, place, supplied, warnings)
         if len(warnings) == warned:
             lines.parsed[hashed] = document
         yield place, document
+
+
+def _why_refused(line: SuppliedDocument) -> str | None:
+    if len(line.id) > limits.LONGEST_ID:
+        return f"{limits.too_long('its id', len(line.id), limits.LONGEST_ID)} Shorten it."
+    for n, decision in enumerate(line.decisions):
+        for end in (decision.src, decision.tgt):
+            if isinstance(end, str) and re.fullmatch(r"[0-9]{1,9}", end) and int(end) < len(line.mentions):
+                return (
+                    f'"{end}" in decisions[{n}] could be a name or mention {end}. '
+                    "Write the index without quotes, or give a fuller name."
+                )
+    return None
 
 
 def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Notice]) -> Document:

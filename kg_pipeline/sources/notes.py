@@ -15,7 +15,7 @@ from kg_pipeline.sources import properties
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.layout import lines_of
-from kg_pipeline.sources.markup import readable
+from kg_pipeline.sources.markup import plain_spaces, readable
 
 _FRONT_MATTER = re.compile(r"\s*?^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _FIRST_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*[\"']?\w[\w .-]*[\"']?[ \t]*:")
@@ -93,7 +93,7 @@ def _is_caption(line: str) -> bool:
 
 def _front_matter(text: str) -> tuple[dict[str, Any], int]:
     block = _FRONT_MATTER.match(text)
-    if not block or not _FIRST_KEY.match(block[1]):
+    if not block or not _FIRST_KEY.match(written := plain_spaces(block[1])):
         return {}, 0
     first_line = text.count("\n", 0, block.start(1)) + 1
     if len(block[1]) > limits.LONGEST_FRONT_MATTER:
@@ -101,7 +101,7 @@ def _front_matter(text: str) -> tuple[dict[str, Any], int]:
         raise UnreadableError(f"{cause} Move its data to another file.", first_line)
     try:
         # `tags: #plan` would be a YAML comment, which is never what its author meant.
-        front = yaml.load(re.sub(r"(?im)^(tags?:[ \t]+)(#\w[^'\n]*)$", r"\1'\2'", block[1].expandtabs(2)), _TextLoader)
+        front = yaml.load(re.sub(r"(?im)^(tags?:[ \t]+)(#\w[^'\n]*)$", r"\1'\2'", written.expandtabs(2)), _TextLoader)
     except UnreadableError as error:
         raise UnreadableError(str(error), first_line + (error.line or 0)) from None
     except yaml.YAMLError as error:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from kg_pipeline.model.dates import find_day, resolve
 from kg_pipeline.model.documents import Notice
@@ -31,7 +32,7 @@ def declared_text(properties: Mapping[str, Any], *keys: str) -> str | None:
 
 def declared_channel(properties: Mapping[str, Any]) -> str | None:
     channel = declared_text(properties, "via")
-    return channel and channel.casefold()
+    return channel and normalize("NFKC", channel).casefold().removesuffix(".")
 
 
 def declared_tags(properties: Mapping[str, Any]) -> list[str]:

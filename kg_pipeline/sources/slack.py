@@ -107,6 +107,8 @@ def _read_list(name: str, content: bytes, directory: Directory) -> None:
 
 
 def _entries(content: bytes) -> list[Entry]:
+    if not content:
+        raise UnreadableError("this file is empty, and Slack writes none that is. Export it again.")
     try:
         entries = json.loads(decode(content))
     except RecursionError:
