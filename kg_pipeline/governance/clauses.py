@@ -12,6 +12,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.limits import DEEPEST
 
 _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _CODE = re.compile(rf"""(?:{_STRING}|[^#"'])*""")
@@ -108,6 +109,8 @@ class Clause:
         for token in self._tokens():
             if token[0] in _CLOSERS:
                 opened.append(token)
+                if len(opened) > DEEPEST:
+                    raise self._at(token.start()).error(f"brackets nested more than {DEEPEST} deep", " Use fewer.")
             elif token[0] in _CLOSERS.values() and not (opened and _CLOSERS[opened.pop()[0]] == token[0]):
                 raise self._at(token.start()).error(f'a "{token[0]}" that closes nothing')
         if opened:

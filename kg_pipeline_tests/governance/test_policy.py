@@ -165,7 +165,7 @@ def test_a_mistake_in_a_long_condition_is_refused_at_its_own_line(mistake, said)
         (rule(action="reject"), 5, "one reason"),
         (rule(action='flag(f"{text}")'), 5, "missing before"),
         (rule(action='"why"'), 5, "not an action"),
-        (rule("(" * 500 + "True" + ")" * 500), 3, "syntax error"),
+        (rule("(" * 500 + "True" + ")" * 500), 3, "more than 100 deep"),
         (rule("-" * 20000 + "1 > 0"), 3, "too large"),
     ],
     ids=lambda value: str(value)[:20],
