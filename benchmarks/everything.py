@@ -33,6 +33,7 @@ QUICK = {
     "scale": "--size 1000",
     "scale --files": "--size 1000",
     "queries": "--size 1000",
+    "walks": "--size 1000",
     "serving pages": "--size 1000",
     "serving emits": "--size 1000 --emits 500",
     "exports": "10000",
@@ -70,7 +71,7 @@ def main() -> None:
             if name in (options.names or known):
                 print(f"\n## {benchmark}\n", flush=True)
                 arguments += [*(small.split() if options.quick else ()), *(peer(name) if name in PEERS else ())]
-                arguments += ["--folder", str(Path(scratch, "team"))] if name in ("queries", "serving") else []
+                arguments += ["--folder", str(Path(scratch, "team"))] if name in ("queries", "walks", "serving") else []
                 if subprocess.run([sys.executable, HERE / f"{name}.py", *arguments], check=False).returncode:
                     failed.append(benchmark)
     sys.exit(f"\nThese failed: {', '.join(failed)}." if failed else 0)

@@ -107,7 +107,7 @@ def refusal(shape: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help="a part of its name; by default, all")
-    parser.add_argument("--size", type=int, default=2000, help="sentences at 1x; 100 is quick, and 0 only refuses")
+    parser.add_argument("--size", type=int, default=1000, help="sentences at 1x; 100 is quick, and 0 only refuses")
     parser.add_argument("--measure", type=Path, nargs="+", help=argparse.SUPPRESS)
     parser.add_argument("--caps", type=int, nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
