@@ -19,8 +19,11 @@ def ending_promptly(call: Call) -> Iterator[None]:
     """For work that survives a kill: the process ends some seconds after Ctrl-C, or at once after a second one."""
 
     def end() -> None:
-        call.say_error(STOPPED)
-        os._exit(INTERRUPTED)
+        # Ctrl-C also ends a `tee` that the message would go to.
+        try:
+            call.say_error(STOPPED)
+        finally:
+            os._exit(INTERRUPTED)
 
     def heard() -> None:
         if timers:

@@ -65,6 +65,7 @@ def statement_of(emit: Row, src: Row | None = None) -> Row:
         | {
             "src_given": emit["src"],
             "tgt_given": emit["tgt"],
+            "approver_given": emit["approved_by"],
             "polarity": emit["polarity"] or stance_of(emit["relation_type"]),
             "text": sentences or f"{emit['src']} {label_words(emit['relation_type'])} {emit['tgt']}",
             "supporting_sentences": emit["supporting_sentences"] or [],

@@ -105,6 +105,7 @@ def _resolve(decisions: list[Row], documents: Mapping[str, Row]) -> Iterator[Row
             "tgt": entity_of(decision["tgt"])["id"],
             "src_given": known["src"] and known["src"].name,
             "tgt_given": known["tgt"].name if known["tgt"] else decision["topic"],
+            "approver_given": approver,
             "provenance": decision["provenance"] or document["uri"] or document["id"],
             "approved_via": decision["approved_via"] or document["via"],
             # Rules name people in full, whatever the sentence called them.

@@ -14,7 +14,7 @@ from kg_pipeline.model.tables import Tables, conform, table
 
 _SAID = ("supporting_sentences", "src_given", "tgt_given", "relation_type", "polarity", "approved_via", "policy_ref")
 _TERMS = ("amount", "currency", "percent", "quantitative_data", "decided_at", "valid_from", "valid_until", "unreadable")
-_GIVEN = ("approved_by", "provenance", "decision_trace", "temporal_info", "confidence_score")
+_GIVEN = ("approver_given", "provenance", "decision_trace", "temporal_info", "confidence_score")
 _REVIEWS = {"accept": "accepted", "decline": "declined"}
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from threading import Lock
-from time import sleep
+from time import monotonic, sleep
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -29,6 +29,8 @@ from kg_pipeline.storage.lock import run_lock_if_free
 from kg_pipeline.storage.log import COMMIT, now
 from kg_pipeline.storage.replay import judgements
 from kg_pipeline.storage.shelf import Shelf
+
+_PUBLISHING_SECONDS = 10
 
 
 class _Group(NamedTuple):
@@ -130,9 +132,8 @@ class Emitter:
         self._mark = self.project.log.mark(self._read_up_to)
 
     def _was_declined(self, identifier: str) -> bool:
-        return any(
-            one.action == "decline" and one.decision == identifier for one in in_force(judgements(self.project.log))
-        )
+        reviews = [one.action for one in in_force(judgements(self.project.log)) if one.decision == identifier]
+        return reviews[-1:] == ["decline"]
 
     def _id(self, given: Row, request: str, uncommitted: set[str]) -> str:
         """With no key, the same words said twice are two decisions."""
@@ -157,13 +158,14 @@ class Emitter:
 
     def _trusted_parties(self) -> Parties:
         """Where the graph has been deleted, every party would pass for a stranger, of whom no rule knows anything."""
-        paths, is_last_look = self.project.paths, False
+        paths, is_last_look, deadline = self.project.paths, False, monotonic() + _PUBLISHING_SECONDS
         # The gate logs an arming the first time that it runs, a moment before the first graph is published.
         while not (parties := self._published()).snapshot.manifest.tables and self.project.log.head("armings"):
             if not any(reads_parties(rule.fields) for rule in self.project.policy.rules):
                 break
-            if is_last_look:
-                raise NoGraphError(f"The rules read the entities, but {paths.root} has no graph. Run `kg rebuild`.")
+            if is_last_look or monotonic() > deadline:
+                way_out = "Run `kg rebuild`." if is_last_look else "Try again when the run has finished."
+                raise NoGraphError(f"The rules read the entities, but {paths.root} has no graph. {way_out}")
             with run_lock_if_free(paths) as is_last_look:
                 sleep(0 if is_last_look else 0.05)
         return parties

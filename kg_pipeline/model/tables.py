@@ -30,7 +30,7 @@ _STATEMENTS: dict[str, pl.DataType] = {
     **_texts("decided_at_precision valid_from_precision valid_until_precision"),
     "confidence_score": _NUMBER,
     "unreadable": _TEXTS,
-    **_texts("restates src_given tgt_given answered"),
+    **_texts("restates src_given tgt_given approver_given answered"),
 }
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from kg_pipeline.model.addresses import origin_of
 from kg_pipeline.model.reports import Problem
 from kg_pipeline.pipeline.project import Project
-from kg_pipeline.storage.log import Log, now
+from kg_pipeline.storage.log import COMMIT, Log, now
 from kg_pipeline.storage.trust import is_trusted
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> 
     decisions = tables["decisions"]
     names = dict(entities.select("id", "name").iter_rows()) if triggers else {}
     old = _old(project, decisions, is_first=not armings) if set(triggers.values()) - armed else set()
-    read_again = _read_again(log) if triggers else set()
+    read_again = _read_again(project) if triggers and armings else set()
     messages, at = [], now()
     with log.locked():
         sent = log.read("messages", columns=["sender", "decision", "said"])
@@ -79,17 +79,22 @@ def _old(project: Project, decisions: pl.DataFrame, is_first: bool) -> set[str]:
     return set(decisions["id"]) - {row["id"] for row in new if row["document"]}
 
 
-def _read_again(log: Log) -> set[str]:
-    """The documents that earlier extractors had finished with as they are now. What a new one finds is no news."""
+def _read_again(project: Project) -> set[str]:
+    """Documents that were whole in the last graph, and are unchanged but for their extractors. Those bring no news."""
     import polars as pl
 
     from kg_pipeline.pipeline.backlog import PUT_OFF
 
-    activations = log.read("activations", columns=["document", "version", "recipe"])
-    whole = activations.filter(
-        pl.col("version") == pl.col("version").last().over("document"), ~pl.col("recipe").str.starts_with(PUT_OFF)
-    )
-    return set(whole.unique().filter(pl.col("document").is_duplicated())["document"])
+    activations = project.log.read("activations", columns=["document", "version", "recipe", COMMIT])
+    version, recipe, commit = (pl.col(name).last().over("document") for name in ("version", "recipe", COMMIT))
+    tests = [
+        pl.col("version") == version,
+        pl.col("recipe").ne_missing(recipe),
+        ~pl.col("recipe").str.starts_with(PUT_OFF),
+    ]
+    if published := project.derived.receipt("graph_projection"):
+        tests += [pl.col(COMMIT) <= published.details["log"], commit > published.details["log"]]
+    return set(activations.filter(tests)["document"])
 
 
 def messages_of(log: Log) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from pathlib import Path
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.ids import digest
 from kg_pipeline.model.settings import Settings, parse_settings
-from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.folders import Inventory, take_inventory
 from kg_pipeline.sources.opening import read_settings, stamp_of
 from kg_pipeline.storage.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE
@@ -105,7 +105,7 @@ class Files:
         """Mistakes are for the pass to report. Meanwhile, the last good `sources` are watched."""
         file = self._root / SETTINGS_FILE
         with suppress(KgError, OSError, UnreadableError):
-            text = decode(read_settings(file, SETTINGS_FILE)) if file.exists() else ""
+            text = read_settings(file, SETTINGS_FILE) if file.exists() else ""
             self._settings = parse_settings(text, SETTINGS_FILE)
         with suppress(KgError, OSError):
             return take_inventory(self._root, self._settings.sources, self._settings.memories.paths)

@@ -14,7 +14,6 @@ from kg_pipeline.model.ontology import Ontology, parse_ontology
 from kg_pipeline.model.overrides import overridden
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import Settings, parse_settings
-from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.opening import read_settings
 from kg_pipeline.storage.derived import Derived, Receipt
 from kg_pipeline.storage.log import Log
@@ -97,12 +96,7 @@ class Project:
         return digest(self._texts)[:16]
 
     def _read(self, name: str) -> str:
-        try:
-            text = decode(read_settings(self.paths.root / name, name))
-        except UnreadableError as error:
-            raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
-        except OSError as error:
-            raise KgError(f"{name}: {error.strerror}. Make it a readable file.") from None
+        text = read_settings(self.paths.root / name, name)
         self._texts.setdefault(name, text)
         return text
 

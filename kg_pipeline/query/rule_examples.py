@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from dataclasses import asdict
-from pathlib import Path
 
 from kg_pipeline.consolidation.found import Sighting
 from kg_pipeline.consolidation.statements import resolve_statements, united_decisions
@@ -12,13 +11,11 @@ from kg_pipeline.governance.examples import SUFFIX, Example, Placed, parse_examp
 from kg_pipeline.governance.gate import judge
 from kg_pipeline.governance.policy import Policy
 from kg_pipeline.model.documents import Document
-from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.supplied import SuppliedDecision
 from kg_pipeline.model.tables import table
 from kg_pipeline.pipeline.gating import concept_model
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.query.listings import Row
-from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.opening import read_settings
 from kg_pipeline.storage.paths import RULES_FOLDER
 
@@ -40,7 +37,9 @@ def run_examples(project: Project) -> list[Row]:
         placed
         for name in toml_files(project)
         if name.endswith(SUFFIX)
-        for placed in parse_examples(_read(project.paths.root, name), name, project.policy, project.ontology)
+        for placed in parse_examples(
+            read_settings(project.paths.root / name, name), name, project.policy, project.ontology
+        )
     ]
     if not examples:
         return []
@@ -67,15 +66,6 @@ def _batches(examples: list[Placed], policy: Policy) -> list[list[int]]:
     for n, placed in enumerate(examples):
         batches[n if reads_role and placed.example.approver else None].append(n)
     return list(batches.values())
-
-
-def _read(root: Path, name: str) -> str:
-    try:
-        return decode(read_settings(root / name, name))
-    except UnreadableError as error:
-        raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise KgError(f"{name}: {error.strerror}. Make it a readable file.") from None
 
 
 def _statement(identifier: str, example: Example) -> tuple[Row, list[Row]]:

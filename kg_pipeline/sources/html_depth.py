@@ -11,6 +11,7 @@ _TAG = re.compile(
 )
 _EMPTY = re.compile(r"area|base|br|col|embed|frame|hr|img|input|link|meta|param|source|track|wbr")
 _ENDED_BY_THE_NEXT = frozenset({"a", "dd", "dt", "li", "option", "p", "td", "th", "tr"})
+_HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _LISTS = ("dl", "ol", "table", "ul")
 
 
@@ -23,6 +24,8 @@ def line_too_deep(markup: str) -> int | None:
     for tag in _TAG.finditer(markup):
         if not tag[3] or _EMPTY.fullmatch(name := tag[3].lower()):
             continue
+        # Any heading's end tag ends any heading.
+        name = "h1" if name in _HEADINGS else name
         last = depths[name][-1]
         if tag[2] or (name in _ENDED_BY_THE_NEXT and last > max(depths[one][-1] for one in _LISTS)):
             while 0 <= last < len(opened):

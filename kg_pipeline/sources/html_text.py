@@ -32,7 +32,10 @@ def main_text(page: LexborHTMLParser) -> str:
     styled = [node for node in body.css("[style]") if _INVISIBLE.search(node.attributes.get("style") or "")]
     # Not as selectors, each of which would be tried on every element.
     if names := set(_hidden_by_stylesheet(page)):
-        styled += [node for node in body.css("[class],[id]") if not names.isdisjoint(_selectors_of(node))]
+        # With no doctype, a browser ignores the case of classes and ids.
+        fold = str if "<!DOCTYPE" in (page.html or "")[:1000] else str.lower
+        names = set(map(fold, names))
+        styled += [node for node in body.css("[class],[id]") if not names.isdisjoint(map(fold, _selectors_of(node)))]
     _remove([*body.css(hidden), *styled])
     # Inside an article, a header holds its title and its byline.
     kept = {node.mem_id for node in body.css(":is(article,main,[role=main],section) :is(header,footer)")}

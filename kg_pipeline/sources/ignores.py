@@ -1,6 +1,7 @@
 """What .gitignore and .kgignore files leave out."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -9,7 +10,6 @@ from pathspec import GitIgnoreSpec
 
 from kg_pipeline.model import limits
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.opening import read_settings
 
 IGNORE_FILES = (".gitignore", ".kgignore")
@@ -29,7 +29,8 @@ def ignores_above(root: Path, folder: Path) -> Ignores:
 
 
 def ignores_in(folder: Path, prefix: str) -> Ignores:
-    return tuple((prefix, _spec(folder / name, prefix + name)) for name in IGNORE_FILES if (folder / name).is_file())
+    files = {prefix + name: folder / name for name in IGNORE_FILES if (folder / name).is_file()}
+    return tuple((prefix, _spec(read_settings(file, name), name)) for name, file in files.items())
 
 
 def is_ignored(name: str, ignores: Ignores) -> bool:
@@ -41,13 +42,11 @@ def is_ignored(name: str, ignores: Ignores) -> bool:
     return False
 
 
-def _spec(file: Path, name: str) -> GitIgnoreSpec:
-    try:
-        text = normalize("NFC", decode(read_settings(file, name)))
-    except UnreadableError as error:
-        raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
+@lru_cache(maxsize=256)
+def _spec(text: str, name: str) -> GitIgnoreSpec:
+    """Cached, since a sensor asks again for each folder below it."""
     patterns: list[Any] = []
-    for number, written in enumerate(text.split("\n"), 1):
+    for number, written in enumerate(normalize("NFC", text).split("\n"), 1):
         if not written or written.startswith("#"):
             continue
         line = _SPARE_STARS.sub("*", written)
@@ -59,7 +58,7 @@ def _spec(file: Path, name: str) -> GitIgnoreSpec:
             patterns += GitIgnoreSpec.from_lines([line]).patterns
         except (ValueError, re.error):
             # Git passes over such a line, so a repository may have had it for years.
-            if file.name == ".kgignore":
+            if name.endswith(".kgignore"):
                 raise KgError(
                     f'{name}:{number}: "{written[:60]}" is no pattern. Write it as git does, with /.'
                 ) from None

@@ -51,7 +51,7 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     is_resaved = content.startswith(codecs.BOM_UTF8) or b"\0" in content[:200]
     content = decode(content).encode() if is_resaved else content
     # Otherwise message by message, which spares a copy of a large mailbox.
-    content = content if b"\n" in content[:10_000] else _with_newlines(content)
+    content = _with_newlines(content) if re.match(rb"[^\r\n]*\r(?!\n)", content) else content
     if not content or content.isspace():
         return
     if source.name.lower().endswith(".mbox"):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kg_pipeline.model import limits
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.decoding import UnreadableError, decode
 
 NO_FILE = "a pipe, a socket or a device, and no file"
 VANISHED = "it was moved or deleted while the sources were read. Run again."
@@ -42,14 +42,20 @@ def read_whole(path: Path, limit: int) -> bytes:
     raise UnreadableError("this file keeps changing while it is read. Run again once it has been written.")
 
 
-def read_settings(path: Path, name: str) -> bytes:
-    """Of a file that steers the run, so that one which cannot be taken stops it."""
+def read_settings(path: Path, name: str) -> str:
+    """The text of a file that steers the run, so that one which cannot be taken stops it."""
     try:
-        return read_whole(path, limits.LARGEST_SETTINGS)
+        content = read_whole(path, limits.LARGEST_SETTINGS)
     except TooLargeError as error:
         raise KgError(f"{name}: {error} Shorten it.") from None
     except UnreadableError as error:
         raise KgError(f"{name}: {error}") from None
+    except OSError as error:
+        raise KgError(f"{name}: {error.strerror}. Make it a readable file.") from None
+    try:
+        return decode(content)
+    except UnreadableError as error:
+        raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
 
 
 def _without_waiting(path: str, flags: int) -> int:

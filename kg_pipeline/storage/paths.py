@@ -63,7 +63,8 @@ class Paths:
 
     def caches(self) -> list[Path]:
         """Whatever else is in the state folder, so that no new cache can escape a purge."""
-        kept = {self.log, self.derived, self.vectors, self.behind, self.spent, self.state / ".gitignore"}
+        kept = {self.log, self.derived, self.vectors, self.behind, self.spent}
+        kept |= {self.state / name for name in (".gitignore", "lost+found")}
         return [path for path in self.state.iterdir() if path not in kept and path.suffix != ".lock"]
 
     def prepare(self) -> None:

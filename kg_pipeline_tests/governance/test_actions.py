@@ -111,6 +111,17 @@ def test_what_another_extractor_finds_in_old_documents_is_no_news(workspace):
     assert states == {"a.md": "held", "b.md": "waiting"}
 
 
+def test_a_document_that_was_once_extracted_again_can_still_make_news(workspace):
+    workspace.write("rules/a.rules", NOTIFY.replace("amount > 500", 'tgt == "Quorvane Holdings"'))
+    workspace.write("a.md", NOTE)
+    workspace.write_names("b.jsonl", b="[Quorvane Holdings|other] and [Quorvane Holdings|other].")
+    workspace.run()
+    workspace.run(redo="patterns")
+    assert not workspace.outbox(state=None)
+    workspace.merge("Quorvane", "Quorvane Holdings")
+    assert len(workspace.outbox()) == 1
+
+
 def test_an_emit_sends_at_once_and_not_again_when_it_is_repeated_or_run(workspace, hook):
     workspace.write("rules/a.rules", NOTIFY)
     for more in ({}, {}, {"approved_via": "email"}):

@@ -189,6 +189,14 @@ def test_a_review_outlives_a_release_in_which_reviews_cover_more(workspace, monk
     assert outcomes(workspace) == ["PASS"]
 
 
+def test_a_review_of_an_emit_stands_when_its_approver_gets_a_fuller_name(workspace):
+    workspace.write("rules/a.rules", rule("amount > 500"))
+    workspace.review({workspace.emit(PAYMENT | {"src": "I. Marlune", "approved_by": "I. Marlune"})["id"]: False})
+    workspace.write_names("a.jsonl", a="[Isbet Marlune|person] sails.")
+    workspace.run()
+    assert [(row["approved_by"], row["review"]) for row in workspace.decisions()] == [("Isbet Marlune", "declined")]
+
+
 def test_an_emit_does_not_get_past_a_rule_on_entities_while_their_graph_is_gone(workspace):
     workspace.write("rules/a.rules", rule('tgt_type == "organization"', "reject"))
     workspace.write_names("a.jsonl", a="[Quorvane|organization] sells valves.")

@@ -69,6 +69,8 @@ _FILES = {
     "call.vtt": _CALL,
     "AGENTS.md": f"# Git\n\n- {_RULE_OF_THUMB}\n",
     "crew.jsonl": json.dumps({"id": "crew"} | marked("[Skipper|person] met [I. Marlune|person].")) + "\n",
+    "kin.jsonl": json.dumps({"id": "kin"} | marked("[Bob Tarn|person] met [Bob Tiller|person].")) + "\n",
+    "bob.jsonl": json.dumps({"id": "bob"} | marked("[Bob|person] sails.")) + "\n",
     "deleted.md": "Essary ships to Tarnhold.",
     "purged.md": "Hallowick ships to Nowhere.",
 }
@@ -90,6 +92,7 @@ def _live(folder):
     assert folder.run(redo="patterns").ok
     accepted, declined, _ = (item["id"] for item in folder.review_queue("decision"))
     folder.review({accepted: True, declined: False}, note="Checked with finance")
+    folder.review({folder.review_queue("merge")[0]["id"]: False})
     folder.merge("Skipper", "Tavi Orrel")
     folder.separate("I. Marlune", "Isbet Marlune")
     folder.assert_fact("Tavi Orrel", "WORKS_AT", "Kestrow", valid_from="March 2026")
@@ -97,8 +100,11 @@ def _live(folder):
     folder.undo(folder.merge("Quorvane", "Hallowick")["id"])
     folder.emit(REFUND)
     folder.emit(REFUND | {"amount": 9000, "key": "refused"})
-    folder.review({folder.emit(REFUND | {"relation_type": "APPROVES", "key": "flagged"})["id"]: True})
+    folder.review(
+        {folder.emit(REFUND | {"relation_type": "APPROVES", "approved_by": "Skipper", "key": "flagged"})["id"]: True}
+    )
     folder.acknowledge([folder.outbox()[0]["key"]])
+    folder.write("rules/new.rules", 'rule "new"\nwhen\n    amount == 600\nthen\n    open_ticket("Old news")\nend\n')
     assert folder.run().ok
 
 

@@ -128,3 +128,17 @@ def test_a_line_that_git_passes_over_is_a_mistake_only_in_kgignore(read_files):
         read_files({".kgignore": lines})
     with pytest.raises(KgError, match=r"\.kgignore:1: .*the limit is 8"):
         read_files({".kgignore": "*a" * 9})
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.html", "<h2>Kestrow</h3>" * 6000),
+        ("a.html", "<style>.Sr{display:none}</style><p>Kestrow</p><p class=sr>Decoy</p>"),
+        ("a.mbox", "From a@example.com Tue May 12 09:00:00 2026\rFrom: a@example.com\rSubject: A\r\rKestrow\n"),
+    ],
+    ids=["mismatched headings", "a class in quirks mode", "old Mac line ends"],
+)
+def test_sloppy_files_read_as_a_browser_or_a_mail_program_shows_them(read_files, name, content):
+    (document,) = read_files({name: content}).documents.values()
+    assert "Kestrow" in document.text and "Decoy" not in document.text

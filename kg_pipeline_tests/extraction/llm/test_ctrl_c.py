@@ -8,6 +8,8 @@ import threading
 import time
 from contextlib import contextmanager
 
+import pytest
+
 from kg_pipeline_tests.extraction.llm.scripted import supplies
 
 
@@ -50,7 +52,8 @@ def test_a_reply_that_comes_after_ctrl_c_is_kept_and_a_second_gives_up_the_call_
     assert workspace.run().llm_calls == 1 and len(workspace.triples()) == 10
 
 
-def test_a_ctrl_c_that_a_library_swallows_still_ends_the_run(workspace):
+@pytest.mark.parametrize("is_heard", [True, False])
+def test_a_ctrl_c_that_a_library_swallows_still_ends_the_run(workspace, is_heard):
     code = """
 import contextlib, time, kg_pipeline
 from kg_pipeline.cli import interrupts, script
@@ -63,5 +66,7 @@ kg_pipeline.Workspace.run, interrupts.GRACE = deaf, 0.1
 script()"""
     with started(code, "run", workspace.path) as run:
         assert run.stdout.readline() == "deaf\n"
+        if not is_heard:
+            run.stderr.close()
         run.send_signal(signal.SIGINT)
-        assert run.wait(60) == 130 and "is kept" in run.stderr.read()
+        assert run.wait(60) == 130 and (not is_heard or "is kept" in run.stderr.read())
