@@ -23,7 +23,7 @@ def init(call: Call, directory: str | None) -> None:
         folder.mkdir(parents=True)
     workspace = Workspace(folder)
     written = [path.relative_to(workspace.path).as_posix() for path in workspace.init()]
-    said = f"Wrote {', '.join(written)} in {folder}." if written else f"{folder} is set up already."
+    said = f"Wrote {', '.join(written)} in {workspace.path}." if written else f"{workspace.path} is set up already."
     call.answer({"written": written}, [safe(said), safe(f"Next: kg run {shlex.quote(str(folder))}")])
 
 

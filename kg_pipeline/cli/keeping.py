@@ -36,7 +36,13 @@ def backup(call: Call, out: str) -> None:
     """Copy the log to a new folder, also during a run."""
     made = call.workspace().backup(out)
     told = f"Copied {counted(made['commits'], 'commit')} ({made['bytes'] / 1e6:,.1f} MB) to {made['path']}."
-    call.answer(made, [safe(told), "To restore it, copy that folder to .kg/log and run `kg rebuild`."])
+    call.answer(
+        made,
+        [
+            safe(told),
+            "To restore it, move .kg/log out of the workspace, copy this folder under that name, and run `kg rebuild`.",
+        ],
+    )
 
 
 @command

@@ -195,3 +195,18 @@ def _place(plain: str, blocks: list[Block], lead: Line, heading_role: Role | Non
             elif before and before is not label and before.turn != block.turn and block.kind != "row":
                 label, label_role = None, None
             block.role = label_role or heading_role
+
+
+def with_markup(page: Page, start: int, end: int) -> tuple[int, int]:
+    """Widen a span that begins or ends inside a link or a quotation, so that it quotes the whole of it."""
+    text, inner = page.text, page.text[start:end]
+    if re.match(r"[^\[]*\]", inner) and (opening := re.search(r"\[\[?$", text[max(start - 2, 0) : start])):
+        start -= len(opening[0])
+    if re.search(r"\[[^\]]*$", inner) and (closing := re.compile(r"\]\]|\]\([^)\s]*\)").match(text, end)):
+        end = closing.end()
+    if len(re.findall(r"[\"“”]", inner)) % 2:
+        if text[start - 1 : start] in ('"', "“"):
+            start -= 1
+        elif text[end : end + 1] in ('"', "”"):
+            end += 1
+    return start, end

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from kg_pipeline.extraction import english
 from kg_pipeline.extraction.acts import Act, acts_in, marked_act
-from kg_pipeline.extraction.blocks import Block, Page, Sentence
+from kg_pipeline.extraction.blocks import Block, Page, Sentence, with_markup
 from kg_pipeline.extraction.context import context_of, when_decided
 from kg_pipeline.extraction.conventions import marker_at
 from kg_pipeline.extraction.entries import Entry
@@ -28,6 +28,7 @@ _ON_TERMS = re.compile(
     r"(?i)(?:(?:yes|ok|okay)\W+)?(?:approved|rejected|declined)(?:\s*[,–—-]|\s+(?:through|until|if)\b)"
 )
 _GO_AHEAD = re.compile(r"(?i)(?:(?:yes|yep|sure|ok|okay)\W+)?(?:go\s+ahead|go\s+for\s+it|fine\s+by\s+me)\W*$")
+_WE_WILL = re.compile(r"(?i)\bwe\s+(?:will|shall|(?:have\s+)?(?:decided|chosen?))\s+(?!not\b|never\b|against\b)")
 _ASKS = re.compile(r"(?i)\?$|\b(?:request|ask|propos|want)")
 _LABEL = re.compile(r"@?(?:[\w.-]+ ){0,2}([\w.-]+):\s")
 _Sentences = list[tuple[Block, Sentence]]
@@ -87,6 +88,10 @@ def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarit
     spans = [*inside[:-1], (inside[-1][0] if inside else start, end)]
     first, *later = (Sentence(*span, names_in(page.plain, *span)) for span in spans)
     act = marked_act(page.plain, first)
+    if entry.block.role == "decision" and (act.type, act.polarity) == ("DECIDES", "denied"):
+        # A record may open with what stays as it is, and only then say what is decided.
+        chosen = (marked_act(page.plain, one) for one in later if _WE_WILL.search(page.plain, one.start, one.end))
+        act = next((one for one in chosen if one.polarity == "affirmed"), act)
     approvals = (one for sentence in later for one in acts_in(page.plain, sentence) if one.type == "APPROVES")
     if act.type == "DECIDES" and (approval := next((one for one in approvals if one.actors and not one.target), None)):
         act = act._replace(type="APPROVES", polarity=approval.polarity, actors=approval.actors)
@@ -124,7 +129,7 @@ def _terms(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]
 def _add(
     page: Page, block: Block, act: Act, start: int, spans: list[tuple[int, int]], listed: bool, found: Findings
 ) -> tuple[int, int]:
-    sentences = [readable(page.text[slice(*_with_markup(page, *span))]) for span in spans]
+    sentences = [readable(page.text[slice(*with_markup(page, *span))]) for span in spans]
     text, polarity = " ".join(sentences), act.polarity
     if polarity == "proposed" and _MOTION.search(page.plain, start, spans[-1][1]):
         polarity = "denied" if _LOST.search(text) else "affirmed" if _CARRIED.search(text) else polarity
@@ -134,7 +139,7 @@ def _add(
     ends = [found.mention(actor) for actor in actors]
     customer = "organization" if _TRADE.search(sentences[0]) else None
     approved = act.type == "APPROVES" and polarity == "affirmed"
-    start, end = _with_markup(page, start, max(act.end, spans[-1][1]))
+    start, end = with_markup(page, start, max(act.end, spans[-1][1]))
     found.decisions.append(
         Decision(
             src=ends[0] if ends else None,
@@ -160,18 +165,3 @@ def _is_relayed(page: Page, block: Block) -> bool:
     if not label or marker_at(page.plain, block.start, block.end) or english.is_common(label[1]):
         return False
     return not re.search(r"\b[Ii]\b", page.plain[block.start : block.end])
-
-
-def _with_markup(page: Page, start: int, end: int) -> tuple[int, int]:
-    """Widen a span that begins or ends inside a link or a quotation, so that it quotes the whole of it."""
-    text, inner = page.text, page.text[start:end]
-    if re.match(r"[^\[]*\]", inner) and (opening := re.search(r"\[\[?$", text[max(start - 2, 0) : start])):
-        start -= len(opening[0])
-    if re.search(r"\[[^\]]*$", inner) and (closing := re.compile(r"\]\]|\]\([^)\s]*\)").match(text, end)):
-        end = closing.end()
-    if len(re.findall(r"[\"“”]", inner)) % 2:
-        if text[start - 1 : start] in ('"', "“"):
-            start -= 1
-        elif text[end : end + 1] in ('"', "”"):
-            end += 1
-    return start, end

@@ -12,7 +12,7 @@ from kg_pipeline.model.stance import Polarity
 
 class Patterns:
     method = "patterns"
-    version = "2"
+    version = "3"
     model = f"kg-patterns-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View:

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from kg_pipeline.extraction import english
-from kg_pipeline.extraction.blocks import Block, Page, Sentence
+from kg_pipeline.extraction.blocks import Block, Page, Sentence, with_markup
 from kg_pipeline.extraction.context import SHORT_DATE
 from kg_pipeline.extraction.entries import Entry
 from kg_pipeline.extraction.phrases import CONFIDENCE, listed_from, listed_up_to, names_in
@@ -31,6 +31,8 @@ _PASSING = re.compile(
     r"|talk\s+about|pay\s+attention|move\s+on|call\s+(?:it|this|that)|present\b|work(?!\s+(?:on|with))|look(?!\s+(?:into|at|for))"
     r"|run(?!\s+(?:the|a|an)\b)|lead\s+to|add\s+that|find\s+that|comment\s+that|\w+\W*$)"
 )
+# "Kestrow 4.4 to drop the flag" is news of a release, which promises nothing.
+_VERSION = re.compile(r"\d\.\d{1,4}$")
 _HANDLE = r"@?[^\W\d][\w.-]*\w"
 _OWNER_FIRST = re.compile(
     r"\s*(?:,?\s*(?:to|will|should|shall|needs?\s+to|must|please|(?:is|are)\s+(?:going\s+)?to)\s"
@@ -86,6 +88,8 @@ def _add_promised(page: Page, block: Block, sentence: Sentence, found: Findings)
         before, work = plain[sentence.start : verb.start()], plain[verb.end() : sentence.end]
         if english.DOUBT.search(before) or english.NEGATION.search(before) or _PASSING.search(work):
             continue
+        if _VERSION.search(before):
+            continue
         named = [n for n, name in enumerate(sentence.names) if name.end == verb.start() and name.kind == "name"]
         if named:
             names = listed_up_to(plain, sentence.names, named[0])
@@ -120,6 +124,7 @@ def _add(
     marked: bool,
     found: Findings,
 ) -> None:
+    evidence, words = with_markup(page, *evidence), with_markup(page, *words)
     title = readable(page.text[slice(*words)]).rstrip(" .") or readable(page.text[slice(*evidence)])
     said = readable(page.text[slice(*evidence)])
     if "due" not in fields and (due := _DUE.search(said) or _BRACKETED.search(said) or _SOON.search(title)):

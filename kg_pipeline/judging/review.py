@@ -90,7 +90,7 @@ def settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None)
     if not (decisions := present["decisions"].filter(id=identifier)).is_empty():
         return _review(ledger, decisions.row(0, named=True), rejecting(present["audit"], identifier), is_accepted, note)
     if (found := snapshot["doubts"].filter(id=identifier)).is_empty():
-        raise NotFoundError(f'Nothing with the id "{identifier}" awaits review. `kg review` lists what does.')
+        raise NotFoundError(f'Nothing with the id "{identifier}" awaits review. Give a whole id from `kg review`.')
     doubt = found.row(0, named=True)
     one, other = (snapshot["entities"].filter(id=doubt[end]).row(0, named=True) for end in ("entity", "other_entity"))
     left, right = side_in(snapshot, one, doubt["name"], doubt["document"]), side_in(snapshot, other, doubt["other"])

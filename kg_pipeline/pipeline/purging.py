@@ -20,6 +20,7 @@ from kg_pipeline.storage.files import SCRATCH
 from kg_pipeline.storage.lineage import Life, lives_of, with_other_names
 from kg_pipeline.storage.log import COMMIT, Log, now
 from kg_pipeline.storage.packing import Edit, pack, sweep
+from kg_pipeline.storage.segments import STRAY, strays
 
 _COUNTED = ("extractions", "replies", "messages", "judgements")
 
@@ -42,6 +43,8 @@ class Erasure:
 
 def plan_erasure(project: Project, name: str) -> Erasure:
     log = project.log
+    for folder in strays(log.folder, log.paths.batches):
+        raise KgError(f"{folder} is no part of the log, and would keep any copy of the document. {STRAY}")
     gather(project)
     project.replies.settle()
     sweep(log)

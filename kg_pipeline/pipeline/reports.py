@@ -145,6 +145,10 @@ def report_status(project: Project) -> Status:
     except KgError as error:
         stale = [STAGES[0].name, *stale_stages(project, STAGES[1:])]
         failures.append(Problem("sources", str(error)))
+    try:
+        project.log.verify_if_in_doubt()
+    except KgError as error:
+        failures.insert(0, Problem(".kg/log", str(error)))
     manifest = receipts["graph_projection"]
     watching = (
         project.settings.llm.unattended,

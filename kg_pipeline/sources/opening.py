@@ -51,7 +51,7 @@ def read_settings(path: Path, name: str) -> str:
     except UnreadableError as error:
         raise KgError(f"{name}: {error}") from None
     except OSError as error:
-        raise KgError(f"{name}: {error.strerror}. Make it a readable file.") from None
+        raise KgError(f"{name}: {error.strerror}. Check the path, and that it is a readable file.") from None
     try:
         return decode(content)
     except UnreadableError as error:

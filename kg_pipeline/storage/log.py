@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from io import BytesIO
@@ -93,6 +93,7 @@ class Log:
                 files[kind] = buffer.getvalue()
         if files or not self.exists():
             with self.locked():
+                self.verify_if_in_doubt()
                 self._start()
                 if files:
                     self._append(files)
@@ -146,11 +147,21 @@ class Log:
             view = self._listed()
             found = [file for segment in view.segments for file in segment.damaged()]
             if self._packing() == view.packing:
+                with suppress(OSError):
+                    if found:
+                        self.paths.damage_seen.touch()
+                    elif self.paths.damage_seen.exists():
+                        self.paths.damage_seen.unlink()
                 return found
 
     def verify(self) -> None:
         for file in self.damaged():
             raise damage(file)
+
+    def verify_if_in_doubt(self) -> None:
+        """Checksums take too long for every commit, but a restore would discard what is added to a damaged log."""
+        if self.paths.damage_seen.exists():
+            self.verify()
 
     def segments(self) -> list[Segment]:
         return self._view().segments

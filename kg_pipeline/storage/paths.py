@@ -57,6 +57,11 @@ class Paths:
         return self.state / "behind"
 
     @property
+    def damage_seen(self) -> Path:
+        """There from when a check has found the log damaged until one finds it whole."""
+        return self.state / "damage-seen"
+
+    @property
     def spent(self) -> Path:
         """What unattended runs have spent today."""
         return self.state / "spent.json"

@@ -12,9 +12,13 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.storage.files import digest_file, sync_folder, synced
+from kg_pipeline.storage.files import SCRATCH, digest_file, sync_folder, synced
 
-RESTORE = "Restore .kg/log from a backup, or delete .kg to extract everything again."
+RESTORE = (
+    "Restore .kg/log from a backup. Without one, move .kg out of the workspace and run again: "
+    "that extracts everything anew, and loses judgements, emitted decisions and unsent messages."
+)
+STRAY = "Move it out of .kg. To restore a backup, put it in the place of .kg/log."
 ABOUT = "commit.json"
 _NAME = re.compile(r"([0-9]{12})(?:-([0-9]{12})-([0-9]+))?")
 
@@ -59,6 +63,12 @@ def list_places(log: Path) -> tuple[list[Place], list[Place]]:
             raise KgError(f"{log}: {place.name} and {standing[-1].name} overlap, as if from two copies. {RESTORE}")
         (replaced if place.last <= reached else standing).append(place)
     return standing, replaced
+
+
+def strays(log: Path, known: Path) -> list[Path]:
+    """Folders that are no part of the log, such as a backup that was copied into it instead of in its place."""
+    folders = (entry for entry in log.iterdir() if not _NAME.fullmatch(entry.name) and entry.is_dir())
+    return sorted(one for one in folders if one != known and not one.name.startswith(SCRATCH))
 
 
 def open_segment(log: Path, place: Place) -> Segment:

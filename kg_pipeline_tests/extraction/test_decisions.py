@@ -84,6 +84,8 @@ def test_a_decision_is_found_under_any_spelling_of_its_convention(minutes):
         ),
         ("Motion: buy a boat.\n\nThe motion failed.", (None, "DECIDES", "denied", None)),
         ("## Status\n\nProposed\n\n## Decision\n\nWe will rewrite it.", (None, "DECIDES", "proposed", None)),
+        ("## Decision\n\nWe will not touch it.\n\nWe will rewrite it.", (None, "DECIDES", "affirmed", None)),
+        ("## Decision\n\nWe will not rewrite it. It works.", (None, "DECIDES", "denied", None)),
         ("Status: rejected\n\n## Decision\n\nWe will rewrite it.", (None, "DECIDES", "denied", None)),
     ],
 )

@@ -43,6 +43,7 @@ def test_a_task_has_its_owner_and_its_date_under_any_convention(minutes):
         "Tavi will not send the quote.",
         "Maybe Tavi will send the quote.",
         "Will Tavi send the quote?",
+        "* Kestrow 4.4 to remove the old flags",
         "Tavi will be away on Friday.",
         "Tavi: I'll share my screen.",
         "Tavi: Let me share my screen.",
@@ -67,3 +68,8 @@ def test_each_owner_has_the_task():
 
 def test_a_comment_under_a_task_is_no_task():
     assert len(found_in("## Actions\n\n- Tavi to book a room\n  - Isbet: I tried last week", "records")) == 1
+
+
+def test_a_task_that_ends_in_a_link_has_the_links_words():
+    (task,) = found_in("* Tavi to review the fix in [#14](https://example.com/issues/14)", "records")
+    assert task["title"] == "Review the fix in #14"

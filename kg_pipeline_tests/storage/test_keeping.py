@@ -96,3 +96,26 @@ def test_a_backup_overwrites_nothing_and_copies_no_damage(notes, tmp_path):
     with pytest.raises(KgError, match=r"emits\.parquet is damaged"):
         notes.backup(tmp_path / "out/backup")
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_once_damage_has_been_seen_nothing_more_is_acknowledged_until_it_is_mended(workspace):
+    workspace.write("a.md", "Kestrow uses Redfinch.")
+    workspace.run()
+    whole = (file := next(workspace.path.glob(".kg/log/*/documents.parquet"))).read_bytes()
+    file.write_bytes(whole[::-1])
+    assert "loses judgements" in workspace.kg("verify").stdout
+    decision = '{"src": "Isbet", "tgt": "Kestrow", "relation_type": "APPROVES"}'
+    assert workspace.kg("emit", input=decision).exit_code == 2
+    assert "documents.parquet is damaged" in workspace.status().failures[0].reason
+    file.write_bytes(whole)
+    assert workspace.kg("emit", input=decision).exit_code == 0 and not workspace.status().failures
+
+
+def test_a_backup_that_was_copied_into_the_log_is_named_and_stops_a_purge(workspace, tmp_path):
+    workspace.write("a.md", "Kestrow uses Redfinch.")
+    workspace.run()
+    workspace.backup(tmp_path / "monday")
+    (tmp_path / "monday").rename(workspace.path / ".kg/log/monday")
+    workspace.delete("a.md")
+    assert [problem["place"] for problem in workspace.verify()["problems"]] == [".kg/log/monday"]
+    assert "monday" in (refused := workspace.kg("purge", "a.md", "--yes")).stderr and refused.exit_code == 2
