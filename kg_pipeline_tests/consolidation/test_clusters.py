@@ -10,6 +10,9 @@ from kg_pipeline.consolidation.matching.scoring import Link
 from kg_pipeline.model.judgements import Judgement, Side
 
 ISBET, MARLUNE, ORREL, TAVI = "Isbet", "Isbet Marlune", "Isbet Orrel", "Tavi Orrel"
+UNUSED = [Name("", "other", index=n) for n in range(300)]
+"""Python shares small numbers, which would hide an `is` in the place of an `==`."""
+MANY = "".join(chr(0x100 + n) for n in range(300))
 
 
 def side(use, **fields):
@@ -27,10 +30,10 @@ class Clustered(Clusters):
     """`used` gives each name's documents, a letter each. A link is (short, long, score), and True if it has rivals."""
 
     def __init__(self, used, *links, judgements=(), threshold=0.85):
-        self.called = list(used)
+        self.called = [""] * len(UNUSED) + list(used)
         names = [
             Name(text.lower(), "person", uses={one: [] for one in used[text]}, index=n, spellings={text: 1})
-            for n, text in enumerate(used)
+            for n, text in enumerate(used, len(UNUSED))
         ]
         for name in names:
             name.take_apart(None)
@@ -38,7 +41,7 @@ class Clustered(Clusters):
             Link(score, self.use(short)[0], self.use(long)[0], self.use(short)[1], "alike", *rivals)
             for short, long, score, *rivals in links
         ]
-        super().__init__(names, scored, judgements, threshold)
+        super().__init__(UNUSED + names, scored, judgements, threshold)
 
     def use(self, text):
         return self.called.index(side(text).name), side(text).document
@@ -171,7 +174,14 @@ def test_a_link_that_the_rest_of_the_cluster_vetoes_is_neither_merged_nor_in_dou
 def test_the_two_names_of_a_link_do_not_veto_each_other(used):
     assert Clustered(used, (MARLUNE, TAVI, 0.8)).in_doubt() == [(MARLUNE, TAVI)]
     assert Clustered(used, (MARLUNE, TAVI, 0.9)).count() == 2
-    assert Clustered(used, ("Tavi", TAVI, 0.95), ("Tavi", MARLUNE, 0.9), (MARLUNE, TAVI, 0.86)).count() == 1
+    clusters = Clustered(used, ("Tavi", TAVI, 0.95), ("Tavi", MARLUNE, 0.9), (MARLUNE, TAVI, 0.86))
+    assert [merge.score for merge in clusters.merges] == [0.95, 0.9]
+
+
+def test_a_use_whose_link_is_vetoed_stays_with_its_name():
+    used = {"Mr Orrel": "a", "Mrs Orrel": "ab", TAVI: "a"}
+    clusters = Clustered(used, ("Mr Orrel@a", TAVI, 0.9), ("Mrs Orrel@a", TAVI, 0.9))
+    assert clusters.are_one("Mrs Orrel@a", "Mrs Orrel@b") and clusters.count() == 2
 
 
 def test_what_a_text_declares_beats_a_veto_and_brings_none():
@@ -205,11 +215,12 @@ def test_a_name_of_several_words_that_always_means_one_thing_leads_there(short, 
     assert (clusters.are_one("Skipper", MARLUNE), clusters.are_one("Skipper", other)) == (is_reached, is_reached)
 
 
-@pytest.mark.parametrize("documents", ["a", "abc", "abcd"])
+@pytest.mark.parametrize("documents", ["a", "abc", "abcd", MANY], ids=len)
 def test_a_judged_short_name_follows_the_one_meaning_that_all_its_documents_give_it(documents):
     links = [(f"Isbet@{one}", MARLUNE, 0.9) for one in documents]
     used = {ISBET: documents, MARLUNE: documents, "Skipper": "e"}
     assert Clustered(used, *links, judgements=[said("merge", ISBET, "Skipper")]).count() == 1
+    assert Clustered(used, *links).count() == 2
 
 
 @pytest.mark.parametrize("short", ["Bob", "Bob@a"])
@@ -219,6 +230,12 @@ def test_a_short_name_given_to_one_person_is_not_anothers_unless_it_was_already(
     judgement = said("merge", *(side("Bob", known_as=known_as), TAVI)[::step])
     clusters = Clustered({"Bob": "a", "Bob Tarn": "a", TAVI: "b"}, (short, "Bob Tarn", 0.9), judgements=[judgement])
     assert clusters.count() == count
+
+
+@pytest.mark.parametrize("score", [0.85, 0.9])
+def test_a_link_that_a_merge_by_hand_has_overruled_is_not_in_doubt(score):
+    used, judgements = {"Bob": "a", "Bob Tarn": "a", TAVI: "b"}, [said("merge", "Bob", TAVI)]
+    assert Clustered(used, ("Bob", "Bob Tarn", score), judgements=judgements).in_doubt() == []
 
 
 @pytest.mark.parametrize(("short", "partner"), [("Bob", "Gone Away"), ("Bob", "Skipper"), ("B Tarn", TAVI)])

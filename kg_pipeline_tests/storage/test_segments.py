@@ -58,10 +58,10 @@ def meanwhile(monkeypatch, name, action):
 def test_a_commit_of_nothing_starts_an_empty_log_with_an_identity_that_lasts(tmp_path):
     log = Log(Paths(tmp_path))
     assert (log.identity(), log.length(), log.mark(0), roles(log)) == (None, 0, None, [])
-    log.paths.log.mkdir(parents=True)
+    log.folder.mkdir(parents=True)
     log.commit()
     identity = log.identity()
-    assert identity and log.length() == 0
+    assert identity and compact(log) == {"before": 0, "after": 0}
     assert filled(tmp_path, 1).identity() == identity
 
 
@@ -69,9 +69,10 @@ def test_the_names_and_the_format_on_disk_stay_as_they_are(log):
     pack(log, log.segments()[:2])
     assert sorted(one.name for one in log.folder.glob("0*")) == ["000000000001-000000000002-1", "000000000003"]
     assert json.loads((log.folder / "format.json").read_text())["format"] == 1
-    (log.folder / "format.json").write_text('{"format": 0}')
-    with pytest.raises(KgError, match="has format 0"):
-        Log(log.paths)
+    for other in (0, 2):
+        (log.folder / "format.json").write_text(json.dumps({"format": other}))
+        with pytest.raises(KgError, match=f"has format {other}"):
+            Log(log.paths)
 
 
 def test_any_range_of_commits_can_be_read_whether_or_not_it_cuts_a_pack(tmp_path):
@@ -84,10 +85,11 @@ def test_any_range_of_commits_can_be_read_whether_or_not_it_cuts_a_pack(tmp_path
     assert roles(log, pl.col(COMMIT) < 6) == log.read("pins", columns=[COMMIT], until=5)[COMMIT].to_list()
 
 
-def test_a_read_opens_no_file_outside_its_range(log):
-    for number in (0, 2):
-        log.segments()[number].file("pins").unlink()
-    assert roles(log, after=1, until=2) == [2]
+def test_a_read_opens_no_file_outside_its_range(tmp_path):
+    log = filled(tmp_path, 4)
+    for number in (0, 1, 3):
+        log.segments()[number].file("pins").write_bytes(b"PAR1")
+    assert roles(log, after=2, until=3) == [3]
 
 
 def test_a_mark_changes_only_when_its_commit_is_packed(log):
@@ -280,8 +282,8 @@ def test_segments_are_packed_until_they_hold_16_megabytes_and_a_lone_one_is_not_
     full, packed = 16 * 1024 * 1024, []
     monkeypatch.setattr(packing, "sweep", lambda _: None)
     monkeypatch.setattr(packing, "pack", lambda _, group: packed.append([one.file().stat().st_size for one in group]))
-    compact(sized(full - 1, 1, full - 2, 1, 5, 7, full, full + 1, full - 1, 2))
-    assert packed == [[full - 1, 1], [full - 2, 1, 5], [full - 1, 2]]
+    compact(sized(full - 1, 1, full - 2, 1, 5, 7, full, full + 1, full - 1, 1, 2))
+    assert packed == [[full - 1, 1], [full - 2, 1, 5], [full - 1, 1]]
 
 
 @pytest.mark.parametrize(
