@@ -303,3 +303,8 @@ def test_a_folder_that_cannot_be_deleted_is_left_for_the_next_sweep(log, monkeyp
     assert len([*log.folder.glob("0*")]) == 4 and roles(log) == [1, 2, 3]
     sweep(log)
     assert len([*log.folder.glob("0*")]) == 1
+
+
+def test_a_folder_that_is_named_like_a_partition_changes_no_column(tmp_path):
+    (root := tmp_path / "role=7").mkdir()
+    assert roles(filled(root, 2)) == [1, 2]
