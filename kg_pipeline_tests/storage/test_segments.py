@@ -71,7 +71,7 @@ def test_the_names_and_the_format_on_disk_stay_as_they_are(log):
     assert json.loads((log.folder / "format.json").read_text())["format"] == 1
     for other in (0, 2):
         (log.folder / "format.json").write_text(json.dumps({"format": other}))
-        with pytest.raises(KgError, match=f"has format {other}"):
+        with pytest.raises(KgError, match=f"has format {other}" if other else "damaged"):
             Log(log.paths)
 
 
