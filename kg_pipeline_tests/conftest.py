@@ -1,4 +1,8 @@
+import gc
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -7,6 +11,12 @@ from kg_pipeline_tests.folders import Folder, QuickFolder
 
 settings.register_profile("ci", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("ci")
+
+# Thousands of small runs spend a third of their time on a disk's syncs. To test on a disk, set TMPDIR.
+if "TMPDIR" not in os.environ and Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 4 * 2**30:
+    os.environ["TMPDIR"] = tempfile.tempdir = "/dev/shm"
+# As `kg` does for itself.
+gc.set_threshold(200_000, 20, 100)
 
 
 @pytest.fixture(autouse=True)
