@@ -12,7 +12,7 @@ from kg_pipeline_tests.folders import Folder, QuickFolder
 settings.register_profile("ci", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("ci")
 
-# Thousands of small runs spend a third of their time on a disk's syncs. To test on a disk, set TMPDIR.
+# Thousands of small runs spend much of their time on a disk's syncs. To test on a disk, set TMPDIR.
 if "TMPDIR" not in os.environ and Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 4 * 2**30:
     os.environ["TMPDIR"] = tempfile.tempdir = "/dev/shm"
 # As `kg` does for itself.
