@@ -11,10 +11,11 @@ import pytest
 from kg_pipeline import KgError
 from kg_pipeline.storage import log as logs
 from kg_pipeline.storage import packing
+from kg_pipeline.storage.files import SCRATCH
 from kg_pipeline.storage.log import COMMIT, Log
 from kg_pipeline.storage.packing import compact, is_cluttered, pack, sweep
 from kg_pipeline.storage.paths import Paths
-from kg_pipeline.storage.segments import Place, list_places, read_about
+from kg_pipeline.storage.segments import Place, list_places, read_about, strays
 
 
 @pytest.fixture(autouse=True)
@@ -308,3 +309,18 @@ def test_a_folder_that_cannot_be_deleted_is_left_for_the_next_sweep(log, monkeyp
 def test_a_folder_that_is_named_like_a_partition_changes_no_column(tmp_path):
     (root := tmp_path / "role=7").mkdir()
     assert roles(filled(root, 2)) == [1, 2]
+
+
+def test_only_folders_that_are_no_part_of_the_log_are_strays(tmp_path):
+    for name in ("000000000001", "batches", f"{SCRATCH}segment", "archive", "monday"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "format.json").touch()
+    assert [one.name for one in strays(tmp_path, tmp_path / "batches")] == ["archive", "monday"]
+
+
+def test_a_log_is_in_doubt_from_a_failed_check_to_one_that_passes(tmp_path):
+    (log := Log(Paths(tmp_path))).commit(purges=[{"at": "noon"}])
+    whole = (file := log.segments()[0].file("purges")).read_bytes()
+    for content in (whole, b"", whole):
+        file.write_bytes(content)
+        assert bool(log.damaged()) == log.paths.damage_seen.exists() == (content != whole)
