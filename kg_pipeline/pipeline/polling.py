@@ -10,7 +10,6 @@ from pathlib import Path
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.ids import digest
 from kg_pipeline.model.settings import Settings, parse_settings
-from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.folders import Inventory, take_inventory
 from kg_pipeline.sources.opening import read_settings, stamp_of
 from kg_pipeline.storage.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE
@@ -104,7 +103,7 @@ class Files:
     def _inventory(self) -> Inventory | None:
         """Mistakes are for the pass to report. Meanwhile, the last good `sources` are watched."""
         file = self._root / SETTINGS_FILE
-        with suppress(KgError, OSError, UnreadableError):
+        with suppress(KgError, OSError):
             text = read_settings(file, SETTINGS_FILE) if file.exists() else ""
             self._settings = parse_settings(text, SETTINGS_FILE)
         with suppress(KgError, OSError):

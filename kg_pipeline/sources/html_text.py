@@ -33,7 +33,8 @@ def main_text(page: LexborHTMLParser) -> str:
     # Not as selectors, each of which would be tried on every element.
     if names := set(_hidden_by_stylesheet(page)):
         # With no doctype, a browser ignores the case of classes and ids.
-        fold = str if "<!DOCTYPE" in (page.html or "")[:1000] else str.lower
+        document = page.root and page.root.parent
+        fold = str if document and any(node.tag == "-doctype" for node in document.iter()) else str.lower
         names = set(map(fold, names))
         styled += [node for node in body.css("[class],[id]") if not names.isdisjoint(map(fold, _selectors_of(node)))]
     _remove([*body.css(hidden), *styled])

@@ -1,6 +1,15 @@
+import time
+
 import dagster as dg
 
 from kg_pipeline.defs.definitions import defs
+
+
+def wait_for(condition, *alive, seconds=180, pause=0.2):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline and all(process.poll() is None for process in alive)
+        time.sleep(pause)
 
 
 class Deployment:

@@ -3,7 +3,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from threading import Event
 from urllib.request import ProxyHandler, Request, build_opener
@@ -22,7 +21,7 @@ from kg_pipeline.defs.resources import BROKER, DataFolder
 from kg_pipeline.pipeline.stages import DERIVING, STAGES
 from kg_pipeline.storage.lock import run_lock
 from kg_pipeline.storage.paths import Paths
-from kg_pipeline_tests.defs.deployment import Deployment
+from kg_pipeline_tests.defs.deployment import Deployment, wait_for
 from kg_pipeline_tests.extraction.llm.scripted import Server, supplies
 from kg_pipeline_tests.folders import QuickFolder
 
@@ -58,14 +57,6 @@ def kg_ui(data, log):
             process.wait(90)
             print(log.read_text())
     assert process.returncode == 0
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 180
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return found
 
 
 def mutate(url, call):

@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from collections import Counter
 from contextlib import ExitStack
 from uuid import uuid4
@@ -17,6 +16,7 @@ import psycopg
 import pytest
 
 from kg_pipeline.defs.instance import POSTGRES, prepare
+from kg_pipeline_tests.defs.deployment import wait_for
 from kg_pipeline_tests.extraction.llm.scripted import Server, supplies
 from kg_pipeline_tests.folders import QuickFolder
 
@@ -55,13 +55,6 @@ def instance(tmp_path, monkeypatch, postgres_url, start):
         yield opened
 
 
-def wait_for(condition, *alive):
-    deadline = time.monotonic() + 240
-    while not condition():
-        assert time.monotonic() < deadline and all(process.poll() is None for process in alive)
-        time.sleep(0.05)
-
-
 def test_two_workers_share_the_batches_and_a_killed_one_loses_only_its_calls_in_flight(tmp_path, instance, start):
     notes = QuickFolder(tmp_path / "data/notes")
     for n in range(NOTES):
@@ -83,7 +76,14 @@ def test_two_workers_share_the_batches_and_a_killed_one_loses_only_its_calls_in_
         doomed, other = (start(*KG, "worker", "--name", name) for name in ("doomed", "other"))
         job = ["job", "execute", "-m", "kg_pipeline.defs.definitions", "-j", "kg_build"]
         run = start(sys.executable, "-m", "dagster", *job, "--tags", json.dumps({"dagster/partition": "notes"}))
-        wait_for(lambda: len(answered) == 2 and len(server.calls) == 2 + 2 * CONCURRENCY, run, doomed, other)
+        wait_for(
+            lambda: len(answered) == 2 and len(server.calls) == 2 + 2 * CONCURRENCY,
+            run,
+            doomed,
+            other,
+            seconds=240,
+            pause=0.05,
+        )
         doomed.kill()
         release.set()
         # A worker that starts looks at once for steps that are overdue, where a busy one takes minutes.

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeGuard
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
 
@@ -160,7 +160,7 @@ def parse(content: str) -> dict[str, Any]:
     return dict(json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace")))
 
 
-def _is_answer(value: Any) -> bool:
+def _is_answer(value: Any) -> TypeGuard[dict[str, Any]]:
     return isinstance(value, dict) and bool(value.keys() & _ITEMS) and _is_within(value, _DEEPEST)
 
 
@@ -184,7 +184,7 @@ def _mended(text: str) -> dict[str, Any] | None:
         value = json_repair.loads(text)
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) and _is_answer(value) else None
+    return value if _is_answer(value) else None
 
 
 def validate(parsed: dict[str, Any]) -> Answer:
