@@ -22,7 +22,7 @@ from kg_pipeline.storage.files import replacing
 if TYPE_CHECKING:
     from kg_pipeline.sources.reading import Reading
 
-_MEMORY, _LAYOUT = "readings.json", 1
+_MEMORY, _LAYOUT = "readings.json", 2
 
 
 class Reread(NamedTuple):
@@ -42,7 +42,7 @@ def read_changed(project: Project, inventory: Inventory, listed: Mapping[str, Ma
     shared: dict[tuple[str, str], Any] = {}
 
     def read(*names: str, lines: Lines | None = None) -> Reading:
-        files = replace(inventory, files={name: inventory.files[name] for name in names}, skipped=[], failed=[])
+        files = Inventory({name: inventory.files[name] for name in names}, formats=inventory.formats)
         return read_documents(files, project.settings.extraction.skip_tags, homes, shared, lines)
 
     digests, recalled = digests_of(project.paths, inventory), _recall(project)
@@ -69,13 +69,14 @@ def read_changed(project: Project, inventory: Inventory, listed: Mapping[str, Ma
         kept.pop(name, None)
         fresh.pop(name, None)
 
-    whole, memory = read_documents(Inventory({}, inventory.skipped, inventory.failed), [], {}, {}), dict(kept)
+    whole, memory = read_documents(replace(inventory, files={}), [], {}, {}), dict(kept)
     unread: set[str] = set()
     for name in inventory.files:
         if name in kept:
             unread.update(ids[name])
             whole.skipped += [Notice(*notice) for notice in kept[name]["skipped"]]
             whole.warnings += [Notice(*notice) for notice in kept[name]["warnings"]]
+            whole.withheld += [Notice(*notice) for notice in kept[name]["withheld"]]
         elif name in fresh:
             _add(whole, one := fresh[name], digests)
             unread.update(lines[name].passed.values())
@@ -97,7 +98,7 @@ def _worth_keeping(reading: Reading, lines: Lines, listed: Mapping[str, Mapping[
     versions |= {one: document.version for one, document in reading.documents.items()}
     # A line that was skipped is named by its number, which may change.
     parsed = {line: one.id for line, one in lines.parsed.items() if reading.documents.get(one.id) is one}
-    notices = {"skipped": reading.skipped, "warnings": reading.warnings}
+    notices = {"skipped": reading.skipped, "warnings": reading.warnings, "withheld": reading.withheld}
     return {**notices, "versions": versions, "lines": lines.passed | parsed}
 
 
@@ -109,6 +110,7 @@ def _add(whole: Reading, part: Reading, digests: dict[str, list[str]]) -> None:
     whole.skipped += part.skipped
     whole.failed += part.failed
     whole.warnings += part.warnings
+    whole.withheld += part.withheld
     whole.documents |= part.documents
     whole.broken |= part.broken
     digests |= {name: [found, *digests[name][1:]] for name, found in part.digests.items()}

@@ -19,7 +19,7 @@ def inventory_of(project: Project) -> Inventory:
 
 
 def fingerprint_of(project: Project, inventory: Inventory, digests: dict[str, list[str]]) -> str:
-    passed_over = inventory.skipped, inventory.failed
+    passed_over = inventory.skipped, inventory.failed, inventory.withheld
     return fingerprint(digests, passed_over, project.settings.extraction.skip_tags, project.log.head("listings"))
 
 

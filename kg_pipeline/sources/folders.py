@@ -39,6 +39,8 @@ class Inventory:
     formats: dict[str, str] = field(default_factory=dict)
     """Each file's format, which its ending alone does not always tell."""
     agent_files: AgentFiles = field(default_factory=AgentFiles, kw_only=True)
+    withheld: list[Notice] = field(default_factory=list, kw_only=True)
+    """As `Source.withheld`, for files that are not opened."""
 
     def add(self, name: str, path: Path, format: str) -> None:
         self.files[name], self.formats[name] = path, format
@@ -58,7 +60,8 @@ def take_inventory(root: Path, sources: list[str], agent_paths: Sequence[str] = 
         _walk(inbox, f"{INBOX_FOLDER}/", (), found)
     _sort_out_json(root, found)
     files = dict(sorted(found.files.items()))
-    return Inventory(files, sorted(set(found.skipped)), sorted(set(found.failed)), found.formats)
+    skipped, failed, withheld = (sorted(set(notices)) for notices in (found.skipped, found.failed, found.withheld))
+    return Inventory(files, skipped, failed, found.formats, withheld=withheld)
 
 
 def path_of_source(root: Path, source: str) -> Path:

@@ -37,6 +37,8 @@ class Source:
     shared: dict[tuple[str, str], Any] = field(default_factory=dict)
     """What a reader keeps from one file for the next, for as long as one reading lasts."""
     lines: Lines | None = None
+    withheld: list[Notice] = field(default_factory=list)
+    """What is left out for privacy, by a document's id or the start of several, so that the log can be rid of it."""
 
 
 Reader = Callable[[Source], Iterable[tuple[str, Document]]]

@@ -21,6 +21,7 @@ class Reading:
     skipped: list[Notice]
     failed: list[Notice]
     warnings: list[Notice] = field(default_factory=list)
+    withheld: list[Notice] = field(default_factory=list)
     documents: dict[str, Document] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
     """Of the very bytes that were read, in case a file changes meanwhile."""
@@ -45,6 +46,7 @@ def read_documents(
     inventory of one file.
     """
     reading = Reading(list(inventory.skipped), list(inventory.failed), broken={place for place, _ in inventory.failed})
+    reading.withheld += inventory.withheld
     unwanted = {tag.casefold().lstrip("#") for tag in skip_tags}
     places: dict[str, str] = {}
     for name in sorted(inventory.files, key=lambda name: not is_list(name)):
@@ -70,7 +72,8 @@ def _read_file(
         content = read_whole(path, largest_file(name, format))
         reading.digests[name] = digest_bytes(content)
         skipped = len(reading.skipped)
-        source = Source(name, format, path, content, failed, reading.warnings, reading.skipped, shared, lines)
+        notices = failed, reading.warnings, reading.skipped
+        source = Source(name, format, path, content, *notices, shared, lines, reading.withheld)
         documents = list(_within_limits(reader_of(format)(source), failed)) if content or format == "slack" else []
         # Slack's lists hold no documents, and nor does a day on which people only joined.
         has_content = documents or failed or (lines and lines.passed) or len(reading.skipped) > skipped
