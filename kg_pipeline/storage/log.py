@@ -48,13 +48,17 @@ class Log:
         self._known = _seen.get(self.folder, _View(None, []))
         """Segments never change, so each one's checksums are read once."""
         self._holder: int | None = None
-        found = read_about(self._format_file, "format")["format"] if self._format_file.exists() else FORMAT
+        self._format()
+
+    def _format(self) -> int:
+        found = read_about(self._format_file, "format")["format"] if self.exists() else FORMAT
         if not isinstance(found, int) or found < 1:
             raise damage(self._format_file)
         if found > FORMAT:
             raise KgError(
-                f"{paths.log} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it."
+                f"{self.folder} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it."
             )
+        return found
 
     @cached_property
     def _lock(self) -> FileLock:
@@ -94,7 +98,7 @@ class Log:
         if files or not self.exists():
             with self.locked():
                 self.verify_if_in_doubt()
-                self._start()
+                self.stamp_format()
                 if files:
                     self._append(files)
 
@@ -210,12 +214,12 @@ class Log:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def _start(self) -> None:
-        if not self.exists():
-            self.paths.prepare()
+    def stamp_format(self) -> None:
+        """Before each write, under the lock, so that an older release refuses the log rather than drop what is new."""
+        if not self.exists() or self._format() < FORMAT:
             self.folder.mkdir(exist_ok=True)
             with replacing(self._format_file) as file:
-                file.write(json.dumps({"format": FORMAT, "id": uuid4().hex}).encode())
+                file.write(json.dumps({"format": FORMAT, "id": self.identity() or uuid4().hex}).encode())
             sync_folder(self.paths.state)
 
     def _append(self, files: dict[str, bytes]) -> None:

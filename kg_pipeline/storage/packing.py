@@ -58,6 +58,8 @@ def pack(log: Log, group: Sequence[Segment], edits: Mapping[str, Edit] | None = 
     # A new checksum must not vouch for damaged bytes.
     for file in (file for segment in group for file in segment.damaged()):
         raise damage(file)
+    with log.locked():
+        log.stamp_format()
 
     def write(kind: str, file: BinaryIO) -> None:
         events = scan(group, kind, is_numbered=True)
