@@ -33,17 +33,65 @@ def printed(*lines, top=700, size=10):
     )
 
 
-def pdf_of(*pages, info="", trailer=""):
-    kids = " ".join(f"{5 + 2 * n} 0 R" for n in range(len(pages)))
+def printed_runs(*runs, top=700, left=72):
+    """One line of (text, mark) pairs, where a mark is None, "struck", "hidden" or "raised"."""
+    drawn = []
+    for text, mark in runs:
+        size, rise = (6, 4) if mark == "raised" else (10, 0)
+        right = left + 0.6 * size * len(text)
+        escaped = text.replace("(", "\\(").replace(")", "\\)")
+        drawn.append(f"BT /F {size} Tf {3 if mark == 'hidden' else 0} Tr {left} {top + rise} Td ({escaped}) Tj ET")
+        if mark == "struck":
+            drawn.append(f"{left} {top + 2.5} {right - left} 0.6 re f")
+        left = right
+    return f"q {' '.join(drawn)} Q"
+
+
+def printed_table(*rows, top=700, width=150):
+    """A ruled table. None stands for a cell that the one above it spans."""
+    drawn = []
+    for y, row in enumerate(rows):
+        for x, text in enumerate(row):
+            if text is not None:
+                height = 20 * next(
+                    (n for n, later in enumerate(rows[y + 1 :], 1) if later[x] is not None), len(rows) - y
+                )
+                left, upper = 72 + x * width, top - 20 * y
+                drawn.append(f"{left} {upper - height} {width} {height} re S")
+                drawn.append(printed_runs((text, None), top=upper - height / 2 - 3, left=left + 4))
+    return " ".join(drawn)
+
+
+def widget(entries, left=200, top=700, width=150):
+    """A form's field, for `annotations`, on the line that is printed at `top`."""
+    return f"/Subtype /Widget /Rect [{left} {top - 3} {left + width} {top + 9}] {entries}"
+
+
+def printed_box(is_ticked, left=56, top=700, name="Box"):
+    """A check box before the line that is printed at `top`."""
+    state = "/Yes" if is_ticked else "/Off"
+    return widget(f"/FT /Btn /T ({name}) /V {state} /AS {state} /AP << /N << /Yes 4 0 R >> >>", left, top, 12)
+
+
+def pdf_of(*pages, info="", trailer="", annotations=(), catalog="", resources="", page_entries="", more=()):
+    """`annotations` are on the first page. The objects in `more` are numbered from 5."""
+    first = 5 + len(more) + len(annotations)
+    kids = " ".join(f"{first + 2 * n} 0 R" for n in range(len(pages)))
+    marks = {f"{n} 0 R": one for n, one in enumerate(annotations, 5 + len(more))}
+    if fields := [reference for reference, one in marks.items() if "/Widget" in one and "/Parent" not in one]:
+        catalog += f" /AcroForm << /Fields [{' '.join(fields)}] >>"
     objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>",
+        f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
         f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} /MediaBox [0 0 612 792] >>",
         "<< /Type /Font /Subtype /Type1 /BaseFont /Courier >>",
         f"<< {info} >>",
+        *more,
+        *(f"<< /Type /Annot {one} >>" for one in annotations),
     ]
     for n, page in enumerate(pages):
         objects.append(
-            f"<< /Type /Page /Parent 2 0 R /Resources << /Font << /F 3 0 R >> >> /Contents {6 + 2 * n} 0 R >>"
+            f"<< /Type /Page /Parent 2 0 R /Resources << /Font << /F 3 0 R >> {resources} >> {page_entries} "
+            f"/Annots [{'' if n else ' '.join(marks)}] /Contents {first + 2 * n + 1} 0 R >>"
         )
         objects.append(f"<< /Length {len(page)} >>\nstream\n{page}\nendstream")
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
@@ -54,23 +102,55 @@ def pdf_of(*pages, info="", trailer=""):
     return (body + table + end).encode()
 
 
-def run(text):
-    return f'<w:r><w:t xml:space="preserve">{text}</w:t></w:r>'
+def run(text, mark=None):
+    """`mark` is None, "struck", "hidden", "raised", or a run's properties as XML."""
+    marks = {"struck": "<w:dstrike/>", "hidden": "<w:vanish/>", "raised": '<w:vertAlign w:val="superscript"/>'}
+    return f'<w:r><w:rPr>{marks.get(mark, mark or "")}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
 
 
 def paragraph(content, style="Normal"):
+    """The styles are Title, Heading2, ListBullet and Quote."""
     return f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr>{content if "<" in content else run(content)}</w:p>'
 
 
-def docx_of(*blocks, core=""):
-    space = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
-    styles = "".join(
-        f'<w:style w:type="paragraph" w:styleId="{name.replace(" ", "")}"><w:name w:val="{name}"/></w:style>'
-        for name in ("Title", "Heading 2", "List Bullet")
+def word_table(*rows):
+    """None stands for a cell that the one above it spans."""
+
+    def cell(text):
+        merge = "<w:vMerge/>" if text is None else '<w:vMerge w:val="restart"/>'
+        return f"<w:tc><w:tcPr>{merge}</w:tcPr>{paragraph(text or '')}</w:tc>"
+
+    return "<w:tbl>" + "".join(f"<w:tr>{''.join(map(cell, row))}</w:tr>" for row in rows) + "</w:tbl>"
+
+
+def word_box(is_ticked):
+    """A check box, to stand before a paragraph's runs."""
+    state = f'<w14:checkbox><w14:checked w14:val="{int(is_ticked)}"/></w14:checkbox>'
+    return f"<w:sdt><w:sdtPr>{state}</w:sdtPr><w:sdtContent>{run('☒' if is_ticked else '☐')}</w:sdtContent></w:sdt>"
+
+
+def docx_parts(*blocks, core="", styles="", **more):
+    """`more` gives the content of other parts, such as `footnotes`."""
+    spaces = (
+        'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" '
+        'xmlns:w14="http://schemas.microsoft.com/office/word/2010/wordml"'
     )
+    styles += "".join(
+        f'<w:style w:type="paragraph" w:styleId="{name.replace(" ", "")}"><w:name w:val="{name}"/></w:style>'
+        for name in ("Title", "Heading 2", "List Bullet", "Quote")
+    )
+    parts = {"document": f"<w:body>{''.join(blocks)}</w:body>", "styles": styles, **more}
+    named = {f"word/{name}.xml": f"<w:{name} {spaces}>{xml}</w:{name}>" for name, xml in parts.items()}
+    return named | {"docProps/core.xml": f"<core>{core}</core>"}
+
+
+def zipped(parts):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as package:
-        package.writestr("word/document.xml", f"<w:document {space}><w:body>{''.join(blocks)}</w:body></w:document>")
-        package.writestr("word/styles.xml", f"<w:styles {space}>{styles}</w:styles>")
-        package.writestr("docProps/core.xml", f"<core>{core}</core>")
+        for name, content in parts.items():
+            package.writestr(name, content)
     return file.getvalue()
+
+
+def docx_of(*blocks, **more):
+    return zipped(docx_parts(*blocks, **more))
