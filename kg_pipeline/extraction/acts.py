@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.blocks import Sentence
 from kg_pipeline.extraction.parties import GROUP, agent_after, names_before, target_in
 from kg_pipeline.extraction.phrases import Phrase, noun_phrase_at
+from kg_pipeline.model import english
 from kg_pipeline.model.stance import Polarity
 
 _CONSENT = r"(?:approval|sign-?off|go-ahead|green light|authori[sz]ation|OK|okay)"

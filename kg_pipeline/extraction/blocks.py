@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from sentencex import get_sentence_boundaries
 
-from kg_pipeline.extraction import english
-from kg_pipeline.extraction.conventions import Role, marker_at, role_of
 from kg_pipeline.extraction.phrases import Phrase, names_in
-from kg_pipeline.extraction.speakers import TIMESTAMP, speaker_at
 from kg_pipeline.extraction.turns import Spoken
+from kg_pipeline.model import english
 from kg_pipeline.model.findings import Mention
+from kg_pipeline.sources.conventions import Role, marker_at, role_of
 from kg_pipeline.sources.layout import BULLET, Line, lines_of, without_code
 from kg_pipeline.sources.markup import unmarked
+from kg_pipeline.sources.speakers import TIMESTAMP, speaker_at
 
 _QUOTING = re.compile(r"[ \t>]*")
 _CHECKBOX = re.compile(r"\s*(?:\[([ xX/-]?)\]|[☐☑✅])\s+")

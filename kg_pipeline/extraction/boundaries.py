@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.capitals import Recognise, Span, as_place, with_capitals_reread
 from kg_pipeline.extraction.phrases import with_stop
+from kg_pipeline.model import english
 
 # A name holds no markup and no list of names.
 _PART = re.compile(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from kg_pipeline.extraction import english
+from kg_pipeline.model import english
 
 
 class Span(NamedTuple):

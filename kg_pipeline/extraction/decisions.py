@@ -3,17 +3,17 @@
 import re
 from itertools import takewhile
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.acts import Act, acts_in, marked_act
 from kg_pipeline.extraction.blocks import Block, Page, Sentence, with_markup
 from kg_pipeline.extraction.context import context_of, when_decided
-from kg_pipeline.extraction.conventions import marker_at
 from kg_pipeline.extraction.entries import Entry
 from kg_pipeline.extraction.parties import target_in
 from kg_pipeline.extraction.phrases import CONFIDENCE, names_in
+from kg_pipeline.model import english
 from kg_pipeline.model.findings import Decision, Findings
 from kg_pipeline.model.stance import Polarity
 from kg_pipeline.sources.continuations import ADDS_TERMS, ON_A_MOTION
+from kg_pipeline.sources.conventions import marker_at
 from kg_pipeline.sources.markup import readable
 
 _CARRIED = re.compile(r"(?i)\b(?:carrie[sd]|passe[sd]|(?:motion|was)\s+(?:was\s+)?(?:\w+ly\s+)?(?:adopted|approved))\b")

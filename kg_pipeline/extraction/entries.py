@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kg_pipeline.extraction.blocks import Block, Page, cells
-from kg_pipeline.extraction.conventions import BOT_STAMP, NOTHING, UNDO, MarkerKind, marker_at
+from kg_pipeline.sources.conventions import BOT_STAMP, NOTHING, UNDO, MarkerKind, marker_at
 
 _COLUMNS = {
     "task": r"actions?(?: items?| points?| required)?|tasks?|to.?dos?|next steps?",

@@ -3,8 +3,8 @@
 import re
 
 from kg_pipeline.extraction.blocks import Page
-from kg_pipeline.extraction.english import words
 from kg_pipeline.extraction.phrases import CONFIDENCE
+from kg_pipeline.model.english import words
 from kg_pipeline.model.findings import Findings, Mention
 
 _IDENTIFIER = re.compile(

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.extractor import View
+from kg_pipeline.model import english
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings, Mention
 from kg_pipeline.model.progress import Progress

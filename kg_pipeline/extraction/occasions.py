@@ -2,9 +2,9 @@
 
 import re
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.blocks import Page, Sentence
 from kg_pipeline.extraction.speech import Clause, add_record, clause_from, date_in, is_asserted, lead_in, title_of
+from kg_pipeline.model import english
 from kg_pipeline.model.findings import Findings
 
 _CALLS = english.words("call meeting sync standup session")

@@ -2,10 +2,10 @@
 
 import re
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.blocks import Sentence
 from kg_pipeline.extraction.context import CHANNEL, POLICY
 from kg_pipeline.extraction.phrases import Phrase, listed_up_to, noun_phrase_at
+from kg_pipeline.model import english
 
 GROUP = re.compile(
     r"(?i)\b(?:board|committee|team|group|council|panel|meeting|members|attendees|participants|directors|management"

@@ -2,12 +2,12 @@
 
 from typing import cast
 
-from kg_pipeline.extraction.conventions import Role, record_status, role_of
 from kg_pipeline.extraction.extractor import View
 from kg_pipeline.extraction.turns import read_turns, turns_shown
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.stance import Polarity
+from kg_pipeline.sources.conventions import Role, record_status, role_of
 
 
 class Patterns:

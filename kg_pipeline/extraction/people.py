@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.blocks import Block, Page
-from kg_pipeline.extraction.conventions import Role, role_of
 from kg_pipeline.extraction.phrases import CONFIDENCE
+from kg_pipeline.model import english
 from kg_pipeline.model.findings import Findings, Mention, Relation
+from kg_pipeline.sources.conventions import Role, role_of
 
 _RELATIONS: dict[Role | None, str | None] = {"attended": "ATTENDED", "chaired": "CHAIRED", "absent": None}
 _ROLL = re.compile(r"([^\W\d][\w ()-]{2,24}?)\s*(?::|\+)\s+|[#!](chair)s?\s+")

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kg_pipeline.extraction import supplied
-from kg_pipeline.extraction.conventions import role_of
 from kg_pipeline.extraction.extractor import Extractor, View, key_of
 from kg_pipeline.extraction.llm.prompt import Question
 from kg_pipeline.extraction.memories.atoms import Atoms
@@ -17,6 +16,7 @@ from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.ids import digest
 from kg_pipeline.model.memories import INSTRUCTIONS
 from kg_pipeline.sources.chunks import LONGEST, chunks_of, closed_chunks
+from kg_pipeline.sources.conventions import role_of
 from kg_pipeline.sources.instructions import sections_of
 
 _NUMBERING = re.compile(r"^\d+(?:(?:\.\w{1,4})+\.?|[.)])\s+")

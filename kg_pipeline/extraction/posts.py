@@ -2,8 +2,8 @@
 
 import re
 
-from kg_pipeline.extraction import english
-from kg_pipeline.extraction.english import words
+from kg_pipeline.model import english
+from kg_pipeline.model.english import words
 
 _OFFICES = words(
     """governor gov mayor senator sen rep congressman congresswoman minister premier chancellor judge justice sheriff

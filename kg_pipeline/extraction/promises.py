@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from itertools import islice
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.blocks import Block, Page, Sentence
 from kg_pipeline.extraction.phrases import CONFIDENCE
 from kg_pipeline.extraction.speech import Clause, add_record, clause_from, date_in, is_asserted, lead_in, title_of
+from kg_pipeline.model import english
 from kg_pipeline.model.findings import Findings, Mention
 from kg_pipeline.model.ontology import DONE
 

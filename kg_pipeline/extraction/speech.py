@@ -4,7 +4,7 @@ import json
 import re
 from typing import NamedTuple
 
-from kg_pipeline.extraction import english
+from kg_pipeline.model import english
 from kg_pipeline.model.dates import DATE
 from kg_pipeline.model.findings import Findings, Mention, Record
 

@@ -2,9 +2,9 @@
 
 import re
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.blocks import Sentence
 from kg_pipeline.extraction.phrases import Phrase
+from kg_pipeline.model import english
 
 _REACH = 200
 _SAYS = r"(?:said|says|told|thought|thinks|believe[sd]|claim(?:s|ed)|heard|hears|knew|knows|saw|report(?:s|ed))"

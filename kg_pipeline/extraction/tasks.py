@@ -4,11 +4,11 @@ import json
 import re
 from dataclasses import replace
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.blocks import Block, Page, Sentence, with_markup
 from kg_pipeline.extraction.context import SHORT_DATE
 from kg_pipeline.extraction.entries import Entry
 from kg_pipeline.extraction.phrases import CONFIDENCE, listed_from, listed_up_to, names_in
+from kg_pipeline.model import english
 from kg_pipeline.model.dates import DATE
 from kg_pipeline.model.findings import Findings, Mention, Record
 from kg_pipeline.sources.markup import readable

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from kg_pipeline.consolidation.found import EXACT_TYPES
-from kg_pipeline.extraction.english import FUNCTION_WORDS
+from kg_pipeline.model.english import FUNCTION_WORDS
 from kg_pipeline.projections.keywords import words_in
 from kg_pipeline.query.snapshot import Snapshot
 

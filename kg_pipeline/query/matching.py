@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from kg_pipeline.extraction.english import FUNCTION_WORDS
+from kg_pipeline.model.english import FUNCTION_WORDS
 from kg_pipeline.model.errors import ModelUnavailableError, StoreError
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.typed import storable

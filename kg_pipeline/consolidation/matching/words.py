@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from kg_pipeline.extraction.english import words
+from kg_pipeline.model.english import words
 
 MALE, FEMALE = words("mr mister sir lord herr monsieur"), words("mrs ms miss madam madame dame lady frau")
 TITLES = (

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from kg_pipeline.extraction import english
 from kg_pipeline.extraction.context import context_of, main_clause
 from kg_pipeline.extraction.llm.answers import CONFIDENCE, DecisionItem, label_of
 from kg_pipeline.extraction.llm.locating import Locator, Span
 from kg_pipeline.extraction.llm.placing import Placer
+from kg_pipeline.model import english
 from kg_pipeline.model.findings import Decision, Findings
 from kg_pipeline.model.quantities import read_quantities
 from kg_pipeline.model.stance import Polarity, stance_of

@@ -1,10 +1,10 @@
 """Who is speaking on a line of minutes, a chat log or a transcript."""
 
 import re
+from typing import NamedTuple
 
-from kg_pipeline.extraction import english
-from kg_pipeline.extraction.conventions import role_of
-from kg_pipeline.extraction.phrases import Phrase
+from kg_pipeline.model import english
+from kg_pipeline.sources.conventions import role_of
 
 _TIME = r"[\[(]?(?:\d{4}-\d\d-\d\d[ T]|\d\d?[/.]\d\d?[/.]\d{2,4},? )?\d{1,2}:\d\d(?::\d\d)?(?:\s?[APap][Mm])?[\])]?"
 TIMESTAMP = re.compile(rf"\s*{_TIME}\s+(?:[-|]\s+)?")
@@ -24,24 +24,29 @@ _ASIDES = frozenset({"fyi", "btw", "imo", "tbd", "tbc", "aob", "ok", "no", "yes"
 _SURE, _LIKELY = 0.99, 0.6
 
 
+class Name(NamedTuple):
+    start: int
+    end: int
+
+
 def _could_be_name(word: str) -> bool:
     return word[0].isupper() and not english.is_common(word) and not english.CALENDAR.fullmatch(word.casefold())
 
 
-def speaker_at(text: str, plain: str, start: int, end: int) -> tuple[Phrase, float, int] | None:
+def speaker_at(text: str, plain: str, start: int, end: int) -> tuple[Name, float, int] | None:
     """The speaker, how sure it is that this is one, and where their words begin."""
     if nick := NICK.match(plain, start, end):
-        return Phrase(*nick.span(1)), _SURE, nick.end()
+        return Name(*nick.span(1)), _SURE, nick.end()
     byline = _BYLINE.match(plain, start, end)
     if byline and all(map(_could_be_name, byline[1].split())):
-        return Phrase(*byline.span(1)), _SURE, end
+        return Name(*byline.span(1)), _SURE, end
     found = _LABELLED.match(plain, start, end)
     if not found or role_of(found[1]):
         return None
-    name, said = Phrase(*found.span(1)), plain[found.end() : end]
+    name, said = Name(*found.span(1)), plain[found.end() : end]
     words = found[1].split()
     while len(words) > 1 and words[0].casefold().rstrip(".") in english.TITLES:
-        name = Phrase(name.start + len(words.pop(0)) + 1, name.end)
+        name = Name(name.start + len(words.pop(0)) + 1, name.end)
     speech = bool(_SPEECH.match(said))
     if found[1].islower():
         # A lower-case label is as often a field's name, unless it is set off or a time comes before it.
