@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kg_pipeline.extraction import english, posts
+from kg_pipeline.extraction import posts
+from kg_pipeline.model import english
 from kg_pipeline.model.findings import Mention
 
 CONFIDENCE = 0.6

@@ -3,13 +3,14 @@
 import re
 from bisect import bisect_left
 
-from kg_pipeline.extraction import english, posts
+from kg_pipeline.extraction import posts
 from kg_pipeline.extraction.blocks import Block, Page, Sentence
 from kg_pipeline.extraction.candidates import CANDIDATES, GROUP, anchor
 from kg_pipeline.extraction.periods import period_of
 from kg_pipeline.extraction.phrases import CONFIDENCE, Phrase, listed_from, listed_up_to, noun_phrase_at
 from kg_pipeline.extraction.subjects import distant_subject
 from kg_pipeline.extraction.verbs import NON_FINITE, PATTERNS, POST, VERB, Pattern
+from kg_pipeline.model import english
 from kg_pipeline.model.findings import Findings, Mention, Relation
 
 _ADVERBS = (

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kg_pipeline.extraction import english, posts
+from kg_pipeline.extraction import posts
 from kg_pipeline.extraction.blocks import Sentence
 from kg_pipeline.extraction.constructions.ties import STOP, Tie, spaced, words_before
 from kg_pipeline.extraction.countries import COUNTRIES, STATES
 from kg_pipeline.extraction.phrases import Phrase
+from kg_pipeline.model import english
 
 _DATELINE = spaced(r"(?:_,_(?P<region>[A-Z][^,()\d]{1,30}?))?(?:_,_[\w.\s]{3,14})?_\(_")
 _CAPITALS = re.compile(r"[A-Z][A-Z .-]{3,}")

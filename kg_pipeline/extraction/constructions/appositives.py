@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kg_pipeline.extraction import english, posts
+from kg_pipeline.extraction import posts
 from kg_pipeline.extraction.blocks import Sentence
 from kg_pipeline.extraction.constructions.ties import AGE, BRACKETS, COMMA, STOP, THE, TITLES, Tie, spaced, words_before
 from kg_pipeline.extraction.phrases import Phrase, listed_from
 from kg_pipeline.extraction.subjects import possessor
+from kg_pipeline.model import english
 
 _ARTICLE = r"(?:(?:an?|the|another|one of the|now|then|formerly|previously) ){0,2}"
 _APPOSITIVE = spaced(rf"{AGE}(?:_[,(–—\x5f]_|_--_| as | to be | )(?P<article>{_ARTICLE})(?P<nouns>{posts.NOUNS})")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from kg_pipeline.extraction import english, posts
+from kg_pipeline.extraction import posts
 from kg_pipeline.extraction.blocks import Page, Sentence
 from kg_pipeline.extraction.candidates import CANDIDATES, anchor
 from kg_pipeline.extraction.constructions.addresses import addresses, datelines, within_opening
@@ -20,6 +20,7 @@ from kg_pipeline.extraction.constructions.ties import REACH, Tie, spaced
 from kg_pipeline.extraction.countries import COUNTRIES
 from kg_pipeline.extraction.periods import Period, stated_period
 from kg_pipeline.extraction.phrases import CONFIDENCE, Phrase
+from kg_pipeline.model import english
 from kg_pipeline.model.findings import Findings, Relation
 
 _FURTHER = spaced(r"_['’]s |_\(_")

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from kg_pipeline.extraction import english, posts
+from kg_pipeline.extraction import posts
 from kg_pipeline.extraction.blocks import Sentence
 from kg_pipeline.extraction.candidates import INSTITUTION
 from kg_pipeline.extraction.constructions.ties import AGE, BRACKETS, COMMA, STOP, THE, TITLES, Tie, spaced, words_before
 from kg_pipeline.extraction.phrases import Phrase, listed_up_to
 from kg_pipeline.extraction.verbs import UP_TO_PLACE
+from kg_pipeline.model import english
 
 _SITE_NOUNS = posts.SITES | english.words("river lake valley mine base station prison park forest cave hill farm")
 _SITE = rf"(?:[a-z]+ ){{0,2}}(?:(?:{'|'.join(sorted(_SITE_NOUNS))})s?|counties|cities)"

@@ -3,9 +3,10 @@
 import re
 from typing import NamedTuple
 
-from kg_pipeline.extraction import english, posts
+from kg_pipeline.extraction import posts
 from kg_pipeline.extraction.blocks import Sentence
 from kg_pipeline.extraction.phrases import Phrase
+from kg_pipeline.model import english
 
 
 class Tie(NamedTuple):
