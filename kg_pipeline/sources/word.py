@@ -1,6 +1,7 @@
 """Word documents, as they read with every tracked change accepted."""
 
 import io
+import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
@@ -16,17 +17,22 @@ from kg_pipeline.sources import properties
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.html_text import markdown
+from kg_pipeline.sources.word_markup import HIDDEN, QUOTED, simplify
+from kg_pipeline.sources.word_styles import UNKNOWN, WHITE, Styles, W, number, value
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _SAVE_AGAIN = "Open it in Word or LibreOffice, and save it as .docx."
-_STYLES = """
+_STYLES = f"""
 p[style-name='Title'] => h1:fresh
 p[style-name^='List Bullet'] => ul > li:fresh
 p[style-name^='List Number'] => ol > li:fresh
 p[style-name^='toc '] => !
-strike => !
+p.{QUOTED} => blockquote > p:fresh
+r.{HIDDEN} => span[hidden='']
 """
-_MOVE = re.compile(rb"(</?w:)move(To|From)(?=[\s/>])")
+_STRICT = "{http://purl.oclc.org/ooxml/wordprocessingml/main}"
+_HALF_A_PAGE = 3_500_000
+"""Across, in the units of drawings."""
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
@@ -48,6 +54,9 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     for marker in page.css("a[href*='note-']"):
         if re.fullmatch(r"\[\d+\]|↑", marker.text()):
             marker.decompose()
+    # Notes come last, but are no part of the last section, which may be "Decisions".
+    if page.css_first("h1,h2,h3,h4,h5,h6") and (note := page.css_first("li[id*='note-']")) and note.parent:
+        note.parent.insert_before(LexborHTMLParser("<h2>Notes</h2>").css("h2")[0])
     if not page.body or not (text := markdown(page.body)):
         return
     title = declared.get("title") or properties.first_heading(text) or path.stem
@@ -69,32 +78,65 @@ def _refuse_other_formats(content: bytes) -> None:
 
 
 def _parts(content: bytes) -> dict[str, bytes]:
-    """The package's XML. Pictures and embedded files are never unpacked."""
+    """The package's XML, by names in lower case, since their case means nothing. Nothing else is unpacked."""
     with zipfile.ZipFile(io.BytesIO(content)) as package:
-        members = [one for one in package.infolist() if one.filename.endswith((".xml", ".rels"))]
+        members = [one for one in package.infolist() if one.filename.lower().endswith((".xml", ".rels"))]
         if (size := sum(one.file_size for one in members)) > limits.LARGEST_WORD_XML:
             cause = limits.too_large("unpacked, its XML", size, limits.LARGEST_WORD_XML)
             raise UnreadableError(f"{cause} Split it into smaller documents.")
         # With a size, so that a member which understates its own is not unpacked whole.
-        return {one.filename: package.open(one).read(one.file_size + 1) for one in members}
+        return {one.filename.lower(): package.open(one).read(one.file_size + 1) for one in members}
 
 
 def _as_html(parts: dict[str, bytes]) -> str:
+    main = next(_related(parts, "", "officeDocument"), "word/document.xml")
+    trees = {"document": _parsed(parts[main])}
+    for kind in ("styles", "numbering", "footnotes", "endnotes"):
+        name = next(_related(parts, main, kind), f"word/{kind}.xml")
+        trees[kind] = _parsed(parts[name]) if name in parts else ElementTree.Element(W + kind)
+    styles = Styles(trees["styles"], trees["numbering"])
+    paper = _paper(trees["document"], [_parsed(parts[name]) for name in _related(parts, main, "header")])
+    for kind in ("document", "footnotes", "endnotes"):
+        simplify(trees[kind], styles, paper)
     plain = io.BytesIO()
     with zipfile.ZipFile(plain, "w") as package:
-        for name, xml in parts.items():
-            # The converter knows insertions and deletions, but would lose moved text at both its places.
-            package.writestr(name, _MOVE.sub(lambda tag: tag[1] + (b"ins" if tag[2] == b"To" else b"del"), xml))
-    # Pictures are never opened, for they may be links to files outside the document.
-    result = mammoth.convert_to_html(
-        plain, style_map=_STYLES, include_embedded_style_map=False, convert_image=lambda image: []
-    )
-    return str(result.value)
+        while trees:
+            kind, tree = trees.popitem()
+            package.writestr(f"word/{kind}.xml", ElementTree.tostring(tree, "unicode"))
+    return str(mammoth.convert_to_html(plain, style_map=_STYLES, convert_image=lambda image: []).value)
+
+
+def _related(parts: dict[str, bytes], part: str, kind: str) -> Iterator[str]:
+    """The names of the parts of one kind that a part, or with "" the package, refers to."""
+    folder, name = posixpath.split(part)
+    for link in ElementTree.fromstring(parts.get(posixpath.join(folder, "_rels", f"{name}.rels"), b"<none/>")):
+        target = posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).lstrip("/").lower()
+        if link.get("Type", "").endswith(f"/{kind}") and target in parts:
+            yield target
+
+
+def _parsed(xml: bytes) -> ElementTree.Element:
+    """With the names of Strict files changed to the usual ones."""
+    root = ElementTree.fromstring(xml)
+    for element in root.iter() if root.tag.startswith(_STRICT) else ():
+        element.tag = element.tag.replace(_STRICT, W)
+        element.attrib = {name.replace(_STRICT, W): given for name, given in element.attrib.items()}
+    return root
+
+
+def _paper(document: ElementTree.Element, headers: list[ElementTree.Element]) -> str:
+    """The colour of the page. It is unknown if a wide drawing lies behind the text, as on a cover."""
+    for part in (document, *headers):
+        for anchor in part.iterfind(".//{*}anchor[{*}wrapNone]"):
+            is_wide = any(number(extent.get("cx")) > _HALF_A_PAGE for extent in anchor.findall("{*}extent"))
+            if is_wide and anchor.get("behindDoc") in ("1", "true"):
+                return UNKNOWN
+    return value(document, "background", "color") or WHITE
 
 
 def _core_properties(parts: dict[str, bytes]) -> dict[str, str]:
     try:
-        core = ElementTree.fromstring(parts.get("docProps/core.xml", b""))
+        core = ElementTree.fromstring(parts.get("docprops/core.xml", b""))
     except ElementTree.ParseError:
         return {}
     return {one.tag.rpartition("}")[2]: " ".join((one.text or "").split()) for one in core}
