@@ -46,22 +46,26 @@ VISIT = """async (link) => {
 
 
 @contextmanager
-def served(folder: Path) -> Iterator[str]:
+def served(folder: Path) -> Iterator[dict[str, str]]:
+    """Its `url` and its `token`."""
     with subprocess.Popen([KG, "serve", folder, "--port", "0", "--json"], stdout=subprocess.PIPE) as server:
         try:
-            yield json.loads(server.stdout.readline())["url"]
+            yield json.loads(server.stdout.readline())
         finally:
             server.terminate()
 
 
-def emit_all(url: str, folder: Path, decisions: list[dict[str, Any]], clients: int) -> tuple[dict[str, str], float]:
+def emit_all(
+    server: dict[str, str], folder: Path, decisions: list[dict[str, Any]], clients: int
+) -> tuple[dict[str, str], float]:
     """The outcome of each id, and how many were answered in a second."""
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {server['token']}"}
 
     def client(own: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        connection, answers = HTTPConnection(url.removeprefix("http://")), []
+        connection, answers = HTTPConnection(server["url"].removeprefix("http://")), []
         for decision in own:
             route = f"/api/workspaces/{folder.name}/decisions"
-            connection.request("POST", route, json.dumps(decision).encode(), {"Content-Type": "application/json"})
+            connection.request("POST", route, json.dumps(decision).encode(), headers)
             answers.append(answer := json.load(reply := connection.getresponse()))
             assert reply.status in (200, 422), answer
         return answers
@@ -99,12 +103,12 @@ def emits(folder: Path, team: Team, count: int) -> None:
 
     decisions, done = list(map(decision, range(1 + ALONE + count))), Event()
     before = Workspace(folder).decisions(limit=0).total
-    with served(folder) as url, ThreadPoolExecutor(1) as pool:
-        first, _ = emit_all(url, folder, decisions[:1], 1)
+    with served(folder) as server, ThreadPoolExecutor(1) as pool:
+        first, _ = emit_all(server, folder, decisions[:1], 1)
         running = pool.submit(run_until, done, folder)
         try:
-            together, rate = emit_all(url, folder, decisions[-count:], CLIENTS)
-            alone, baseline = emit_all(url, folder, decisions[1:-count], 1)
+            together, rate = emit_all(server, folder, decisions[-count:], CLIENTS)
+            alone, baseline = emit_all(server, folder, decisions[1:-count], 1)
         finally:
             done.set()
         print(f"During {running.result()} runs: {CLIENTS} clients emit {rate:,.0f} decisions a second,", end=" ")
@@ -134,9 +138,9 @@ def pages(folder: Path, team: Team) -> None:
         "their timelines": [f"entity?name={hub}&tab=timeline" for hub in hubs],
         "what-if, another threshold": [f"what-if?threshold={0.78 + n / 100:.2f}" for n in range(5)],
     }
-    with served(folder) as url, sync_playwright() as playwright:
+    with served(folder) as server, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
-        page.goto(f"{url}/w/{folder.name}/documents")
+        page.goto(f"{server['url']}/w/{folder.name}/documents#token={server['token']}")
         print("| view | first ms | median ms | p95 ms | times `/api/health` |\n|---|---|---|---|---|")
         floor = statistics.median(page.evaluate(HEALTH) for _ in range(VISITS))
         for name, links in views.items():

@@ -43,7 +43,7 @@ def test_the_example_shows_merges_a_flag_and_a_rejection_and_then_needs_no_netwo
     example = Path(__file__).parents[1] / "data/example"
     workspace = Workspace(shutil.copytree(example, tmp_path / "example", ignore=shutil.ignore_patterns(".kg")))
     report = workspace.run()
-    assert report.ok and [skipped.place for skipped in report.skipped] == ["notes/scratch.md"]
+    assert report.ok and not report.skipped
     assert [row["tgt_name"] for row in workspace.decisions(outcome="FLAG")] == ["Quorvane"]
     (rejected,) = workspace.decisions(outcome="REJECT")
     assert workspace.show("Isbet")["aliases"] == ["IM", "Isbet"]

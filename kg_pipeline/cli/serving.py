@@ -2,8 +2,14 @@
 
 import json
 import sys
-from contextlib import suppress
+import webbrowser
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
+from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
 
 import click
 
@@ -14,9 +20,9 @@ from kg_pipeline.cli.terminal import safe
 
 @command
 @click.argument("folders", nargs=-1, metavar="[DIR]...")
-@click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs tokens.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback implies --tokens.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8737, show_default=True, help="0 takes a free one.")
-@click.option("--tokens", is_flag=True, help="Require tokens on loopback too, as behind a proxy.")
+@click.option("--tokens", is_flag=True, help="Take only tokens from `kg token create`, as behind a proxy.")
 @click.option("--read-only", is_flag=True, help="Refuse every write.")
 @click.option("--open/--no-open", "opens", default=None, help="Open a browser. By default, if run from a terminal.")
 def serve(
@@ -26,14 +32,31 @@ def serve(
     paths = [Workspace(folder).path for folder in folders] or [call.workspace().path]
     from kg_pipeline.server.serving import serve
 
-    def announce(url: str, needs_tokens: bool) -> None:
-        told = f"Serving {', '.join(path.name for path in paths)} at {url}{', with tokens' * needs_tokens}."
-        click.echo(json.dumps({"url": url}) if call.as_json else safe(f"{told} Ctrl-C stops it."))
-        if opens or (opens is None and sys.stdout.isatty() and not needs_tokens):
-            click.launch(url)
+    def announce(url: str, token: str | None) -> None:
+        # A browser never sends what follows the #, so it reaches no log and no Referer.
+        link = f"{url}/#token={token}" if token else url
+        told = f"Serving {', '.join(path.name for path in paths)}{'' if token else ', with tokens'}. Ctrl-C stops it."
+        click.echo(json.dumps({"url": url, "link": link, "token": token}) if call.as_json else f"{safe(told)}\n{link}")
+        if opens or (opens is None and sys.stdout.isatty() and token):
+            Thread(target=_browse, args=[pages.enter_context(_redirect_to(link))], daemon=True).start()
 
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), ExitStack() as pages:
         serve(paths, host, port, tokens=tokens, read_only=read_only, on_start=announce)
+
+
+@contextmanager
+def _redirect_to(link: str) -> Iterator[str]:
+    """The address of a page that only this user can read. Every user can read a browser's command line."""
+    with TemporaryDirectory(prefix="kg-serve-") as folder:
+        (page := Path(folder, "open.html")).touch(0o600)
+        page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={escape(link)}"><title>kg</title>')
+        yield page.as_uri()
+
+
+def _browse(address: str) -> None:
+    # Without xdg-open, click opens only what starts with http.
+    if click.launch(address):
+        webbrowser.open(address)
 
 
 @main.group()

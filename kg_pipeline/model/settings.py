@@ -39,10 +39,7 @@ class Extraction(Section):
     ner_model: Name = Field(
         default="dslim/bert-base-NER", description="The model that finds names: a hub name or a folder."
     )
-    skip_tags: list[Name] = Field(
-        default=["test", "fixture", "cross-project-qa"],
-        description="A document that declares one of these tags is skipped.",
-    )
+    skip_tags: list[Name] = Field(default=[], description="A document that declares one of these tags is skipped.")
 
 
 class Llm(Section):

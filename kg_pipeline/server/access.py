@@ -8,6 +8,7 @@ from fastapi import Depends, Path, Request
 
 from kg_pipeline import Workspace
 from kg_pipeline.server.failures import RefusedError
+from kg_pipeline.storage.tokens import Grant
 
 
 @dataclass(frozen=True)
@@ -15,23 +16,25 @@ class Served:
     workspaces: Mapping[str, Workspace]
     """By name. A request's name is only ever a key here, and never part of a path."""
     read_only: bool
-    needs_tokens: bool
+
+
+def _grant(request: Request) -> Grant | None:
+    """None for the server's own token, which opens everything."""
+    grant: Grant | None = request.scope["kg.grant"]
+    return grant
 
 
 def visible(request: Request) -> dict[str, Workspace]:
     served: Served = request.app.state.served
-    if not served.needs_tokens:
-        return dict(served.workspaces)
-    return {
-        name: one for name, one in served.workspaces.items() if str(one.path) == request.scope["kg.grant"].workspace
-    }
+    grant = _grant(request)
+    return {name: one for name, one in served.workspaces.items() if not grant or str(one.path) == grant.workspace}
 
 
 def why_no_writing(request: Request) -> str | None:
     served: Served = request.app.state.served
     if served.read_only:
         return "This server is read-only. Start it without --read-only."
-    if served.needs_tokens and request.scope["kg.grant"].scope != "write":
+    if (grant := _grant(request)) and grant.scope != "write":
         return "This token may only read. `kg token create --write` makes one that may write."
     return None
 

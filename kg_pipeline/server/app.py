@@ -25,7 +25,8 @@ _THREADS = 256
 """Most of them only wait: for a group's commit, or for the graph."""
 
 
-def create_app(folders: Mapping[str, Path], *, needs_tokens: bool = False, read_only: bool = False) -> FastAPI:
+def create_app(folders: Mapping[str, Path], *, own_token: str | None = None, read_only: bool = False) -> FastAPI:
+    """`own_token` opens every workspace. A server that has one answers only at localhost."""
     workspaces = {name: Workspace(folder, progress=Notes(), background=True) for name, folder in folders.items()}
 
     @asynccontextmanager
@@ -49,11 +50,11 @@ def create_app(folders: Mapping[str, Path], *, needs_tokens: bool = False, read_
         responses=DOCUMENTED,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.served = Served(workspaces, read_only, needs_tokens)
-    app.add_middleware(Guard, needs_tokens=needs_tokens)
+    app.state.served = Served(workspaces, read_only)
+    app.add_middleware(Guard, own_token=own_token)
     answer_failures(app)
     # The guard checks the token. This only tells OpenAPI of it.
-    bearer = [Depends(HTTPBearer(auto_error=False))] if needs_tokens else []
+    bearer = [Depends(HTTPBearer(auto_error=False))]
 
     @app.get("/api/health", tags=["state"])
     async def health() -> dict[str, bool]:

@@ -1,6 +1,7 @@
-"""What every request passes first, so that another site's page can neither read nor write."""
+"""What every request passes first, so that nothing is read or written without a token, or by another site's page."""
 
 import json
+from secrets import compare_digest
 
 from fastapi import Response
 from starlette.datastructures import Headers, MutableHeaders
@@ -20,12 +21,15 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
 }
 _OPEN_TO_ALL = ("/api/health", "/api/openapi.json")
+_NO_TOKEN = (
+    "Send `Authorization: Bearer TOKEN`, with the token in the link of `kg serve` or one from `kg token create`."
+)
 _TOO_LARGE = f"A request's body may have {LARGEST_BODY // 2**20} MiB at most. Send it in parts."
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, needs_tokens: bool) -> None:
-        self._app, self._needs_tokens = app, needs_tokens
+    def __init__(self, app: ASGIApp, own_token: str | None) -> None:
+        self._app, self._own_token = app, own_token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -58,17 +62,19 @@ class Guard:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
         # A name that its owner points at 127.0.0.1 makes their page our own origin. It would still have no token.
-        if not self._needs_tokens and not is_loopback(f"http://{host}"):
+        if self._own_token and not is_loopback(f"http://{host}"):
             return failure(
                 "forbidden", "This server answers only at localhost. Behind a proxy, start it with --tokens."
             )
         is_foreign = origin not in ("", f"http://{host}", f"https://{host}")
         if is_foreign or (is_api and headers.get("sec-fetch-site", "none") not in ("none", "same-origin")):
             return failure("forbidden", "Pages of other sites may not use this server.")
-        if self._needs_tokens and is_api and scope["path"] not in _OPEN_TO_ALL:
+        if is_api and scope["path"] not in _OPEN_TO_ALL:
             scheme, _, token = headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not (grant := grant_of(token.strip())):
-                return failure("unauthorized", "Send `Authorization: Bearer TOKEN`, with one from `kg token create`.")
+            token = token.strip() if scheme.lower() == "bearer" else ""
+            is_own = self._own_token and compare_digest(token.encode(), self._own_token.encode())
+            if not (grant := grant_of(token)) and not is_own:
+                return failure("unauthorized", _NO_TOKEN)
             scope["kg.grant"] = grant
         length = headers.get("content-length", "")
         return failure("too_large", _TOO_LARGE) if length.isdecimal() and int(length) > LARGEST_BODY else None

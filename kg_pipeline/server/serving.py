@@ -1,6 +1,7 @@
 """Listening on an address."""
 
 import ipaddress
+import secrets
 import socket
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -20,19 +21,23 @@ def serve(
     *,
     tokens: bool,
     read_only: bool,
-    on_start: Callable[[str, bool], None],
+    on_start: Callable[[str, str | None], None],
 ) -> None:
-    """Until Ctrl-C. `on_start` is told the address, and whether it takes a token."""
+    """Until Ctrl-C. `on_start` is told the address, and the server's own token, which ends with it.
+
+    A server for other machines has none: what it prints may go to a log.
+    """
     named: dict[str, Path] = {}
     for folder in dict.fromkeys(folders):
         if named.setdefault(name := storable(folder.name) or "root", folder) != folder:
             raise KgError(f'{named[name]} and {folder} would both be called "{name}". Serve them on two ports.')
     family, address = _resolve(host, port)
-    needs_tokens = tokens or not ipaddress.ip_address(address[0].partition("%")[0]).is_loopback
-    if needs_tokens and not any(map(grants, named.values())):
+    is_shared = tokens or not ipaddress.ip_address(address[0].partition("%")[0]).is_loopback
+    if is_shared and not any(map(grants, named.values())):
         cause = "--tokens was given" if tokens else f"{host} can be reached from other machines"
-        raise KgError(f"{cause}, so every request needs a token, and there is none. Make one with `kg token create`.")
-    app = create_app(named, needs_tokens=needs_tokens, read_only=read_only)
+        raise KgError(f"{cause}, so only tokens from `kg token create` are taken, and there is none. Make one.")
+    own_token = None if is_shared else secrets.token_urlsafe(32)
+    app = create_app(named, own_token=own_token, read_only=read_only)
     try:
         listener = socket.create_server(address, family=family, backlog=1024)
     except OSError as error:
@@ -41,7 +46,7 @@ def serve(
         # Accepted sockets inherit it. Without it, each reply waits 40 ms for the client to acknowledge its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         shown = f"[{address[0]}]" if family == socket.AF_INET6 else address[0]
-        on_start(f"http://{shown}:{listener.getsockname()[1]}", needs_tokens)
+        on_start(f"http://{shown}:{listener.getsockname()[1]}", own_token)
         config = uvicorn.Config(app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=3)
         uvicorn.Server(config).run([listener])
 

@@ -22,6 +22,7 @@ NO_TRAFFIC_OF_ITS_OWN = [
     "--disable-quic",
     "--no-first-run",
 ]
+OWN_TOKEN = "own"
 expect.set_options(timeout=30_000)
 
 
@@ -59,13 +60,13 @@ def serving(*folders, **options):
 
 @pytest.fixture(scope="package")
 def server(browser, notes, tmp_path_factory):
-    with serving(notes, QuickFolder(tmp_path_factory.mktemp("explorer") / "new é")) as origin:
+    with serving(notes, QuickFolder(tmp_path_factory.mktemp("explorer") / "new é"), own_token=OWN_TOKEN) as origin:
         yield origin
 
 
 @pytest.fixture
 def guarded_server(browser, notes):
-    with serving(notes, needs_tokens=True) as origin:
+    with serving(notes) as origin:
         yield origin
 
 
@@ -77,17 +78,17 @@ def visit(browser):
     """
     context, trouble = browser.new_context(viewport={"width": 1280, "height": 900}), []
 
-    def open_page(origin, path, refusals=()):
+    def open_page(origin, path, refusals=(), token=OWN_TOKEN):
         def heard(message):
             status = re.match(r"Failed to load resource: .* status of (\d+)", message.text)
             if message.type == "error" and not (status and int(status[1]) in refusals):
-                trouble.append(message.text)
+                trouble.append(f"{message.text} at {message.location['url']}")
 
         page = context.new_page()
         page.on("console", heard)
         page.on("pageerror", lambda error: trouble.append(error.stack))
         page.on("request", lambda request: request.url.startswith(f"{origin}/") or trouble.append(request.url))
-        page.goto(origin + path)
+        page.goto(f"{origin}{path}#token={token}" if token else origin + path)
         return page
 
     yield open_page

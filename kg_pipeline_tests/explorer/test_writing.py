@@ -3,6 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from kg_pipeline.storage import tokens
+from kg_pipeline_tests.explorer.conftest import OWN_TOKEN
 from kg_pipeline_tests.explorer.notes import APPROVAL, RULES
 
 
@@ -105,9 +106,25 @@ def test_an_edit_made_meanwhile_is_not_overwritten_unseen(server, visit, notes):
         notes.write("rules/limits.rules", RULES)
 
 
+def test_the_link_opens_the_explorer_for_reloads_and_new_tabs_and_leaves_no_token_in_an_address(server, visit):
+    waiting, page = (visit(server, path, refusals=(401,), token=None) for path in ("/w/notes/review", "/"))
+    for one in (waiting, page):
+        expect(one.get_by_text("Open the link that")).to_be_visible()
+    sent = []
+    page.on("request", lambda request: sent.append(request.url + request.headers.get("referer", "")))
+    page.goto(f"{server}/#token={OWN_TOKEN}")
+    expect(page).to_have_url(f"{server}/w/notes/")
+    page.reload()
+    for one in (page, waiting, visit(server, "/w/notes/decisions", token=None)):
+        expect(one.get_by_role("navigation", name="Views")).to_be_visible()
+    assert sent and "token" not in "".join(sent) and not page.context.cookies()
+    page.get_by_role("button", name="Forget token").click()
+    expect(page.get_by_text("Open the link that")).to_be_visible()
+
+
 def test_a_token_is_asked_for_and_one_that_only_reads_cannot_write(guarded_server, visit, notes):
     token, _ = tokens.create(notes.path, "read", "")
-    page = visit(guarded_server, "/w/notes/review", refusals=(401,))
+    page = visit(guarded_server, "/w/notes/review", refusals=(401,), token=None)
     page.get_by_label("Token").fill("mistyped")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("not accepted")

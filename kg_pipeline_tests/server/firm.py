@@ -43,23 +43,25 @@ def build(path):
     return firm
 
 
-def client_of(url, workspace):
+def client_of(url, workspace, token):
     """Its relative addresses are those of the workspace."""
-    return httpx.Client(
-        base_url=f"{url}/api/workspaces/{workspace.path.name}/", timeout=150, trust_env=False, verify=False
+    base, headers = (
+        f"{url}/api/workspaces/{workspace.path.name}/",
+        {"Authorization": f"Bearer {token}"} if token else {},
     )
+    return httpx.Client(base_url=base, headers=headers, timeout=150, trust_env=False, verify=False)
 
 
 @contextmanager
-def serving(*workspaces, **options):
+def serving(*workspaces, own_token="own", **options):
     """A server on loopback in a thread, which starts sooner than a process, and a client for its first workspace."""
-    app = create_app({one.path.name: one.path for one in workspaces}, **options)
+    app = create_app({one.path.name: one.path for one in workspaces}, own_token=own_token, **options)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_keep_alive=600))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         (thread := Thread(target=server.run, args=([listener],), daemon=True)).start()
         try:
-            with client_of(f"http://127.0.0.1:{listener.getsockname()[1]}", workspaces[0]) as client:
+            with client_of(f"http://127.0.0.1:{listener.getsockname()[1]}", workspaces[0], own_token) as client:
                 client.app = app
                 yield client
         finally:

@@ -33,11 +33,12 @@ def workers_of(workspace):
 
 
 @contextmanager
-def started(workspace):
-    command = [Path(sys.executable).with_name("kg"), "serve", workspace.path, "--port", "0", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+def started(workspace, *options, **variables):
+    command = [Path(sys.executable).with_name("kg"), "serve", workspace.path, "--port", "0", "--json", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | variables) as server:
         try:
-            with client_of(json.loads(server.stdout.readline())["url"], workspace) as api:
+            server.told = json.loads(server.stdout.readline())
+            with client_of(server.told["url"], workspace, server.told["token"]) as api:
                 assert api.base_url.host == "127.0.0.1"
                 yield server, api
         finally:
@@ -47,6 +48,22 @@ def started(workspace):
 def during_a_run(workspace):
     """A worker waits for it, and so stays in the middle of its pass."""
     return run_lock(Paths(workspace.path), Progress())
+
+
+def test_the_link_carries_a_token_that_no_other_user_can_see(firm, tmp_path):
+    (opener := tmp_path / "xdg-open").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/a; mv {tmp_path}/a {tmp_path}/b')
+    opener.chmod(0o700)
+    with started(firm, "--open", PATH=f"{tmp_path}:{os.environ['PATH']}") as (server, api):
+        token, link = server.told["token"], server.told["link"]
+        assert link == f"{server.told['url']}/#token={token}" and len(token) > 40
+        assert [api.get("rules", headers=one).status_code for one in ({}, {"Authorization": ""})] == [200, 401]
+        assert soon((tmp_path / "b").exists)
+        arguments = (tmp_path / "b").read_text()
+        page = Path(arguments.strip().removeprefix("file://"))
+        assert token not in arguments and link in page.read_text()
+        assert not (page.stat().st_mode | page.parent.stat().st_mode) & 0o077
+        server.send_signal(signal.SIGINT)
+        assert server.wait(30) == 0 and not page.exists()
 
 
 def test_emits_that_arrive_together_share_commits_and_none_is_lost_or_doubled(firm):

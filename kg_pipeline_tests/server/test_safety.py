@@ -53,7 +53,7 @@ def api(pair):
 
 @pytest.fixture(scope="module")
 def locked(pair):
-    with serving(*pair, needs_tokens=True) as client:
+    with serving(*pair, own_token=None) as client:
         yield client
 
 
@@ -89,21 +89,24 @@ def test_a_form_cannot_pass_for_json(api):
     assert api.post("decisions", content=json.dumps(DEAL), headers={"Content-Type": "text/plain"}).status_code == 400
 
 
-def test_without_a_good_token_only_health_and_the_schema_answer(locked, pair):
-    good = bearer(pair[0])["Authorization"]
-    for headers in ({}, {"Authorization": good[:-4] + "AAAA"}, {"Authorization": good.replace("Bearer", "Basic")}):
-        replies = [reply for _, reply in every_route(locked, "firm", headers)]
+@pytest.mark.parametrize("server", ["api", "locked"])
+def test_without_a_good_token_only_health_and_the_schema_answer(request, server, pair):
+    client, good = request.getfixturevalue(server), bearer(pair[0])["Authorization"]
+    for wrong in ("", "Bearer", "Basic own", b"Bearer \xe9", good[:-4] + "AAAA", good.replace("Bearer", "Basic")):
+        replies = [reply for _, reply in every_route(client, "firm", {"Authorization": wrong})]
         assert {(one.status_code, one.headers["WWW-Authenticate"]) for one in replies} == {(401, "Bearer")}
-    outside = [path for path in locked.app.openapi()["paths"] if "{workspace}" not in path] + ["/api/openapi.json"]
-    answering = [path for path in outside if locked.get(f"../../..{path}").status_code != 401]
+    outside = [path for path in client.app.openapi()["paths"] if "{workspace}" not in path] + ["/api/openapi.json"]
+    answering = [
+        path for path in outside if client.get(f"../../..{path}", headers={"Authorization": ""}).status_code != 401
+    ]
     assert answering == ["/api/health", "/api/openapi.json"]
 
 
-def test_to_a_token_another_workspace_is_as_one_that_does_not_exist(locked, pair):
+def test_to_a_token_another_workspace_is_as_one_that_does_not_exist(api, pair):
     headers, before = bearer(pair[0], "--write"), files_of(pair[1])
-    replies = [reply for name in ("other", "none") for _, reply in every_route(locked, name, headers)]
+    replies = [reply for name in ("other", "none") for _, reply in every_route(api, name, headers)]
     assert len({one.text for one in replies}) == 1 and {one.status_code for one in replies} == {404}
-    listed = locked.get("../../workspaces", headers=headers).json()
+    listed = api.get("../../workspaces", headers=headers).json()
     assert listed == {"items": [{"name": "firm", "can_write": True}], "total": 1}
     assert files_of(pair[1]) == before
 
@@ -112,7 +115,7 @@ def test_to_a_token_another_workspace_is_as_one_that_does_not_exist(locked, pair
 def test_a_read_token_and_a_read_only_server_write_nothing(pair, read_only):
     served = pair[0]
     headers, before = bearer(served, *["--write"] * read_only), files_of(served)
-    with serving(served, needs_tokens=True, read_only=read_only) as api:
+    with serving(served, read_only=read_only) as api:
         for only_reads, reply in every_route(api, served.path.name, headers):
             assert reply.status_code == (200 if only_reads else 403), reply.url
     assert files_of(served) == before

@@ -3,6 +3,7 @@ def ids(workspace):
 
 
 def test_what_is_passed_over_is_reported_with_its_reason(workspace):
+    workspace.configure(extraction='skip_tags = ["cross-project-qa"]')
     files = {
         "kept.MD": "text",
         "logo.png": "x",
@@ -33,11 +34,11 @@ def test_ignore_files_work_as_in_git(workspace):
     assert ids(workspace) == ["draft.md", "keep.txt", "team/private.md"]
 
 
-def test_the_tags_that_skip_can_be_changed_and_tagging_a_note_removes_it(workspace):
+def test_only_the_tags_that_the_user_names_skip_a_note(workspace):
     workspace.write("a.md", "---\ntags: test\n---\ntext")
     workspace.write("b.md", "---\ntags: draft\n---\ntext")
     workspace.run()
-    assert ids(workspace) == ["b.md"]
+    assert ids(workspace) == ["a.md", "b.md"]
     workspace.configure(extraction='skip_tags = ["DRAFT"]')
     assert workspace.run().documents.removed == 1
     assert ids(workspace) == ["a.md"]

@@ -16,9 +16,23 @@ export class ApiError extends Error {
   }
 }
 
+/**
+ * A typed token lasts, so only its tab keeps it. That of a link ends with the server, and all tabs share it.
+ * Neither is a cookie, which would also go to other users' servers on other ports.
+ */
 export const token = {
-  get: () => sessionStorage.getItem(TOKEN),
+  get: () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN),
   set: (value) => sessionStorage.setItem(TOKEN, value),
+  forget: () => localStorage.removeItem(TOKEN),
+  /** Moves it out of the page's address, which people copy. Says whether there was one. */
+  takeFromLink() {
+    const given = location.hash.match(/^#token=([\w-]+)/)?.[1];
+    if (!given) return false;
+    sessionStorage.removeItem(TOKEN);
+    localStorage.setItem(TOKEN, given);
+    history.replaceState(null, "", location.pathname + location.search);
+    return true;
+  },
 };
 
 export function listWorkspaces() {

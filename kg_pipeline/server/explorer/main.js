@@ -1,7 +1,7 @@
 // Starts the page, and shows the view that its URL names.
 
 import { currentView, go, homeOf, href, workspace } from "./address.js";
-import { events, idle, listWorkspaces } from "./api.js";
+import { events, idle, listWorkspaces, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { empty, failure } from "./parts/states.js";
 import { applyTheme, shell } from "./shell.js";
@@ -82,9 +82,13 @@ function unknownView(page) {
 function askForToken() {
   leaving.abort();
   fill(document.body, tokenPrompt()).querySelector("input").focus();
+  // A new link may be opened in another tab.
+  addEventListener("storage", () => location.reload());
 }
 
 applyTheme();
+token.takeFromLink();
+addEventListener("hashchange", () => token.takeFromLink() && location.reload());
 events.addEventListener("unauthorized", askForToken, { once: true });
 start().catch((error) => {
   if (error.kind !== "unauthorized")

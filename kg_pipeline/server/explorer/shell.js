@@ -117,6 +117,7 @@ function picker(workspaces) {
 /** The drafts go with it, as the next token may be someone else's. */
 function forgetToken() {
   sessionStorage.clear();
+  token.forget();
   location.assign("/");
 }
 

@@ -10,8 +10,9 @@ import { withCode } from "../parts/words.js";
 export function tokenPrompt() {
   return entrance(
     "This server needs a token",
-    token.get() && notice("bad", "That token was not accepted. It may be mistyped or revoked."),
-    h("p", withCode("Its owner makes one with `kg token create`. It is kept until you close this tab.")),
+    token.get() && notice("bad", "That token was not accepted. It may be mistyped, revoked or from an earlier start."),
+    h("p", withCode("Open the link that `kg serve` printed when it started, which carries one.")),
+    h("p", withCode("Or give one that its owner made with `kg token create`. It is kept until you close this tab.")),
     tokenForm(),
   );
 }
