@@ -31,7 +31,8 @@ def init(call: Call, directory: str | None) -> None:
 @click.argument("directory", metavar="[DIR]", required=False)
 @click.option("--dry-run", is_flag=True, help="Only say what would be extracted, and what that would cost.")
 @click.option("--redo", metavar="NAME", help="Extract again what this method or model has found.")
-def run(call: Call, directory: str | None, dry_run: bool, redo: str | None) -> None:
+@click.option("--allow-empty", is_flag=True, help="Remove the documents of a source that has become empty.")
+def run(call: Call, directory: str | None, dry_run: bool, redo: str | None, allow_empty: bool) -> None:
     """Bring the graph up to date, redoing only what changed.
 
     DIR is any folder of notes, documents and conversations, and needs no set-up.
@@ -43,10 +44,10 @@ def run(call: Call, directory: str | None, dry_run: bool, redo: str | None) -> N
         raise KgError("A dry run cannot foresee a redo. Leave out --dry-run or --redo.")
     if dry_run:
         estimate = call.workspace().dry_run()
-        call.answer(asdict(estimate), summaries.estimate_summary(estimate))
+        call.answer(asdict(estimate), summaries.estimate_summary(estimate, _where(call)))
     else:
         with ending_promptly(call):
-            report = call.workspace().run(redo=redo)
+            report = call.workspace().run(redo=redo, allow_empty=allow_empty)
         _report(call, report)
 
 
@@ -70,11 +71,14 @@ def rebuild(call: Call) -> None:
     _report(call, report)
 
 
-def _report(call: Call, report: RunReport) -> None:
+def _where(call: Call) -> str:
+    """What a suggested command needs to find the workspace."""
     is_here = not call.folder or Path(call.folder).resolve() == Path.cwd()
-    call.answer(
-        asdict(report), summaries.run_summary(report, "" if is_here else f" -w {shlex.quote(str(call.folder))}")
-    )
+    return "" if is_here else f" -w {shlex.quote(str(call.folder))}"
+
+
+def _report(call: Call, report: RunReport) -> None:
+    call.answer(asdict(report), summaries.run_summary(report, _where(call)))
     if not report.ok:
         if call.as_json:
             click.echo("\n".join(summaries.by_reason(report.failures)), err=True)
@@ -85,4 +89,4 @@ def _report(call: Call, report: RunReport) -> None:
 def status(call: Call) -> None:
     """Show what is published, what is stale and what failed."""
     found = call.workspace().status()
-    call.answer(asdict(found), summaries.status_summary(found))
+    call.answer(asdict(found), summaries.status_summary(found, _where(call)))

@@ -1,5 +1,6 @@
 """A run's summary and a workspace's status, for people."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -9,6 +10,8 @@ from kg_pipeline.cli.terminal import counted, safe, styled
 from kg_pipeline.model.reports import Pass, Problem
 
 _MOST, _MOST_PLACES = 10, 5
+_PURGE = re.compile(r"`kg purge(?:(?= -- )| .*(?=`\.$))")
+"""Up to where an option can go."""
 
 
 def run_summary(report: RunReport, where: str) -> Iterator[str]:
@@ -27,19 +30,19 @@ def run_summary(report: RunReport, where: str) -> Iterator[str]:
         yield _row("Assets", ", ".join(report.materialized))
     yield from _totals(report.totals)
     yield from memory_counts(report.memories)
-    yield from _problems(report)
+    yield from _problems(report, where)
     if report.materialized:
         yield from _next_steps(report.totals, where)
 
 
-def estimate_summary(estimate: Estimate) -> Iterator[str]:
+def estimate_summary(estimate: Estimate, where: str) -> Iterator[str]:
     yield styled("A dry run: nothing was sent or changed.", bold=True)
     yield _changes(estimate)
     yield _row("Chunks", f"{estimate.chunks.extracted:,} to extract, {estimate.chunks.reused:,} to reuse")
     unpriced = " (for a cost, set llm.input_price and llm.output_price)" if estimate.llm.cost is None else ""
     yield _row("LLM", f"about {estimate.llm}{unpriced}" if estimate.llm.calls else "no calls")
     yield from memory_preview(estimate.memories)
-    yield from _problems(estimate)
+    yield from _problems(estimate, where)
 
 
 def _changes(report: RunReport | Estimate) -> str:
@@ -55,7 +58,7 @@ def _changes(report: RunReport | Estimate) -> str:
     return _row("Documents", ", ".join(f"{n:,} {what}" for what, n in changes.items() if n) or "none")
 
 
-def status_summary(status: Status) -> Iterator[str]:
+def status_summary(status: Status, where: str) -> Iterator[str]:
     if not status.published:
         yield _row("State", "no graph yet; build it with `kg run`")
     elif status.stale:
@@ -72,7 +75,7 @@ def status_summary(status: Status) -> Iterator[str]:
     yield _row(
         "Last pass", f"{last.at[:10]} {last.at[11:19]}, {pass_summary(last)}" if last else "none; see `kg watch`"
     )
-    yield from _problems(status)
+    yield from _problems(status, where)
 
 
 def pass_summary(made: Pass) -> str:
@@ -131,7 +134,7 @@ def by_reason(problems: list[Problem]) -> list[str]:
     return lines
 
 
-def _problems(report: RunReport | Status | Estimate) -> Iterator[str]:
+def _problems(report: RunReport | Status | Estimate, where: str) -> Iterator[str]:
     for heading, colour, problems in (
         ("Skipped", None, report.skipped),
         ("Warnings", "yellow", report.warnings),
@@ -139,7 +142,7 @@ def _problems(report: RunReport | Status | Estimate) -> Iterator[str]:
     ):
         if lines := by_reason(problems):
             yield f"\n{styled(heading, bold=True, fg=colour)}"
-            yield from (f"  {line}" for line in lines[:_MOST])
+            yield from (f"  {_PURGE.sub(lambda found: found[0] + safe(where), line)}" for line in lines[:_MOST])
         if len(lines) > _MOST:
             yield f"  and {len(lines) - _MOST:,} more reasons; `kg status --json` lists them."
     if report.failures and not isinstance(report, Estimate):

@@ -15,6 +15,7 @@ from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.sourcing import listing_table, look_at_sources
 from kg_pipeline.pipeline.stages import DERIVING, STAGES, stale_stages
 from kg_pipeline.pipeline.unattended import holds_vectors
+from kg_pipeline.pipeline.withheld import purge_advice
 from kg_pipeline.providers.endpoints import endpoints_in_use
 from kg_pipeline.storage.derived import Derived, Receipt
 from kg_pipeline.storage.log import Log
@@ -71,11 +72,12 @@ def report_run(project: Project, materialized: list[str], from_log: bool = False
 def estimate_run(project: Project) -> Estimate:
     from kg_pipeline.pipeline.remembering import preview
 
-    reread, listings, _, counts = look_at_sources(project)
+    reread, listings, _, counts, emptied, private = look_at_sources(project)
     reading = reread.reading
     backlog = Backlog(project, listing_table(listings), reading.documents)
     llm, settings = backlog.estimate, project.settings.llm
-    warnings = [Problem(*notice) for notice in reading.warnings]
+    warnings = [Problem(*notice) for notice in (*purge_advice(private), *reading.warnings)]
+    warnings += [Problem(place, f"{reason}, so a run stops unless it has --allow-empty.") for place, reason in emptied]
     for cap, needed in (("max_calls", llm.calls), ("max_tokens", llm.input_tokens + llm.output_tokens)):
         if (limit := getattr(settings, cap)) is not None and needed > limit:
             warnings.append(Problem(f"llm.{cap}", f"a run stops at {limit:,}, so this takes more than one."))

@@ -15,14 +15,14 @@ from kg_pipeline.pipeline.hashing import digests_of
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stage import fingerprint
 from kg_pipeline.sources.folders import Inventory
-from kg_pipeline.sources.formats import Lines
+from kg_pipeline.sources.formats import READERS_VERSION, Lines
 from kg_pipeline.sources.slack_layout import is_list
 from kg_pipeline.storage.files import replacing
 
 if TYPE_CHECKING:
     from kg_pipeline.sources.reading import Reading
 
-_MEMORY, _LAYOUT = "readings.json", 2
+_MEMORY = "readings.json"
 
 
 class Reread(NamedTuple):
@@ -117,7 +117,7 @@ def _add(whole: Reading, part: Reading, digests: dict[str, list[str]]) -> None:
 
 
 def _terms(project: Project) -> str:
-    return fingerprint(_LAYOUT, project.settings.extraction.skip_tags)
+    return fingerprint(READERS_VERSION, project.settings.extraction.skip_tags)
 
 
 def _recall(project: Project) -> dict[str, Any]:

@@ -3,11 +3,16 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from kg_pipeline.model.documents import Notice
+from kg_pipeline.model.errors import KgError
+from kg_pipeline.pipeline.emptied import emptied, refusal
 from kg_pipeline.pipeline.hashing import digests_of
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.rereading import Reread, read_changed, remember
 from kg_pipeline.pipeline.stage import Stage, fingerprint
+from kg_pipeline.pipeline.withheld import private_versions, purge_advice
 from kg_pipeline.sources.folders import Inventory, take_inventory
+from kg_pipeline.sources.formats import EMPTY, READERS_VERSION
 from kg_pipeline.storage.derived import Receipt
 
 if TYPE_CHECKING:
@@ -20,7 +25,8 @@ def inventory_of(project: Project) -> Inventory:
 
 def fingerprint_of(project: Project, inventory: Inventory, digests: dict[str, list[str]]) -> str:
     passed_over = inventory.skipped, inventory.failed, inventory.withheld
-    return fingerprint(digests, passed_over, project.settings.extraction.skip_tags, project.log.head("listings"))
+    terms = READERS_VERSION, project.settings.extraction.skip_tags
+    return fingerprint(digests, passed_over, terms, project.log.head("listings"))
 
 
 def _inputs(project: Project) -> str:
@@ -36,6 +42,9 @@ class Changes(NamedTuple):
     """As they should now be."""
     before: dict[str, dict[str, Any]]
     counts: dict[str, int]
+    emptied: list[Notice]
+    private: dict[str, str]
+    """The logged versions that hold what is now left out for privacy, with their places."""
 
 
 def look_at_sources(project: Project, inventory: Inventory | None = None) -> Changes:
@@ -48,19 +57,23 @@ def look_at_sources(project: Project, inventory: Inventory | None = None) -> Cha
     }
     now |= {name: before[name] for name in reread.unread}
     kept = {name: row for name, row in before.items() if name not in now and reading.is_broken(row["source"])}
-    now |= {name: row | {"stale": True} for name, row in kept.items()}
+    private = private_versions(project.log, reading.withheld, (row["version"] for row in now.values()))
+    now |= {name: row | {"stale": True} for name, row in kept.items() if row["version"] not in private}
     added, removed = now.keys() - before.keys(), before.keys() - now.keys()
     changed = {name for name in now.keys() & before.keys() if now[name]["version"] != before[name]["version"]}
     arrived = Counter(reading.documents[name].text for name in added)
+    lost = _not_moved(project, [before[name] for name in sorted(removed)], arrived)
     counts = {
         "documents": len(now),
         "added": len(added),
         "changed": len(changed),
         "removed": len(removed),
-        "moved": (arrived & _texts(project, [before[name]["version"] for name in removed])).total(),
+        "moved": len(removed) - lost.total(),
         "unchanged": len(reading.documents) + len(reread.unread) - len(added) - len(changed),
     }
-    return Changes(reread, now, before, counts)
+    blank = {place for place, reason in reading.skipped if reason == EMPTY} - {place for place, _ in reading.withheld}
+    empty = emptied(project, lost, (row["source"] for row in now.values()), blank)
+    return Changes(reread, now, before, counts, empty, private)
 
 
 def listing_table(listings: dict[str, dict[str, Any]]) -> "pl.DataFrame":
@@ -74,7 +87,9 @@ def listing_table(listings: dict[str, dict[str, Any]]) -> "pl.DataFrame":
 
 def _build(project: Project) -> Receipt:
     inventory = inventory_of(project)
-    reread, now, before, counts = look_at_sources(project, inventory)
+    reread, now, before, counts, empty, private = look_at_sources(project, inventory)
+    if empty and not project.allows_empty:
+        raise KgError(refusal(empty))
     reading = reread.reading
     logged = set(project.log.read("documents", columns=["version"])["version"])
     changed = (name for name in now.keys() | before.keys() if now.get(name) != before.get(name))
@@ -87,16 +102,27 @@ def _build(project: Project) -> Receipt:
         listings=[now.get(name, {"document": name}) for name in sorted(changed)],
     )
     remember(project, reread.memory)
-    notices = {"failed": reading.failed, "skipped": reading.skipped, "warnings": reading.warnings}
+    notices = {
+        "failed": reading.failed,
+        "skipped": reading.skipped,
+        "warnings": purge_advice(private) + reading.warnings,
+    }
     return Receipt(fingerprint_of(project, inventory, reread.digests), counts=counts, notices={**notices})
 
 
-def _texts(project: Project, versions: list[str]) -> Counter[str]:
+def _not_moved(project: Project, removed: list[dict[str, Any]], arrived: Counter[str]) -> Counter[str]:
+    """How many of each file's removed documents did not come back under another id."""
     import polars as pl
 
-    if not versions:
-        return Counter()
-    return Counter(project.log.read("documents", pl.col("version").is_in(versions), columns=["text"])["text"])
+    lost = Counter(row["source"] for row in removed)
+    if removed and arrived:
+        sources = {row["version"]: row["source"] for row in removed}
+        texts = project.log.read("documents", pl.col("version").is_in(list(sources)), columns=["version", "text"])
+        for version, text in dict(texts.iter_rows()).items():
+            if arrived[text]:
+                arrived[text] -= 1
+                lost[sources[version]] -= 1
+    return +lost
 
 
 SOURCE_DOCUMENTS = Stage("source_documents", None, _inputs, _build)

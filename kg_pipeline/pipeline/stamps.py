@@ -19,6 +19,7 @@ from kg_pipeline.pipeline.sourcing import SOURCE_DOCUMENTS, fingerprint_of, inve
 from kg_pipeline.pipeline.stage import fingerprint, state_of
 from kg_pipeline.sources.agent_files import AgentFiles
 from kg_pipeline.sources.folders import heeded_in, is_rule_file, path_of_source
+from kg_pipeline.sources.formats import READERS_VERSION
 from kg_pipeline.sources.ignores import IGNORE_FILES, ignores_above, ignores_in
 from kg_pipeline.sources.opening import stamp_of
 from kg_pipeline.sources.slack_layout import LISTS
@@ -93,7 +94,7 @@ def sweep(project: Project, place: int, seconds: float) -> Swept:
 
 def _heading(project: Project) -> bytes:
     read = state_of(project, SOURCE_DOCUMENTS.name), project.log.head("listings")
-    return f"{fingerprint(read, source_settings(project))}\n".encode()
+    return f"{fingerprint(READERS_VERSION, read, source_settings(project))}\n".encode()
 
 
 def _stamp(path: str | Path, settled: int | None = None) -> str | None:

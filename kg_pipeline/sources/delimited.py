@@ -19,16 +19,16 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def table_in(text: str, is_header: Callable[[list[str]], bool]) -> tuple[Row, list[Row]] | None:
-    """The header and the rows below it."""
-    if not (found := header_in(text, is_header)):
+def table_in(text: str, is_header: Callable[[list[str]], bool], careful: bool = True) -> tuple[Row, list[Row]] | None:
+    """The header and the rows below it. Unless `careful`, these end without an error at one that cannot be read."""
+    if not (found := _header_in(text, is_header)):
         return None
     line, delimiter = found
-    header, *rows = (row for row in _rows(_without_hint(text), delimiter) if row.line >= line)
+    header, *rows = (row for row in _rows(_without_hint(text), delimiter, careful) if row.line >= line)
     return header, [row for row in rows if row.cells != header.cells]
 
 
-def header_in(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
+def _header_in(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
     """Its line, and the delimiter, which is the one that gives the fullest header."""
     hint = _HINT.match(text)
     headers = [

@@ -11,7 +11,7 @@ from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.ids import digest_bytes
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.folders import Inventory
-from kg_pipeline.sources.formats import Lines, Source, largest_file, reader_of
+from kg_pipeline.sources.formats import EMPTY, Lines, Source, largest_file, reader_of
 from kg_pipeline.sources.opening import VANISHED, TooLargeError, read_whole
 from kg_pipeline.sources.slack_layout import is_list
 
@@ -78,13 +78,14 @@ def _read_file(
         # Slack's lists hold no documents, and nor does a day on which people only joined.
         has_content = documents or failed or (lines and lines.passed) or len(reading.skipped) > skipped
         if not has_content and format != "slack":
-            reading.skipped.append(Notice(name, "empty"))
+            reading.skipped.append(Notice(name, EMPTY))
         yield from documents
     except FileNotFoundError:
         failed.append(Notice(name, VANISHED))
     except TooLargeError as error:
-        if format == "roster" and (reason := _why_no_roster(path)):
+        if format == "roster" and (reason := _why_no_roster(name, path)):
             reading.skipped.append(Notice(name, reason))
+            reading.withheld.append(Notice(name, reason))
         else:
             failed.append(Notice(name, f"{error} Split it, or list it in .kgignore."))
     except MemoryError:
@@ -113,10 +114,10 @@ def _within_limits(documents: Iterable[tuple[str, Document]], failed: list[Notic
             yield place, document
 
 
-def _why_no_roster(path: Path) -> str | None:
+def _why_no_roster(name: str, path: Path) -> str | None:
     """A huge table is most often plain data, which is skipped at any size."""
-    from kg_pipeline.sources.rosters import NO_ROSTER, starts_as_roster
+    from kg_pipeline.sources.rosters import HEAD, why_skipped_at_any_size
 
     with suppress(OSError), path.open("rb") as file:
-        return None if starts_as_roster(file.read(100_000)) else NO_ROSTER
+        return why_skipped_at_any_size(name, file.read(HEAD))
     return None

@@ -11,12 +11,15 @@ from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.supplied import StatedFacts, StatedMention, StatedRelation
 from kg_pipeline.sources.decoding import decode
-from kg_pipeline.sources.delimited import Row, header_in, table_in
+from kg_pipeline.sources.delimited import Row, table_in
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.roster_columns import Columns, columns_of, identifier, relation_of
+from kg_pipeline.sources.secret_cells import is_secret, is_secret_column
 from kg_pipeline.sources.stated import annotations
+from kg_pipeline.sources.table_kinds import NO_NAMES, why_no_roster
 
-NO_ROSTER = 'no roster, as it has no name column. Call one "name", or two "first name" and "last name".'
+HEAD = 100_000
+"""As much of a table as tells what it lists."""
 _NOTHING = re.compile(r"(?i)[-–—?]+|#?n/a|null")
 _NOBODY = re.compile(r"(?i)none|tb[acd]|vacant|unknown|yes|no|true|false")
 _HONORIFIC = re.compile(r"(?i)(?:mr|mrs|ms|mx|miss|dr|prof)\.?")
@@ -40,12 +43,10 @@ class _Entity(NamedTuple):
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     if not (text := unicodedata.normalize("NFC", decode(source.content))).strip():
         return
-    table = table_in(text, _is_header)
-    if not table or not (columns := columns_of(table[0].cells)):
-        source.skipped.append(Notice(source.name, NO_ROSTER))
-        return
-    if {"id", "name", "type", "aliases", "mentions"} <= set(table[0].cells):
-        source.skipped.append(Notice(source.name, "a copy of an exported table"))
+    reason = _why_skipped(source.name, text[:HEAD])
+    if reason or not (table := table_in(text, _is_header)) or not (columns := columns_of(table[0].cells)):
+        source.skipped.append(notice := Notice(source.name, reason or NO_NAMES))
+        source.withheld.append(notice)
         return
     entities = _united(source, list(_entities(source, columns, table[1])))
     namesakes = Counter(entity.name.casefold() for entity in entities.values())
@@ -74,10 +75,18 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
         yield f"{source.name}:{entity.line}", document
 
 
-def starts_as_roster(head: bytes) -> bool:
+def why_skipped_at_any_size(name: str, head: bytes) -> str | None:
     # Headers that are known are ASCII, in any encoding, and the head may end within a letter.
     text = "\n".join(head.replace(b"\0", b"").decode("ascii", errors="ignore").splitlines())
-    return header_in(text, _is_header) is not None
+    return _why_skipped(name, text)
+
+
+def _why_skipped(name: str, head: str) -> str | None:
+    if not (table := table_in(head, _is_header, careful=False)) or not (columns := columns_of(table[0].cells)):
+        return NO_NAMES
+    if {"id", "name", "type", "aliases", "mentions"} <= set(table[0].cells):
+        return "a copy of an exported table"
+    return why_no_roster(name, columns, (row.cells for row in table[1]))
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -86,6 +95,8 @@ def _is_header(cells: list[str]) -> bool:
 
 def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_Entity]:
     width = len(columns.keys)
+    hidden = dict.fromkeys(filter(is_secret_column, columns.keys), "this column")
+    has_secrets = bool(hidden)
     for line, cells in rows:
         place = f"{source.name}:{line}"
         if cells[0].startswith(("#", "```")) and not any(cells[1:]):
@@ -98,17 +109,26 @@ def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_En
             continue
         given = {key: cell for key, cell in zip(columns.keys, cells, strict=False) if cell}
         given = {key: cell for key, cell in given.items() if not _NOTHING.fullmatch(cell)}
+        for key in [key for key, cell in given.items() if is_secret(key, cell)]:
+            hidden.setdefault(key, "a cell of this column")
+            del given[key]
         name = " ".join(given.pop(key) for key in columns.name if key in given)
         if not any(map(str.isalpha, name)) or name.casefold() in ("total", "grand total"):
             source.warnings.append(Notice(place, "this row has no name, and is left out. Name it, or delete it."))
             continue
         if len(cells) < width and not all(key.startswith("column_") for key in columns.keys[len(cells) :]):
+            if has_secrets:
+                reason = f"this row has {len(cells)} of {width} cells, so any may be a secret. Add its empty cells."
+                source.failed.append(Notice(place, reason))
+                continue
             reason = f"this row has {len(cells)} of {width} cells, and the last are taken as empty. Check its columns."
             source.warnings.append(Notice(place, reason))
         if _HONORIFIC.fullmatch(given.get("role", "")):
             given["honorific"] = given.pop("role")
         kind = identifier(given.pop("type", "")).rstrip("_") or columns.usual_type
         yield _Entity(line, name, _TYPES.get(kind, kind), {key: [cell] for key, cell in given.items()})
+    for key, what in hidden.items():
+        source.skipped.append(Notice(f"{source.name} ({key})", f"{what} looks like a secret, and is left out"))
 
 
 def _united(source: Source, rows: list[_Entity]) -> dict[str, _Entity]:

@@ -75,12 +75,14 @@ class Building(Running):
 
         return scaffold(self.path)
 
-    def run(self, *, redo: str | None = None) -> RunReport:
+    def run(self, *, redo: str | None = None, allow_empty: bool = False) -> RunReport:
         """Bring the graph up to date with the files, the settings and the rules, redoing only what is stale.
 
         `redo` names a method or a model whose findings are to be extracted, and paid for, again.
+        A source that has become empty stops the run, unless `allow_empty` confirms that its documents are to go.
         """
         project = self._open()
+        project.allows_empty = allow_empty
         if redo is not None:
             from kg_pipeline.pipeline import extracting
 

@@ -90,3 +90,70 @@ def test_a_table_with_no_name_column_is_skipped(content):
     documents, source = read(content)
     assert not documents
     assert "no name column" in source.skipped[0].reason
+
+
+@pytest.mark.parametrize(
+    "header, row, reason",
+    [
+        ("name,url,username,password,note", "Bank,https://a.example,tavi,x,", "passwords"),
+        ('"url","username","password","httpRealm"', "https://a.example,tavi,x,", "no name column"),
+        ("folder,type,name,notes,login_uri,login_username,login_password", ",login,Bank,,a,tavi,x", "passwords"),
+        ("url,username,password,totp,extra,name,grouping,fav", "a,tavi,x,,,Bank,,0", "passwords"),
+        ("Title,Url,Username,Password,OTPAuth", "Bank,a,tavi,x,", "no name column"),
+        ("Account;Login Name;Password;Web Site;Comments", "Bank;tavi;x;a;", "passwords"),
+        ("type,name,url,email,username,password,note,totp", "login,Bank,a,t@a.example,tavi,x,,", "passwords"),
+        ("name,url,username,password,full_name,email,type", "Bank,a,tavi,x,,,password", "passwords"),
+        ("Name,Password", "Bank,x", "nothing says"),
+        ("Name,Type,SKU,Price,Company", "Valve,part,V1,4,Quorvane", "goods"),
+        ("Date,Name,Type,Amount,From Email Address", "2026-05-12,Tavi Orrel,Vendor,4,t@a.example", "payments"),
+        ("Account name,Balance", "Savings,4", "nothing says"),
+        ("name,type,size", "a.txt,file,4", "nothing says"),
+        ("id,name", "1,Red", "nothing says"),
+    ],
+)
+def test_a_table_of_other_things_is_skipped_with_the_reason(header, row, reason):
+    documents, source = read_with(rosters, f'{header}\n{row}\n"never closed', "export.csv")
+    assert not documents and reason in source.skipped[0].reason and source.withheld[0].place == "export.csv"
+
+
+@pytest.mark.parametrize(
+    "name, content",
+    [
+        ("a.csv", "name,E-mail\nTavi,t@a.example"),
+        ("a.csv", "Company name,City\nTavi,Essary"),
+        ("a.csv", "name,type,city\nTavi,Organisation,Essary"),
+        ("a.csv", "name,type\nTavi,vessel"),
+        ("a.csv", "name,type,price,Entity type\nTavi,sloop,4,vessel"),
+        ("a.csv", "name,role,username,password\nTavi,CFO,tavi,x"),
+        ("Our people 2026.csv", "name,city\nTavi,Essary"),
+    ],
+)
+def test_a_table_that_says_what_it_lists_is_a_roster(name, content):
+    assert [one.title for one in read_with(rosters, content, name)[0]] == ["Tavi"]
+
+
+@pytest.mark.parametrize(
+    "column, value",
+    [
+        *((name, "hunter2") for name in ("PASSWORD", "Pass word", "pwd", "Passwort", "Contraseña", "apiKey", "S.S.N.")),
+        *((name, "hunter2") for name in ("API-KEY", "Door PIN", "Card #", "cc_number", "I.B.A.N", "2FA", "SS#")),
+        *((name, "hunter2") for name in ("Recovery codes", "Slack token", "client_secret", "Social Security No.")),
+        ("Notes", "pay to GB82 WEST 1234 5698 7654 32"),
+        ("Notes", "000-12-3456"),
+        ("", "4111 1111 1111 1111"),
+    ],
+)
+def test_a_secret_is_left_out_and_its_column_is_named(column, value):
+    documents, source = read(f"Name,{column},Role\nTavi Orrel,{value},CFO\n")
+    assert documents == read("Name,Role\nTavi Orrel,CFO\n")[0]
+    assert "secret" in source.skipped[0].reason and value not in str(source.skipped)
+
+
+def test_a_column_that_only_sounds_like_a_secret_is_kept():
+    kept = {"secretary": "Oda", "key_account": "x", "shipping": "x", "phone": "555-010-4477", "vat": "SE123456789001"}
+    assert described(f"name,{','.join(kept)}\nTavi,{','.join(kept.values())}")["Tavi"][1] == kept
+
+
+def test_a_short_row_cannot_shift_a_secret_into_another_column():
+    documents, source = read("name,role,password\nTavi,hunter2\nOda,CFO,x\n")
+    assert [one.title for one in documents] == ["Oda"] and source.failed[0].place == "staff.csv:2"
