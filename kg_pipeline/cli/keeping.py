@@ -10,6 +10,8 @@ from kg_pipeline import KgError
 from kg_pipeline.cli.app import SOME_FAILED, Call, command
 from kg_pipeline.cli.terminal import counted, safe
 
+_MOST = 20
+
 
 @command
 def compact(call: Call) -> None:
@@ -49,7 +51,10 @@ def backup(call: Call, out: str) -> None:
 @click.argument("document")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def purge(call: Call, document: str, yes: bool) -> None:
-    """Erase a deleted document, with all its versions, from the log and all that is derived."""
+    """Erase a deleted document, with all its versions, from the log and all that is derived.
+
+    DOCUMENT is its id, or a folder or a file of documents that are no longer read.
+    """
     workspace = call.workspace()
     if not yes:
         click.echo("\n".join(_erased("This would erase", workspace.purge(document, dry_run=True))), err=True)
@@ -64,11 +69,17 @@ def purge(call: Call, document: str, yes: bool) -> None:
         sys.exit(SOME_FAILED)
 
 
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST]) + (f" and {len(names) - _MOST:,} more" if len(names) > _MOST else "")
+
+
 def _erased(verb: str, found: dict[str, Any]) -> Iterator[str]:
     nouns = {"versions": "version", "extractions": "extraction", "replies": "reply"}
     nouns |= {"messages": "message", "judgements": "judgement"}
     counts = (counted(found[kind], noun, kind) for kind, noun in nouns.items() if found[kind])
-    yield safe(f"{verb} {', '.join(found['documents'])}: {', '.join(counts)}.")
+    yield safe(f"{verb} {_some(found['documents'])}: {', '.join(counts)}.")
+    if found["untouched"]:
+        yield safe(f"Not kg's, and left alone with any copy of the text: {_some(found['untouched'])}.")
     for chunk in found["kept"]:
         place = f"{chunk['document']}, characters {chunk['start']} to {chunk['end']}"
         yield safe(f"The text of {place} stays, since {', '.join(chunk['shared_with'])} has or had it too.")

@@ -34,7 +34,8 @@ def serve(data: str | PathLike[str] | None, port: int, on_start: Callable[[str, 
     if broker_url():
         require_sharing()
     interval()
-    (home := home_for(root)).mkdir(parents=True, exist_ok=True)
+    # Its history has the names of documents. Workers share a folder that the user has made.
+    (home := home_for(root)).mkdir(0o700, parents=True, exist_ok=True)
     try:
         with FileLock(home / "kg-ui.lock", blocking=False):
             port = _free(port)

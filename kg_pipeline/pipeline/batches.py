@@ -23,7 +23,7 @@ from kg_pipeline.pipeline.backlog import Backlog, extractors_of, logged_document
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.unattended import Spent, Unattended
 from kg_pipeline.pipeline.workers import Outcome, run_jobs
-from kg_pipeline.storage.files import SCRATCH, replacing
+from kg_pipeline.storage.files import RANDOM_NAME, SCRATCH, replacing
 from kg_pipeline.storage.lock import run_lock
 from kg_pipeline.storage.log import Log
 from kg_pipeline.storage.paths import Paths, refuse_links
@@ -129,6 +129,10 @@ def _claimed(project: Project, folder: Path) -> Iterator[bool]:
         lock.release()
 
 
+def rounds(paths: Paths) -> list[Path]:
+    return sorted(one for one in paths.batches.glob("*/") if RANDOM_NAME.fullmatch(one.name))
+
+
 def gather(project: Project) -> Gathered:
     """Wait for the workers, and move all their results into the log. Needs the run lock."""
     refuse_links(project.paths.batches.rglob("*"))
@@ -136,7 +140,7 @@ def gather(project: Project) -> Gathered:
     # Under this name, no crash can leave half a round behind.
     done = project.paths.batches / f"{SCRATCH}gathered"
     shutil.rmtree(done, ignore_errors=True)
-    for folder in sorted(filter(Path.is_dir, project.paths.batches.glob("[0-9a-f]*"))):
+    for folder in rounds(project.paths):
         events: dict[str, list[dict[str, Any]]] = {"extractions": [], "replies": []}
         outcome = Outcome()
         for batch in sorted(filter(Path.is_dir, folder.iterdir())):

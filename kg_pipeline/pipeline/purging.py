@@ -2,7 +2,7 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,19 +10,23 @@ import polars as pl
 
 from kg_pipeline.consolidation.entities import exact_id
 from kg_pipeline.extraction.llm.extractor import LanguageModel
+from kg_pipeline.extraction.memories.llm import InstructedModel
+from kg_pipeline.extraction.plan import plan_extraction
 from kg_pipeline.model.errors import KgError, NotFoundError, did_you_mean
-from kg_pipeline.pipeline.backlog import Backlog
+from kg_pipeline.pipeline.backlog import Backlog, extractors_of, logged_documents
 from kg_pipeline.pipeline.batches import gather
 from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.sourcing import listing_table, look_at_sources
+from kg_pipeline.pipeline.sourcing import Changes, listing_table, look_at_sources
 from kg_pipeline.pipeline.stages import WRITING
-from kg_pipeline.storage.files import SCRATCH
+from kg_pipeline.pipeline.vector_batches import discard
+from kg_pipeline.storage.files import SCRATCH, remove_own
 from kg_pipeline.storage.lineage import Life, lives_of, with_other_names
 from kg_pipeline.storage.log import COMMIT, Log, now
 from kg_pipeline.storage.packing import Edit, pack, sweep
-from kg_pipeline.storage.segments import STRAY, strays
+from kg_pipeline.storage.segments import STRAY, copies_within, is_of_a_segment, strays
 
 _COUNTED = ("extractions", "replies", "messages", "judgements")
+_OF_A_LOG = ("format.json", "replies.journal")
 
 
 @dataclass
@@ -38,30 +42,27 @@ class Erasure:
     def report(self, log: Log) -> dict[str, Any]:
         counts = {kind: log.read(kind, where, columns=[COMMIT]).height for kind, where in self.doomed.items()}
         shown = {"versions": counts["documents"], **{kind: counts[kind] for kind in _COUNTED}}
-        return {"documents": self.names, **shown, "kept": self.kept}
+        return {"documents": self.names, **shown, "kept": self.kept, "untouched": list(_untouched(log))}
+
+
+def _untouched(log: Log) -> Iterator[str]:
+    for path in (*log.paths.foreign(), *strays(log.folder, log.paths.batches)):
+        yield path.relative_to(log.paths.root).as_posix()
 
 
 def plan_erasure(project: Project, name: str) -> Erasure:
+    """`name` is a document's id, or a folder or a file that documents came from."""
     log = project.log
-    for folder in strays(log.folder, log.paths.batches):
+    for folder in copies_within(log.folder, log.paths.batches):
         raise KgError(f"{folder} is no part of the log, and would keep any copy of the document. {STRAY}")
     gather(project)
     project.replies.settle()
     sweep(log)
     log.verify()
     lives, changes = lives_of(log), look_at_sources(project)
-    if not (own := [life for life in lives if life.id == name]):
-        hint = did_you_mean(name, {life.id for life in lives}) or " A file's id is its path in the workspace."
-        raise NotFoundError(f'The log has no document "{name}".{hint}')
-    if listed := changes.listings.get(name):
-        if (source := listed["source"]) == name:
-            raise KgError(f"{name} still exists, so a run would read it again. Delete it first.")
-        raise KgError(f'{source} still holds "{name}", so a run would read it again. Take it out of that file first.')
     gone = {life for life in lives if life.id not in changes.listings or life.removed < float("inf")}
-    erased = with_other_names(log, lives, own, gone)
-    for life in (life for life in erased if life.id in life.sources and life.id not in changes.listings):
-        if (project.paths.root / life.id).exists():
-            raise KgError(f"{life.id} still exists, though it is not read. Delete it first.")
+    erased = with_other_names(log, lives, _named(name, lives, changes), gone)
+    _require_unread(project, erased, changes)
 
     survivors = set(lives) - set(erased)
     versions = {one for life in erased for one in life.versions} - {one for life in survivors for one in life.versions}
@@ -75,13 +76,14 @@ def plan_erasure(project: Project, name: str) -> Erasure:
         [(document, job.key) for document, job in pending], {"document": str, "key": str}, orient="row"
     )
     others = pl.concat([uses.filter(~is_its).select("document", "key"), others])
-    # What no document uses may be from a run that failed on this one, and nothing says so. It goes too.
-    is_needed = _among("key", others["key"])
-    asked = log.read("extractions", is_needed, columns=["chunk"])["chunk"].drop_nulls().to_list()
-    asked += [job.extractor.subject(job.view) for _, job in pending if isinstance(job.extractor, LanguageModel)]
+    asked = {job.extractor.subject(job.view) for _, job in pending if isinstance(job.extractor, LanguageModel)}
+    needed, asked = _of_others(project, set(others["key"]), asked, erased, versions)
+    stretches = defaultdict(list)
+    for life in erased:
+        stretches[life.start, life.until].append(life.id)
 
     def within(document: pl.Expr) -> pl.Expr:
-        spans = ((document == life.id) & pl.col(COMMIT).is_between(life.start, life.until, "left") for life in erased)
+        spans = (document.is_in(ids) & pl.col(COMMIT).is_between(*span, "left") for span, ids in stretches.items())
         return pl.any_horizontal(spans).fill_null(False)
 
     about = pl.col("body").str.json_path_match("$.decision.document")
@@ -102,13 +104,91 @@ def plan_erasure(project: Project, name: str) -> Erasure:
         "documents": is_its,
         "listings": within(pl.col("document")),
         "activations": within(pl.col("document")) | is_its,
-        "extractions": ~is_needed,
+        "extractions": ~_among("key", needed),
         "replies": ~_among("chunk", asked),
         "messages": is_sent,
         "deliveries": _among("key", log.read("messages", is_sent, columns=["key"])["key"]),
         "judgements": _among("id", judged) | _among("undoes", judged),
     }
     return Erasure(names, doomed, _shared(uses.filter(is_its), others), within)
+
+
+def _named(name: str, lives: list[Life], changes: Changes) -> list[Life]:
+    own = [life for life in lives if life.id == name]
+    if not own or any(name in life.sources for life in own):
+        own = [life for life in lives if any(_is_at(name, one) for one in (life.id, *life.sources))]
+    if not own:
+        hint = did_you_mean(name, {life.id for life in lives}) or " A file's id is its path in the workspace."
+        raise NotFoundError(f'The log has no document "{name}".{hint}')
+    for listed in (changes.listings[life.id] for life in own if life.id in changes.listings):
+        if (source := listed["source"]) == (document := listed["document"]):
+            raise KgError(f"{document} still exists, so a run would read it again. Delete it first.")
+        raise KgError(
+            f'{source} still holds "{document}", so a run would read it again. Take it out of that file first.'
+        )
+    return own
+
+
+def _is_at(place: str, name: str) -> bool:
+    """Whether an id or a path is this place, or in it. "notes" does not hold "notes-2026.md"."""
+    return name == place or name.startswith((place,) if place.endswith(("/", "#")) else (f"{place}/", f"{place}#"))
+
+
+def _require_unread(project: Project, erased: list[Life], changes: Changes) -> None:
+    """A file that a run has seen and passed over may stay. One that it does not look at may have been forgotten."""
+    reading = changes.reread.reading
+    seen = {place for place, _ in (*reading.withheld, *reading.skipped)}
+    for name in {life.id for life in erased if life.id in life.sources} - changes.listings.keys():
+        is_seen = name in changes.reread.digests or any(_is_at(place, name) for place in seen)
+        if not is_seen and (project.paths.root / name).exists():
+            raise KgError(f"{name} still exists, though it is not read. Delete it first.")
+
+
+def _of_others(
+    project: Project, keys: set[str], asked: set[str], erased: list[Life], versions: set[str]
+) -> tuple[set[str], set[str]]:
+    """The keys of extractions and the chunks of replies that stay, given those that are in use.
+
+    A run that failed or was cut short leaves more, and nothing says whose. It stays if it is shown to be another's.
+    """
+    log, first = project.log, min(life.start for life in erased)
+    found = log.read("extractions", columns=["key", "chunk", COMMIT])
+    replies = log.read("replies", columns=["chunk", "model", COMMIT])
+    keys = keys | set(found.filter(pl.col(COMMIT) < first)["key"])
+    asked = asked | set(replies.filter(pl.col(COMMIT) < first)["chunk"])
+    asked |= set(found.filter(_among("key", keys))["chunk"].drop_nulls())
+    is_its = _among("version", versions)
+    used = _uses(log).filter(is_its)["key"]
+    its = found.filter(_among("key", used))["chunk"].drop_nulls()
+    unclaimed = replies.filter(~_among("chunk", [*asked, *its]))
+    if unclaimed.is_empty() and found.filter(~_among("key", [*keys, *used])).is_empty():
+        return keys, asked
+
+    extractors = [one for one in extractors_of(project) if not isinstance(one, LanguageModel)]
+    for model in set(unclaimed["model"]):
+        llm = project.settings.llm.model_copy(update={"model": model})
+        settings = project.settings.model_copy(update={"llm": llm})
+        extractors.append(InstructedModel(settings, project.ontology, project.replies, project.progress))
+    for document in logged_documents(project, log.read("documents", ~is_its, columns=["version"])["version"].to_list()):
+        for job in plan_extraction(document, extractors).jobs():
+            keys.add(job.key)
+            if isinstance(job.extractor, LanguageModel):
+                asked.add(job.extractor.subject(job.view))
+    asked |= _quoting_others(log, set(unclaimed["chunk"]) - asked, is_its)
+    return keys | set(found.filter(_among("chunk", asked))["key"]), asked
+
+
+def _quoting_others(log: Log, chunks: set[str], is_its: pl.Expr) -> set[str]:
+    """For replies to a prompt of the past, which cannot be asked again: by whose words they quote."""
+    written = pl.col("content").str.extract_all(r'"quote":\s*"[^"\\]{12,}').alias("quote")
+    quotes = log.read("replies", _among("chunk", chunks), columns=["chunk", "content"]).select("chunk", written)
+    quotes = quotes.explode("quote").drop_nulls().with_columns(pl.col("quote").str.replace(r'^"quote":\s*"', ""))
+    if quotes.is_empty():
+        return set()
+    its, theirs = (_found_in(_texts(log, where), quotes["quote"]) for where in (is_its, ~is_its))
+    return set(quotes.filter(_among("quote", theirs - its))["chunk"]) - set(
+        quotes.filter(_among("quote", its - theirs))["chunk"]
+    )
 
 
 def erase(project: Project, erasure: Erasure) -> None:
@@ -121,8 +201,11 @@ def erase(project: Project, erasure: Erasure) -> None:
         pl.when(~erasure.within(pl.col(name))).then(name) for name in ("src_document", "tgt_document")
     )
     with log.locked():
-        for path in [*project.paths.caches(), *log.folder.glob(f"{SCRATCH}*")]:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for path in [*log.paths.caches(), *log.paths.state.glob(f"{SCRATCH}*"), *log.folder.glob(f"{SCRATCH}*")]:
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        discard(project)
+        # Nobody can say whose text damaged bytes hold.
+        remove_own(log.paths.set_aside, lambda name: is_of_a_segment(name) or name in _OF_A_LOG)
         record = pl.LazyFrame({"at": [now()], COMMIT: [log.length()]})
         edits["purges"] = lambda earlier: pl.concat([earlier, record])
     pack(log, log.segments(), edits)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from kg_pipeline.pipeline.batches import MOST_BATCHES
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.projections.vectors.port import embed_all
 from kg_pipeline.providers.embeddings import search_model
-from kg_pipeline.storage.files import replacing
+from kg_pipeline.storage.files import remove_own, replacing
 
 if TYPE_CHECKING:
     import numpy as np
@@ -66,4 +65,4 @@ def embedded(project: Project, space: str) -> Iterator[tuple[list[str], np.ndarr
 
 
 def discard(project: Project) -> None:
-    shutil.rmtree(project.paths.embedded, ignore_errors=True)
+    remove_own(project.paths.embedded, lambda name: name.endswith((".texts", ".vectors")))

@@ -19,7 +19,7 @@ from kg_pipeline.storage.files import SCRATCH
 from kg_pipeline.storage.lock import run_lock_to_read
 from kg_pipeline.storage.log import Log
 from kg_pipeline.storage.paths import Paths
-from kg_pipeline.storage.segments import RESTORE, STRAY, strays
+from kg_pipeline.storage.segments import RESTORE, STRAY, copies_within
 
 _REBUILD = "Run `kg rebuild`."
 
@@ -48,7 +48,7 @@ def _verify(project: Project, room: Path | None) -> dict[str, Any]:
 
 
 def _of_the_log(log: Log, manifest: Receipt | None) -> Iterator[Problem]:
-    for folder in strays(log.folder, log.paths.batches):
+    for folder in copies_within(log.folder, log.paths.batches):
         yield Problem(folder.relative_to(log.paths.root).as_posix(), f"it is no part of the log. {STRAY}")
     try:
         damaged = log.damaged()

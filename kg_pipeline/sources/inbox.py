@@ -15,7 +15,8 @@ from kg_pipeline.model.ids import digest
 from kg_pipeline.sources.jsonl import read_lines
 from kg_pipeline.sources.turn_lines import check_turn
 from kg_pipeline.storage.files import replacing, sync_folder, sync_folders_above
-from kg_pipeline.storage.paths import INBOX_FOLDER
+from kg_pipeline.storage.paths import INBOX_FOLDER, STATE_FOLDER
+from kg_pipeline.storage.permissions import is_shared, make_private
 
 _CALL = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9 ._-]{0,98}[A-Za-z0-9])?")
 _CALLS = f"{INBOX_FOLDER}/calls/"
@@ -58,6 +59,7 @@ def put(root: Path, name: str, text: str) -> bool:
         # A retry may overtake the first try, or follow one that was killed, before that has synced its folders.
         sync_folders_above(path, root)
         return False
+    make_private(root / INBOX_FOLDER, but_for_group=is_shared(root / STATE_FOLDER))
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
         sync_folders_above(path.parent, root)

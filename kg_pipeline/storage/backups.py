@@ -8,6 +8,7 @@ from pathlib import Path
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.storage.files import scratch_beside, sync_folder, synced
 from kg_pipeline.storage.log import Log
+from kg_pipeline.storage.permissions import PRIVATE_FILE, PRIVATE_FOLDER
 from kg_pipeline.storage.segments import ABOUT, RESTORE, Segment, open_segment
 
 
@@ -33,14 +34,14 @@ def back_up(log: Log, out: Path) -> dict[str, int]:
 
 def _copy(log: Log, out: Path) -> list[Segment] | None:
     """None if a compaction took files away meanwhile."""
-    out.mkdir()
+    out.mkdir(PRIVATE_FOLDER)
     _copy_file(log.folder / "format.json", out)
     # Replies move from the journal to a segment, so in this order none is missed.
     with suppress(FileNotFoundError):
         _copy_file(log.paths.journal, out)
     segments = log.segments()
     for segment in segments:
-        (folder := out / segment.folder.name).mkdir()
+        (folder := out / segment.folder.name).mkdir(PRIVATE_FOLDER)
         with suppress(FileNotFoundError):
             for file in _files(segment):
                 _copy_file(file, folder)
@@ -59,5 +60,5 @@ def _files(segment: Segment) -> Iterator[Path]:
 
 
 def _copy_file(file: Path, folder: Path) -> None:
-    with file.open("rb") as source, synced(folder / file.name) as copy:
+    with file.open("rb") as source, synced(folder / file.name, PRIVATE_FILE) as copy:
         shutil.copyfileobj(source, copy)

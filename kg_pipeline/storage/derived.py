@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-import shutil
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.storage.files import SCRATCH, replacing, sync_folder, synced
+from kg_pipeline.storage.files import RANDOM_NAME, SCRATCH, remove_own, replacing, sync_folder, synced
 from kg_pipeline.storage.log import now
 from kg_pipeline.storage.paths import Paths
 
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
 _LAYOUT = 1
 """Goes up when a derived table or a receipt changes its shape. What has another counts as not built."""
 _PLAIN = re.compile(r"\w+(?:\.\w+)?")
+_STORED = re.compile(r"\w+\.(?:parquet|lbug(?:\.\w+)*)")
 # A reader decodes whole groups, so long texts come in small ones. Large groups let a dictionary pay off on the audit,
 # whose ids repeat only once for each rule.
 _ROW_GROUPS = {"documents": 512, "audit": 2_000_000}
@@ -96,16 +96,11 @@ class Derived:
             file.write(json.dumps(asdict(receipt) | {"at": now(), "layout": _LAYOUT}).encode())
         receipts = filter(None, map(self._parse, self._folder.glob("*.json")))
         pinned = {self.file(kept, name) for kept in receipts for name in kept.tables}
-        generations = {file.parent for file in pinned}
         for entry in self._folder.iterdir():
-            if entry in generations:
-                for unused in set(entry.iterdir()) - pinned:
-                    # Windows keeps a file that a reader has open; the next run removes it.
-                    with suppress(OSError):
-                        unused.unlink()
-            elif entry.is_dir():
-                shutil.rmtree(entry, ignore_errors=True)
-            elif entry.name.startswith(SCRATCH):
+            if RANDOM_NAME.fullmatch(entry.name):
+                used = {file.name for file in pinned if file.parent == entry}
+                remove_own(entry, partial(_is_unused, used))
+            elif entry.name.startswith(SCRATCH) and entry.is_file():
                 entry.unlink()
 
     def stamp(self, stage: str) -> bytes:
@@ -129,8 +124,12 @@ class Derived:
             # A stranger's receipt must not lead out of the folder.
             is_ours = all(_PLAIN.fullmatch(name) for pair in fields["tables"].items() for name in pair)
             return Receipt(**fields) if fields.pop("layout") == _LAYOUT and is_ours else None
-        except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
+        except (FileNotFoundError, IsADirectoryError, ValueError, TypeError, KeyError, AttributeError):
             return None
+
+
+def _is_unused(used: set[str], name: str) -> bool:
+    return name not in used and bool(_STORED.fullmatch(name))
 
 
 def _file_name(name: str) -> str:

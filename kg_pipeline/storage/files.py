@@ -1,14 +1,17 @@
 """Writes that a crash cannot leave half done."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from hashlib import blake2b, file_digest
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
 
 SCRATCH = ".tmp-"
+RANDOM_NAME = re.compile("[0-9a-f]{32}")
 
 
 def scratch_beside(path: Path) -> Path:
@@ -22,25 +25,38 @@ def digest_file(path: Path) -> str:
 
 
 @contextmanager
-def synced(path: Path) -> Iterator[BinaryIO]:
+def synced(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A new file whose bytes are on the disk when the block ends."""
-    with path.open("wb") as file:
+    with open(path, "wb", opener=partial(os.open, mode=mode)) as file:
         yield file
         file.flush()
         os.fsync(file.fileno())
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` whole, or not at all."""
     scratch = scratch_beside(path)
     try:
-        with synced(scratch) as file:
+        with synced(scratch, mode) as file:
             yield file
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def remove_own(folder: Path, is_own: Callable[[str], object]) -> None:
+    """Delete the files whose names say that kg wrote them, and the folders that this empties. A user's files stay.
+
+    So does one that a reader has open on Windows, until the next time.
+    """
+    for parent, _, names in os.walk(folder, topdown=False):
+        for name in (name for name in names if name.startswith(SCRATCH) or is_own(name)):
+            with suppress(OSError):
+                Path(parent, name).unlink()
+        with suppress(OSError):
+            Path(parent).rmdir()
 
 
 def sync_folders_above(path: Path, root: Path) -> None:

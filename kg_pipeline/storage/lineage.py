@@ -43,10 +43,11 @@ def heirs_of(log: Log, lives: list[Life], gone: set[Life]) -> dict[Life, Life]:
     texts = dict(log.read("documents", columns=["version", "text"]).with_columns(pl.col("text").hash()).iter_rows())
     born = defaultdict(list)
     for life in lives:
-        born[texts[life.versions[0]]].append(life)
+        # A repair may have lost a version's text.
+        born[texts.get(life.versions[0], life.versions[0])].append(life)
     heirs = {}
     for life in (life for life in lives if life in gone):
-        later = [one for one in born[texts[life.versions[-1]]] if one.start > life.start]
+        later = [one for one in born[texts.get(life.versions[-1], life.versions[-1])] if one.start > life.start]
         # A move may show as a copy first. Of several that began with the same text, one at most is the heir.
         if later:
             heirs[life] = next((one for one in later if one.start >= life.removed), later[-1])
@@ -79,8 +80,11 @@ def with_other_names(log: Log, lives: list[Life], chosen: list[Life], gone: set[
             linked[heir].append(life)
         else:
             living_on.add(life)
-    found = list(chosen)
-    for life in found:
-        found += [one for one in linked[life] if one not in found]
-    # Its history then belongs to a document that is still there.
-    return found if living_on.isdisjoint(found) else chosen
+    found = dict.fromkeys(chosen)
+    for first in chosen:
+        for life in (names := [first]):
+            names += [one for one in linked[life] if one not in names]
+        # Otherwise its history belongs to a document that is still there.
+        if living_on.isdisjoint(names):
+            found |= dict.fromkeys(names)
+    return list(found)

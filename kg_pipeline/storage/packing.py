@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 from uuid import uuid4
 
-from kg_pipeline.storage.files import SCRATCH, replacing, sync_folder
+from kg_pipeline.storage.files import SCRATCH, remove_own, replacing, sync_folder
 from kg_pipeline.storage.log import Log, scan
-from kg_pipeline.storage.segments import ABOUT, Place, Segment, damage, list_places, prepare_segment, read_about
+from kg_pipeline.storage.segments import (
+    ABOUT,
+    Place,
+    Segment,
+    damage,
+    is_of_a_segment,
+    list_places,
+    prepare_segment,
+    read_about,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -87,9 +95,10 @@ def sweep(log: Log) -> None:
         return
     # Whoever holds the lock counts on the segments that they found.
     with log.locked():
-        if replaced := list_places(log.folder)[1]:
+        replaced = [log.folder / place.name for place in list_places(log.folder)[1]]
+        # One that is left only for a user's own file is no news to readers.
+        if any(is_of_a_segment(file.name) for folder in replaced for file in folder.glob("*")):
             with replacing(log.packing_file) as file:
                 file.write(uuid4().hex.encode())
-    for place in replaced:
-        # Windows keeps a file that a reader has open; the next time removes it.
-        shutil.rmtree(log.folder / place.name, ignore_errors=True)
+    for folder in replaced:
+        remove_own(folder, is_of_a_segment)

@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.storage.files import SCRATCH
+from kg_pipeline.storage.permissions import SHARED, is_shared, make_private, require_group_writes
 
 SETTINGS_FILE = "kg.toml"
 ONTOLOGY_FILE = "ontology.toml"
@@ -15,6 +17,9 @@ INBOX_FOLDER = "kg-inbox"
 """What programs hand in. It is a source whatever the settings and the ignore files say."""
 EXPORT_MARKER = ".kg-export"
 """Lists the files that `kg export` wrote in its folder, so that they are never read as sources."""
+_CACHES = ("readings.json", "hashes.json", "stamps.jsonl", "last_pass.json")
+"""They name documents, so a purge deletes them. It takes a file that is listed nowhere here for the user's own."""
+_LOCKS = ("run.lock", "commit.lock", "outbox.lock")
 
 
 @dataclass(frozen=True)
@@ -66,16 +71,38 @@ class Paths:
         """What unattended runs have spent today."""
         return self.state / "spent.json"
 
+    @property
+    def log_end(self) -> Path:
+        """How far the log has got. It is kept beside the log, which cannot tell that its last commits are gone."""
+        return self.state / "log-end.json"
+
+    @property
+    def set_aside(self) -> Path:
+        """The damaged files that repairs have taken out of the log."""
+        return self.state / "damaged"
+
     def caches(self) -> list[Path]:
-        """Whatever else is in the state folder, so that no new cache can escape a purge."""
-        kept = {self.log, self.derived, self.vectors, self.behind, self.spent}
-        kept |= {self.state / name for name in (".gitignore", "lost+found")}
-        return [path for path in self.state.iterdir() if path not in kept and path.suffix != ".lock"]
+        return [self.state / name for name in _CACHES]
+
+    def foreign(self) -> list[Path]:
+        """What is in the state folder, and is not kg's."""
+        own = {self.log, self.derived, self.vectors, self.embedded, self.set_aside, *self.caches()}
+        own |= {self.behind, self.spent, self.damage_seen, self.log_end}
+        own |= {self.state / name for name in (*_LOCKS, SHARED, ".gitignore", "lost+found")}
+        return sorted(path for path in self.state.iterdir() if path not in own and not path.name.startswith(SCRATCH))
 
     def prepare(self) -> None:
-        """Make the state folder, hidden from git."""
+        """Before any write: make the state folder, private and hidden from git."""
         refuse_links([self.state, *self.state.glob("*"), *self.derived.glob("*"), self.batches, self.journal])
-        self.state.mkdir(exist_ok=True)
+        if self.root.parent.parent.match(f"{STATE_FOLDER}/log/batches"):
+            # A worker's batch, which the workspace's own state folder guards.
+            self.state.mkdir(exist_ok=True)
+        else:
+            make_private(self.state, but_for_group=(shared := is_shared(self.state)))
+            if (inbox := self.root / INBOX_FOLDER).is_dir() and not inbox.is_symlink():
+                make_private(inbox, but_for_group=shared)
+            if shared:
+                require_group_writes(self.state)
         if not (ignore := self.state / ".gitignore").exists():
             ignore.write_text("*\n")
 

@@ -65,10 +65,22 @@ def list_places(log: Path) -> tuple[list[Place], list[Place]]:
     return standing, replaced
 
 
+def is_of_a_segment(name: str) -> bool:
+    """Whether a file of this name in a segment's folder is kg's."""
+    from kg_pipeline.model.events import EVENTS
+
+    return name == ABOUT or name in (f"{kind}.parquet" for kind in EVENTS)
+
+
 def strays(log: Path, known: Path) -> list[Path]:
     """Folders that are no part of the log, such as a backup that was copied into it instead of in its place."""
     folders = (entry for entry in log.iterdir() if not _NAME.fullmatch(entry.name) and entry.is_dir())
     return sorted(one for one in folders if one != known and not one.name.startswith(SCRATCH))
+
+
+def copies_within(log: Path, known: Path) -> list[Path]:
+    """The strays that hold commits. Any other is just the user's."""
+    return [folder for folder in strays(log, known) if any(folder.rglob(ABOUT))]
 
 
 def open_segment(log: Path, place: Place) -> Segment:

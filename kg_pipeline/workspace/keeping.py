@@ -47,7 +47,8 @@ class Keeping(Running):
     def purge(self, document: str, *, dry_run: bool = False) -> dict[str, Any]:
         """Erase, for good, every version of a document whose source is gone, and all that was derived from it.
 
-        Gives its names, how much was erased, the chunks `kept` for other documents, and any `failures`.
+        `document` is its id, or a folder or a file of such documents. Gives their names, how much was erased, the
+        chunks `kept` for other documents, the user's own files in `.kg` that are `untouched`, and any `failures`.
         """
         from kg_pipeline.pipeline.purging import erase, plan_erasure
         from kg_pipeline.pipeline.reports import report_run

@@ -1,4 +1,7 @@
-"""Where an export may be written: never over a user's file, and never where a run would read it."""
+"""Where an export may be written: never over a user's file, and never where a run would read it.
+
+Its files are private to their owner, as the documents that they quote may be.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,6 +12,7 @@ from typing import BinaryIO
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.storage.files import replacing
 from kg_pipeline.storage.paths import EXPORT_MARKER, exported_files
+from kg_pipeline.storage.permissions import PRIVATE_FILE
 
 SIGNATURE = "Written by kg export, which may replace this file. Delete this line to prevent that."
 """A comment at the top of a one-file export. Another tool that saves over the file drops it."""
@@ -26,7 +30,7 @@ def files_in(folder: Path, names: Sequence[str]) -> Iterator[list[BinaryIO]]:
         ):
             raise KgError(f"{theirs} exists, and is not from an earlier export. Move it, or export to another folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        yield [stack.enter_context(replacing(folder / name)) for name in names]
+        yield [stack.enter_context(replacing(folder / name, PRIVATE_FILE)) for name in names]
         # The marker comes before the files get their names, so that no run can take one for a source.
         _mark(folder, names)
 
@@ -46,7 +50,7 @@ def one_file(path: Path, suffix: str, workspace: Path) -> Iterator[BinaryIO]:
         if path.suffix.lower() in FORMATS:
             raise KgError(f"{path} would pass for a document, and a run could read it. End its name in {suffix}.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
+        with replacing(path, PRIVATE_FILE) as file:
             yield file
             # Elsewhere a marker would only be litter; here it keeps the file off each run's list of skipped ones.
             if path.parent.resolve().is_relative_to(workspace):

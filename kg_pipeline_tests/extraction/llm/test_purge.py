@@ -1,11 +1,14 @@
 import json
+from pathlib import Path
+from threading import Event
 
 import polars as pl
 import pytest
 
 from kg_pipeline import KgError
 from kg_pipeline.pipeline.purging import erase, plan_erasure
-from kg_pipeline_tests.extraction.llm.scripted import error, supplies
+from kg_pipeline.pipeline.stamps import take_stamps
+from kg_pipeline_tests.extraction.llm.scripted import error, reply, supplies
 from kg_pipeline_tests.folders import rule
 
 SHARED = "# Ports\n\n" + "Kestrow ships to Essary. The harbour is deep, and open in all seasons. " * 12
@@ -159,3 +162,69 @@ def test_purging_an_old_name_of_a_document_that_lives_on_spares_its_other_names(
         (workspace.path / old).rename(workspace.path / new)
     workspace.run()
     assert workspace.purge("b.md")["documents"] == ["b.md"] and workspace.run().chunks.extracted == 0
+
+
+def test_a_users_own_files_anywhere_in_the_state_folder_outlast_a_purge_a_rebuild_and_compaction(workspace):
+    workspace.write("a.md", SECRET)
+    workspace.write("b.md", "Kestrow uses Redfinch.")
+    workspace.run()
+    state = workspace.path / ".kg"
+    folders = [state, *filter(Path.is_dir, state.rglob("*")), state / "log/batches", state / "embedded"]
+    own = [folder / name for folder in [*folders, state / "damaged"] for name in ("mine.txt", "data/mine.json")]
+    for file in own:
+        workspace.write(file, "Mine.")
+    workspace.rebuild()
+    workspace.compact()
+    workspace.delete("a.md")
+    assert workspace.purge("a.md")["untouched"] == [".kg/data", ".kg/mine.txt", ".kg/log/data"]
+    assert workspace.run().ok and workspace.verify()["ok"] and not traces(workspace, "lilacfern", "a.md")
+    assert [file for file in own if not file.exists()] == []
+
+
+def test_a_purge_knows_every_file_that_kg_keeps(workspace):
+    workspace.write("a.md", SECRET)
+    workspace.watch(stop=(stop := Event()), on_pass=lambda _: stop.set())
+    take_stamps(workspace._open())
+    workspace.delete("a.md")
+    assert workspace.purge("a.md")["untouched"] == [] and not traces(workspace, "a.md")
+
+
+@pytest.mark.parametrize("since", [{}, {"model": "two"}, {"methods": ["patterns"]}, {"temperature": 0.5}])
+def test_replies_about_other_documents_stay_though_their_extraction_never_finished(workspace, server, use_llm, since):
+    def replies():
+        return set(workspace._log().read("replies")["content"])
+
+    server.script = lambda call: reply(supplies(call)[:-1], finish="length")
+    workspace.write("pilot.md", "Lilacfern ships to Quorvane.")
+    for name, port in (("edited.md", "Essary"), ("removed.md", "Portmeer"), ("failing.md", "Tarnhold")):
+        workspace.write(name, f"Kestrow ships to {port}.")
+    assert not workspace.run().ok
+    before = replies()
+    workspace.write("edited.md", "Kestrow ships to Hallowick.")
+    workspace.delete("removed.md")
+    workspace.delete("pilot.md")
+    use_llm(**since)
+    workspace.purge("pilot.md")
+    assert len(before) == 4 and replies() == {one for one in before if "Lilacfern" not in one}
+    assert not traces(workspace, "lilacfern")
+
+
+@pytest.mark.parametrize("place", ["board", "board/", "board/all.jsonl"])
+def test_a_folder_or_a_file_of_documents_goes_in_one_purge_once_none_is_read(workspace, place):
+    workspace.write_lines("board/all.jsonl", *({"id": f"n{n}", "text": f"Lilacfern uses Port{n}."} for n in range(3)))
+    workspace.write("board.md", "Kestrow uses Redfinch.")
+    workspace.write("boardroom/a.md", "Kestrow uses Essary.")
+    workspace.run()
+    with pytest.raises(KgError, match='still holds "n0"'):
+        workspace.purge(place)
+    workspace.delete("board/all.jsonl")
+    assert workspace.purge(place)["documents"] == ["n0", "n1", "n2"] and not traces(workspace, "lilacfern")
+    assert workspace.run().totals["documents"] == 2
+
+
+def test_a_file_that_runs_now_skip_neither_stops_its_purge_nor_is_deleted(workspace):
+    workspace.write("a.md", "---\ntags: [private]\n---\n" + SECRET)
+    workspace.run()
+    workspace.configure(extraction='skip_tags = ["private"]')
+    assert workspace.purge("a.md")["versions"] == 1 and not traces(workspace, "lilacfern")
+    assert (workspace.path / "a.md").exists()
