@@ -77,7 +77,7 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     )
     others = pl.concat([uses.filter(~is_its).select("document", "key"), others])
     asked = {job.extractor.subject(job.view) for _, job in pending if isinstance(job.extractor, LanguageModel)}
-    needed, asked = _of_others(project, set(others["key"]), asked, erased, versions)
+    needed, asked = _of_others(project, set(others["key"]), asked, versions)
     stretches = defaultdict(list)
     for life in erased:
         stretches[life.start, life.until].append(life.id)
@@ -144,18 +144,14 @@ def _require_unread(project: Project, erased: list[Life], changes: Changes) -> N
             raise KgError(f"{name} still exists, though it is not read. Delete it first.")
 
 
-def _of_others(
-    project: Project, keys: set[str], asked: set[str], erased: list[Life], versions: set[str]
-) -> tuple[set[str], set[str]]:
+def _of_others(project: Project, keys: set[str], asked: set[str], versions: set[str]) -> tuple[set[str], set[str]]:
     """The keys of extractions and the chunks of replies that stay, given those that are in use.
 
     A run that failed or was cut short leaves more, and nothing says whose. It stays if it is shown to be another's.
     """
-    log, first = project.log, min(life.start for life in erased)
-    found = log.read("extractions", columns=["key", "chunk", COMMIT])
-    replies = log.read("replies", columns=["chunk", "model", COMMIT])
-    keys = keys | set(found.filter(pl.col(COMMIT) < first)["key"])
-    asked = asked | set(replies.filter(pl.col(COMMIT) < first)["chunk"])
+    log = project.log
+    found = log.read("extractions", columns=["key", "chunk"])
+    replies = log.read("replies", columns=["chunk", "model"])
     asked |= set(found.filter(_among("key", keys))["chunk"].drop_nulls())
     is_its = _among("version", versions)
     used = _uses(log).filter(is_its)["key"]
