@@ -10,6 +10,8 @@ from huggingface_hub import constants
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 
 from kg_pipeline.model.progress import Progress
+from kg_pipeline.providers.loading import HubRefusalError
+from kg_pipeline.providers.revisions import REVISIONS
 
 CONFIG = "config.json"
 
@@ -67,13 +69,15 @@ class ModelFiles:
         return found
 
     def _snapshot(self) -> Path:
+        revision = REVISIONS.get(self.model)
         try:
-            cached = hub.try_to_load_from_cache(self.model, CONFIG)
+            cached = hub.try_to_load_from_cache(self.model, CONFIG, revision=revision)
         except HFValidationError as error:
             raise ValueError('it is neither a folder nor a hub name such as "owner/model"') from error
-        config = Path(cached) if isinstance(cached, str) else self._download(CONFIG, None)
+        config = Path(cached) if isinstance(cached, str) else self._download(CONFIG, revision)
         if config is None:
-            raise FileNotFoundError(f"the model hub has no such model, or it has no {CONFIG} (HTTP 404)")
+            at = f" at the revision {revision}" if revision else ""
+            raise HubRefusalError(f"the model hub has no such model{at}, or it has no {CONFIG} (HTTP 404)")
         return config.parent
 
     def _download(self, name: str, revision: str | None) -> Path | None:
@@ -87,8 +91,9 @@ class ModelFiles:
             status = error.response.status_code
             if status == 404:
                 return None
-            reason = "does not know it or refuses access" if status in (401, 403) else "failed"
-            raise ConnectionError(f"the model hub {reason} (HTTP {status})") from error
+            if status in (401, 403):
+                raise HubRefusalError(f"the model hub does not know it or refuses access (HTTP {status})") from error
+            raise ConnectionError(f"the model hub failed (HTTP {status})") from error
         except Exception as error:  # Which HTTP library raises here depends on the client's version.
             raise ConnectionError(f"the model hub cannot be reached ({error})") from error
         if not self._announced:

@@ -12,6 +12,10 @@ from kg_pipeline.model.progress import Progress
 Model = TypeVar("Model")
 
 
+class HubRefusalError(OSError):
+    """The hub has answered that it will not give a model. Unlike an outage, that will be so tomorrow too."""
+
+
 def model_id(model: str) -> str:
     """A hub name as it is, and a folder as its absolute path, so that an id means the same from anywhere."""
     if model.startswith((".", "~")) or (model and Path(model).is_dir()):

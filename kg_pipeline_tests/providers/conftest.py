@@ -97,7 +97,7 @@ class HubHandler(BaseHTTPRequestHandler):
         body = path.read_bytes() if path.is_file() and not self.server.refusal else b""
         self.send_response(self.server.refusal or (200 if body else 404))
         if body:
-            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("X-Repo-Commit", self.server.commit)
             self.send_header("ETag", hashlib.sha256(body).hexdigest())
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -115,6 +115,7 @@ def hub(tmp_path, monkeypatch):
     """A mirror on loopback that serves `hub.folder` under any name, and an empty download cache."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), HubHandler)
     server.requests, server.folder, server.refusal = [], tmp_path, None
+    server.commit = "a" * 40
     server.model = f"example/{hashlib.sha256(bytes(tmp_path)).hexdigest()[:8]}"
     address = f"http://127.0.0.1:{server.server_port}"
     constants = huggingface_hub.constants

@@ -6,10 +6,13 @@ import pytest
 
 from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.model.progress import Progress
+from kg_pipeline.model.settings import Embeddings, Extraction
 from kg_pipeline.providers.classifier import load_classifier
 from kg_pipeline.providers.embeddings import load_embedder
+from kg_pipeline.providers.files import ModelFiles
 from kg_pipeline.providers.folders import model_revision
 from kg_pipeline.providers.ner import load_recognizer
+from kg_pipeline.providers.revisions import REVISIONS
 
 
 def types(recognizer):
@@ -31,6 +34,18 @@ def test_a_model2vec_model_loads_by_hub_name(hub, tiny_static):
     hub.folder = tiny_static
     embedder = load_embedder(hub.model, Progress())
     assert (embedder.id, embedder.embed(["Isbet"]).argmax()) == (hub.model, 6)
+
+
+@pytest.mark.parametrize("model", [Extraction().ner_model, Embeddings().search, Embeddings().concepts])
+def test_a_default_model_is_that_of_its_pinned_revision_whatever_main_has_become(hub, tmp_path, monkeypatch, model):
+    (tmp_path / "config.json").write_text('{"revision": "main"}')
+    huggingface_hub.hf_hub_download(model, "config.json")
+    (tmp_path / "config.json").write_text(json.dumps({"revision": REVISIONS[model]}))
+    hub.commit, hub.requests = REVISIONS[model], []
+    assert ModelFiles(model, Progress()).config == {"revision": REVISIONS[model]}
+    assert set(hub.requests) == {f"/{model}/resolve/{REVISIONS[model]}/config.json"}
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    assert ModelFiles(model, Progress()).config == {"revision": REVISIONS[model]}
 
 
 def test_threads_share_one_copy_of_a_model(tiny_classifier):
