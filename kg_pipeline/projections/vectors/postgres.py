@@ -85,8 +85,6 @@ class PgvectorStore:
             [(rows,)] = cursor.execute(self._sql("SELECT count(*) FROM {table}", space))
             can_be_indexed = (self._dimension(cursor, space) or 0) <= _MOST_INDEXED_DIMENSIONS
             if rows >= self._indexed_from and can_be_indexed and not self.is_indexed(space):
-                # A graph that does not fit in this takes several times as long to build.
-                cursor.execute("SET LOCAL maintenance_work_mem = '512MB'")
                 create = "CREATE INDEX {index} ON {table} USING hnsw (vector vector_ip_ops)"
                 cursor.execute(self._sql(create, space))
                 cursor.execute(self._sql("ANALYZE {table}", space))
