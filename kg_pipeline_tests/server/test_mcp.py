@@ -126,7 +126,7 @@ def test_a_model_is_told_how_to_use_the_tools_and_which_of_them_write(agent):
     hints = {name: tool.annotations for name, tool in agent.tools.items()}
     assert {name for name in hints if not hints[name].read_only_hint} == set(WRITES)
     assert {name for name in hints if not hints[name].idempotent_hint} == {"emit"}
-    assert all(one.open_world_hint is False for one in hints.values())
+    assert {name for name in hints if hints[name].open_world_hint is not False} == set(WRITES)
     percent = agent.tools["emit"].input_schema["properties"]["decision"]["properties"]["percent"]
     assert percent == {"type": "number", "description": "A fraction: 0.25 for 25%."}
 

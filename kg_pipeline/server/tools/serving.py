@@ -58,7 +58,8 @@ def serve(path: Path, *, read_only: bool) -> None:
         for tool in (tools.search, tools.entity, tools.why, tools.precedents, tools.recall, tools.rules, tools.check):
             server.offer(tool, _READS)
         if not read_only:
-            adds = {"read_only_hint": False, "destructive_hint": False}
+            # A decision, in a note too, may make a rule call a webhook. Clients keep this list, and rules change.
+            adds = {"read_only_hint": False, "destructive_hint": False, "open_world_hint": True}
             server.offer(tools.remember, _READS.model_copy(update=adds))
             # Without a key, a second call is a second decision.
             server.offer(tools.emit, _READS.model_copy(update=adds | {"idempotent_hint": False}))
