@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from kg_pipeline.extraction.extractor import ExtractionError
 from kg_pipeline.extraction.llm.budget import Budget
 from kg_pipeline.extraction.llm.caller import Caller
-from kg_pipeline.model.chat import Reply, Request
+from kg_pipeline.model.chat import Reply, Request, no_room
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import Settings
@@ -52,7 +52,7 @@ class Drafter:
         except ExtractionError as error:
             raise KgError(f"No {self._making}: {str(error).removeprefix('not done: ')}") from None
         if reply.ending == "too_long":
-            raise KgError(f"No {self._making}: the server has no room for the question. Give it a larger context.")
+            raise KgError(f"No {self._making}: {no_room('the question', reply)}.")
         return reply
 
 

@@ -9,7 +9,7 @@ from kg_pipeline.model.progress import Progress
 from kg_pipeline.model.settings import NO_MODEL, Embeddings
 from kg_pipeline.providers.endpoints import endpoint_of
 from kg_pipeline.providers.folders import locate_model
-from kg_pipeline.providers.loading import loader
+from kg_pipeline.providers.loading import HubRefusalError, loader
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,6 +29,16 @@ class Embedder(Protocol):
         ...
 
 
+class Provisional:
+    """A stand-in for a model that may well load next time."""
+
+    def __init__(self, stand_in: Embedder) -> None:
+        self.id, self._stand_in = stand_in.id, stand_in
+
+    def embed(self, texts: Sequence[str]) -> "np.ndarray":
+        return self._stand_in.embed(texts)
+
+
 def load_embedder(model: str, progress: Progress) -> Embedder:
     """Exactly this ONNX or model2vec model, by hub name, folder or `id`. Raises ModelUnavailableError."""
     return _load_any(model, progress)
@@ -40,7 +50,7 @@ def search_model(root: Path, model: str, server: str | None, progress: Progress)
     if server and (endpoint := endpoint_of("embeddings", server)):
         from kg_pipeline.providers.openai_api import EndpointEmbedder
 
-        return EndpointEmbedder(endpoint, model)
+        return EndpointEmbedder(endpoint, model, progress)
 
     try:
         return load_embedder(locate_model(root, model), progress)
@@ -51,7 +61,7 @@ def search_model(root: Path, model: str, server: str | None, progress: Progress)
 
 
 def load_concept_model(model: str, progress: Progress) -> Embedder:
-    """A model2vec model. The default alone has a stand-in, so pin the `id` of what is returned."""
+    """A model2vec model. The default alone has a stand-in, so pin the `id` of what is not `Provisional`."""
     try:
         return _load_static(model, progress)
     except ModelUnavailableError as error:
@@ -60,7 +70,7 @@ def load_concept_model(model: str, progress: Progress) -> Embedder:
         cause = error.__cause__
     stand_in = _load_static(DISTILLED_CONCEPT_MODEL, progress)
     progress.note(f"Concepts use a model distilled from {DEFAULT_SEARCH_MODEL}, as {model} is not available: {cause}.")
-    return stand_in
+    return stand_in if isinstance(cause, HubRefusalError) else Provisional(stand_in)
 
 
 @loader

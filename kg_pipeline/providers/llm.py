@@ -4,22 +4,30 @@ from typing import Literal, Protocol
 
 from kg_pipeline.model.chat import Reply, Request
 
-Fault = Literal["passing", "timeout", "adapted", "refused", "fatal"]
+Fault = Literal["passing", "adapted", "refused", "declined", "fatal"]
 
 
 class LlmError(Exception):
     """A call failed. The message never holds the key.
 
-    A `passing` fault or a `timeout` may go away by itself; the latter may have been paid for.
-    After `adapted`, the provider has given up an option that
-    the server does not take, and the call can be made again at once. `refused` is about this one request, and
-    `fatal` about all of them.
+    A `passing` fault may go away by itself. After `adapted`, the provider has given up an option that the server does
+    not take, and the call can be made again at once, with at most `reply_tokens` if that is given. `refused` is about
+    this one request, and `fatal` about all of them. `declined` is a working service's verdict on this one text.
+
+    `used` is the input and output tokens that the call cost, or None if it may have been paid for and nobody says.
     """
 
-    def __init__(self, fault: Fault, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        fault: Fault,
+        message: str,
+        retry_after: float | None = None,
+        *,
+        used: tuple[int, int] | None = (0, 0),
+        reply_tokens: int | None = None,
+    ) -> None:
         super().__init__(message)
-        self.fault = fault
-        self.retry_after = retry_after
+        self.fault, self.retry_after, self.used, self.reply_tokens = fault, retry_after, used, reply_tokens
 
 
 class LlmProvider(Protocol):

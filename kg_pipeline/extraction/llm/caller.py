@@ -13,7 +13,7 @@ from kg_pipeline.providers.llm import LlmError, LlmProvider
 
 FIRST_WAIT = 0.5
 _LONGEST_WAIT = 120
-_MOST_ADAPTATIONS = 4
+_MOST_ADAPTATIONS = 8
 # So many failed calls in a row, about so many different texts, are the server's fault and not a text's.
 _DOWN_CALLS, _DOWN_TEXTS = 12, 3
 
@@ -40,40 +40,45 @@ class Caller:
     def call(self, request: Request, about: str, keep: Callable[[Reply], None]) -> Reply:
         """`keep` is given the reply before its slot is freed, so no more than `concurrency` are ever at risk."""
         retries = adaptations = 0
-        size = most_tokens(request.as_text())
+        size, longest = most_tokens(request.as_text()), self._settings.max_reply_tokens
         while True:
             try:
                 with self._slots:
-                    return self._attempt(request, size, about, keep)
+                    return self._attempt(request, size, longest, about, keep)
             except LlmError as error:
                 if error.fault == "adapted" and (adaptations := adaptations + 1) <= _MOST_ADAPTATIONS:
+                    longest = error.reply_tokens or longest
                     continue
-                if error.fault not in ("passing", "timeout") or retries == self._settings.retries:
-                    raise ExtractionError(self._why_stopped or f"the LLM call failed: {error}.") from None
+                if error.fault != "passing" or retries == self._settings.retries:
+                    why = "" if error.fault == "declined" else self._why_stopped
+                    raise ExtractionError(why or f"the LLM call failed: {error}.") from None
                 if error.retry_after is None:
                     self._stopped.wait(min(FIRST_WAIT * 2**retries * random.uniform(0.75, 1.25), _LONGEST_WAIT))
                 retries += 1
 
-    def _attempt(self, request: Request, size: int, about: str, keep: Callable[[Reply], None]) -> Reply:
+    def _attempt(self, request: Request, size: int, longest: int, about: str, keep: Callable[[Reply], None]) -> Reply:
         reservation = self._reserve(size)
         self.tried.add(about)
         used: tuple[int, int] | None = None
         try:
-            reply = self._provider.complete(request, reservation.reply_tokens)
+            reply = self._provider.complete(request, min(reservation.reply_tokens, longest))
             used = reply.input_tokens, reply.output_tokens
         except LlmError as error:
-            used = None if error.fault == "timeout" else (0, 0)
+            used = error.used
             self._note_failure(error, about)
             raise
         finally:
             self._budget.settle(reservation, used)
         keep(reply)
+        self._note_answer()
+        return reply
+
+    def _note_answer(self) -> None:
         with self._state:
             self._failures.clear()
             if not self._is_answering and self._settings.concurrency > 1:
                 self._slots.release(self._settings.concurrency - 1)
             self._is_answering = True
-        return reply
 
     def _reserve(self, size: int) -> Reservation:
         while not self._stopped.wait(max(self._resume_at - monotonic(), 0)):
@@ -89,7 +94,9 @@ class Caller:
         raise ExtractionError(self._why_stopped)
 
     def _note_failure(self, error: LlmError, about: str) -> None:
-        if error.fault == "adapted":
+        if error.fault == "declined":
+            self._note_answer()
+        if error.fault in ("adapted", "declined"):
             return
         with self._state:
             self._failures.append(about)

@@ -8,7 +8,7 @@ from pathspec import GitIgnoreSpec
 from kg_pipeline.extraction.extractor import View
 from kg_pipeline.extraction.llm.budget import Budget
 from kg_pipeline.extraction.llm.caller import Caller
-from kg_pipeline.extraction.llm.pieces import Piece, answer_among, halves, overflowed
+from kg_pipeline.extraction.llm.pieces import Piece, answer_among, fully_read, known_halves
 from kg_pipeline.extraction.llm.prompt import Prompt, Question
 from kg_pipeline.extraction.llm.vocabulary import Vocabulary
 from kg_pipeline.extraction.turns import turns_shown
@@ -24,7 +24,7 @@ from kg_pipeline.providers.endpoints import llm_endpoint
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.storage.replies import Replies
 
-PARSER_VERSION = 3
+PARSER_VERSION = 4
 """Raise it when a reply may give other findings. It is no part of a question's key, so that costs no call."""
 
 
@@ -112,13 +112,13 @@ class LanguageModel:
         return run_flow(Work(self._prompt, [Piece(whole)], self._replies_to, call, parts, self._llm.agentic_turns))
 
     def _replies_to(self, question: Question) -> list[Reply]:
-        return self._logged.get(self._prompt.key(question), [])
+        replies = self._logged.get(self._prompt.key(question), [])
+        return fully_read(replies, lambda: Request(self._prompt.messages(question), None))
 
     def _unanswered(self, piece: Piece) -> Iterator[Question]:
-        replies = self._replies_to(piece.question)
-        if answer_among(replies):
+        if answer_among(self._replies_to(piece.question)):
             return
-        smaller = halves(piece) if overflowed(replies) else []
+        smaller = known_halves(piece, self._replies_to)
         yield from [one for half in smaller for one in self._unanswered(half)] if smaller else [piece.question]
 
     def _parts_of(self, document: Document) -> tuple[list[Chunk], str]:

@@ -15,9 +15,9 @@ from langgraph.types import Command
 from kg_pipeline.extraction.extractor import ExtractionError
 from kg_pipeline.extraction.llm import answers
 from kg_pipeline.extraction.llm.grounding import ground
-from kg_pipeline.extraction.llm.pieces import Piece, answer_among, halves, overflowed
+from kg_pipeline.extraction.llm.pieces import Piece, answer_among, halves, known_halves
 from kg_pipeline.extraction.llm.prompt import READ_PART, Prompt, Question, fenced
-from kg_pipeline.model.chat import Message, Reply, Request
+from kg_pipeline.model.chat import Message, Reply, Request, no_room
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.providers.openai_api import untraced
 
@@ -52,12 +52,13 @@ class Work:
 def _ask(work: Work) -> str:
     question = work.pieces[0].question
     logged = work.logged(question)
-    reads = [reply for reply in logged if reply.tool_calls != "[]"]
+    # A turn that was logged without its signatures cannot be sent back.
+    reads = [reply for reply in logged if any("with_call" in call for call in json.loads(reply.tool_calls))]
     may_read = bool(work.parts) and work.turns_taken < work.turns and not work.repairs
     if reply := answer_among(logged):
         work.reply = reply
         return "ground"
-    if overflowed(logged) and halves(work.pieces[0]):
+    if known_halves(work.pieces[0], work.logged):
         return "split"
     if may_read and work.turns_taken < len(reads):
         work.reply = reads[work.turns_taken]
@@ -76,7 +77,8 @@ def _ask(work: Work) -> str:
 def _read(work: Work) -> str:
     calls = json.loads(work.reply.tool_calls)[:_MOST_READS_A_TURN]
     calls = [call | {"id": call["id"] or f"call{work.turns_taken}{n}"} for n, call in enumerate(calls)]
-    work.talk.append({"role": "assistant", "content": "", "tool_calls": calls})
+    turn = {"role": "assistant", "content": None, "tool_calls": [_as_sent(call) for call in calls]}
+    work.talk.append(turn | calls[0]["with_turn"])
     for call in calls:
         number = str(call["args"].get("number"))
         is_valid = call["name"] == "read_part" and number in map(str, range(1, len(work.parts) + 1))
@@ -88,6 +90,11 @@ def _read(work: Work) -> str:
         work.talk.append({"role": "tool", "tool_call_id": call["id"], "content": said})
     work.turns_taken += 1
     return "ask"
+
+
+def _as_sent(call: dict[str, Any]) -> dict[str, Any]:
+    function = {"name": call["name"], "arguments": json.dumps(call["args"])}
+    return {"id": call["id"], "type": "function", "function": function, **call["with_call"]}
 
 
 def _ground(work: Work) -> str:
@@ -114,10 +121,8 @@ def _split(work: Work) -> str:
     if smaller := halves(work.pieces[0]):
         return work.go_on_with(*smaller)
     if work.reply.ending == "too_long":
-        raise ExtractionError(
-            "the server has no room for even a small piece. Give it a context of 8,192 tokens or more."
-        )
-    work.flaw = "it was cut off at its limit (llm.max_reply_tokens)"
+        raise ExtractionError(f"{no_room('even a small piece', work.reply)}.")
+    work.flaw = "it was cut off at its limit (llm.max_reply_tokens, or the server's context)"
     return "repair"
 
 

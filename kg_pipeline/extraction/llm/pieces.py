@@ -1,13 +1,14 @@
 """A chunk, or a part of one that was too much for the model, and what the log already knows about it."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 from kg_pipeline.extraction.llm.answers import UnusableError, parse, validate
 from kg_pipeline.extraction.llm.prompt import Question
 from kg_pipeline.extraction.turns import part_of
-from kg_pipeline.model.chat import Reply
+from kg_pipeline.model.chat import Reply, Request, was_truncated
 from kg_pipeline.sources.continuations import ADDS_TERMS
 
 _DEEPEST = 3
@@ -58,5 +59,19 @@ def answer_among(replies: list[Reply]) -> Reply | None:
     return None
 
 
-def overflowed(replies: list[Reply]) -> bool:
-    return any(reply.ending != "whole" for reply in replies)
+def fully_read(replies: list[Reply], request: Callable[[], Request]) -> list[Reply]:
+    """Without those to a prompt that the server had cut, which a log may hold as whole."""
+    return [one for one in replies if one.ending == "too_long" or not was_truncated(request(), one.input_tokens)]
+
+
+def known_halves(piece: Piece, logged: Callable[[Question], list[Reply]]) -> list[Piece]:
+    """The halves, if the log shows that this piece is too much for the model."""
+    has_overflowed = any(reply.ending != "whole" for reply in logged(piece.question))
+    return halves(piece) if has_overflowed and not _had_no_room_at_all(piece, logged) else []
+
+
+def _had_no_room_at_all(piece: Piece, logged: Callable[[Question], list[Reply]]) -> bool:
+    """That is the server's fault and not the text's, so once it is mended the text is asked about whole."""
+    if [reply.ending for reply in logged(piece.question)[-1:]] != ["too_long"]:
+        return False
+    return all(_had_no_room_at_all(first, logged) for first in halves(piece)[:1])

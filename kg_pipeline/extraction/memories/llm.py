@@ -7,11 +7,11 @@ from typing import Any
 from kg_pipeline.extraction.extractor import ExtractionError, View
 from kg_pipeline.extraction.llm.answers import UnusableError
 from kg_pipeline.extraction.llm.extractor import LanguageModel
-from kg_pipeline.extraction.llm.pieces import Piece, halves, overflowed
+from kg_pipeline.extraction.llm.pieces import Piece, fully_read, halves, known_halves
 from kg_pipeline.extraction.llm.prompt import Question
 from kg_pipeline.extraction.memories.atoms import section_path
 from kg_pipeline.extraction.memories.prompt import VERSION, items_of, place, request_for
-from kg_pipeline.model.chat import Reply, likely_tokens
+from kg_pipeline.model.chat import Reply, likely_tokens, no_room
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings
 from kg_pipeline.model.ids import digest
@@ -56,17 +56,21 @@ class InstructedModel(LanguageModel):
 
     def _read_rules(self, piece: Piece, section: str, found: Findings) -> None:
         question, flaw = piece.question, ""
-        replies = list(self._about_sections.get(self._section_key(question), []))
+        replies = self._replies_about(question)
+        smaller = known_halves(piece, self._replies_about)
         for attempt in range(_ATTEMPTS + 1):
             if (items := _usable(replies)) is not None:
                 return place(items, question.text, piece.offset, question.context, found)
-            if overflowed(replies) and (smaller := halves(piece)):
+            if smaller:
                 for half in smaller:
                     self._read_rules(half, section, found)
                 return None
             if attempt < _ATTEMPTS:
-                replies.append(self._ask_for_rules(question, section, flaw))
-                flaw = "it is not a JSON object with the list memories" if replies[-1].ending == "whole" else "too long"
+                replies.append(reply := self._ask_for_rules(question, section, flaw))
+                smaller = [] if reply.ending == "whole" else halves(piece)
+                if reply.ending == "too_long" and not smaller:
+                    raise ExtractionError(f"{no_room('even a small piece', reply)}.")
+                flaw = "it is not a JSON object with the list memories" if reply.ending == "whole" else "too long"
         raise ExtractionError(f"the model's reply cannot be used, even when asked again: {flaw}.")
 
     def _ask_for_rules(self, question: Question, section: str, flaw: str) -> Reply:
@@ -77,10 +81,13 @@ class InstructedModel(LanguageModel):
         return reply
 
     def _waiting(self, piece: Piece) -> Iterator[Question]:
-        replies = self._about_sections.get(self._section_key(piece.question), [])
-        if _usable(replies) is None:
-            smaller = halves(piece) if overflowed(replies) else []
+        if _usable(self._replies_about(piece.question)) is None:
+            smaller = known_halves(piece, self._replies_about)
             yield from [one for half in smaller for one in self._waiting(half)] if smaller else [piece.question]
+
+    def _replies_about(self, question: Question) -> list[Reply]:
+        replies = self._about_sections.get(self._section_key(question), [])
+        return fully_read(replies, lambda: request_for(question.text, question.context))
 
     def _section_key(self, question: Question) -> str:
         """Of the request alone, so that a new ontology or a better parser costs no call."""
