@@ -46,6 +46,7 @@ class Emitter:
     def __init__(self, project: Project, shelf: Shelf, *, pin: bool = True) -> None:
         self.project, self._shelf, self.has_pinned = project, shelf, pin
         self._judge = Judge(project.policy, concept_model(project, pin=pin) if project.policy.uses_concepts else None)
+        self._pins = project.log.head("pins")
         self._parties: Parties | None = None
         self._stamp = b""
         self._segments: dict[str, list[int]] = defaultdict(list)
@@ -54,6 +55,11 @@ class Emitter:
         self._mark: object = None
         self._has_logged_policy = False
         self._busy = Lock()
+
+    def is_current(self) -> bool:
+        """A run may since have pinned the model for which this one has a stand-in."""
+        has_model = not self.project.policy.uses_concepts or self._pins == self.project.log.head("pins")
+        return has_model and self.project.is_current()
 
     def emit(self, decisions: list[Any]) -> list[Row | KgError] | None:
         """As if one after the other, but with one commit. A mistake in one does not stop the others.
@@ -64,7 +70,7 @@ class Emitter:
         parties, log = self._trusted_parties(), self.project.log
         with self._busy, log.locked():
             # `apply` writes its files one by one under this lock, so what was read without it may be half of a change.
-            if not self.project.is_current():
+            if not self.is_current():
                 return None
             self._read_on()
             group = _Group([], [])

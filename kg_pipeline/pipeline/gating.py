@@ -13,7 +13,9 @@ from kg_pipeline.model.errors import ModelUnavailableError
 from kg_pipeline.pipeline.consolidating import CONSOLIDATED_ENTITIES
 from kg_pipeline.pipeline.outbox import queue_messages
 from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of
+from kg_pipeline.pipeline.stage import Stage, fingerprint, require, state_of, with_late_input
+from kg_pipeline.providers import embeddings
+from kg_pipeline.providers.embeddings import DISTILLED_CONCEPT_MODEL, Embedder, Provisional
 from kg_pipeline.providers.folders import locate_model, model_revision
 from kg_pipeline.storage.derived import Receipt
 from kg_pipeline.storage.log import now
@@ -23,7 +25,11 @@ if TYPE_CHECKING:
     import polars as pl
 
     from kg_pipeline.model.tables import Tables
-    from kg_pipeline.providers.embeddings import Embedder
+
+_PROVISIONAL = (
+    "it could not be fetched, so a stand-in judged, and verdicts may change when a later run gets it. "
+    f'To keep the stand-in, set it to "{DISTILLED_CONCEPT_MODEL}".'
+)
 
 
 @dataclass
@@ -38,7 +44,9 @@ class _Named:
 def _inputs(project: Project) -> str:
     name = project.settings.embeddings.concepts
     model = (name, model_revision(project.paths.root, name)) if project.policy.uses_concepts else None
-    return fingerprint(state_of(project, CONSOLIDATED_ENTITIES.name), project.policy.version, model)
+    settled = fingerprint(state_of(project, CONSOLIDATED_ENTITIES.name), project.policy.version, model)
+    # A pin may replace a provisional stand-in.
+    return with_late_input(settled, project.log.head("pins") if model else None)
 
 
 def _build(project: Project) -> Receipt:
@@ -58,7 +66,9 @@ def _build(project: Project) -> Receipt:
     counts |= {"decisions": outcomes.len(), "rules": len(project.policy.rules), "queued": queued}
     warnings = list(cautions(project.policy.rules, set(statements["relation_type"]), set(statements["currency"])))
     written = project.derived.write(tables, project.last(GATED_DECISIONS.name))
-    return Receipt(_inputs(project), written, counts, {"warnings": warnings})
+    is_provisional = project.policy.uses_concepts and not _pinned(project)
+    warnings += [("embeddings.concepts", _PROVISIONAL)] if is_provisional else []
+    return Receipt(_inputs(project), written, counts, {"warnings": warnings}, {"is_provisional": is_provisional})
 
 
 def verdicts(project: Project, statements: pl.DataFrame, entities: pl.DataFrame, *, pin: bool) -> Tables:
@@ -78,24 +88,27 @@ def verdicts(project: Project, statements: pl.DataFrame, entities: pl.DataFrame,
 
 def concept_model(project: Project, *, pin: bool) -> Embedder:
     """The model that this workspace first got under the requested name, so that its verdicts stay put."""
-    import polars as pl
-
-    from kg_pipeline.providers.embeddings import load_concept_model, load_embedder
-
-    requested = project.settings.embeddings.concepts
-    pins = project.log.read("pins", pl.col("role") == "concepts", pl.col("requested") == requested)["model"]
-    location = locate_model(project.paths.root, pins[-1] if pins.len() else requested)
+    requested, pinned = project.settings.embeddings.concepts, _pinned(project)
+    location = locate_model(project.paths.root, pinned or requested)
     try:
-        embedder = (load_embedder if pins.len() else load_concept_model)(location, project.progress)
+        embedder = (embeddings.load_embedder if pinned else embeddings.load_concept_model)(location, project.progress)
     except ModelUnavailableError as error:
         raise ModelUnavailableError(
             f"{error} The rules need it for sim(), so nothing new was published. In kg.toml, set embeddings.concepts."
         ) from None
     # A folder goes by the name that the settings give it, since the workspace may move.
     name = requested if embedder.id == locate_model(project.paths.root, requested) else embedder.id
-    if pin and not pins.len():
+    if pin and not pinned and not isinstance(embedder, Provisional):
         project.log.commit(pins=[{"role": "concepts", "requested": requested, "model": name}])
     return _Named(name, embedder)
+
+
+def _pinned(project: Project) -> str | None:
+    import polars as pl
+
+    requested = project.settings.embeddings.concepts
+    pins = project.log.read("pins", pl.col("role") == "concepts", pl.col("requested") == requested)["model"]
+    return str(pins[-1]) if pins.len() else None
 
 
 def policy_events(project: Project) -> list[dict[str, str]]:

@@ -21,14 +21,15 @@ DERIVING = (CONSOLIDATED_ENTITIES, GATED_DECISIONS, GRAPH_PROJECTION, VECTOR_PRO
 STAGES = (*WRITING, *DERIVING)
 
 
-def stale_stages(project: Project, among: tuple[Stage, ...] = STAGES) -> list[str]:
-    """Those whose inputs have changed, and all that follow them."""
+def stale_stages(project: Project, among: tuple[Stage, ...] = STAGES, *, retrying: bool = False) -> list[str]:
+    """Those whose inputs have changed, and all that follow them. A run is also `retrying` what had to make do."""
     stale: list[str] = []
     changing: set[str] = set()
     for stage in among:
         if stage is VECTOR_PROJECTION and holds_vectors(project):
             continue
-        if stage.after in changing or stage.is_stale(project):
+        made_do = retrying and stage is GATED_DECISIONS and project.last(stage.name).details.get("is_provisional")
+        if made_do or stage.after in changing or stage.is_stale(project):
             stale.append(stage.name)
             # Reading the same broken file again will bring nothing new.
             if stage is not SOURCE_DOCUMENTS or state_of(project, stage.name) != stage.inputs(project):

@@ -53,7 +53,7 @@ class Acting(Base):
         from kg_pipeline.judging.emitting import Emitter
 
         emitter = self._emitter
-        if not emitter or not emitter.project.is_current() or (pin and not emitter.has_pinned):
+        if not emitter or not emitter.is_current() or (pin and not emitter.has_pinned):
             emitter = self._emitter = Emitter(self._open(), self._shelf, pin=pin)
         return emitter
 

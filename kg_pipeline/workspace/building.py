@@ -41,7 +41,7 @@ class Running(Base):
             # What follows is planned after the sources are read, as they may hold nothing new; a first run needs all.
             is_first = not project.derived.receipt(STAGES[1].name)
             for stages in (STAGES,) if is_first else (STAGES[:1], STAGES[1:]):
-                if stale := stale_stages(project, stages):
+                if stale := stale_stages(project, stages, retrying=True):
                     if not materialized:
                         project.log.verify()
                     self._materialize(project, stale)
