@@ -67,8 +67,8 @@ def _build(project: Project) -> Receipt:
     warnings = list(cautions(project.policy.rules, set(statements["relation_type"]), set(statements["currency"])))
     written = project.derived.write(tables, project.last(GATED_DECISIONS.name))
     is_provisional = project.policy.uses_concepts and not _pinned(project)
-    warnings += [("embeddings.concepts", _PROVISIONAL)] if is_provisional else []
-    return Receipt(_inputs(project), written, counts, {"warnings": warnings}, {"is_provisional": is_provisional})
+    notices = {"warnings": [*warnings, *([("embeddings.concepts", _PROVISIONAL)] if is_provisional else [])]}
+    return Receipt(_inputs(project), written, counts, {**notices}, {"is_provisional": is_provisional})
 
 
 def verdicts(project: Project, statements: pl.DataFrame, entities: pl.DataFrame, *, pin: bool) -> Tables:

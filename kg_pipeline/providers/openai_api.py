@@ -58,13 +58,16 @@ def _connection(endpoint: Endpoint, timeout: float) -> dict[str, Any]:
     options: dict[str, Any] = {"follow_redirects": False, "trust_env": not is_loopback(endpoint.address)}
     # Never empty, or the client would fall back on $OPENAI_API_KEY.
     key = endpoint.key or "none"
-    hooks = {"request": [partial(_only_our_headers, key)], "response": [partial(_no_retry_if_too_long, endpoint)]}
+    options["event_hooks"] = {
+        "request": [partial(_only_our_headers, key)],
+        "response": [partial(_no_retry_if_too_long, endpoint)],
+    }
     return {
         "base_url": endpoint.address,
         "api_key": key,
         "timeout": timeout,
         "openai_proxy": None,
-        "http_client": openai.DefaultHttpxClient(event_hooks=hooks, **options),
+        "http_client": openai.DefaultHttpxClient(**options),
     }
 
 
