@@ -8,6 +8,7 @@ from pydantic import Field
 from kg_pipeline.defs.metadata import metadata_of
 from kg_pipeline.defs.resources import HOME, Context, as_failure, open_project
 from kg_pipeline.defs.specs import spec_of
+from kg_pipeline.model.errors import KgError
 from kg_pipeline.pipeline.extracting import EXTRACTED_EVENTS, redo
 from kg_pipeline.pipeline.outbox import deliver
 from kg_pipeline.pipeline.project import Project
@@ -21,9 +22,15 @@ class Extraction(dg.Config):
 
     def apply(self, project: Project) -> None:
         """Once a run, before the extraction is planned."""
-        if self.redo:
+        if not self.redo:
+            return
+        try:
+            redo(project, self.redo)
+        except KgError as error:
+            # Anyone who can open Dagster's page may give the name as {env: NAME}, so it is not repeated.
+            error.args = (str(error).replace(f'"{self.redo}"', "of that name"),)
             with as_failure():
-                redo(project, self.redo)
+                raise
 
 
 class Refreshed(NamedTuple):

@@ -9,13 +9,10 @@ from kg_pipeline.defs.variables import whole_number
 from kg_pipeline.pipeline.ticks import Cursor, Request, request_for
 
 
-class Mistake(dg.Config):
-    message: str
-
-
-@dg.op
-def open_workspace(config: Mistake) -> None:
-    raise dg.Failure(config.message, allow_retries=False)
+# A `dg.Config` would also take {env: NAME}, and show that variable to whoever starts the run.
+@dg.op(config_schema={"message": dg.String})
+def open_workspace(context: dg.OpExecutionContext) -> None:
+    raise dg.Failure(context.op_config["message"], allow_retries=False)
 
 
 @dg.job(executor_def=dg.in_process_executor)
@@ -62,7 +59,7 @@ def _run(name: str, request: Request) -> dg.RunRequest:
     # With no run key, which would drop an edit back to an earlier state.
     tags = tags_of(name, request)
     if request.mistake:
-        config = dg.RunConfig({open_workspace.name: Mistake(message=f"{name}: {request.mistake}")})
+        config = dg.RunConfig({open_workspace.name: {"config": {"message": f"{name}: {request.mistake}"}}})
         return dg.RunRequest(job_name=kg_mistake.name, run_config=config, tags=tags)
     assets = [dg.AssetKey(stage) for stage in request.stages]
     return dg.RunRequest(job_name=BUILD, partition_key=name, asset_selection=assets, tags=tags)

@@ -2,11 +2,13 @@ import re
 from datetime import datetime
 
 import dagster as dg
+import pytest
 import yaml
 
 from kg_pipeline import Progress
 from kg_pipeline.defs.definitions import defs
 from kg_pipeline.defs.instance import settings
+from kg_pipeline.defs.sensors import kg_mistake
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stamps import take_stamps
 from kg_pipeline.query.checks import CHECKS
@@ -76,6 +78,17 @@ def test_only_a_person_or_the_setting_lets_a_run_spend_and_nothing_is_paid_twice
     assert (again["built"], again["llm_calls"], again["extracted"], len(server.calls)) == (False, 0, 0, 1)
     config = {"ops": {"extracted_events": {"config": {"redo": "one"}}}}
     assert deployment.materialize("extracted_events", config=config).success and len(server.calls) == 2
+
+
+def test_a_runs_config_cannot_show_a_variable(workspace, deployment, monkeypatch):
+    monkeypatch.setenv("KG_LLM_API_KEY", "hunter2")
+    given = {"env": "KG_LLM_API_KEY"}
+    result = deployment.materialize(
+        "extracted_events", config={"ops": {"extracted_events": {"config": {"redo": given}}}}
+    )
+    assert "nothing to redo" in why_failed(result) and "hunter2" not in str(result.all_events)
+    with pytest.raises(dg.DagsterInvalidConfigError):
+        kg_mistake.execute_in_process({"ops": {"open_workspace": {"config": {"message": given}}}})
 
 
 def test_the_graph_is_not_published_from_inputs_that_disagree(workspace, deployment):
