@@ -43,6 +43,15 @@ def test_every_format_has_the_contracts_tables_and_text_stays_text(built, tmp_pa
         assert [row["text"] for row in csv.DictReader(file)] == ["'=1+1", *AWKWARD[1:]]
 
 
+def test_a_formula_cannot_pass_for_front_matter(workspace, tmp_path):
+    texts = ["---\ntitle: Plan\n---\nSee the plan (soon).", "---\n1+SUM(A1)", "---\n1+app|'x'!A1"]
+    workspace.write_lines("a.jsonl", *({"id": str(n), "text": text} for n, text in enumerate(texts)))
+    workspace.run()
+    workspace.export(tmp_path / "out", format="csv")
+    with (tmp_path / "out/documents.csv").open(newline="", encoding="utf-8") as file:
+        assert [row["text"] for row in csv.DictReader(file)] == [texts[0], f"'{texts[1]}", f"'{texts[2]}"]
+
+
 @pytest.mark.parametrize("out", ["export", "."])
 def test_an_export_inside_the_workspace_is_never_read_as_a_source(built, out):
     for _ in range(2):

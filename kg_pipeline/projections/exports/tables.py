@@ -11,6 +11,8 @@ from kg_pipeline.model.tables import Tables
 from kg_pipeline.projections.exports.places import files_in
 
 _JSON_COLUMNS = ("fields", "metadata", "properties")
+_CALL = r"\w\(|[-+*/&=^<>]\s*[\w.]+\s+\(|\|[^|]*!"
+"""Of a spreadsheet's function, or of a program by DDE."""
 
 
 def for_users(name: str, frame: pl.DataFrame) -> pl.DataFrame:
@@ -36,8 +38,10 @@ def _write_csv(frame: pl.DataFrame, file: BinaryIO) -> None:
         for name in frame.select(cs.list()).columns
     ]
     # A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text.
-    # Front matter is no formula, and is left alone so that the spans in its document hold.
-    guarded = cs.string().str.replace(r"^([=+\-@\t\r])", "'$1").str.replace(r"^'(---\n)", "$1")
+    # Front matter is left alone so that the spans in its document hold, unless a call could follow its minus signs.
+    text = pl.col(pl.String)
+    is_inert = text.str.starts_with("---\n") & ~text.str.contains(_CALL)
+    guarded = pl.when(is_inert).then(text).otherwise(text.str.replace(r"^([=+\-@\t\r])", "'$1"))
     frame.with_columns(lists).with_columns(guarded).write_csv(file)
 
 
