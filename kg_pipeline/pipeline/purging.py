@@ -61,11 +61,13 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     log.verify()
     lives, changes = lives_of(log), look_at_sources(project)
     gone = {life for life in lives if life.id not in changes.listings or life.removed < float("inf")}
-    erased = with_other_names(log, lives, _named(name, lives, changes), gone)
+    named, redacted = _named(name, lives, changes)
+    erased = with_other_names(log, lives, named, gone)
     _require_unread(project, erased, changes)
 
     survivors = set(lives) - set(erased)
     versions = {one for life in erased for one in life.versions} - {one for life in survivors for one in life.versions}
+    versions |= (private := {one for life in redacted for one in life.versions} & changes.private.keys())
     listings = listing_table(changes.listings)
     backlog = Backlog(project, listings, changes.reread.reading.documents)
     pending = [(plan.document.id, job) for plan in backlog.plans for job in plan.jobs()]
@@ -84,7 +86,7 @@ def plan_erasure(project: Project, name: str) -> Erasure:
 
     def within(document: pl.Expr) -> pl.Expr:
         spans = (document.is_in(ids) & pl.col(COMMIT).is_between(*span, "left") for span, ids in stretches.items())
-        return pl.any_horizontal(spans).fill_null(False)
+        return pl.any_horizontal(document.is_in([]), *spans).fill_null(False)
 
     about = pl.col("body").str.json_path_match("$.decision.document")
     # One from before the log first lists its document was spared by an earlier purge, and is weighed again.
@@ -93,7 +95,7 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     is_sent = within(about) | (is_left & (about != "")).fill_null(False)
     is_sent &= ~_among("key", _standing_in(log, is_sent, _among("version", listings["version"]), unlogged))
     is_judged = pl.any_horizontal(within(pl.col(side).struct.field("document")) for side in ("left", "right"))
-    names = sorted({life.id for life in erased})
+    names = sorted({life.id for life in (*erased, *redacted)})
     is_judged |= pl.any_horizontal(_is_the_document(side, erased) for side in ("left", "right"))
     only_its = _names_only_in(log, is_its, unlogged)
     is_judged |= pl.any_horizontal(
@@ -102,7 +104,7 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     judged = log.read("judgements", is_judged, columns=["id"])["id"]
     doomed = {
         "documents": is_its,
-        "listings": within(pl.col("document")),
+        "listings": within(pl.col("document")) | _among("version", private),
         "activations": within(pl.col("document")) | is_its,
         "extractions": ~_among("key", needed),
         "replies": ~_among("chunk", asked),
@@ -113,20 +115,25 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     return Erasure(names, doomed, _shared(uses.filter(is_its), others), within)
 
 
-def _named(name: str, lives: list[Life], changes: Changes) -> list[Life]:
+def _named(name: str, lives: list[Life], changes: Changes) -> tuple[list[Life], list[Life]]:
+    """Those that go whole, and those that are still read and lose only their versions with a secret."""
     own = [life for life in lives if life.id == name]
     if not own or any(name in life.sources for life in own):
         own = [life for life in lives if any(_is_at(name, one) for one in (life.id, *life.sources))]
     if not own:
         hint = did_you_mean(name, {life.id for life in lives}) or " A file's id is its path in the workspace."
         raise NotFoundError(f'The log has no document "{name}".{hint}')
+    private = [life for life in own if not changes.private.keys().isdisjoint(life.versions)]
     for listed in (changes.listings[life.id] for life in own if life.id in changes.listings):
+        if private:
+            still_read = [life for life in private if life.id in changes.listings]
+            return [life for life in private if life.id not in changes.listings], still_read
         if (source := listed["source"]) == (document := listed["document"]):
             raise KgError(f"{document} still exists, so a run would read it again. Delete it first.")
         raise KgError(
             f'{source} still holds "{document}", so a run would read it again. Take it out of that file first.'
         )
-    return own
+    return own, []
 
 
 def _is_at(place: str, name: str) -> bool:

@@ -10,7 +10,7 @@ from kg_pipeline.pipeline.hashing import digests_of
 from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.rereading import Reread, read_changed, remember
 from kg_pipeline.pipeline.stage import Stage, fingerprint
-from kg_pipeline.pipeline.withheld import private_versions, purge_advice
+from kg_pipeline.pipeline.withheld import private_versions, purge_advice, still_withheld
 from kg_pipeline.sources.folders import Inventory, take_inventory
 from kg_pipeline.sources.formats import EMPTY, READERS_VERSION
 from kg_pipeline.storage.derived import Receipt
@@ -57,7 +57,9 @@ def look_at_sources(project: Project, inventory: Inventory | None = None) -> Cha
     }
     now |= {name: before[name] for name in reread.unread}
     kept = {name: row for name, row in before.items() if name not in now and reading.is_broken(row["source"])}
-    private = private_versions(project.log, reading.withheld, (row["version"] for row in now.values()))
+    withheld = still_withheld(project.last(SOURCE_DOCUMENTS.name).details.get("withheld", ()), [*now, *kept])
+    withheld |= {place for place, _ in reading.withheld}
+    private = private_versions(project.log, withheld, (row["version"] for row in now.values()))
     now |= {name: row | {"stale": True} for name, row in kept.items() if row["version"] not in private}
     added, removed = now.keys() - before.keys(), before.keys() - now.keys()
     changed = {name for name in now.keys() & before.keys() if now[name]["version"] != before[name]["version"]}
@@ -107,7 +109,9 @@ def _build(project: Project) -> Receipt:
         "skipped": reading.skipped,
         "warnings": purge_advice(private) + reading.warnings,
     }
-    return Receipt(fingerprint_of(project, inventory, reread.digests), counts=counts, notices={**notices})
+    details = {"withheld": sorted(set(private.values()))}
+    inputs = fingerprint_of(project, inventory, reread.digests)
+    return Receipt(inputs, counts=counts, notices={**notices}, details=details)
 
 
 def _not_moved(project: Project, removed: list[dict[str, Any]], arrived: Counter[str]) -> Counter[str]:

@@ -21,7 +21,7 @@ def _place_of(document: str, places: Container[str]) -> str | None:
     return next((document[:end] for end in (*ends, len(document)) if document[:end] in places), None)
 
 
-def private_versions(log: Log, withheld: Iterable[Notice], read: Iterable[str]) -> dict[str, str]:
+def private_versions(log: Log, withheld: Iterable[str], read: Iterable[str]) -> dict[str, str]:
     """Those in the log, each with what `kg purge` takes to erase it. `read` are the versions that the files hold."""
     import polars as pl
 
@@ -33,10 +33,16 @@ def private_versions(log: Log, withheld: Iterable[Notice], read: Iterable[str]) 
         for version, source, text in rows.iter_rows()
         if any(is_secret(key, value) for key, value in _CELL.findall(text))
     }
-    if places := {place for place, _ in withheld}:
+    if places := set(withheld):
         past = log.read("documents", is_past, columns=["version", "id"])
         found |= {version: place for version, name in past.iter_rows() if (place := _place_of(name, places))}
     return found
+
+
+def still_withheld(earlier: Iterable[str], read: Iterable[str]) -> set[str]:
+    """The places that the last run warned of, whose files may be gone, but for those that are read again."""
+    places = set(earlier)
+    return places and places - {_place_of(document, places) for document in read}
 
 
 def purge_advice(versions: Mapping[str, str]) -> list[Notice]:

@@ -36,7 +36,7 @@ def serve(
     if is_shared and not any(map(grants, named.values())):
         cause = "--tokens was given" if tokens else f"{host} can be reached from other machines"
         raise KgError(f"{cause}, so only tokens from `kg token create` are taken, and there is none. Make one.")
-    own_token = None if is_shared else secrets.token_urlsafe(32)
+    own_token = None if is_shared else secrets.token_hex(24)
     app = create_app(named, own_token=own_token, read_only=read_only)
     try:
         listener = socket.create_server(address, family=family, backlog=1024)

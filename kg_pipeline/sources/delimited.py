@@ -49,14 +49,16 @@ def _without_hint(text: str) -> str:
 def _first_header(text: str, delimiter: str, is_header: Callable[[list[str]], bool]) -> list[Row]:
     """A row such as "Company,Quorvane" may stand above the header, so a later one with more cells counts too."""
     found: list[Row] = []
-    widest = last_line = 0
+    widest = fullest = last_line = 0
     for row in islice(_rows(text, delimiter, careful=False), _TITLE_ROWS):
         width = max(n for n, cell in enumerate(row.cells, 1) if cell)
         # A row in the midst of a table is data, even if a cell of it says "name".
         starts_table = width > widest or (width == widest and row.line > last_line + 1 and not found)
-        if starts_table and is_header(row.cells):
+        # Titles of groups of columns may stand right above it.
+        filled = sum(map(bool, row.cells))
+        if (starts_table or (filled > fullest and not found)) and is_header(row.cells):
             found.append(row)
-        widest, last_line = max(widest, width), row.line
+        widest, fullest, last_line = max(widest, width), max(fullest, filled), row.line
     return found
 
 

@@ -95,8 +95,12 @@ def _is_header(cells: list[str]) -> bool:
 
 def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_Entity]:
     width = len(columns.keys)
-    hidden = dict.fromkeys(filter(is_secret_column, columns.keys), "this column")
-    has_secrets = bool(hidden)
+    # A header may go on in a second row, which then has no name.
+    below = dict(zip(columns.keys, rows[0].cells if rows else (), strict=False))
+    below = {} if any(map(below.get, columns.name)) else below
+    secret = (key for key in columns.keys if is_secret_column(key) or is_secret_column(identifier(below.get(key, ""))))
+    hidden = dict.fromkeys(secret, "this column")
+    secret_columns = set(hidden)
     for line, cells in rows:
         place = f"{source.name}:{line}"
         if cells[0].startswith(("#", "```")) and not any(cells[1:]):
@@ -109,7 +113,7 @@ def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_En
             continue
         given = {key: cell for key, cell in zip(columns.keys, cells, strict=False) if cell}
         given = {key: cell for key, cell in given.items() if not _NOTHING.fullmatch(cell)}
-        for key in [key for key, cell in given.items() if is_secret(key, cell)]:
+        for key in [key for key, cell in given.items() if key in secret_columns or is_secret(key, cell)]:
             hidden.setdefault(key, "a cell of this column")
             del given[key]
         name = " ".join(given.pop(key) for key in columns.name if key in given)
@@ -117,7 +121,7 @@ def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_En
             source.warnings.append(Notice(place, "this row has no name, and is left out. Name it, or delete it."))
             continue
         if len(cells) < width and not all(key.startswith("column_") for key in columns.keys[len(cells) :]):
-            if has_secrets:
+            if secret_columns:
                 reason = f"this row has {len(cells)} of {width} cells, so any may be a secret. Add its empty cells."
                 source.failed.append(Notice(place, reason))
                 continue

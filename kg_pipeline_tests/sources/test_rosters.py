@@ -25,6 +25,7 @@ def described(content):
         "sep=~\n" + STAFF.replace(",", "~"),
         "Staff, May 2026\n\n" + STAFF.replace("\n", "\n,,\n"),
         "Company,Quorvane\n" + STAFF,
+        "Who,,Money\n" + STAFF,
         STAFF.replace("\n", "\r\n").encode("utf-16"),
         STAFF.encode("utf-8-sig"),
         f"```csv\n{STAFF}```\n",
@@ -152,6 +153,10 @@ def test_a_secret_is_left_out_and_its_column_is_named(column, value):
 def test_a_column_that_only_sounds_like_a_secret_is_kept():
     kept = {"secretary": "Oda", "key_account": "x", "shipping": "x", "phone": "555-010-4477", "vat": "SE123456789001"}
     assert described(f"name,{','.join(kept)}\nTavi,{','.join(kept.values())}")["Tavi"][1] == kept
+
+
+def test_a_secret_named_in_a_second_row_of_the_header_is_left_out():
+    assert described("Name,Role,Portal,\n,,User,Password\nTavi,CFO,t,x\n")["Tavi"][1] == {"role": "CFO", "portal": "t"}
 
 
 def test_a_short_row_cannot_shift_a_secret_into_another_column():
