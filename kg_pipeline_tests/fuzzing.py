@@ -117,16 +117,16 @@ def replies(text):
     from kg_pipeline.extraction.llm.vocabulary import Vocabulary
     from kg_pipeline.extraction.memories.prompt import items_of, place
     from kg_pipeline.extraction.turns import turns_shown
-    from kg_pipeline.model.documents import Chunk
     from kg_pipeline.model.findings import Findings
     from kg_pipeline.sources.chunks import LONGEST
+    from kg_pipeline.sources.spoken import speech_of
     from kg_pipeline_tests.extraction.reading import call
 
     text, _, reply = text.partition("\f")
     text, turns = text[:LONGEST], ""
     if len(reply) % 3 == 0:
         document = call(*(("Isbet" if n % 2 else "Tavi", line, None) for n, line in enumerate(text.split("\n"))))
-        text, turns = document.text, turns_shown(document, Chunk(0, len(document.text), document.text))
+        text, turns = (speech := speech_of(document)).text, turns_shown(speech.turns)
     words = re.findall(r"\S+\s*", text) or [""]
 
     def quoted(mark):

@@ -68,6 +68,8 @@ class Act(NamedTuple):
     by_speaker: bool
     target: Phrase | None
     is_past: bool = False
+    verb: int | None = None
+    """Where it starts."""
 
 
 def acts_in(plain: str, sentence: Sentence) -> list[Act]:
@@ -214,7 +216,7 @@ def _read(plain: str, sentence: Sentence, verb: re.Match[str], start: int, end: 
         target = target or noun_phrase_at(plain, start, subject_end)
     else:
         target = target_in(plain, sentence, rest, end, actors, common=is_of_a_thing)
-    return Act(start, end, kind, polarity, actors, by_speaker, target, clause.is_past)
+    return Act(start, end, kind, polarity, actors, by_speaker, target, clause.is_past, verb.start())
 
 
 def _actors(clause: _Clause, start: int, polarity: Polarity, before: Act | None) -> tuple[list[Phrase], bool]:

@@ -1,14 +1,16 @@
 """A chunk as the patterns read it: blocks (paragraphs, items, turns, rows), each with its speaker and section."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sentencex import get_sentence_boundaries
 
 from kg_pipeline.extraction.phrases import Phrase, names_in
-from kg_pipeline.extraction.turns import Spoken
+from kg_pipeline.extraction.turns import QUOTED, speaker_of
 from kg_pipeline.model import english
+from kg_pipeline.model.documents import Spoken
 from kg_pipeline.model.findings import Mention
 from kg_pipeline.sources.conventions import Role, marker_at, role_of
 from kg_pipeline.sources.layout import BULLET, Line, lines_of, without_code
@@ -16,10 +18,12 @@ from kg_pipeline.sources.markup import unmarked
 from kg_pipeline.sources.speakers import TIMESTAMP, speaker_at
 
 _QUOTING = re.compile(r"[ \t>]*")
-_CHECKBOX = re.compile(r"\s*(?:\[([ xX/-]?)\]|[☐☑✅])\s+")
+_CHECKBOX = re.compile(r"\s*(?:\[([ xX/-]?)\]|[☐☑☒✅])\ufe0f?\s+")
 _ELLIPSIS = re.compile(r"\s*(?:…|\.\.\.?)\s*")
 _FIELD = re.compile(r"\s*[^\W\d][\w ()/-]{0,30}:\s")
 _HEADING_MARK = re.compile(r"\s*#{1,6}\s+(?:[\d.]+\s+)?")
+_QUOTATION = re.compile(r'"[^"]{8,}"|“[^”]{8,}”|„[^“”]{8,}[“”]|«[^»]{8,}»')
+_INTRODUCES = re.compile(r"(?<!\bI )\b(?:wrote|writes|said|says|replied|reads):\s*$")
 _WRAPPED = 55
 """A line at least this long may have been wrapped."""
 
@@ -49,6 +53,7 @@ class Block:
     sentences: list[Sentence] = field(default_factory=list)
     in_turn: bool = False
     """The document itself says who is speaking, so nothing in the words does."""
+    is_quoted: bool = False
 
     @property
     def named(self) -> Mention | None:
@@ -61,25 +66,48 @@ class Page(NamedTuple):
     plain: str
     """The text with markup and code blanked, at the same offsets."""
     blocks: list[Block]
+    quotes: list[Block]
+    """What speakers quote of others. It states nothing here, but may be what they answer."""
 
 
-def read_page(text: str, lead: str = "", role: Role | None = None, turns: list[Spoken] | None = None) -> Page:
+def read_page(text: str, lead: str = "", role: Role | None = None, turns: Sequence[Spoken] = ()) -> Page:
     """`lead` is the line that the text continues, and `role` what its heading announces."""
-    if turns is None:
-        lines = _lines(text, lead, 0)
-        plain = unmarked(without_code(lines[1:]))
-        return Page(text, plain, _blocks(text, plain, lines, role, None))
     # Each turn is read by itself, so that a list or an open code fence ends with the message that has it.
     plain, blocks = "", list[Block]()
-    for turn in turns:
-        goes_on = turn.start == 0
-        lines = _lines(text[turn.start : turn.end], lead if goes_on else "", turn.start)
-        plain = plain.ljust(turn.start - 1) + ("" if goes_on else "\n") + unmarked(without_code(lines[1:]))
+    for start, end, turn in _stretches(text, turns):
+        lines = _lines(text[start:end], "" if start else lead, start)
+        plain = plain.ljust(start - 1) + ("\n" if start else "") + unmarked(without_code(lines[1:]))
         first = len(blocks)
-        for block in _blocks(text, plain, lines, role if goes_on else None, turn):
+        for block in _blocks(text, plain, lines, None if turn and start else role, turn):
             block.turn += first
             blocks.append(block)
-    return Page(text, plain.ljust(len(text)), blocks)
+    quotes = [block for block in blocks if block.in_turn and block.is_quoted]
+    own = [block for block in blocks if not (block.in_turn and block.is_quoted)]
+    return Page(text, plain.ljust(len(text)), own, quotes)
+
+
+def is_own(page: Page, block: Block, at: int) -> bool:
+    """Whether the speaker says this themselves, and does not repeat it in quotation marks or after "Isbet wrote:"."""
+    if _INTRODUCES.search(page.plain, max(block.start - 40, 0), block.start) and not block.named:
+        return False
+    found = _QUOTATION.finditer(page.plain, block.start, block.end)
+    quotation = next((one for one in found if one.start() <= at < one.end()), None)
+    # Minutes put all that somebody said in quotation marks.
+    if quotation and quotation.start() == block.start:
+        return not block.in_turn or not page.plain[quotation.end() : block.end].strip(" .")
+    return not quotation
+
+
+def _stretches(text: str, turns: Sequence[Spoken]) -> Iterator[tuple[int, int, Spoken | None]]:
+    """The words of each turn, and any text between the turns."""
+    at = 0
+    for turn in turns:
+        if text[at : turn.head].strip():
+            yield at, turn.head - 1, None
+        yield turn.start, turn.end, turn
+        at = turn.end + 1
+    if text[at:].strip():
+        yield at, len(text), None
 
 
 def _lines(text: str, lead: str, start: int) -> list[Line]:
@@ -92,6 +120,7 @@ def _blocks(text: str, plain: str, lines: list[Line], role: Role | None, turn: S
     for line in lines[1:]:
         if line.kind not in ("blank", "code") and plain[line.start : line.end].strip(" \t>"):
             follows = bool(blocks) and blocks[-1].end == before.end and blocks[-1].kind not in ("heading", "row")
+            follows = follows and blocks[-1].is_quoted == bool(QUOTED.match(line.text))
             _add_line(text, plain, line, before if follows else None, blocks, turn)
         before = line
     for block in blocks:
@@ -104,7 +133,8 @@ def _add_line(text: str, plain: str, line: Line, before: Line | None, blocks: li
     """`before` is the line directly above, if this one could continue it."""
     at, end = line.start, line.end
     indent = len(line.text.expandtabs(4)) - len(line.text.expandtabs(4).lstrip())
-    block = Block(at, end, line.kind, indent, turn.mention if turn else None, len(blocks), in_turn=bool(turn))
+    block = Block(at, end, line.kind, indent, turn and speaker_of(turn, text), len(blocks), in_turn=bool(turn))
+    block.is_quoted = bool(QUOTED.match(line.text))
     opening = {"item": BULLET, "heading": _HEADING_MARK}.get(line.kind, _QUOTING).match(text, at, end)
     at = opening.end() if opening else at
     if box := _CHECKBOX.match(plain, at, end):
@@ -116,6 +146,8 @@ def _add_line(text: str, plain: str, line: Line, before: Line | None, blocks: li
     if may_name and (spoken := speaker_at(text, plain, at, end)):
         name, confidence, at = spoken
         block.speaker = Mention(plain[name.start : name.end], "person", name.start, name.end, confidence)
+        if quote := QUOTED.match(plain, at, end):
+            block.speaker, block.is_quoted, at = None, True, quote.end()
     elif before and line.kind in ("text", "label") and not (box or stamp):
         if dots := _ELLIPSIS.match(plain, at, end):
             at = dots.end()

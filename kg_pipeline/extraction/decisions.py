@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 
 from kg_pipeline.extraction.acts import Act, acts_in, marked_act
-from kg_pipeline.extraction.blocks import Block, Page, Sentence, with_markup
+from kg_pipeline.extraction.blocks import Block, Page, Sentence, is_own, with_markup
 from kg_pipeline.extraction.context import context_of, when_decided
 from kg_pipeline.extraction.entries import Entry
 from kg_pipeline.extraction.parties import target_in
@@ -12,7 +12,7 @@ from kg_pipeline.extraction.phrases import CONFIDENCE, names_in
 from kg_pipeline.model import english
 from kg_pipeline.model.findings import Decision, Findings
 from kg_pipeline.model.stance import Polarity
-from kg_pipeline.sources.continuations import ADDS_TERMS, ON_A_MOTION
+from kg_pipeline.sources.continuations import ADDS_TERMS, DANGLING, ON_A_MOTION
 from kg_pipeline.sources.conventions import marker_at
 from kg_pipeline.sources.markup import readable
 
@@ -37,6 +37,7 @@ _Sentences = list[tuple[Block, Sentence]]
 def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Findings) -> None:
     """`stance` is that of the decision record's status, for its Decision section."""
     sentences = [(block, sentence) for block in page.blocks for sentence in block.sentences]
+    quoted = [sentence for block in page.quotes for sentence in block.sentences]
     taken = [(entry.start, entry.end) for entry in entries]
     for entry in entries:
         if entry.kind != "task":
@@ -45,7 +46,7 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
         if block.kind == "heading" or any(start < sentence.end and sentence.start < end for start, end in taken):
             continue
         acts = acts_in(page.plain, sentence)
-        request = _request(page, sentences[max(n - 3, 0) : n])
+        request = _request(page, sentence, [*quoted, *(one for _, one in sentences[max(n - 3, 0) : n])])
         if request and block.speaker and _GO_AHEAD.match(page.plain, sentence.start, sentence.end):
             acts = [Act(sentence.start, sentence.end, "APPROVES", "affirmed", [], True, None)]
         items = (
@@ -68,9 +69,10 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
             taken.append(_add(page, block, act, spans[0][0], spans, False, found))
 
 
-def _request(page: Page, earlier: _Sentences) -> Sentence | None:
+def _request(page: Page, answer: Sentence, others: list[Sentence]) -> Sentence | None:
     """The nearest of the last few sentences that asks for something with a number in it."""
-    said = ((sentence, page.plain[sentence.start : sentence.end]) for _, sentence in reversed(earlier))
+    earlier = sorted(one for one in others if one.start < answer.start)[-3:]
+    said = ((sentence, page.plain[sentence.start : sentence.end]) for sentence in reversed(earlier))
     return next((sentence for sentence, words in said if _ASKS.search(words) and re.search(r"\d", words)), None)
 
 
@@ -113,7 +115,9 @@ def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarit
 
 def _terms(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]:
     """The sentences directly after a decision that only add to it: "Valid through Q3.", "Motion carried."."""
-    spans = []
+    spans = _resumed(page, block, later)
+    if spans:
+        return spans
     is_motion = _MOTION.search(page.plain, block.start, block.end)
     for other, (start, end, _) in later:
         if not (is_motion and ON_A_MOTION.match(page.plain, start, end)):
@@ -126,6 +130,17 @@ def _terms(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]
     return spans
 
 
+def _resumed(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]:
+    """The rest of a sentence that somebody broke into."""
+    if not block.in_turn or not block.speaker or not later or later[0][0] is block:
+        return []
+    name = block.speaker.name
+    rest = next((one for other, one in later[:4] if other.speaker and other.speaker.name == name), None)
+    is_cut = DANGLING.search(page.plain[max(block.end - 40, block.start) : block.end])
+    has_figure = rest and re.match(r"\W{0,3}\d|[a-z].{0,40}(?:\d|per ?cent)", page.plain[rest.start : rest.end])
+    return [(rest.start, rest.end)] if rest and is_cut and has_figure else []
+
+
 def _add(
     page: Page, block: Block, act: Act, start: int, spans: list[tuple[int, int]], listed: bool, found: Findings
 ) -> tuple[int, int]:
@@ -134,7 +149,8 @@ def _add(
     if polarity == "proposed" and _MOTION.search(page.plain, start, spans[-1][1]):
         polarity = "denied" if _LOST.search(text) else "affirmed" if _CARRIED.search(text) else polarity
     actors = [actor.mention(page.plain, "person") for actor in act.actors]
-    if act.by_speaker and block.speaker and not actors and not _is_relayed(page, block):
+    is_theirs = act.by_speaker and is_own(page, block, act.verb or act.start) and not _is_relayed(page, block)
+    if is_theirs and block.speaker and not actors:
         actors = [block.speaker]
     ends = [found.mention(actor) for actor in actors]
     customer = "organization" if _TRADE.search(sentences[0]) else None

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from kg_pipeline.extraction.extractor import View
+from kg_pipeline.extraction.turns import read_turns, turns_shown
 from kg_pipeline.model import english
 from kg_pipeline.model.documents import Chunk, Document
 from kg_pipeline.model.findings import Findings, Mention
@@ -25,7 +26,7 @@ class Names:
         self._progress = progress
 
     def view(self, document: Document, chunk: Chunk) -> View:
-        return chunk.text, chunk.lead
+        return chunk.text, chunk.lead, turns_shown(chunk.turns)
 
     def prepare(self) -> None:
         from kg_pipeline.providers.ner import load_recognizer
@@ -44,17 +45,17 @@ class Names:
         return found
 
 
-def _prose(text: str, lead: str) -> str:
+def _prose(text: str, lead: str, turns: str) -> str:
     """The words that were written as language, at their own offsets, with a stop between blocks."""
     from kg_pipeline.extraction.blocks import read_page
 
-    page = read_page(text, lead)
+    page = read_page(text, lead, turns=read_turns(turns))
     letters = [" "] * len(text)
     speakers = set()
     for block in page.blocks:
         start = block.start
         # Each speaker is read once. A chat handle in angle brackets is no language, and the model garbles it.
-        if (speaker := block.speaker) and speaker.start is not None and speaker.name not in speakers:
+        if (speaker := block.named) and speaker.start is not None and speaker.name not in speakers:
             speakers.add(speaker.name)
             start = start if text[speaker.start - 1] == "<" else speaker.start
         words = page.plain[start : block.end]

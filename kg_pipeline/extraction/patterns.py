@@ -12,7 +12,7 @@ from kg_pipeline.sources.conventions import Role, record_status, role_of
 
 class Patterns:
     method = "patterns"
-    version = "3"
+    version = "4"
     model = f"kg-patterns-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View:
@@ -20,7 +20,7 @@ class Patterns:
         *_, parent, own = None, None, *(role_of(title) for _, title in chunk.headings)
         role = own or (parent if parent in ("tasks", "decisions") and len(chunk.headings) > 2 else None)
         view = chunk.text, chunk.lead, role or "", record_status(document.text) if role == "decision" else "affirmed"
-        if turns := turns_shown(document, chunk):
+        if turns := turns_shown(chunk.turns):
             return *view, turns, "meeting" if document.via == "meeting" else ""
         return view
 

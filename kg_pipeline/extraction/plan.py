@@ -18,6 +18,7 @@ from kg_pipeline.model.memories import INSTRUCTIONS
 from kg_pipeline.sources.chunks import LONGEST, chunks_of, closed_chunks
 from kg_pipeline.sources.conventions import role_of
 from kg_pipeline.sources.instructions import sections_of
+from kg_pipeline.sources.spoken import speech_of
 
 _NUMBERING = re.compile(r"^\d+(?:(?:\.\w{1,4})+\.?|[.)])\s+")
 _GENERIC = re.compile(r"(?i)contents?|agenda|minutes|notes|discussions?|topics|summary|other|any other business|aob")
@@ -91,7 +92,8 @@ def plan_extraction(document: Document, extractors: list[Extractor]) -> Plan:
     # Each call pays for the prompt again, so a short note is one call however many headings it has.
     at_once = [one for one in extractors if one.method == "llm" and len(pieces) > 1 and len(body) <= LONGEST]
     chunks = [PlannedChunk(chunk, jobs(chunk, [one for one in extractors if one not in at_once])) for chunk in pieces]
-    whole = jobs(Chunk(document.body_start, document.body_start + len(body), body), at_once)
+    span = document.body_start, document.body_start + len(body)
+    whole = jobs(speech_of(document).chunk(*span), at_once) if at_once else []
     whole += [Job(*copy) for copy in supplied.copies(document)]
     if any(isinstance(one, Structure) for one in extractors) and (found := document_structure(document)).relations:
         whole.append(Job(digest(Structure.model, found.as_event()), Structure.method, Structure.model, lambda: found))

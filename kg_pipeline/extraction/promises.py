@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import islice
 
-from kg_pipeline.extraction.blocks import Block, Page, Sentence
+from kg_pipeline.extraction.blocks import Block, Page, Sentence, is_own
 from kg_pipeline.extraction.phrases import CONFIDENCE
 from kg_pipeline.extraction.speech import Clause, add_record, clause_from, date_in, is_asserted, lead_in, title_of
 from kg_pipeline.model import english
@@ -60,19 +60,16 @@ def find_promises(page: Page, said: str, found: Findings) -> None:
     """`said` is the page's fluent text. What is a task already is left alone."""
     known = [Clause(record.start, record.end) for record in found.records]
     # Minutes have speakers too, but mark their tasks; reading a scribe's paraphrase as speech adds only false ones.
-    blocks = [block for block in page.blocks if block.in_turn and not _is_quoted(page, block)]
+    blocks = [block for block in page.blocks if block.in_turn and block.kind not in ("heading", "row")]
     for n, block in enumerate(blocks):
+        first = len(found.records)
         for sentence in block.sentences:
             if not any(one.start < sentence.end and sentence.start < one.end for one in known):
                 _promised(said, block, sentence, found)
                 _announced(said, block, sentence, found)
                 _requested(said, block, sentence, blocks[n + 1 : n + 1 + _REPLIES], found)
             _followed_up(said, block, sentence, found)
-
-
-def _is_quoted(page: Page, block: Block) -> bool:
-    line = page.text[page.text.rfind("\n", 0, block.start) + 1 : block.start]
-    return block.kind in ("heading", "row") or line.rstrip().endswith(">")
+        found.records[first:] = [one for one in found.records[first:] if is_own(page, block, one.start)]
 
 
 def _is_work(said: str, work: Clause, due: re.Match[str] | None) -> bool:

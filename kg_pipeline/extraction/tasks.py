@@ -46,7 +46,7 @@ _OWNER_LAST = re.compile(
     r"(?i)\s*(?:[(\[]|[-–—,;]?\s*\b(?:owner|assignee|assigned\s+to|who):?\s|\s[-–—]+\s|\s→)\s*(?:(?:owner|assignee):?\s*)?@?"
 )
 _CANCELLED = re.compile(r"(?i)\[-\]|cancell?ed|dropped")
-_DONE = re.compile(r"(?i)\[x\]|[☑✅]|done|complete(?:d)?|closed|finished|yes")
+_DONE = re.compile(r"(?i)\[x\]|[☑☒✅✓✔]\ufe0f?|done|complete(?:d)?|closed|finished|yes")
 
 
 def find_tasks(page: Page, entries: list[Entry], found: Findings) -> None:

@@ -1,55 +1,36 @@
-"""A conversation's turns as an extractor is shown them: those in one chunk, counted from its start."""
+"""A conversation's turns as an extractor is shown them, and whose words are whose."""
 
 import json
-from bisect import bisect_left, bisect_right
+import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from kg_pipeline.model.documents import Chunk, Document
+from kg_pipeline.model.documents import Spoken
 from kg_pipeline.model.findings import Mention
+from kg_pipeline.sources.spoken import within
 
 _SURE = 0.99
+QUOTED = re.compile(r"[ \t]*>(?!>[^>]|[\d$€£=.:<_])")
+"""Opens a line of somebody else's words. ">50%" is a comparison, and captions start a new voice with ">>"."""
 
 
-class Spoken(NamedTuple):
-    start: int
-    """Of the words, after the speaker's name; 0 if the turn began in an earlier chunk."""
-    end: int
-    speaker: str | None
-
-    @property
-    def mention(self) -> Mention | None:
-        """The speaker, with no span if their name stands in an earlier chunk."""
-        if not self.speaker:
-            return None
-        at = self.start - len(self.speaker) - 2
-        start, end = (at, self.start - 2) if at >= 0 else (None, None)
-        return Mention(self.speaker, "person", start, end, _SURE)
+def turns_shown(turns: Iterable[Spoken]) -> str:
+    """As a part of a view; empty if there are none."""
+    return json.dumps(listed, ensure_ascii=False) if (listed := list(turns)) else ""
 
 
-def turns_shown(document: Document, chunk: Chunk) -> str:
-    """The chunk's turns as a part of a view; empty for a document that has none."""
-    if not (turns := document.turns):
-        return ""
-    first = bisect_right(turns, chunk.start, key=lambda turn: turn["end"])
-    last = bisect_left(turns, chunk.end, key=lambda turn: turn["start"])
-    spoken = (
-        Spoken(turn["start"] + (len(turn["speaker"]) + 2 if turn["speaker"] else 0), turn["end"], turn["speaker"])
-        for turn in turns[first:last]
-    )
-    return _within(spoken, chunk.start, chunk.end)
-
-
-def read_turns(shown: str) -> list[Spoken] | None:
-    return [Spoken(*turn) for turn in json.loads(shown)] if shown else None
+def read_turns(shown: str) -> list[Spoken]:
+    return [Spoken(*turn) for turn in json.loads(shown)] if shown else []
 
 
 def part_of(shown: str, start: int, end: int) -> str:
     """The same for a part of the chunk."""
-    return shown and _within(read_turns(shown) or [], start, end)
+    return turns_shown(within(read_turns(shown), start, end))
 
 
-def _within(turns: Iterable[Spoken], start: int, end: int) -> str:
-    # Clipped, so that a view says nothing of how far a turn reaches beyond it.
-    clipped = (Spoken(max(turn.start, start) - start, min(turn.end, end) - start, turn.speaker) for turn in turns)
-    return json.dumps([turn for turn in clipped if turn.start < turn.end], ensure_ascii=False)
+def speaker_of(turn: Spoken, text: str) -> Mention | None:
+    """With no span if their name stands in an earlier chunk, or in another form."""
+    if not turn.speaker:
+        return None
+    at = text.find(turn.speaker, turn.head, turn.start)
+    start, end = (at, at + len(turn.speaker)) if at >= 0 else (None, None)
+    return Mention(turn.speaker, "person", start, end, _SURE)

@@ -2,19 +2,44 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from kg_pipeline.model.ids import digest
 
 
+class Reaction(TypedDict):
+    name: str
+    by: str | None
+
+
 class Turn(TypedDict):
-    """One speaker's stretch of a conversation. With a speaker, its text starts with that name and ": "."""
+    """One speaker's stretch of a conversation, or one message."""
 
     start: int
     end: int
     speaker: str | None
     at: str | None
-    """An ISO 8601 date and time, or the time into a recording as HH:MM:SS."""
+    """An ISO 8601 date and time; or HH:MM:SS, into a recording or on a day that is not given."""
+    words: NotRequired[int | None]
+    """Where they begin, in a turn that was found in a text. Any other starts with its speaker's name and ": "."""
+    id: NotRequired[str | None]
+    """Slack's `ts`, or a mail's `Message-ID`."""
+    answers: NotRequired[str | None]
+    """The `id` of the message that this one answers, which may be in another document."""
+    reactions: NotRequired[list[Reaction] | None]
+    quoted: NotRequired[str | None]
+    """What it quotes or shares of earlier messages, where that is not in the text."""
+
+
+class Spoken(NamedTuple):
+    """A turn as an extractor is shown it."""
+
+    start: int
+    """Of the words; in a chunk, 0 if the turn began in an earlier one."""
+    end: int
+    speaker: str | None
+    head: int = 0
+    """Where the speaker's name and the time begin."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,10 +72,13 @@ class Chunk(NamedTuple):
     start: int
     end: int
     text: str
+    """With spaces in place of what stands there and is not said."""
     headings: tuple[tuple[int, str], ...] = ()
     """The levels and titles of the headings above the chunk's last line, outermost first."""
     lead: str = ""
     """The earlier line that the chunk continues: a list's label, a table's header or an open code fence."""
+    turns: tuple[Spoken, ...] = ()
+    """Counted from its start."""
 
 
 class Notice(NamedTuple):

@@ -28,6 +28,7 @@ _CONTEXT: Columns = {
     **_texts("valid_from valid_until policy_ref"),
     "confidence_score": _NUMBER,
 }
+_THREAD: Columns = {**_texts("id answers quoted"), "reactions": _many(_texts("name by"))}
 _SIDE = pl.Struct({**_texts("name type"), "is_firm": _FLAG, **_texts("identity document entity known_as")})
 
 EVENTS: dict[str, Columns] = {
@@ -36,7 +37,7 @@ EVENTS: dict[str, Columns] = {
         **_texts("version id source format title text published_at uri via metadata annotations"),
         "body_start": _INT,
         "tags": pl.List(_TEXT),
-        "turns": _many({**_SPAN, **_texts("speaker at")}),
+        "turns": _many({**_SPAN, **_texts("speaker at"), "words": _INT, **_THREAD}),
         "pages": pl.List(_INT),
     },
     # What the sources hold now. A null version is a removal; `stale` says that its file no longer reads.

@@ -27,6 +27,8 @@ LONGEST_JSON_LINE = 50_000_000
 LONGEST_FRONT_MATTER = 1_000_000
 LONGEST_MAIL_HEADER = 100_000
 LONGEST_ID = 4096
+LONGEST_QUOTATION = 10_000
+"""Of the earlier mail below a reply, which may be a whole thread. The rest is not kept."""
 
 # Characters of what every chunk of a document repeats. The rest is cut off, and stays in the text.
 LONGEST_TITLE = 500

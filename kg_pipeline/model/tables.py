@@ -5,6 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from kg_pipeline.model.events import EVENTS
+
 Tables = dict[str, pl.DataFrame]
 
 _TEXT, _TEXTS, _NUMBER = pl.String(), pl.List(pl.String), pl.Float64()
@@ -36,7 +38,7 @@ _STATEMENTS: dict[str, pl.DataType] = {
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "documents": {**_texts("id title published_at source uri via"), "tags": _TEXTS, "stale": pl.Boolean()}
     | _texts("metadata text")
-    | {"turns": pl.List(pl.Struct({"start": pl.Int64(), "end": pl.Int64(), **_texts("speaker at")}))}
+    | {"turns": EVENTS["documents"]["turns"]}
     | {"pages": pl.List(pl.Int64)},
     "passages": {**_SPAN, **_texts("title text")},
     "mentions": {**_SPAN, **_texts("text type entity method model")},

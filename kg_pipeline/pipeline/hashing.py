@@ -8,11 +8,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from kg_pipeline.model import limits
 from kg_pipeline.model.ids import digest
 from kg_pipeline.sources.folders import Inventory
 from kg_pipeline.sources.formats import largest_file
-from kg_pipeline.sources.opening import stamp_of
-from kg_pipeline.sources.slack_layout import LISTS
+from kg_pipeline.sources.opening import TooLargeError, read_whole, stamp_of
+from kg_pipeline.sources.slack_layout import LISTS, days_in, is_day, may_change_others
 from kg_pipeline.storage.files import digest_file, replacing
 from kg_pipeline.storage.paths import Paths
 
@@ -24,7 +25,7 @@ _saved: dict[Path, dict[str, str]] = {}
 
 
 def digests_of(paths: Paths, inventory: Inventory) -> dict[str, list[str]]:
-    """For each file, the hash of its content, its format, and for a day of Slack the hash of the lists of names."""
+    """For each file, the hash of its content, its format, and for a day of Slack that of the files it needs."""
     known, kept = _hashed.get(paths.root) or _load(paths), {}
     # A file written just now could be written again within the same tick.
     settled = time.time_ns() - COARSEST_CLOCK_NS if os.name == "posix" else 0
@@ -50,10 +51,22 @@ def digests_of(paths: Paths, inventory: Inventory) -> dict[str, list[str]]:
         lists = [hashed(folder / name, largest_file(name, "slack")) for name in LISTS]
         return digest(lists, None if is_top else companions(folder.parent))
 
+    @cache
+    def edits(channel: Path) -> str:
+        """Where a day edits or deletes messages, each day of the channel is read with all the others in view."""
+        days = {}
+        with suppress(OSError, TooLargeError):
+            for day in days_in(channel):
+                key = f"edits in {hashed(day, limits.LARGEST_FILE)}"
+                days[key] = known.get(key) or str(may_change_others(read_whole(day, limits.LARGEST_FILE)))
+        kept.update(days)
+        return digest(list(days)) if "True" in days.values() else ""
+
     digests = {}
     for name, path in inventory.files.items():
         format = inventory.formats[name]
         lists = companions(path.parent) if format == "slack" else ""
+        lists += edits(path.parent) if lists and is_day(name) else ""
         digests[name] = [hashed(path, largest_file(name, format)), format, lists]
     _hashed[paths.root] = kept
     return digests

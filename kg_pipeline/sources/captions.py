@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kg_pipeline.model.documents import Document
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import Source
+from kg_pipeline.sources.speakers import speaker_name
 from kg_pipeline.sources.turns import Said, clock, day_named, storable, transcript
 
 _TIME = r"(?:(\d{1,3}):)?(\d{1,3}):(\d{1,2})(?:[.,](\d{1,9}))?"
@@ -34,6 +35,11 @@ class _Cue(NamedTuple):
     lines: list[str]
     speaker: str | None = None
     is_new_voice: bool = False
+
+
+def are_captions(text: str) -> bool:
+    """Whatever its file is called. Teams' transcripts have cue times too, but no signature and no numbers."""
+    return bool(re.match(r"\s*(?:WEBVTT\b|\d{1,5}[ \t]*\n[\d:.,]{5,20} --> )", text[:200]))
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
@@ -97,13 +103,13 @@ def _voices(cues: Iterable[_Cue]) -> Iterator[_Cue]:
             label = None if has_tags else _LABEL.match(lines[0])
             if label and _is_name(name := label[1].strip(), known, named >= 0.8 * seen if seen else None):
                 known.add(name)
-                yield _Cue(cue.start, cue.end, [lines[0][label.end() :], *lines[1:]], name)
+                yield _Cue(cue.start, cue.end, [lines[0][label.end() :], *lines[1:]], speaker_name(name))
                 named += 1
             else:
                 yield _Cue(cue.start, cue.end, lines, None, is_new_voice or has_tags)
         for name, words in zip(tagged[::2], tagged[1::2], strict=True):
             if lines := _plain(words):
-                yield _Cue(cue.start, cue.end, lines, html.unescape(name).strip())
+                yield _Cue(cue.start, cue.end, lines, speaker_name(html.unescape(name)))
 
 
 def _plain(marked: str) -> list[str]:

@@ -1,7 +1,7 @@
 """A document cut into chunks at places that its nearby content alone decides, so that an edit moves no far cut."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -12,8 +12,9 @@ from kg_pipeline.model.limits import LONGEST_LEAD
 from kg_pipeline.sources.continuations import ADDS_TERMS, ON_A_MOTION
 from kg_pipeline.sources.layout import Line, lines_of
 from kg_pipeline.sources.markup import readable
+from kg_pipeline.sources.spoken import Speech, is_transcript, speech_of
 
-VERSION = 1
+VERSION = 2
 LONGEST = 1600
 """Code points in a chunk: about 400 tokens, which one window of a BERT model holds."""
 
@@ -22,22 +23,19 @@ _SENTENCE_END = re.compile(r"[.!?][\"'”’)]?\s+(?=[^\sa-z])|[。！？]")
 _LINE_END = re.compile(r"\n+")
 _TURN = re.compile(r"[\s>*]*(?:[\[(]?\d{1,2}:\d\d|<\S+>|[^\W\d][^:\n]{0,40}:)")
 _Cut = tuple[int, tuple[int, int, int]]
+_Piece = tuple[int, int, tuple[tuple[int, str], ...], str]
+"""A chunk's start, end, headings and lead."""
 
 
 def chunks_of(document: Document) -> list[Chunk]:
-    if document.turns:
-        return list(_turn_chunks(document))
-    text = document.text
+    speech = speech_of(document)
+    cuts = _turn_cuts(speech) if is_transcript(document) else _text_cuts(speech, document.body_start)
     chunks = []
-    for headings, lines in _sections(lines_of(text, document.body_start)):
-        starts = [line.start for line in lines]
-        leads = _leads(lines)
-        for start, end in _pieces(text, lines):
-            piece = text[start:end].rstrip()
-            start += (blank := len(piece) - len(piece.lstrip("\n")))
-            if any(letter.isalnum() for letter in piece):
-                piece = piece[blank:]
-                chunks.append(Chunk(start, start + len(piece), piece, headings, leads[bisect_right(starts, start) - 1]))
+    for start, end, headings, lead in cuts:
+        piece = document.text[start:end].rstrip()
+        if any(letter.isalnum() for letter in speech.text[start:end]):
+            end = start + len(piece)
+            chunks.append(speech.chunk(end - len(piece.lstrip("\n")), end, headings, lead))
     return chunks
 
 
@@ -47,38 +45,51 @@ def closed_chunks(document: Document) -> list[Chunk]:
     That end is the last turn or, in a text, the last two lines that are not empty, since one can underline the other.
     """
     text = document.text
-    if document.turns:
+    if is_transcript(document):
         end = document.turns[-1]["start"]
     else:
         end = len(text)
         for _ in range(2):
             end = max(text.rfind("\n", 0, len(text[:end].rstrip())), 0)
-    if end <= document.body_start or len(document.turns) == 1:
+    if end <= document.body_start:
         return []
     # More text adds cuts only after the last one: a place between two cuts has its better neighbours already.
-    return chunks_of(replace(document, text=text[:end], turns=document.turns[:-1]))[:-1]
+    turns = [turn for turn in document.turns if turn["start"] < end]
+    return chunks_of(replace(document, text=text[:end], turns=turns))[:-1]
 
 
-def _turn_chunks(document: Document) -> Iterator[Chunk]:
-    text, turns = document.text, document.turns
-    starts = [turn["start"] for turn in turns]
-    cuts = _choose(sorted(_turn_candidates(document)), document.body_start, len(text))
-    for left, right in pairwise([document.body_start, *cuts, len(text)]):
+def _text_cuts(speech: Speech, body_start: int) -> Iterator[_Piece]:
+    heads = [turn.head for turn in speech.turns]
+
+    def parts_a_name_from_its_words(at: int) -> bool:
+        return (n := bisect_left(heads, at)) > 0 and at <= speech.turns[n - 1].start
+
+    for headings, lines in _sections(lines_of(speech.text, body_start)):
+        starts, leads = [line.start for line in lines], _leads(lines)
+        first, last = lines[0].start, lines[-1].end
+        places = _candidates(speech.text, lines) if last - first > LONGEST else ()
+        cuts = _choose(sorted(cut for cut in places if not parts_a_name_from_its_words(cut[0])), first, last)
+        for left, right in pairwise([first, *cuts, last]):
+            for start, end in _bounded(speech.text, left, right):
+                opening = end - len(speech.text[start:end].lstrip("\n"))
+                yield start, end, headings, leads[bisect_right(starts, opening) - 1]
+
+
+def _turn_cuts(speech: Speech) -> Iterator[_Piece]:
+    text, turns = speech
+    heads = [turn.head for turn in turns]
+    for left, right in pairwise([0, *_choose(sorted(_turn_candidates(speech)), 0, len(text)), len(text)]):
         for start, end in _bounded(text, left, left + len(text[left:right].rstrip())):
-            if any(letter.isalnum() for letter in text[start:end]):
-                turn, piece = turns[bisect_right(starts, start) - 1], text[start:end].rstrip()
-                is_midway = turn["speaker"] and turn["start"] < start < turn["end"]
-                yield Chunk(start, start + len(piece), piece, lead=f"{turn['speaker']}:" if is_midway else "")
+            turn = turns[bisect_right(heads, start) - 1]
+            yield start, end, (), f"{turn.speaker}:" if turn.speaker and turn.head < start < turn.end else ""
 
 
-def _turn_candidates(document: Document) -> Iterator[_Cut]:
-    text = document.text
-    for turn in document.turns:
-        start, end = turn["start"], turn["end"]
-        words = start + (len(turn["speaker"]) + 2 if turn["speaker"] else 0)
-        if start > document.body_start:
-            yield _ranked(text, start, end, _ENTRY if _continues(text, words, end) else _PARAGRAPH)
-        if end - start > LONGEST:
+def _turn_candidates(speech: Speech) -> Iterator[_Cut]:
+    text = speech.text
+    for words, end, _, head in speech.turns:
+        if head:
+            yield _ranked(text, head, end, _ENTRY if _continues(text, words, end) else _PARAGRAPH)
+        if end - head > LONGEST:
             for pattern, quality in ((_SENTENCE_END, _SENTENCE), (_LINE_END, _WRAP)):
                 for at in (found.end() for found in pattern.finditer(text, words, end) if found.end() < end):
                     yield _ranked(text, at, end, _CONTINUATION if _continues(text, at, end) else quality)
@@ -119,13 +130,6 @@ def _leads(lines: list[Line]) -> list[str]:
             leads.append("")
             label = line.text if line.kind == "label" else ""
     return leads
-
-
-def _pieces(text: str, lines: list[Line]) -> Iterator[tuple[int, int]]:
-    start, end = lines[0].start, lines[-1].end
-    cuts = _choose(sorted(_candidates(text, lines)), start, end) if end - start > LONGEST else []
-    for left, right in pairwise([start, *cuts, end]):
-        yield from _bounded(text, left, right)
 
 
 def _bounded(text: str, left: int, right: int) -> Iterator[tuple[int, int]]:

@@ -14,3 +14,8 @@ ON_A_MOTION = re.compile(
     r"(?i)\W*(?:(?:[\w.'’-]+\s+){0,3}seconded\b|second(?::|\s+by)|moved(?::|\s+by)|(?:the\s+)?motion\s+(?!to\b|that\b|by\b)\w"
     r"|carried|passed|failed|defeated|all\s+in\s+favou?r|ayes?\b|nays?\b|noes\b|absten\w+|abstain\w*|(?:roll.call\s+)?vote\b)"
 )
+DANGLING = re.compile(
+    r"(?i)(?:\b(?:of|the|an?|and|or)(?=[.,…–— -]*$)|\b(?:for|to|at|by|with|in|on|from|about|is|was|not|I|we)(?!\w|\.$)"
+    r"|\w(?=[,…–—-]|\.\.\.| [–—-]))(?P<marks>[.,…–— -]{0,5})$"
+)
+"""The end of a sentence that was cut off. Captions close even those with a full stop."""

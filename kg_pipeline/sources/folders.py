@@ -3,7 +3,9 @@
 import errno
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,10 +14,19 @@ from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.memories import INSTRUCTIONS
 from kg_pipeline.model.typed import storable
 from kg_pipeline.sources.agent_files import AgentFiles
-from kg_pipeline.sources.formats import FORMATS, OTHER_KIND
+from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.formats import FORMATS, OTHER_KIND, largest_file
 from kg_pipeline.sources.ignores import Ignores, ignores_above, ignores_in, is_ignored
-from kg_pipeline.sources.opening import NO_FILE, VANISHED
-from kg_pipeline.sources.slack_layout import LISTS, is_other_archive, slack_files
+from kg_pipeline.sources.opening import NO_FILE, VANISHED, TooLargeError, read_whole
+from kg_pipeline.sources.slack_layout import (
+    CHANNEL_LISTS,
+    LISTS,
+    Channels,
+    entries_of,
+    is_day,
+    is_other_archive,
+    slack_files,
+)
 from kg_pipeline.storage.paths import (
     INBOX_FOLDER,
     ONTOLOGY_FILE,
@@ -58,7 +69,7 @@ def take_inventory(root: Path, sources: list[str], agent_paths: Sequence[str] = 
             ) from None
     if (inbox := root / INBOX_FOLDER).is_dir() and not inbox.is_symlink():
         _walk(inbox, f"{INBOX_FOLDER}/", (), found)
-    _sort_out_json(root, found)
+    _withhold_private_channels(root, sources, found, _sort_out_json(root, found))
     files = dict(sorted(found.files.items()))
     skipped, failed, withheld = (sorted(set(notices)) for notices in (found.skipped, found.failed, found.withheld))
     return Inventory(files, skipped, failed, found.formats, withheld=withheld)
@@ -102,21 +113,48 @@ def _add_source(root: Path, source: str, found: Inventory) -> None:
         _add_file(path, name, found)
 
 
-def _sort_out_json(root: Path, found: Inventory) -> None:
+def _sort_out_json(root: Path, found: Inventory) -> list[str]:
     """A .json file is read only as part of a Slack export, whose lists count even if `sources` has just one channel."""
     files = {name: found.files.pop(name) for name, format in list(found.formats.items()) if format == "json"}
     lists = {}
     for export in {path.parent.parent for path in files.values()}:
         for path in (export / name for name in LISTS):
             name = Path(os.path.relpath(path, root)).as_posix()
-            if os.access(path, os.F_OK) and not path.is_symlink() and not is_ignored(name, ignores_above(root, path)):
+            # Ignoring a list of channels must not make the private ones public.
+            is_wanted = path.name in CHANNEL_LISTS or not is_ignored(name, ignores_above(root, path))
+            if os.access(path, os.F_OK) and not path.is_symlink() and is_wanted:
                 lists[name] = path
     known = lists | files
-    for name in slack_files(known):
+    for name in (exported := slack_files(known)):
         found.add(name, known[name], "slack")
     for name in files.keys() - found.files.keys():
         del found.formats[name]
         found.skipped.append(Notice(name, OTHER_KIND))
+    return exported
+
+
+def _withhold_private_channels(root: Path, sources: list[str], found: Inventory, exported: list[str]) -> None:
+    """All that is in their folders, unless `sources` names it."""
+    exports: dict[Path, Channels] = defaultdict(Channels)
+    for name in (one for one in exported if one.lower().endswith(CHANNEL_LISTS)):
+        # The reader reports a damaged list, and then reads no day of its export.
+        with suppress(OSError, TooLargeError, UnreadableError):
+            content = read_whole(found.files[name], largest_file(name, "slack"))
+            exports[found.files[name].parent].add(name, entries_of(content))
+    named = {path_of_source(root, source) for source in sources}
+    folders = {name.rpartition("/")[0] + "/": found.files[name].parent for name in exported if is_day(name)}
+    private = {
+        prefix: reason
+        for prefix, path in folders.items()
+        if path not in named and (reason := exports[path.parent].why_private(path.name))
+    }
+    prefixes = tuple(private)
+    for name in [name for name, path in found.files.items() if name.startswith(prefixes) and path not in named]:
+        del found.files[name], found.formats[name]
+    found.skipped[:] = [notice for notice in found.skipped if not notice.place.startswith(prefixes)]
+    for prefix, reason in private.items():
+        found.skipped.append(Notice(prefix, f"{reason}; to have it read, name this folder in `sources`"))
+        found.withheld.append(Notice(prefix, reason))
 
 
 def _walk(top: Path, top_prefix: str, inherited: Ignores, found: Inventory) -> None:

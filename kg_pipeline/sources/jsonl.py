@@ -16,6 +16,7 @@ from kg_pipeline.model.errors import did_you_mean
 from kg_pipeline.model.ids import digest_bytes
 from kg_pipeline.model.supplied import Annotations, SuppliedDecision, SuppliedDocument
 from kg_pipeline.sources import properties
+from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.decoding import UnreadableError, decode, each_line
 from kg_pipeline.sources.formats import Lines, Source
 from kg_pipeline.sources.turn_lines import holds_turns, overlong, read_turns
@@ -97,7 +98,7 @@ def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Noti
     if written and not published_at:
         warnings.append(Notice(place, properties.unreadable_date(written)))
     annotated = line.mentions or line.relations or line.decisions
-    return Document(
+    document = Document(
         id=line.id,
         source=name,
         format="jsonl",
@@ -112,6 +113,7 @@ def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Noti
         if annotated
         else None,
     )
+    return with_turns(document, warnings)
 
 
 @lru_cache(maxsize=1024)

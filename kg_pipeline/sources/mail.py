@@ -19,12 +19,21 @@ from kg_pipeline.sources import properties
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.mail_bodies import moment, text_of_html, turns_of
+from kg_pipeline.sources.mail_quotes import Mail, bare_subject
+from kg_pipeline.sources.mail_status import why_unsaid
+from kg_pipeline.sources.speakers import speaker_name
 from kg_pipeline.sources.turns import Said, day_named, storable, transcript
 
 _SEPARATOR = re.compile(rb"^From \S.{0,200} \d\d?:\d\d.*\n(?=[!-9;-~]+:)", re.MULTILINE)
 _FIRST_HEADER = re.compile(rb"^[!-9;-~]+:.*\n(?:[ \t].*\n)*[!-9;-~]+:|\A[!-9;-~]+:", re.MULTILINE)
 _CUT_SHORT = errors.CloseBoundaryNotFoundDefect, errors.StartBoundaryNotFoundDefect, errors.NoBoundaryInMultipartDefect
-_SURNAME_FIRST = re.compile(r"([\w'’-]+), (?!(?:Inc|Ltd|LLC|Jr|Sr|PhD|MD)\b)([\w'’-]+(?: \w\.?)?)")
+# Marks that a plain-text version loses.
+_MARKED = re.compile(
+    r"(?i)<(?:s|strike|del|sup|th|input|blockquote(?![^<>]*(?:cite|gmail_quote)))[\s>]|<[^<>]{0,300}\s(?:hidden|rowspan)\b"
+    r"|line-through|display\s*:\s*none|visibility\s*:\s*hidden|(?:font-size|opacity)\s*:\s*0(?![.\d])|:\s*super\b"
+    r"|[^-]color\s*[:=][\s\"']*(?:white|transparent|#fff)|mso-hide|\bchecked\b[^<>]*>"
+)
+_MESSAGE_ID = re.compile(r"<[^<>\s]+>")
 
 
 class _Part(Message):
@@ -57,7 +66,7 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     if source.name.lower().endswith(".mbox"):
         yield from _read_mailbox(source, content, is_resaved)
     elif document := _document(source, source.name, _with_newlines(content), is_resaved):
-        yield source.name, replace(document, id=source.name)
+        yield source.name, document
 
 
 def _with_newlines(content: bytes) -> bytes:
@@ -101,6 +110,12 @@ def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Docum
         headers = {name.lower(): _header(value) for name, value in reversed(list(message.raw_items()))}
         if not headers.keys() & {"from", "date", "subject"}:
             raise UnreadableError("this is no mail: it has no From, Date or Subject header. Save it again as .eml.")
+        status = {name: _words(value) for name, value in headers.items() if name.startswith(("x-", "status"))}
+        if reason := why_unsaid(status, source.name):
+            source.skipped.append(Notice(place, reason))
+            if place == source.name or "message-id" in headers:
+                source.withheld.append(Notice(_id(source, place, headers.get("message-id")), reason))
+            return None
         attachments: list[str] = []
         body = "\n\n".join(_bodies(message, attachments, is_resaved))
         name, subject = _sender(headers.get("from", "")), _words(headers.get("subject", ""))
@@ -113,13 +128,18 @@ def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Docum
     sent = moment(headers["date"]) if headers.get("date") else None
     if headers.get("date") and not sent:
         source.warnings.append(Notice(place, properties.unreadable_date(headers["date"])))
-    sender = Said(name, subject, sent)
-    text, turns = transcript(turns_of(body, sender, subject) if body.strip() else [sender])
+    answered = _MESSAGE_ID.findall(kept.get("in-reply-to", ""))[:1] or _MESSAGE_ID.findall(
+        headers.get("references", "")
+    )
+    sender = Said(name, "", sent, kept.get("message-id"), answered[-1] if answered else kept.get("in-reply-to"))
+    is_reply = bool(sender.answers) or bare_subject(subject)[0] != subject
+    mail = Mail(subject, name, f"{kept.get('to', '')} {kept.get('cc', '')}", is_reply)
+    text, turns = transcript(turns_of(body, sender, mail, is_automatic=_is_automatic(message)))
     if not turns:
         return None
     key = headers.get("message-id") or (headers.get("from"), sent, subject, text)
     return Document(
-        id=f"{source.name}#{digest(key)[:16]}",
+        id=_id(source, place, key),
         source=source.name,
         format="email",
         title=subject or PurePosixPath(source.name).stem,
@@ -129,6 +149,17 @@ def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Docum
         metadata=json.dumps(kept, ensure_ascii=False, sort_keys=True),
         turns=turns,
     )
+
+
+def _id(source: Source, place: str, key: object) -> str:
+    return source.name if place == source.name else f"{source.name}#{digest(key)[:16]}"
+
+
+def _is_automatic(message: Message) -> bool:
+    """A calendar's "Accepted: …", a receipt or an absence note has a subject that nobody wrote."""
+    kinds = {part.get_content_type() for part in message.walk()}
+    is_answer = str(message.get("auto-submitted", "")).lower().startswith("auto-replied")
+    return is_answer or not kinds.isdisjoint({"text/calendar", "multipart/report"})
 
 
 def _header(raw: str) -> str:
@@ -149,8 +180,7 @@ def _sender(header: str) -> str:
     # List archives write "tavi at example.com (Tavi Orlo)", and Outlook leaves a comma unquoted.
     written = re.fullmatch(r"\S+ at \S+ \((.+)\)|([^\"<]+)<.*>|([^@<]+)", header)
     name, address = (written[written.lastindex or 0], "") if written else parseaddr(header)
-    name = _words(name).strip(" '\"") or address
-    return f"{turned[2]} {turned[1]}" if (turned := _SURNAME_FIRST.fullmatch(name)) else name
+    return speaker_name(_words(name).strip(' "').replace('\\"', '"')) or address
 
 
 def _bodies(part: Message, attachments: list[str], is_resaved: bool) -> Iterator[str]:
@@ -160,9 +190,10 @@ def _bodies(part: Message, attachments: list[str], is_resaved: bool) -> Iterator
     if part.get_content_maintype() == "multipart":
         inner = [one for one in part.get_payload() if isinstance(one, Message)]
         if kind == "multipart/alternative":
-            inner.sort(key=lambda one: one.get_content_type() != "text/plain")
+            is_plain_enough = not any(_has_marks(one, is_resaved) for one in part.walk())
+            inner.sort(key=lambda one: (one.get_content_type() == "text/plain") != is_plain_enough)
             versions = ["\n\n".join(_bodies(one, attachments, is_resaved)) for one in inner]
-            yield next(filter(str.strip, versions), "")
+            yield next(filter(str.strip, versions), "") if is_plain_enough else versions[0]
         else:
             for one in inner:
                 yield from _bodies(one, attachments, is_resaved)
@@ -175,6 +206,10 @@ def _bodies(part: Message, attachments: list[str], is_resaved: bool) -> Iterator
         yield re.sub(r"(?m)^(?!>|-- $)(.*) \n(?=[^>\n])", rf"\1{gap}", _text(part, is_resaved))
     else:
         yield _text(part, is_resaved)
+
+
+def _has_marks(part: Message, is_resaved: bool) -> bool:
+    return part.get_content_type() == "text/html" and bool(_MARKED.search(_text(part, is_resaved)))
 
 
 def _text(part: Message, is_resaved: bool) -> str:

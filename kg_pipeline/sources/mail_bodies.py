@@ -8,54 +8,53 @@ from kg_pipeline.model import limits
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.html_depth import line_too_deep
+from kg_pipeline.sources.mail_quotes import Mail, attribution, bare_subject, earlier_at
 from kg_pipeline.sources.turns import Said
 
-_FORWARD = re.compile(
-    r"(?i)\s*(?:-+ ?(?:forwarded (?:message|by .{0,200})|weitergeleitete nachricht|message transféré"
-    r"|mensaje reenviado) ?-+|begin forwarded message:)\s*"
-)
-_ORIGINAL = re.compile(
-    r"(?i)\s*-+ ?(?:original message|ursprüngliche nachricht|message d'origine|mensaje original) ?-+\s*"
-)
-_FROM = re.compile(r"(?i)\s*\*?(?:from|von|de|van) ?:\*? ")
-_SENT = re.compile(r"(?i)\s*\*?(?:sent|date|gesendet|datum|envoyé|enviado(?: el)?|fecha|verzonden) ?:\*? (.+)")
-_HEADER = re.compile(r"\s*\*?[^\W\d][\w -]{0,15}:|\s+\S")
-_IS_FORWARD = re.compile(r"(?i)\s*(?:fwd?|wg|tr|rv):")
-_ATTRIBUTION = re.compile(
-    r"(?i)(?:on|am|le|el|op|il|em) (?=.*\d).*\b(?:wrote|schrieb|écrit|escribió|schreef|scritto)\b.*:"
-)
-_WROTE = re.compile(r"(?i).{0,200}\b(?:wrote|writes):")
 _FOOTER = re.compile(r"(?i)-- |(?:sent from my|get outlook for) \w+(?: \w+){0,3}\.?\s*")
 _CLOSING = re.compile(
     r"(?i)(?:(?:best|kind|warm) )?(?:regards|wishes)[,.]?|(?:best|cheers|sincerely|thanks|thank you),|--"
 )
-_BLOCKS = "p, h1, h2, h3, h4, h5, h6, table, ul, ol, blockquote, pre, hr"
+_MAY_INTRODUCE = re.compile(r"[:：]|^\s*[_-]{2}|\d")
+_STATES_SOMETHING = re.compile(r"\d|\wed\b|\S\s+\S+\s+\S")
+_SIGNATURES = ".gmail_signature,.gmail_signature_prefix,.moz-signature"
 
 
-def turns_of(body: str, sender: Said, subject: str) -> Iterator[Said]:
-    """Forwarded text has no speaker: anyone can type a From line."""
+def turns_of(body: str, sender: Said, mail: Mail, *, is_automatic: bool = False) -> list[Said]:
+    """The sender's turn, and one for each forwarded mail. Those have no speaker: anyone can type a From line."""
+    subject, is_forward = bare_subject(mail.subject)
+    own, *forwarded = _parts(body, sender, mail, is_forward)
+    # The subject of a reply is the words of whoever began the thread.
+    if subject == mail.subject and not is_automatic and subject not in (own.quoted or ""):
+        if not mail.is_reply:
+            own = _with_subject(own, subject, is_alone=not forwarded)
+        elif _STATES_SOMETHING.search(subject):
+            forwarded.insert(0, Said(None, subject, sender.at))
+    elif is_forward and forwarded:
+        forwarded[0] = _with_subject(forwarded[0], subject, is_alone=False)
+    return [own, *forwarded]
+
+
+def _with_subject(said: Said, subject: str, *, is_alone: bool) -> Said:
+    """A word or two only name the topic, which the title has."""
+    is_wanted = _STATES_SOMETHING.search(subject) or (is_alone and not said.text)
+    is_repeated = subject.casefold().rstrip(".!") in " ".join(said.text.casefold().split())
+    return said._replace(text=f"{subject}\n\n{said.text}") if is_wanted and not is_repeated else said
+
+
+def _parts(body: str, voice: Said, mail: Mail, is_forward: bool) -> Iterator[Said]:
     lines = body.split("\n")
-    voice, is_forward = sender, bool(_IS_FORWARD.match(subject))
     start = at = 0
     while at < len(lines):
-        is_marked = bool(_FORWARD.fullmatch(lines[at]))
-        if not (is_marked or _ORIGINAL.fullmatch(lines[at]) or _starts_headers(lines[at : at + 4])):
+        if not _MAY_INTRODUCE.search(lines[at]) or not (earlier := earlier_at(lines, at, mail)):
             at += 1
             continue
-        yield voice._replace(text=_own_words(lines[start:at]))
-        if not (is_marked or is_forward):
-            return
-        at += not _FROM.match(lines[at])
-        while at < len(lines) and not lines[at].strip():
-            at += 1
-        at = _unquote(lines, at)
-        voice, is_forward = Said(None, ""), False
-        while at < len(lines) and _HEADER.match(lines[at]):
-            if sent := _SENT.match(lines[at]):
-                voice = Said(None, "", moment(sent[1]))
-            at += 1
-        start = at
-    yield voice._replace(text=_own_words(lines[start:]))
+        if not (earlier.is_forwarded or is_forward):
+            break
+        yield _said(voice, lines[start:at], [])
+        voice, is_forward = Said(None, "", moment(earlier.sent) if earlier.sent else None), False
+        start = at = max(earlier.end, at + 1)
+    yield _said(voice, lines[start:at], lines[at:])
 
 
 def moment(written: str) -> str | None:
@@ -72,70 +71,38 @@ def text_of_html(markup: str) -> str:
     """As its plain-text twin would be, with > before what is quoted."""
     from selectolax.lexbor import LexborHTMLParser
 
+    from kg_pipeline.sources.html_marks import remove
+    from kg_pipeline.sources.html_text import markdown
+
     if line_too_deep(markup):
         raise UnreadableError(f"{limits.too_deep('its HTML', limits.DEEPEST_HTML)} Save the mail as plain text.")
-    tree = LexborHTMLParser(markup if "<pre" in markup.lower() else " ".join(markup.split()))
-    tree.strip_tags(["head", "style", "script"])
-    # Control characters stand for a block's edges and a quote's, until the text is in lines.
-    for selector, before, after in (
-        ("br", "\n", ""),
-        ("div, tr", "\x01", "\x01"),
-        ("li", "\x01- ", "\x01"),
-        ("td, th", "", " "),
-        (_BLOCKS, "\n\n", "\n\n"),
-        ("blockquote[type=cite], blockquote.gmail_quote, .gmail_signature, .moz-signature", "\n\x02", "\x03\n"),
-    ):
-        for node in {node.mem_id: node for node in tree.css(selector)}.values():
-            node.insert_before(before)
-            node.insert_after(after)
-    lines, depth = [], 0
-    for line in re.sub(r"\n?(?: *\x01)+", "\n", tree.body.text() if tree.body else "").split("\n"):
-        depth += line.count("\x02")
-        lines.append("> " * (depth > 0) + " ".join(re.sub("[\x02\x03]", "", line).split()))
-        depth -= line.count("\x03")
-    return "\n".join(lines)
+    if (body := LexborHTMLParser(markup).body) is None:
+        return ""
+    remove(body.css(_SIGNATURES))
+    return markdown(body, is_mail=True)
 
 
-def _starts_headers(lines: list[str]) -> bool:
-    """Outlook quotes a mail by its headers alone."""
-    if not _FROM.match(lines[0]) or not any(map(_SENT.match, lines[1:])):
-        return False
-    return sum(bool(_HEADER.match(line)) for line in lines) >= 3
-
-
-def _unquote(lines: list[str], start: int) -> int:
-    """Apple Mail forwards as a quote. Gives the first line that has words."""
-    at = start
-    while at < len(lines) and lines[at].startswith(">"):
-        lines[at] = lines[at][1:].removeprefix(" ")
-        at += 1
-    return next((index for index in range(start, at) if lines[index].strip()), start)
-
-
-def _own_words(lines: list[str]) -> str:
+def _said(voice: Said, lines: list[str], below: list[str]) -> Said:
     kept: list[str] = []
+    quoted: list[str] = []
+    is_signature, after_quote = False, 0
     for line in lines:
-        if line == "-- ":
-            break
+        is_signature |= line == "-- "
         if line.lstrip().startswith(">"):
-            _drop_attribution(kept)
+            while kept and not kept[-1]:
+                kept.pop()
+            # Only above a quotation's first line.
+            count = attribution(kept) if len(kept) != after_quote else 0
+            quoted += [*kept[len(kept) - count :], line.lstrip()[1:].removeprefix(" ")]
+            del kept[len(kept) - count :]
+            while kept and not kept[-1]:
+                kept.pop()
+            after_quote = len(kept)
             kept.append("")
-        elif not _FOOTER.fullmatch(line):
+        elif not is_signature and not _FOOTER.fullmatch(line):
             kept.append(line.rstrip())
     text = "\n".join(_unsigned(kept)).strip().rstrip("_\n")
-    return re.sub(r"\n{3,}", "\n\n", text)
-
-
-def _drop_attribution(kept: list[str]) -> None:
-    """Takes "On Monday, Tavi wrote:" off the end, which may be wrapped."""
-    while kept and not kept[-1]:
-        kept.pop()
-    for count in (1, 2, 3):
-        if _ATTRIBUTION.fullmatch(" ".join(line[:400] for line in kept[-count:])[:400]):
-            del kept[-count:]
-            return
-    if kept and _WROTE.fullmatch(kept[-1]):
-        kept.pop()
+    return voice._replace(text=re.sub(r"\n{3,}", "\n\n", text), quoted="\n".join(quoted + below).strip("_\n ") or None)
 
 
 def _unsigned(lines: list[str]) -> list[str]:

@@ -9,16 +9,21 @@ COMMENT = re.compile(r"<!--.{0,2000}?-->|%%.{1,2000}?%%", re.DOTALL)
 LINK = re.compile(
     r"(?<!!)\[([^\[\]\n]{0,300})\]\((<[^<>\n]{1,500}>|(?:[^()\s]|\([^()\s]{0,200}\)){0,2000})(?: \"[^\"\n]{0,200}\")?\)"
 )
+# Slack and WhatsApp strike with one tilde, which "~5 to ~10" must not pass for.
+STRUCK = re.compile(
+    r"~~(?:[^~\n]|~(?!~)|\n(?![ \t]*\n)){1,2000}+~~"
+    r"|(?<![^\s(\[*_\"“>])~(?![\s~/])[^~\n]{1,2000}+(?<![\s(/–-])~(?![\w~$€£/])"
+)
 URL = re.compile(r"<?\b(?:https?://|mailto:|www\.)[^\s<>`]*[^\s<>`.,;:!?)*\]\"']>?")
 _EMPHASIS = re.compile(r"\*{2,3}|(?<![\w*])\*(?=[^\s*])|(?<=[^\s*])\*(?![\w*])|(?<!\w)_{1,3}(?=[^\s_])|_{2,3}(?!\w)")
 _CLOSING_UNDERSCORE = re.compile(r"(?<!\w)_[^_\n]{1,200}(_)(?!\w)")
 _UNSEEN = re.compile(
-    rf"{COMMENT.pattern}|\x1b\[[\d;]{{0,12}}m"
+    rf"{COMMENT.pattern}|{STRUCK.pattern}|\x1b\[[\d;]{{0,12}}m"
     # Obsidian's block ids, and those of its callouts that mark no decision and no task.
     r"|(?<!\S)\^(?:[A-Za-z][A-Za-z0-9-]{2,40}|[0-9a-z]{6})(?=[ \t]*(?:\n|$))"
     r"|\[!(?i:note|abstract|summary|tldr|info|tip|hint|important|success|question|help|faq|warning|caution|attention"
     r"|failure|danger|error|bug|example|quote|cite)\][+-]?"
-    r"|\{:[^{}\n]{0,200}\}|\{#[\w-]{1,80}\}|~~[^~\n]{1,500}~~|!\[\[[^\]\n]{0,300}\]\]|!\[[^\]\n]{0,300}\]\([^)\n]{0,2000}\)"
+    r"|\{:[^{}\n]{0,200}\}|\{#[\w-]{1,80}\}|!\[\[[^\]\n]{0,300}\]\]|!\[[^\]\n]{0,300}\]\([^)\n]{0,2000}\)"
     r"|</?(?:a|b|i|em|strong|br|p|div|span|img|sub|sup|details|summary|u|code|kbd)(?: [^<>\n]{0,500})?/?>",
     re.DOTALL,
 )

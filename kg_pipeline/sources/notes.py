@@ -11,7 +11,9 @@ import yaml
 from kg_pipeline.model import limits
 from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Document, Notice
-from kg_pipeline.sources import properties
+from kg_pipeline.sources import captions, properties
+from kg_pipeline.sources.asides import without_asides
+from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.layout import lines_of
@@ -22,11 +24,12 @@ _FIRST_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*[\"']?\w[\w .-]*[\"']?[ \t
 _INLINE_FIELD = re.compile(r"(?:[-*] )?[*_]{0,2}(\w[\w -]{0,40}?)[*_]{0,2}:: +(\S.*)")
 _TEMPLATES = re.compile(r"(?i)(?:^|/)[\W\d_]*templates?/")
 _PLACEHOLDER = re.compile(r"\{\{ ?(?:date|time|title)\b[^{}\n]{0,60}\}\}|<%[^%]{1,500}%>")
+_NULL = ("null", "Null", "NULL", "~")
 _HEAD = properties.HEAD
 
 
 class _TextLoader(yaml.BaseLoader):
-    """Every scalar stays text, so that `no` is no boolean and an impossible date no crash."""
+    """Every scalar but a null stays text, so that `no` is no boolean and an impossible date no crash."""
 
     _depth = 0
 
@@ -42,6 +45,10 @@ class _TextLoader(yaml.BaseLoader):
         self._depth -= 1
         return node
 
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        is_null = isinstance(node, yaml.ScalarNode) and not node.style and node.value in _NULL
+        return None if is_null else super().construct_object(node, deep)
+
     def construct_scalar(self, node: Any) -> str:
         # JSON writers escape an emoji as two halves, which YAML leaves apart.
         return str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -51,6 +58,8 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     text = decode(source.content)
     if _TEMPLATES.search(source.name) and _PLACEHOLDER.search(text):
         source.skipped.append(Notice(source.name, "a template"))
+    elif captions.are_captions(text):
+        yield from captions.read(source)
     elif text.strip():
         yield source.name, read_note(source.name, source.format, text, source.warnings)
 
@@ -60,12 +69,12 @@ def read_note(name: str, format: str, text: str, warnings: list[Notice]) -> Docu
     if format == "markdown" and ":: " in text:
         declared = {str(key).casefold() for key in front}
         front |= {key: value for key, value in _inline_fields(text, body_start) if key.casefold() not in declared}
-    lines = [line for line in lines_of(text[body_start : body_start + _HEAD]) if line.kind != "blank"]
+    head = without_asides(text[body_start : body_start + _HEAD])
+    lines = [line for line in lines_of(head) if line.kind != "blank"]
     heading = next((readable(line.title) for line in lines if line.kind == "heading" and line.level == 1), "")
     title = properties.declared_text(front, "title") or heading or PurePosixPath(name).stem
-    head = text[body_start : body_start + _HEAD]
     first_line = lines[0].text if lines and (lines[0].kind == "heading" or _is_caption(lines[0].text)) else ""
-    return Document(
+    document = Document(
         id=name,
         source=name,
         format=format,
@@ -78,12 +87,13 @@ def read_note(name: str, format: str, text: str, warnings: list[Notice]) -> Docu
         tags=properties.declared_tags(front),
         metadata=json.dumps(front, ensure_ascii=False, sort_keys=True),
     )
+    return with_turns(document, warnings)
 
 
 def _inline_fields(text: str, body_start: int) -> list[tuple[str, str]]:
     """Dataview's `key:: value` lines, last first, so that the first of a repeated key stands."""
     fields = (_INLINE_FIELD.fullmatch(line.text) for line in lines_of(text, body_start) if line.kind != "code")
-    return [(field[1], field[2].strip()) for field in fields if field][::-1]
+    return [(field[1], field[2].strip()) for field in fields if field and field[2].strip() not in _NULL][::-1]
 
 
 def _is_caption(line: str) -> bool:
@@ -113,7 +123,7 @@ def _front_matter(text: str) -> tuple[dict[str, Any], int]:
         ) from None
     if not isinstance(front, dict):
         raise UnreadableError("the front matter is not `key: value` lines. Put a space after each colon.", first_line)
-    return front, block.end()
+    return {"null" if key is None else key: value for key, value in front.items()}, block.end()
 
 
 def _date(name: str, front: dict[str, Any], head: str, title: str, warnings: list[Notice]) -> str | None:

@@ -14,6 +14,7 @@ from pypdfium2 import raw
 from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.sources import properties
+from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.pdf_streams import has_huge_stream
@@ -61,7 +62,7 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
         published_at=day or (properties.iso_date("-".join(created.groups())) if created else None),
         pages=starts,
     )
-    yield source.name, document
+    yield source.name, with_turns(document, source.warnings)
 
 
 def _load(content: bytes) -> tuple[list[list[PrintedLine]], list[int], dict[str, str]]:

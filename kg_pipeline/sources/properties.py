@@ -13,7 +13,10 @@ from kg_pipeline.model.documents import Notice
 HEAD = 2000
 """How far into a text its title and its date are looked for."""
 
-_DATE_LINE = re.compile(r"^[\W_]{0,8}(?:meeting )?(?:date|when|held on)\b[ *_]*[:|](.+)", re.IGNORECASE | re.MULTILINE)
+_DATE_LINE = re.compile(
+    r"(?im)^[\W_]{0,8}(?:(?:meeting )?(?:date(?: (?:and|&) time)?|when|held on)"
+    r"|(?P<made>(?:date )?(?:created|published|written)(?: (?:time|date|at|on))?))\b[ *_]*(?P<mark>[:|])(?P<value>.+)"
+)
 _NOT_ITS_DATE = re.compile(r"(?i)^[-|•]|\b(?:due|by|until|deadline|expires|next|from|to)\b")
 
 
@@ -72,8 +75,13 @@ def first_date(candidates: Iterable[str | None], name: str, warnings: list[Notic
 
 
 def date_line(text: str) -> str | None:
-    line = _DATE_LINE.search(text, 0, HEAD)
-    return line[1].strip(" *_|:") if line else None
+    """The value of a `Date:` line, or else of one that says when the page was made."""
+    for line in sorted(_DATE_LINE.finditer(text, 0, HEAD), key=lambda line: bool(line["made"])):
+        value, *others = line["value"].strip(" *_|:@").split("|")
+        # A table's header names a column of dates, and gives none.
+        if not (line["mark"] == "|" or line["made"] or others) or (re.search(r"\d", value) and len(others) < 2):
+            return value.strip(" *_")
+    return None
 
 
 def written_date(text: str, title: str, name: str, warnings: list[Notice]) -> str | None:

@@ -1,18 +1,21 @@
-"""Slack exports, as a folder or a zip: one document a channel and day, so that a new day changes no other."""
+"""Slack exports, as a folder or a zip: one document a channel and day."""
 
 import io
-import json
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import groupby
 
 from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
-from kg_pipeline.sources.decoding import UnreadableError, decode
-from kg_pipeline.sources.formats import Source
-from kg_pipeline.sources.slack_layout import export_of, is_list, slack_files
-from kg_pipeline.sources.slack_messages import Directory, Entry, turns_of, wrong_shape
+from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.formats import Source, largest_file
+from kg_pipeline.sources.opening import read_whole
+from kg_pipeline.sources.slack_edits import Edits
+from kg_pipeline.sources.slack_layout import days_in, entries_of, export_of, is_list, slack_files
+from kg_pipeline.sources.slack_messages import Directory, turns_of, wrong_shape
 from kg_pipeline.sources.turns import day_named, transcript
 
 _ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError
@@ -21,9 +24,15 @@ _ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplement
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     if source.name.lower().endswith(".zip"):
         yield from _read_archive(source)
-    else:
-        directory = source.shared.setdefault(("slack", export_of(source.name)), Directory())
-        yield from _read_file(source, source.name, source.content, directory)
+        return
+    directory = source.shared.setdefault(("slack", export_of(source.name)), Directory())
+    if is_list(source.name):
+        _read_list(source.name, source.content, directory)
+        return
+    if (key := ("slack edits", str(source.path.parent))) not in source.shared:
+        limit = largest_file(source.name, source.format)
+        source.shared[key] = Edits({day.name: partial(read_whole, day, limit) for day in days_in(source.path.parent)})
+    yield from _read_day(source, source.name, source.content, directory, source.shared[key])
 
 
 def _read_archive(source: Source) -> Iterator[tuple[str, Document]]:
@@ -37,16 +46,28 @@ def _read_archive(source: Source) -> Iterator[tuple[str, Document]]:
         cause = limits.too_large("unpacked, this", size, limits.LARGEST_ARCHIVE)
         raise UnreadableError(f"{cause} Unpack it yourself if you trust it.")
     directories = {export: Directory() for export in map(export_of, names)}
-    for name in names:
-        export = export_of(name)
-        # An export that was unpacked and zipped again has a folder around it, and keeps its ids.
-        place = f"{source.name}/{name.removeprefix(export) if len(directories) == 1 else name}"
-        try:
-            yield from _read_file(source, place, _unpacked(archive, members[name]), directories[export])
-        except UnreadableError as error:
-            source.failed.append(Notice(f"{place}:{error.line}" if error.line else place, str(error)))
-            if is_list(name):
-                return
+    # An export that was unpacked and zipped again has a folder around it, and keeps its ids.
+    around = next(iter(directories)) if len(directories) == 1 else ""
+    for folder, group in groupby(names, lambda name: name if is_list(name) else name[: name.rfind("/") + 1]):
+        files = {name: partial(_unpacked, archive, members[name]) for name in group}
+        directory = directories[export_of(min(files))]
+        if not is_list(folder) and (reason := directory.channels.why_private(folder.split("/")[-2])):
+            prefix = f"{source.name}/{folder.removeprefix(around)}"
+            source.skipped.append(Notice(prefix, f"{reason}; to have it read, unpack it and name it in `sources`"))
+            source.withheld.append(Notice(prefix, reason))
+            continue
+        edits = Edits({} if is_list(folder) else {name.rpartition("/")[2]: one for name, one in files.items()})
+        for name, unpack in files.items():
+            place = f"{source.name}/{name.removeprefix(around)}"
+            try:
+                if is_list(name):
+                    _read_list(place, unpack(), directory)
+                else:
+                    yield from _read_day(source, place, unpack(), directory, edits)
+            except UnreadableError as error:
+                source.failed.append(Notice(f"{place}:{error.line}" if error.line else place, str(error)))
+                if is_list(name):
+                    return
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:
@@ -72,14 +93,13 @@ def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         raise UnreadableError("this part of the zip is damaged. Download it again.") from None
 
 
-def _read_file(source: Source, name: str, content: bytes, directory: Directory) -> Iterator[tuple[str, Document]]:
-    if is_list(name):
-        _read_list(name, content, directory)
-        return
+def _read_day(
+    source: Source, name: str, content: bytes, directory: Directory, edits: Edits
+) -> Iterator[tuple[str, Document]]:
     if directory.damaged:
         raise UnreadableError(f"its names are in {directory.damaged}, which cannot be read. Mend that first.")
-    text, turns = transcript(turns_of(_entries(content), directory))
     channel, file = name.split("/")[-2:]
+    text, turns = transcript(turns_of(edits.applied(file, entries_of(content)), directory))
     if turns:
         document = Document(
             id=name,
@@ -96,7 +116,8 @@ def _read_file(source: Source, name: str, content: bytes, directory: Directory) 
 
 def _read_list(name: str, content: bytes, directory: Directory) -> None:
     try:
-        for number, entry in enumerate(_entries(content), 1):
+        directory.channels.add(name, entries := entries_of(content))
+        for number, entry in enumerate(entries, 1):
             try:
                 directory.add(entry)
             except (KeyError, TypeError, AttributeError):
@@ -104,20 +125,3 @@ def _read_list(name: str, content: bytes, directory: Directory) -> None:
     except UnreadableError:
         directory.damaged = name
         raise
-
-
-def _entries(content: bytes) -> list[Entry]:
-    if not content:
-        raise UnreadableError("this file is empty, and Slack writes none that is. Export it again.")
-    try:
-        entries = json.loads(decode(content))
-    except RecursionError:
-        raise UnreadableError(f"{limits.too_deep('this')} Export it again, or list it in .kgignore.") from None
-    except ValueError as error:
-        cause = getattr(error, "msg", "a number is too long")
-        raise UnreadableError(
-            f"this is not valid JSON ({cause}). Export it again.", getattr(error, "lineno", None)
-        ) from None
-    if not isinstance(entries, list):
-        raise UnreadableError("this is not a JSON list, as Slack writes. Export it again, or list it in .kgignore.")
-    return entries

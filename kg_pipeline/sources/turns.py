@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from kg_pipeline.model import limits
 from kg_pipeline.model.dates import find_day
-from kg_pipeline.model.documents import Turn
+from kg_pipeline.model.documents import Reaction, Turn
 from kg_pipeline.sources.layout import lines_of
+from kg_pipeline.sources.speakers import speaker_name
 
 _MAY_BE_LAYOUT = re.compile(r"(?i)[\n#]|topic|```|~~~")
 _FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})")
@@ -23,6 +24,10 @@ class Said(NamedTuple):
     text: str
     at: str | None = None
     """An ISO 8601 date and time, or the time into a recording as HH:MM:SS."""
+    id: str | None = None
+    answers: str | None = None
+    reactions: list[Reaction] | None = None
+    quoted: str | None = None
 
 
 def transcript(turns: Iterable[Said]) -> tuple[str, list[Turn]]:
@@ -31,12 +36,15 @@ def transcript(turns: Iterable[Said]) -> tuple[str, list[Turn]]:
     placed: list[Turn] = []
     start = 0
     for said in turns:
-        speaker = _name(said.speaker or "")
+        speaker = speaker_name(storable(said.speaker or ""))
         if words := storable(said.text).strip():
             if speaker:
                 words = f"{speaker}: \n{words}" if _FENCE.match(words) else f"{speaker}: {words}"
             pieces.append("\n".join(_contained(words)).rstrip() if _MAY_BE_LAYOUT.search(words) else words)
             placed.append(Turn(start=start, end=start + len(pieces[-1]), speaker=speaker, at=said.at))
+            if said.id or said.answers or said.quoted:
+                quoted = storable(said.quoted or "").strip()[: limits.LONGEST_QUOTATION] or None
+                placed[-1] |= {"id": said.id, "answers": said.answers, "reactions": said.reactions, "quoted": quoted}
             start += len(pieces[-1]) + 2
     return "\n\n".join(pieces), placed
 
@@ -60,13 +68,6 @@ def day_named(name: str) -> str | None:
     """The day in a recording's title or path."""
     day = find_day(_ZOOM_NAME.sub(r" \1-\2-\3 ", name))
     return day.isoformat() if day else None
-
-
-def _name(written: str) -> str | None:
-    """People choose their own names, so a name can be an attempt at a second speaker or a heading too."""
-    name = " ".join(re.sub(r"[:>]|[#!](?=(?i:topic))", " ", storable(written)).split()).lstrip("#`~ ")
-    name = name[: limits.LONGEST_SPEAKER].rstrip()
-    return f"({name})" if name.casefold() == "topic" else name or None
 
 
 def _contained(turn: str) -> Iterator[str]:

@@ -13,6 +13,7 @@ from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.model.supplied import StatedFacts
 from kg_pipeline.sources import properties
+from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.html_depth import line_too_deep
@@ -71,7 +72,7 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
         ),
         annotations=stated,
     )
-    yield source.name, document
+    yield source.name, with_turns(document, source.warnings)
 
 
 def _decoded(content: bytes) -> str:

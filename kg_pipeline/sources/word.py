@@ -14,6 +14,7 @@ from selectolax.lexbor import LexborHTMLParser
 from kg_pipeline.model import limits
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.sources import properties
+from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.formats import Source
 from kg_pipeline.sources.html_text import markdown
@@ -65,7 +66,7 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     document = Document(
         id=source.name, source=source.name, format=source.format, title=title, text=text, published_at=day
     )
-    yield source.name, document
+    yield source.name, with_turns(document, source.warnings)
 
 
 def _refuse_other_formats(content: bytes) -> None:

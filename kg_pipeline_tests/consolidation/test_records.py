@@ -48,7 +48,7 @@ def answered(question, *records):
 
 
 def asked(document):
-    return Question(document.text, turns=turns_shown(document, chunks_of(document)[0]))
+    return Question(document.text, turns=turns_shown(chunks_of(document)[0].turns))
 
 
 def test_a_task_said_twice_is_one_with_the_later_date():

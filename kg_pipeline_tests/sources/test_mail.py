@@ -1,6 +1,11 @@
+import html
 from email.message import EmailMessage
 
 import pytest
+
+from kg_pipeline.model.quantities import read_quantities
+from kg_pipeline_tests.extraction.reading import found_in
+from kg_pipeline_tests.sources.writers import mail
 
 HEAD = "From: Tavi Orlo <tavi@example.com>\nDate: Tue, 12 May 2026 23:30:00 -0700\nSubject: Plan\n"
 
@@ -62,3 +67,112 @@ def test_what_is_no_mail_or_is_cut_short_is_named(read_files):
     cut = f"{HEAD}Content-Type: multipart/mixed; boundary=b\n\n--b\n\nHalf"
     failed = read_files({"a.eml": "Just words.", "b.mbox": "Just words.", "c.eml": cut}).failed
     assert [notice.place for notice in failed] == ["a.eml", "b.mbox", "c.eml"]
+
+
+def said(read_files, files):
+    return [
+        (one["approved_by"], read_quantities(one["text"]).amount)
+        for document in read_files(files).documents.values()
+        for one in found_in(document, "decisions")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "reason"),
+    [
+        ("X-Gmail-Labels: Archived,Drafts", "draft"),
+        ("x-gmail-labels: spam,Unread", "spam"),
+        ("X-Gmail-Labels: =?UTF-8?Q?Papierkorb,Ge=C3=B6ffnet?=", "trash"),
+        ("X-Mozilla-Status: 0009", "deleted"),
+        ("X-Mozilla-Status2: 00200000", "deleted"),
+        ("X-Mozilla-Draft-Info: internal/draft; vcard=0", "draft"),
+        ("X-Status: AD", "deleted"),
+        ("X-Status: T", "draft"),
+        ("X-Unsent: 1", "draft"),
+        ("X-Spam-Flag: YES", "spam"),
+        ('X-Gmail-Labels: Inbox,Draft contracts,Old/Trash,"Spam, or not"', None),
+        ("X-Gmail-Labels: Inbox\nX-Spam-Flag: YES", None),
+        ("X-Mozilla-Status: 0013\nStatus: RO\nX-Status: AF\nX-Unsent: 0\nX-Spam-Status: No, score=1", None),
+    ],
+)
+def test_a_draft_spam_or_a_deleted_mail_is_skipped_and_counted(read_files, header, reason):
+    message = f"{HEAD}{header}\nMessage-ID: <1@example.com>\n\nI approve $40,000.\n"
+    reading = read_files({"a.eml": message, "b.mbox": f"From tavi Tue May 12 09:30:00 2026\n{message}"})
+    assert [reason in notice.reason for notice in reading.skipped] == ([True, True] if reason else [])
+    assert len(reading.documents) == (0 if reason else 2)
+
+
+def test_a_mailbox_or_a_folder_of_drafts_is_skipped_by_its_name(read_files):
+    message = f"{HEAD}\nI approve $40,000.\n"
+    box = f"From tavi Tue May 12 09:30:00 2026\n{message}"
+    reading = read_files({"Drafts.mbox": box, "Junk Email/a.eml": message, "Inbox/draft.eml": message})
+    assert list(reading.documents) == ["Inbox/draft.eml"]
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Fra: Isbet Marlune\nSendt: 11. maj 2026 09:00\nTil: Tavi Orlo\nEmne: Rabat",
+        "________\n*Pengirim:* Isbet <i@example.com>\n*Dikirim:* 11 Mei 2026 09.00\n*Kepada:* Tavi\n*Perihal:* Diskon",
+        "Saatja: Isbet Marlune\n\nSaadetud: 11. mai 2026\n\nAdressaat: Tavi\n\nTeema: Plan",
+        "发件人：Isbet\n发送时间：2026年5月11日 9:00\n收件人：Tavi\n主题：折扣",
+        "-----Oprindelig meddelelse-----\nFra: Isbet\nSendt: 11. maj 2026 09:00\nTil: Tavi",
+        "Den man. 11. maj 2026 kl. 09.00 skrev Isbet <i@example.com>:",
+        "On Mon, May 11, 2026 at 9:00 AM Isbet Marlune\n<i@example.com> wrote:",
+    ],
+)
+@pytest.mark.parametrize("as_html", [False, True])
+def test_quoted_mail_is_known_by_its_shape_and_kept_apart(read_files, above, as_html):
+    body = f"That is too much.\n\n{above}\n\nI approved 30%."
+    files = mail(markup=html.escape(body).replace("\n", "<br>")) if as_html else mail(body)
+    (document,) = read_files(files).documents.values()
+    assert document.text == "Tavi Orrel: That is too much."
+    assert document.turns[0]["quoted"].endswith("I approved 30%.")
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "Vendor: Quorvane\nDate: 12 May 2026 10:00\nAmount: $500\nOwner: Isbet",
+        "Who: Isbet\nWhen: 14 May 2026, 10:00\nWhere: Essary",
+        "For the meeting on 14 May 2026 at 10:00:",
+    ],
+)
+def test_the_senders_own_fields_are_not_taken_for_a_quoted_mail(read_files, own):
+    files = mail(f"Hello.\n\n{own}\n\nI approve $500.", subject="Re: Plan", In_Reply_To="<0@example.com>")
+    assert said(read_files, files) == [("Tavi Orrel", 500)]
+
+
+def test_a_reply_keeps_what_it_answers(read_files):
+    body = "Approved.\n\nOn Mon, 11 May 2026, Isbet <i@example.com> wrote:\n> May I order\n> the rack?\n"
+    files = mail(body, Message_ID="<2@example.com>", References="<0@example.com> <1@example.com>")
+    (turn,) = read_files(files).documents["a.eml"].turns
+    assert (turn["id"], turn["answers"]) == ("<2@example.com>", "<1@example.com>")
+    assert turn["quoted"].endswith("wrote:\nMay I order\nthe rack?")
+
+
+@pytest.mark.parametrize(
+    ("prefix", "body", "headers", "found"),
+    [
+        ("", "See subject.", {}, [("Tavi Orrel", 15000)]),
+        ("", "Sent from my phone", {}, [("Tavi Orrel", 15000)]),
+        ("", "", {}, [("Tavi Orrel", 15000)]),
+        ("", "Approved: $15,000 for Quorvane.", {}, [("Tavi Orrel", 15000)]),
+        ("Re: ", "That is too much.", {}, []),
+        ("[sales] SV: ", "", {}, []),
+        ("", "That is too much.", {"In_Reply_To": "<1@example.com>"}, [(None, 15000)]),
+        ("Fwd: ", "--- Forwarded message ---\nFrom: Isbet\n\nSee subject.", {}, [(None, 15000)]),
+        ("", "I am away.", {"Auto_Submitted": "auto-replied"}, []),
+    ],
+)
+def test_a_subject_is_read_as_the_words_of_whoever_wrote_it(read_files, prefix, body, headers, found):
+    assert said(read_files, mail(body, subject=f"{prefix}Approved: $15,000 for Quorvane", **headers)) == found
+
+
+@pytest.mark.parametrize(
+    "sender",
+    ["\"'Ilse Varrow' via Sales Team\"", "Ilse Varrow via Sales", '"Ilse Varrow (via Docs)"', '"Varrow, Ilse [EXT]"'],
+)
+def test_a_lists_name_is_no_part_of_the_senders(read_files, sender):
+    (document,) = read_files(mail("Hello.", From=f"{sender} <sales@example.com>")).documents.values()
+    assert document.turns[0]["speaker"] == "Ilse Varrow"

@@ -2,6 +2,7 @@ import pytest
 
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.notes import read_note
+from kg_pipeline_tests.extraction.reading import found_in
 
 TEXT = "Zoë Ardévane works at Quorvane.\n“Yes” – €5.\n"
 
@@ -73,3 +74,47 @@ def test_text_between_two_rules_is_no_front_matter():
 def test_an_escaped_emoji_and_a_wikilink_are_titles():
     assert read('---\ntitle: "Go \\ud83d\\ude80"\n---\n')[0].title == "Go 🚀"
     assert read("---\ntitle: [[Plan]]\n---\n")[0].title == "Plan"
+
+
+@pytest.mark.parametrize("null", ["null", "NULL", "~", ""])
+def test_a_null_in_front_matter_is_absent(read_files, null):
+    front = "".join(f"{key}: {null}\n" for key in ("title", "via", "date", "tags", "url"))
+    reading = read_files({"a.md": f"---\n{front}---\nHello.", "b.md": '---\ntitle: "null"\n---\nHello.'})
+    document = reading.documents["a.md"]
+    assert (document.title, document.via, document.published_at, document.tags, document.uri) == (
+        "a",
+        None,
+        None,
+        [],
+        None,
+    )
+    assert reading.documents["b.md"].title == "null" and not reading.warnings
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "Created: May 12, 2026 9:30 AM\nLast Edited Time: June 2, 2026 4:00 PM\nTags: Sales, Weekly, Finance",
+        "Created time: May 12, 2026 9:30 AM\nReviewers: Oda Brenlow, Tavi Orrel",
+        "Created: May 1, 2026 9:30 AM\nDate: May 12, 2026",
+        "| Created | @May 12, 2026 9:30 AM |",
+        "| Date | Agenda | Notes |\n|---|---|---|\n\nDate: 12 May 2026",
+        "Date | Agenda\n---|---\n\nDate: 12 May 2026",
+    ],
+)
+def test_properties_under_a_title_give_the_date_and_no_speaker(read_files, head):
+    reading = read_files({"a.md": f"# Weekly\n\n{head}\n\nAll is well."})
+    assert reading.documents["a.md"].published_at == "2026-05-12" and not reading.warnings
+    assert found_in(reading.documents["a.md"], "mentions") == []
+
+
+@pytest.mark.parametrize("text", ["for ~$500 or so, in ~3 days", "in ~/a and ~/b for $500", "for $500 (~5~10 days)"])
+def test_a_tilde_for_about_strikes_nothing(text):
+    assert [one["text"] for one in found_in(f"Isbet approved it {text}.", "decisions")] == [
+        f"Isbet approved it {text}."
+    ]
+
+
+@pytest.mark.parametrize("form", ["<!--\n{}\n-->", "<div hidden>\n\n{}\n\n</div>", "<del>{}</del>"])
+def test_what_is_hidden_stays_so_across_chunks(form):
+    assert found_in(form.format("\n\n".join(["## Old\n\nIsbet approved $500."] * 80)), "decisions") == []

@@ -49,9 +49,7 @@ class LanguageModel:
     def view(self, document: Document, chunk: Chunk) -> View:
         # Neither the document's name nor its date is shown, so that changing them costs nothing.
         heading = chunk.headings[-1][1] if chunk.headings and not chunk.text.lstrip().startswith("#") else ""
-        question = Question(
-            chunk.text, "\n".join(filter(None, (heading, chunk.lead))), turns=turns_shown(document, chunk)
-        )
+        question = Question(chunk.text, "\n".join(filter(None, (heading, chunk.lead))), turns=turns_shown(chunk.turns))
         if self._agentic.match_file(document.id) or self._agentic.match_file(document.source):
             chunks, whole = self._parts_of(document)
             if len(chunks) > 1 and chunk in chunks:

@@ -3,13 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 from kg_pipeline.extraction.llm.answers import EntityItem
 from kg_pipeline.extraction.llm.locating import Locator, Span, distance
 from kg_pipeline.extraction.llm.vocabulary import Vocabulary
-from kg_pipeline.extraction.turns import Spoken
+from kg_pipeline.extraction.turns import QUOTED, speaker_of
+from kg_pipeline.model.documents import Spoken
 from kg_pipeline.model.findings import Findings, Mention
 from kg_pipeline.sources.layout import lines_of
 from kg_pipeline.sources.markup import readable, unmarked
@@ -23,13 +24,11 @@ _ELLIPSIS = re.compile(r"\[?(?:\.\.\.|…)\]?")
 
 
 def _asserted(text: str) -> str:
-    """Code and struck-out words state nothing."""
-    if "```" in text or "~~" in text:
-        lines = (
-            " " * len(line.text) if line.kind == "code" else text[line.start : line.end] for line in lines_of(text)
-        )
-        return re.sub(r"~~[^~\n]+~~", lambda struck: " " * len(struck[0]), "\n".join(lines))
-    return text
+    """Code states nothing."""
+    if "```" not in text and "~~~" not in text:
+        return text
+    lines = lines_of(text)
+    return "\n".join(" " * len(line.text) if line.kind == "code" else text[line.start : line.end] for line in lines)
 
 
 class Placer:
@@ -42,10 +41,10 @@ class Placer:
         elsewhere: str,
         found: Findings,
         vocabulary: Vocabulary,
-        turns: list[Spoken] | None = None,
+        turns: Sequence[Spoken] = (),
     ) -> None:
         self._turns = turns
-        self._speakers = {turn.speaker.casefold(): turn.speaker for turn in turns or () if turn.speaker}
+        self._speakers = {turn.speaker.casefold(): turn.speaker for turn in turns if turn.speaker}
         self.locator, self._elsewhere = Locator(_asserted(text)), Locator(elsewhere)
         self._offset, self._found = offset, found
         self._types: dict[str, str] = {}
@@ -98,9 +97,9 @@ class Placer:
         return bool(self.locator.all(name) or self._elsewhere.all(name))
 
     def party(self, name: str | None, quote: Span) -> int | None:
-        if name and self._turns is not None:
-            turn = next((turn for turn in self._turns if turn.end > quote[0]), None)
-            if turn and (speaker := turn.mention) and name.casefold() in ("i", "me", speaker.name.casefold()):
+        if name and (turn := next((one for one in self._turns if one.head <= quote[0] < one.end), None)):
+            speaker = speaker_of(turn, self.locator.text)
+            if speaker and name.casefold() in ("i", "me", speaker.name.casefold()):
                 start = speaker.start
                 return self._mention(speaker.name, None if start is None else (start, start + len(speaker.name)))
             if self._is_pasted_label(name, quote):
@@ -120,7 +119,12 @@ class Placer:
 
     def _is_shown(self, span: Span) -> bool:
         """A sentence inside a comment reads as empty, so its decision would reach the rules without its numbers."""
-        return bool(self._shown[span[0] : span[1]].strip() and self.read(span))
+        return bool(self._shown[span[0] : span[1]].strip() and self.read(span)) and not self._is_quoted(span[1] - 1)
+
+    def _is_quoted(self, at: int) -> bool:
+        line = self.locator.text.rfind("\n", 0, at) + 1
+        turns = (turn for turn in self._turns if turn.start <= at < turn.end)
+        return any(QUOTED.match(self.locator.text, max(line, turn.start)) for turn in turns)
 
     def _stated(self, item: EntityItem) -> dict[str, str]:
         """The declared properties whose values the text has, in the text's own words."""
@@ -152,7 +156,7 @@ class Placer:
     def _is_pasted_label(self, name: str, quote: Span) -> bool:
         """Whether the quote's line starts with "name:" in the middle of somebody else's turn."""
         line = self.locator.text.rfind("\n", 0, quote[0]) + 1
-        starts = (max(line, turn.start) for turn in self._turns or () if turn.start <= quote[0] < turn.end)
+        starts = (max(line, turn.start) for turn in self._turns if turn.start <= quote[0] < turn.end)
         return any(self.locator.text[at:].lstrip().casefold().startswith(f"{name.casefold()}:") for at in starts)
 
     def _speaker(self, quote: Span) -> str | None:

@@ -1,0 +1,173 @@
+"""The turns of a conversation that stands in a text, whatever kind of file that came from."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+
+from kg_pipeline.model.documents import Document, Notice, Turn
+from kg_pipeline.sources.asides import without_asides
+from kg_pipeline.sources.chat_layouts import DIVIDER, LABELS, MESSAGES, Layout
+from kg_pipeline.sources.conventions import marker_at, role_of
+from kg_pipeline.sources.layout import Line, lines_of
+from kg_pipeline.sources.markup import plain_spaces
+from kg_pipeline.sources.speakers import could_be_speaker, is_speech, speaker_name
+from kg_pipeline.sources.timestamps import Calendar
+
+_HAS_A_TIME = re.compile(r"\d:\d\d|\d\d,? \d\d?\.\d\d|\d --> \d")
+_HAS_A_LABEL = re.compile(r"(?m)^[^\n:：]{1,90}[:：]|^[^\n<]{0,30}<\S{1,60}> ")
+_FIELD = re.compile(r"\W{0,3}[^\W\d][\w ()/-]{0,30}:\W{0,3}(?:\s|$)")
+_DIRECTION_MARKS = dict.fromkeys(map(ord, "\u200e\u200f\u202a\u202c\ufeff"), " ")
+
+
+@dataclass
+class _Found:
+    layout: Layout
+    who: str
+    start: int
+    words: int
+    end: int
+    day: str | None
+    time: str | None
+
+
+def with_turns(document: Document, warnings: list[Notice]) -> Document:
+    """The same text, with its turns if it has a conversation."""
+    has_times = bool(_HAS_A_TIME.search(document.text, document.body_start))
+    labels = _HAS_A_LABEL.finditer(document.text, document.body_start)
+    if not has_times and not (next(labels, None) and next(labels, None)):
+        return document
+    body = without_asides(document.text[document.body_start :])
+    text = plain_spaces(document.text[: document.body_start] + body).translate(_DIRECTION_MARKS)
+    lines = lines_of(text, document.body_start)
+    found = _turns(text, lines, MESSAGES) if has_times else []
+    if not _is_chat(text, found) and not _is_dialogue(text, found := _turns(text, lines, LABELS)):
+        return document
+    known = date.fromisoformat(document.published_at[:10]) if document.published_at else None
+    calendar = Calendar([one.day for one in found if one.day], known)
+    if calendar.doubt:
+        warnings.append(Notice(document.id, calendar.doubt))
+    turns = [
+        Turn(start=one.start, words=one.words, end=one.end, speaker=speaker_name(one.who), at=at)
+        for one in found
+        for at in [calendar.moment(one.day, one.time)]
+    ]
+    is_whole = sum(one.end - one.start for one in found) > len(body.strip()) / 2
+    via = found[0].layout.via or ("meeting" if found[0].layout in LABELS else None)
+    first_day = next((turn["at"] for turn in turns if "-" in (turn["at"] or "")), None)
+    via, day = document.via or (via if is_whole else None), document.published_at or first_day
+    return replace(document, turns=turns, via=via, published_at=day)
+
+
+def _is_chat(text: str, found: list[_Found]) -> bool:
+    """An agenda and a program's log have names beside times too, but nobody in them talks."""
+    spoken = sum(is_speech(text[one.words : one.end]) for one in found)
+    is_known = any(one.layout.via and (one.layout.is_sure or not _is_iso(one.day)) for one in found)
+    return bool(found) and (4 * spoken >= len(found) or (is_known and (spoken > 0 or not _is_agenda(found))))
+
+
+def _is_iso(day: str | None) -> bool:
+    return bool(day and day[:4].isdigit())
+
+
+def _is_agenda(found: list[_Found]) -> bool:
+    return all(one.time and re.match(r"\d+:(?:00|15|30|45)(?!:)", one.time) for one in found) and len(found) > 1
+
+
+def _is_dialogue(text: str, found: list[_Found]) -> bool:
+    if len(found) < (2 if len({one.who for one in found}) > 1 else 3):
+        return False
+    is_dense = sum(one.end - one.start for one in found) >= 0.6 * (found[-1].end - found[0].start)
+    return is_dense and 4 * sum(is_speech(text[one.words : one.end]) for one in found) >= len(found)
+
+
+def _turns(text: str, lines: list[Line], layouts: tuple[Layout, ...]) -> list[_Found]:
+    openings = dict(_openings(text, lines, layouts))
+    found: list[_Found] = []
+    turn: _Found | None = None
+    day = time = None
+    paragraph_end = passed = 0
+    for line in lines:
+        if line.end <= passed:
+            continue
+        if line.start in openings:
+            layout, opening = openings[line.start]
+            given = opening.groupdict()
+            day, time, passed = given.get("day") or day, given.get("time") or time, opening.end()
+            turn = _Found(layout, given["who"], line.start, passed, passed, day, time) if given["who"] else None
+            found += [turn] if turn else []
+            paragraph_end = 0
+            if layouts is LABELS:
+                time = None
+        elif line.kind == "text" and (divider := DIVIDER.fullmatch(line.text)) and _divides(turn):
+            day, time = divider["date"] or divider["day"] or day, divider["time"]
+            # Slack names a speaker once, and gives their later messages only a time.
+            if turn and layouts is MESSAGES and time:
+                found.append(turn := _Found(turn.layout, turn.who, line.start, line.end, line.end, day, time))
+            else:
+                turn = None
+            paragraph_end = 0
+        elif turn and _ends(turn, line, layouts is LABELS):
+            # What follows the last message of a pasted chat is the note's own text again.
+            turn.end, turn = paragraph_end or turn.end, None
+        elif turn and line.kind == "blank" and turn.end > turn.words and not turn.layout.is_log:
+            paragraph_end = paragraph_end or turn.end
+        if turn and line.end > turn.words and line.kind != "blank":
+            turn.end = line.start + len(line.text.rstrip())
+    if turn:
+        turn.end = paragraph_end or turn.end
+    for one in found:
+        one.words = one.end - len(text[one.words : one.end].lstrip())
+    return [one for one in found if one.words < one.end]
+
+
+def _divides(turn: _Found | None) -> bool:
+    """As the whole of a message, "Friday" or "10:30" is an answer."""
+    return not turn or (turn.end > turn.words and not turn.layout.is_log)
+
+
+def _ends(turn: _Found, line: Line, is_labelled: bool) -> bool:
+    if turn.layout.is_log:
+        return False
+    if is_labelled:
+        return line.kind in ("blank", "heading", "label") or bool(_FIELD.match(line.text))
+    return line.kind == "heading"
+
+
+def _openings(
+    text: str, lines: list[Line], layouts: tuple[Layout, ...]
+) -> Iterator[tuple[int, tuple[Layout, re.Match[str]]]]:
+    matches = [
+        (layout, opening)
+        for line in _outside_lists(lines)
+        if layouts is LABELS or _HAS_A_TIME.search(text, line.start, line.end + 160)
+        for layout in layouts
+        if (opening := layout.opening.match(text, line.start))
+    ]
+    uses = Counter(who for _, who in {(opening.start(), opening["who"]) for _, opening in matches})
+    taken = 0
+    for layout, opening in matches:
+        who, at = opening["who"], opening.start("who")
+        if opening.start() < taken or (who and (role_of(who) or marker_at(text, at, at + 80))):
+            continue
+        is_free = layout.is_sure or (layout.is_log and not _is_iso(opening["day"])) or text[at - 1 : at] == "<"
+        if not who or is_free or could_be_speaker(who, recurs=uses[who] > 1):
+            taken = opening.end()
+            yield opening.start(), (layout, opening)
+
+
+def _outside_lists(lines: list[Line]) -> Iterator[Line]:
+    """Under "Action items" or "Present", a name before a colon is an owner or an attendee."""
+    in_section = in_list = False
+    before = None
+    for line in lines:
+        if line.kind == "heading":
+            in_section = role_of(line.title) is not None
+        elif line.kind == "blank":
+            in_list &= before is not None and before.kind == "label"
+        elif len(line.text) < 50 and role_of(line.text) in ("tasks", "decisions", "decision", "approvals"):
+            in_list = True
+        elif line.kind in ("text", "label") and (not (in_section or in_list) or _HAS_A_TIME.search(line.text[:90])):
+            yield line
+        before = line

@@ -1,0 +1,106 @@
+"""A document as it was said: its text without the asides, and who speaks where. Extractors see nothing else."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kg_pipeline.model.documents import Chunk, Document, Spoken, Turn
+from kg_pipeline.sources.asides import Span, blanked, without_asides
+from kg_pipeline.sources.continuations import DANGLING
+
+_HUM = r"m+-?h+m+|m{2,}|hm+|uh-?huh|u+[hm]+|ah|oh"
+_HUMS = re.compile(rf"(?i)(?:\W*(?:{_HUM})\b){{1,4}}\W*")
+_NODS = re.compile(rf"(?i)(?:\W*(?:{_HUM}|yeah|yes|yep|right|ok(?:ay)?|sure|I see|got it|go on|sorry)\b){{1,4}}\W*")
+_FIGURE = re.compile(r"[….-]*\s*(?:[$€£¥₹]\s?)?\d")
+_ENDED = re.compile(r"[.!?][\"'”’)]?$")
+_BLOCKQUOTE = re.compile(r"(?is)<blockquote\b[^<>]*>(?:(?!<blockquote).)*?</blockquote>")
+_LONG = 600
+"""Code points after which a speaker's next sentence starts another turn, as in captions."""
+
+
+class Speech(NamedTuple):
+    text: str
+    """At the offsets of the document's text."""
+    turns: list[Spoken]
+
+    def chunk(self, start: int, end: int, headings: tuple[tuple[int, str], ...] = (), lead: str = "") -> Chunk:
+        first = bisect_right(self.turns, start, key=lambda turn: turn.end)
+        last = bisect_left(self.turns, end, key=lambda turn: turn.start)
+        return Chunk(start, end, self.text[start:end], headings, lead, within(self.turns[first:last], start, end))
+
+
+def is_transcript(document: Document) -> bool:
+    """Its reader wrote its text from its turns. Otherwise any turns were found in the text."""
+    return bool(document.turns) and document.turns[0].get("words") is None
+
+
+def speech_of(document: Document) -> Speech:
+    turns = list(map(_spoken, document.turns))
+    # No message can hide another.
+    parts = [(one.start, one.end) for one in turns] if is_transcript(document) else [(document.body_start, None)]
+    pieces, at = [], 0
+    for start, end in parts:
+        words = without_asides(document.text[start:end])
+        pieces += [document.text[at:start], _BLOCKQUOTE.sub(_as_markdown, words) if "</" in words else words]
+        at = start + len(words)
+    return _rejoined(document, "".join(pieces) + document.text[at:], turns)
+
+
+def within(turns: Iterable[Spoken], start: int, end: int) -> tuple[Spoken, ...]:
+    """Counted from `start`, and clipped, so that they say nothing of how far a turn reaches beyond the stretch."""
+    clipped = (
+        Spoken(max(one.start - start, 0), min(one.end, end) - start, one.speaker, max(one.head - start, 0))
+        for one in turns
+    )
+    return tuple(turn for turn in clipped if turn.start < turn.end)
+
+
+def _spoken(turn: Turn) -> Spoken:
+    words = turn.get("words") or turn["start"] + (len(turn["speaker"]) + 2 if turn["speaker"] else 0)
+    return Spoken(words, turn["end"], turn["speaker"], turn["start"])
+
+
+def _as_markdown(quote: re.Match[str]) -> str:
+    opening, closing = quote[0].index(">") + 1, len("</blockquote>")
+    return "\n\n".ljust(opening - 2) + "> " + quote[0][opening:-closing].replace("\n", " ") + "\n\n".rjust(closing)
+
+
+def _rejoined(document: Document, text: str, turns: list[Spoken]) -> Speech:
+    """A sentence goes on across a listener's "mm-hm", which is blanked along with the speaker's name after it."""
+    joined: list[Spoken] = []
+    gaps: list[Span] = []
+    threads = {turn["start"]: (turn.get("answers"), (turn["at"] or "")[:4]) for turn in document.turns}
+    for turn in turns:
+        back = next((n for n, one in enumerate(joined[:-5:-1], 1) if one.speaker == turn.speaker), 0)
+        if back and turn.speaker and threads[joined[-back].head] == threads[turn.head]:
+            first, *between = joined[-back:]
+            if (end := _resumed(document, text, first, between, turn)) is not None:
+                gaps.append((end, turn.start))
+                joined[-back:] = [first._replace(end=turn.end)]
+                continue
+        joined.append(turn)
+    return Speech(blanked(text, gaps, kept=""), joined)
+
+
+def _resumed(document: Document, text: str, first: Spoken, between: list[Spoken], last: Spoken) -> int | None:
+    """Where the first turn breaks off, if the last goes on from there."""
+    stretches = zip([first, *between], [*between, last], strict=True)
+    if any(text[one.end : other.head].strip() for one, other in stretches):
+        return None
+    others = [text[one.start : one.end] for one in between]
+    if not all(len(words) < 60 and _NODS.fullmatch(words) for words in others):
+        return None
+    tail = text[max(first.start, first.end - 40) : first.end]
+    opening, is_speech = text[last.start : last.start + 8], document.via == "meeting"
+    # A nick in angle brackets is typed chat, where a line needs no full stop to be whole.
+    is_speech &= text[last.start - 2] != ">"
+    is_figure, is_lower = bool(_FIGURE.match(opening)), opening.lstrip(".… ")[:1].islower()
+    if (dangling := DANGLING.search(tail)) and (is_figure or (is_speech and is_lower)):
+        return first.end - len(dangling["marks"])
+    if not is_speech:
+        return None
+    if not _ENDED.search(tail):
+        return first.end if is_figure or (is_lower and others and all(map(_HUMS.fullmatch, others))) else None
+    goes_on = not between and not is_transcript(document) and opening[:1].isupper()
+    return first.end if goes_on and first.end - first.start < _LONG else None
