@@ -20,7 +20,7 @@ from kg_pipeline.storage.paths import Paths
 if TYPE_CHECKING:
     import polars as pl
 
-_LAYOUT = 1
+_LAYOUT = 2
 """Goes up when a derived table or a receipt changes its shape. What has another counts as not built."""
 _PLAIN = re.compile(r"\w+(?:\.\w+)?")
 _STORED = re.compile(r"\w+\.(?:parquet|lbug(?:\.\w+)*)")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
     from filelock import FileLock
 
-FORMAT = 1
+FORMAT = 2
 COMMIT = "commit"
 """A column that every kind can be asked for: the number of the commit that brought the event."""
 

@@ -60,6 +60,10 @@ Kestrow uses Redfinch. Kestrow ships to Portmeer.
 ACTION: Tavi Orrel to send the contract by Friday.
 """
 _CALL = "WEBVTT\n\n00:01.000 --> 00:04.000\n<v Isbet Marlune>I'll book the hall tomorrow.\n"
+_THREAD = [
+    {"username": "Tavi Orrel", "ts": "1778578200.1", "text": "Lunch?", "reactions": [{"name": "+1", "users": ["Bob"]}]},
+    {"username": "Isbet Marlune", "ts": "1778578260.1", "thread_ts": "1778578200.1", "text": "Yes."},
+]
 _RULE_OF_THUMB = "Always run the tests before you commit."
 _FILES = {
     "kg.toml": _SETTINGS,
@@ -67,6 +71,8 @@ _FILES = {
     "rules/money.rules": _RULES,
     "minutes.md": _MINUTES,
     "call.vtt": _CALL,
+    "slack/channels.json": json.dumps([{"id": "C1", "name": "general"}]),
+    "slack/general/2026-05-12.json": json.dumps(_THREAD),
     "AGENTS.md": f"# Git\n\n- {_RULE_OF_THUMB}\n",
     "crew.jsonl": json.dumps({"id": "crew"} | marked("[Skipper|person] met [I. Marlune|person].")) + "\n",
     "kin.jsonl": json.dumps({"id": "kin"} | marked("[Bob Tarn|person] met [Bob Tiller|person].")) + "\n",

@@ -31,9 +31,8 @@ def test_it_opens_whole_and_nothing_is_paid_for_sent_or_asked_again(workspace, m
     kept = HERE / f"format-{number}"
     held = json.loads((kept / "held.json").read_text())
     shutil.copytree(kept / "log", workspace.path / ".kg/log")
-    shutil.copytree(
-        kept / "files", workspace.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.md", "*.jsonl", "*.vtt")
-    )
+    sources = shutil.ignore_patterns("*.md", "*.jsonl", "*.vtt", "slack")
+    shutil.copytree(kept / "files", workspace.path, dirs_exist_ok=True, ignore=sources)
     assert workspace.rebuild().ok
     assert_whole()
 
