@@ -1,10 +1,26 @@
 """A governed knowledge graph from what a team writes and says. These names are the whole public API."""
 
-from kg_pipeline.model.errors import ConflictError, KgError, NoGraphError, NotFoundError
-from kg_pipeline.model.pages import Page
-from kg_pipeline.model.progress import Progress
-from kg_pipeline.model.reports import Estimate, Pass, Problem, RunReport, Status
-from kg_pipeline.workspace import Workspace
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kg_pipeline.model.errors import ConflictError, KgError, NoGraphError, NotFoundError
+    from kg_pipeline.model.pages import Page
+    from kg_pipeline.model.progress import Progress
+    from kg_pipeline.model.reports import Estimate, Pass, Problem, RunReport, Status
+    from kg_pipeline.workspace import Workspace
+else:
+
+    def __getattr__(name: str) -> object:
+        """On first use, since `kg` has to import this package before it can take charge of Ctrl-C."""
+        for home in ("model.errors", "model.pages", "model.progress", "model.reports", "workspace"):
+            if name in __all__ and hasattr(module := import_module(f"{__name__}.{home}"), name):
+                return getattr(module, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "ConflictError",

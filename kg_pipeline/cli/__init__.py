@@ -1,40 +1,62 @@
-"""The command line: a thin layer over `Workspace`."""
+"""The command line: a thin layer over `Workspace`. It is imported only once Ctrl-C can end the process quietly."""
 
 import gc
+import os
+import signal
+import sys
+from types import FrameType
+from typing import TYPE_CHECKING
 
-# Importing these adds their commands.
-from kg_pipeline.cli import (  # noqa: F401
-    acting,
-    agents,
-    answering,
-    asking,
-    authoring,
-    building,
-    exporting,
-    judging,
-    keeping,
-    ontology,
-    operating,
-    recalling,
-    rules,
-    searching,
-    serving,
-    trying,
-    walking,
-    watching,
-    why,
-)
-from kg_pipeline.cli.app import main
+if TYPE_CHECKING:
+    from kg_pipeline.cli.commands import main
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "main":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from kg_pipeline.cli.commands import main
+
+        return main
+
 
 __all__ = ["main", "script"]
+INTERRUPTED = 130
 
 
 def script() -> None:
     """`kg` as a process of its own."""
+    # A shell starts a background job with SIGINT ignored.
+    is_heeded = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if is_heeded:
+        signal.signal(signal.SIGINT, _interrupt)
+    sys.unraisablehook = _unraisable
     # Imports make millions of objects that never die. Looking through them again and again, and once more on
     # the way out, takes a quarter of a short run.
     gc.set_threshold(200_000, 20, 100)
     try:
+        from kg_pipeline.cli.commands import main
+
         main()
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
     finally:
+        if is_heeded:
+            # What is left is to wait for threads, where an exception would be printed.
+            signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
         gc.freeze()
+
+
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    """A library that is being imported would print the exception, swallow it or raise another. Writes are atomic."""
+    while frame:
+        if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            os._exit(INTERRUPTED)
+        frame = frame.f_back
+    raise KeyboardInterrupt
+
+
+def _unraisable(lost: "sys.UnraisableHookArgs") -> None:
+    """Ctrl-C in a finaliser would be printed and forgotten."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        os._exit(INTERRUPTED)
+    sys.__unraisablehook__(lost)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread, Timer, current_thread, main_thread
 
-from kg_pipeline.cli.app import INTERRUPTED, STOPPED, Call
+from kg_pipeline.cli import INTERRUPTED
+from kg_pipeline.cli.app import STOPPED, Call
 
 GRACE = 5
 """Seconds in which a run can still put its work away, and replies that are paid for can come in."""
@@ -63,21 +64,28 @@ def _hearing(heard: Callable[[], None]) -> Iterator[None]:
     if current_thread() is not main_thread():
         yield
         return
-    hearing, telling = socket.socketpair()
+    (hearing, telling), signalled = socket.socketpair(), Event()
 
     def listen() -> None:
         with hearing:
             while number := hearing.recv(1):
                 if number[0] in (signal.SIGINT, signal.SIGTERM):
+                    signalled.set()
                     heard()
 
     (listener := Thread(target=listen, daemon=True)).start()
     telling.setblocking(False)
     wakeup = signal.set_wakeup_fd(telling.fileno())
     try:
-        yield
-    finally:
-        signal.set_wakeup_fd(wakeup)
-        telling.shutdown(socket.SHUT_WR)
-        listener.join()
-        telling.close()
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(wakeup)
+            telling.shutdown(socket.SHUT_WR)
+            listener.join()
+            telling.close()
+    except BaseException:
+        # A library that is interrupted may raise anything in its place.
+        if signalled.is_set():
+            raise KeyboardInterrupt from None
+        raise

@@ -65,6 +65,8 @@ class Bars(Progress):
                 redirect_stdout=False,
             )
             self._bars.start()
+            # Ctrl-C may end the process at once, which would leave it hidden.
+            self._bars.console.show_cursor()
         if task not in self._tasks:
             self._tasks[task] = self._bars.add_task(task, total=total)
         self._bars.update(self._tasks[task], completed=done)

@@ -1,6 +1,7 @@
 """Listening on an address."""
 
 import ipaddress
+import logging
 import secrets
 import socket
 from collections.abc import Callable, Iterable
@@ -8,10 +9,24 @@ from pathlib import Path
 
 import uvicorn
 
-from kg_pipeline import KgError
+from kg_pipeline import KgError, Workspace
 from kg_pipeline.model.typed import storable
 from kg_pipeline.server.app import create_app
 from kg_pipeline.storage.tokens import grants
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, workspaces: Iterable[Workspace]) -> None:
+        super().__init__(config)
+        self._workspaces = workspaces
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # First, so that a request which waits for a run gets its answer.
+        for workspace in self._workspaces:
+            workspace.close()
+        # Any other that has to be given up would be logged with a traceback.
+        logging.getLogger("uvicorn.error").disabled = True
+        await super().shutdown(sockets)
 
 
 def serve(
@@ -48,7 +63,7 @@ def serve(
         shown = f"[{address[0]}]" if family == socket.AF_INET6 else address[0]
         on_start(f"http://{shown}:{listener.getsockname()[1]}", own_token)
         config = uvicorn.Config(app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=3)
-        uvicorn.Server(config).run([listener])
+        _Server(config, app.state.served.workspaces.values()).run([listener])
 
 
 def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[str, int]]:

@@ -62,7 +62,8 @@ class Background:
         with self._changed:
             self._is_closed = True
             if self._process:
-                self._process.terminate()
+                # Dagster would turn SIGTERM into an exception, and the worker print it.
+                self._process.kill()
             self._changed.notify_all()
             thread = self._thread
         if thread:
@@ -117,7 +118,10 @@ class Background:
                     self._stop_process()
                     # -P keeps the current folder, which may be a stranger's, off the import path.
                     command = [sys.executable, "-P", "-m", "kg_pipeline.workspace.worker", str(self._paths.root)]
-                    self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+                    # In a session of its own, since a terminal's Ctrl-C is ours to act on.
+                    self._process = subprocess.Popen(
+                        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+                    )
                 process = self._process
             if process and process.stdin and process.stdout:
                 print("full" if is_full else "quick", file=process.stdin, flush=True)

@@ -2,8 +2,8 @@
 
 import json
 import os
-import signal
 import sys
+from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any
@@ -39,8 +39,6 @@ def _listen(requests: SimpleQueue[str]) -> None:
 
 
 def main() -> None:
-    # Ctrl-C reaches the whole process group, and is the parent's to act on.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)
     # Whatever a library prints must not pass for a reply.
@@ -57,4 +55,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # A service manager sends SIGTERM to every process, which a run turns into the first. The parent may be gone.
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        main()
+    os._exit(0)
