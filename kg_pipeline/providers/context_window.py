@@ -7,6 +7,8 @@ from kg_pipeline.providers.complaints import Complaint
 
 _SHORTEST_REPLY = 64
 _MARGIN = 1.1
+_TOOL_TOKENS = 200
+"""What a chat template makes of our one tool, at most."""
 _SIZE = re.compile(
     r"(?:context length (?:is(?: only)?|of) |max_model_len=(?:max_total_tokens=)?|must be <= |\d > )(\d+)"
 )
@@ -27,6 +29,8 @@ class ContextWindow:
         self._density = 1.0
         """The server's last count of a prompt, as a multiple of our guess."""
         self._cuts_at = -1
+        self._openings: dict[int, int] = {}
+        """The count of each conversation's first two messages, by their hash."""
 
     def fitted(self, request: Request, reply_tokens: int) -> int:
         """A limit that is likely to be taken, so that not every request has to be turned down first."""
@@ -41,7 +45,17 @@ class ContextWindow:
             self._cuts_at = counted
             return True
         self._density = counted / _guess(request)
-        return False
+        return is_known_to and self._has_left_out_a_turn(request, counted)
+
+    def _has_left_out_a_turn(self, request: Request, counted: int) -> bool:
+        """Ollama makes room in a conversation by dropping its oldest messages, the first of which is the text."""
+        opening, rest = (Request(part, None).said() for part in (request.messages[:2], request.messages[2:]))
+        if not rest:
+            self._openings[hash(opening)] = counted - (_TOOL_TOKENS if request.tools else 0)
+            return False
+        # A conversation has to grow by about what was added, at its own rate of tokens.
+        before = self._openings.get(hash(opening), 0)
+        return counted < before * (1 + 0.85 * len(rest) / len(opening))
 
     def shorter(self, request: Request, refused: int, complaint: Complaint) -> int | None:
         """The limit to ask again with. None if a shorter reply would not help."""

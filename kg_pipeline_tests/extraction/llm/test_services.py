@@ -171,6 +171,20 @@ def test_a_prompt_that_the_server_cuts_silently_is_split(workspace, server, use_
     assert workspace.run().ok and len(workspace.triples()) == 20
 
 
+@pytest.mark.parametrize("is_dropped", [True, False])
+def test_a_text_that_the_server_drops_from_a_conversation_is_noticed(workspace, server, use_llm, is_dropped):
+    def script(call):
+        if len(messages := call.body["messages"]) == 2:
+            return altered(read(1), usage={"prompt_tokens": tokens_in(call)}, system_fingerprint="fp_ollama")
+        del messages[1 : 1 + is_dropped]
+        return altered(reply(facts(), usage=(tokens_in(call), 9)), system_fingerprint="fp_ollama")
+
+    use_llm(agentic=["*"], max_calls=4)
+    workspace.write("a.md", CONTRACT)
+    server.script = script
+    assert workspace.run().ok is not is_dropped
+
+
 def test_a_cut_prompt_that_a_log_holds_as_whole_is_asked_again(workspace, server, use_llm, monkeypatch):
     use_llm(instructions="Keep to what the text says. " * 110)
     workspace.write("a.md", LONG)
