@@ -31,14 +31,16 @@ class Patterns:
         # Compiling these modules' patterns takes a noticeable time, which a run with nothing to do should not pay.
         from kg_pipeline.extraction import blocks, decisions, entries, identifiers, people, relations, tasks
         from kg_pipeline.extraction.constructions.finding import find_constructions
+        from kg_pipeline.extraction.forms import find_forms
         from kg_pipeline.extraction.occasions import find_events
         from kg_pipeline.extraction.promises import find_promises
         from kg_pipeline.extraction.speech import fluent
 
         text, lead, role, stance, turns, setting = (*view, "", "")[:6]
         page = blocks.read_page(text, lead, cast(Role, role) if role else None, read_turns(turns))
-        marked = entries.marked_entries(page)
         found = Findings()
+        page = find_forms(page, found)
+        marked = entries.marked_entries(page)
         people.find_people(page, found)
         if setting == "meeting":
             people.find_attendance(page, found)
