@@ -9,8 +9,11 @@ _BOXES = {
 BOXES = ("☐", "☑", "☒")
 
 
-def with_boxes(text: str, font: str) -> str:
+def with_boxes(text: str, font: str, *, is_bullet: bool = False) -> str:
     """The text with a box for each code that this font draws as one. A symbol font's codes may start at U+F000."""
     name = re.search(r"wingdings\d?", font.casefold().replace(" ", ""))
     boxes = _BOXES.get(name[0], {}) if name else {}
+    if is_bullet and 0x71 in boxes:
+        # The shadowed squares are stock bullets, and make no checklist.
+        boxes = boxes | {0x71: "•", 0x72: "•"}
     return text.translate(boxes | {0xF000 + code: box for code, box in boxes.items()})

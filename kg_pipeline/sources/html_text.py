@@ -68,9 +68,13 @@ def _keep_what_is_said(root: LexborNode) -> None:
 
 
 def _written(root: LexborNode, is_mail: bool) -> str:
-    text = _tidy(_inside(root, _Walk(is_mail)))
-    text = _BOX.sub(lambda box: f"{box[1]}- {_BOXES[box[2]]} ", text).replace(_INDENT, " ")
+    text = with_items(_tidy(_inside(root, _Walk(is_mail)))).replace(_INDENT, " ")
     return text + "\n" if text else ""
+
+
+def with_items(text: str) -> str:
+    """Each line that starts with its only box as an item of a checklist."""
+    return _BOX.sub(lambda box: f"{box[1]}- {_BOXES[box[2]]} ", text)
 
 
 def _inside(node: LexborNode, walk: _Walk) -> str:

@@ -1,5 +1,6 @@
 """PDFs with a text layer, and where each of their pages starts."""
 
+import io
 import re
 import threading
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ from kg_pipeline.sources import properties
 from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.decoding import UnreadableError
 from kg_pipeline.sources.formats import Source
+from kg_pipeline.sources.pdf_annotations import form_of
+from kg_pipeline.sources.pdf_pages import read_page
 from kg_pipeline.sources.pdf_streams import has_huge_stream
 from kg_pipeline.sources.printed import PrintedLine, reflow
 
@@ -24,21 +27,12 @@ from kg_pipeline.sources.printed import PrintedLine, reflow
 _PDFIUM = threading.Lock()
 _OCR = "Add a text layer with OCR, as `ocrmypdf --skip-text in.pdf out.pdf` does."
 _NO_TITLE = re.compile(r"(?i)untitled.*|unknown|document\d*|\(anonymous\)|microsoft \w+ - .*|.*\.[a-z]{3,4}")
-# PDFium marks a hyphen at the end of a line with \x02, in place of the line break.
-_LINE = re.compile(r"[^\s\x02][^\r\n\x02]*\x02?")
-_CLEANED = {
-    **dict.fromkeys([*range(9), *range(14, 32), 0xFFFE, 0xFFFF], ""),
-    **{0x02: "-", 0xAD: "-", 0xF0B7: "•", 0xF0A7: "•"},
-    **dict(enumerate(["ff", "fi", "fl", "ffi", "ffl"], 0xFB00)),
-}
 _STAMP = 30
 """A scanner's stamp or a page number is fewer letters than this, and makes no text layer."""
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    if has_huge_stream(source.content):
-        cause = f"a part of this PDF unpacks to more than the limit of {limits.LARGEST_PDF_STREAM // limits.MB} MB."
-        raise UnreadableError(f"{cause} Print it to a new PDF, or list it in .kgignore.")
+    _refuse_huge_streams(source.content)
     pages, scanned, declared = _load(source.content)
     if scanned and all(n in scanned or not lines for n, lines in enumerate(pages, 1)):
         raise UnreadableError(f"this PDF has no text layer, as is usual for a scan. {_OCR}")
@@ -65,18 +59,35 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     yield source.name, with_turns(document, source.warnings)
 
 
+def _refuse_huge_streams(content: bytes) -> None:
+    if has_huge_stream(content):
+        cause = f"a part of this PDF unpacks to more than the limit of {limits.LARGEST_PDF_STREAM // limits.MB} MB."
+        raise UnreadableError(f"{cause} Print it to a new PDF, or list it in .kgignore.")
+
+
+def _refuse_unreadable(pdf: Any) -> None:
+    if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
+        raise UnreadableError("this is a dynamic XFA form, with no pages of its own. Print it to a new PDF in Acrobat.")
+    if raw.FPDF_GetSecurityHandlerRevision(pdf) != -1:
+        # It is encrypted, but opens with no password. Saving decrypts its streams and leaves them packed.
+        pdf.save(plain := io.BytesIO(), flags=raw.FPDF_REMOVE_SECURITY)
+        _refuse_huge_streams(plain.getvalue())
+
+
 def _load(content: bytes) -> tuple[list[list[PrintedLine]], list[int], dict[str, str]]:
     """Each page's lines, the numbers of the pages that are only pictures, and the metadata."""
     pages, scanned, letters = [], [], 0
     try:
-        with _PDFIUM, closing(pypdfium2.PdfDocument(content)) as pdf:
+        with _PDFIUM, closing(pypdfium2.PdfDocument(content)) as pdf, form_of(pdf) as form:
+            _refuse_unreadable(pdf)
             for index in range(len(pdf)):
                 with closing(pdf[index]) as page, closing(page.get_textpage()) as layer:
                     if (letters := letters + layer.count_chars()) > limits.LONGEST_TEXT:
                         cause = limits.too_long(f"its text up to page {index + 1}", letters, limits.LONGEST_TEXT)
                         raise UnreadableError(f"{cause} Split it into smaller documents.")
-                    pages.append(lines := list(_lines(layer)))
-                    if sum(len(line.text) for line in lines) < _STAMP and _is_picture(page, bool(lines)):
+                    lines, is_recognised = read_page(page, layer, form)
+                    pages.append(lines)
+                    if not is_recognised and _is_picture(page, layer):
                         scanned.append(index + 1)
             return pages, scanned, _metadata(pdf)
     except pypdfium2.PdfiumError as error:
@@ -93,24 +104,13 @@ def _metadata(pdf: Any) -> dict[str, str]:
         return {}
 
 
-def _is_picture(page: Any, has_text: bool) -> bool:
-    if not has_text:
+def _is_picture(page: Any, layer: Any) -> bool:
+    if (letters := len(" ".join(layer.get_text_range(0, min(layer.count_chars(), 999)).split()))) >= _STAMP:
+        return False
+    if not letters:
         return bool(raw.FPDFPage_CountObjects(page) > 20 or any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])))
     sizes = (image.get_matrix().get() for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
     return any(abs(a * d - b * c) > page.get_width() * page.get_height() / 2 for a, b, c, d, *_ in sizes)
-
-
-def _lines(layer: Any) -> Iterator[PrintedLine]:
-    # Letter by letter, since the text as a whole has other offsets than the letters' boxes.
-    handle = layer.raw
-    letters = "".join([chr(min(raw.FPDFText_GetUnicode(handle, n), 0x10FFFF)) for n in range(layer.count_chars())])
-    for line in _LINE.finditer(letters):
-        whole = line[0].translate(_CLEANED).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        if text := " ".join(whole.split()):
-            ends = line.start(), line.start() + len(line[0].rstrip()) - 1
-            first, last = (layer.get_charbox(n, loose=True) for n in ends)
-            size = min(first[3] - first[1], last[3] - last[1])
-            yield PrintedLine(text, first[0], last[2], first[1], round(size, 1))
 
 
 def _ranges(numbers: list[int]) -> str:

@@ -12,7 +12,7 @@ _STEP = 4096
 
 
 def has_huge_stream(content: bytes) -> bool:
-    """Of those that are deflated and no more, as nearly all are. An encrypted one passes."""
+    """Of those that are deflated and no more, as nearly all are."""
     at = 0
     while stream := _STREAM.search(content, at):
         described = content[max(at, stream.start() - 2000) : stream.start()].rpartition(b" obj")[2]

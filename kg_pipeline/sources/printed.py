@@ -6,6 +6,7 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
+from kg_pipeline.sources.html_text import with_items
 from kg_pipeline.sources.layout import BULLET
 
 _PAGE_NUMBER = re.compile(r"(?i)\W*(?:page\s*)?\d{1,3}(?:\s*(?:of|/)\s*\d+)?\W*")
@@ -23,6 +24,10 @@ class PrintedLine(NamedTuple):
     right: float
     bottom: float
     size: float
+    stands_alone: bool = False
+    """It is a row or a form's entry, and no part of the line above."""
+    columns: tuple[int, ...] = ()
+    """Where they start, if this is a whole table."""
 
 
 Page = list[PrintedLine]
@@ -39,7 +44,7 @@ def reflow(pages: list[Page]) -> tuple[str, list[int]]:
     usual, largest = max(sizes, key=sizes.__getitem__, default=0), max(sizes, default=0)
     pieces: list[str] = []
     starts: list[int] = []
-    length, before = 0, None
+    length, before, header = 0, None, ""
     for number, page in enumerate(pages, 1):
         steps = [step for above, below in pairwise(page) if (step := above.bottom - below.bottom) > below.size / 2]
         pitch = median_low(steps or [0])
@@ -47,18 +52,39 @@ def reflow(pages: list[Page]) -> tuple[str, list[int]]:
         widest = [*{round(line.left): line for line in sorted(page, key=lambda line: line.right)}.values()]
         for index, line in enumerate(page):
             gap = "" if before is None else _gap(before, line, widest if index else None, pitch)
-            if before and gap == " " and re.search(r"\w-$", before.text):
+            if before and not index and line.columns and line.columns == before.columns:
+                gap, line = "\n", _continued(line, header)
+            elif before and gap == " " and re.search(r"\w-$", before.text):
                 gap = ""
                 if _is_one_word(before.text, line.text, words):
                     pieces[-1], length = pieces[-1][:-1], length - 1
             elif before and gap == " " and _UNSPACED.fullmatch(before.text[-1] + line.text[0]):
                 gap = ""
+            elif line.columns:
+                header = line.text.partition("\n")[0]
             starts += [length + len(gap)] * (number - len(starts))
             is_heading = (before is None or "\n" in gap) and line.size > 1.15 * usual and len(line.text) < 120
-            mark = ("# " if line.size == largest else "## ") if is_heading else ""
-            pieces.append(gap + mark + line.text)
+            mark = ("# " if line.size > 0.97 * largest else "## ") if is_heading and not line.columns else ""
+            pieces.append(gap + (mark + line.text if mark else with_items(line.text)))
             length, before = length + len(pieces[-1]), line
     return "".join(pieces) + "\n", starts + [length] * (len(pages) - len(starts))
+
+
+def run_together(lines: list[str]) -> str:
+    """The lines of a table's cell as one."""
+    text = ""
+    for line in filter(None, lines):
+        if re.search(r"\w-$", text):
+            text = (text[:-1] if _is_one_word(text, line, set()) else text) + line
+        else:
+            text = f"{text} {line}".lstrip()
+    return text
+
+
+def _continued(table: PrintedLine, header: str) -> PrintedLine:
+    """The rows that a table adds to the one on the page before."""
+    rows = [row for row in table.text.split("\n") if row != header and not row.startswith("| --- |")]
+    return table._replace(text="\n".join(rows) or header)
 
 
 def _without_margins(pages: list[Page]) -> list[Page]:
@@ -98,8 +124,10 @@ def _edges(page: Page) -> set[PrintedLine]:
 
 def _gap(above: PrintedLine, line: PrintedLine, widest: Page | None, pitch: float) -> str:
     """What goes between two lines. `widest` is None if they are on different pages."""
-    if abs(above.size - line.size) > 0.13 * max(above.size, line.size):
+    if above.columns or line.columns or abs(above.size - line.size) > 0.13 * max(above.size, line.size):
         return "\n\n"
+    if line.stands_alone and (widest is None or above.stands_alone) and not above.text.endswith("-"):
+        return "\n"
     is_unfinished = not above.text.endswith(_ENDS)
     runs_on = is_unfinished and line.text[0].islower() and not BULLET.match(line.text)
     if widest is None or (step := above.bottom - line.bottom) < -line.size:
@@ -107,10 +135,12 @@ def _gap(above: PrintedLine, line: PrintedLine, widest: Page | None, pitch: floa
         return " " if runs_on or is_cut else "\n\n"
     if step > max(min(1.25 * pitch, 2.3 * line.size), 1.4 * line.size):
         return "\n\n"
-    if BULLET.match(line.text) or _FIELD.match(line.text):
+    if (line.stands_alone and not above.text.endswith("-")) or BULLET.match(line.text) or _FIELD.match(line.text):
         return "\n"
     if runs_on:
         return " "
+    if above.stands_alone and line.text.endswith(":"):
+        return "\n"
     # A line was ended on purpose if the next word would have fitted on it.
     margin = max(one.right for one in (above, *widest) if abs(one.left - above.left) <= 3 * abs(above.size))
     word = (line.right - line.left) * min(len(line.text.split()[0]) + 3, 20) / len(line.text)

@@ -10,8 +10,6 @@ from kg_pipeline.sources.dingbats import BOXES, with_boxes
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 WHITE, UNKNOWN = "FFFFFF", "unknown"
 _HIGHLIGHTS = {"white": WHITE, "black": "000000"}
-_SHADOWED_SQUARES = ("\uf071", "\uf072", "q", "r")
-"""As bullets, these are ornaments."""
 
 
 class Setting(NamedTuple):
@@ -139,8 +137,8 @@ class Styles:
         listed = self.inherited(style, "pPr/numPr") if listed is None else listed
         level = self._levels.get((value(listed, "numId"), value(listed, "ilvl") or "0"))
         bullet = value(level, "lvlText") or ""
-        drawn = with_boxes(bullet, value(level, "rPr/rFonts", "ascii") or "")
-        return drawn if drawn in BOXES and bullet not in _SHADOWED_SQUARES else None
+        drawn = with_boxes(bullet, value(level, "rPr/rFonts", "ascii") or "", is_bullet=True)
+        return drawn if drawn in BOXES else None
 
 
 def _is_alike(ink: str, background: str) -> bool:
