@@ -9,6 +9,7 @@ import click
 from kg_pipeline import KgError
 from kg_pipeline.cli.app import SOME_FAILED, Call, command
 from kg_pipeline.cli.terminal import counted, safe
+from kg_pipeline.model.reports import Repair
 
 _MOST = 20
 
@@ -38,13 +39,33 @@ def backup(call: Call, out: str) -> None:
     """Copy the log to a new folder, also during a run."""
     made = call.workspace().backup(out)
     told = f"Copied {counted(made['commits'], 'commit')} ({made['bytes'] / 1e6:,.1f} MB) to {made['path']}."
-    call.answer(
-        made,
-        [
-            safe(told),
-            "To restore it, move .kg/log out of the workspace, copy this folder under that name, and run `kg rebuild`.",
-        ],
-    )
+    call.answer(made, [safe(told), "`kg repair` takes from it whatever the log comes to lack."])
+
+
+@command
+@click.option("--from", "backup", metavar="BACKUP", help="A folder from `kg backup`. By default, the last one.")
+def repair(call: Call, backup: str | None) -> None:
+    """Bring a damaged log back with all that is intact, and say what is lost."""
+    done = call.workspace().repair(backup)
+    call.answer(done, map(safe, _repaired(done)))
+    if done["failures"]:
+        sys.exit(SOME_FAILED)
+
+
+def _repaired(done: Repair) -> Iterator[str]:
+    if not done["damaged"] and not done["restored"]:
+        yield "The log is whole, and there was nothing to repair."
+        return
+    yield f"Repaired {_some(done['damaged'])}." if done["damaged"] else "The log is whole."
+    if done["restored"]:
+        yield f"Taken from {done['backup']}: {', '.join(f'{kind} {n:,}' for kind, n in done['restored'].items())}."
+    if done["set_aside"]:
+        yield f"The damaged files are kept in {done['set_aside']}."
+    yield "Lost:" if done["lost"] else "Nothing is lost."
+    yield from (f"  {one['place']}: {one['reason']}" for one in done["lost"])
+    if done["lost"]:
+        yield "If a backup has any of that, `kg repair --from BACKUP` adds it, also later."
+    yield from (f"Failed: {one['place']}: {one['reason']}" for one in done["failures"])
 
 
 @command

@@ -59,7 +59,9 @@ def _changes(report: RunReport | Estimate) -> str:
 
 
 def status_summary(status: Status, where: str) -> Iterator[str]:
-    if not status.published:
+    if status.is_damaged:
+        yield _row("State", styled("the log is damaged; run `kg repair`", fg="red"))
+    elif not status.published:
         yield _row("State", "no graph yet; build it with `kg run`")
     elif status.stale:
         yield _row("State", f"`kg run` would refresh {', '.join(status.stale)}")
@@ -145,7 +147,7 @@ def _problems(report: RunReport | Status | Estimate, where: str) -> Iterator[str
             yield from (f"  {_PURGE.sub(lambda found: found[0] + safe(where), line)}" for line in lines[:_MOST])
         if len(lines) > _MOST:
             yield f"  and {len(lines) - _MOST:,} more reasons; `kg status --json` lists them."
-    if report.failures and not isinstance(report, Estimate):
+    if report.failures and not isinstance(report, Estimate) and not (isinstance(report, Status) and report.is_damaged):
         yield "  The rest is published, and the next run tries these again."
 
 

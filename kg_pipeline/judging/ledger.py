@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
+from itertools import count
 
 import polars as pl
 
@@ -30,7 +31,10 @@ class Ledger:
         return set(names.filter(pl.col("key").is_duplicated())["key"])
 
     def add(self, judgement: Judgement) -> Judgement:
-        made = replace(judgement, id=short_id("j", len(self.history), str(judgement)), at=now())
+        # A repair may have shortened the history, and a new judgement must not fall to an old undo.
+        taken = {name for one in self.history for name in (one.id, one.undoes)}
+        ids = (short_id("j", number, str(judgement)) for number in count(len(self.history)))
+        made = replace(judgement, id=next(one for one in ids if one not in taken), at=now())
         self.history.append(made)
         return made
 

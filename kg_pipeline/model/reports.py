@@ -1,13 +1,31 @@
 """What a run did, and how a workspace stands."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 
 @dataclass(frozen=True)
 class Problem:
     place: str
     reason: str
+
+
+class Notice(TypedDict):
+    place: str
+    reason: str
+
+
+class Repair(TypedDict):
+    damaged: list[str]
+    """Files of the log, and commits of which nothing was left."""
+    backup: str | None
+    restored: dict[str, int]
+    """How many events of each kind the backup gave."""
+    lost: list[Notice]
+    set_aside: str | None
+    """The folder that has the damaged files."""
+    failures: list[Notice]
+    """Of bringing the graph up to date afterwards."""
 
 
 @dataclass(frozen=True)
@@ -115,3 +133,5 @@ class Status:
     waiting: int
     """Chunks that such passes have left for the LLM."""
     last_pass: Pass | None
+    is_damaged: bool = field(default=False, kw_only=True)
+    """The log needs `kg repair`, and the `failures` say where."""

@@ -133,6 +133,13 @@ def rounds(paths: Paths) -> list[Path]:
     return sorted(one for one in paths.batches.glob("*/") if RANDOM_NAME.fullmatch(one.name))
 
 
+def drop_rounds(paths: Paths) -> None:
+    done = paths.batches / f"{SCRATCH}gathered"
+    for folder in rounds(paths):
+        shutil.rmtree(done, ignore_errors=True)
+        shutil.rmtree(folder.rename(done))
+
+
 def gather(project: Project) -> Gathered:
     """Wait for the workers, and move all their results into the log. Needs the run lock."""
     refuse_links(project.paths.batches.rglob("*"))

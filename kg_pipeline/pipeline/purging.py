@@ -16,6 +16,7 @@ from kg_pipeline.model.errors import KgError, NotFoundError, did_you_mean
 from kg_pipeline.pipeline.backlog import Backlog, extractors_of, logged_documents
 from kg_pipeline.pipeline.batches import gather
 from kg_pipeline.pipeline.project import Project
+from kg_pipeline.pipeline.salvage import found_in
 from kg_pipeline.pipeline.sourcing import Changes, listing_table, look_at_sources
 from kg_pipeline.pipeline.stages import WRITING
 from kg_pipeline.pipeline.vector_batches import discard
@@ -26,7 +27,7 @@ from kg_pipeline.storage.packing import Edit, pack, sweep
 from kg_pipeline.storage.segments import STRAY, copies_within, is_of_a_segment, strays
 
 _COUNTED = ("extractions", "replies", "messages", "judgements")
-_OF_A_LOG = ("format.json", "replies.journal")
+_OF_A_LOG = ("format.json", "replies.journal", "plan.json", "outcome.json", "ledger.json")
 
 
 @dataclass
@@ -188,7 +189,7 @@ def _quoting_others(log: Log, chunks: set[str], is_its: pl.Expr) -> set[str]:
     quotes = quotes.explode("quote").drop_nulls().with_columns(pl.col("quote").str.replace(r'^"quote":\s*"', ""))
     if quotes.is_empty():
         return set()
-    its, theirs = (_found_in(_texts(log, where), quotes["quote"]) for where in (is_its, ~is_its))
+    its, theirs = (found_in(_texts(log, where), quotes["quote"]) for where in (is_its, ~is_its))
     return set(quotes.filter(_among("quote", theirs - its))["chunk"]) - set(
         quotes.filter(_among("quote", its - theirs))["chunk"]
     )
@@ -238,7 +239,7 @@ def _names_only_in(log: Log, is_its: pl.Expr, unlogged: pl.Series) -> list[str]:
         return []
 
     def found(texts: pl.Series) -> set[str]:
-        lower = _found_in(texts.str.to_lowercase(), {name.lower() for name in names})
+        lower = found_in(texts.str.to_lowercase(), {name.lower() for name in names})
         return {name for name in names if name.lower() in lower}
 
     emitted = {name for ends in log.read("emits", columns=["src", "tgt"]).iter_rows() for name in ends}
@@ -253,15 +254,11 @@ def _standing_in(log: Log, is_sent: pl.Expr, present: pl.Expr, unlogged: pl.Seri
     alone = messages.filter(pl.col("is_its").all().over("sender", "text")).drop_nulls("text")
     if alone.is_empty():
         return alone["key"]
-    return alone.filter(_among("text", _found_in(pl.concat([_texts(log, present), unlogged]), alone["text"])))["key"]
+    return alone.filter(_among("text", found_in(pl.concat([_texts(log, present), unlogged]), alone["text"])))["key"]
 
 
 def _texts(log: Log, where: pl.Expr) -> pl.Series:
     return log.read("documents", where, columns=["text"])["text"]
-
-
-def _found_in(texts: pl.Series, phrases: Iterable[str]) -> set[str]:
-    return set(texts.str.extract_many(sorted(set(phrases)), overlapping=True).explode().drop_nulls())
 
 
 def _uses(log: Log) -> pl.DataFrame:

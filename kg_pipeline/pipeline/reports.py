@@ -139,6 +139,17 @@ def report_history(root: Path) -> dict[str, Any]:
     }
 
 
+def report_damaged(paths: Paths, damage: list[Problem]) -> Status:
+    """What is stale cannot be told from a damaged log."""
+    manifest = Derived(paths).receipt("graph_projection") or Receipt("")
+    is_unattended = False
+    with suppress(KgError):
+        is_unattended = Project(paths.root, Progress()).settings.llm.unattended
+    return Status(
+        bool(manifest.tables), [], manifest.counts, damage, [], [], is_unattended, 0, last_pass(paths), is_damaged=True
+    )
+
+
 def report_status(project: Project) -> Status:
     receipts = _receipts(project.derived)
     failures, skipped, warnings = _problems(list(receipts.values()))
@@ -147,10 +158,6 @@ def report_status(project: Project) -> Status:
     except KgError as error:
         stale = [STAGES[0].name, *stale_stages(project, STAGES[1:])]
         failures.append(Problem("sources", str(error)))
-    try:
-        project.log.verify_if_in_doubt()
-    except KgError as error:
-        failures.insert(0, Problem(".kg/log", str(error)))
     manifest = receipts["graph_projection"]
     watching = (
         project.settings.llm.unattended,

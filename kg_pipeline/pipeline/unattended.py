@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from kg_pipeline.extraction.llm.extractor import LanguageModel
 from kg_pipeline.extraction.plan import Job, Plan
 from kg_pipeline.model.memories import INSTRUCTIONS
 from kg_pipeline.model.progress import Progress
@@ -74,6 +75,32 @@ class Unattended(Project):
             is_growing = can_grow and document.source in self.growing
             ready |= {job.key for job in (plan.closed_jobs() if is_growing else plan.jobs())}
         return set(paid) - set([key for key in paid if key in ready][:calls])
+
+
+class Unpaid(Unattended):
+    """For a repair: the LLM's logged replies are read again, and all that would take a call waits for a run."""
+
+    def __init__(self, root: Path, progress: Progress) -> None:
+        super().__init__(root, progress)
+        self.may_spend = False
+
+    def allowance(self) -> Settings:
+        return self.settings.model_copy(update={"llm": self.settings.llm.model_copy(update={"max_calls": 0})})
+
+    def held(self, plans: list[Plan], jobs: list[Job]) -> set[str]:
+        if not (llm := next((job.extractor for job in jobs if isinstance(job.extractor, LanguageModel)), None)):
+            return set()
+        answered = set(self.log.read("replies", columns=["chunk"])["chunk"])
+        paid = [job for job in jobs if job.extractor is llm]
+        held = {job.key for job in paid if llm.subject(job.view) not in answered}
+        # Each estimate reads the log, so the few whose replies will not do are found by halving.
+        for some in (groups := [[job for job in paid if job.key not in held]]):
+            if llm.estimate([job.view for job in some]).calls:
+                if len(some) == 1:
+                    held.add(some[0].key)
+                else:
+                    groups += [some[::2], some[1::2]]
+        return held
 
 
 def holds_vectors(project: Project) -> bool:

@@ -14,12 +14,13 @@ from kg_pipeline.pipeline.project import Project
 from kg_pipeline.pipeline.stages import DERIVING, stale_stages
 from kg_pipeline.query.checks import CHECKS
 from kg_pipeline.storage.backups import back_up
+from kg_pipeline.storage.damage import find_damage
 from kg_pipeline.storage.derived import Derived, Receipt
 from kg_pipeline.storage.files import SCRATCH
 from kg_pipeline.storage.lock import run_lock_to_read
 from kg_pipeline.storage.log import Log
 from kg_pipeline.storage.paths import Paths
-from kg_pipeline.storage.segments import RESTORE, STRAY, copies_within
+from kg_pipeline.storage.segments import STRAY, copies_within
 
 _REBUILD = "Run `kg rebuild`."
 
@@ -29,12 +30,16 @@ def verify(project: Project) -> dict[str, Any]:
         return _verify(project, project.paths.state if can_write else None)
 
 
+def damaged(problems: list[Problem]) -> dict[str, Any]:
+    return {"ok": False, "problems": list(map(asdict, problems)), "not_replayed": "the log is damaged."}
+
+
 def _verify(project: Project, room: Path | None) -> dict[str, Any]:
     manifest = project.derived.receipt("graph_projection")
-    problems, skipped = list(_of_the_log(project.log, manifest)), None
-    if problems:
-        skipped = "the log is damaged."
-    elif not manifest:
+    skipped = None
+    if problems := list(_of_the_log(project.paths)):
+        return damaged(problems)
+    if not manifest:
         skipped = "nothing is published. `kg run` builds the graph."
     else:
         try:
@@ -47,21 +52,10 @@ def _verify(project: Project, room: Path | None) -> dict[str, Any]:
     return {"ok": not problems, "problems": list(map(asdict, problems)), "not_replayed": skipped}
 
 
-def _of_the_log(log: Log, manifest: Receipt | None) -> Iterator[Problem]:
-    for folder in copies_within(log.folder, log.paths.batches):
-        yield Problem(folder.relative_to(log.paths.root).as_posix(), f"it is no part of the log. {STRAY}")
-    try:
-        damaged = log.damaged()
-    except KgError as error:
-        yield Problem(".kg/log", str(error))
-        return
-    for file in damaged:
-        what = "differs from what was committed" if file.exists() else "is missing"
-        yield Problem(file.relative_to(log.paths.root).as_posix(), f"it {what}. {RESTORE}")
-    # The log itself cannot tell that its last segments are gone.
-    if manifest and (built := manifest.details["log"]) > (length := log.length()):
-        way_out = "Restore it from a backup. If this is one, run `kg rebuild`."
-        yield Problem(".kg/log", f"it ends with commit {length}, but the graph was built from {built}. {way_out}")
+def _of_the_log(paths: Paths) -> Iterator[Problem]:
+    for folder in copies_within(paths.log, paths.batches):
+        yield Problem(folder.relative_to(paths.root).as_posix(), f"it is no part of the log. {STRAY}")
+    yield from find_damage(paths)
 
 
 def _of_the_checks(project: Project) -> Iterator[Problem]:

@@ -1,15 +1,19 @@
 """A copy of the log as it was at one moment, made while others go on writing."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.storage.files import scratch_beside, sync_folder, synced
-from kg_pipeline.storage.log import Log
+from kg_pipeline.model.ids import digest_bytes
+from kg_pipeline.storage.files import replacing, scratch_beside, sync_folder, synced
+from kg_pipeline.storage.log import FORMAT_FILE, Log
+from kg_pipeline.storage.paths import Paths
 from kg_pipeline.storage.permissions import PRIVATE_FILE, PRIVATE_FOLDER
-from kg_pipeline.storage.segments import ABOUT, RESTORE, Segment, open_segment
+from kg_pipeline.storage.segments import ABOUT, REPAIR, Segment, open_segment
+from kg_pipeline.storage.trust import config_folder
 
 
 def back_up(log: Log, out: Path) -> dict[str, int]:
@@ -32,10 +36,26 @@ def back_up(log: Log, out: Path) -> dict[str, int]:
     return {"commits": segments[-1].place.last if segments else 0, "bytes": size}
 
 
+def remember_backup(paths: Paths, folder: Path) -> None:
+    """For a repair. Among the user's settings, since the workspace may be read-only, or a stranger's."""
+    with suppress(OSError):
+        _note(paths).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(_note(paths), PRIVATE_FILE) as file:
+            file.write(os.fsencode(folder))
+
+
+def last_backup(paths: Paths) -> Path | None:
+    return Path(os.fsdecode(_note(paths).read_bytes())) if _note(paths).is_file() else None
+
+
+def _note(paths: Paths) -> Path:
+    return config_folder() / "backups" / digest_bytes(os.fsencode(paths.root))
+
+
 def _copy(log: Log, out: Path) -> list[Segment] | None:
     """None if a compaction took files away meanwhile."""
     out.mkdir(PRIVATE_FOLDER)
-    _copy_file(log.folder / "format.json", out)
+    _copy_file(log.folder / FORMAT_FILE, out)
     # Replies move from the journal to a segment, so in this order none is missed.
     with suppress(FileNotFoundError):
         _copy_file(log.paths.journal, out)
@@ -50,7 +70,7 @@ def _copy(log: Log, out: Path) -> list[Segment] | None:
             if segment not in log.segments():
                 return None
             log.verify()
-            raise KgError(f"{segment.folder} changed while it was copied. Check the disks. {RESTORE}")
+            raise KgError(f"{segment.folder} changed while it was copied. Check the disks. {REPAIR}")
     return segments
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -15,16 +15,27 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from uuid import uuid4
 
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.storage.files import SCRATCH, replacing, sync_folder
+from kg_pipeline.storage.files import SCRATCH, digest_file, replacing, sync_folder
 from kg_pipeline.storage.lock import commit_lock
 from kg_pipeline.storage.paths import Paths
-from kg_pipeline.storage.segments import Place, Segment, damage, list_places, open_segment, prepare_segment, read_about
+from kg_pipeline.storage.segments import (
+    REPAIR,
+    DamageError,
+    Place,
+    Segment,
+    damage,
+    list_places,
+    open_segment,
+    prepare_segment,
+    read_about,
+)
 
 if TYPE_CHECKING:
     import polars as pl
     from filelock import FileLock
 
 FORMAT = 2
+FORMAT_FILE = "format.json"
 COMMIT = "commit"
 """A column that every kind can be asked for: the number of the commit that brought the event."""
 
@@ -44,21 +55,12 @@ class Log:
         self.paths, self.folder = paths, paths.log
         self.packing_file = paths.log / "packing"
         """Gets a new content before replaced folders are deleted, so that readers know to list them again."""
-        self._format_file = paths.log / "format.json"
+        self._format_file = paths.log / FORMAT_FILE
         self._known = _seen.get(self.folder, _View(None, []))
         """Segments never change, so each one's checksums are read once."""
         self._holder: int | None = None
-        self._format()
-
-    def _format(self) -> int:
-        found = read_about(self._format_file, "format")["format"] if self.exists() else FORMAT
-        if not isinstance(found, int) or found < 1:
-            raise damage(self._format_file)
-        if found > FORMAT:
-            raise KgError(
-                f"{self.folder} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it."
-            )
-        return found
+        if self.exists():
+            read_format(self.folder)
 
     @cached_property
     def _lock(self) -> FileLock:
@@ -82,7 +84,7 @@ class Log:
 
     def identity(self) -> str | None:
         """Tells this log, and its copies, from all others."""
-        return json.loads(self._format_file.read_bytes()).get("id") if self.exists() else None
+        return read_format(self.folder).get("id") if self.exists() else None
 
     def commit(self, **events: Sequence[Mapping[str, Any]]) -> None:
         """Append events of any kinds, all or none. No events, no segment."""
@@ -98,6 +100,7 @@ class Log:
         if files or not self.exists():
             with self.locked():
                 self.verify_if_in_doubt()
+                self._require_end()
                 self.stamp_format()
                 if files:
                     self._append(files)
@@ -132,7 +135,7 @@ class Log:
             events = events.filter(pl.col(COMMIT).is_between(after + 1, until)) if is_cut else events
             try:
                 return (events.filter(*where) if where else events).select(columns or [*EVENTS[kind]]).collect()
-            except (OSError, pl.exceptions.PolarsError):
+            except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
                 if self._packing() == view.packing:
                     self.verify()
                     raise
@@ -145,11 +148,12 @@ class Log:
         events = self.read(kind, until=until).rechunk()
         return events.filter(pl.col("document").is_last_distinct(), pl.col("version").is_not_null()).sort("document")
 
-    def damaged(self) -> list[Path]:
+    def damaged(self, digest: Callable[[Path], str] = digest_file) -> list[Path]:
         """The files that are missing, or differ from what was committed."""
         while True:
             view = self._listed()
-            found = [file for segment in view.segments for file in segment.damaged()]
+            found = [file for segment in view.segments for file in segment.damaged(digest)]
+            found += [self._format_file] if view.segments and not self.exists() else []
             if self._packing() == view.packing:
                 with suppress(OSError):
                     if found:
@@ -161,9 +165,33 @@ class Log:
     def verify(self) -> None:
         for file in self.damaged():
             raise damage(file)
+        self._require_end()
+
+    def accept_as_restored(self) -> int:
+        """As `verify`, for what may be a backup that was put in the log's place. Gives how many commits it lacks."""
+        for file in self.damaged():
+            raise damage(file)
+        lacking = self._lacking()
+        self.note_end()
+        return lacking
+
+    def _lacking(self) -> int:
+        end = read_end(self.paths)
+        lacking = end.get("length", 0) - self.length()
+        return int(lacking) if lacking > 0 and end["id"] == self.identity() else 0
+
+    def _require_end(self) -> None:
+        if lacking := self._lacking():
+            raise cut_short(self.folder, self.length(), self.length() + lacking)
+
+    def note_end(self) -> None:
+        """Not synced: a note that is behind, or lost, does no harm."""
+        with self.locked(), suppress(OSError):
+            end = {"id": self.identity(), "length": self.length(), "purges": self.head("purges")}
+            self.paths.log_end.write_text(json.dumps(end))
 
     def verify_if_in_doubt(self) -> None:
-        """Checksums take too long for every commit, but a restore would discard what is added to a damaged log."""
+        """Checksums take too long for every commit, but no answer may rest on a log known to be damaged."""
         if self.paths.damage_seen.exists():
             self.verify()
 
@@ -216,11 +244,11 @@ class Log:
 
     def stamp_format(self) -> None:
         """Before each write, under the lock, so that an older release refuses the log rather than drop what is new."""
-        if not self.exists() or self._format() < FORMAT:
+        if not self.exists() and not self.segments():
             self.folder.mkdir(exist_ok=True)
-            with replacing(self._format_file) as file:
-                file.write(json.dumps({"format": FORMAT, "id": self.identity() or uuid4().hex}).encode())
-            sync_folder(self.paths.state)
+            write_format(self.folder, None)
+        elif (found := read_format(self.folder))["format"] < FORMAT:
+            write_format(self.folder, found.get("id"))
 
     def _append(self, files: dict[str, bytes]) -> None:
         # One name will do under the lock, and what a crash left there is found without listing the log.
@@ -230,6 +258,37 @@ class Log:
         scratch.rename(self.folder / place.name)
         self._known = self._known._replace(segments=[*self._known.segments, open_segment(self.folder, place)])
         sync_folder(self.folder)
+        self.note_end()
+
+
+def read_format(log: Path) -> dict[str, Any]:
+    about = read_about(log / FORMAT_FILE, "format")
+    if not isinstance(found := about["format"], int) or found < 1:
+        raise damage(log / FORMAT_FILE)
+    if found > FORMAT:
+        raise KgError(f"{log} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it.")
+    return about
+
+
+def write_format(log: Path, identity: str | None) -> None:
+    with replacing(log / FORMAT_FILE) as file:
+        file.write(json.dumps({"format": FORMAT, "id": identity or uuid4().hex}).encode())
+    sync_folder(log.parent)
+
+
+def read_end(paths: Paths) -> dict[str, Any]:
+    """The log's `id`, `length` and head of `purges`, as of its last write. Empty if that is not known."""
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        end = json.loads(paths.log_end.read_bytes())
+        return {"id": end["id"], "length": int(end["length"]), "purges": end["purges"]}
+    return {}
+
+
+def cut_short(log: Path, length: int, reached: int) -> DamageError:
+    return DamageError(
+        f"{log} ends with commit {length}, but had reached {reached}. {REPAIR} "
+        "If it is a backup that you have put there, run `kg rebuild`."
+    )
 
 
 def scan(segments: Sequence[Segment], kind: str, *, is_numbered: bool) -> pl.LazyFrame:

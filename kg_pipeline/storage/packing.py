@@ -27,7 +27,7 @@ Edit = Callable[["pl.LazyFrame"], "pl.LazyFrame"]
 _TOO_MANY = 256
 _FULL = 16 * 2**20
 """A segment of so many bytes is left alone, so that no event is copied again and again."""
-_ROW_GROUP = 8192
+ROW_GROUP = 8192
 
 
 def is_cluttered(log: Log) -> bool:
@@ -71,7 +71,7 @@ def pack(log: Log, group: Sequence[Segment], edits: Mapping[str, Edit] | None = 
 
     def write(kind: str, file: BinaryIO) -> None:
         events = scan(group, kind, is_numbered=True)
-        (edits[kind](events) if edits and kind in edits else events).sink_parquet(file, row_group_size=_ROW_GROUP)
+        (edits[kind](events) if edits and kind in edits else events).sink_parquet(file, row_group_size=ROW_GROUP)
 
     heads = {kind: head for segment in group for kind, head in segment.heads.items()}
     heads |= {kind: uuid4().hex for kind in edits or ()}
@@ -82,6 +82,7 @@ def pack(log: Log, group: Sequence[Segment], edits: Mapping[str, Edit] | None = 
     scratch.rename(log.folder / place.name)
     sync_folder(log.folder)
     sweep(log)
+    log.note_end()
 
 
 def _times(segment: Segment) -> list[Any]:

@@ -3,8 +3,9 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 from threading import Lock
 from typing import Any, BinaryIO
 
@@ -14,6 +15,7 @@ from kg_pipeline.storage.log import Log
 from kg_pipeline.storage.redos import still_good
 
 _FIELDS = tuple(Reply.__annotations__)
+_LINE = dict.fromkeys(("chunk", "question", "model"), "") | vars(Reply())
 
 
 class Replies:
@@ -59,11 +61,24 @@ class Replies:
             self._file.close()
             self._file = None
         if self._journal.exists():
-            self._log.commit(replies=list(self._pending()))
+            self._log.commit(replies=self._pending())
             self._journal.unlink()
 
-    def _pending(self) -> Iterator[dict[str, Any]]:
-        with suppress(FileNotFoundError), self._journal.open("rb") as lines:
-            for line in lines:
-                with suppress(ValueError):
-                    yield json.loads(line)
+    def _pending(self) -> list[dict[str, Any]]:
+        return read_journal(self._journal)[0]
+
+
+def read_journal(journal: Path) -> tuple[list[dict[str, Any]], int]:
+    """Its replies, and the number of its lines that a crash or damage has spoilt."""
+    replies, spoilt = [], 0
+    with suppress(FileNotFoundError), journal.open("rb") as lines:
+        for line in filter(bytes.strip, lines):
+            try:
+                row = json.loads(line)
+                is_whole = all(isinstance(row[name], type(like)) for name, like in _LINE.items())
+            except (ValueError, TypeError, KeyError):
+                is_whole = False
+            if is_whole:
+                replies.append(row)
+            spoilt += not is_whole
+    return replies, spoilt

@@ -4,23 +4,27 @@ A commit's folder has its number as its name. A pack, `FIRST-LAST-GENERATION`, h
 takes the place of the folders within its range. Of two with the same range, the higher generation stands.
 """
 
+import errno
 import json
 import re
 import shutil
 from collections.abc import Callable, Mapping
+from operator import eq
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.storage.files import SCRATCH, digest_file, sync_folder, synced
+from kg_pipeline.storage.files import RANDOM_NAME, SCRATCH, digest_file, sync_folder, synced
 
-RESTORE = (
-    "Restore .kg/log from a backup. Without one, move .kg out of the workspace and run again: "
-    "that extracts everything anew, and loses judgements, emitted decisions and unsent messages."
-)
-STRAY = "Move it out of .kg. To restore a backup, put it in the place of .kg/log."
+REPAIR = "Run `kg repair`, which keeps all that is intact and says what is lost."
+STRAY = "Move it out of .kg. To take what the log lacks from a backup, run `kg repair --from BACKUP`."
 ABOUT = "commit.json"
 _NAME = re.compile(r"([0-9]{12})(?:-([0-9]{12})-([0-9]+))?")
+_NEAR = 16
+
+
+class DamageError(KgError):
+    """A part of the log is not as it was committed."""
 
 
 class Place(NamedTuple):
@@ -44,23 +48,44 @@ class Segment(NamedTuple):
     def file(self, kind: str) -> Path:
         return self.folder / f"{kind}.parquet"
 
-    def damaged(self) -> list[Path]:
-        files = ((self.file(kind), checksum) for kind, checksum in self.checksums.items())
-        return [file for file, checksum in files if not file.is_file() or digest_file(file) != checksum]
+    def damaged(self, digest: Callable[[Path], str] = digest_file) -> list[Path]:
+        found = []
+        for kind, checksum in self.checksums.items():
+            actual = _digest_or_nothing(self.file(kind), digest)
+            if actual != checksum:
+                # Other bytes give a wholly other checksum. One that is half right has been damaged itself.
+                is_near = sum(map(eq, actual, checksum)) >= _NEAR
+                found.append(self.folder / ABOUT if is_near else self.file(kind))
+        return found
+
+
+def _digest_or_nothing(file: Path, digest: Callable[[Path], str]) -> str:
+    try:
+        return digest(file) if file.is_file() else ""
+    except OSError as error:
+        # A missing permission is no damage.
+        if error.errno not in (errno.EIO, errno.ENOENT):
+            raise
+        return ""
+
+
+def find_places(log: Path) -> list[Place]:
+    """In order, each before those that it replaces."""
+    names = filter(None, (_NAME.fullmatch(entry.name) for entry in log.glob("[0-9]*")))
+    places = [Place(int(name[1]), int(name[2] or name[1]), int(name[3] or 0)) for name in names]
+    return sorted(places, key=lambda one: (one.first, -one.last, -one.generation))
 
 
 def list_places(log: Path) -> tuple[list[Place], list[Place]]:
     """Those in force, in order, and those that a pack has replaced."""
-    names = filter(None, (_NAME.fullmatch(entry.name) for entry in log.glob("[0-9]*")))
-    places = [Place(int(name[1]), int(name[2] or name[1]), int(name[3] or 0)) for name in names]
     standing: list[Place] = []
     replaced: list[Place] = []
-    for place in sorted(places, key=lambda one: (one.first, -one.last, -one.generation)):
+    for place in find_places(log):
         reached = standing[-1].last if standing else 0
         if place.first > reached + 1:
-            raise KgError(f"{log}: segment {reached + 1} is missing. {RESTORE}")
+            raise DamageError(f"{log}: segment {reached + 1} is missing. {REPAIR}")
         if place.first <= reached < place.last:
-            raise KgError(f"{log}: {place.name} and {standing[-1].name} overlap, as if from two copies. {RESTORE}")
+            raise DamageError(f"{log}: {place.name} and {standing[-1].name} overlap, as if from two copies. {REPAIR}")
         (replaced if place.last <= reached else standing).append(place)
     return standing, replaced
 
@@ -86,12 +111,19 @@ def copies_within(log: Path, known: Path) -> list[Path]:
 def open_segment(log: Path, place: Place) -> Segment:
     folder = log / place.name
     about = read_about(folder / ABOUT, "checksums")
-    heads = about.get("heads") or {kind: f"{place.name}-{checksum}" for kind, checksum in about["checksums"].items()}
-    return Segment(folder, place, about["checksums"], heads)
+    checksums = about["checksums"]
+    if not isinstance(checksums, dict) or not all(RANDOM_NAME.fullmatch(str(one)) for one in checksums.values()):
+        raise damage(folder / ABOUT)
+    heads = about.get("heads") or {kind: f"{place.name}-{checksum}" for kind, checksum in checksums.items()}
+    is_dated = isinstance(about.get("times"), list) if place.generation else "at" in about
+    # A kind without a head would pass for one without events.
+    if not is_dated or not isinstance(heads, dict) or heads.keys() != checksums.keys():
+        raise damage(folder / ABOUT)
+    return Segment(folder, place, checksums, heads)
 
 
-def damage(file: Path) -> KgError:
-    return KgError(f"{file} is damaged or missing. {RESTORE}")
+def damage(file: Path) -> DamageError:
+    return DamageError(f"{file} is damaged or missing. {REPAIR}")
 
 
 def read_about(file: Path, key: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.reports import Estimate, RunReport, Status
-from kg_pipeline.storage.paths import is_workspace
+from kg_pipeline.storage.paths import Paths, is_workspace
 from kg_pipeline.workspace.base import Base
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ class Running(Base):
             )
         materialized: list[str] = []
         with run_lock(project.paths, self._progress):
+            project.log.verify_if_in_doubt()
             sweep(project.log)
             # What follows is planned after the sources are read, as they may hold nothing new; a first run needs all.
             is_first = not project.derived.receipt(STAGES[1].name)
@@ -113,10 +114,11 @@ class Building(Running):
         from kg_pipeline.storage.lock import run_lock
 
         project, names = self._open(), [stage.name for stage in DERIVING]
-        if not project.log.exists():
+        if not project.log.exists() and not project.log.length():
             raise KgError(f"{self.path} has no log to rebuild from. Start with `kg run`.")
         with run_lock(project.paths, self._progress):
-            project.log.verify()
+            if given_up := project.log.accept_as_restored():
+                self._progress.note(f"The log had {given_up:,} more commits. What they held is given up.")
             project.afresh = True
             project.derived.forget(names[0])
             # The old vectors serve searches until it is certain that there is a new graph.
@@ -126,6 +128,9 @@ class Building(Running):
 
     def status(self) -> Status:
         """What is published, what is stale and what failed. Changes nothing."""
-        from kg_pipeline.pipeline.reports import report_status
+        from kg_pipeline.pipeline.reports import report_damaged, report_status
+        from kg_pipeline.storage.damage import find_damage
 
+        if damage := find_damage(paths := Paths(self.path), is_polling=True):
+            return report_damaged(paths, damage)
         return report_status(self._open())

@@ -7,8 +7,9 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from kg_pipeline.model.errors import KgError
+from kg_pipeline.model.reports import Repair
 from kg_pipeline.model.typed import storable
-from kg_pipeline.storage.paths import at_home
+from kg_pipeline.storage.paths import Paths, at_home
 from kg_pipeline.workspace.building import Running
 
 if TYPE_CHECKING:
@@ -30,19 +31,36 @@ class Keeping(Running):
 
         Gives `ok`, the `problems`, and in `not_replayed` the reason if there was nothing to compare.
         """
-        from kg_pipeline.query.verifying import verify
+        from kg_pipeline.query.verifying import damaged, verify
+        from kg_pipeline.storage.damage import find_damage
+        from kg_pipeline.storage.segments import DamageError
 
-        self._existing_log()
+        try:
+            self._existing_log()
+        except DamageError:
+            return damaged(find_damage(Paths(self.path)))
         return verify(self._open())
 
     def backup(self, out: str | PathLike[str]) -> dict[str, Any]:
         """Copy the log to a new folder, also during a run. Gives its `path`, and its `commits` and `bytes`."""
-        from kg_pipeline.storage.backups import back_up
+        from kg_pipeline.storage.backups import back_up, remember_backup
 
         log, folder = self._existing_log(), at_home(out).resolve()
         if folder.is_relative_to(log.paths.state):
             raise KgError(f"{folder} is inside {log.paths.state}, and would be lost with it. Name a folder elsewhere.")
-        return {"path": str(folder), **back_up(log, folder)}
+        made = back_up(log, folder)
+        remember_backup(log.paths, folder)
+        return {"path": str(folder), **made}
+
+    def repair(self, backup: str | PathLike[str] | None = None) -> Repair:
+        """Bring a damaged log back with all that is intact. Calls no LLM and sends no message.
+
+        What is not comes from `backup`, by default the last one, or from the sources. Gives what was `damaged`, the
+        `backup` and the events `restored` from it, what is `lost`, the folder `set_aside`, and any `failures`.
+        """
+        from kg_pipeline.pipeline.repair import repair
+
+        return repair(Paths(self.path), None if backup is None else at_home(backup).resolve(), self._progress)
 
     def purge(self, document: str, *, dry_run: bool = False) -> dict[str, Any]:
         """Erase, for good, every version of a document whose source is gone, and all that was derived from it.
@@ -71,5 +89,6 @@ class Keeping(Running):
 
     def _existing_log(self) -> Log:
         if not (log := self._log()).exists():
+            log.verify()
             raise KgError(f"{self.path} has no log yet. Start with `kg run`.")
         return log

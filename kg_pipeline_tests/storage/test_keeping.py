@@ -44,7 +44,7 @@ def test_each_damaged_or_missing_file_is_named(notes):
     lost.unlink()
     found = places(notes)
     assert "differs" in found.pop(changed.relative_to(notes.path).as_posix())
-    assert "missing. Restore" in found.pop(lost.relative_to(notes.path).as_posix()) and not found
+    assert "missing. Run `kg repair`" in found.pop(lost.relative_to(notes.path).as_posix()) and not found
 
 
 @pytest.mark.parametrize(("keep", "said"), [(slice(1, None), "segment 1 is missing"), (slice(2), "ends with commit 2")])
@@ -103,7 +103,7 @@ def test_once_damage_has_been_seen_nothing_more_is_acknowledged_until_it_is_mend
     workspace.run()
     whole = (file := next(workspace.path.glob(".kg/log/*/documents.parquet"))).read_bytes()
     file.write_bytes(whole[::-1])
-    assert "loses judgements" in workspace.kg("verify").stdout
+    assert "kg repair" in workspace.kg("verify").stdout
     decision = '{"src": "Isbet", "tgt": "Kestrow", "relation_type": "APPROVES"}'
     assert workspace.kg("emit", input=decision).exit_code == 2
     assert "documents.parquet is damaged" in workspace.status().failures[0].reason

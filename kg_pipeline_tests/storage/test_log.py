@@ -94,7 +94,7 @@ def test_a_damaged_log_is_named_and_the_graph_stays(workspace, damage):
     workspace.run()
     segment = workspace.path / ".kg/log/000000000002"
     (segment / "extractions.parquet").write_bytes(b"PAR1") if damage == "cut" else shutil.rmtree(segment)
-    with pytest.raises(KgError, match=r"2.* missing\. Restore"):
+    with pytest.raises(KgError, match=r"2.* missing\. Run `kg repair`"):
         workspace.rebuild()
     assert workspace.triples() == {("Kestrow", "USES", "Redfinch")}
 
