@@ -92,8 +92,10 @@ def _build(project: Project) -> Receipt:
     from kg_pipeline.consolidation.memories import resolve_memories
     from kg_pipeline.model.judgements import in_force
     from kg_pipeline.storage.replay import judgements, replay
+    from kg_pipeline.storage.spares import make_spares
 
     length, inputs = project.log.length(), _inputs(project)
+    spares, details = make_spares(project.log)
     active, last = replay(project.log), project.last(CONSOLIDATED_ENTITIES.name)
     texts = {"documents": active.documents, "passages": active.passages}
     # Comparing names keeps only one core busy.
@@ -116,8 +118,9 @@ def _build(project: Project) -> Receipt:
         and (side.document, "src") not in names.parties
     ]
     notices = {"warnings": lapsed + _unread_classes(project)}
-    written = writing.result() | project.derived.write(tables, last)
-    return Receipt(inputs, written, counts, {**notices}, {"scored": _scores_for(project, active), "log": length})
+    written = writing.result() | project.derived.write(tables | spares, last)
+    details |= {"scored": _scores_for(project, active), "log": length}
+    return Receipt(inputs, written, counts, {**notices}, details)
 
 
 def _unread_classes(project: Project) -> list[tuple[str, str]]:

@@ -26,6 +26,7 @@ from kg_pipeline.storage.packing import sweep
 from kg_pipeline.storage.paths import Paths
 from kg_pipeline.storage.remains import Remains
 from kg_pipeline.storage.replies import read_journal
+from kg_pipeline.storage.spares import KINDS
 
 _LOSSES = {
     "judgements": "reviews and other judgements. If one was an undo, what it took back is in force again.",
@@ -41,8 +42,16 @@ _LOSSES = {
 """The other kinds are made again, and what cannot be is named by its document."""
 
 
-def repair(paths: Paths, named: Path | None, progress: Progress) -> Repair:
-    if not paths.state.is_dir() and not named:
+def accept_short_log(paths: Paths, progress: Progress) -> None:
+    """For a rebuild. Later commits keep their numbers, so that a repair can still fill them from any copy."""
+    progress.note(f"{paths.log} is older than the workspace. `kg repair --from BACKUP` adds what a later copy has.")
+    for one in repair(paths, None, progress, is_from_log=True)["lost"]:
+        progress.note(f"Lost: {one['place']}: {one['reason']}")
+
+
+def repair(paths: Paths, named: Path | None, progress: Progress, *, is_from_log: bool = False) -> Repair:
+    """One that `is_from_log` looks at no backup and no source."""
+    if not paths.state.is_dir() and not (named := named or last_backup(paths)):
         raise KgError(f"{paths.root} has no log. Start with `kg run`, or restore one with `kg repair --from BACKUP`.")
     with run_lock(paths, progress):
         with commit_lock(paths):
@@ -52,7 +61,9 @@ def repair(paths: Paths, named: Path | None, progress: Progress) -> Repair:
             broken = [file for folder in rounds(paths) for file in _damaged_in(folder)]
             damaged = [*salvage.own.damaged, *[paths.journal] * bool(torn), *broken]
             gone = [f"commit {span}" for span in _spans(salvage.own.gone)]
-            backup = _consult(salvage, named, bool(damaged or gone), progress)
+            backup = _consult(salvage, named, bool(damaged or gone) and not is_from_log, progress)
+            if salvage.is_older_than_purge:
+                progress.note("This log is older than a purge, and has what that erased. Repeat the purge.")
             aside = set_aside(paths, damaged)
             if salvage.is_needed:
                 salvage.mend()
@@ -75,7 +86,7 @@ def repair(paths: Paths, named: Path | None, progress: Progress) -> Repair:
         failures: list[Notice] = []
         if salvage.is_needed:
             try:
-                _derive(Unpaid(paths.root, progress), salvage, lost, failures)
+                _derive(Unpaid(paths.root, progress), salvage, lost, failures, is_from_log)
             except KgError as error:
                 failures.append(_notice("the graph", f"{error} The log is repaired, and a run does the rest."))
     return Repair(
@@ -133,7 +144,7 @@ def _log_replies(log: Log, replies: list[dict[str, Any]]) -> int:
     return len(new)
 
 
-def _derive(project: Unpaid, salvage: Salvage, lost: list[Notice], failures: list[Notice]) -> None:
+def _derive(project: Unpaid, salvage: Salvage, lost: list[Notice], failures: list[Notice], is_from_log: bool) -> None:
     """A run that pays for nothing and sends nothing. It looks at the files only if the log lacks some of them."""
     log, derived, before = project.log, project.derived, salvage.published
     decisions = _decisions(derived, before)
@@ -148,7 +159,7 @@ def _derive(project: Unpaid, salvage: Salvage, lost: list[Notice], failures: lis
         first = WRITING[0]
     elif kinds & {"extractions", "activations", "redos"}:
         first = WRITING[1]
-    names = with_following(project, [first.name])
+    names = with_following(project, [(DERIVING[0] if is_from_log else first).name])
     try:
         for stage in (stage for stage in STAGES if stage.name in names):
             receipt = stage.refresh(project)
@@ -172,8 +183,11 @@ def _by_commit(salvage: Salvage) -> Iterator[Notice]:
         times = dict.fromkeys(f"{str(at)[:19].replace('T', ' ')} UTC" for at in (*known[:1], *known[-1:]))
         return f"commit {', '.join(_spans(commits))}" + (f" ({' to '.join(times)})" if times else "")
 
-    if gone := salvage.own.gone & set.intersection(*salvage.holes.values()):
-        yield _notice(when(gone), "all that it held, which may have been judgements, an undo or emitted decisions.")
+    gone = salvage.own.gone & salvage.holes["replies"]
+    if unknown := gone & set.union(*(salvage.holes[kind] for kind in KINDS)):
+        yield _notice(when(unknown), "all that it held, which may have been judgements, an undo or emitted decisions.")
+    if others := gone - unknown:
+        yield _notice(when(others), "any LLM replies, messages or old texts that it held, but no judgement or emit.")
     for kind, what in _LOSSES.items():
         if commits := salvage.holes[kind] - gone:
             yield _notice(f"{kind} of {when(commits)}", what)

@@ -13,13 +13,14 @@ import polars as pl
 from kg_pipeline.consolidation.entities import exact_id
 from kg_pipeline.model.errors import KgError
 from kg_pipeline.model.events import EVENTS
-from kg_pipeline.storage.derived import Derived
+from kg_pipeline.storage.derived import Derived, Receipt
 from kg_pipeline.storage.files import SCRATCH, sync_folder, sync_folders_above, synced
 from kg_pipeline.storage.log import COMMIT, FORMAT_FILE, Log, now, read_end, write_format
 from kg_pipeline.storage.packing import ROW_GROUP, sweep
 from kg_pipeline.storage.paths import Paths, refuse_links
 from kg_pipeline.storage.remains import Remains, in_order
 from kg_pipeline.storage.segments import Place, prepare_segment
+from kg_pipeline.storage.spares import KINDS, read_spares
 
 Events = dict[str, pl.LazyFrame]
 _KEYS = pl.concat_list("keys", pl.col("chunks").list.eval(pl.element().struct.field("keys").explode()))
@@ -33,7 +34,8 @@ class Salvage:
         self.published = Derived(paths).receipt("graph_projection")
         built = self.published.details if self.published else {}
         end = read_end(paths)
-        end = end if self.own.identity in (None, end.get("id")) else {}
+        if end and self.own.identity not in (None, end["id"]):
+            end, built = {}, {}
         self.identity: str | None = self.own.identity or end.get("id")
         self.own.extend_to(end.get("length") or built.get("log", 0))
         self.events: Events = {kind: self.own.events(kind) for kind in EVENTS}
@@ -45,12 +47,32 @@ class Salvage:
         self.is_backup_older_than_purge = False
         self._purge: str | None = self.own.heads.get("purges") or end.get("purges") or built.get("purges")
         """Names the last purge. It is known from beside the log too, since a purge leaves the log in one folder."""
+        self.is_older_than_purge = 1 in self.own.times and self._purge != self.own.heads.get("purges")
+        """The log itself is, so it is a backup that was put there."""
+        if self.is_needed and (receipt := Derived(paths).receipt("consolidated_entities")):
+            self._draw_on_spares(receipt)
 
     @property
     def is_needed(self) -> bool:
         """Whether any segment has to be written."""
         damaged = set(self.own.damaged) - {self.paths.log / FORMAT_FILE}
         return bool(damaged or self.own.gone or self.restored)
+
+    def _draw_on_spares(self, receipt: Receipt) -> None:
+        about = receipt.details.get("spares")
+        if not about or self.identity not in (None, about["id"]) or about["heads"]["purges"] != self._purge:
+            return
+        for kind, events in read_spares(Derived(self.paths), receipt):
+            found = events.filter(pl.col(COMMIT).is_in(list(self.holes[kind])))
+            self.events[kind] = in_order(self.events[kind], found.lazy())
+            self.holes[kind] -= set(range(about["length"] + 1))
+            if about["heads"][kind] == self.own.heads.get(kind):
+                # No commit that is still described has brought any since.
+                self.holes[kind] -= self.own.times.keys()
+            if kind == "judgements" and self.own.gone <= set(found[COMMIT]):
+                # They are committed with nothing else.
+                for holes in self.holes.values():
+                    holes -= self.own.gone
 
     def draw_on(self, backup: Remains) -> None:
         """Take what the backup has and the log lacks. Commits keep their numbers, however each is packed."""
@@ -84,9 +106,10 @@ class Salvage:
         same = max((number for number in both if times[number] == backup.times[number]), default=0)
         is_other = None not in (self.identity, backup.identity) and self.identity != backup.identity
         if not same and (is_other or (both and not self.identity)):
+            is_judged = any(self.holes[kind] or _column(self.events[kind], COMMIT).len() for kind in KINDS)
+            way_out = " To take that log instead, move .kg out of the workspace first: it has no judgement or emit."
             raise KgError(
-                f"{backup.folder} is a backup of another log. Name one of this workspace. "
-                "To give this log up for that one, move .kg out of the workspace first."
+                f"{backup.folder} is a backup of another log. Name one of this workspace.{'' if is_judged else way_out}"
             )
         # A log that was once put back to an older state has gone its own way since.
         return same if max(both, default=0) > same else backup.length

@@ -79,6 +79,6 @@ def _of_a_replay(project: Project, manifest: Receipt, room: Path | None) -> list
         return [
             Problem(name, f"this table differs from a replay of the log. {_REBUILD}")
             # A vector's last digits depend on the texts that it was embedded with.
-            for name in sorted(receipt.tables.keys() - {"memory_vectors"})
+            for name in sorted((receipt.tables.keys() & manifest.tables.keys()) - {"memory_vectors"})
             if not replay.derived.read(receipt, name).equals(project.derived.read(manifest, name))
         ]

@@ -19,7 +19,7 @@ def find_damage(paths: Paths, *, is_polling: bool = False) -> list[Problem]:
         log = Log(paths)
         damaged = log.damaged(_digest_once if is_polling and not paths.damage_seen.exists() else digest_file)
         built = manifest.details.get("log", 0) if manifest else 0
-        reached = end["length"] if end and log.identity() in (None, end["id"]) else built
+        reached = end["length"] * (log.identity() in (None, end["id"])) if end else built
         if not damaged and reached > log.length():
             raise cut_short(log.folder, log.length(), reached)
     except DamageError as error:

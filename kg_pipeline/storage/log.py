@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from uuid import uuid4
 
 from kg_pipeline.model.errors import KgError
-from kg_pipeline.storage.files import SCRATCH, digest_file, replacing, sync_folder
+from kg_pipeline.storage.files import RANDOM_NAME, SCRATCH, digest_file, replacing, sync_folder
 from kg_pipeline.storage.lock import commit_lock
 from kg_pipeline.storage.paths import Paths
 from kg_pipeline.storage.segments import (
@@ -167,18 +167,14 @@ class Log:
             raise damage(file)
         self._require_end()
 
-    def accept_as_restored(self) -> int:
-        """As `verify`, for what may be a backup that was put in the log's place. Gives how many commits it lacks."""
-        for file in self.damaged():
-            raise damage(file)
-        lacking = self._lacking()
-        self.note_end()
-        return lacking
+    def is_only_short(self) -> bool:
+        """Whether it is whole but for its last commits, as is a backup that was put in its place."""
+        return self.exists() and bool(self._lacking()) and not self.damaged()
 
     def _lacking(self) -> int:
         end = read_end(self.paths)
         lacking = end.get("length", 0) - self.length()
-        return int(lacking) if lacking > 0 and end["id"] == self.identity() else 0
+        return int(lacking) if lacking > 0 and self.identity() in (None, end["id"]) else 0
 
     def _require_end(self) -> None:
         if lacking := self._lacking():
@@ -267,6 +263,8 @@ def read_format(log: Path) -> dict[str, Any]:
         raise damage(log / FORMAT_FILE)
     if found > FORMAT:
         raise KgError(f"{log} has format {found}, and this kg reads format {FORMAT}. Upgrade kg-pipeline to open it.")
+    if len(about) > 1 and not RANDOM_NAME.fullmatch(str(about.get("id"))):
+        raise damage(log / FORMAT_FILE)
     return about
 
 
@@ -285,10 +283,8 @@ def read_end(paths: Paths) -> dict[str, Any]:
 
 
 def cut_short(log: Path, length: int, reached: int) -> DamageError:
-    return DamageError(
-        f"{log} ends with commit {length}, but had reached {reached}. {REPAIR} "
-        "If it is a backup that you have put there, run `kg rebuild`."
-    )
+    state = f"ends with commit {length}" if length else "is gone"
+    return DamageError(f"{log} {state}, but had reached commit {reached}. {REPAIR}")
 
 
 def scan(segments: Sequence[Segment], kind: str, *, is_numbered: bool) -> pl.LazyFrame:

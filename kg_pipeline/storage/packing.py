@@ -4,21 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 from uuid import uuid4
 
 from kg_pipeline.storage.files import SCRATCH, remove_own, replacing, sync_folder
 from kg_pipeline.storage.log import Log, scan
-from kg_pipeline.storage.segments import (
-    ABOUT,
-    Place,
-    Segment,
-    damage,
-    is_of_a_segment,
-    list_places,
-    prepare_segment,
-    read_about,
-)
+from kg_pipeline.storage.segments import Place, Segment, damage, is_of_a_segment, list_places, prepare_segment
 
 if TYPE_CHECKING:
     import polars as pl
@@ -75,7 +66,7 @@ def pack(log: Log, group: Sequence[Segment], edits: Mapping[str, Edit] | None = 
 
     heads = {kind: head for segment in group for kind, head in segment.heads.items()}
     heads |= {kind: uuid4().hex for kind in edits or ()}
-    times = [time for segment in group for time in _times(segment)]
+    times = [time for segment in group for time in segment.times()]
     scratch = log.folder / f"{SCRATCH}pack"
     prepare_segment(scratch, {kind: partial(write, kind) for kind in heads}, {"heads": heads, "times": times})
     place = Place(group[0].place.first, group[-1].place.last, max(one.place.generation for one in group) + 1)
@@ -83,11 +74,6 @@ def pack(log: Log, group: Sequence[Segment], edits: Mapping[str, Edit] | None = 
     sync_folder(log.folder)
     sweep(log)
     log.note_end()
-
-
-def _times(segment: Segment) -> list[Any]:
-    about = read_about(segment.folder / ABOUT, "checksums")
-    return list(about.get("times") or [about["at"]])
 
 
 def sweep(log: Log) -> None:

@@ -1,10 +1,8 @@
 """What is left of a log, or of a backup of one: read file by file, with no damage in the way of the rest."""
 
-import json
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -93,9 +91,7 @@ class Remains:
                 damaged = segment.damaged()
                 if segment.folder / ABOUT in damaged:
                     return None, []
-                about: dict[str, Any] = json.loads((segment.folder / ABOUT).read_bytes())
-                times = zip(range(place.first, place.last + 1), about.get("times") or [about["at"]], strict=False)
-                for number, at in times:
+                for number, at in enumerate(segment.times(), place.first):
                     if at:
                         self.times.setdefault(number, at)
                 self.heads |= segment.heads

@@ -9,6 +9,7 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from operator import eq
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -49,14 +50,26 @@ class Segment(NamedTuple):
         return self.folder / f"{kind}.parquet"
 
     def damaged(self, digest: Callable[[Path], str] = digest_file) -> list[Path]:
-        found = []
+        found = [] if self._is_dated() else [self.folder / ABOUT]
         for kind, checksum in self.checksums.items():
             actual = _digest_or_nothing(self.file(kind), digest)
             if actual != checksum:
                 # Other bytes give a wholly other checksum. One that is half right has been damaged itself.
                 is_near = sum(map(eq, actual, checksum)) >= _NEAR
                 found.append(self.folder / ABOUT if is_near else self.file(kind))
-        return found
+        return list(dict.fromkeys(found))
+
+    def times(self) -> list[Any]:
+        """Of each of its commits. None for one that a repair found no trace of."""
+        about = read_about(self.folder / ABOUT, "checksums")
+        return list(about.get("times") or [about["at"]])
+
+    def _is_dated(self) -> bool:
+        try:
+            times = [at and datetime.fromisoformat(at) for at in self.times()]
+        except (DamageError, KeyError, TypeError, ValueError):
+            return False
+        return len(times) == self.place.last - self.place.first + 1
 
 
 def _digest_or_nothing(file: Path, digest: Callable[[Path], str]) -> str:

@@ -33,7 +33,7 @@ class Running(Base):
         if not is_workspace(self.path) and (outer := next(filter(is_workspace, self.path.parents), None)):
             self._progress.note(
                 f"{self.path} becomes a workspace of its own, which {outer} will no longer read or apply its rules to. "
-                f"To undo that, delete {project.paths.state}."
+                f"To undo that, delete {project.paths.state} before you review or emit anything there."
             )
         materialized: list[str] = []
         with run_lock(project.paths, self._progress):
@@ -114,11 +114,15 @@ class Building(Running):
         from kg_pipeline.storage.lock import run_lock
 
         project, names = self._open(), [stage.name for stage in DERIVING]
-        if not project.log.exists() and not project.log.length():
+        if not project.log.exists():
+            project.log.verify()
             raise KgError(f"{self.path} has no log to rebuild from. Start with `kg run`.")
         with run_lock(project.paths, self._progress):
-            if given_up := project.log.accept_as_restored():
-                self._progress.note(f"The log had {given_up:,} more commits. What they held is given up.")
+            if project.log.is_only_short():
+                from kg_pipeline.pipeline.repair import accept_short_log
+
+                accept_short_log(project.paths, self._progress)
+            project.log.verify()
             project.afresh = True
             project.derived.forget(names[0])
             # The old vectors serve searches until it is certain that there is a new graph.

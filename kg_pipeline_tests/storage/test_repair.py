@@ -106,6 +106,14 @@ def last(notes, kind):
     return sorted(notes.path.glob(f".kg/log/0*/{kind}.parquet"))[-1]
 
 
+def without_spares(notes):
+    """As the graph of a release that kept none."""
+    receipt = notes.path / ".kg/derived/consolidated_entities.json"
+    fields = json.loads(receipt.read_text())
+    del fields["details"]["spares"]
+    receipt.write_text(json.dumps(fields))
+
+
 def afresh(notes, home):
     """The export of a first run, given the same judgements and emits."""
     fresh = Notes(shutil.copytree(notes.path, home, ignore=shutil.ignore_patterns(".kg")))
@@ -127,10 +135,11 @@ def test_after_any_damage_a_repair_leaves_a_working_workspace_with_all_that_was_
     whole.run()
     due, waiting = len(server.calls) - calls, {(one["rule"], one["decision"]["id"]) for one in whole.outbox()}
     exports = {}
-    print(len(cases), "cases")
-    for (file, how), given in cases:
+    for number, ((file, how), given) in enumerate(cases):
         case, calls = f"{file.relative_to(log)} {how}, {given}", len(server.calls)
         notes = Notes(shutil.copytree(root, tmp_path / "notes"))
+        if is_bare := number % 3 == 0:
+            without_spares(notes)
         DAMAGES[how](notes.path / file.relative_to(root))
         is_unchecked = file.name == "packing" or (how == "flipped" and file.suffix == ".json")
         assert is_unchecked or "kg repair" in notes.status().failures[0].reason, case
@@ -138,7 +147,7 @@ def test_after_any_damage_a_repair_leaves_a_working_workspace_with_all_that_was_
         done = notes.repair(given)
         assert not done["failures"] and len(server.calls) == calls and not notes.status().is_damaged, case
         for kind in ("judgements", "emits"):
-            kept = events(log, kind, None if file.name == "commit.json" else file)
+            kept = events(log, kind, file if is_bare and file.name != "commit.json" else None)
             found = events(notes.path / ".kg/log", kind)
             assert found == kept | (events(backup, kind) if given else set()), case
             assert found == events(log, kind) or done["lost"], case
@@ -167,7 +176,60 @@ def test_lost_extractions_are_made_again_from_the_replies_and_the_damaged_bytes_
     assert not (notes.path / ".kg/damaged").exists()
 
 
+def test_the_graph_gives_back_the_judgements_and_emits_of_a_damaged_pack(notes):
+    notes.compact()
+    judgements, exported = notes.judgements(), notes.exported()
+    for kind in ("judgements", "emits"):
+        flip(last(notes, kind))
+    assert notes.repair()["lost"] == [] and notes.judgements() == judgements and notes.exported() == exported
+
+    notes.emit(DEAL | {"key": "since the last run"})
+    notes.compact()
+    flip(last(notes, "emits"))
+    [lost] = notes.repair()["lost"]
+    assert f"{notes._log().length()} (" in lost["place"] and notes.exported() == exported
+
+
+def test_damage_that_nobody_has_seen_does_not_spoil_the_spare_copy(notes):
+    judgements = notes.judgements()
+    pl.read_parquet((file := last(notes, "judgements")).read_bytes()).with_columns(note=pl.lit("?")).write_parquet(file)
+    made = notes.merge("Kestrow", "Redfinch")
+    assert notes.repair()["lost"] == []
+    assert [one for one in notes.judgements() if one["id"] != made["id"]] == judgements
+
+
+def test_a_backup_in_the_place_of_the_log_costs_no_later_review_or_emit_and_no_second_message(notes, lived, tmp_path):
+    judgements, exported = notes.judgements(), notes.exported()
+    (notes.path / ".kg/log").rename(tmp_path / "old")
+    for command in ("run", "verify", "rebuild", "status"):
+        assert "kg repair" in notes.kg(command).output and not (notes.path / ".kg/log").exists()
+    shutil.copytree(lived.with_name("backup"), notes.path / ".kg/log")
+    assert "kg repair --from" in notes.kg("rebuild").stderr and notes.judgements() == judgements
+    assert notes.run().ok and notes.exported() == exported and notes.outbox() == []
+    assert "replies" in notes.repair(tmp_path / "old")["restored"] and notes.exported() == exported
+
+
+def test_a_backup_from_before_a_purge_in_the_place_of_the_log_is_told_of(notes, lived):
+    notes.delete("pilot.md")
+    notes.purge("pilot.md")
+    shutil.rmtree(notes.path / ".kg/log")
+    shutil.copytree(lived.with_name("backup"), notes.path / ".kg/log")
+    assert "Repeat the purge" in notes.kg("rebuild").stderr
+    notes.purge("pilot.md")
+    assert not traces(notes, "lilacfern")
+
+
+@pytest.mark.parametrize(("name", "before"), [("format.json", '"id": "'), ("0*-1/commit.json", '"times": ["')])
+def test_json_that_is_overwritten_and_still_parses_is_damage(notes, name, before):
+    [file], identity = notes.path.glob(f".kg/log/{name}"), notes._log().identity()
+    start, end = file.read_text().split(before)
+    file.write_text(f"{start}{before}XXXX{end[4:]}")
+    assert file.name in notes.status().failures[0].reason
+    assert notes.repair()["lost"] == [] and notes._log().identity() == identity and notes.verify()["ok"]
+
+
 def test_a_lost_emit_a_lost_undo_and_a_lost_text_are_named(notes):
+    without_spares(notes)
     emitted = notes._log().read("emits")["id"][-1]
     accept, undo = (one for one in sorted(notes.path.glob(".kg/log/0*/judgements.parquet"))[-3:-1])
     accepted = pl.read_parquet(accept)["decision"][0]
@@ -187,6 +249,7 @@ def test_a_judgement_that_is_made_again_does_not_fall_to_the_undo_of_a_lost_one(
     workspace.undo(workspace.merge("Kestrow", "Redfinch")["id"])
     for file in sorted(workspace.path.glob(".kg/log/*/judgements.parquet"))[:2]:
         file.unlink()
+    without_spares(workspace)
     workspace.repair()
     workspace.merge("Kestrow", "Redfinch")
     assert [one["undone_by"] for one in workspace.judgements() if one["action"] == "merge"] == [None]
@@ -211,6 +274,7 @@ def test_the_last_backup_is_found_and_one_that_turns_up_later_still_helps(notes,
     judgements = notes.judgements()
     notes.backup(tmp_path / "monday")
     (tmp_path / "monday").rename(tmp_path / "away")
+    without_spares(notes)
     last(notes, "judgements").unlink()
     assert notes.repair()["lost"] and notes.judgements() != judgements
     assert notes.kg("repair", "--from", str(tmp_path / "away")).exit_code == 0 and notes.judgements() == judgements
@@ -222,11 +286,11 @@ def test_the_last_backup_is_found_and_one_that_turns_up_later_still_helps(notes,
 def test_a_backup_of_another_log_or_of_another_history_gives_nothing(notes, lived, tmp_path):
     last(notes, "emits").unlink()
     for folder, said in ((HERE / "format-1/log", "another log"), (tmp_path / "nowhere", "holds no backup")):
-        with pytest.raises(KgError, match=said):
+        with pytest.raises(KgError, match=said) as refusal:
             notes.repair(folder)
-    shutil.rmtree(notes.path / ".kg/log")
-    shutil.copytree(lived.with_name("backup"), notes.path / ".kg/log")
-    notes.rebuild()
+        assert "move .kg" not in str(refusal.value)
+    shutil.rmtree(notes.path / ".kg")
+    notes.repair(lived.with_name("backup"))
     for key in "ab":
         notes.emit(DEAL | {"key": key})
     assert notes.repair(lived / ".kg/log")["restored"] == {}
