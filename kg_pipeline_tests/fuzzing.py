@@ -71,7 +71,8 @@ def amounts(text):
 
 def dates(text):
     from kg_pipeline.consolidation.validity import resolve_validity
-    from kg_pipeline.model.dates import DATE, DURATION, duration_end, find_day, resolve
+    from kg_pipeline.model.date_expressions import DATE, DURATION
+    from kg_pipeline.model.dates import duration_end, find_day, resolve
     from kg_pipeline.model.precision import at_precision
 
     find_day(text)

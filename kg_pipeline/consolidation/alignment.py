@@ -83,7 +83,12 @@ def _settle(group: list[Sighting]) -> None:
         methods = {one.method, winner.method}
         if "llm" in methods and len(methods) > 1 and _span(one) == _span(winner):
             winner.also_found_by = winner.also_found_by or one.model
-        if "llm" in methods and winner.method != "manual" and winner.type is None:
+        is_guess = winner.confidence < FIRM and winner.type != "code" and one.type not in (None, "other", "topic")
+        if (
+            "llm" in methods
+            and winner.method != "manual"
+            and (winner.type is None or (is_guess and one.method == "llm" and _span(one) == _span(winner)))
+        ):
             winner.type, winner.confidence = one.type, one.confidence
         elif one.method == "ner" and winner.method != "manual" and winner.confidence < 0.5:
             # "Essary Valves" is no place, though it starts with one.

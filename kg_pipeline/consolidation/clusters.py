@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from kg_pipeline.consolidation.entity_types import EntityTypes
 from kg_pipeline.consolidation.matching.name import Name
 from kg_pipeline.consolidation.matching.scoring import Link
 from kg_pipeline.consolidation.matching.vetoes import conflict
 from kg_pipeline.consolidation.nodes import Nodes
 from kg_pipeline.consolidation.partition import Partition
 from kg_pipeline.model.judgements import Judgement, Side
+from kg_pipeline.model.ontology import Ontology
 
 MARGIN = 0.08
 """How far under the threshold a link is still worth a person's look."""
@@ -24,7 +26,15 @@ class Merge(NamedTuple):
 
 
 class Clusters:
-    def __init__(self, names: list[Name], links: list[Link], judgements: Sequence[Judgement], threshold: float) -> None:
+    def __init__(
+        self,
+        names: list[Name],
+        links: list[Link],
+        judgements: Sequence[Judgement],
+        threshold: float,
+        ontology: Ontology,
+    ) -> None:
+        self.types = EntityTypes(ontology)
         self.nodes = Nodes(names)
         self.merges: list[Merge] = []
         self._names, self._links, self._threshold = names, links, threshold
@@ -76,7 +86,7 @@ class Clusters:
         return len({*map(self._entities.find, (*whole, *self.nodes.uses.values()))})
 
     def doubts(self) -> Iterator[Link]:
-        """The best link between two clusters that just missed, where nothing forbids it."""
+        """The best link between two clusters that just missed, or that only their stated types keep apart."""
         seen = set()
         for link in self._links:
             if link.score < round(self._threshold - MARGIN, 6):
@@ -86,9 +96,10 @@ class Clusters:
             if len(pair) < 2 or pair in seen or not self._entities.may_join(short, long):
                 continue
             has_missed = short not in self._moved if link.has_rivals else link.score < self._threshold
-            if has_missed and self._is_open(link, short, long):
+            clash = self.types.clash(self._matched_with(short, link.short), self._matched_with(long, link.long))
+            if (has_missed or clash) and self._is_open(link, short, long):
                 seen.add(pair)
-                yield link
+                yield link._replace(reason=f"{link.reason}, but the types {' and '.join(clash)}") if clash else link
 
     def _is_open(self, link: Link, short: int, long: int) -> bool:
         if link.document is None and not (self._is_alive(link.short) and self._is_alive(link.long)):
@@ -150,7 +161,8 @@ class Clusters:
         if link.score == 1:
             self._entities.join(short, long)
         elif self._matched.find(short) != self._matched.find(long):
-            if self._vetoed(self._matched_with(short, link.short), self._matched_with(long, link.long)):
+            sides = self._matched_with(short, link.short), self._matched_with(long, link.long)
+            if self._vetoed(*sides) or self.types.clash(*sides):
                 return False
             self._unite(short, link.short, long, link.long)
         if is_new:

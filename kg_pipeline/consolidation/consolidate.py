@@ -4,6 +4,7 @@ import gc
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -18,7 +19,7 @@ from kg_pipeline.consolidation.facts import entity_of, resolve_relations
 from kg_pipeline.consolidation.flattening import flatten
 from kg_pipeline.consolidation.found import Found, Row, Sighting
 from kg_pipeline.consolidation.hybrid import HYBRID
-from kg_pipeline.consolidation.link_types import on_links, relabelled, single_valued
+from kg_pipeline.consolidation.link_types import misfits, on_links, relabelled, single_valued
 from kg_pipeline.consolidation.links import resolve_links
 from kg_pipeline.consolidation.matching.context import MAY_INTRODUCE, Surroundings
 from kg_pipeline.consolidation.matching.distinct import Named, distinct_names
@@ -90,7 +91,7 @@ def consolidate(
 ) -> Tables:
     """Without `whole`, only the entities, their names and merges, and the statements: what the gate goes by."""
     documents, found, named, links, emits, ends = scored
-    clusters = Clusters(named.names, links, judgements, settings.threshold)
+    clusters = Clusters(named.names, links, judgements, settings.threshold, ontology)
     entities = Entities(clusters, named, documents, settings.strategies)
     exact = exact_entities(found.sightings, documents)
     relations = relabelled(list(resolve_relations(found.relations if whole else [], documents)), ontology)
@@ -105,11 +106,12 @@ def consolidate(
     }
     if not whole:
         return tables
+    unfit = misfits(relations, chain(entities.by_cluster.values(), exact), ontology)
     return tables | {
         "scores": pl.DataFrame(links, SCHEMAS["scores"], orient="row"),
         "doubts": table("doubts", entities.doubts()),
         "mentions": _mentions(entities.sightings, found.sightings, documents.texts),
-        "relations": table("relations", close_periods(relations, single_valued(ontology))),
+        "relations": table("relations", close_periods(relations, single_valued(ontology), unfit)),
         "records": table("records", resolve_records(found.records, documents, ontology, _places(entities, found))),
     }
 

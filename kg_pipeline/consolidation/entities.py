@@ -74,7 +74,9 @@ class Entities:
             identifier = name_ids(name.key, name.type, name.identity)[1]
         else:
             identifier = short_id("e", name.key)
-        if (name.is_firm and name.type != OTHER) or sum(part[2] for part in parts) == 1:
+        if told := self._clusters.types.of_entity(members):
+            kind = told
+        elif (name.is_firm and name.type != OTHER) or sum(part[2] for part in parts) == 1:
             kind = name.type
         else:
             firm = (one.type for one in members if one.is_firm and one.type != OTHER)

@@ -1,6 +1,6 @@
 """Relations' free-text labels mapped onto the ontology's link types."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -71,9 +71,23 @@ def on_links(judgements: Sequence[Judgement], ontology: Ontology) -> list[Judgem
     return [mapped(one) for one in judgements]
 
 
+def misfits(relations: list[Row], entities: Iterable[Row], ontology: Ontology) -> set[str]:
+    """The ids of the relations that a closed world keeps out of the graph for the type of an end."""
+    if ontology.world != "closed":
+        return set()
+    links, types = ontology.stated_links, {entity["id"]: entity["type"] for entity in entities}
+    return {
+        row["id"]
+        for row in relations
+        if (link := links.get(row["type"]))
+        and not (ontology.allows(types[row["src"]], link.src) and ontology.allows(types[row["tgt"]], link.tgt))
+    }
+
+
 def single_valued(ontology: Ontology) -> dict[str, str]:
     """For a type of relation, the end that has one value at a time: "src", "tgt" or "both"."""
-    declared = {type_key(name) for name in ontology.links}
+    # A link that only adds labels or types to a built-in one keeps its one value at a time.
+    declared = {type_key(name) for name, link in ontology.links.items() if "cardinality" in link.model_fields_set}
     ends = {name: end for name, end in _BUILT_IN.items() if type_key(name) not in declared}
     for name, link in ontology.stated_links.items():
         if single := SINGLE_ENDS[link.cardinality]:

@@ -5,7 +5,7 @@ Days are ISO text throughout. Ties go by id, so the order of the rows makes no d
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from heapq import heappop, heappush
@@ -18,10 +18,11 @@ _NEVER = date.max.isoformat()
 _OPTIONAL = ("stated_at", "valid_from", "valid_until", "valid_from_precision", "valid_until_precision", "ended")
 
 
-def close_periods(relations: list[Row], single_valued: Mapping[str, str]) -> list[Row]:
+def close_periods(relations: list[Row], single_valued: Mapping[str, str], misfits: Container[str] = ()) -> list[Row]:
     """Copies of resolved rows, in their order, with the ends that other rows give them and with `ended_by`.
 
-    `single_valued` maps a type to the end, "src", "tgt" or "both", that has one value at a time.
+    `single_valued` maps a type to the end, "src", "tgt" or "both", that has one value at a time. The rows whose
+    ids are `misfits` give no such value.
     A row that `is_symmetric` states the same fact as one with its ends swapped.
     """
     rows = [_with_own_ending(row) for row in relations]
@@ -32,7 +33,7 @@ def close_periods(relations: list[Row], single_valued: Mapping[str, str]) -> lis
         kind = type_key(row["type"])
         pair, is_symmetric = (row["src"], row["tgt"]), row.get("is_symmetric", False)
         facts[kind, min(pair, pair[::-1]) if is_symmetric else pair].append(row)
-        if single := value_ends.get(kind):
+        if (single := value_ends.get(kind)) and row["id"] not in misfits:
             for slot, value in slots_of(row, single, is_symmetric):
                 slots[kind, slot].append((row, value))
     restated = [statements for statements in facts.values() if len(statements) > 1]

@@ -1,5 +1,6 @@
 """Decisions with their parties, dates and numbers resolved: what the gate judges."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import date
@@ -13,6 +14,7 @@ from kg_pipeline.model.ids import short_id
 from kg_pipeline.model.precision import Precision
 from kg_pipeline.model.quantities import read_quantities
 
+_FROM_TODAY = re.compile(r"(?i)\b(?:today|tonight|tomorrow|yesterday|now|ago|this|next)\b")
 _TESTED = ("relation_type", "src", "approved_by", "approved_via", "policy_ref", "valid_from", "valid_until")
 
 
@@ -119,7 +121,12 @@ def resolved_terms(decision: Row, said_on: date | None) -> Row:
     numbers, unreadable = _numbers(decision)
     day, precision = _decided_on(decision["decided_at"], said_on)
     unreadable += ["decided_at"] if decision["decided_at"] and not day else []
-    period = resolve_validity(decision["valid_from"], decision["valid_until"], day, "nearest")
+    bounds = decision["valid_from"], decision["valid_until"]
+    # In "Last week she approved it until tomorrow", tomorrow is the writer's.
+    is_the_writers = decision.get("method") not in (None, "manual") and _FROM_TODAY.search(
+        " ".join(filter(None, bounds))
+    )
+    period = resolve_validity(*bounds, said_on if is_the_writers else day, "nearest")
     dated = {"decided_at": day.isoformat() if day else None, "decided_at_precision": precision}
     return numbers | period._asdict() | dated | {"unreadable": decision["disputed"] + unreadable + period.unreadable}
 
@@ -144,4 +151,5 @@ def _numbers(decision: Row) -> tuple[Row, list[str]]:
         numbers[name] = decision[name] if decision[name] is not None or not reading else getattr(reading, name)
         if reading and numbers[name] is None:
             unreadable.append(name)
-    return numbers, unreadable
+    is_in_doubt = not numbers["currency"] and any("currency" in one.unreadable for one in readings)
+    return numbers, unreadable + ["currency"] * is_in_doubt

@@ -45,10 +45,13 @@ def resolve_validity(
     """`prefer` places a start that names no year, and `ended` puts such an end in the past. The period is inclusive."""
     start = _TO_THE_PRESENT.sub("", bare_date(written_from or "")).strip()
     end = bare_date(written_until or "")
-    starts = resolve_ends(start, anchor, prefer=prefer) if start else None
+    is_past = (written_from or "").lower().startswith("since ")
+    starts = resolve_ends(start, anchor, prefer="past" if is_past else prefer) if start else None
     opening, closing = starts and starts[0], None
     if end:
-        ends = _ends(end, opening, anchor, ended)
+        # A term has no known end if its start is unknown.
+        is_adrift = start and not opening and duration_end(end, _ANY_DAY)
+        ends = None if is_adrift else _ends(end, opening, anchor, ended)
         closing = ends and ends[1]
         if closing and recurs(start) and not recurs(end) and _borrows(start, opening, closing):
             opening = resolve(start, closing.first, prefer="past")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from kg_pipeline.extraction.capitals import Recognise, Span, as_place, with_capitals_reread
+from kg_pipeline.extraction.numbering import number_after
 from kg_pipeline.extraction.phrases import with_stop
 from kg_pipeline.model import english
 
@@ -52,7 +53,8 @@ def whole_names(prose: str, recognise: Recognise) -> Iterator[Span]:
     reached = 0
     joined = _joined(prose, with_capitals_reread(prose, [Span(*name) for name in recognise(prose)], recognise))
     names = [part for one in joined for part in _without_place(prose, one, recognise)]
-    for name, limit in zip(names, [*(one.start for one in names[1:]), len(prose)], strict=False):
+    for name, following in zip(names, [*names[1:], None], strict=False):
+        limit = following.start if following else len(prose)
         for start, end in _parts(prose, name.start, name.end):
             if name.type == "person" and (title := _TITLE.match(prose, start, end)):
                 start = title.end()
@@ -68,9 +70,31 @@ def whole_names(prose: str, recognise: Recognise) -> Iterator[Span]:
                 start = code.end()
             if rest := _rest(prose, name.type, start, end, limit):
                 end = rest.end()
+            if (
+                start < end
+                and (rest := number_after(prose, start, end))
+                and not _has_own_name(prose, rest, name, following)
+            ):
+                end, name = (
+                    rest.end(),
+                    name._replace(type="other" if rest["words"] or name.type == "person" else name.type),
+                )
             if reached <= start < end:
                 reached = with_stop(prose, start, end)
                 yield name._replace(start=start, end=reached)
+
+
+def _has_own_name(prose: str, rest: re.Match[str], name: Span, following: Span | None) -> bool:
+    """Whether the number goes with the words after this name: "Quorvane Holdings Inspection Order 7741"."""
+    if name.type == "person" and " " in prose[name.start : name.end] and name.score >= _SURE:
+        return True
+    is_beside = following is not None and following.start < rest.end("words") <= following.end
+    return (
+        following is not None
+        and is_beside
+        and following.score >= _SURE
+        and " " in prose[following.start : following.end]
+    )
 
 
 def _rest(prose: str, kind: str, start: int, end: int, limit: int) -> re.Match[str] | None:

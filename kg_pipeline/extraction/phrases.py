@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kg_pipeline.extraction import posts
+from kg_pipeline.extraction.numbering import number_after
 from kg_pipeline.model import english
 from kg_pipeline.model.findings import Mention
 
@@ -78,7 +79,13 @@ def names_in(text: str, start: int, end: int) -> list[Phrase]:
             runs[-1].append(token)
     opening = tokens[0][0] if tokens else start
     names = (_trimmed(text, part, opening) for run in runs for part in _between_titles(text, run))
-    return sorted(found + [name._replace(end=with_stop(text, name.start, name.end)) for name in names if name])
+    return sorted(found + [_completed(text, name, end) for name in names if name])
+
+
+def _completed(text: str, name: Phrase, end: int) -> Phrase:
+    rest = number_after(text, name.start, name.end)
+    is_its_own = rest is not None and not rest["words"] and rest.end() <= end
+    return name._replace(end=rest.end() if rest and is_its_own else with_stop(text, name.start, name.end))
 
 
 def with_stop(text: str, start: int, end: int) -> int:

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from kg_pipeline.model import english
-from kg_pipeline.model.dates import DATE
+from kg_pipeline.model.date_expressions import dates_in
 from kg_pipeline.model.findings import Findings, Mention, Record
 
 _FILLER = re.compile(
@@ -22,8 +22,7 @@ _HEDGE = re.compile(r"(?i)\b(?:might|would|could|said|says|ideally|in\s+theory|o
 _CONDITION = re.compile(
     r"(?i)(?<!check )(?<!see )(?<!ask )(?<!out )(?<!know )\bif\b(?!\s+that)|\b(?:unless|maybe|probably|hopefully)\b"
 )
-_DATE = re.compile(DATE)
-_NOT_AHEAD = re.compile(r"(?i)\b(?:last|previous|past|yesterday|ago)\b|^\d{4}$")
+_NOT_AHEAD = re.compile(r"(?i)\b(?:last(?!(?:\s+\w+){1,2}\s+(?:of|in)\b)|previous|past|yesterday|ago)\b|^\d{4}$")
 _OF_SOMETHING_ELSE = re.compile(r"(?i)\b(?:the|our|from|since|of|about)\s+$")
 _MOST_WORDS = 24
 
@@ -68,7 +67,9 @@ def is_asserted(said: str, lead: Clause, clause: Clause) -> bool:
 
 def date_in(said: str, clause: Clause) -> re.Match[str] | None:
     """The first date that lies ahead, and is not part of a thing's name as in "the March invoice"."""
-    for date in _DATE.finditer(said, clause.start, clause.end):
+    # The word at which a clause stops may be part of its date: "Friday or so".
+    rest = re.compile(r"(?<=or)[ ]+so\b|").match(said, clause.end)
+    for date in dates_in(said, clause.start, rest.end() if rest else clause.end):
         before = said[clause.start : date.start()]
         is_deadline = re.search(r"(?i)\b(?:by|before|on)\s+the\s+$", before)
         if not _NOT_AHEAD.search(date[0]) and (is_deadline or not _OF_SOMETHING_ELSE.search(before)):

@@ -5,19 +5,18 @@ import re
 from dataclasses import replace
 
 from kg_pipeline.extraction.blocks import Block, Page, Sentence, with_markup
-from kg_pipeline.extraction.context import SHORT_DATE
+from kg_pipeline.extraction.context import date_after
 from kg_pipeline.extraction.entries import Entry
 from kg_pipeline.extraction.phrases import CONFIDENCE, listed_from, listed_up_to, names_in
 from kg_pipeline.model import english
-from kg_pipeline.model.dates import DATE
+from kg_pipeline.model.date_expressions import dates_in
 from kg_pipeline.model.findings import Findings, Mention, Record
 from kg_pipeline.sources.markup import readable
 
 _DUE = re.compile(
-    rf"(?:\b(?i:due(?:\s+(?:date|by|on))?|deadline|by|before|no\s+later\s+than)(?::+\s*|\s+)|📅\s*)(?:the\s+)?({DATE}|{SHORT_DATE})"
+    r"(?i)(?:\b(?:due(?:\s+(?:date|by|on))?|deadline|by|before|no\s+later\s+than)(?::+\s*|\s+)|📅\s*)(?:the\s+)?"
 )
-_BRACKETED = re.compile(rf",\s*({DATE})\)")
-_SOON = re.compile(rf"\b(?:on\s+|(?=(?i:today|tomorrow|next\s|this\s|in\s)))({DATE})")
+_SOON = re.compile(r"(?i)\b(?:today|tomorrow|now|next)\b|^(?:this|in)\s|\s(?:from|after|before)\s")
 _WORK = english.any_of(english.WORK_VERBS)
 _ADVERB = r"(?:(?:also|then|now|first|just|definitely|try\s+to|go\s+ahead\s+and)\s+)?"
 _COMMITS = re.compile(
@@ -106,7 +105,7 @@ def _add_promised(page: Page, block: Block, sentence: Sentence, found: Findings)
         elif block.in_turn:
             # Left to `promises`, which knows speech better.
             continue
-        elif re.search(r"\b[Ii]$", before) and not verb["to"] and (block.speaker or _DUE.search(work)):
+        elif re.search(r"\b[Ii]$", before) and not verb["to"] and (block.speaker or date_after(_DUE, work, short=True)):
             owners = [block.speaker] if block.speaker else []
         else:
             continue
@@ -127,8 +126,8 @@ def _add(
     evidence, words = with_markup(page, *evidence), with_markup(page, *words)
     title = readable(page.text[slice(*words)]).rstrip(" .") or readable(page.text[slice(*evidence)])
     said = readable(page.text[slice(*evidence)])
-    if "due" not in fields and (due := _DUE.search(said) or _BRACKETED.search(said) or _SOON.search(title)):
-        fields["due"] = due[1]
+    if "due" not in fields and (due := _due(said, title)):
+        fields["due"] = due
     indexes: list[int | None] = [found.mention(owner) for owner in owners]
     for owner in indexes or [None]:
         found.records.append(
@@ -142,6 +141,16 @@ def _add(
                 marked=marked,
             )
         )
+
+
+def _due(said: str, title: str) -> str | None:
+    bracketed = (
+        date[0]
+        for date in dates_in(said)
+        if said.startswith(")", date.end()) and said[: date.start()].rstrip().endswith(",")
+    )
+    soon = (date[0] for date in dates_in(title) if _SOON.search(date[0]) or title.endswith(" on ", 0, date.start()))
+    return date_after(_DUE, said, short=True) or next(bracketed, None) or next(soon, None)
 
 
 def _people(plain: str, start: int, end: int) -> list[Mention]:

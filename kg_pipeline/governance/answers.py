@@ -29,7 +29,13 @@ def seen_of(decision: Mapping[str, Any]) -> str:
 
 def _hashed(decision: Mapping[str, Any], name: str) -> str:
     """With the sentence, so that a value cannot be guessed from its hash once the document is purged."""
-    return digest(decision["text"], decision[name])[:16]
+    # The currency is a field of its own, and reviews were given before it could be unreadable.
+    value = (
+        [one for one in decision[name] if one != "currency"]
+        if name == "unreadable" and decision[name]
+        else decision[name]
+    )
+    return digest(decision["text"], value)[:16]
 
 
 def holds(review: Judgement, decision: Mapping[str, Any], rejected_by: Sequence[str]) -> bool:

@@ -53,7 +53,7 @@ def _caution(field: str, value: object, relation_types: set[str]) -> str | None:
             return f"percent is a fraction, so {number:g} means {number:.0%}. For {number:g}%, write {number / 100:g}."
         case "approved_via", str(channel) if channel != channel.casefold():
             return f'channels are in lower case. Write "{channel.casefold()}".'
-        case "currency", str(code) if not re.fullmatch("[A-Z]{3}", code):
+        case "currency", str(code) if not re.fullmatch("[A-Z]{3}|USD[CT]", code):
             return f'currency is a code such as "USD", never "{code}".'
         case "relation_type", str(label) if label not in relation_types:
             meant = _PAST_TENSES.get(label.upper(), label.upper())

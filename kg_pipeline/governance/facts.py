@@ -6,6 +6,7 @@ import polars as pl
 
 from kg_pipeline.governance.concepts import Concept
 from kg_pipeline.governance.fields import FIELDS, Kind, kind_of
+from kg_pipeline.governance.grants import ACT, acts_of, reads_act
 from kg_pipeline.governance.meaning import DAY, VALIDITY, fields_read, inputs, spoilers
 from kg_pipeline.governance.parties import ROLE, UNREADABLE, Readers, approvers, property_readers, read_properties
 from kg_pipeline.governance.policy import Policy
@@ -40,6 +41,8 @@ def project(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy) ->
     facts = facts.select("id", *fields, *_unreadable(facts, fields))
     spoilt = [field for field in fields if facts[f"{field}?"].any()]
     facts = facts.with_columns(pl.when(~unknown(field)).then(field) for field in spoilt)
+    if any(reads_act(sim) for rule in policy.rules for sim in rule.sims):
+        facts = facts.with_columns(pl.when(~unknown("relation_type")).then(acts_of(statements)).alias(ACT))
     if set(VALIDITY) <= set(fields):
         facts = facts.with_columns(is_active=_is_active())
         facts = facts.with_columns(pl.col("is_active").is_null().alias("is_active?"))
@@ -49,11 +52,11 @@ def project(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy) ->
 def with_scores(facts: pl.DataFrame, policy: Policy, embedder: Embedder) -> pl.DataFrame:
     """Adds the score of each `sim()` call, computed once for each distinct value."""
     sims = dict.fromkeys(sim for rule in policy.rules for sim in rule.sims)
-    for keys in dict.fromkeys(map(inputs, sims)):
+    for keys in dict.fromkeys(map(_scored_on, sims)):
         scored = _distinct(facts, *keys).sort(keys[::-1])
         runs = scored.partition_by("polarity") if "polarity" in keys else [scored]
         values = [(run[keys[0]].to_list(), run["polarity"][0] if "polarity" in keys else None) for run in runs]
-        for sim in (sim for sim in sims if inputs(sim) == keys):
+        for sim in (sim for sim in sims if _scored_on(sim) == keys):
             found = [one for run in values for one in matches(*run, policy.concepts[sim.concept], embedder)]
             scored = scored.with_columns(
                 pl.Series(_column(sim, "score"), [match.score for match in found], pl.Float64),
@@ -68,6 +71,10 @@ def matches(texts: Sequence[str], polarity: str | None, concept: Concept, embedd
     if polarity is None:
         return match_texts(texts, concept, embedder)
     return match_labels(texts, polarity, concept, embedder)
+
+
+def _scored_on(sim: Sim) -> tuple[str, ...]:
+    return (ACT, "polarity") if reads_act(sim) else inputs(sim)
 
 
 def _column(sim: Sim, part: str) -> str:

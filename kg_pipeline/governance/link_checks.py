@@ -23,7 +23,7 @@ def wrong_ends(link: LinkType, rows: Iterable[Row], entities: Entities, types: T
     for row in rows:
         for end, allowed in (("src", link.src), ("tgt", link.tgt)):
             entity = entities[row[end]]
-            if allowed and not any(types.may_be(entity["type"], wanted) for wanted in allowed):
+            if not types.ontology.allows(entity["type"], allowed):
                 problem = f"{_said(row, entities)}: {end} must be {' or '.join(allowed)}, "
                 problem += f"but {entity['name']} has the type {entity['type']}."
                 if entity["type"] in REFINABLE and (own := [kind for kind in allowed if types.refines_nothing(kind)]):

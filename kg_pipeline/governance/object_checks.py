@@ -17,25 +17,18 @@ _IDENTITY = "id"
 
 
 class Types:
-    """The extractors' types are coarse, so an entity is given the benefit of the doubt: only what it is not counts."""
-
     def __init__(self, ontology: Ontology) -> None:
-        self._ontology = ontology
+        self.ontology = ontology
         self._parents = {name: kind.is_a for name, kind in ontology.types.items() if kind.is_a}
         at_ends = (kind for link in ontology.links.values() for kind in (*link.src, *link.tgt))
         self._known = {*ontology.types, *self._parents.values(), *at_ends, *UNTYPED, *STRUCTURAL}
         self._hint = cache(lambda kind: did_you_mean(kind, ontology.types))
 
-    def may_be(self, kind: str, wanted: str) -> bool:
-        if kind in UNTYPED:
-            return wanted not in STRUCTURAL
-        return wanted in (kind, self._parents.get(kind)) or self._parents.get(wanted) == kind
-
     def refines_nothing(self, kind: str) -> bool:
         return kind not in BUILT_IN_TYPES and kind not in self._parents
 
     def check(self, entity: Row) -> Iterator[Finding]:
-        kind, is_closed = entity["type"], self._ontology.world == "closed"
+        kind, is_closed = entity["type"], self.ontology.world == "closed"
         if kind not in self._known:
             if is_closed:
                 problem = f'{entity["name"]} has the type "{kind}", which is not declared.{self._hint(kind)}'
@@ -58,12 +51,14 @@ class Types:
                 yield "undeclared_property", name, problem
 
     def _properties_of(self, kind: str | None) -> dict[str, Property]:
-        return self._ontology.types[kind].properties if kind in self._ontology.types and kind else {}
+        return self.ontology.types[kind].properties if kind in self.ontology.types and kind else {}
 
     def _possible(self, kind: str, name: str) -> list[Property]:
         """The property as each type declares it that the entity may turn out to have."""
-        types = sorted(self._ontology.types.items())
-        return [one.properties[name] for other, one in types if name in one.properties and self.may_be(kind, other)]
+        types = sorted(self.ontology.types.items())
+        return [
+            one.properties[name] for other, one in types if name in one.properties and self.ontology.may_be(kind, other)
+        ]
 
 
 def _fault(declared: Property, given: Any) -> tuple[str, str] | None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from kg_pipeline.governance import meaning
 from kg_pipeline.governance.facts import matches
+from kg_pipeline.governance.grants import ACT, act_of, reads_act
 from kg_pipeline.governance.meaning import ARITHMETIC, DAY, ORDERINGS, VALIDITY, Call
 from kg_pipeline.governance.parties import ROLE, UNREADABLE, Reading, property_readers, read_properties
 from kg_pipeline.governance.policy import Policy
@@ -75,7 +76,7 @@ class Judge:
                 facts[field] = of_entities[field] if field in of_entities else _stated(field, statement)
             else:
                 facts[field] = UNREADABLE
-        return facts | {"is_active": _is_active(*map(facts.get, VALIDITY))}
+        return facts | {ACT: act_of(statement), "is_active": _is_active(*map(facts.get, VALIDITY))}
 
     def _row(self, decision: str | None, rule: Rule, tested: list[str], facts: _Facts) -> dict[str, Any]:
         fired, doubts, deciding = self._test(rule.condition, facts)
@@ -114,6 +115,7 @@ class Judge:
         doubts = frozenset(meaning.unreadable(name) for name, value in values.items() if value is UNREADABLE)
         if doubts or None in values.values():
             return _Result(None, doubts, (call, None))
+        values |= {call.sim.field: facts[ACT]} if reads_act(call.sim) else {}
         match = self._match(call.sim.concept, *values.values())
         return _Result(match.score, doubts, (call, match))
 

@@ -23,9 +23,10 @@ _LEAD = (
     rf"(?P<link>(?: {{1,3}}(?:{_LINK})\b| ?[:=]){{0,5}}) {{0,3}}(?:~|(?<=[:=] )\()?(?=\w)"
 )
 _TRAIL = rf" (?:(?:annual|monthly|total|signing) )?(?:{_NOUN}|{_NUMBERED}|in (?:fees|costs|cash|funding|revenue))\b"
-_ENDS_PHRASE = (
+MONEY_WORD = rf" (?:\w+ )?(?:{_NOUN}|{_NUMBERED})s?\b"
+ENDS_PHRASE = (
     r" {0,3}(?:$|[^\w ]|(?:for|to|per|a|an|each|on|in|and|or|but|not|instead|rather|from|by|with|as|if|so|at|is|was"
-    r"|this|next|last|until|total|plus|up|upfront|monthly|annually|yesterday|today|tomorrow|[a-z]{2,15}ed)\b)"
+    r"|this|next|last|until|total|plus|all|up|upfront|monthly|annually|yesterday|today|tomorrow|[a-z]{2,15}ed)\b)"
 )
 _DECIDED = (
     r"\b(?:approv|authori[sz]|sign(?:s|ed)? off|grant|allocat|okay|greenli|reject|den[iy]|declin|agree"
@@ -56,7 +57,7 @@ def as_bare(figure: Figure, number: re.Match[str], lead: re.Match[str] | None, t
     ):
         return
     figure.free = not is_year(number)
-    if lead and _prices(lead, number, text):
+    if lead and _prices(lead, number, figure.end, text):
         figure.kind = "amount"
         # "A budget of 2000" is money, but "the budget of 2026" and "move the budget to 2030" need not be.
         if is_year(number) and int(number[0]) % 50:
@@ -65,7 +66,7 @@ def as_bare(figure: Figure, number: re.Match[str], lead: re.Match[str] | None, t
             figure.value, figure.either = None, True
     elif trail and figure.free and (figure.value is None or figure.value >= 100) and number[0].count(".") < 2:
         figure.kind = "amount"
-    elif number[0].lower().endswith("grand") and pattern(_ENDS_PHRASE).match(text, figure.end):
+    elif number[0].lower().endswith("grand") and pattern(ENDS_PHRASE).match(text, figure.end):
         figure.kind = None if pattern(" total").match(text, figure.end) else "amount"
     elif _is_decided_on(figure, number, text):
         figure.kind, figure.value = "amount", None
@@ -87,10 +88,10 @@ def _is_decided_on(figure: Figure, number: re.Match[str], text: str) -> bool:
         return False
     if pattern(_WAS_DECIDED).match(text, figure.end) and not pattern(rf" \w+{COUNTED}").match(text, figure.end):
         return True
-    return bool(preceded_by(_DECIDED, text, figure.start) and pattern(_ENDS_PHRASE).match(text, figure.end))
+    return bool(preceded_by(_DECIDED, text, figure.start) and pattern(ENDS_PHRASE).match(text, figure.end))
 
 
-def _prices(lead: re.Match[str], number: re.Match[str], text: str) -> bool:
+def _prices(lead: re.Match[str], number: re.Match[str], end: int, text: str) -> bool:
     """Whether the number is the money word's value, and not its year, its name or a count."""
     link = lead["link"].lower().split()
     if is_year(number) and (link[-1] in ("by", "from", "between") if link else not lead["verb"]):
@@ -102,5 +103,5 @@ def _prices(lead: re.Match[str], number: re.Match[str], text: str) -> bool:
     if lead["verb"] and lead["verb"].lower().startswith("pa") and link[-1:] in (["at"], ["by"]):
         return False
     if lead["verb"] and not link:
-        return bool(pattern(_ENDS_PHRASE).match(text, number.end()))
-    return not pattern(r" of\b").match(text, number.end())
+        return bool(pattern(ENDS_PHRASE).match(text, end))
+    return not pattern(r" of\b").match(text, end)

@@ -1,24 +1,23 @@
 """The ways of writing a date, as regular expressions whose named groups `dates` interprets.
 
-`DATE` is derived from the same forms that are resolved, so the two cannot drift apart. Every repeat is bounded, which
-keeps a search linear. Nothing is compiled on import.
+`SIMPLE_DATE` is derived from the forms that are resolved, so the two cannot drift apart. Every repeat is bounded,
+which keeps a search linear. Nothing is compiled on import.
 """
 
-import re
-
-from kg_pipeline.model.numerals import COUNTED, SPACE, UNDER_100
+from kg_pipeline.model.numerals import COUNTED, ORDINAL, SPACE, UNDER_1000
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
-# In this module's sources a blank stands for a short run of any white space; `_spaced` expands it.
+# In this module's sources a blank stands for a short run of any white space; `spaced` expands it.
 _FULL_MONTH = "january|february|march|april|may|june|july|august|september|october|november|december"
 _SHORT_MONTH = "jan|feb|mar|apr|jun|jul|aug|sept|sep|oct|nov|dec"
 MONTH_NAME = f"(?:{_FULL_MONTH}|{_SHORT_MONTH})(?![a-z])"
 _MONTH = rf"(?P<month>{MONTH_NAME})"
 _DOT = r"(?:(?<=\b[a-z]{{3}})(?<!may)\.|(?<=sept)\.)?"
-_FULL_WEEKDAY = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
-_WEEKDAY = rf"(?P<weekday>{_FULL_WEEKDAY}|mon|tues?|weds?|thu(?:rs?)?|fri|sat|sun)\b"
+FULL_WEEKDAY = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+WEEKDAY_NAME = rf"(?:{FULL_WEEKDAY}|mon|tues?|weds?|thu(?:rs?)?|fri|sat|sun)\b"
+_WEEKDAY = rf"(?P<weekday>{WEEKDAY_NAME})"
 _ON = rf"(?:{_WEEKDAY}\.?,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _CENTURY = r"(?:19|20)\d\d"
@@ -30,13 +29,17 @@ _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?:\s?[ap]m\b)?"
 _ZONE = r"(?:z|\s?[+-]\d\d:?\d\d|\s(?:utc?|gmt|[ecmp][sd]t|ces?t))?(?:\s\((?-i:[A-Z]{2,5})\))?"
 _AT = rf"(?:(?:t|,? ){_TIME}{_ZONE})?"
 _STEP = "(?:(?:this |the )?(?P<which>next|coming|last|previous|past) |this )?"
-_EDGE = (
-    "(?:(?:eod|cob|(?:the )?end of (?:the )?day|close of business) (?:on )?|(?:early|mid|late)(?: |-)"
-    "|(?:the )?(?:(?P<end>end|close)|(?P<start>start|beginning))(?: |-)of(?: |-))?"
+_CLOCK = r"(?:noon|midday|midnight|\d\d?(?::\d\d)?\s?[ap]m|\d\d?:\d\d)(?:\s(?:utc|gmt|[ecmp][sd]?t|ces?t|bst))?\b"
+DAYTIME = rf"(?:,? (?:(?:at |by )?(?:{_CLOCK}|eod|cob)|(?:morning|afternoon|evening|night)(?! of )))\b"
+EDGE = (
+    rf"(?:(?:eod|cob|{_CLOCK}|(?:the )?(?:end|close) of (?:(?:the )?day|business|play)),? (?:on )?|"
+    r"(?:early|mid|late)(?: |-)"
+    r"|(?:the )?(?:middle of |(?P<start>start|beginning)(?: |-)of(?: |-)"
+    r"|(?P<end>(?:end|close|rest)(?: |-)of(?: |-)|eo[wmq] |(?:(?<=by\s)|(?<=until\s))end(?: |-))))"
 )
-_AFTER_EDGE = r"(?:(?<=end[-\s]of[-\s])|(?<=(?:start|close)\sof\s)|(?<=beginning\sof\s))"
-_COUNT = rf"\d{{1,4}}(?:\.\d\d?)?|half an?|an?|{UNDER_100}(?: and a half)?"
-_LENGTH = (
+_AFTER_EDGE = r"(?:(?<=end[-\s]of[-\s])|(?<=(?:start|close)\sof\s)|(?<=rest\sof\s)|(?<=beginning\sof\s))"
+_COUNT = rf"\d{{1,4}}(?:\.\d\d?)?|half an?|another|an?|{UNDER_1000}(?: and a half)?"
+LENGTH = (
     rf"(?P<count>{_COUNT})(?: |-)(?:\(\d{{1,4}}\) )?(?:calendar |more |full )?"
     r"(?P<unit>day|week|fortnight|month|quarter|year)s?(?P<and_half> and a half)?"
 )
@@ -61,7 +64,11 @@ _FORMS = (
     ("", rf"{_ON}(?P<left>\d\d?)(?P<mark>[-/.])(?P<right>\d\d?)[-/.](?P<year>[12]\d{{3}}){_AT}", ""),
     ("", rf"{_ON}(?P<left>\d\d?)(?P<mark>/)(?P<right>\d\d?)/(?P<year>\d\d)", r"(?!/\d)"),
     # Elsewhere it is more often a fraction or a score.
-    (r"(?<=\b(?:since|until)\s)", rf"{_ON}(?!24/7)(?P<left>\d\d?)(?P<mark>/)(?P<right>\d\d?)", r"(?!/\d)"),
+    (
+        rf"(?:(?<=\b(?:since|until)\s)|(?={WEEKDAY_NAME}))",
+        rf"{_ON}(?!24/7)(?P<left>\d\d?)(?P<mark>/)(?P<right>\d\d?)",
+        r"(?!/\d)",
+    ),
     ("", rf"{_ON}{_DAY}[-/]?{_MONTH}[-/]?(?P<year>\d{{4}}|\d\d){_AT}", ""),
     ("", rf"(?P<year>{_CENTURY})[-/]{_MONTH}[-/]{_DAY}", ""),
     ("", rf"{_ON}(?:the )?{_DAY}(?:\.? | of |-)?{_MONTH}{_DOT}{_OF_YEAR}{_AT}", ""),
@@ -72,6 +79,11 @@ _FORMS = (
         rf"(?!{_DOT} \d\d?(?:st|nd|rd|th)?\b(?!:|{COUNTED}){_NOT_A_MEASURE})",
     ),
     ("", rf"{_MONTH}{_DOT}{_OF_YEAR}", ""),
+    (
+        r"(?!(?-i:may|march)\b)",
+        rf"{_ON}{_MONTH} (?:the )?(?P<nth>{ORDINAL}){_OF_YEAR}?",
+        r"(?!-| (?:thing|week|half|quarter)\b)",
+    ),
     ("", rf"(?:(?P<which>next|last)|this) (?!(?-i:may)){_MONTH}{_DOT} {_DAY}", _NOT_A_MEASURE),
     ("", rf"(?P<year>{_CENTURY})(?: |-)?(?:q(?P<quarter>[1-4])|h(?P<half>[12]))", ""),
     ("", rf"(?P<year>{_CENTURY})[-/](?P<month>0[1-9]|1[0-2])", r"(?![-/]\d)"),
@@ -87,18 +99,16 @@ _FORMS = (
     ("", rf"(?:the )?(?P<half>first|second|1st|2nd) half(?:{_OF_YEAR}| of the year)", ""),
     ("", rf"(?:the )?(?P<closing>year(?: |-)?end|eoy) (?P<year>{_CENTURY})", ""),
     ("", rf"{_WEEKDAY},? (?:of )?(?P<which_week>this|next|last) week", ""),
-    ("", rf"(?P<which_week>this|next|last) week,? (?:on )?(?P<weekday>{_FULL_WEEKDAY})", ""),
+    ("", rf"(?P<which_week>this|next|last) week,? (?:on )?(?P<weekday>{FULL_WEEKDAY})", ""),
     (
-        rf"(?:(?=(?:\w{{3,8}} ){{0,2}}{_FULL_WEEKDAY})|(?=(?:next|last|this) (?-i:[A-Z]))"
+        rf"(?:(?=(?:\w{{3,8}} ){{0,2}}{FULL_WEEKDAY})|(?=(?:next|last|this) (?-i:[A-Z]))"
         rf"|(?:{_AFTER_PREPOSITION})(?!sun\b|sat\b))",
         rf"{_STEP}{_WEEKDAY}",
-        r"(?! the \d)",
+        "",
     ),
     (r"(?!\w{4} (?-i:may|march|mar)\b)", rf"(?:(?P<which>next|last)|this) {_MONTH}", r"(?! \d)"),
     (_SURELY_A_MONTH, _MONTH, ""),
-    ("", "(?:(?:the )?(?P<beyond>day (?:after|before)) )?(?P<named_day>today|tonight|tomorrow|yesterday)", ""),
-    ("", f"in {_LENGTH}(?:['’]? time)?", ""),
-    ("", f"{_LENGTH} (?:(?P<ago>ago)|from (?:now|today))", ""),
+    ("", "(?P<named_day>today|tonight|tomorrow|yesterday)", ""),
     (
         "",
         "(?:(?:the )?(?P<which>next|coming|last|previous) |this |the current )(?P<unit>week|month|quarter|year)",
@@ -106,14 +116,19 @@ _FORMS = (
     ),
     ("", rf"(?:the )?year (?P<year>{_CENTURY})", ""),
     ("", "(?:the )?(?P<unit>week|month|quarter|year)(?:['’]s)?(?: |-)?(?P<closing>end)", ""),
-    ("", f"{_AFTER_EDGE}(?:the )?(?P<unit>day|week|month|quarter|year)", "(?! of )"),
     ("", "(?:eo(?P<initial>[dwmqy])|cob|close of business)", ""),
     ("", _FISCAL, ""),
     (_NOT_AN_ID, f"(?P<year>{_CENTURY})", rf"{_NOT_A_MEASURE}(?![-/]\w| of (?:them|these|those)\b|{COUNTED})"),
 )
 
 # Ranges so short that one end is no date by itself. `date_ranges` takes them apart.
+_TO = "(?: (?:to|through|thru|and|[-–—]) )"
+# After these words, each end is a bound of its own.
+_NO_BOUND = r"(?<!from\s)(?<!between\s)(?<!valid\s)"
 _SHORT_RANGES = (
+    rf"{_NO_BOUND}{_MONTH}{_DOT} {_DAY}{_TO}"
+    rf"(?:(?:{_MONTH}{_DOT} )?{_DAY},? {_YEAR}|{_DAY}(?=[.,;](?!\d)|$| (?:in|at) ))",
+    rf"{_NO_BOUND}{_DAY} {_MONTH}{_TO}{_DAY} {_MONTH}{_DOT},? {_YEAR}",
     rf"{_MONTH}{_DOT} {_DAY}[-–]{_DAY}(?:,? {_YEAR})?{_NOT_A_MEASURE}",
     rf"{_DAY}[-–]{_DAY} (?:of )?(?!(?-i:may)){_MONTH}(?:{_DOT},? {_YEAR})?",
     rf"{_MONTH}[-–]{_MONTH}{_DOT},? {_YEAR}",
@@ -122,20 +137,15 @@ _SHORT_RANGES = (
 )
 
 
-def _spaced(source: str) -> str:
+def spaced(source: str) -> str:
     return source.replace(" ", f"(?:{SPACE}{{1,4}})")
 
 
-def _embeddable(source: str) -> str:
-    """Whole words only, with no groups to shift a host pattern's, and the same under any of its flags."""
-    plain = re.sub(r"\(\?P<\w+>", "(?:", _spaced(source))
-    return rf"(?:(?<!\w)(?<!\d[.,/:])(?=\w)(?ai-x:{plain})(?!\w))"
-
-
-FORMS = tuple(_spaced(_EDGE + form) for _, form, _ in _FORMS)
-LENGTH = _spaced(_LENGTH)
-DATE = _embeddable(_EDGE + "(?:" + "|".join([*_SHORT_RANGES, *map("".join, _FORMS)]) + ")")
-DURATION = _embeddable(rf"(?<!hundred\s)(?<!hundred\sand\s)(?<!\d[-–]){_LENGTH}(?! ago\b)")
+FORMS = tuple(spaced(form) for _, form, _ in _FORMS)
+# These two are dates only as compositions.
+_DAY_ALONE = r"the \d\d?(?:st|nd|rd|th)(?=\s?(?:[^\w\s-]|$)| (?:at|and|or|so|to|if|unless|for|then|this|next|last)\b)"
+_UNIT_ALONE = f"{_AFTER_EDGE}(?:the )?(?:(?:fiscal|financial) )?(?:day|week|month|quarter|year)(?! of )"
+SIMPLE_DATE = "|".join([*_SHORT_RANGES, *map("".join, _FORMS), _DAY_ALONE, _UNIT_ALONE])
 
 # File names join the parts of a day with anything, so digits and letters mark its ends, not word boundaries.
 _JOIN = r"[-_./,\s\u00a0]{0,3}"

@@ -1,40 +1,27 @@
 """English dates as written, resolved against a document's date and never against the clock."""
 
 import re
-from datetime import date, timedelta
+from datetime import date
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from kg_pipeline.model.date_forms import DATE, DAYS_IN_NAMES, DURATION, FORMS, LENGTH, MONTHS, WEEKDAYS
+from kg_pipeline.model.date_compositions import composition_of, read_length
+from kg_pipeline.model.date_forms import DAYS_IN_NAMES, FORMS, MONTHS, WEEKDAYS
 from kg_pipeline.model.date_ranges import possible_ends
-from kg_pipeline.model.numerals import from_words
-from kg_pipeline.model.precision import Precision, precision_of
+from kg_pipeline.model.numerals import from_ordinal
+from kg_pipeline.model.periods import DAY, Period, around, one_day, whole_months
 
-__all__ = ["DATE", "DURATION", "Period", "Prefer", "duration_end", "find_day", "recurs", "resolve", "resolve_ends"]
+__all__ = ["Period", "Prefer", "duration_end", "find_day", "recurs", "resolve", "resolve_ends"]
 
 Prefer = Literal["future", "past", "nearest"]
 _Parts = dict[str, str]
 
-_DAY = timedelta(days=1)
-_DAYS_IN = {"day": 1, "week": 7, "fortnight": 14}
-_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _STEPS = {"next": 1, "coming": 1, "last": -1, "previous": -1, "past": -1}
 _NAMED_DAYS = {"today": 0, "tonight": 0, "tomorrow": 1, "yesterday": -1}
 _ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
 _INITIALS = {"d": "day", "w": "week", "m": "month", "q": "quarter", "y": "year"}
 _YEARLY = {"month", "quarter", "half", "left"}
 _LONGEST = 200
-
-
-class Period(NamedTuple):
-    """A run of whole days, both ends included."""
-
-    first: date
-    last: date
-
-    @property
-    def precision(self) -> Precision:
-        return precision_of(self.first, self.last)
 
 
 def resolve(written: str, anchor: date | None, *, prefer: Prefer = "future") -> Period | None:
@@ -49,33 +36,31 @@ def resolve(written: str, anchor: date | None, *, prefer: Prefer = "future") -> 
 def resolve_ends(written: str, anchor: date | None, *, prefer: Prefer = "future") -> tuple[Period, Period] | None:
     """The two ends of a range, each with its own precision. One date is both of its ends."""
     written = _tidy(written)
-    if (parts := _read(written)) is not None:
-        period = _placed(parts, anchor, prefer)
-        return period and (period, period)
+    if period := _single(written, anchor, prefer):
+        return period, period
     for left, right in possible_ends(written):
-        if (first := _read(left)) is None or (last := _read(right)) is None:
-            continue
-        opening, closing = _both(first, last, anchor, prefer)
-        if opening and closing and opening.first <= closing.last and not _is_backward(first, last):
+        opening, closing = _both(left, right, anchor, prefer)
+        if opening and closing and opening.first <= closing.last and not _is_backward(left, right):
             return opening, closing
     return None
 
 
 def recurs(written: str) -> bool:
     """Whether a date comes round again, as "March" and "Friday" do, so that another date may say which is meant."""
-    return _recurs(_read(_tidy(written)) or {})
+    if (parts := _read(_tidy(written))) is None:
+        composition = composition_of(_tidy(written))
+        return composition is not None and (composition.repeats or recurs(composition.base))
+    is_fixed = parts.keys() & {"year", "which", "which_year", "which_week"}
+    return bool(parts.keys() & {*_YEARLY, "weekday"}) and not is_fixed
 
 
 def duration_end(written: str, start: date) -> date | None:
     """The last day of a term such as "6 months" whose first day is `start`."""
-    match = re.fullmatch(f"(?ai:{LENGTH})", _tidy(written))
-    if match is None:
-        return None
     try:
-        days, months = _length(_parts(match))
-        after = _add_months(start, months) + days * _DAY
+        length = read_length(_tidy(written))
+        after = length.after(start)
         # A month from 31 January ends with February: the missing days have already been cut.
-        last = after if months and after.day < start.day else after - _DAY
+        last = after if not length.days and after.day < start.day else after - DAY
     except (ValueError, OverflowError):
         return None
     return last if last >= start else None
@@ -112,35 +97,45 @@ def _read(written: str) -> _Parts | None:
     return next((_parts(match) for form in _forms() if (match := form.fullmatch(written))), None)
 
 
-def _placed(parts: _Parts, anchor: date | None, prefer: Prefer) -> Period | None:
+def _single(written: str, anchor: date | None, prefer: Prefer) -> Period | None:
     try:
-        period = _period(parts, anchor, prefer)
+        return _reckoned(written, anchor, prefer)
     except (ValueError, OverflowError):
         return None
-    if parts.keys() & {"end", "initial", "closing"}:
-        return _one(period.last)
-    return _one(period.first) if "start" in parts else period
 
 
-def _recurs(parts: _Parts) -> bool:
-    is_fixed = parts.keys() & {"year", "which", "which_year", "which_week"}
-    return bool(parts.keys() & {*_YEARLY, "weekday"}) and not is_fixed
+def _reckoned(written: str, anchor: date | None, prefer: Prefer) -> Period:
+    if (parts := _read(written)) is not None:
+        period = _period(parts, anchor, prefer)
+        return one_day(period.last) if parts.keys() & {"initial", "closing"} else period
+    if (composition := composition_of(written)) is None:
+        raise ValueError("no date")
+    base = _reckoned(composition.base, anchor, prefer)
+    period = composition.step(base)
+    # Like "May 4", "the first Monday in May" is next year's once that day is over.
+    is_over = anchor and prefer == "future" and period.last < anchor
+    if anchor and (is_over or (prefer == "past" and period.first > anchor)) and composition.picks and recurs(written):
+        period = composition.step(_reckoned(composition.base, base.last + DAY if is_over else base.first - DAY, prefer))
+    if composition.weekday and composition.weekday[:3] != WEEKDAYS[period.first.weekday()]:
+        raise ValueError("it falls on another day of the week")
+    return period
 
 
-def _both(first: _Parts, last: _Parts, anchor: date | None, prefer: Prefer) -> tuple[Period | None, Period | None]:
+def _both(first: str, last: str, anchor: date | None, prefer: Prefer) -> tuple[Period | None, Period | None]:
     """An end that recurs is the occurrence nearest to the other end."""
-    closing = _placed(last, anchor, "future")
-    if closing and _recurs(first):
-        opening = _placed(first, closing.first, "past")
+    closing = _single(last, anchor, "future")
+    if closing and recurs(first):
+        opening = _single(first, closing.first, "past")
         is_running = prefer == "future" and opening and anchor and opening.first <= anchor
-        if is_running or not _recurs(last):
+        if is_running or not recurs(last):
             return opening, closing
-    opening = _placed(first, anchor, prefer)
-    return opening, _placed(last, opening.first, "future") if opening and _recurs(last) else closing
+    opening = _single(first, anchor, prefer)
+    return opening, _single(last, opening.first, "future") if opening and recurs(last) else closing
 
 
-def _is_backward(first: _Parts, last: _Parts) -> bool:
+def _is_backward(left: str, right: str) -> bool:
     """Whether it is a slip such as "May 14-12", which would otherwise read as almost a year."""
+    first, last = _read(left) or {}, _read(right) or {}
     both = first.keys() & last.keys()
     return (
         "day" in both
@@ -163,38 +158,38 @@ def _period(parts: _Parts, anchor: date | None, prefer: Prefer) -> Period:
     if parts.keys() & _YEARLY:
         return _choose(_yearly(parts, anchor), anchor, step, prefer)
     if "weekday" in parts:
-        day = anchor + (WEEKDAYS.index(parts["weekday"][:3]) - anchor.weekday()) * _DAY
+        day = anchor + (WEEKDAYS.index(parts["weekday"][:3]) - anchor.weekday()) * DAY
         if "which_week" in parts:
-            return _one(day + 7 * _STEPS.get(parts["which_week"], 0) * _DAY)
-        return _choose([_one(day + days * _DAY) for days in (-7, 0, 7)], anchor, step, prefer)
+            return one_day(day + 7 * _STEPS.get(parts["which_week"], 0) * DAY)
+        # "Starting Monday", said on a Tuesday, is not yesterday.
+        days = [one_day(day + offset * DAY) for offset in (-7, 0, 7)]
+        return _choose(days, anchor, step, "future" if prefer == "nearest" else prefer)
     if "named_day" in parts:
-        return _one(anchor + _NAMED_DAYS[parts["named_day"]] * (2 if "beyond" in parts else 1) * _DAY)
-    if "count" in parts:
-        days, months = _length(parts)
-        sign = -1 if "ago" in parts else 1
-        return _one(_add_months(anchor, sign * months) + sign * days * _DAY)
-    return _around(anchor, parts.get("unit") or _INITIALS[parts.get("initial", "d")], step)
+        return one_day(anchor + _NAMED_DAYS[parts["named_day"]] * DAY)
+    return around(anchor, parts.get("unit") or _INITIALS[parts.get("initial", "d")], step)
 
 
 def _in_year(parts: _Parts, year: int) -> Period:
     if "left" in parts:
         left, right = int(parts["left"]), int(parts["right"])
         if parts["mark"] == "." or left > 12 or left == right:
-            return _one(date(year, right, left))
+            return one_day(date(year, right, left))
         if right > 12:
-            return _one(date(year, left, right))
+            return one_day(date(year, left, right))
         raise ValueError("either number could be the month")
     if "month" in parts:
         month = _month(parts["month"])
         if month != _month(parts.get("month_again", parts["month"])):
             raise ValueError("two different months")
-        return _one(date(year, month, int(parts["day"]))) if "day" in parts else _months(year, month, 1)
+        if "nth" in parts:
+            return one_day(date(year, month, from_ordinal(parts["nth"])))
+        return one_day(date(year, month, int(parts["day"]))) if "day" in parts else whole_months(year, month, 1)
     for name, size in (("quarter", 3), ("half", 6)):
         if name in parts:
             number = _ORDINALS.get(parts[name], parts[name])[0]
             index = 12 // size if parts[name] in ("last", "final") else int(number)
-            return _months(year, (index - 1) * size + 1, size)
-    return _months(year, 1, 12)
+            return whole_months(year, (index - 1) * size + 1, size)
+    return whole_months(year, 1, 12)
 
 
 def _yearly(parts: _Parts, anchor: date) -> list[Period]:
@@ -230,29 +225,6 @@ def _choose(periods: list[Period], anchor: date, step: int, prefer: Prefer) -> P
     return ranked[0]
 
 
-def _around(anchor: date, unit: str, step: int) -> Period:
-    """The calendar day, week, month, quarter or year that is `step` away from the anchor's."""
-    if unit == "day":
-        return _one(anchor + step * _DAY)
-    if unit == "week":
-        monday = anchor + (7 * step - anchor.weekday()) * _DAY
-        return Period(monday, monday + 6 * _DAY)
-    size = _MONTHS_IN[unit]
-    first = _add_months(anchor.replace(day=1), step * size - (anchor.month - 1) % size)
-    return _months(first.year, first.month, size)
-
-
-def _length(parts: _Parts) -> tuple[int, int]:
-    """A duration as days or as months, since neither converts to the other."""
-    written = parts["count"]
-    count = 1.0 if written in ("a", "an") else float(written if written[0].isdigit() else from_words(written) or 0)
-    count += 0.5 if "and_half" in parts else 0
-    days, months = count * _DAYS_IN.get(parts["unit"], 0), count * _MONTHS_IN.get(parts["unit"], 0)
-    if days % 1 or months % 1:
-        raise ValueError("not a whole number of days or months")
-    return int(days), int(months)
-
-
 def _year(written: str) -> int:
     year = int(written.lstrip("'’"))
     # Two digits pivot as in POSIX.
@@ -261,21 +233,3 @@ def _year(written: str) -> int:
 
 def _month(written: str) -> int:
     return int(written) if written.isdigit() else MONTHS.index(written[:3]) + 1
-
-
-def _one(day: date) -> Period:
-    return Period(day, day)
-
-
-def _months(year: int, month: int, count: int) -> Period:
-    return Period(date(year, month, 1), _month_end(year, month + count - 1))
-
-
-def _month_end(year: int, month: int) -> date:
-    return date(year, 12, 31) if month == 12 else date(year, month + 1, 1) - _DAY
-
-
-def _add_months(day: date, count: int) -> date:
-    year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
-    end = _month_end(year, month + 1)
-    return end.replace(day=min(day.day, end.day))

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from kg_pipeline.model.bare_figures import as_bare, leads_in
-from kg_pipeline.model.currencies import AFTER_NUMBER, BEFORE_NUMBER, iso_code, scale_in
+from kg_pipeline.model.bare_figures import ENDS_PHRASE, as_bare, leads_in
+from kg_pipeline.model.currencies import AFTER_NUMBER, BEFORE_NUMBER, decimals_of, iso_code, scale_in
+from kg_pipeline.model.lookalikes import closes_money, is_lookalike, opens_money
 from kg_pipeline.model.numerals import (
+    AND_A_SHARE,
     CONTINENTAL_SCALES,
     COUNTED,
     IN_DIGITS,
@@ -29,13 +31,14 @@ _VAGUE = (
     r"|(?:five|six|seven|eight|[5-8])[- ]figures?\b|(?:double|single)[- ]digits?\b|multi-?[mb]illion\b"
 )
 _OFF = r"[- ](?:off|discount)\b|(?<=half)(?: the|)[- ]price\b"
+_SCALE = "|".join(sorted(SCALES, key=len, reverse=True))
 _NUMBER = (
     rf"(?<![a-z])(?P<vague>{_VAGUE})"
     rf"|(?<![\w/])(?<!\d )(?P<share>{SHARE})(?:(?={_OFF})"
     rf"|(?: of)?(?: an?| one)?(?: (?P<whole>{MAGNITUDE})|(?= per ?cent\b)))"
     rf"|(?<![a-z])(?P<words>{IN_WORDS})(?P<k> k\b)?|(?<![\d,.])(?P<myriads>{IN_MYRIADS})"
     rf"|(?<!\d)(?!(?<=[\w.])\.)(?P<digits>{IN_DIGITS})(?P<fraction> ?[½¼¾⅓⅔]| \d/\d\b|/\d\d?(?= ?%))?"
-    rf"(?:[- ]?(?P<scale>{'|'.join(sorted(SCALES, key=len, reverse=True))})(?:(?![a-zà-ž²³\d&])|(?=usd|eur|gbp)))?"
+    rf"(?:[- ]?(?P<scale>{_SCALE})(?:(?![a-zà-ž²³\d&])|(?=usd|eur|gbp)|(?-i:(?<=[km])(?=[A-Z]{{3}}\b))))?"
 )
 _PERCENT = (
     r"[- ]{0,2}(?:%(?![\da-f]{2})|percentage points?\b|per[- ]?cento?\b|pct\b|pro[zc]ent\b|pour ?cent\b|por ci?ento\b"
@@ -43,13 +46,41 @@ _PERCENT = (
 )
 _CERTAINTY = r" (?:sure|certain|confident|convinced|positive that|with you|on board)\b"
 _EMPHASIS = r"[ ,]{1,2}(?:agree[ds]?|correct|right|true|behind|clear|yes|ok|okay|fine|support this)\b"
-_SUFFIX = rf"(?:[.,]-)?[- ]{{0,2}}(?P<currency>{AFTER_NUMBER})(?:(?<=\d€)(?P<cents>\d\d)\b|(?!\d))"
+_SUFFIX = (
+    rf"(?:[.,]-)?[- ]{{0,2}}(?:(?:extra|more|additional) (?=[a-z]{{4}}))?(?P<currency>{AFTER_NUMBER})"
+    r"(?:(?<=\d€)(?P<cents>\d\d)\b|(?!\d))"
+)
+# "$90,000 (CAD)" and "90,000 in KWD", but not "$90,000 in CAD licences".
+_ASIDE = rf" (?:\((?:in )?|(?P<in>in ))(?P<currency>{AFTER_NUMBER})(?P<cents>)(?(in)(?={ENDS_PHRASE})|\))"
 # Between a scale and its currency: "1,5 Mio. €", "3 millions d'euros".
 _JOINT = rf"(?:(?<=mio|mrd|tsd|tys|mld|mln|тыс|млн|лрд)\.| d[ei]| d['’])(?= ?{AFTER_NUMBER})"
-_PREFIX = rf"(?P<currency>{BEFORE_NUMBER})(?: ?(?P<sign>[$€£¥]))? {{0,2}}(?:[-~]|\((?=[\d,.]{{2,20}}\)))?"
-# More of the number, in a form that is not read: "$5OO", "$1, 000", "$2 hundred thousand".
-_REMAINDER = rf"\w{{1,20}}|[,.] 0\d\d\b| (?:{MAGNITUDE}|thousands\b)"
-_CENTS = rf"(?: and)? (?:(?P<digits>\d\d?)|(?P<words>{IN_WORDS})) (?:cents?|pence)\b"
+_PREFIX = (
+    rf"(?P<currency>{BEFORE_NUMBER})(?: ?(?P<sign>[$€£¥]))?(?:(?<=[a-z]):|(?<=\([a-z]{{3}})\)(?= \d+,\d))?"
+    r" {0,2}(?:[-~]|\((?=[\d,.]{2,20}\)))?"
+)
+# More of the number, in a form that is not read: "$5OO", "$1, 000", "$5 (million)".
+_REMAINDER = (
+    rf"\w{{1,20}}|[,.] 0\d\d\b|, \d{{3}}(?:,\d{{3}})*(?={ENDS_PHRASE})|- ?l+ions?\b| (?-i:[TL])(?![\w&-])"
+    r"| (?:\(|\(?in )?(?:thousands?|(?:m|b|tr)il+i?o?ns?|lakhs?|crores?)\b(?! of)\)?| ?[x×] ?10 ?\^ ?\d"
+)
+_CENTS = (
+    rf"(?:,? and|,)? (?P<count>\d{{1,3}}|{IN_WORDS})"
+    r"(?: ?¢| (?:cents?|pence|centavos?|centimes?|pais[ae]|kobo|fils|baisa|millimes?|öre|øre)\b)"
+)
+_UNNAMED_CENTS = rf" (?:\d\d|{UNDER_100})(?=$|[,.;!?](?!\d)| (?:for|each|per)\b)"
+_LARGE = r"(?:hundred|thousand|lakhs?|lacs?|crores?|cr|million|billion|trillion)\b"
+_UNIT_NEXT = rf"(?= ?(?:%|per ?cent|pct\b|{AFTER_NUMBER}))"
+_MORE = (
+    r"(?P<loose>(?: point \d+|\+|[- ](?:odd|something|ish|plus|or so|or more))"
+    rf"(?:[- ]{_LARGE}|{_UNIT_NEXT})| point \d+)"
+    rf"|[- ]{AND_A_SHARE}(?:(?: of)?(?: an?)?(?:[- ](?:{_SCALE})\b|{_UNIT_NEXT})|(?={ENDS_PHRASE}))|[- ]{_LARGE}"
+)
+# After a scale, a smaller number goes on with it: "1 crore 20 lakh", "two thousand 500 dollars".
+_LOWER_PLACES = (
+    rf"(?:,| and)? (?P<part>(?:\d{{1,3}} ?(?:{_LARGE}|k\b)|(?=\S+(?: \S+)? {_LARGE}){IN_WORDS})(?!{COUNTED})"
+    rf"|(?:\d{{1,3}}|{IN_WORDS}) ?(?:{_LARGE})?(?= ?{AFTER_NUMBER}))"
+)
+_MOST_PARTS = 8
 
 
 def find_figures(text: str) -> Iterator[Figure]:
@@ -70,10 +101,35 @@ def find_figures(text: str) -> Iterator[Figure]:
         if prefix and prefix.start() < taken and (is_year(number) or pattern(COUNTED).match(text, position)):
             prefix = None
         figure = Figure(start, position, _value(number), scaled=bool(number["scale"]))
+        _extend(figure, text)
+        if (
+            prefix
+            and is_lookalike(prefix["currency"])
+            and not opens_money(prefix, figure, prefix.start() in leads, text)
+        ):
+            prefix = None
+            if glued:
+                continue
         if not _as_percent(figure, number, text) and not _as_money(figure, number, prefix, text):
             as_bare(figure, number, leads.get(start), text)
         position = taken = figure.end
         yield figure
+
+
+def _extend(figure: Figure, text: str) -> None:
+    """Take in the rest of a number that is said in parts: "2 and a half million", "1 crore 20 lakh"."""
+    for _ in range(_MOST_PARTS):
+        more = pattern(_MORE).match(text, figure.end)
+        is_known = figure.value is not None and not (more and more["loose"])
+        if not more and preceded_by(rf"\b{_LARGE}$", text, figure.end, reach=10):
+            more = pattern(_LOWER_PLACES).match(text, figure.end)
+            # "Five thousand and six thousand" are two.
+            if more and from_words(text[figure.start : more.end()]) is None:
+                return
+        if not more:
+            return
+        figure.end, figure.scaled = more.end(), figure.scaled or bool(pattern(_LARGE).search(more[0]))
+        figure.value = from_words(text[figure.start : figure.end]) if is_known else None
 
 
 def _value(number: re.Match[str]) -> Decimal | None:
@@ -85,7 +141,9 @@ def _value(number: re.Match[str]) -> Decimal | None:
         return from_myriads(number["myriads"])
     if number["words"]:
         # The end of "nineteen ninety" is not the number that was meant.
-        is_tail = preceded_by(rf"\b(?!one ){UNDER_100} $", number.string, number.start(), reach=12)
+        is_tail = preceded_by(rf"\b{UNDER_100}(?: oh)? $", number.string, number.start(), reach=16)
+        # In "one ten percent discount", the "one" counts discounts.
+        is_tail = is_tail and (is_tail[0].lower() != "one " or pattern(r" \w+s\b").match(number.string, number.end()))
         return None if is_tail else from_words(number[0])
     value = from_digits(number["digits"])
     if number["scale"]:
@@ -114,7 +172,7 @@ def _as_percent(figure: Figure, number: re.Match[str], text: str) -> bool:
     if emphatic or pattern(_CERTAINTY).match(text, figure.end):
         return True
     # Rates often have three decimals and are rarely in the thousands, so here the comma is the doubtful mark.
-    if _three_places(number, "."):
+    if _three_places(number, ".") and unit.start() == number.end():
         figure.value = Decimal(number[0])
     elif _three_places(number, ",") or unit["doubtful"]:
         figure.value = None
@@ -145,7 +203,11 @@ def _as_turkish_percent(figure: Figure, number: re.Match[str], text: str) -> boo
 def _as_money(figure: Figure, number: re.Match[str], prefix: re.Match[str] | None, text: str) -> bool:
     joint = pattern(_JOINT).match(text, figure.end) if number["scale"] else None
     suffix = pattern(_SUFFIX).match(text, joint.end() if joint else figure.end)
+    if not suffix and (prefix or figure.scaled or "," in number[0]):
+        suffix = pattern(_ASIDE).match(text, figure.end)
     if suffix and _belongs_elsewhere(suffix, number, prefix, text):
+        suffix = None
+    if suffix and is_lookalike(suffix["currency"]) and not closes_money(suffix, figure, prefix, text):
         suffix = None
     if prefix and not (number["digits"] or number["myriads"]) and not prefix[0].endswith(" "):
         prefix = None
@@ -155,13 +217,17 @@ def _as_money(figure: Figure, number: re.Match[str], prefix: re.Match[str] | Non
     # These signs serve several currencies, so "$500 CAD" is Canadian.
     specific = [mark for mark in marks if mark.lower() not in ("$", "¥", "dollar", "dollars")]
     codes = {iso_code(mark) for mark in specific or marks}
-    figure.kind = "amount"
+    figure.kind, is_one_part = "amount", figure.end == number.end()
     figure.start = prefix.start() if prefix else figure.start
     figure.end = suffix.end() if suffix else figure.end
     if len(codes) == 1:
         figure.currency = codes.pop()
     else:
         figure.value = None
+    figure.is_currency_in_doubt = figure.currency is None
+    # With no cents, the dot can only group thousands.
+    if is_one_part and _three_places(number, ".") and not decimals_of(figure.currency):
+        figure.value = Decimal(number[0].replace(".", ""))
     # "Mil" is a million in English slang, and a thousand in Spanish and Portuguese.
     if (number["scale"] or "").lower() == "mil" and figure.currency not in ("USD", "GBP", "CAD", "AUD", "NZD"):
         figure.value = None
@@ -173,8 +239,11 @@ def _as_money(figure: Figure, number: re.Match[str], prefix: re.Match[str] | Non
     elif not suffix and " " in (number["digits"] or "") and pattern(COUNTED).match(text, figure.end):
         figure.value = None  # "$500 200 times"
     elif figure.value is not None and (cents := pattern(_CENTS).match(text, figure.end)):
-        figure.value += (Decimal(cents["digits"]) if cents["digits"] else from_words(cents["words"]) or Decimal()) / 100
+        places = 3 if pattern("fils|baisa|millime").search(cents[0]) and figure.currency != "AED" else 2
+        figure.value += (from_words(cents["count"]) or Decimal()).scaleb(-places)
         figure.end = cents.end()
+    elif suffix and suffix["currency"].endswith("s") and (cents := pattern(_UNNAMED_CENTS).match(text, figure.end)):
+        figure.value, figure.end = None, cents.end()
     return True
 
 

@@ -6,6 +6,10 @@ from decimal import Decimal
 _ONES = "one|two|three|four|five|six|seven|eight|nine"
 _TEENS = "ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
 _TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+_ORDINALS = (
+    "first|second|third|fourth|fifth|sixth|seventh|eighth|ninth|tenth|eleventh|twelfth|thirteenth|fourteenth|fifteenth"
+    "|sixteenth|seventeenth|eighteenth|nineteenth"
+)
 _VALUES = {
     **{word: value for value, word in enumerate(f"zero|{_ONES}|{_TEENS}".split("|"))},
     **{word: 10 * value for value, word in enumerate(_TENS.split("|"), start=2)},
@@ -34,6 +38,7 @@ SCALES: dict[str, int] = CONTINENTAL_SCALES | {
     }.items()
     for word in words.split("|")
 }
+SCALES["dozen"] = 12
 _MYRIADS = {"万": 10**4, "萬": 10**4, "만": 10**4, "億": 10**8, "亿": 10**8, "억": 10**8, "兆": 10**12, "조": 10**12}
 _BELOW_MYRIAD = {"百": 100, "백": 100, "千": 1000, "천": 1000}
 _DENOMINATORS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "eighth": 8, "tenth": 10}
@@ -41,7 +46,9 @@ _DENOMINATORS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "
 # The sources below expect ASCII case-insensitive matching, `(?ai:...)`, under which `lower()` is a safe look-up key.
 SPACE = r"[\s\u00a0\u2000-\u200a\u202f\u3000]"
 UNDER_100 = rf"(?:(?:{_TENS})(?:[-\s](?:{_ONES}))?|{_TEENS}|{_ONES}|zero)\b"
-MAGNITUDE = r"(?:hundred|thousand|grand|lakh|million|crore|billion|trillion)\b"
+UNDER_1000 = rf"(?:(?:a|{_ONES})\shundred(?:(?:\sand)?\s{UNDER_100})?|{UNDER_100})"
+ORDINAL = rf"(?:\d\d?(?:st|nd|rd|th)|(?:(?:twenty|thirty)[-\s])?(?:{_ORDINALS})|twentieth|thirtieth)\b"
+MAGNITUDE = r"(?:dozen|hundred|thousand|grand|lakh|million|crore|billion|trillion)\b"
 _FRACTION = r"(?:half(?:[-\s]an?)?|(?:a\s)?quarter(?:\sof)?[-\s]a|(?:a\s)?quarter(?=[-\s][mb]illion))\b"
 _PART = rf"{UNDER_100}(?:[-\s]and[-\s]a[-\s]half\b|\spoint(?:\s(?:zero|{_ONES})\b){{1,4}})?"
 IN_WORDS = (
@@ -51,6 +58,7 @@ IN_WORDS = (
 IN_DIGITS = r"\d{1,3}(?:[ \u00a0\u2000-\u200a\u202f\u3000]\d{3}(?!\d))++(?:[.,]\d++)*+|\.?\d++(?:[.,'’]\d++)*+"
 _EAST_ASIAN = "".join([*_MYRIADS, *_BELOW_MYRIAD])
 IN_MYRIADS = rf"(?:\d[\d,.]{{0,8}}[{_EAST_ASIAN}]{{1,2}}){{1,5}}(?:\d[\d,]{{0,4}}(?<!,))?"
+AND_A_SHARE = rf"(?:and|&)[-\s](?:(?:an?|{_ONES})[-\s](?:{'|'.join(_DENOMINATORS)})s?|[1-9]/[2-8])\b"
 SHARE = rf"(?:(?:an?|{_ONES})[-\s](?:{'|'.join(_DENOMINATORS)})s?\b|half\b|[1-9]/(?:[2-8]|10)\b)"
 
 # What follows a number that counts things: a unit, or a word that looks plural.
@@ -85,11 +93,11 @@ def from_digits(written: str) -> Decimal | None:
 
 
 def from_words(written: str) -> Decimal | None:
-    """Read `IN_WORDS`; None for words that make no one number, such as "two thousand three thousand"."""
+    """Read `IN_WORDS`, or words and digits; None if they make no one number, as in "two thousand three thousand"."""
     terms: list[Decimal] = []
     place: Decimal | None = None
     scale = 1
-    for word in re.findall(r"and.a.half|[a-z]+", written.lower()):
+    for word in re.findall(rf"{AND_A_SHARE}|{IN_DIGITS}|[a-z]+", written.lower(), re.ASCII):
         if word in SCALES:
             scale = SCALES[word]
             smaller = []
@@ -109,11 +117,24 @@ def from_words(written: str) -> Decimal | None:
             if place is not None:
                 place /= 10
             terms.append(_VALUES[word] * (place or Decimal(1)))
-        elif word.endswith("half"):
-            terms.append(Decimal(scale) / 2)
+        elif word[0] in "0123456789.":
+            if (value := from_digits(word)) is None:
+                return None
+            scale = 1
+            terms.append(value)
+        elif word == "half" or not word.isalpha():
+            terms.append(scale * from_share(word.removeprefix("and").lstrip("&- ")))
         elif word == "quarter":
             terms.append(Decimal("0.25"))
     return sum(terms, Decimal(0)) if terms else None
+
+
+def from_ordinal(written: str) -> int:
+    """Read `ORDINAL`."""
+    if written[0].isdigit():
+        return int(written.lower().rstrip("stndrh"))
+    *tens, last = re.split(r"[-\s]+", written.lower().replace("ieth", "y"))
+    return sum(_VALUES[word] for word in tens) + (_VALUES.get(last) or _ORDINALS.split("|").index(last) + 1)
 
 
 def from_myriads(written: str) -> Decimal | None:

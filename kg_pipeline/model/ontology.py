@@ -117,6 +117,17 @@ class Ontology(Section):
                 kept[name] = link.model_copy(update=constraints)
         return kept
 
+    def may_be(self, kind: str, wanted: str) -> bool:
+        """The extractors' types are coarse, so an entity has the benefit of the doubt: only what it is not counts."""
+        if kind in UNTYPED:
+            return wanted not in STRUCTURAL
+        parents = {one: self.types[one].is_a for one in (kind, wanted) if one in self.types}
+        return wanted in (kind, parents.get(kind)) or parents.get(wanted) == kind
+
+    def allows(self, kind: str, allowed: list[str]) -> bool:
+        """Whether an entity of this type may stand at a link's end."""
+        return not allowed or any(self.may_be(kind, wanted) for wanted in allowed)
+
 
 def parse_ontology(text: str, file: str) -> Ontology:
     # Imported here, as that module needs these classes, and a workspace without the file needs neither.

@@ -6,16 +6,22 @@ from typing import NamedTuple
 
 from kg_pipeline.model.figures import find_figures
 from kg_pipeline.model.scanning import Figure, Kind, pattern, preceded_by
-from kg_pipeline.model.totals import total_of
+from kg_pipeline.model.totals import scale_by_words, total_of
 
+_NEARBY = 200
 _KINDS: tuple[Kind, ...] = ("amount", "percent")
-# One character for one, so that positions still point into the text as written.
-_PLAIN = str.maketrans("％٪＄￥￡￦–—−，．٬٫", "%%$¥£₩---,.,.") | {
+_PLAIN = str.maketrans("％٪＄￥￡￦–—−，．٬٫～", "%%$¥£₩---,.,.~") | {
     ord(zero) + digit: ord("0") + digit for zero in "０٠۰०০๐" for digit in range(10)
 }
-_NOISE = r"(?i:https?://|www\.)\S*|[\s*`]"
+# Emphasis, note marks and invisible characters may stand inside an amount, and are no part of it.
+_UNSEEN = r"[*`†‡\xad\u200b-\u200f\u2060\ufeff]|(?<![\W\d]m)(?<!\dmm)[²³]|[⁰¹⁴-⁹]|\[\^?\w{1,2}\](?!\()"
+_NOISE = re.compile(
+    r"(?P<times>(?<=[\dk])(?: \* |\*)(?=[$€£\d]))|(?P<power>(?<=[x×*] 10)[⁰¹²³⁴-⁹]+|(?<=[x×*]10)[⁰¹²³⁴-⁹]+)"
+    rf"|(?P<area>(?<=[$€£¥₹])[\d.,]{{1,20}} ?mm?(?=[²³]))[²³]|(?:(?i:https?://|www\.)\S*|\s|{_UNSEEN})+"
+)
 
-_PAIRED = r" ?[-/] ?| (?:to|or|and) |,? (?:not|instead of|rather than) "
+_PAIRED = r" ?[-/~+] ?| (?:to|up to|through|or|and|plus|minus|less) |,? (?:not|instead of|rather than) "
+_ADDED = r"(?:\bplus|\+|\banother|\ban additional|\ba further|\ban extra) ?$"
 _SET_ASIDE = (
     r"(?:\b(?:not|instead of|rather than|in place of|(?:up|down) from|previously|formerly|originally)|[(,] ?was)"
     r"(?: (?:the|an?|usual|standard|original|previous|proposed|requested)){0,2} {1,3}$"
@@ -40,7 +46,7 @@ class Quantities(NamedTuple):
 
 def read_quantities(text: str) -> Quantities:
     """What the sentences of one decision say of money and percentages."""
-    plain = re.sub(_NOISE, lambda noise: " " * len(noise[0]), text.translate(_PLAIN))
+    plain, places = _plain(text)
     figures = list(find_figures(plain))
     for left, right in pairwise(figures):
         _share_unit(left, right, plain)
@@ -48,15 +54,59 @@ def read_quantities(text: str) -> Quantities:
         _standing([figure for figure in figures if figure.kind == kind or figure.either], plain) for kind in _KINDS
     )
     _multiply(amounts, figures, plain)
-    amount, percent = _only_value(amounts, 0), _only_value(percents, -2)
+    for figure in (*amounts, *percents):
+        scale_by_words(figure, plain)
+    amount, percent = _only_value(amounts, 0, plain), _only_value(percents, -2, plain)
     currencies = {figure.currency for figure in amounts} - {None}
-    readings = zip(_KINDS, (amounts, percents), (amount, percent), strict=True)
+    is_in_doubt = len(currencies) > 1 or (not currencies and any(one.is_currency_in_doubt for one in amounts))
+    doubts = {"amount": amounts and amount is None, "currency": is_in_doubt, "percent": percents and percent is None}
     return Quantities(
         amount=amount,
         currency=currencies.pop() if len(currencies) == 1 else None,
         percent=percent,
-        unreadable=tuple(kind for kind, found, value in readings if found and value is None),
-        written=_written(figures, text, plain),
+        unreadable=tuple(name for name, is_unknown in doubts.items() if is_unknown),
+        written=tuple(
+            dict.fromkeys(text[places[start] : places[end - 1] + 1] for start, end in _spans(figures, plain))
+        ),
+    )
+
+
+def whole_quantity(text: str, start: int, end: int) -> tuple[int, int]:
+    """A span, widened to take in the rest of any amount or percentage that it cuts."""
+    left = max(start - _NEARBY, 0)
+    plain, places = _plain(text[left : end + _NEARBY])
+    for figure in find_figures(plain):
+        first, last = left + places[figure.start], left + places[figure.end - 1] + 1
+        if figure.kind and first < end and start < last:
+            start, end = min(start, first), max(end, last)
+    return start, end
+
+
+def _plain(text: str) -> tuple[str, list[int]]:
+    """The text with single blanks and no noise, and where each of its characters came from."""
+    text, at = text.translate(_PLAIN), 0
+    parts: list[str] = []
+    places: list[int] = []
+    for noise in _NOISE.finditer(text):
+        if noise[0] != " ":
+            said = _instead_of(noise)
+            parts += [text[at : noise.start()], said]
+            places += [*range(at, noise.start()), *(min(noise.start() + n, noise.end() - 1) for n in range(len(said)))]
+            at = noise.end()
+    return "".join(parts) + text[at:], [*places, *range(at, len(text))]
+
+
+def _instead_of(noise: re.Match[str]) -> str:
+    if noise.lastgroup:
+        return {"times": "×", "power": "^9"}.get(noise.lastgroup) or noise[noise.lastgroup]
+    if not re.sub(_UNSEEN, "", noise[0]):
+        return ""
+    # One blank may group thousands, but more than that parts two numbers.
+    around = noise.string[noise.start() - 1 : noise.start()] + noise.string[noise.end() : noise.end() + 1]
+    return (
+        "  "
+        if len(noise[0]) > 1 and len(around) == 2 and around.isdigit() and noise.string[noise.end()] != "0"
+        else " "
     )
 
 
@@ -106,7 +156,11 @@ def _is_change(old: Figure, new: Figure, text: str) -> bool:
     return not preceded_by(_PLURAL_FROM, text, old.start) or bool(preceded_by(_CHANGE, text, old.start))
 
 
-def _only_value(figures: list[Figure], power: int) -> float | None:
+def _only_value(figures: list[Figure], power: int, text: str) -> float | None:
+    # Said twice, a value is one value. In "$500 plus another $500" it is not.
+    added = _ADDED if power else rf"{_ADDED}|\band $"
+    if any(preceded_by(added, text, figure.start) for figure in figures[1:]):
+        return None
     values = {figure.value for figure in figures}
     if len(values) != 1 or len({figure.currency for figure in figures} - {None}) > 1:
         return None
@@ -115,10 +169,10 @@ def _only_value(figures: list[Figure], power: int) -> float | None:
     return None if value is None else float(value.scaleb(power))
 
 
-def _written(figures: list[Figure], text: str, plain: str) -> tuple[str, ...]:
+def _spans(figures: list[Figure], plain: str) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     for figure in figures:
         if figure.kind:
             is_range = spans and pattern(" ?- ?").fullmatch(plain, spans[-1][1], figure.start)
             spans.append((spans.pop()[0] if is_range else figure.start, figure.end))
-    return tuple(dict.fromkeys(text[start:end] for start, end in spans))
+    return spans

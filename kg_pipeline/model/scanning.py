@@ -26,6 +26,8 @@ class Figure:
     value: Decimal | None
     kind: Kind | None = None
     currency: str | None = None
+    # "5,000 pesos" names a currency, but not which.
+    is_currency_in_doubt: bool = False
     scaled: bool = False
     # Nothing ties it to a unit or a name, so it may share its neighbour's unit: the 10 of "10-15%".
     free: bool = False

@@ -1,10 +1,11 @@
 """A price beside a count. "40 laptops at $2,000 each" commits 80,000, and must not pass a limit as 2,000."""
 
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from kg_pipeline.model.numerals import COUNTED
+from kg_pipeline.model.numerals import COUNTED, SHARE, UNDER_100, from_share, from_words
 from kg_pipeline.model.scanning import Figure, is_numbered, pattern, preceded_by
 
 _PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month", "quarterly": "quarter"}
@@ -18,9 +19,16 @@ _RATE = (
     r"(?P<unit>[a-z]{2,20})\b|(?: [a-z]{3,12}(?= each\b(?! [a-z]+\b(?<! for))))? (?:each|apiece|ea)\b"
     r"| (?P<adverb>hourly|daily|weekly|monthly|quarterly|yearly|annually)\b"
 )
-_TIMES_SIGN = r" {0,3}[x×] {0,3}"
+_TIMES_SIGN = r" {0,3}[x×] {0,3}| times "
+_MULTIPLES = {"twice": 2, "double": 2, "doubling": 2, "thrice": 3, "triple": 3, "treble": 3, "quadruple": 4}
+_MULTIPLE_OF = (
+    rf"\b(?:(?P<word>{'|'.join(_MULTIPLES)})|(?P<count>\d\d?(?:\.\d)?|{UNDER_100})(?: times|x)(?= [a-z])|"
+    rf"(?P<share>{SHARE})(?: of)?)"
+    r"(?: (?:the|that|their|our|his|her|usual|standard|original|requested)){0,3} $"
+)
+_REPEATED = r" (?P<word>twice|thrice)\b(?! (?:a|per|each|every|\w+ly)\b)| ?x(?P<count>\d\d?)\b"
 _THINGS = r"(?:[- ](?!(?:and|but|or|then|at)\b)[a-z][\w-]{0,20}){1,5}?"
-_BEFORE = rf"(?P<things>{_THINGS})(?:,? (?P<link>at|@|[x×])|,)? \(?"
+_BEFORE = rf"(?P<things>{_THINGS})(?:,? (?P<link>at|of|@|[x×])|,)? \(?"
 _AFTER = r",? (?:for|over|across|[x×])(?: (?:all|the|next|first|up to|another)){0,3} "
 _ONE_PERIOD = r",? (?:for|over) (?:an?|the)(?: (?:full|whole|next|first))? (?P<unit>year|quarter|month|week)\b"
 _NEIGHBOURS = 3
@@ -50,9 +58,12 @@ def total_of(figures: Sequence[Figure], index: int, text: str) -> Total | None:
     counts = []
     if earlier and pattern(_TIMES_SIGN).fullmatch(text, earlier[-1].end, price.start):
         counts.append(_Count(earlier[-1].value, _EACH, earlier[-1].start, earlier[-1].end))
+    elif earlier and (things := _things_priced(earlier[-1], price, text)):
+        counts.append(_Count(earlier[-1].value, _EACH, earlier[-1].start, things.end()))
     elif earlier and (gap := pattern(_BEFORE).fullmatch(text, earlier[-1].end, price.start)):
         count, link = _count(earlier[-1], text), (gap["link"] or "").lower()
-        if count and link in ("@", "x", "×") and count.unit not in rates:
+        is_of_each = count and link == "of" and count.unit not in _TIMES and count.end == gap.end("things")
+        if count and (is_of_each or link in ("@", "x", "×")) and count.unit not in rates:
             counts.append(count._replace(unit=_EACH))
         elif count and link == "at" and not any(_fits(rate, count.unit) for rate in rates):
             # "40 laptops at $2,000" may be the price of one or of all.
@@ -72,6 +83,25 @@ def total_of(figures: Sequence[Figure], index: int, text: str) -> Total | None:
     placed = {count.start for count in counts}
     loose = [count for one in (*earlier, *later) if one.start not in placed and (count := _count(one, text))]
     return _multiplied(price, rates, counts, [count for count in loose if not _is_date(count, text)], text)
+
+
+def scale_by_words(figure: Figure, text: str) -> None:
+    """Apply the "twice" of "twice $5,000", or the "half" of "half of the 10%"."""
+    words = preceded_by(_MULTIPLE_OF, text, figure.start) or pattern(_REPEATED).match(text, figure.end)
+    if words is None or preceded_by(r"\b(?:first|second|third|fourth|last|next|this|per) $", text, words.start()):
+        return
+    share = words.groupdict().get("share")
+    if share and " of " not in words[0] and share.lower() != "half":
+        return
+    factor = from_share(share) if share else _MULTIPLES.get((words["word"] or "").lower()) or from_words(words["count"])
+    figure.value = None if figure.value is None or factor is None else figure.value * factor
+    figure.start, figure.end = min(figure.start, words.start()), max(figure.end, words.end())
+
+
+def _things_priced(count: Figure, price: Figure, text: str) -> re.Match[str] | None:
+    """The last word of "three $5,000 grants"."""
+    is_few = count.value is not None and 1 < count.value < 1000 and text[count.end : price.start] == " "
+    return pattern(rf"(?: (?!for|per|and|plus)[a-z]{{3,12}})??{COUNTED}").match(text, price.end) if is_few else None
 
 
 def _multiplied(price: Figure, rates: list[str], counts: list[_Count], loose: list[_Count], text: str) -> Total | None:

@@ -35,7 +35,7 @@ def _scores_for(project: Project, active: Active) -> str:
 
 def _inputs(project: Project) -> str:
     settled = fingerprint(
-        _findings(project), project.settings.consolidation.model_dump(), project.ontology.model_dump()
+        _findings(project), project.settings.consolidation.model_dump(), project.ontology.model_dump(exclude_unset=True)
     )
     return with_late_input(settled, project.log.head("judgements"), project.log.head("emits"))
 

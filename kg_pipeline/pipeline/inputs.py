@@ -35,7 +35,7 @@ def _consolidation(project: Project) -> object:
 
 
 def _ontology(project: Project) -> object:
-    return project.ontology.model_dump()
+    return project.ontology.model_dump(exclude_unset=True)
 
 
 def _rules(project: Project) -> object:

@@ -18,6 +18,7 @@ def bearing_on(project: Project, relation_type: str, polarity: str | None) -> se
         check_choice("polarity", polarity, get_args(Polarity))
     policy, known = project.policy, {"relation_type": relation_type.strip(), "polarity": polarity}
     unknown = [name for name in fields_read(policy) if name not in known]
+    # With an amount, a bare DECIDES may be an approval.
     judge = Judge(policy, concept_model(project, pin=False) if policy.uses_concepts else None)
-    _, audit = judge.judge_one(known | {"unreadable": unknown}, None, None, None)
+    _, audit = judge.judge_one(known | {"unreadable": [*unknown, "amount"]}, None, None, None)
     return {entry["rule"] for entry in audit if entry["fired"] is not False}

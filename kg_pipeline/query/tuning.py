@@ -30,14 +30,16 @@ def _curve(project: Project, compared: Scored) -> Row:
     points = []
     # Nothing changes between two scores, so the scores are the only thresholds worth a row.
     for threshold in sorted({link.score for link in links if link.score >= _LOWEST} | {current, 1.0}):
-        judged = Clusters(names, links, standing, threshold)
+        judged = Clusters(names, links, standing, threshold, project.ontology)
         point = {
             "threshold": threshold,
             "entities": judged.count(),
             "merges": len({merge[1:] for merge in judged.merges}),
             "to_review": sum(1 for _ in judged.doubts()),
         }
-        points.append(point | _agreement(Clusters(names, links, (), threshold) if pairs else judged, pairs))
+        points.append(
+            point | _agreement(Clusters(names, links, (), threshold, project.ontology) if pairs else judged, pairs)
+        )
     scored_points = [point for point in points if point["agreed"] or point["wrong_merges"] or point["missed_merges"]]
     best = min(
         scored_points,

@@ -7,6 +7,7 @@ from kg_pipeline.consolidation.matching.context import Surroundings
 from kg_pipeline.consolidation.matching.distinct import distinct_names
 from kg_pipeline.consolidation.matching.scoring import score_names
 from kg_pipeline.consolidation.sightings import Sightings
+from kg_pipeline.model.ontology import Ontology
 from kg_pipeline_tests.folders import marked
 
 
@@ -25,7 +26,7 @@ class Grouped:
         named = distinct_names(held.add(shuffle(self.sightings) if shuffle else self.sightings), held, plain)
         self.names = named.names
         links = score_names(self.names, Surroundings(plain, named.names_in, list(plain)))
-        entities = Entities(Clusters(self.names, links, judgements, threshold), named, {}, {})
+        entities = Entities(Clusters(self.names, links, judgements, threshold, Ontology()), named, {}, {})
         self.entities = [one.entity for one in self.sightings]
         self.called = [entity["name"] for entity in self.entities]
         self.count = len({entity["id"] for entity in self.entities})

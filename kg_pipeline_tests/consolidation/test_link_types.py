@@ -1,5 +1,7 @@
 from itertools import permutations
 
+import pytest
+
 from kg_pipeline.consolidation.link_types import relabelled, single_valued
 from kg_pipeline.consolidation.periods import close_periods
 from kg_pipeline.model.ontology import Ontology, parse_ontology
@@ -56,3 +58,9 @@ def test_one_to_one_is_closed_from_either_end():
 def test_a_symmetric_fact_is_closed_whichever_way_round_it_is_said():
     rows = said("a MARRIED_TO b"), said("c MARRIED_TO a", 2), said("a MARRIED_TO c", 3, ended=True)
     assert last_days(*rows) == ("2024-02-09", "2024-03-10", "2024-03-10")
+
+
+@pytest.mark.parametrize(("more", "ends"), [("", {"OWNS": "src"}), ('cardinality = "many-to-many"', {})])
+def test_a_built_in_link_keeps_its_cardinality_unless_another_is_given(more, ends):
+    ontology = parse_ontology(f'[links.OWNS]\nlabels = ["holds"]\n{more}', "ontology.toml")
+    assert single_valued(ontology) == ends | {"REPORTS_TO": "tgt"}

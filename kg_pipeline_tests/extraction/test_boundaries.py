@@ -68,3 +68,22 @@ def test_a_name_in_capitals_is_read_again_in_mixed_case_and_ordinary_text_is_not
     asked.clear()
     assert list(whole_names("RESOLVED: the API returns JSON.", recognise)) == []
     assert len(asked) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("The [Tarn Board Inspection Order]O 7741 is open.", ["Tarn Board Inspection Order 7741"]),
+        ("The [Tarn Board Inspection]O [Order]l 7741 needs work.", ["Tarn Board Inspection Order 7741"]),
+        ("The [Tarn Board]O [Inspection Order]L 7741 is open.", ["Tarn Board", "Inspection Order 7741"]),
+        ("See [Purchase Order]O No. 12 and [Purchase Order]O #13.", ["Purchase Order No. 12", "Purchase Order #13"]),
+        ("See [Safety Directive A]O-17 in [Tarn Hall]L 4B.", ["Safety Directive A-17", "Tarn Hall 4B"]),
+        ("Then [Velmora Council]O Resolution 2026/14 passed.", ["Velmora Council Resolution 2026/14"]),
+        ("Then [Redfinch]O 2 is out.", ["Redfinch 2"]),
+        ("We sent [Tarn Station]L 12 laptops and paid [Quorvane]O 5000.", ["Tarn Station", "Quorvane"]),
+        ("Visit [Tarn Hall]L 12 May, or give [Tarn Hall]L 20% off.", ["Tarn Hall", "Tarn Hall"]),
+        ("The [Quorvane]O 2025 revenue rose. In [Essary]L 40 voted.", ["Quorvane", "Essary"]),
+    ],
+)
+def test_a_numbered_thing_keeps_its_number_and_other_numbers_stay_out(text, names):
+    assert mended(text) == names

@@ -67,3 +67,11 @@ def test_the_model_reads_prose_and_no_name_runs_across_items():
     text = "We met **Isbet Marlune**'s team in [Lisbon](https://example.com/Paris).\n\n"
     text += "- Tavi Orrel\n- Joren Pellick\n\n```\nLondon\n```"
     assert named(text, None, names) == ["Isbet Marlune", "Lisbon", "Tavi Orrel", "Joren Pellick"]
+
+
+def test_things_that_differ_only_in_their_number_are_two_entities(workspace):
+    name = "Northern Essary Maritime Safety Board Inspection Order"
+    workspace.configure(methods=["patterns", "ner"])
+    workspace.write("a.md", f"{name} 7741 is open. {name} 7742 is closed.")
+    assert workspace.run().ok
+    assert sorted(one for one in workspace.names().values() if "Inspection" in one) == [f"{name} 7741", f"{name} 7742"]

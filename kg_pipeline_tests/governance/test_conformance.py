@@ -122,3 +122,13 @@ def test_judgements_go_through_the_links_and_an_inferred_edge_is_not_retracted(w
     }
     assert "is inferred" in workspace.kg("retract", "Essary", "SERVED_BY", "Tavi Orrel").output
     assert not workspace.search("Essary", among="entities", as_of="2020")
+
+
+def test_a_newer_value_that_a_closed_world_leaves_out_does_not_close_the_older(workspace):
+    older = line("older", "[Isbet|person] has [Quorvane|organization].", "serves")
+    newer = line("newer", "[Lisbon|location] has [Quorvane|organization].", "serves")
+    workspace.write_lines("accounts.jsonl", older | {"date": "2026-01-05"}, newer | {"date": "2026-05-12"})
+    workspace.write("ontology.toml", 'world = "closed"' + ONTOLOGY)
+    assert workspace.run().ok
+    kept = workspace.table("relations").filter(document="older")
+    assert kept.select("stated_at", "valid_until").rows() == [("2026-01-05", None)]

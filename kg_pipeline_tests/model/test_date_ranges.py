@@ -3,7 +3,8 @@ from datetime import date
 
 import pytest
 
-from kg_pipeline.model.dates import DATE, resolve
+from kg_pipeline.model.date_expressions import DATE
+from kg_pipeline.model.dates import resolve
 from kg_pipeline.model.precision import at_precision
 from kg_pipeline_tests.model.test_dates import TUESDAY, days, table
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.model.dates import DATE, DURATION, Period, duration_end, find_day, resolve
+from kg_pipeline.model.date_expressions import DATE, DURATION
+from kg_pipeline.model.dates import Period, duration_end, find_day, resolve
 
 TUESDAY = date(2026, 5, 12)
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)

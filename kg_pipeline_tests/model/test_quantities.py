@@ -3,6 +3,7 @@ import time
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from iso4217 import Currency
 
 from kg_pipeline.model.quantities import Quantities, read_quantities
 
@@ -34,10 +35,10 @@ def table(rows):
             (5.5, "USD"): "five dollars and fifty cents|$5.50",
             (0.125, "USD"): "$0.125|$.125",
             (5000, None): "budget of 5000|Budget: 5,000|a 5k budget|We paid Tavi 5000 for it|an invoice for 5000"
-            "|The budget for 2026 is 5000.|a budget of 5000 covers travel|5000 pesos|a fee of five thousand"
+            "|The budget for 2026 is 5000.|a budget of 5000 covers travel|a fee of five thousand"
             "|raise the budget from 4000 to 5000",
             (1200, "CHF"): "CHF 1'200.–|1'200.– CHF|SFr. 1'200|1200 Franken",
-            (1500, None): "1 500 kr|kr. 1.500,00|1 500:-|1,5 tkr|Fr. 1'500|1500元|1500 dirhams|1.5 grand",
+            (1500, None): "1.5 grand",
             (3e6, "EUR"): "3 millions d'euros|3,0 Mio. €|3 Millionen Euro|3 millones de euros|3 milioni di euro"
             "|€3 miljoen|3000 TEUR|MEUR 3|3 M€",
             (2e9, "EUR"): "2 Mrd. Euro|EUR 2 Mrd|2 Md€|€2 Milliarden|2 milliards d’euros|€2 bil",
@@ -51,6 +52,26 @@ def table(rows):
             (2e12, "INR"): "2 lakh crore rupees",
             (750000, "USD"): "three quarters of a million dollars|US $750k|750,000 U.S. dollars|٧٥٠٬٠٠٠ USD",
             (2500, "USD"): "twenty-five hundred dollars|$(2,500)|two point five k dollars",
+            (2.5e6, "USD"): "$2 and a half million|$2 million and a half|$2 million 500 thousand|$2.5 mm"
+            "|two million, five hundred thousand dollars|25 hundred thousand dollars|$2.5¹ million|$2.5[^1] million"
+            "|**$2.5** million|$2.5 \n  million|$2.5\xadmillion|$2,500,\u200b000|$2\u2009500\u2009000|$2.5m²",
+            (1.2e7, "INR"): "₹1 crore 20 lakh|1 crore 20 lakh rupees|INR 1 cr 20 lakh",
+            (500.5, "USD"): "$500 and 50 cents|$500 and 50¢|$500.50¹|$500.50[1]|$500.50*|$500.50 plus VAT"
+            "|$500.50 and a half day off|$500.50 twice a year|$500.50 all in|$500.50 TOP UP",
+            (10000, "USD"): "twice $5,000|$5,000 twice|double the $5,000|$5,000 x2|2 * $5,000|half of $20,000"
+            "|two payments of $5,000|two $5,000 grants|$5,000 times two",
+            (90000, "KWD"): "kwd 90k|90000kwd|90kKWD|KWD: 90,000|KD 90,000|90,000 Kuwaiti dinars|KWD 90,000.000",
+            (9000, "CAD"): "$9,000 (CAD)|$9,000 in CAD|9,000 in Canadian dollars",
+            (9000, "USD"): "$9,000 in CAD licences|$9,000 in all",
+            (9000, "HRK"): "9,000 HRK",
+            (5.5, "OMR"): "OMR 5 and 500 baisa",
+            (5000, "CLP"): "CLP 5.000",
+            (5000, "PHP"): "php 5,000|a 5,000 PHP bonus|PHP 5000 for lunch|₱5k|5,000 Philippine pesos",
+            (500, "PKR"): "500 Pakistani rupees",
+            (500, "JMD"): "J$500|500 jamaican dollars|$500 JMD",
+            (500, "KZT"): "₸500|500 tenge",
+            (500, "THB"): "500 Thai baht",
+            (5e6, "KRW"): "5 million won",
             (500, "CZK"): "500 Kč",
             (2500, "AUD"): "AU $2,500",
             (2000, None): "a budget of 2000|it costs 2000",
@@ -69,6 +90,8 @@ def test_an_amount_is_read_with_its_currency(text, money):
         {
             0.25: "25%|25 %|a 25% discount|25%off|25 percent|25 per cent|25pct|twenty-five percent|discount of 25%",
             0.125: "12,5%|12.5%|twelve and a half percent",
+            0.055: "5 and a half percent|5 & a half %|5 and 1/2 percent|5.5¹%|half of the 11%",
+            0.0275: "two and three quarters percent",
             0.07: "7%|7% for 6 months|7% or 3 free months|I am 100% sure that 7% is fine",
             0.15: "fifteen percent|from 10% to 15%|from 10 to 15%|15% instead of 10%|raise discounts from 10% to 15%",
             0.2: "٢٠٪|２０％|%20|20 Prozent|20 pour cent|20 por ciento|a fifth off|1/5 off",
@@ -89,18 +112,21 @@ def test_a_percentage_is_an_exact_fraction(text, percent):
     ("text", "fields"),
     table(
         {
-            "amount": "$1.234|$1,23,4|$5-10k|$500 to $600|between 5 and 10 thousand dollars|$500 and $600|$500 or €500"
+            "amount": "$1.234|$1,23,4|$5-10k|$500 to $600|between 5 and 10 thousand dollars|$500 and $600"
             "|a few thousand dollars|thousands of euros|a six-figure budget|a budget of a few thousand|$5OO|$1e6"
             "|prices range from $10 to $20|budget of 1,23,4|budget of 4000-5000|the budget of 2026|$500 200 times"
-            "|$2 hundred thousand|$1, 000|nineteen ninety dollars"
-            "|R$ 5 mil|5 mil euros|€1,500 Mio.|3万5元|$500k-1m"
+            "|$1, 000|nineteen ninety dollars"
+            "|R$ 5 mil|5 mil euros|€1,500 Mio.|3万5円|$500k-1m"
             "|approved 50k|Signed off on 1.2bn.|50k was approved|approved half a million for ads|approved 5,000"
             "|40 laptops at $2,000|3 seats at $500/month|$500 a week for 3 months|$50 per seat for 20 teams"
             "|a few laptops at $2,000 each|We need 40 laptops, and the vendor wants $2,000 each"
             "|$600 instead of $500 per seat for 10 seats|the 2026 licences at $50 each"
+            "|$2 point 5 million|$5+ million|$50 odd thousand|$5 (million)|$500 (in thousands)|₹5 L|$5 × 10⁶|$50,\n500"
+            "|$5,000 plus 2,000|$5,000 plus another $5,000|5 dollars 50|one fifty dollars|KWD 1.500|$5,000 up to 7,000"
             "|two thousand three thousand dollars|$" + "9" * 400,
             "percent": "10-15%|10–15%|10 to 15 percent|10% or 15%|a few percent|1,234%|2½%|1 1/2%"
-            "|discounts from 10% to 15%",
+            "|discounts from 10% to 15%|12 point 5 percent|twenty-odd percent|20+%|10% plus another 10%|10~20%",
+            "amount currency": "$500 or €500",
             "amount percent": "a discount of 15|50 off|$5 or $6 at 1% or 2%",
         }
     ),
@@ -156,6 +182,18 @@ def test_a_doubtful_value_is_unreadable_and_never_guessed(text, fields):
         "R 4.2 in RM 101",
         "1080p at 9600 bps",
         "3万人",
+        "approved ALL 1,200 laptops",
+        "approved all 5,000 seats",
+        "the TOP 100",
+        "200 AMD servers",
+        "3 PHP developers",
+        "PHP 8.10",
+        "the AMD 7950X",
+        "CVE-2021-44228",
+        "500 kgs",
+        "200 pen drives",
+        "500 brands",
+        "proposal 7904 won",
     ],
 )
 def test_other_numbers_raise_no_alarm(text):
@@ -169,6 +207,7 @@ def test_other_numbers_raise_no_alarm(text):
             80000: "40 laptops at $2,000 each|40 x $2,000|$2,000 × 40|40 laptops @ $2,000|$2,000 each for 40 laptops"
             "|forty new Dell laptops for $2,000 apiece|40 laptops at $2,000 each, $80,000 in total"
             "|Gave 40 engineers a $2,000 bonus each.|40 laptops ($2,000 each)",
+            24000: "a dozen laptops at $2,000 each",
             6000: "$500 per month for 12 months|$500/mo for a year|12 months at $500 a month|$500 monthly x 12 months"
             "|$50 per seat per month for 10 seats for 12 months|60 hours at $100/hr|$30 a head for 200 people"
             "|$250 a month for two years|a 12-month contract at $500 per month",
@@ -181,6 +220,20 @@ def test_a_unit_price_beside_its_count_is_the_total(text, amount):
     found = read_quantities(text)
     assert (found.amount, found.currency) == (amount, "USD")
     assert read_quantities("; ".join(found.written)).amount == amount
+
+
+def test_every_iso_currency_is_read_on_either_side_of_its_number():
+    for code in (currency.code for currency in Currency):
+        for written in (f"90,000 {code}", f"{code} 90,000", f"90,000 {code.lower()}"):
+            assert read_quantities(f"Approved {written} for Quorvane.") == (90000, code, None, (), (written,))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1500 pesos", "1 500 kr", "kr. 1.500,00", "1 500:-", "1,5 tkr", "Fr. 1'500", "1500元", "1,500 dinars", "Z$1500"],
+)
+def test_a_name_that_several_currencies_share_leaves_the_currency_unreadable(text):
+    assert read_quantities(text)[:4] == (1500, None, None, ("currency",))
 
 
 def test_one_doubtful_field_leaves_the_other_and_both_are_listed_as_written():

@@ -4,7 +4,16 @@ import re
 
 from kg_pipeline.consolidation.matching import reasons
 from kg_pipeline.consolidation.matching import words as known
-from kg_pipeline.consolidation.matching.name import LITERAL_TYPES, LOCATION, ORGANIZATION, OTHER, PERSON, Name, Words
+from kg_pipeline.consolidation.matching.name import (
+    LITERAL_TYPES,
+    LOCATION,
+    ORGANIZATION,
+    OTHER,
+    PERSON,
+    TOLD,
+    Name,
+    Words,
+)
 from kg_pipeline.consolidation.matching.reasons import Reason
 from kg_pipeline.consolidation.matching.spelling import abbreviates, initials_of, is_initial, is_nickname, word_by_word
 from kg_pipeline.consolidation.matching.vetoes import are_distinct
@@ -22,7 +31,8 @@ def compare(one: Name, other: Name) -> Reason | None:
     if are_distinct(short, long, may_omit=short.core[-1] == long.core[-1] and len(short.core) == 1):
         return None
     if short.key == long.key:
-        return reasons.SAME_NAME if short.type == long.type else None
+        is_retyped = TOLD in (short.authority, long.authority) and short.authority and long.authority
+        return reasons.SAME_NAME if short.type == long.type else reasons.RETYPED if is_retyped else None
     if letters_of(short.words, short) == letters_of(long.words, long):
         return reasons.SPACING
     if short.type in LITERAL_TYPES or long.type in LITERAL_TYPES:

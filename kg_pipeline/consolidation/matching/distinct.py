@@ -14,11 +14,12 @@ import polars as pl
 from kg_pipeline.consolidation.alignment import BY_ROLE, FIRM
 from kg_pipeline.consolidation.found import Sighting
 from kg_pipeline.consolidation.matching.context import suggested_kinds
-from kg_pipeline.consolidation.matching.name import LOCATION, OTHER, PERSON, Name
+from kg_pipeline.consolidation.matching.name import GIVEN, GUESSED, LITERAL_TYPES, LOCATION, OTHER, PERSON, TOLD, Name
 from kg_pipeline.consolidation.matching.uses import UseIndex, Uses
 from kg_pipeline.consolidation.names import name_key
 from kg_pipeline.consolidation.sightings import Sightings
 
+_VAGUE = (OTHER, *LITERAL_TYPES)
 _OPPOSITES = {PERSON: LOCATION, LOCATION: PERSON}
 
 
@@ -38,6 +39,25 @@ def likeliest_type(sightings: Iterable[Sighting]) -> str:
         is_known = one.method != "ner" and one.confidence >= FIRM
         weights[one.type or OTHER].append(one.confidence * (20 if is_known else 1) if one.type else 0.01)
     return max(sorted(weights), key=lambda kind: fsum(weights[kind]))
+
+
+def _authority(one: Sighting) -> int:
+    if one.type in _VAGUE or one.type is None or one.method == "ner":
+        return GUESSED
+    return GIVEN if one.confidence >= FIRM else TOLD if one.method == "llm" or one.also_found_by else GUESSED
+
+
+def _authorities() -> pl.Expr:
+    """`_authority` for each row."""
+    is_stated = ~pl.col("type").fill_null(OTHER).is_in(_VAGUE) & (pl.col("method") != "ner")
+    is_told = (pl.col("method") == "llm") | pl.col("also_found_by").is_not_null()
+    return (
+        pl.when(is_stated, pl.col("confidence") >= FIRM)
+        .then(GIVEN)
+        .when(is_stated, is_told)
+        .then(TOLD)
+        .otherwise(GUESSED)
+    )
 
 
 class Named(NamedTuple):
@@ -60,6 +80,7 @@ def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str
         count=pl.len(),
         is_sure=pl.col("confidence").max() >= FIRM,
         is_described=pl.col("properties").count() + pl.col("identity").count() > 0,
+        authority=_authorities().max(),
     )
     by_key = defaultdict(list)
     for one in spelled.iter_rows():
@@ -69,12 +90,13 @@ def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str
     for key, group in by_key.items():
         kind = group[0][2]
         name = Name(key, kind or OTHER)
-        for _, spelling, its_kind, count, is_sure, is_described in group:
+        for _, spelling, its_kind, count, is_sure, is_described, authority in group:
             if is_described or its_kind != kind:
                 disputed += [one[0] for one in group]
                 break
             name.spellings[spelling] = count
             name.is_firm |= is_sure and bool(kind)
+            name.authority = max(name.authority, authority)
         else:
             names.append(name)
             for one in group:
@@ -130,6 +152,7 @@ def _told_apart(key: str, group: list[Sighting]) -> Iterable[Name]:
             names[which] = Name(key, *which, is_firm, uses), uses
         name, uses = names[which]
         uses.setdefault(one.document, []).append(one)
+        name.authority = max(name.authority, _authority(one) if one.type == kind else GUESSED)
         name.spellings[one.name] = name.spellings.get(one.name, 0) + 1
     return [name for name, _ in names.values()]
 
@@ -140,9 +163,9 @@ def _identity(sighting: Sighting) -> str:
 
 
 def _voted_types(group: list[Sighting]) -> list[tuple[str, bool]]:
-    """A name is one thing unless types that were supplied say otherwise, or it is surely both a person and a place.
+    """A name is one thing unless types that were stated say otherwise, or it is surely both a person and a place.
 
-    Models waver between organisation, place and person on unfamiliar names, so their other disagreements are noise.
+    NER wavers between organisation, place and person on unfamiliar names, so its other disagreements are noise.
     """
     sure = {one.type for one in group if one.confidence >= FIRM}
     if len(types := {one.type for one in group}) == 1:
@@ -152,10 +175,19 @@ def _voted_types(group: list[Sighting]) -> list[tuple[str, bool]]:
     certain = {one for one in group if one.confidence >= least.get(one.type or OTHER, FIRM)}
     sure = {one.type for one in certain}
     supplied = Counter(one.type for one in group if one.method == "manual" and one.type not in (None, OTHER))
-    usual = max(sorted(filter(None, supplied)), key=supplied.__getitem__) if supplied else likeliest_type(group)
-    apart = {*supplied, _OPPOSITES.get(usual)} if usual in sure else set(supplied)
-    kinds = (
-        one.type if one.type and (one.type in supplied or (one.type in apart and one in certain)) else usual
-        for one in group
-    )
-    return [(kind, kind in supplied or kind in sure) for kind in kinds]
+    # Beside what a language model states, a speaker or a roster is no mere vote either.
+    stated = [one for one in group if _authority(one)] if TOLD in map(_authority, group) else []
+    told = Counter(one.type for one in stated)
+    kept = supplied or told
+    usual = max(sorted(filter(None, kept)), key=kept.__getitem__) if kept else likeliest_type(group)
+    here = {one.document: one.type for one in sorted(stated, key=lambda one: one.type or "")}
+    opposite = _OPPOSITES.get(usual) if usual in sure else None
+
+    def kind_of(one: Sighting) -> str:
+        if one.type and (
+            one.type in supplied or (told and _authority(one)) or (one.type == opposite and one in certain)
+        ):
+            return one.type
+        return here.get(one.document) or (one.type if one.type and one.type in told else usual)
+
+    return [(kind, kind in supplied or kind in sure) for kind in map(kind_of, group)]

@@ -10,6 +10,8 @@ from kg_pipeline.consolidation.matching import words as known
 PERSON, ORGANIZATION, LOCATION, OTHER = "person", "organization", "location", "other"
 LITERAL_TYPES = ("code", "topic")
 """Names of these types are not shortened or misspelt: a letter's difference is another thing."""
+GUESSED, TOLD, GIVEN = range(3)
+"""Who stands behind a type: a model of names or a pattern; a language model; the source itself."""
 Words = tuple[str, ...]
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
@@ -32,6 +34,7 @@ class Name:
     """Its sightings in each document."""
     index: int = -1
     """Its place among all the names in order, which is how scores refer to it."""
+    authority: int = GUESSED
     kind: str = OTHER
     """Its type or, where that is `other`, what its words and their context suggest."""
     spellings: dict[str, int] = field(default_factory=dict)

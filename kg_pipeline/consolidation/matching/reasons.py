@@ -16,6 +16,7 @@ class Reason(NamedTuple):
 SAME_ID = Reason("the same supplied id", 1.0, 1.0)
 DECLARED = Reason("introduced as another name for it", 0, 1.0)
 SAME_NAME = Reason("the same name, without an id", 0.97, 0.97, True)
+RETYPED = Reason("the same name", 0.97, 0.97)
 SPACING = Reason("the same letters, spaced differently", 0.97, 0.97)
 TITLE = Reason("the same but for a title", 0.96, 0.96)
 SUFFIX = Reason("the same but for a company suffix", 0.95, 0.95, True)

@@ -8,6 +8,7 @@ from kg_pipeline.extraction.llm.answers import CONFIDENCE, DecisionItem, label_o
 from kg_pipeline.extraction.llm.locating import Locator, Span
 from kg_pipeline.extraction.llm.placing import Placer
 from kg_pipeline.model import english
+from kg_pipeline.model.date_expressions import whole_date
 from kg_pipeline.model.findings import Decision, Findings
 from kg_pipeline.model.quantities import read_quantities
 from kg_pipeline.model.stance import Polarity, stance_of
@@ -100,7 +101,7 @@ def _stated(item: DecisionItem, own: str, sentences: str, by_patterns: dict[str,
     locator = Locator(sentences)
     for name in ("temporal_info", "valid_from", "valid_until", "policy_ref"):
         if not by_patterns[name] and (places := locator.all(getattr(item, name))):
-            stated[name] = sentences[slice(*places[0])]
+            stated[name] = sentences[slice(*places[0] if name == "policy_ref" else whole_date(sentences, *places[0]))]
     # "Without any policy" has the word, but cites none.
     if re.fullmatch(r"(?i)(?:(?:an?|any|the|no)\s+)?polic(?:y|ies)", stated.get("policy_ref", "")):
         del stated["policy_ref"]

@@ -24,7 +24,7 @@ from kg_pipeline.providers.endpoints import llm_endpoint
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.storage.replies import Replies
 
-PARSER_VERSION = 4
+PARSER_VERSION = 5
 """Raise it when a reply may give other findings. It is no part of a question's key, so that costs no call."""
 
 

@@ -41,7 +41,7 @@ def _relation(item: RelationItem, placer: Placer, found: Findings, vocabulary: V
     if not quote or not placer.is_named(item.tgt) or (src := placer.party(item.src, quote)) is None:
         return False
     start, end = placer.shifted(quote)
-    period = placer.written(item.valid_from, quote), placer.written(item.valid_until, quote)
+    period = placer.value(item.valid_from, quote), placer.value(item.valid_until, quote)
     tgt = placer.party(item.tgt, quote)
     label = vocabulary.link_named(verb or item.type) or label_of(verb)
     relation = Relation(src, label, tgt, start, end, CONFIDENCE, *period, item.ended)
@@ -56,11 +56,11 @@ def _record(item: RecordItem, placer: Placer, found: Findings, vocabulary: Vocab
     fields: dict[str, str | None] = {}
     if kind == "Task":
         is_ticked = re.search(r"(?i)\[x\]", placer.read(placer.sentence(quote))[:8])
-        fields = {"due": placer.written(item.date, quote), "status": "done" if is_ticked else "open"}
+        fields = {"due": placer.value(item.date, quote), "status": "done" if is_ticked else "open"}
     elif kind == "Event":
-        fields = {"when": placer.written(item.date, quote), "where": placer.written(item.where, quote)}
+        fields = {"when": placer.value(item.date, quote), "where": placer.written(item.where, quote)}
     for given, value in item.fields:
-        if (name := vocabulary.field_named(kind, given)) and (words := placer.written(value, quote)):
+        if (name := vocabulary.field_named(kind, given)) and (words := placer.value(value, quote)):
             fields[name] = words
         else:
             found.dropped += 1

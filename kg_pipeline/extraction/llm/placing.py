@@ -10,8 +10,10 @@ from kg_pipeline.extraction.llm.answers import EntityItem
 from kg_pipeline.extraction.llm.locating import Locator, Span, distance
 from kg_pipeline.extraction.llm.vocabulary import Vocabulary
 from kg_pipeline.extraction.turns import QUOTED, speaker_of
+from kg_pipeline.model.date_expressions import whole_date
 from kg_pipeline.model.documents import Spoken
 from kg_pipeline.model.findings import Findings, Mention
+from kg_pipeline.model.quantities import whole_quantity
 from kg_pipeline.sources.layout import lines_of
 from kg_pipeline.sources.markup import readable, unmarked
 
@@ -86,6 +88,11 @@ class Placer:
         span = self.locator.nearest(words, near)
         return (self.read(span) or None) if span else None
 
+    def value(self, words: str | None, near: Span) -> str | None:
+        """Whole, though a model may copy the "tomorrow" of "a week from tomorrow" or the "$2" of "$2 million"."""
+        span = self.locator.nearest(words, near)
+        return (self.read(whole_quantity(self._shown, *whole_date(self._shown, *span))) or None) if span else None
+
     def is_speaker(self, name: str) -> bool:
         return name.casefold() in self._speakers
 
@@ -131,7 +138,7 @@ class Placer:
         stated = {}
         near = next(iter(self.locator.all(item.name)), (0, 0))
         for written, value in item.properties:
-            if (name := self._vocabulary.property_named(written)) and (words := self.written(value, near)):
+            if (name := self._vocabulary.property_named(written)) and (words := self.value(value, near)):
                 stated[name] = words
             else:
                 self._found.dropped += 1

@@ -236,3 +236,15 @@ def test_whatever_a_model_says_every_fact_has_a_span_in_the_text(text, items):
     for fact in (*found.relations, *found.decisions, *found.records):
         assert 0 <= fact.start < fact.end <= len(text) + 20
     assert all(mention.name.strip().encode() for mention in found.mentions)
+
+
+def test_part_of_a_date_that_a_model_copies_is_widened_to_the_whole(workspace, server, use_llm):
+    task, post = "Send it three weeks from tomorrow.", "Tavi leads Kestrow until the last Friday in June."
+    workspace.write("a.md", f"---\ndate: 2026-05-12\n---\n{task} {post}")
+    server.script = lambda _: facts(
+        records=[{"class": "Task", "title": "Send it", "date": "tomorrow", "quote": task}],
+        relations=[{"src": "Tavi", "type": "leads", "tgt": "Kestrow", "quote": post, "valid_until": "Friday"}],
+    )
+    workspace.run()
+    assert workspace.tasks()[0]["fields"]["due"] == "2026-06-03"
+    assert workspace.table("relations").filter(method="llm")["valid_until"].item() == "2026-06-26"
