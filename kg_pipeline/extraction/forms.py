@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from kg_pipeline.extraction.acts import acts_in
 from kg_pipeline.extraction.blocks import Block, Page, cells
-from kg_pipeline.extraction.context import ANY_DATE, context_of
+from kg_pipeline.extraction.context import context_of
 from kg_pipeline.extraction.phrases import CONFIDENCE, Phrase, listed_from, names_in
+from kg_pipeline.model.date_expressions import dates_in
 from kg_pipeline.model.findings import Decision, Findings
 from kg_pipeline.model.quantities import read_quantities
 from kg_pipeline.model.stance import Polarity
@@ -158,9 +159,11 @@ def _decide(page: Page, form: list[_Field], found: Findings) -> list[_Field]:
     actors = [name.mention(page.plain, "person") for one in signed for name in _names(page, one)]
     party = _names(page, kinds["party"])[0].mention(page.plain, "organization") if "party" in kinds else None
     dates = [one for one in form if one.kind == "date" and one.start > (signed or used)[0].start]
-    day = ANY_DATE.fullmatch(dates[0].value) if dates else None
+    day = next(iter(dates_in(dates[0].value)), None) if dates else None
     figures = "; ".join(_figure(one, kinds.get("currency")) for one in terms if one.kind != "terms")
     ends = [found.mention(actor) for actor in actors]
+    context = context_of(sentences)
+    context["quantitative_data"] = figures or None
     found.decisions.append(
         Decision(
             src=ends[0] if ends else None,
@@ -173,7 +176,7 @@ def _decide(page: Page, form: list[_Field], found: Findings) -> list[_Field]:
             decided_at=day[0] if day else None,
             approved_by=", ".join(actor.name for actor in actors) or None if polarity == "affirmed" else None,
             confidence_score=CONFIDENCE,
-            **context_of(sentences) | {"quantitative_data": figures or None},
+            **context,
         )
     )
     return read

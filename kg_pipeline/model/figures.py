@@ -141,9 +141,9 @@ def _value(number: re.Match[str]) -> Decimal | None:
         return from_myriads(number["myriads"])
     if number["words"]:
         # The end of "nineteen ninety" is not the number that was meant.
-        is_tail = preceded_by(rf"\b{UNDER_100}(?: oh)? $", number.string, number.start(), reach=16)
+        head = preceded_by(rf"\b{UNDER_100}(?: oh)? $", number.string, number.start(), reach=16)
         # In "one ten percent discount", the "one" counts discounts.
-        is_tail = is_tail and (is_tail[0].lower() != "one " or pattern(r" \w+s\b").match(number.string, number.end()))
+        is_tail = head and (head[0].lower() != "one " or pattern(r" \w+s\b").match(number.string, number.end()))
         return None if is_tail else from_words(number[0])
     value = from_digits(number["digits"])
     if number["scale"]:

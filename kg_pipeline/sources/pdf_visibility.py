@@ -109,8 +109,9 @@ def _inkless(page: Any, letters: Letters, words: list[Stretch], drawing: Drawing
         top, bottom = (max(round((area.top - y) * scale), 0) for y in (box.top, box.bottom))
         return slice(top, max(bottom, top + 1)), slice(left, max(right, left + 1))
 
-    for one in (*drawing.texts.values(), *_oversized(drawing.pictures)):
-        raw.FPDFPageObj_SetIsActive(one.handle, False)
+    _switch(drawing.texts, False)
+    for picture in _oversized(drawing.pictures):
+        raw.FPDFPageObj_SetIsActive(picture.handle, False)
     bare, inkless = drawn(), set()
     for sheet in _sheets(words, bare.shape[:2], pixels):
         texts: dict[int, Text] = {address: text for word in sheet for address, text in letters.objects(word).items()}

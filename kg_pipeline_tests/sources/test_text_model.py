@@ -12,10 +12,8 @@ APPROVAL = "I approve $40,000."
 
 
 @pytest.fixture
-def read(read_files, request):
+def read(read_files):
     def the_document(files):
-        if any(name.endswith(".pdf") for name in files):
-            request.applymarker(pytest.mark.xfail(reason="the PDF reader gives no marks yet"))
         reading = read_files(files)
         assert not reading.failed and not reading.warnings
         (document,) = reading.documents.values()

@@ -38,7 +38,7 @@ def test_two_stated_types_are_two_entities_until_a_reviewer_joins_them(workspace
 
 def test_a_declined_pair_stays_apart_and_leaves_the_queue(workspace, typed):
     typed(("Sorrel Vane", "person"), ("Sorrel Vane", "vessel"))
-    assert workspace.kg("review", "--decline", list(workspace.review_queue("merge"))[0]["id"]).exit_code == 0
+    assert workspace.kg("review", "--decline", next(iter(workspace.review_queue("merge")))["id"]).exit_code == 0
     assert (typed(), list(workspace.review_queue("merge"))) == (["person", "vessel"], [])
 
 
