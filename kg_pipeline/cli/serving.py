@@ -15,6 +15,7 @@ import click
 
 from kg_pipeline import Workspace
 from kg_pipeline.cli.app import Call, command, main, named
+from kg_pipeline.cli.interrupts import stopped_by_signals
 from kg_pipeline.cli.terminal import safe
 
 
@@ -40,7 +41,7 @@ def serve(
         if opens or (opens is None and sys.stdout.isatty() and token):
             Thread(target=_browse, args=[pages.enter_context(_redirect_to(link))], daemon=True).start()
 
-    with suppress(KeyboardInterrupt), ExitStack() as pages:
+    with suppress(KeyboardInterrupt), stopped_by_signals(), ExitStack() as pages:
         serve(paths, host, port, tokens=tokens, read_only=read_only, on_start=announce)
 
 

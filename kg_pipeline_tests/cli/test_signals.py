@@ -51,8 +51,8 @@ except KeyboardInterrupt:
     assert process.returncode == code and "Traceback" not in said and "failed" not in said
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 0), (signal.SIGTERM, -signal.SIGTERM)])
-def test_a_server_that_is_stopped_during_a_run_answers_who_waits_and_ends_quietly(workspace, number, code):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_server_that_is_stopped_during_a_run_answers_who_waits_and_ends_quietly(workspace, number):
     workspace.write("a.md", "Kestrow uses Redfinch.")
     command = [*KG, "serve", workspace.path, "--port", "0", "--json"]
     with during_a_run(workspace), started(command) as server, ThreadPoolExecutor() as clients:
@@ -62,5 +62,5 @@ def test_a_server_that_is_stopped_during_a_run_answers_who_waits_and_ends_quietl
             assert soon(lambda: workers_of(workspace))
             os.killpg(server.pid, number)
             assert waiting.result().is_success
-        assert server.communicate(timeout=60) == ("", "") and server.returncode == code
+        assert server.communicate(timeout=60) == ("", "") and server.returncode == 0
     assert not workers_of(workspace)

@@ -8,6 +8,7 @@ from kg_pipeline.consolidation.clusters import Clusters
 from kg_pipeline.consolidation.matching.name import Name
 from kg_pipeline.consolidation.matching.scoring import Link
 from kg_pipeline.model.judgements import Judgement, Side
+from kg_pipeline.model.ontology import Ontology
 
 ISBET, MARLUNE, ORREL, TAVI = "Isbet", "Isbet Marlune", "Isbet Orrel", "Tavi Orrel"
 UNUSED = [Name("", "other", index=n) for n in range(300)]
@@ -41,7 +42,7 @@ class Clustered(Clusters):
             Link(score, self.use(short)[0], self.use(long)[0], self.use(short)[1], "alike", *rivals)
             for short, long, score, *rivals in links
         ]
-        super().__init__(UNUSED + names, scored, judgements, threshold)
+        super().__init__(UNUSED + names, scored, judgements, threshold, Ontology())
 
     def use(self, text):
         return self.called.index(side(text).name), side(text).document

@@ -45,9 +45,9 @@ def test_a_label_takes_its_links_name_and_an_inverse_is_turned_round():
     ]
 
 
-def test_an_ontologys_entry_replaces_a_built_in():
+def test_an_ontologys_links_join_the_built_in_ones():
     assert single_valued(Ontology()) == {"OWNS": "src", "REPORTS_TO": "tgt"}
-    assert single_valued(ONTOLOGY) == {"REPORTS_TO": "tgt", "CAPTAINS": "both", "MARRIED_TO": "both"}
+    assert single_valued(ONTOLOGY) == {"OWNS": "src", "REPORTS_TO": "tgt", "CAPTAINS": "both", "MARRIED_TO": "both"}
 
 
 def test_one_to_one_is_closed_from_either_end():

@@ -103,7 +103,7 @@ def test_own_records_are_grounded_typed_and_one_by_their_identity():
 
 def test_the_model_takes_speakers_from_turns_also_in_half_a_chunk():
     mine, pasted = "I'll send the quote.", "Bob: will book the room."
-    question = asked(call(("orrel, t", f"That was a long week for all of us here, I know.\n\n{mine}\n{pasted}")))
+    question = asked(call(("t.orrel", f"That was a long week for all of us here, I know.\n\n{mine}\n{pasted}")))
     for one in (question, halves(Piece(question))[1].question):
         items = [
             {"class": "Task", "title": "Do", "owner": who, "quote": quote}
@@ -111,8 +111,8 @@ def test_the_model_takes_speakers_from_turns_also_in_half_a_chunk():
         ]
         found = answered(one, *items)
         assert [record.owner for record in found.records] == [0, None]
-        assert [(mention.name, mention.type) for mention in found.mentions] == [("orrel, t", "person")]
-        assert '["orrel, t"]' in Prompt(Llm(), Vocabulary()).messages(one)[1]["content"]
+        assert [(mention.name, mention.type) for mention in found.mentions] == [("t.orrel", "person")]
+        assert '["t.orrel"]' in Prompt(Llm(), Vocabulary()).messages(one)[1]["content"]
 
 
 def test_only_names_and_hints_reach_the_model():

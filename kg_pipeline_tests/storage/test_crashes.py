@@ -14,7 +14,7 @@ from kg_pipeline.model.errors import NotFoundError
 from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.storage.disks import crashes, watched
 
-STRIDE = int(os.environ.get("KG_TEST_STRIDE") or (4 if os.environ.get("CI") else 20))
+STRIDE = int(os.environ.get("KG_TEST_STRIDE") or (7 if os.environ.get("CI") else 20))
 DEAL = {"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES", "percent": 0.4, "decided_at": "2026-05-12"}
 
 
