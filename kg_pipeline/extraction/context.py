@@ -31,7 +31,8 @@ _WHEN = re.compile(r"(?i)^\W*|\bon\s+")
 _IS_PAST = re.compile(r"(?i)\b(?:yesterday|today|ago|last)\b(?! \w+ (?:of|in)\b)")
 # A bound that is no date is still a bound, and a rule must not take it for absent.
 _CLAUSE = r"((?:[^\s.,;:!?()]|[.,:](?=\d))+(?:[ ](?!(?:and|but|because|so)\b)(?:[^\s.,;:!?()]|[.,:](?=\d))+){0,7})"
-_TO_NO_DATE = re.compile(rf"\s+(?:to|and)\s+(?=the\s){_CLAUSE}")
+_TO_NO_DATE = re.compile(rf"\s+to\s+(?=the\s(?:\S+\s)??(?i:{SEASON}|{MILESTONE}|end|start|day|date|time)\b){_CLAUSE}")
+_BETWEEN, _AND_NO_DATE = re.compile(r"(?i)\bbetween\s+(?:the\s+)?"), re.compile(rf"\s+and\s+(?=the\s){_CLAUSE}")
 _FROM_NO_DATE = re.compile(
     r"\b(?:[Ff]rom|[Bb]etween)\s+(?!now\b)((?:the\s+)?[a-z]{3,20})\s+(?:to|and|until|through)\s+$"
 )
@@ -110,7 +111,8 @@ def validity(text: str) -> tuple[str | None, str | None]:
         if _RANGE_LINK.fullmatch(text, first.end(), last.start()) and _cued(_RANGE, text, [first]):
             return _words(first), _words(last)
     for date in dates:
-        if _cued(_RANGE, text, [date]) and (closing := _TO_NO_DATE.match(text, date.end())):
+        link = _AND_NO_DATE if _cued(_BETWEEN, text, [date]) else _TO_NO_DATE
+        if _cued(_RANGE, text, [date]) and (closing := link.match(text, date.end())):
             return _words(date), closing[1]
         if (opening := _FROM_NO_DATE.search(text, max(date.start() - 40, 0), date.start())) and not any(
             dates_in(opening[1])
@@ -126,8 +128,8 @@ def validity(text: str) -> tuple[str | None, str | None]:
     if not reckoned and (during := _cued(_DURING, text, dates)):
         return _words(during), _words(during)
     end = _words(_cued(_UNTIL, text, [*dates, *_SHORT_DATE.finditer(text)]))
-    if term and reckoned and (link := _COUNTED_FROM.match(text, term.end(), reckoned.end())):
-        start = start or text[link.end() : reckoned.end()]
+    if term and reckoned and (counted := _COUNTED_FROM.match(text, term.end(), reckoned.end())):
+        start = start or text[counted.end() : reckoned.end()]
     elif term and reckoned and reckoned.end() > term.end():
         term = reckoned
     # "Expires in 6 months" is a term, which includes its first day.

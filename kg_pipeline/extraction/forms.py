@@ -39,6 +39,8 @@ _OPTION = re.compile(rf"(?i)({_BOX})\s*(?:(?P<yes>{_YES}|yes)|(?P<no>{_NO}|no))(
 _OPTIONS = re.compile(rf"[-*\s]*(?:{_BOX}[^☐☑☒\[]{{2,30}})+")
 _ANSWER = re.compile(rf"(?i)(?P<yes>{_YES}|yes|[☑☒])|(?P<no>{_NO}|no)|(?P<open>pending|requested|submitted|draft)")
 _BLANK = re.compile(r"(?i)[\W_]*(?:n/?a|none|nobody|tb[acd]|pending|not yet)?[\W_]*")
+_NOT_YET = re.compile(r"(?i)(?:not yet|on hold|(?:a?wait|pend)ing|(?:in|under) review|withdrawn|cancell?ed|deferred)\b")
+_BARE = re.compile(r"\d[\d,.' ]*")
 _FURTHEST = 300
 """Characters of other text between two fields of one form."""
 
@@ -119,7 +121,7 @@ def _answer(field: _Field) -> str | None:
     elif given := _ANSWER.fullmatch(field.value.rstrip(".")):
         answer = given.lastgroup
     else:
-        return "blank" if _BLANK.fullmatch(field.value) else None
+        return "blank" if _BLANK.fullmatch(field.value) else "open" if _NOT_YET.match(field.value) else None
     if re.fullmatch(_NO, field.label, re.IGNORECASE):
         return "no" if answer == "yes" else "blank"
     return answer
@@ -128,32 +130,33 @@ def _answer(field: _Field) -> str | None:
 def _decide(page: Page, form: list[_Field], found: Findings) -> list[_Field]:
     """Adds the form's decision, if it has one, and gives the fields that it has read."""
     kinds = {field.kind: field for field in reversed(form) if not _BLANK.fullmatch(field.value)}
+    sums = ([one for one in form if one.kind == kind and _is_money(one)] for kind in ("granted", "total", "amount"))
+    amounts = next(filter(None, sums), [])
     signatures = [field for field in form if field.kind in ("approved_by", "rejected_by", "approver")]
     verdicts = [field for field in form if field.kind in ("status", "option")]
     answers = {_answer(field) for field in verdicts}
-    amount = next((kinds[kind] for kind in ("granted", "total", "amount") if kind in kinds), None)
     is_boxed = any(
         re.search(_BOX, field.value) and not re.match(r"\W*(?:yes|no)\b", field.value, re.I) for field in verdicts
     )
     # A decision in words of its own is read from those.
     is_worded = any(_answer(one) is None and marker_at(page.plain, one.start, one.end) for one in verdicts)
     is_worded |= any(len(one.value.split()) > 8 or read_quantities(one.value).written for one in signatures)
-    if is_worded or not (signatures or is_boxed or (amount and answers & {"yes", "no"})):
+    if is_worded or not (signatures or is_boxed or (amounts and answers & {"yes", "no"})):
         return []
     signed = [field for field in signatures if not _BLANK.fullmatch(field.value)]
-    read = [*signatures, *verdicts, *([amount] if amount else [])]
+    read = [*signatures, *verdicts, *amounts]
     polarity: Polarity
     if "no" in answers or "rejected_by" in kinds:
         polarity = "denied"
     elif "yes" in answers or ("open" not in answers and ("approved_by" in kinds or "granted" in kinds)):
         polarity = "affirmed"
-    elif amount and signed:
+    elif amounts and signed:
         polarity = "proposed"
     else:
         return read
     signed = [one for one in signed if one.kind == "rejected_by"] or signed
     stated = [one for one in verdicts if _answer(one) not in ("blank", None)]
-    terms = [*filter(None, [amount, kinds.get("percent")]), *(one for one in form if one.kind == "terms" and one.value)]
+    terms = [*amounts, *(one for one in form if one.kind in ("percent", "terms") and not _BLANK.fullmatch(one.value))]
     used = sorted([*signed, *stated, *terms, *filter(None, [kinds.get("party")])], key=lambda field: field.start)
     sentences = [readable(page.text[one.start : one.end]).lstrip("- ") for one in used]
     actors = [name.mention(page.plain, "person") for one in signed for name in _names(page, one)]
@@ -182,6 +185,11 @@ def _decide(page: Page, form: list[_Field], found: Findings) -> list[_Field]:
     return read
 
 
+def _is_money(field: _Field) -> bool:
+    """As "Total: 12 laptops" and "Value: High" are not."""
+    return bool(_BARE.fullmatch(field.value) or read_quantities(f"budget of {field.value}").written)
+
+
 def _names(page: Page, field: _Field) -> list[Phrase]:
     names = names_in(page.plain, field.at, field.end)
     return listed_from(page.plain, names, 0) if names else [Phrase(field.at, field.end)]
@@ -189,7 +197,7 @@ def _names(page: Page, field: _Field) -> list[Phrase]:
 
 def _figure(field: _Field, currency: _Field | None) -> str:
     """The value, with the unit that its label or another field gives to a bare number."""
-    if not re.fullmatch(r"\d[\d,.' ]*", field.value):
+    if not _BARE.fullmatch(field.value):
         return "; ".join(read_quantities(f"{field.label}: {field.value}").written) or field.value
     unit = re.search(r"[$€£¥%]|\b[A-Z]{3}\b(?=\)|$)", field.label)
     written = unit[0] if unit else currency.value if currency and field.kind != "percent" else ""

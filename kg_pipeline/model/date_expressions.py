@@ -88,7 +88,7 @@ _TAIL = (
     rf"|{_AFTER_WEEKDAY}(?:{DAYTIME})?(?: but one| \d\d?{_NO_COUNT}(?! {MONTH_NAME})| (?:next|last)(?=[.,;!?]|$)"
     r"|,? (?:of |in )?(?:this|next|last) (?:week|month)|,? "
     r"(?:in (?!the )\w{1,9} weeks?(?:['’]? time)?|\w{1,9} weeks? from (?:now|today))"
-    rf"| (?:of|following|preceding|in(?= the {_UNIT}\b(?! of ))) {_PHRASE}| (?:after|before) "
+    rf"| (?:of(?! course)|following|preceding|in(?= the {_UNIT}\b(?! of ))) {_PHRASE}| (?:after|before) "
     r"(?-i:[A-Z])[a-z]{2,}(?! [a-z]+s\b))"
     rf"|(?:(?<=the\sweek|the\syear)|(?<=the\smonth)|(?<=the\squarter)) (?:{_BEYOND}) {_PHRASE}"
     rf"|(?<=t\syear|s\syear),? (?:in|on) (?:{_NUMBERED_DAY}|{MONTH_NAME}|q[1-4])|(?<=month),? on the {ORDINAL}"

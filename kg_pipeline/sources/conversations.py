@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 
+from kg_pipeline.model import english
 from kg_pipeline.model.documents import Document, Notice, Turn
 from kg_pipeline.sources.asides import without_asides
 from kg_pipeline.sources.chat_layouts import DIVIDER, LABELS, MESSAGES, Layout
@@ -146,15 +147,31 @@ def _openings(
         if (opening := layout.opening.match(text, line.start))
     ]
     uses = Counter(who for _, who in {(opening.start(), opening["who"]) for _, opening in matches})
-    taken = 0
+    named = {who for who, count in uses.items() if who and could_be_speaker(who, recurs=count > 1)}
+    # A name that is passed over would leave its words to the speaker before, so the layout vouches for it.
+    shapes = {_shape(opening) for _, opening in matches if layouts is MESSAGES and opening["who"] in named}
+    taken, openers = 0, Counter(layout for layout, _ in matches)
     for layout, opening in matches:
         who, at = opening["who"], opening.start("who")
         if opening.start() < taken or (who and (role_of(who) or marker_at(text, at, at + 80))):
             continue
+        if who and openers[layout] == 1 and opening[0].count(who) == 1 and f" by {who}" in opening[0]:
+            # A byline.
+            continue
         is_free = layout.is_sure or (layout.is_log and not _is_iso(opening["day"])) or text[at - 1 : at] == "<"
-        if not who or is_free or could_be_speaker(who, recurs=uses[who] > 1):
+        if not who or is_free or who in named or (_shape(opening) in shapes and (layout.via or _is_label(who))):
             taken = opening.end()
             yield opening.start(), (layout, opening)
+
+
+def _shape(opening: re.Match[str]) -> str:
+    return re.sub(r"\w+", "_", opening[0].replace(opening["who"], "_"))
+
+
+def _is_label(who: str) -> bool:
+    """As "see you at 10:30" is not."""
+    words = who.casefold().split()
+    return len(words) < 5 and english.FUNCTION_WORDS.isdisjoint(words)
 
 
 def _outside_lists(lines: list[Line]) -> Iterator[Line]:

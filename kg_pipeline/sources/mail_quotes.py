@@ -30,6 +30,9 @@ _DAY = re.compile(
 _WROTE = re.compile(
     r"(?i)\b(?:wrote|writes|schrieb|écrit|escribió|escreveu|schreef|scritto|skrev|kirjoitti|napisał\w*|napsal\w*)\b"
 )
+_ENDS_WITH_AUTHOR = re.compile(
+    rf"(?:{_ADDRESS.pattern}\W{{0,3}}|(?i:{_WROTE.pattern[4:]})(?:\(a\))?(?:,? [^\sa-z]\S*){{0,5}})\s*[:：]\s*$"
+)
 
 
 class Mail(NamedTuple):
@@ -73,7 +76,8 @@ def earlier_at(lines: list[str], at: int, mail: Mail) -> Earlier | None:
         following = _next_words(lines, at + count)
         is_unmarked = following < len(lines) and not lines[following].lstrip().startswith(">")
         if is_unmarked and _is_dated(words := " ".join(lines[at : at + count])) and _opens(lines[at], count):
-            return Earlier(following) if _WROTE.search(words) or _ADDRESS.search(words) else None
+            is_timed = _TIME.search(words) and (_WROTE.search(words) or _ADDRESS.search(words))
+            return Earlier(following) if is_timed or _ENDS_WITH_AUTHOR.search(words) else None
     return None
 
 
@@ -108,21 +112,19 @@ def _are_headers(fields: list[tuple[str, str]], is_ruled: bool, mail: Mail) -> b
     values = [value for _, value in others]
     dates = [value for value in values if _DAY.search(value)]
     name = _ADDRESS.sub("", author).replace("mailto:", "").strip(" <>[]\"'")
-    if not dates or not author or (re.search(r"\d", name) and not _ADDRESS.search(author)):
+    if not dates or not author or (re.search(rf"\d|{_DAY.pattern}", name) and not _ADDRESS.search(author)):
         return False
     has_time, subject = any(map(_TIME.search, dates)), bare_subject(mail.subject)[0].casefold()
-    is_returned = bool(name and name in mail.recipients and mail.sender) and any(mail.sender in one for one in values)
+    is_to_author = bool(name) and name in mail.recipients
+    was_to_sender = bool(mail.sender) and any(mail.sender in one for one in values)
+    is_marked, is_full = is_ruled or bool(_ADDRESS.search(author)), len(fields) > 3
+    is_known = is_to_author or was_to_sender or any(map(_ADDRESS.search, values))
     return (
-        bool(_FROM.fullmatch(label))
+        (bool(_FROM.fullmatch(label)) and (mail.is_reply or is_marked or is_full or is_known))
         or (bool(subject) and bare_subject(values[-1])[0].casefold() == subject)
-        or is_returned
-        or (has_time and (is_ruled or bool(_ADDRESS.search(author))) and (mail.is_reply or len(fields) > 3))
-        or (
-            mail.is_reply
-            and len(fields) > 3
-            and bool(_TIME.search(values[0]))
-            and not re.search("[$€£%]", "".join(values))
-        )
+        or (is_to_author and was_to_sender)
+        or (has_time and is_marked and (mail.is_reply or is_full))
+        or (mail.is_reply and is_full and is_known and bool(_TIME.search(values[0])))
     )
 
 

@@ -38,11 +38,16 @@ class Sight(NamedTuple):
 def sight_of(page: Any, letters: Letters, words: list[Stretch], drawing: Drawing, covers: list[Box]) -> Sight:
     paper = Box(*page.get_bbox())
     words, everything = [one for one in words if paper.holds(one.box.centre)], words
-    painted = [one for one in words if one.look.colour.opacity > 0.02 and one.look.size >= _SMALLEST]
+    painted = [one for one in words if one.look.colour.opacity > 0.02 and _is_large_enough(one, letters)]
     doubtful = _doubtful(painted, drawing, covers)
     seen = {one.start for one in painted} - (_inkless(page, letters, doubtful, drawing) if doubtful else set())
     recognised = _recognised(words, seen, drawing, paper) - seen if len(seen) < len(words) else set()
     return Sight({one.start for one in everything} - seen - recognised, bool(recognised))
+
+
+def _is_large_enough(word: Stretch, letters: Letters) -> bool:
+    """A Type 3 font has a scale of its own, so its size may say nothing."""
+    return word.look.size >= _SMALLEST or any(min(box.width, box.height) >= _SMALLEST for box in letters.outlines(word))
 
 
 def _recognised(words: list[Stretch], seen: set[int], drawing: Drawing, paper: Box) -> set[int]:

@@ -15,6 +15,9 @@ FLAGGED = [
     "We agreed to lower the fee by 40%.",
     "We decided to put them on a 40% discount.",
     "We decided to review the contract and give a 40% discount.",
+    "We agreed to a 40% discount, as the list price is too high.",
+    "We agreed to a 40% discount for Quorvane, whose project is on hold.",
+    "We agreed to a 40% discount: no strings attached.",
     "We agreed to waive 40% of the fee.",
     "Isbet Marlune agreed to their request for 40%.",
 ]
@@ -28,6 +31,8 @@ PASSED = [
     "We decided to cancel the 40% discount.",
     "We agreed that a 40% discount is too much.",
     "Decision: no 40% discount for Quorvane",
+    "We decided to turn the 40% discount down.",
+    "We decided to raise prices by 40%.",
     "PROPOSED: a 40% discount",
     "We decided to roll out to 40% of users.",
     "We decided to cut the build time by 40%.",

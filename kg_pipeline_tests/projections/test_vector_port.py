@@ -3,6 +3,7 @@
 from uuid import uuid4
 
 import numpy as np
+import psycopg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -123,3 +124,21 @@ def test_scrubbing_keeps_the_rows_and_leaves_no_trace_of_deleted_ones(open_store
     store.scrub("passages")
     assert nearest(store, [1, 1, 1]) == before and len(before) == 50
     assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"LILACFERN" in file.read_bytes()]
+
+
+def test_an_index_is_built_with_the_servers_own_memory(postgres_url):
+    name = f"kg_{uuid4().hex}"
+    with psycopg.connect(postgres_url, autocommit=True) as server:
+        server.execute(f"create database {name}")
+    with psycopg.connect(url := f"{postgres_url.rpartition('/')[0]}/{name}", autocommit=True) as database:
+        database.execute(f"""
+            alter database {name} set maintenance_work_mem = '7MB';
+            create table seen (memory text);
+            create function note() returns event_trigger language plpgsql
+                as 'begin insert into public.seen values (current_setting(''maintenance_work_mem'')); end';
+            create event trigger noting on ddl_command_start when tag in ('CREATE INDEX') execute function note();
+        """)
+        put(store := PgvectorStore(url, name, indexed_from=1), {"a": [1, 0, 0]})
+        store.tidy("passages")
+        store.close()
+        assert set(database.execute("select memory from seen")) == {("7MB",)}

@@ -81,6 +81,7 @@ def test_the_note_around_a_conversation_is_still_a_note():
     "text",
     [
         "Vendor: Quorvane\nStatus: can we pay?\nVendor: Kestrow\nStatus: we did",
+        "Written by Oda Brenlow\nMay 12, 2026 10:00\n\nWe approved $5,000.",
         "Question: Can I pay?\nAnswer: You can.\nQuestion: When?\nAnswer: Today.",
         "Quorvane: valves and pumps\nKestrow: cables\nHallowick: freight",
         "09:00 Oda Brenlow: Welcome\n09:30 Tavi Orrel: The budget",
@@ -113,3 +114,11 @@ def test_turns_are_in_order_and_what_is_shown_of_a_text_keeps_its_offsets(text):
         assert all(shown in (written, " ", "\n", ">") for shown, written in pairs)
     for mention in found_in(document, "mentions"):
         assert mention["start"] is None or mention["quote"].split() == mention["name"].split()
+
+
+@pytest.mark.parametrize("layout", ["[9:{} AM] {}", "{1}  9:{0} AM"])
+@pytest.mark.parametrize("who", ["Oda Price", "Finance Team", "oda brenlow"])
+def test_an_unusual_name_in_a_chats_layout_starts_a_turn_of_its_own(layout, who):
+    objection = "That is too much, I object.\nsee you at 10:30"
+    text = f"{layout.format(14, 'Tavi Orrel')}\n{objection}\n{layout.format(16, who)}\nI approve $40,000."
+    assert turns(text) == [("Tavi Orrel", objection), (who, "I approve $40,000.")]

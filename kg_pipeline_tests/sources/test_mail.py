@@ -136,6 +136,10 @@ def test_quoted_mail_is_known_by_its_shape_and_kept_apart(read_files, above, as_
         "Vendor: Quorvane\nDate: 12 May 2026 10:00\nAmount: $500\nOwner: Isbet",
         "Who: Isbet\nWhen: 14 May 2026, 10:00\nWhere: Essary",
         "For the meeting on 14 May 2026 at 10:00:",
+        "My answer to the request from oda@example.com of Monday:",
+        "On 3 May we wrote to Quorvane with these terms:",
+        "From: Monday\nUntil: Friday\nReason: family",
+        "Venue: Harbour Hall\nWhen: Friday 15 May, 10:00\nHost: Ilse\nRoom: Blue",
     ],
 )
 def test_the_senders_own_fields_are_not_taken_for_a_quoted_mail(read_files, own):
@@ -176,3 +180,8 @@ def test_a_subject_is_read_as_the_words_of_whoever_wrote_it(read_files, prefix, 
 def test_a_lists_name_is_no_part_of_the_senders(read_files, sender):
     (document,) = read_files(mail("Hello.", From=f"{sender} <sales@example.com>")).documents.values()
     assert document.turns[0]["speaker"] == "Ilse Varrow"
+
+
+def test_a_journey_in_a_new_mail_is_no_quoted_mail(read_files):
+    body = "From: Essary\nTo: Portmeer\nDate: 14 May 2026 10:00\n\nI approve $500."
+    assert said(read_files, mail(body)) == [("Tavi Orrel", 500)]

@@ -327,3 +327,18 @@ def test_an_encrypted_stream_that_unpacks_to_too_much_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "LARGEST_PDF_STREAM", 1000)
     with pytest.raises(UnreadableError, match="unpacks to"):
         read_with(pdf, content, "board.pdf")
+
+
+def test_a_bitmap_font_is_as_large_as_its_own_matrix_makes_it():
+    said, glyph = "Isbet approved $40,000.", "50 0 0 0 40 60 d1 0 0 40 60 re f"
+    names = {code: f"/uni{code:04X}" for code in range(32, 127)}
+    drawn = " ".join(f"{name} {7 if code == 32 else 6} 0 R" for code, name in names.items())
+    font = (
+        "<< /Type /Font /Subtype /Type3 /FontBBox [0 0 50 80] /FontMatrix [1 0 0 1 0 0] /FirstChar 32 /LastChar 126 "
+        f"/Widths [{'50 ' * 95}] /Encoding << /Differences [32 {' '.join(names.values())}] >> "
+        f"/CharProcs << {drawn} >> >>"
+    )
+    streams = [f"<< /Length {len(one)} >>\nstream\n{one}\nendstream" for one in (glyph, "50 0 d0")]
+    content = pdf_of(f"BT /G 0.12 Tf 72 700 Td ({said}) Tj ET", more=[font, *streams]).replace(b"/F 3 0 R", b"/G 5 0 R")
+    [document], _ = read_with(pdf, content, "board.pdf")
+    assert document.text.strip() == said
