@@ -22,6 +22,10 @@ _CHECKBOX = re.compile(r"\s*(?:\[([ xX/-]?)\]|[☐☑☒✅])\ufe0f?\s+")
 _ELLIPSIS = re.compile(r"\s*(?:…|\.\.\.?)\s*")
 _FIELD = re.compile(r"\s*[^\W\d][\w ()/-]{0,30}:\s")
 _HEADING_MARK = re.compile(r"\s*#{1,6}\s+(?:[\d.]+\s+)?")
+_DISOWNS = re.compile(
+    r"(?i)(?:(?:\b(?:never|not|who)|n['’]t) (?:ever )?(?:wr[io]te|sa(?:y|id)|sen[dt]|post(?:ed)?)"
+    r"|\b(?:scam|fake|forged|phishing|spam))\b[^.!]{0,40}$"
+)
 _QUOTATION = re.compile(r'"[^"]{8,}"|“[^”]{8,}”|„[^“”]{8,}[“”]|«[^»]{8,}»')
 _INTRODUCES = re.compile(r"(?<!\bI )\b(?:wrote|writes|said|says|replied|reads):\s*$")
 _WRAPPED = 55
@@ -96,6 +100,13 @@ def is_own(page: Page, block: Block, at: int) -> bool:
     if quotation and quotation.start() == block.start:
         return not block.in_turn or not page.plain[quotation.end() : block.end].strip(" .")
     return not quotation
+
+
+def is_disowned(page: Page, block: Block, at: int) -> bool:
+    """Whether this is in a quotation that the words before it deny or question."""
+    found = _QUOTATION.finditer(page.plain, block.start, block.end)
+    opening = next((one.start() for one in found if one.start() <= at < one.end()), block.start)
+    return bool(_DISOWNS.search(page.plain, max(block.start, opening - 80), opening))
 
 
 def _stretches(text: str, turns: Sequence[Spoken]) -> Iterator[tuple[int, int, Spoken | None]]:

@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 
 from kg_pipeline.extraction.acts import Act, acts_in, marked_act
-from kg_pipeline.extraction.blocks import Block, Page, Sentence, is_own, with_markup
+from kg_pipeline.extraction.blocks import Block, Page, Sentence, is_disowned, is_own, with_markup
 from kg_pipeline.extraction.context import context_of, when_decided
 from kg_pipeline.extraction.entries import Entry
 from kg_pipeline.extraction.parties import target_in
@@ -45,7 +45,7 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
     for n, (block, sentence) in enumerate(sentences):
         if block.kind == "heading" or any(start < sentence.end and sentence.start < end for start, end in taken):
             continue
-        acts = acts_in(page.plain, sentence)
+        acts = [act for act in acts_in(page.plain, sentence) if not is_disowned(page, block, act.verb or act.start)]
         request = _request(page, sentence, [*quoted, *(one for _, one in sentences[max(n - 3, 0) : n])])
         if request and block.speaker and _GO_AHEAD.match(page.plain, sentence.start, sentence.end):
             acts = [Act(sentence.start, sentence.end, "APPROVES", "affirmed", [], True, None)]

@@ -35,12 +35,13 @@ class Names:
 
     def extract(self, view: View) -> Findings:
         from kg_pipeline.extraction.boundaries import whole_names
+        from kg_pipeline.extraction.phrases import is_currency
 
         prose = _prose(*view)
         found = Findings()
         for name in whole_names(prose, lambda text: self.recognizer.names(text, english.is_common)):
             words = " ".join(prose[name.start : name.end].split())
-            if name.score >= _LEAST_SURE and _is_plausible(words, name.type):
+            if name.score >= _LEAST_SURE and _is_plausible(words, name.type) and not is_currency(prose, name.start):
                 found.mention(Mention(words, name.type, name.start, name.end, round(name.score, 3)))
         return found
 

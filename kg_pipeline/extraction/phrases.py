@@ -8,6 +8,7 @@ from kg_pipeline.extraction import posts
 from kg_pipeline.extraction.numbering import number_after
 from kg_pipeline.model import english
 from kg_pipeline.model.findings import Mention
+from kg_pipeline.model.quantities import read_quantities
 
 CONFIDENCE = 0.6
 """Of every fact that a pattern finds."""
@@ -66,7 +67,7 @@ def names_in(text: str, start: int, end: int) -> list[Phrase]:
         last = runs[-1][-1] if runs else None
         if word[0] == "`":
             found.append(Phrase(at + 1, stop - 1, "code"))
-        elif word == "May" and before and before[2][0].isdigit():
+        elif (word == "May" and before and before[2][0].isdigit()) or is_currency(text, at):
             continue
         elif _is_capitalised(word):
             if adjective := _ADJECTIVE.search(word):
@@ -80,6 +81,12 @@ def names_in(text: str, start: int, end: int) -> list[Phrase]:
     opening = tokens[0][0] if tokens else start
     names = (_trimmed(text, part, opening) for run in runs for part in _between_titles(text, run))
     return sorted(found + [_completed(text, name, end) for name in names if name])
+
+
+def is_currency(text: str, at: int) -> bool:
+    """As the capitals of "SEK 70,000" are, which look like a name."""
+    money = _BEFORE_FIGURE.match(text, at)
+    return money is not None and any(one.startswith(money[0]) for one in read_quantities(text[at : at + 30]).written)
 
 
 def _completed(text: str, name: Phrase, end: int) -> Phrase:
@@ -189,6 +196,7 @@ def _is_participle(text: str, word: str, stop: int, end: int) -> bool:
     return following[0][2][0].isupper() or following[0][2] in english.PREPOSITIONS | english.DETERMINERS
 
 
+_BEFORE_FIGURE = re.compile(r"[A-Z][A-Za-z]{0,3}(?=\.? ?\d)")
 _AND = re.compile(r"\s*(?:,\s*(?:and\s+)?|and\s+|&\s+|/\s*)(?:the\s+)?")
 
 

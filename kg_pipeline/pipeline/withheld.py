@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 
 from kg_pipeline.model.documents import Notice
+from kg_pipeline.sources.chat_layouts import DIRECT_MESSAGE
 from kg_pipeline.sources.secret_cells import is_secret
 from kg_pipeline.storage.log import Log
 
@@ -33,6 +34,8 @@ def private_versions(log: Log, withheld: Iterable[str], read: Iterable[str]) -> 
         for version, source, text in rows.iter_rows()
         if any(is_secret(key, value) for key, value in _CELL.findall(text))
     }
+    has_direct = pl.col("format").is_in(["text", "markdown"]) & pl.col("text").str.contains(DIRECT_MESSAGE)
+    found |= dict(log.read("documents", is_past & has_direct, columns=["version", "source"]).iter_rows())
     if places := set(withheld):
         past = log.read("documents", is_past, columns=["version", "id"])
         found |= {version: place for version, name in past.iter_rows() if (place := _place_of(name, places))}

@@ -61,5 +61,14 @@ LABELS = (
 )
 """A name stands before the words on their own line, as a field's name does."""
 
+DIRECT_MESSAGE = r"(?im)^[\d:/. \t-]{5,30}From [^\n]{1,200}\((?:direct message|privately)\) ?:"
+"""In Zoom's saved chat. It suits both `re` and Polars."""
+
 DIVIDER = re.compile(rf"\W{{0,12}}(?:{_STAMP}(?:(?:,| --> ){_TIME})?|(?P<date>{DAY}))\W{{0,12}}")
 """A line that only gives the time or the day."""
+
+
+def without_direct_messages(text: str) -> tuple[str, int]:
+    """With empty lines in their place, and how many there were."""
+    whole = rf"{DIRECT_MESSAGE}.*(?:\n(?![\d:/. \t-]{{5,30}}From |#).*)*"
+    return re.subn(whole, lambda message: "\n" * message[0].count("\n"), text)

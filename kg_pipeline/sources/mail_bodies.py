@@ -17,6 +17,10 @@ _CLOSING = re.compile(
 )
 _MAY_INTRODUCE = re.compile(r"[:：]|^\s*[_-]{2}|\d")
 _STATES_SOMETHING = re.compile(r"\d|\wed\b|\S\s+\S+\s+\S")
+_TAGGED = re.compile(
+    r"(?i)^(?:\s*(?:\[(?!approved|rejected)[^\[\]\d]{1,40}\]:?|\W?(?:external|ext|urgent|fyi)\W?:))+\s*"
+)
+_SEE_SUBJECT = re.compile(r"(?i)\W*(?:(?:please )?see|(?:as )?per|as in) (?:the )?(?:subject|title)\b")
 _SIGNATURES = ".gmail_signature,.gmail_signature_prefix,.moz-signature"
 
 
@@ -25,7 +29,10 @@ def turns_of(body: str, sender: Said, mail: Mail, *, is_automatic: bool = False)
     subject, is_forward = bare_subject(mail.subject)
     own, *forwarded = _parts(body, sender, mail, is_forward)
     # The subject of a reply is the words of whoever began the thread.
-    if subject == mail.subject and not is_automatic and subject not in (own.quoted or ""):
+    is_new, subject = subject == mail.subject, _TAGGED.sub("", subject)
+    if _SEE_SUBJECT.match(own.text) and not (is_forward or is_automatic):
+        own = _with_subject(own, subject, is_alone=False)
+    elif is_new and not is_automatic and subject not in (own.quoted or ""):
         if not mail.is_reply:
             own = _with_subject(own, subject, is_alone=not forwarded)
         elif _STATES_SOMETHING.search(subject):

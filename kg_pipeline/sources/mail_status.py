@@ -15,6 +15,7 @@ _PLACES = {
     "|papelera|elementos eliminados|cestino|prullenbak|lixeira|papirkurv|papperskorg|roskakori|kosz|koš|корзина"
     "|ゴミ箱|已删除邮件|휴지통",
 }
+_AROUND_A_BOX = re.compile(r"(?i)^(?:inbox|\[[\w ]+\])?[._]|(?:-\d| \(\d\))?(?:\.mbox|\.sbd)?$")
 _EXPUNGED, _QUEUED, _DELETED_ON_SERVER, _TEMPLATE = 0x8, 0x800, 0x200000, 0x1000000
 """Bits of Thunderbird's two status headers."""
 
@@ -41,7 +42,8 @@ def why_unsaid(headers: Mapping[str, str], file: str) -> str | None:
     is_filtered = any(headers.get(name, "").lower().startswith("yes") for name in ("x-spam-flag", "x-spam-status"))
     if is_filtered and not any(re.fullmatch(r"\$?no[nt]junk", keyword) for keyword in keywords):
         return SPAM
-    return _named([*keywords, path.stem if path.suffix.lower() == ".mbox" else path.parent.name])
+    boxes = path.parts if path.suffix.lower() == ".mbox" else path.parts[:-1]
+    return _named([*keywords, *(_AROUND_A_BOX.sub("", box) for box in boxes)])
 
 
 def _bits(written: str | None) -> int:

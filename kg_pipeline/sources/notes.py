@@ -13,6 +13,7 @@ from kg_pipeline.model.dates import find_day
 from kg_pipeline.model.documents import Document, Notice
 from kg_pipeline.sources import captions, properties
 from kg_pipeline.sources.asides import without_asides
+from kg_pipeline.sources.chat_layouts import without_direct_messages
 from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.decoding import UnreadableError, decode
 from kg_pipeline.sources.formats import Source
@@ -55,7 +56,11 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    text = decode(source.content)
+    text, direct = without_direct_messages(decode(source.content))
+    if direct:
+        source.skipped.append(
+            Notice(f"{source.name} ({direct:,})", "direct messages of a Zoom chat, which are private")
+        )
     if _TEMPLATES.search(source.name) and _PLACEHOLDER.search(text):
         source.skipped.append(Notice(source.name, "a template"))
     elif captions.are_captions(text):

@@ -14,6 +14,7 @@ _SECRET = re.compile(
     "|seedphrase|otpauth|twofactor|creditcard|debitcard|kreditkarte|bank(?:acc|detail)|passport|socialsec|socialins"
     "|national(?:id|ins)|drivers?licen|drivinglicen|sozialversicherung"
     "|(?:card|^cc|account|acct|routing|^ss|^ni)(?:num|no$|nr$)|^taxid|taxpayerid"
+    "|(?:initial|temp|temporary|default)log[io]n"
 )
 # These are too short for that: "pin" is in "shipping", and a "key account" is none.
 _PASSWORD_WORDS = re.compile(r"\b(?:pw|psw|senha|clave|haslo|hasło)\b|\bpass$")
@@ -25,6 +26,7 @@ _SHAPES = re.compile(
     r"(?<![\w-])(?:\d{3}-\d\d-\d{4}|[2-6]\d{3}([ -])\d{4}\1\d{4}\1\d{4}|3[47]\d\d[ -]\d{6}[ -]\d{5})(?![\w-])"
     r"|\b(?:[sr]k[-_](?=[\w-]*\d)[\w-]{20}|gh[pousr]_\w{20}|github_pat_|xox[abprs]-|AKIA[0-9A-Z]{16}|eyJ[\w-]{10,}\.eyJ)"
     r"|PRIVATE KEY-----|otpauth://|://[^\s/:@]+:[^\s/@]+@"
+    r"|(?i:\b(?:passw(?:or)?d|passcode|passphrase|pwd?|pin|secret|token|api key)\b(?: is |\s*[:=]\s*)\S)"
 )
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]){11,30}\b")
 

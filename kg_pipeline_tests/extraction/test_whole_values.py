@@ -118,3 +118,10 @@ def test_an_emit_is_read_by_the_same_rules(workspace):
         {"valid_until": "three weeks from tomorrow"},
     ]
     assert [workspace.emit(ends | one)["outcome"] for one in terms] == ["FLAG", "FLAG", "FLAG", "PASS"]
+
+
+@pytest.mark.parametrize("currency", ["SEK ", "KWD ", "RM", "Rs. "])
+def test_a_currency_before_its_number_is_no_party(workspace, currency):
+    workspace.write("a.md", f"Isbet Marlune approved {currency}70,000 for Quorvane.")
+    workspace.run()
+    assert [(one["tgt_name"], one["amount"]) for one in workspace.decisions()] == [("Quorvane", 70000)]

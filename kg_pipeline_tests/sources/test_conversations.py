@@ -122,3 +122,30 @@ def test_an_unusual_name_in_a_chats_layout_starts_a_turn_of_its_own(layout, who)
     objection = "That is too much, I object.\nsee you at 10:30"
     text = f"{layout.format(14, 'Tavi Orrel')}\n{objection}\n{layout.format(16, who)}\nI approve $40,000."
     assert turns(text) == [("Tavi Orrel", objection), (who, "I approve $40,000.")]
+
+
+ZOOM_CHAT = (
+    "09:14:02 From Oda Brenlow to Everyone:\n\tI approved $500 for Quorvane.\n"
+    "09:15:02 From Oda Brenlow to Tavi Orrel(Direct Message):\n\tI approved $900 for Lilacfern.\n\tlilacfern again\n"
+    "09:16:02\t From  Tavi Orrel  to  Oda Brenlow (Privately) : lilacfern\n"
+    "09:17:02 From Tavi Orrel to Everyone:\n\tI approved $700 for Kestrow.\n"
+)
+
+
+def test_direct_messages_of_a_zoom_chat_are_left_out_and_can_be_purged_from_an_older_log(workspace, monkeypatch):
+    workspace.write("chat.txt", ZOOM_CHAT)
+    with monkeypatch.context() as earlier:
+        earlier.setattr("kg_pipeline.sources.notes.without_direct_messages", lambda text: (text, 0))
+        assert workspace.run().ok and len(workspace.decisions()) == 3
+    workspace.write("chat.txt", ZOOM_CHAT + "\n")
+    report = workspace.run()
+    assert sorted(one["amount"] for one in workspace.decisions()) == [500, 700]
+    assert "direct messages" in report.skipped[0].reason and "kg purge chat.txt" in report.warnings[0].reason
+    workspace.purge("chat.txt")
+    assert "lilacfern" not in "".join(workspace._log().read("documents")["text"]).lower()
+    assert not workspace.run().warnings and len(workspace.decisions()) == 2
+
+
+@pytest.mark.parametrize("words", ['Isbet never wrote "{}".', 'Who wrote this? "{}"', 'The scam mail said "{}."'])
+def test_a_quotation_that_is_denied_or_questioned_is_no_decision(words):
+    assert not found_in(f"Oda: Can you see it?\nTavi: {words.format('I approved $400 for Quorvane')}", "decisions")

@@ -185,3 +185,19 @@ def test_a_lists_name_is_no_part_of_the_senders(read_files, sender):
 def test_a_journey_in_a_new_mail_is_no_quoted_mail(read_files):
     body = "From: Essary\nTo: Portmeer\nDate: 14 May 2026 10:00\n\nI approve $500."
     assert said(read_files, mail(body)) == [("Tavi Orrel", 500)]
+
+
+@pytest.mark.parametrize(
+    "folder", ["INBOX.Drafts", "[Gmail].Trash", "Drafts.mbox", "Drafts-1", "Junk/2026", "INBOX_Deleted Items"]
+)
+def test_a_mailbox_is_known_however_its_program_names_the_folder(read_files, folder):
+    reading = read_files({f"{folder}/a.eml": mail("I approve $500.")["a.eml"]})
+    assert not reading.documents and len(reading.skipped) == 1
+
+
+@pytest.mark.parametrize(
+    "subject",
+    ["[EXTERNAL] Approved - $900 for Quorvane", "External: Approved: $900", "Re: Budget - APPROVED $900 for Quorvane"],
+)
+def test_a_subject_that_the_body_points_to_is_the_senders_whatever_stands_before_it(read_files, subject):
+    assert said(read_files, mail("See subject.", subject=subject)) == [("Tavi Orrel", 900)]

@@ -162,3 +162,9 @@ def test_a_secret_named_in_a_second_row_of_the_header_is_left_out():
 def test_a_short_row_cannot_shift_a_secret_into_another_column():
     documents, source = read("name,role,password\nTavi,hunter2\nOda,CFO,x\n")
     assert [one.title for one in documents] == ["Oda"] and source.failed[0].place == "staff.csv:2"
+
+
+def test_a_password_in_a_note_or_under_another_name_is_not_stored(read_files):
+    table = "Name,Role,Notes,Initial login\nOda Brenlow,CFO,VPN password: hunter2,hunter3\n"
+    (document,) = read_files({"staff.csv": table}).documents.values()
+    assert "CFO" in document.text and "hunter" not in document.text
