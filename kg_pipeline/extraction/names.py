@@ -21,7 +21,7 @@ class Names:
     def __init__(self, model: str, root: Path, progress: Progress) -> None:
         """`model` is a hub name, or a folder relative to `root`."""
         self.model = model
-        self.version = f"2{model_revision(root, model)}"
+        self.version = f"3{model_revision(root, model)}"
         self._location = locate_model(root, model)
         self._progress = progress
 
