@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kg_pipeline.governance.concepts import BUILT_IN
-from kg_pipeline.governance.similarity import Match, match_labels
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.model.progress import Progress
-from kg_pipeline.model.stance import stance_of
-from kg_pipeline.providers.embeddings import DEFAULT_CONCEPT_MODEL, Embedder, load_concept_model, load_embedder
+from kg_pipeline.models.embeddings import DEFAULT_CONCEPT_MODEL, Embedder, load_concept_model, load_embedder
+from kg_pipeline.rules.concepts import BUILT_IN
+from kg_pipeline.rules.similarity import Match, match_labels
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.progress import Progress
+from kg_pipeline.text.stance import stance_of
 
 SETS = {path.stem: path for path in sorted((Path(__file__).parent / "labels").glob("*.csv"))}
 THRESHOLD = 0.4

@@ -149,9 +149,9 @@ def peak_gb() -> float:
 
 
 def ingest(folder: Path) -> dict:
-    from kg_pipeline.model.progress import Progress
-    from kg_pipeline.pipeline.project import Project
-    from kg_pipeline.pipeline.stages import EXTRACTED_EVENTS, SOURCE_DOCUMENTS
+    from kg_pipeline.engine.plan import EXTRACTED_EVENTS, SOURCE_DOCUMENTS
+    from kg_pipeline.engine.project import Project
+    from kg_pipeline.schema.progress import Progress
 
     project = Project(folder, Progress())
     SOURCE_DOCUMENTS.refresh(project)
@@ -160,9 +160,9 @@ def ingest(folder: Path) -> dict:
 
 
 def consolidate(folder: Path) -> dict:
-    from kg_pipeline.model.progress import Progress
-    from kg_pipeline.pipeline.project import Project
-    from kg_pipeline.pipeline.stages import CONSOLIDATED_ENTITIES
+    from kg_pipeline.engine.plan import CONSOLIDATED_ENTITIES
+    from kg_pipeline.engine.project import Project
+    from kg_pipeline.schema.progress import Progress
 
     warm_up = Project(folder.with_name("warm-up"), Progress())
     shutil.rmtree(warm_up.paths.derived, ignore_errors=True)
@@ -175,11 +175,11 @@ def consolidate(folder: Path) -> dict:
 
 
 def in_memory(folder: Path) -> dict:
-    from kg_pipeline.consolidation import consolidate as stage
-    from kg_pipeline.model.progress import Progress
-    from kg_pipeline.model.settings import Consolidation
-    from kg_pipeline.pipeline.project import Project
-    from kg_pipeline.storage.replay import replay
+    from kg_pipeline.config.settings import Consolidation
+    from kg_pipeline.engine.project import Project
+    from kg_pipeline.resolve import consolidate as stage
+    from kg_pipeline.schema.progress import Progress
+    from kg_pipeline.store.replay import replay
 
     for project in (Project(folder.with_name("warm-up"), Progress()), Project(folder, Progress())):
         active = replay(project.log)

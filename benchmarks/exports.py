@@ -14,9 +14,9 @@ from pathlib import Path
 import polars as pl
 
 from kg_pipeline import Progress
-from kg_pipeline.model.tables import table
-from kg_pipeline.projections.exports.contents import NEEDS, graph_of
-from kg_pipeline.projections.exports.formats import GRAPH_FORMATS, write_graph
+from kg_pipeline.publish.exports.contents import NEEDS, graph_of
+from kg_pipeline.publish.exports.formats import GRAPH_FORMATS, write_graph
+from kg_pipeline.schema.tables import table
 
 N = pl.col("n")
 

@@ -76,8 +76,8 @@ def invented(count: int) -> tuple[Any, list[dict[str, Any]]]:
     import numpy as np
     import polars as pl
 
-    from kg_pipeline.model.ids import digest
-    from kg_pipeline.model.tables import table
+    from kg_pipeline.schema.ids import digest
+    from kg_pipeline.schema.tables import table
 
     random = np.random.default_rng(1)
 
@@ -183,14 +183,14 @@ def peak_megabytes() -> float:
 def compare(count: int, python: str, repeats: int) -> None:
     from functools import cache
 
-    from kg_pipeline.governance.gate import judge
-    from kg_pipeline.governance.policy import load_policy
-    from kg_pipeline.governance.similarity import match_labels
-    from kg_pipeline.governance.single import Judge
-    from kg_pipeline.model.ontology import parse_ontology
-    from kg_pipeline.model.progress import Progress
-    from kg_pipeline.model.tables import table
-    from kg_pipeline.providers.embeddings import DEFAULT_CONCEPT_MODEL, load_concept_model
+    from kg_pipeline.config.ontology import parse_ontology
+    from kg_pipeline.models.embeddings import DEFAULT_CONCEPT_MODEL, load_concept_model
+    from kg_pipeline.rules.gate import judge
+    from kg_pipeline.rules.policy import load_policy
+    from kg_pipeline.rules.similarity import match_labels
+    from kg_pipeline.rules.single import Judge
+    from kg_pipeline.schema.progress import Progress
+    from kg_pipeline.schema.tables import table
 
     policy = load_policy({"benchmark.rules": RULES}, {}, parse_ontology(ONTOLOGY, "ontology.toml"))
     model = load_concept_model(DEFAULT_CONCEPT_MODEL, Progress())

@@ -39,8 +39,8 @@ def write(folder: Path, files: Files) -> Path:
 
 def run(folder: Path) -> dict[str, Any]:
     from kg_pipeline import KgError, Progress
-    from kg_pipeline.pipeline.project import Project
-    from kg_pipeline.pipeline.stages import STAGES
+    from kg_pipeline.engine.plan import STAGES
+    from kg_pipeline.engine.project import Project
 
     started = cpu_seconds()
     try:

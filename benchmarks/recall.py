@@ -14,8 +14,8 @@ from pathlib import Path
 from statistics import mean
 
 from kg_pipeline import Workspace
-from kg_pipeline.model.chat import likely_tokens
-from kg_pipeline.sources.layout import BULLET, lines_of
+from kg_pipeline.schema.chat import likely_tokens
+from kg_pipeline.text.markdown import BULLET, lines_of
 
 LABELS = Path(__file__).parent / "labels"
 

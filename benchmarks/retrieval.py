@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from kg_pipeline import Workspace
-from kg_pipeline.model.english import FUNCTION_WORDS
+from kg_pipeline.text.english import FUNCTION_WORDS
 
 Questions = list[tuple[str, set[str]]]
 

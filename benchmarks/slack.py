@@ -48,8 +48,8 @@ def write_export(folder: Path, messages: int) -> None:
 
 def measure(folder: Path) -> None:
     from kg_pipeline import Progress
-    from kg_pipeline.pipeline.project import Project
-    from kg_pipeline.pipeline.sourcing import SOURCE_DOCUMENTS
+    from kg_pipeline.engine.project import Project
+    from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
 
     started, used = time.perf_counter(), time.process_time()
     receipt = SOURCE_DOCUMENTS.refresh(Project(folder, Progress()))

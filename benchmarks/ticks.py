@@ -10,11 +10,11 @@ import time
 from pathlib import Path
 
 from kg_pipeline import Progress
-from kg_pipeline.pipeline.hashing import COARSEST_CLOCK_NS
-from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.stages import STAGES
-from kg_pipeline.pipeline.steps import take_step
-from kg_pipeline.pipeline.ticks import Cursor, Earlier, request_for
+from kg_pipeline.engine.hashes import COARSEST_CLOCK_NS
+from kg_pipeline.engine.plan import STAGES
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.steps import take_step
+from kg_pipeline.engine.ticks import Cursor, Earlier, request_for
 
 
 def measure(root: Path, files: int) -> str:

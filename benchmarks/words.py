@@ -14,9 +14,9 @@ from pathlib import Path
 from ner import fictional_chunks, first_words
 
 from kg_pipeline import Progress, Workspace
-from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.stage import Stage
-from kg_pipeline.pipeline.stages import DERIVING, EXTRACTED_EVENTS, SOURCE_DOCUMENTS, VECTOR_PROJECTION
+from kg_pipeline.engine.plan import DERIVING, EXTRACTED_EVENTS, SOURCE_DOCUMENTS, VECTOR_PROJECTION
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stage import Stage
 
 
 def timed(folder: Path, stage: Stage) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 
 from kg_pipeline import Workspace
 from kg_pipeline.cli import main
-from kg_pipeline.model.settings import Settings
+from kg_pipeline.config.settings import Settings
 
 DOCS = Path(__file__).parent
 MARK = "<!-- Generated from here on by docs/generate.py. Edit the code, and run `make docs`. -->"

@@ -36,7 +36,7 @@ def no_settings_of_the_users(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def workspace(tmp_path, request):
     """An empty workspace that uses no model. Tests of the pipeline itself run it through Dagster."""
-    is_of_the_pipeline = request.path.parent.name in ("kg_pipeline_tests", "pipeline", "defs")
+    is_of_the_pipeline = request.path.parent.name in ("kg_pipeline_tests", "engine", "defs")
     return (Folder if is_of_the_pipeline else QuickFolder)(tmp_path / "notes")
 
 

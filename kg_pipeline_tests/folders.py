@@ -11,9 +11,9 @@ from click.testing import CliRunner
 
 from kg_pipeline import Workspace
 from kg_pipeline.cli import main
-from kg_pipeline.pipeline.stages import STAGES
-from kg_pipeline.projections.vectors.stores import open_store
-from kg_pipeline.storage.paths import Paths
+from kg_pipeline.engine.plan import STAGES
+from kg_pipeline.publish.stores.stores import open_store
+from kg_pipeline.store.paths import Paths
 
 CHAT_RULE = """\
 rule "deep discounts in chat go to finance" priority 10

@@ -39,11 +39,11 @@ ANCHORS = [None, date.min, date(1, 12, 31), date(2024, 2, 29), date(2026, 5, 12)
 
 def rules(text):
     """Only a `KgError` comes out, and it names a line. A rule that loads judges a table as it judges one row."""
-    from kg_pipeline.governance.cautions import cautions
-    from kg_pipeline.governance.explaining import explain
-    from kg_pipeline.governance.gate import judge
-    from kg_pipeline.governance.single import Judge
-    from kg_pipeline.model.errors import KgError
+    from kg_pipeline.rules.explanation import explain
+    from kg_pipeline.rules.gate import judge
+    from kg_pipeline.rules.lint import cautions
+    from kg_pipeline.rules.single import Judge
+    from kg_pipeline.schema.errors import KgError
 
     gate, cases, statements, entities = _decisions()
     try:
@@ -60,7 +60,7 @@ def rules(text):
 
 
 def amounts(text):
-    from kg_pipeline.model.quantities import read_quantities
+    from kg_pipeline.text.quantities import read_quantities
 
     found = read_quantities(text)
     assert all(value is None or math.isfinite(value) for value in (found.amount, found.percent))
@@ -70,10 +70,10 @@ def amounts(text):
 
 
 def dates(text):
-    from kg_pipeline.consolidation.validity import resolve_validity
-    from kg_pipeline.model.date_expressions import DATE, DURATION
-    from kg_pipeline.model.dates import duration_end, find_day, resolve
-    from kg_pipeline.model.precision import at_precision
+    from kg_pipeline.resolve.validity import resolve_validity
+    from kg_pipeline.text.date_expressions import DATE, DURATION
+    from kg_pipeline.text.dates import duration_end, find_day, resolve
+    from kg_pipeline.text.precision import at_precision
 
     find_day(text)
     random = Random(text)
@@ -88,13 +88,13 @@ def dates(text):
 
 def minutes(text):
     """As a note, and as a call in which each line is a turn."""
-    from kg_pipeline.extraction.patterns import Patterns
-    from kg_pipeline.extraction.structure import Structure
-    from kg_pipeline.model.events import EVENTS
+    from kg_pipeline.extract.patterns import Patterns
+    from kg_pipeline.extract.structure import Structure
+    from kg_pipeline.schema.events import EVENTS
     from kg_pipeline.sources.chunks import chunks_of
     from kg_pipeline.sources.decoding import UnreadableError, decode
-    from kg_pipeline.sources.notes import read_note
-    from kg_pipeline_tests.extraction.reading import call
+    from kg_pipeline.sources.formats.markdown import read_note
+    from kg_pipeline_tests.extract.reading import call
 
     try:
         text = decode(text.encode())
@@ -113,15 +113,15 @@ def minutes(text):
 
 def replies(text):
     """A text, a form feed and a reply, where `@2_5` is 5 words of the text from its third, so that quotes hold."""
-    from kg_pipeline.extraction.llm.answers import UnusableError, parse, validate
-    from kg_pipeline.extraction.llm.grounding import ground
-    from kg_pipeline.extraction.llm.vocabulary import Vocabulary
-    from kg_pipeline.extraction.memories.prompt import items_of, place
-    from kg_pipeline.extraction.turns import turns_shown
-    from kg_pipeline.model.findings import Findings
+    from kg_pipeline.extract.agent_files.prompt import items_of, place
+    from kg_pipeline.extract.llm.answers import UnusableError, parse, validate
+    from kg_pipeline.extract.llm.grounding import ground
+    from kg_pipeline.extract.llm.vocabulary import Vocabulary
+    from kg_pipeline.extract.turns import turns_shown
+    from kg_pipeline.schema.findings import Findings
     from kg_pipeline.sources.chunks import LONGEST
     from kg_pipeline.sources.spoken import speech_of
-    from kg_pipeline_tests.extraction.reading import call
+    from kg_pipeline_tests.extract.reading import call
 
     text, _, reply = text.partition("\f")
     text, turns = text[:LONGEST], ""
@@ -143,7 +143,7 @@ def replies(text):
 
 
 def _check_findings(found, text):
-    from kg_pipeline.model.events import EVENTS
+    from kg_pipeline.schema.events import EVENTS
 
     event = found.as_event()
     json.dumps(event, allow_nan=False, ensure_ascii=False).encode()
@@ -174,9 +174,9 @@ class _Hashing:
 
 @cache
 def _decisions():
-    from kg_pipeline.model.tables import table
-    from kg_pipeline_tests.governance.conftest import Gate
-    from kg_pipeline_tests.governance.test_single import drawn
+    from kg_pipeline.schema.tables import table
+    from kg_pipeline_tests.rules.conftest import Gate
+    from kg_pipeline_tests.rules.test_single import drawn
 
     cases = [drawn(Random(n), n) for n in range(6)]
     entities = table("entities", (one for _, *parties in cases for one in parties if one))
@@ -184,7 +184,7 @@ def _decisions():
 
 
 def _rule_seed(random, strings):
-    from kg_pipeline_tests.governance.language import rules
+    from kg_pipeline_tests.rules.language import rules
 
     written = (
         f'rule "r" priority 1 enabled true\ndescription "d"\nwhen\n{random.choice(strings)}\nthen\nflag("a")\nend\n'
@@ -203,7 +203,7 @@ def _note_seed(random, strings):
 
 
 def _reply_seed(random, strings):
-    from kg_pipeline.extraction.llm.answers import DecisionItem, EntityItem, RecordItem, RelationItem
+    from kg_pipeline.extract.llm.answers import DecisionItem, EntityItem, RecordItem, RelationItem
 
     def value(name):
         quote = f"@{random.randrange(12)}_{random.choice([1, 1, 2, 3, 6, 30])}"
@@ -237,9 +237,9 @@ TARGETS = {
         rules,
         _rule_seed,
         "governance/test_policy.py",
-        "governance/c*.py governance/fields.py governance/layout.py",
+        "governance/c*.py rules/fields.py rules/parser.py",
     ),
-    "amounts": (amounts, _line_seed, "model/test_quantities.py", "model/*figures.py model/[cnq]u*.py model/totals.py"),
+    "amounts": (amounts, _line_seed, "model/test_quantities.py", "model/*figures.py model/[cnq]u*.py text/totals.py"),
     "dates": (dates, _line_seed, "model/test_date*.py", "model/date*.py"),
     "minutes": (minutes, _note_seed, "extraction/test_*.py", "extraction/*.py"),
     "replies": (replies, _reply_seed, "extraction/**/test_*.py", "extraction/llm/*.py"),

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import Workspace
-from kg_pipeline.extraction.names import Names
-from kg_pipeline.extraction.patterns import Patterns
-from kg_pipeline.extraction.structure import Structure
+from kg_pipeline.extract.ner import Names
+from kg_pipeline.extract.patterns import Patterns
+from kg_pipeline.extract.structure import Structure
 from kg_pipeline_tests.folders import CHAT_RULE, QuickFolder, rule
 
 PARAGRAPHS = st.sampled_from(

@@ -27,10 +27,10 @@ from click.testing import CliRunner
 
 from kg_pipeline import Workspace
 from kg_pipeline.cli import main
-from kg_pipeline.governance.examples import Example
-from kg_pipeline.governance.fields import FIELDS
-from kg_pipeline.model.settings import parse_settings
-from kg_pipeline.model.tables import EXPORTED, SCHEMAS
+from kg_pipeline.config.settings import parse_settings
+from kg_pipeline.rules.examples import Example
+from kg_pipeline.rules.fields import FIELDS
+from kg_pipeline.schema.tables import EXPORTED, SCHEMAS
 from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.manual import CHECKOUT, FENCE, PAGES, files_of, sections
 

@@ -10,6 +10,6 @@ from kg_pipeline.cli.app import Call, command
 def mcp(call: Call, read_only: bool) -> None:
     """Give an agent tools over stdin and stdout, as an MCP server."""
     path = call.workspace().path
-    from kg_pipeline.server.tools.serving import serve
+    from kg_pipeline.server.mcp.server import serve
 
     serve(path, read_only=read_only)

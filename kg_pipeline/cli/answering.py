@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from kg_pipeline.cli.answers import COLOURS, REVIEWS, Row, arrow, decision_lines, place
 from kg_pipeline.cli.app import SOME_FAILED, Call, command
-from kg_pipeline.cli.asking import as_of_option, decision_filters, none_found
+from kg_pipeline.cli.listings import COLOURS, REVIEWS, Row, arrow, decision_lines, place
+from kg_pipeline.cli.read import as_of_option, decision_filters, none_found
 from kg_pipeline.cli.terminal import counted, quoted, styled
 
 _VERDICTS = {"REJECT": "REJECTED, so it does not stand", "FLAG": "FLAGGED, and awaits review"}

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from kg_pipeline.cli.answers import COLOURS
 from kg_pipeline.cli.app import BAD_INPUT, Call, named, ontology, rules
+from kg_pipeline.cli.listings import COLOURS
 from kg_pipeline.cli.terminal import counted, quoted, safe, styled
 
 Row = dict[str, Any]
@@ -125,7 +125,7 @@ def _history_lines(history: Row | None) -> Iterator[str]:
 @click.option("--save", is_flag=True, help="Write it to ontology.toml, unless there is one.")
 def draft_ontology(call: Call, no_llm: bool, save: bool) -> None:
     """Propose an ontology from the graph. An LLM, if there is one, adds hints and groups synonyms."""
-    from kg_pipeline.authoring.saving import require_no_ontology
+    from kg_pipeline.review.saving import require_no_ontology
 
     workspace = call.workspace()
     if save:

@@ -3,7 +3,7 @@
 import click
 
 from kg_pipeline.cli.app import Call, command
-from kg_pipeline.cli.asking import as_of_option
+from kg_pipeline.cli.read import as_of_option
 from kg_pipeline.cli.terminal import safe
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kg_pipeline.cli.terminal import quoted, styled
-from kg_pipeline.model.memories import tally
+from kg_pipeline.schema.memories import tally
 
 
 def memory_counts(counts: dict[str, Any]) -> Iterator[str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from kg_pipeline.cli.answers import place
 from kg_pipeline.cli.app import SOME_FAILED, Call, named, ontology
+from kg_pipeline.cli.listings import place
 from kg_pipeline.cli.terminal import counted, styled
 
 _MOST = 10

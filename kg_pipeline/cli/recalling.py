@@ -2,10 +2,10 @@
 
 import click
 
+from kg_pipeline.api.recalling import BUDGET
 from kg_pipeline.cli.app import Call, command
 from kg_pipeline.cli.terminal import safe
-from kg_pipeline.model.memories import as_prompt
-from kg_pipeline.workspace.recalling import BUDGET
+from kg_pipeline.schema.memories import as_prompt
 
 
 @command

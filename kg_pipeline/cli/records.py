@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kg_pipeline.cli.answers import Row, place
+from kg_pipeline.cli.listings import Row, place
 from kg_pipeline.cli.terminal import quoted, styled
 
 

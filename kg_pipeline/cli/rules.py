@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from kg_pipeline.cli.answers import COLOURS
 from kg_pipeline.cli.app import SOME_FAILED, Call, named, rules
+from kg_pipeline.cli.listings import COLOURS
 from kg_pipeline.cli.terminal import counted, quoted, safe, styled
 
 Row = dict[str, Any]

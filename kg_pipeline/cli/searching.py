@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from kg_pipeline.cli.answers import Row, decision_lines, entity_line, place
 from kg_pipeline.cli.app import Call, command
-from kg_pipeline.cli.asking import as_of_option, none_found
+from kg_pipeline.cli.listings import Row, decision_lines, entity_line, place
+from kg_pipeline.cli.read import as_of_option, none_found
 from kg_pipeline.cli.terminal import quoted, styled
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from kg_pipeline import Estimate, RunReport, Status
 from kg_pipeline.cli.memory_summaries import memory_counts, memory_preview
 from kg_pipeline.cli.terminal import counted, safe, styled
-from kg_pipeline.model.reports import Pass, Problem
+from kg_pipeline.schema.reports import Pass, Problem
 
 _MOST, _MOST_PLACES = 10, 5
 _PURGE = re.compile(r"`kg purge(?:(?= -- )| .*(?=`\.$))")

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from kg_pipeline.cli.answers import COLOURS
 from kg_pipeline.cli.app import Call, command
+from kg_pipeline.cli.listings import COLOURS
 from kg_pipeline.cli.terminal import counted, quoted, styled
 
 Row = dict[str, Any]
@@ -23,7 +23,7 @@ def diff(call: Call, overrides: tuple[str, ...], rules: str | None) -> None:
 
     Edits to kg.toml and the rules that no run has applied yet count too.
     """
-    from kg_pipeline.model.overrides import parse_override
+    from kg_pipeline.config.overrides import parse_override
 
     found = call.workspace().diff(dict(map(parse_override, overrides)), rules=rules)
     call.answer(found, _diff_lines(found))

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from kg_pipeline.cli.answers import Row, place
+from kg_pipeline.cli.listings import Row, place
 from kg_pipeline.cli.terminal import counted, quoted, safe, styled
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import click
 
 from kg_pipeline import KgError, Workspace
+from kg_pipeline.api.watching import DEBOUNCE, SILENCE
 from kg_pipeline.cli import summaries
 from kg_pipeline.cli.app import Call, command
 from kg_pipeline.cli.interrupts import stopped_by_signals
-from kg_pipeline.model.reports import Pass
-from kg_pipeline.storage.paths import at_home
-from kg_pipeline.workspace.watching import DEBOUNCE, SILENCE
+from kg_pipeline.schema.reports import Pass
+from kg_pipeline.store.paths import at_home
 
 
 @command

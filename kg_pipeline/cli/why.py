@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from kg_pipeline.cli.answers import COLOURS, Row, arrow, decision_lines, entity_line, merge_line, place
 from kg_pipeline.cli.app import Call, command
+from kg_pipeline.cli.listings import COLOURS, Row, arrow, decision_lines, entity_line, merge_line, place
 from kg_pipeline.cli.terminal import counted, quoted, styled
 
 _RESULTS = {

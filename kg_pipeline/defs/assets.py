@@ -8,13 +8,13 @@ from pydantic import Field
 from kg_pipeline.defs.metadata import metadata_of
 from kg_pipeline.defs.resources import HOME, Context, as_failure, open_project
 from kg_pipeline.defs.specs import spec_of
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.pipeline.extracting import EXTRACTED_EVENTS, redo
-from kg_pipeline.pipeline.outbox import deliver
-from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.publishing import GRAPH_PROJECTION
-from kg_pipeline.pipeline.stage import Stage
-from kg_pipeline.pipeline.steps import take_step
+from kg_pipeline.engine.outbox import deliver
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stage import Stage
+from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS, redo
+from kg_pipeline.engine.stages.graph_projection import GRAPH_PROJECTION
+from kg_pipeline.engine.steps import take_step
+from kg_pipeline.schema.errors import KgError
 
 
 class Extraction(dg.Config):

@@ -10,7 +10,7 @@ import dagster as dg
 from kg_pipeline.defs.instance import POSTGRES, postgres_url
 from kg_pipeline.defs.resources import BROKER, DataFolder
 from kg_pipeline.defs.variables import whole_number
-from kg_pipeline.model.errors import KgError
+from kg_pipeline.schema.errors import KgError
 
 
 def broker_url() -> str | None:

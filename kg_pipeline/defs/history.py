@@ -5,7 +5,7 @@ import json
 import dagster as dg
 
 from kg_pipeline.defs.resources import PARTITION
-from kg_pipeline.pipeline.ticks import DOUBLINGS, Earlier, Request
+from kg_pipeline.engine.ticks import DOUBLINGS, Earlier, Request
 
 _FOR, _STATE, _VERSIONS = "kg/requested_for", "kg/state", "kg/versions"
 _STATUS = dg.DagsterRunStatus

@@ -6,9 +6,9 @@ import dagster as dg
 
 from kg_pipeline.defs.resources import HOME, OneProject, as_failure, open_project
 from kg_pipeline.defs.specs import spec_of, workspaces
-from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.stage import Stage
-from kg_pipeline.pipeline.stages import STAGES
+from kg_pipeline.engine.plan import STAGES
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stage import Stage
 
 _PARTITION = "workspace"
 _ONE_AT_A_TIME = RLock()

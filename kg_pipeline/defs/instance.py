@@ -15,9 +15,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from kg_pipeline.defs.history import under_way
 from kg_pipeline.defs.resources import PARTITION
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.model.ids import digest
-from kg_pipeline.storage.files import replacing
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.ids import digest
+from kg_pipeline.store.files import replacing
 
 POSTGRES = "KG_DAGSTER_POSTGRES_URL"
 LOCATION = "kg_pipeline"

@@ -6,10 +6,10 @@ from typing import Any
 
 import dagster as dg
 
-from kg_pipeline.pipeline.previews import preview
-from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.stage import Stage
-from kg_pipeline.pipeline.steps import Step
+from kg_pipeline.defs.previews import preview
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stage import Stage
+from kg_pipeline.engine.steps import Step
 
 _MOST_NOTICES, _LONGEST = 20, 200
 

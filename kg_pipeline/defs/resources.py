@@ -10,11 +10,11 @@ from typing import Protocol
 import dagster as dg
 
 from kg_pipeline.defs.specs import workspaces
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.model.progress import Progress
-from kg_pipeline.pipeline.project import Project
-from kg_pipeline.pipeline.unattended import Unattended
-from kg_pipeline.storage.paths import is_workspace
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.unattended import Unattended
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.progress import Progress
+from kg_pipeline.store.paths import is_workspace
 
 HOME = "kg_home"
 """The key of the resource that every step requires."""

@@ -10,17 +10,17 @@ from kg_pipeline.defs.history import busy
 from kg_pipeline.defs.metadata import as_table
 from kg_pipeline.defs.resources import HOME, DataFolder
 from kg_pipeline.defs.specs import AssetJob
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.model.progress import Progress
-from kg_pipeline.pipeline.publishing import GRAPH_PROJECTION
-from kg_pipeline.pipeline.retrying import stages_to_retry
-from kg_pipeline.pipeline.unattended import Unattended
+from kg_pipeline.engine.retrying import stages_to_retry
+from kg_pipeline.engine.stages.graph_projection import GRAPH_PROJECTION
+from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.query.expiry import expired
 from kg_pipeline.query.snapshot import ask
-from kg_pipeline.storage.lock import run_lock_if_free
-from kg_pipeline.storage.log import Log
-from kg_pipeline.storage.packing import compact
-from kg_pipeline.storage.paths import Paths
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.progress import Progress
+from kg_pipeline.store.compaction import compact
+from kg_pipeline.store.locks import run_lock_if_free
+from kg_pipeline.store.log import Log
+from kg_pipeline.store.paths import Paths
 
 _SHOWN = ("id", "valid_until", "document", "start", "end")
 _MOST_SHOWN = 10

@@ -6,7 +6,7 @@ from kg_pipeline.defs.history import busy, requests_for, tags_of
 from kg_pipeline.defs.resources import DataFolder
 from kg_pipeline.defs.specs import BUILD, AssetJob, workspaces
 from kg_pipeline.defs.variables import whole_number
-from kg_pipeline.pipeline.ticks import Cursor, Request, request_for
+from kg_pipeline.engine.ticks import Cursor, Request, request_for
 
 
 # A `dg.Config` would also take {env: NAME}, and show that variable to whoever starts the run.

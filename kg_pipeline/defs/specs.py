@@ -4,8 +4,8 @@ from typing import Any
 
 import dagster as dg
 
-from kg_pipeline.pipeline.inputs import INPUTS
-from kg_pipeline.pipeline.stage import Stage
+from kg_pipeline.engine.inputs import INPUTS
+from kg_pipeline.engine.stage import Stage
 
 workspaces = dg.DynamicPartitionsDefinition(name="workspace")
 BUILD = "kg_build"

@@ -19,7 +19,7 @@ from kg_pipeline.defs.broker import broker_url, require_sharing
 from kg_pipeline.defs.instance import LOCATION, alone_on_postgres, fail_abandoned, home_for, prepare
 from kg_pipeline.defs.resources import DataFolder
 from kg_pipeline.defs.sensors import interval
-from kg_pipeline.model.errors import KgError
+from kg_pipeline.schema.errors import KgError
 
 _HOST = "127.0.0.1"
 _SHUTDOWN_SECONDS = 15

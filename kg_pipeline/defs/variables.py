@@ -2,7 +2,7 @@
 
 import os
 
-from kg_pipeline.model.errors import KgError
+from kg_pipeline.schema.errors import KgError
 
 
 def whole_number(variable: str, default: int) -> int:

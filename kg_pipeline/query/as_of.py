@@ -5,11 +5,11 @@ from typing import Literal
 
 import polars as pl
 
-from kg_pipeline.governance.rules import REJECT
-from kg_pipeline.model.dates import resolve
-from kg_pipeline.model.errors import KgError
 from kg_pipeline.query.snapshot import Snapshot
-from kg_pipeline.storage.replay import turn_days
+from kg_pipeline.rules.rule import REJECT
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.store.replay import turn_days
+from kg_pipeline.text.dates import resolve
 
 _ANY_DAY = date(2000, 1, 1)
 

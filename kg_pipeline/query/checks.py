@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from kg_pipeline.governance.rules import REJECT
-from kg_pipeline.model.errors import NoGraphError
-from kg_pipeline.pipeline.project import Project
-from kg_pipeline.projections.graphs import stores as graph_stores
-from kg_pipeline.projections.searchable import KINDS, searchable, version_of
-from kg_pipeline.projections.vectors import stores as vector_stores
-from kg_pipeline.storage.derived import Receipt
-from kg_pipeline.storage.lock import run_lock_to_read
+from kg_pipeline.engine.project import Project
+from kg_pipeline.publish.searchable import KINDS, searchable, version_of
+from kg_pipeline.publish.stores import choice as graph_stores
+from kg_pipeline.publish.stores import stores as vector_stores
+from kg_pipeline.rules.rule import REJECT
+from kg_pipeline.schema.errors import NoGraphError
+from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.locks import run_lock_to_read
 
 Fault = dict[str, Any]
 MOST_SPELLINGS = 20

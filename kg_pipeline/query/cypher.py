@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.projections.graphs.stores import store_of
+from kg_pipeline.publish.stores.choice import store_of
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.query.walk import graph_of
+from kg_pipeline.schema.errors import KgError
 
 
 def cypher(snapshot: Snapshot, query: str, parameters: Mapping[str, Any], limit: int, seconds: float) -> Row:
@@ -18,7 +18,7 @@ def cypher(snapshot: Snapshot, query: str, parameters: Mapping[str, Any], limit:
         )
     # First, since it says what to do if the extra is missing.
     graph = graph_of(snapshot)
-    from kg_pipeline.projections.graphs.ladybug_graph import LadybugGraph
+    from kg_pipeline.publish.stores.ladybug_graph import LadybugGraph
 
     assert isinstance(graph, LadybugGraph)
     return graph.cypher(query, parameters, limit, seconds)

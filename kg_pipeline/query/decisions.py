@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from kg_pipeline.governance.rules import OUTCOMES
-from kg_pipeline.model.errors import KgError, UnknownEntityError, check_choice
-from kg_pipeline.model.pages import Page
-from kg_pipeline.model.typed import refuse_empty_filters, storable
 from kg_pipeline.query.as_of import decisions_on
 from kg_pipeline.query.filters import check_channel
 from kg_pipeline.query.listings import Row, with_evidence
 from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.rules.rule import OUTCOMES
+from kg_pipeline.schema.errors import KgError, UnknownEntityError, check_choice
+from kg_pipeline.schema.results import Page
+from kg_pipeline.text.unicode import refuse_empty_filters, storable
 
 
 @dataclass(frozen=True, kw_only=True)

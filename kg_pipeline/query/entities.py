@@ -5,13 +5,13 @@ from datetime import date
 
 import polars as pl
 
-from kg_pipeline.governance.rules import REJECT
 from kg_pipeline.query.as_of import holds_on, written_by
 from kg_pipeline.query.decisions import list_decisions
 from kg_pipeline.query.listings import Row, list_tasks, with_evidence
 from kg_pipeline.query.lookup import find_entity
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.query.spells import spells_of
+from kg_pipeline.rules.rule import REJECT
 
 _OF_A_PREMISE = ("id", "src_name", "type", "tgt_name", "document", "line", "page", "at", "quote")
 

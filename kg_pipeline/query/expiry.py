@@ -4,13 +4,13 @@ from datetime import date
 
 import polars as pl
 
-from kg_pipeline.governance.rules import REJECT
-from kg_pipeline.model.errors import KgError
 from kg_pipeline.query.as_of import read_day
 from kg_pipeline.query.decisions import list_decisions
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.pending import with_pending
 from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.rules.rule import REJECT
+from kg_pipeline.schema.errors import KgError
 
 
 def expired(snapshot: Snapshot, on: str | date, since: str | date | None) -> list[Row]:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from kg_pipeline.governance.rules import REJECT
-from kg_pipeline.model.errors import KgError, check_choice, did_you_mean
-from kg_pipeline.model.ontology import BUILT_IN_TYPES
-from kg_pipeline.model.typed import refuse_empty_filters, storable
-from kg_pipeline.projections.searchable import Kind
+from kg_pipeline.config.ontology import BUILT_IN_TYPES
+from kg_pipeline.publish.searchable import Kind
 from kg_pipeline.query.as_of import day_written, decisions_on, entities_on, written_by
 from kg_pipeline.query.links import links_of
 from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.rules.rule import REJECT
+from kg_pipeline.schema.errors import KgError, check_choice, did_you_mean
+from kg_pipeline.text.unicode import refuse_empty_filters, storable
 
 
 @dataclass(frozen=True)

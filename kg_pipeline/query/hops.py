@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kg_pipeline.projections.keywords import terms_of, words_of
+from kg_pipeline.publish.keywords import terms_of, words_of
 from kg_pipeline.query.links import links_of
 from kg_pipeline.query.matching import Matches, keywords_of, terms_in
 from kg_pipeline.query.snapshot import Snapshot

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kg_pipeline.model.stems import stem
+from kg_pipeline.text.stems import stem
 
 _COMMON = (
     "a an and are as at be by can do does for from have how i if in is it may me my of on or our should so that the "

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from kg_pipeline.consolidation.found import EXACT_TYPES
-from kg_pipeline.model.english import FUNCTION_WORDS
-from kg_pipeline.projections.keywords import words_in
+from kg_pipeline.publish.keywords import words_in
 from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.resolve.findings import EXACT_TYPES
+from kg_pipeline.text.english import FUNCTION_WORDS
 
 _QUALIFIER = r"\s*\([^()]*\)$"
 

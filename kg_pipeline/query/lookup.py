@@ -4,11 +4,11 @@ import re
 
 import polars as pl
 
-from kg_pipeline.consolidation.found import EXACT_TYPES
-from kg_pipeline.consolidation.names import name_ids, name_key
-from kg_pipeline.model.errors import KgError, NotFoundError, UnknownEntityError, did_you_mean
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.resolve.findings import EXACT_TYPES
+from kg_pipeline.resolve.matching.names_names import name_ids, name_key
+from kg_pipeline.schema.errors import KgError, NotFoundError, UnknownEntityError, did_you_mean
 
 ENTITY_ID = re.compile(r"e-[0-9a-f]{16}")
 

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from kg_pipeline.model.english import FUNCTION_WORDS
-from kg_pipeline.model.errors import ModelUnavailableError, StoreError
-from kg_pipeline.model.progress import Progress
-from kg_pipeline.model.typed import storable
-from kg_pipeline.projections.keywords import Keywords, terms_of, words_of
-from kg_pipeline.projections.searchable import Kind
-from kg_pipeline.projections.vectors.stores import open_store
-from kg_pipeline.providers.embeddings import search_model
+from kg_pipeline.models.embeddings import search_model
+from kg_pipeline.publish.keywords import Keywords, terms_of, words_of
+from kg_pipeline.publish.searchable import Kind
+from kg_pipeline.publish.stores.stores import open_store
 from kg_pipeline.query.snapshot import Snapshot
-from kg_pipeline.storage.derived import Derived
+from kg_pipeline.schema.errors import ModelUnavailableError, StoreError
+from kg_pipeline.schema.progress import Progress
+from kg_pipeline.store.derived import Derived
+from kg_pipeline.text.english import FUNCTION_WORDS
+from kg_pipeline.text.unicode import storable
 
 _DEPTH = 200
 _MOST_NAMED = 2000

@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from kg_pipeline.model.tables import SCHEMAS
 from kg_pipeline.query.listings import Row, with_evidence
 from kg_pipeline.query.snapshot import among
 from kg_pipeline.query.walk import IS_STRUCTURAL, Walk, least_by
+from kg_pipeline.schema.tables import SCHEMAS
 
 _PASSABLE = (~IS_STRUCTURAL, ~IS_STRUCTURAL | (pl.col("type") == "document"), pl.col("id").is_not_null())
 """Tried in turn. Nearly everything shares a folder, so a chain through one is the last resort."""

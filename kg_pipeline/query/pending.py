@@ -5,11 +5,11 @@ from typing import TypeVar
 
 import polars as pl
 
-from kg_pipeline.governance.rules import REJECT
-from kg_pipeline.model.tables import Tables, table
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.snapshot import Snapshot, among
-from kg_pipeline.storage.log import Log
+from kg_pipeline.rules.rule import REJECT
+from kg_pipeline.schema.tables import Tables, table
+from kg_pipeline.store.log import Log
 
 T = TypeVar("T")
 
@@ -46,10 +46,10 @@ def _pending(snapshot: Snapshot) -> Tables:
     if late.is_empty():
         return {name: table(name) for name in ("decisions", "audit")}
     # Most questions find nothing pending, and need not wait for these.
-    from kg_pipeline.consolidation.emitted import ENDS, standing, statement_of
-    from kg_pipeline.governance.answers import as_answered, with_reviews
-    from kg_pipeline.model.judgements import in_force
-    from kg_pipeline.storage.replay import judgements
+    from kg_pipeline.resolve.emitted import ENDS, standing, statement_of
+    from kg_pipeline.rules.overrides import as_answered, with_reviews
+    from kg_pipeline.schema.judgements import in_force
+    from kg_pipeline.store.replay import judgements
 
     # An addition that was refused leaves a published decision as it is.
     is_known = among("id", snapshot["decisions"]["id"]) & (pl.col("outcome") == REJECT)

@@ -5,10 +5,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from kg_pipeline.governance.rules import REJECT
-from kg_pipeline.model.progress import Progress
-from kg_pipeline.projections.keywords import terms_of, words_in, words_of
-from kg_pipeline.providers.embeddings import search_model
+from kg_pipeline.models.embeddings import search_model
+from kg_pipeline.publish.keywords import terms_of, words_in, words_of
 from kg_pipeline.query.as_of import decisions_on
 from kg_pipeline.query.decisions import Wanted, reasons_of, with_audits
 from kg_pipeline.query.filters import Filters, allowed_rows
@@ -17,7 +15,9 @@ from kg_pipeline.query.listings import Row
 from kg_pipeline.query.matching import match, or_keywords_alone, terms_in
 from kg_pipeline.query.pending import joined, pending
 from kg_pipeline.query.snapshot import Snapshot, among
-from kg_pipeline.storage.derived import Derived
+from kg_pipeline.rules.rule import REJECT
+from kg_pipeline.schema.progress import Progress
+from kg_pipeline.store.derived import Derived
 
 FLOOR = 0.3
 """The least cosine that counts. docs/benchmarks.md says how it was checked with the default model."""

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from kg_pipeline.model.errors import ModelUnavailableError
-from kg_pipeline.model.memories import tokens_of
-from kg_pipeline.model.memory_settings import Memories
-from kg_pipeline.model.progress import Progress
-from kg_pipeline.projections.memories import Vectors, facets_of, headings_of
-from kg_pipeline.projections.triggers import BUILT_IN, triggers_of_actions, with_open
-from kg_pipeline.providers.embeddings import search_model
+from kg_pipeline.config.memory_settings import Memories
+from kg_pipeline.models.embeddings import search_model
+from kg_pipeline.publish.memories import Vectors, facets_of, headings_of
+from kg_pipeline.publish.triggers import BUILT_IN, triggers_of_actions, with_open
 from kg_pipeline.query.keywords import keyword_scores, terms_of
 from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.schema.errors import ModelUnavailableError
+from kg_pipeline.schema.memories import tokens_of
+from kg_pipeline.schema.progress import Progress
 
 Row = dict[str, Any]
 

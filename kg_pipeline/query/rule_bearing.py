@@ -2,12 +2,13 @@
 
 from typing import get_args
 
-from kg_pipeline.governance.meaning import fields_read
-from kg_pipeline.governance.single import Judge
-from kg_pipeline.model.errors import KgError, check_choice
-from kg_pipeline.model.stance import Polarity, label_words
-from kg_pipeline.pipeline.gating import concept_model
-from kg_pipeline.pipeline.project import Project
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stages.gated_decisions import concept_model
+from kg_pipeline.rules.semantics import fields_read
+from kg_pipeline.rules.single import Judge
+from kg_pipeline.schema.errors import KgError, check_choice
+from kg_pipeline.schema.findings import Polarity
+from kg_pipeline.text.stance import label_words
 
 
 def bearing_on(project: Project, relation_type: str, polarity: str | None) -> set[str]:

@@ -7,8 +7,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.storage.log import Log
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.store.log import Log
 
 Row = dict[str, Any]
 _HEADER = re.compile(r'^[ \t\ufeff]*rule\s+(?:"([^"\n]*)"|([^\n#]+))', re.IGNORECASE | re.MULTILINE)

@@ -4,14 +4,14 @@ import json
 
 import polars as pl
 
-from kg_pipeline.model.progress import Progress
-from kg_pipeline.projections.searchable import Kind
+from kg_pipeline.publish.searchable import Kind
 from kg_pipeline.query.as_of import decisions_on
 from kg_pipeline.query.filters import Filters, allowed_rows
 from kg_pipeline.query.hops import Hops, best_rows
 from kg_pipeline.query.listings import Row, with_evidence
 from kg_pipeline.query.matching import match
 from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.schema.progress import Progress
 
 _LEAST_COSINE = 0.2
 

@@ -6,12 +6,12 @@ from typing import TypeVar
 
 import polars as pl
 
-from kg_pipeline.model.errors import NoGraphError
-from kg_pipeline.model.tables import Tables, table
-from kg_pipeline.storage.derived import Derived, Receipt
-from kg_pipeline.storage.log import Log
-from kg_pipeline.storage.paths import Paths
-from kg_pipeline.storage.shelf import Shelf
+from kg_pipeline.schema.errors import NoGraphError
+from kg_pipeline.schema.tables import Tables, table
+from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.log import Log
+from kg_pipeline.store.paths import Paths
+from kg_pipeline.store.shelf import Shelf
 
 T = TypeVar("T")
 _OFTEN_ASKED, _FEW_QUESTIONS, _LARGEST_KEPT = ("documents", "mentions", "relations"), 3, 256 * 2**20

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from kg_pipeline.consolidation.facts import type_key
-from kg_pipeline.consolidation.periods import begins, ends
-from kg_pipeline.model.precision import at_precision
 from kg_pipeline.query.listings import Row
+from kg_pipeline.resolve.endings import begins, ends
+from kg_pipeline.resolve.relations import type_key
+from kg_pipeline.text.precision import at_precision
 
 
 @dataclass

@@ -6,17 +6,17 @@ from datetime import date
 
 import polars as pl
 
-from kg_pipeline.consolidation.periods import begins
-from kg_pipeline.consolidation.validity import bare_date
-from kg_pipeline.model.dates import resolve_ends
-from kg_pipeline.model.pages import Page
-from kg_pipeline.model.precision import at_precision
-from kg_pipeline.model.stance import stance_of
-from kg_pipeline.projections.graph import admitted
+from kg_pipeline.publish.edges import admitted
 from kg_pipeline.query.listings import Row, with_evidence, with_names
 from kg_pipeline.query.lookup import find_entity
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.query.spells import spells_of
+from kg_pipeline.resolve.endings import begins
+from kg_pipeline.resolve.validity import bare_date
+from kg_pipeline.schema.results import Page
+from kg_pipeline.text.dates import resolve_ends
+from kg_pipeline.text.precision import at_precision
+from kg_pipeline.text.stance import stance_of
 
 _KINDS = ("began", "stated", "decided", "event", "due", "ended", "expired")
 """In the order that they take within a day."""

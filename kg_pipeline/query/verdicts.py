@@ -5,21 +5,21 @@ from typing import Any
 
 import polars as pl
 
-from kg_pipeline.governance.explaining import explain
-from kg_pipeline.governance.facts import project
-from kg_pipeline.governance.fields import reads_parties
-from kg_pipeline.governance.meaning import inputs
-from kg_pipeline.governance.policy import Policy, load_policy
-from kg_pipeline.governance.rules import REJECT, Rule
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.model.ontology import Ontology
-from kg_pipeline.model.settings import Settings
-from kg_pipeline.model.tables import table
+from kg_pipeline.config.ontology import Ontology
+from kg_pipeline.config.settings import Settings
 from kg_pipeline.query.decisions import reasons_of
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.pending import emits_of
 from kg_pipeline.query.snapshot import Snapshot, among
-from kg_pipeline.storage.log import Log
+from kg_pipeline.rules.explanation import explain
+from kg_pipeline.rules.facts import project
+from kg_pipeline.rules.fields import reads_parties
+from kg_pipeline.rules.policy import Policy, load_policy
+from kg_pipeline.rules.rule import REJECT, Rule
+from kg_pipeline.rules.semantics import inputs
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.tables import table
+from kg_pipeline.store.log import Log
 
 _MOST_ANSWERS = 20
 _ENDS = ("src", "tgt")
@@ -46,7 +46,7 @@ def verdict_of(snapshot: Snapshot, log: Log, decision: Row, is_pending: bool) ->
 
 
 def _standing(emits: list[Row]) -> Row:
-    from kg_pipeline.consolidation.emitted import standing
+    from kg_pipeline.resolve.emitted import standing
 
     return standing(emits)[0]
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from kg_pipeline.consolidation.found import EXACT_TYPES
-from kg_pipeline.model.errors import KgError, did_you_mean
-from kg_pipeline.projections.graphs.port import Graph
-from kg_pipeline.projections.graphs.stores import GRAPH_TABLES, open_store, store_of
+from kg_pipeline.publish.stores.choice import GRAPH_TABLES, open_store, store_of
+from kg_pipeline.publish.stores.graph_store import Graph
 from kg_pipeline.query.as_of import holds_on
 from kg_pipeline.query.listings import Row
 from kg_pipeline.query.lookup import find_entity
 from kg_pipeline.query.snapshot import Snapshot, among
-from kg_pipeline.storage.derived import Derived
+from kg_pipeline.resolve.findings import EXACT_TYPES
+from kg_pipeline.schema.errors import KgError, did_you_mean
+from kg_pipeline.store.derived import Derived
 
 IS_STRUCTURAL = pl.col("type").is_in(sorted(EXACT_TYPES))
 _IS_WEAK = (pl.col("polarity") != "affirmed") | pl.col("needs_review") | pl.col("ended_by").is_not_null()

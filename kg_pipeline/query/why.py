@@ -6,18 +6,18 @@ from functools import cached_property
 
 import polars as pl
 
-from kg_pipeline.consolidation.names import name_key
-from kg_pipeline.model.errors import KgError, NotFoundError
-from kg_pipeline.model.ids import short_id
-from kg_pipeline.model.judgements import Judgement, Side
-from kg_pipeline.model.tables import table
-from kg_pipeline.model.typed import storable
 from kg_pipeline.query.decisions import with_audits
 from kg_pipeline.query.listings import Row, with_evidence
 from kg_pipeline.query.pending import joined, pending
 from kg_pipeline.query.snapshot import Snapshot, among
-from kg_pipeline.storage.log import Log
-from kg_pipeline.storage.replay import judgements
+from kg_pipeline.resolve.matching.names_names import name_key
+from kg_pipeline.schema.errors import KgError, NotFoundError
+from kg_pipeline.schema.ids import short_id
+from kg_pipeline.schema.judgements import Judgement, Side
+from kg_pipeline.schema.tables import table
+from kg_pipeline.store.log import Log
+from kg_pipeline.store.replay import judgements
+from kg_pipeline.text.unicode import storable
 
 MOST = 20
 _ID = re.compile(r"[edrtmj]-[0-9a-f]{4,}")

@@ -7,8 +7,8 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 
 from kg_pipeline import Workspace
-from kg_pipeline.server.failures import RefusedError
-from kg_pipeline.storage.tokens import Grant
+from kg_pipeline.server.errors import RefusedError
+from kg_pipeline.store.tokens import Grant
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,14 @@ from fastapi.staticfiles import StaticFiles
 
 from kg_pipeline import Workspace
 from kg_pipeline.server.access import Served, visible, why_no_writing
-from kg_pipeline.server.failures import DOCUMENTED, answer_failures
+from kg_pipeline.server.errors import DOCUMENTED, answer_failures
 from kg_pipeline.server.guard import Guard
 from kg_pipeline.server.notes import Notes
-from kg_pipeline.server.parameters import refuse_unknown_parameters
-from kg_pipeline.server.routes import decisions, documents, governing, graph, judging, state
-from kg_pipeline.server.routes.shapes import Listed, Row, listed
+from kg_pipeline.server.routes import decisions, documents, graph, state
+from kg_pipeline.server.routes import review as judging
+from kg_pipeline.server.routes import rules as governing
+from kg_pipeline.server.routes.parameters import Listed, Row, listed
+from kg_pipeline.server.routes.parameters_parameters import refuse_unknown_parameters
 
 _EXPLORER = Path(__file__).with_name("explorer")
 _THREADS = 256

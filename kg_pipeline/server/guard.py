@@ -7,10 +7,10 @@ from fastapi import Response
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kg_pipeline.model.addresses import is_loopback
-from kg_pipeline.server.failures import failure
+from kg_pipeline.config.addresses import is_loopback
+from kg_pipeline.server.errors import failure
 from kg_pipeline.server.notes import gathering
-from kg_pipeline.storage.tokens import grant_of
+from kg_pipeline.store.tokens import grant_of
 
 LARGEST_BODY = 16 * 2**20
 _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"

@@ -10,9 +10,9 @@ from pathlib import Path
 import uvicorn
 
 from kg_pipeline import KgError, Workspace
-from kg_pipeline.model.typed import storable
 from kg_pipeline.server.app import create_app
-from kg_pipeline.storage.tokens import grants
+from kg_pipeline.store.tokens import grants
+from kg_pipeline.text.unicode import storable
 
 
 class _Server(uvicorn.Server):

@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
-from kg_pipeline.sources.formats import FORMATS
-from kg_pipeline.storage.paths import STATE_FOLDER
+from kg_pipeline.sources.readers import FORMATS
+from kg_pipeline.store.paths import STATE_FOLDER
 
 _USUAL = (
     "CLAUDE.md",

@@ -7,10 +7,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kg_pipeline.sources.layout import lines_of, without_code
-from kg_pipeline.sources.markup import CODE_SPAN, STRUCK
-from kg_pipeline.sources.runs import raised
+from kg_pipeline.sources.marks import raised
 from kg_pipeline.sources.styles import is_legible, mark_of, style_of
+from kg_pipeline.text.markdown import lines_of, without_code
+from kg_pipeline.text.markup import CODE_SPAN, STRUCK
 
 Span = tuple[int, int]
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import pairwise
 from zlib import crc32
 
-from kg_pipeline.model.documents import Chunk, Document
-from kg_pipeline.model.limits import LONGEST_LEAD
-from kg_pipeline.sources.continuations import ADDS_TERMS, ON_A_MOTION
-from kg_pipeline.sources.layout import Line, lines_of
-from kg_pipeline.sources.markup import readable
+from kg_pipeline.schema.documents import Chunk, Document
+from kg_pipeline.schema.limits import LONGEST_LEAD
 from kg_pipeline.sources.spoken import Speech, is_transcript, speech_of
+from kg_pipeline.text.continuations import ADDS_TERMS, ON_A_MOTION
+from kg_pipeline.text.markdown import Line, lines_of
+from kg_pipeline.text.markup import readable
 
 VERSION = 2
 LONGEST = 1600

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 
-from kg_pipeline.model import english
-from kg_pipeline.model.documents import Document, Notice, Turn
+from kg_pipeline.schema.documents import Document, Notice, Turn
 from kg_pipeline.sources.asides import without_asides
 from kg_pipeline.sources.chat_layouts import DIVIDER, LABELS, MESSAGES, Layout
-from kg_pipeline.sources.conventions import marker_at, role_of
-from kg_pipeline.sources.layout import Line, lines_of
-from kg_pipeline.sources.markup import plain_spaces
-from kg_pipeline.sources.speakers import could_be_speaker, is_speech, speaker_name
 from kg_pipeline.sources.timestamps import Calendar
+from kg_pipeline.text import english
+from kg_pipeline.text.markdown import Line, lines_of
+from kg_pipeline.text.markers import marker_at, role_of
+from kg_pipeline.text.markup import plain_spaces
+from kg_pipeline.text.speakers import could_be_speaker, is_speech, speaker_name
 
 _HAS_A_TIME = re.compile(r"\d:\d\d|\d\d,? \d\d?\.\d\d|\d --> \d")
 _HAS_A_LABEL = re.compile(r"(?m)^[^\n:：]{1,90}[:：]|^[^\n<]{0,30}<\S{1,60}> ")

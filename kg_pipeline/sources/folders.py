@@ -9,16 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kg_pipeline.model.documents import Notice
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.model.memories import INSTRUCTIONS
-from kg_pipeline.model.typed import storable
+from kg_pipeline.schema.documents import Notice
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.memories import INSTRUCTIONS
 from kg_pipeline.sources.agent_files import AgentFiles
 from kg_pipeline.sources.decoding import UnreadableError
-from kg_pipeline.sources.formats import FORMATS, OTHER_KIND, largest_file
-from kg_pipeline.sources.ignores import Ignores, ignores_above, ignores_in, is_ignored
-from kg_pipeline.sources.opening import NO_FILE, VANISHED, TooLargeError, read_whole
-from kg_pipeline.sources.slack_layout import (
+from kg_pipeline.sources.files import NO_FILE, VANISHED, TooLargeError, read_whole
+from kg_pipeline.sources.formats.slack_export import (
     CHANNEL_LISTS,
     LISTS,
     Channels,
@@ -27,7 +24,9 @@ from kg_pipeline.sources.slack_layout import (
     is_other_archive,
     slack_files,
 )
-from kg_pipeline.storage.paths import (
+from kg_pipeline.sources.ignores import Ignores, ignores_above, ignores_in, is_ignored
+from kg_pipeline.sources.readers import FORMATS, OTHER_KIND, largest_file
+from kg_pipeline.store.paths import (
     INBOX_FOLDER,
     ONTOLOGY_FILE,
     RULES_FOLDER,
@@ -36,6 +35,7 @@ from kg_pipeline.storage.paths import (
     exported_files,
     is_workspace,
 )
+from kg_pipeline.text.unicode import storable
 
 NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
 

@@ -8,9 +8,9 @@ from unicodedata import normalize
 
 from pathspec import GitIgnoreSpec
 
-from kg_pipeline.model import limits
-from kg_pipeline.model.errors import KgError
-from kg_pipeline.sources.opening import read_settings
+from kg_pipeline.schema import limits
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.sources.files import read_settings
 
 IGNORE_FILES = (".gitignore", ".kgignore")
 Ignores = tuple[tuple[str, GitIgnoreSpec], ...]

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
-from kg_pipeline.model.dates import find_day, resolve
-from kg_pipeline.model.documents import Notice
+from kg_pipeline.schema.documents import Notice
+from kg_pipeline.text.dates import find_day, resolve
 
 HEAD = 2000
 """How far into a text its title and its date are looked for."""

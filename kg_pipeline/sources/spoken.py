@@ -5,9 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kg_pipeline.model.documents import Chunk, Document, Spoken, Turn
+from kg_pipeline.schema.documents import Chunk, Document, Spoken, Turn
 from kg_pipeline.sources.asides import Span, blanked, without_asides
-from kg_pipeline.sources.continuations import DANGLING
+from kg_pipeline.text.continuations import DANGLING
 
 _HUM = r"m+-?h+m+|m{2,}|hm+|uh-?huh|u+[hm]+|ah|oh"
 _HUMS = re.compile(rf"(?i)(?:\W*(?:{_HUM})\b){{1,4}}\W*")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from kg_pipeline.model.supplied import ReaderAnnotations, StatedFacts, StatedMention, StatedRelation
+from kg_pipeline.sources.supplied import ReaderAnnotations, StatedFacts, StatedMention, StatedRelation
 
 
 def mention(facts: StatedFacts, text: str, name: str, type: str, properties: dict[str, Any] | None = None) -> int:

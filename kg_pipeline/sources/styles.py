@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from kg_pipeline.sources.runs import Mark
+from kg_pipeline.sources.marks import Mark
 
 Style = dict[str, str]
 """CSS declarations in lower case, by property."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import date
 from functools import cache
 
-from kg_pipeline.model.dates import resolve
+from kg_pipeline.text.dates import resolve
 
 _NUMERIC = re.compile(r"(\d\d?)([-/.])(\d\d?)(?:\2(\d{4}|\d\d))?")
 _CLOCK = re.compile(r"(?i)(\d+)[:.](\d+)(?:[:.](\d+))?(?:[.,]\d+)?(?: ?([ap]))?")

@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kg_pipeline.model import limits
-from kg_pipeline.model.dates import find_day
-from kg_pipeline.model.documents import Reaction, Turn
-from kg_pipeline.sources.layout import lines_of
-from kg_pipeline.sources.speakers import speaker_name
+from kg_pipeline.schema import limits
+from kg_pipeline.schema.documents import Reaction, Turn
+from kg_pipeline.text.dates import find_day
+from kg_pipeline.text.markdown import lines_of
+from kg_pipeline.text.speakers import speaker_name
 
 _MAY_BE_LAYOUT = re.compile(r"(?i)[\n#]|topic|```|~~~")
 _FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})")

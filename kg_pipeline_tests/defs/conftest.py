@@ -2,7 +2,7 @@ import dagster as dg
 import pytest
 
 from kg_pipeline_tests.defs.deployment import Deployment
-from kg_pipeline_tests.extraction.llm.conftest import server, use_llm  # noqa: F401
+from kg_pipeline_tests.extract.llm.conftest import server, use_llm  # noqa: F401
 
 
 @pytest.fixture

@@ -18,11 +18,11 @@ from kg_pipeline.cli import main
 from kg_pipeline.defs import ui
 from kg_pipeline.defs.instance import POSTGRES, alone_on_postgres, prepare
 from kg_pipeline.defs.resources import BROKER, DataFolder
-from kg_pipeline.pipeline.stages import DERIVING, STAGES
-from kg_pipeline.storage.lock import run_lock
-from kg_pipeline.storage.paths import Paths
+from kg_pipeline.engine.plan import DERIVING, STAGES
+from kg_pipeline.store.locks import run_lock
+from kg_pipeline.store.paths import Paths
 from kg_pipeline_tests.defs.deployment import Deployment, wait_for
-from kg_pipeline_tests.extraction.llm.scripted import Server, supplies
+from kg_pipeline_tests.extract.llm.scripted import Server, supplies
 from kg_pipeline_tests.folders import QuickFolder
 
 

@@ -17,7 +17,7 @@ import pytest
 
 from kg_pipeline.defs.instance import POSTGRES, prepare
 from kg_pipeline_tests.defs.deployment import wait_for
-from kg_pipeline_tests.extraction.llm.scripted import Server, supplies
+from kg_pipeline_tests.extract.llm.scripted import Server, supplies
 from kg_pipeline_tests.folders import QuickFolder
 
 NOTES, CONCURRENCY = 24, 2

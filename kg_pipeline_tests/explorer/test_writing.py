@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from kg_pipeline.storage import tokens
+from kg_pipeline.store import tokens
 from kg_pipeline_tests.explorer.conftest import OWN_TOKEN
 from kg_pipeline_tests.explorer.notes import APPROVAL, RULES
 

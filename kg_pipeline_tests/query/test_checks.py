@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from kg_pipeline import KgError, Progress
-from kg_pipeline.pipeline.project import Project
-from kg_pipeline.projections.vectors.stores import open_store
+from kg_pipeline.engine.project import Project
+from kg_pipeline.publish.stores.stores import open_store
 from kg_pipeline.query.checks import CHECKS, MOST_SPELLINGS
 from kg_pipeline_tests.folders import QuickFolder, rule
 

@@ -2,7 +2,7 @@ import pytest
 
 from kg_pipeline import KgError
 from kg_pipeline.query.snapshot import ask
-from kg_pipeline.storage.paths import Paths
+from kg_pipeline.store.paths import Paths
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from kg_pipeline import KgError
-from kg_pipeline.storage.log import Log
-from kg_pipeline.storage.paths import Paths
+from kg_pipeline.store.log import Log
+from kg_pipeline.store.paths import Paths
 from kg_pipeline_tests.folders import rule
 
 EXAMPLE = '[[example]]\nname = "big"\nrelation_type = "APPROVES"\namount = 900\noutcome = "FLAG"\n'

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError, Workspace
-from kg_pipeline.projections.keywords import Keywords, index, terms_of
+from kg_pipeline.publish.keywords import Keywords, index, terms_of
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
 
 

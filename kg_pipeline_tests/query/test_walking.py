@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError, Workspace
-from kg_pipeline.model.tables import SCHEMAS, table
-from kg_pipeline.storage.derived import Derived, Receipt
-from kg_pipeline.storage.paths import Paths
+from kg_pipeline.schema.tables import SCHEMAS, table
+from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.paths import Paths
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
 from kg_pipeline_tests.manual import blocks
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.consolidation import consolidate
+from kg_pipeline.resolve import consolidate
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
 
 TEXTS = [

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from kg_pipeline.model.events import EVENTS
-from kg_pipeline.storage.log import FORMAT, Log
-from kg_pipeline.storage.paths import Paths
-from kg_pipeline_tests.extraction.llm.scripted import Server
-from kg_pipeline_tests.releases.keeping import HERE, REFUND, held_by
+from kg_pipeline.schema.events import EVENTS
+from kg_pipeline.store.log import FORMAT, Log
+from kg_pipeline.store.paths import Paths
+from kg_pipeline_tests.extract.llm.scripted import Server
+from kg_pipeline_tests.releases.sample import HERE, REFUND, held_by
 
 
 def test_the_present_format_is_kept_with_every_kind_of_event(workspace):

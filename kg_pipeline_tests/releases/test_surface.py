@@ -1,9 +1,9 @@
 import polars as pl
 
-from kg_pipeline.model.events import EVENTS
-from kg_pipeline.model.ids import digest
-from kg_pipeline.model.tables import SCHEMAS
-from kg_pipeline.storage import derived, log
+from kg_pipeline.schema.events import EVENTS
+from kg_pipeline.schema.ids import digest
+from kg_pipeline.schema.tables import SCHEMAS
+from kg_pipeline.store import derived, log
 from kg_pipeline_tests.releases.surface import offered, promised
 
 

@@ -13,8 +13,8 @@ import httpx
 import pytest
 
 from kg_pipeline import Progress
-from kg_pipeline.storage.lock import commit_lock, run_lock
-from kg_pipeline.storage.paths import Paths
+from kg_pipeline.store.locks import commit_lock, run_lock
+from kg_pipeline.store.paths import Paths
 from kg_pipeline_tests.folders import marked
 from kg_pipeline_tests.server.firm import DEAL, client_of, serving, soon
 

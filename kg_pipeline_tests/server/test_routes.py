@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from kg_pipeline_tests.authoring.conftest import model  # noqa: F401
-from kg_pipeline_tests.authoring.test_rule_drafts import GOOD, POLICY
 from kg_pipeline_tests.folders import marked, rule
+from kg_pipeline_tests.review.drafts.conftest import model  # noqa: F401
+from kg_pipeline_tests.review.drafts.test_rule_drafts import GOOD, POLICY
 from kg_pipeline_tests.server.firm import DEAL, LIMITS, ONTOLOGY, serving
 
 WAIT = {"wait": 120}

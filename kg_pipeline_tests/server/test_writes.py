@@ -5,12 +5,12 @@ import os
 import pytest
 
 from kg_pipeline import Workspace
-from kg_pipeline.judging.emitting import Emitter
-from kg_pipeline.server.tools import serving
-from kg_pipeline.storage import tokens
-from kg_pipeline.storage.trust import config_folder
-from kg_pipeline.workspace.background import Background
-from kg_pipeline.workspace.worker import make_pass
+from kg_pipeline.api.background import Background
+from kg_pipeline.api.worker import make_pass
+from kg_pipeline.review.emits import Emitter
+from kg_pipeline.server.mcp import server as serving
+from kg_pipeline.store import tokens
+from kg_pipeline.store.trust import config_folder
 from kg_pipeline_tests.folders import rule
 from kg_pipeline_tests.server.firm import DEAL, LIMITS
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from kg_pipeline.sources.documents import read_documents
 from kg_pipeline.sources.folders import take_inventory
-from kg_pipeline.sources.reading import read_documents
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline.sources.chunks import LONGEST, chunks_of
-from kg_pipeline.sources.notes import read_note
+from kg_pipeline.sources.formats.markdown import read_note
 
 PIECES = st.sampled_from(
     [

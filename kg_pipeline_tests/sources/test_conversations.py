@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kg_pipeline.sources.chunks import chunks_of
-from kg_pipeline.sources.notes import read_note
-from kg_pipeline_tests.extraction.reading import found_in
+from kg_pipeline.sources.formats.markdown import read_note
+from kg_pipeline_tests.extract.reading import found_in
 
 
 def note(text, warnings=None):
@@ -135,7 +135,7 @@ ZOOM_CHAT = (
 def test_direct_messages_of_a_zoom_chat_are_left_out_and_can_be_purged_from_an_older_log(workspace, monkeypatch):
     workspace.write("chat.txt", ZOOM_CHAT)
     with monkeypatch.context() as earlier:
-        earlier.setattr("kg_pipeline.sources.notes.without_direct_messages", lambda text: (text, 0))
+        earlier.setattr("kg_pipeline.sources.formats.markdown.without_direct_messages", lambda text: (text, 0))
         assert workspace.run().ok and len(workspace.decisions()) == 3
     workspace.write("chat.txt", ZOOM_CHAT + "\n")
     report = workspace.run()

@@ -1,6 +1,6 @@
 import pytest
 
-from kg_pipeline.sources.jsonl import read_lines
+from kg_pipeline.sources.formats.jsonl import read_lines
 from kg_pipeline_tests.folders import rule
 
 SPANS = [{"start": 0, "end": 4, "type": "person"}, {"start": 10, "end": 18, "type": "organization"}]

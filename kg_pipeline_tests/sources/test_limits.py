@@ -5,8 +5,8 @@ import zlib
 import pytest
 
 from kg_pipeline import KgError, Progress
-from kg_pipeline.model import limits
-from kg_pipeline.pipeline.project import Project
+from kg_pipeline.engine.project import Project
+from kg_pipeline.schema import limits
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.sources.files import docx_of, pdf_of, printed

@@ -3,8 +3,8 @@ from email.message import EmailMessage
 
 import pytest
 
-from kg_pipeline.model.quantities import read_quantities
-from kg_pipeline_tests.extraction.reading import found_in
+from kg_pipeline.text.quantities import read_quantities
+from kg_pipeline_tests.extract.reading import found_in
 from kg_pipeline_tests.sources.writers import mail
 
 HEAD = "From: Tavi Orlo <tavi@example.com>\nDate: Tue, 12 May 2026 23:30:00 -0700\nSubject: Plan\n"

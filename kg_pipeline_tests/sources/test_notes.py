@@ -1,8 +1,8 @@
 import pytest
 
 from kg_pipeline.sources.decoding import UnreadableError, decode
-from kg_pipeline.sources.notes import read_note
-from kg_pipeline_tests.extraction.reading import found_in
+from kg_pipeline.sources.formats.markdown import read_note
+from kg_pipeline_tests.extract.reading import found_in
 
 TEXT = "Zoë Ardévane works at Quorvane.\n“Yes” – €5.\n"
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from kg_pipeline import KgError, Progress
-from kg_pipeline.pipeline.project import Project
-from kg_pipeline.sources import opening
+from kg_pipeline.engine.project import Project
+from kg_pipeline.sources import files as opening
+from kg_pipeline.sources.documents import read_documents
 from kg_pipeline.sources.folders import take_inventory
-from kg_pipeline.sources.reading import read_documents
 from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.sources.files import docx_of, pdf_of, printed
 

@@ -6,9 +6,9 @@ import pytest
 from cryptography.hazmat.decrepit.ciphers.algorithms import ARC4
 from cryptography.hazmat.primitives.ciphers import Cipher
 
-from kg_pipeline.model import limits
-from kg_pipeline.sources import pdf
+from kg_pipeline.schema import limits
 from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.formats import pdf
 from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.sources.files import (
     PICTURE,

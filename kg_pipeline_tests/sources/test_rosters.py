@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from kg_pipeline.sources import rosters
 from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.formats import roster as rosters
 from kg_pipeline_tests.sources.files import read_with, stated
 
 STAFF = "Name,Job Title,Cost Centre\nIsbet Marlune,CFO,Tørvik\nTavi Orrel,Sales lead,\n"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kg_pipeline import KgError
-from kg_pipeline.model.settings import parse_settings
+from kg_pipeline.config.settings import parse_settings
 
 LINE = {"id": "a", "text": "Tavi met Quorvane.", "mentions": [{"start": 0, "end": 4}, {"start": 9, "end": 17}]}
 

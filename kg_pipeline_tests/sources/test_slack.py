@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from kg_pipeline.model import limits
+from kg_pipeline.schema import limits
 
 DAY = "general/2026-05-12.json"
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kg_pipeline.model.quantities import read_quantities
-from kg_pipeline_tests.extraction.reading import found_in
+from kg_pipeline.text.quantities import read_quantities
+from kg_pipeline_tests.extract.reading import found_in
 from kg_pipeline_tests.folders import rule
 from kg_pipeline_tests.sources.writers import BOXES, CALLS, CHATS, QUOTES, RUNS, SPEAKER, TABLES
 

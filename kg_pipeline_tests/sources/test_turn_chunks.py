@@ -3,7 +3,7 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.model.documents import Document
+from kg_pipeline.schema.documents import Document
 from kg_pipeline.sources.chunks import LONGEST, chunks_of, closed_chunks
 from kg_pipeline.sources.turns import Said, transcript
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kg_pipeline.cli.answers import place
-from kg_pipeline.sources.layout import lines_of
+from kg_pipeline.cli.listings import place
 from kg_pipeline.sources.turns import Said, transcript
+from kg_pipeline.text.markdown import lines_of
 
 PIECES = ["\n", "\n\n", "\r", " ", "\xa0", "# ", "#topic ", "Topic", ": ", "> ", "---", "===", "```", "~~~", "Tavi"]
 WORDS = st.lists(st.sampled_from(PIECES), max_size=10).map("".join)

@@ -1,11 +1,11 @@
 import pytest
 
-from kg_pipeline.consolidation.found import Found, Sighting
-from kg_pipeline.consolidation.links import resolve_links
-from kg_pipeline.extraction.structure import Structure
-from kg_pipeline.sources import notes
+from kg_pipeline.extract.structure import Structure
+from kg_pipeline.resolve.findings import Found, Sighting
+from kg_pipeline.resolve.links import resolve_links
 from kg_pipeline.sources.chunks import chunks_of
-from kg_pipeline.sources.markup import readable
+from kg_pipeline.sources.formats import markdown as notes
+from kg_pipeline.text.markup import readable
 from kg_pipeline_tests.sources.files import read_with
 
 

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from kg_pipeline.sources import jsonl, web_pages
+from kg_pipeline.sources.formats import jsonl
+from kg_pipeline.sources.formats import web_page as web_pages
 from kg_pipeline_tests.sources.files import read_with, stated
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from kg_pipeline.model import limits
-from kg_pipeline.sources import word
+from kg_pipeline.schema import limits
 from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.formats import word
 from kg_pipeline_tests.sources.files import docx_of, docx_parts, paragraph, read_with, run, word_box, word_table, zipped
 
 OLD = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"

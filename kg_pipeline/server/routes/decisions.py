@@ -2,9 +2,21 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Depends, Response
 
-from kg_pipeline.model.emitted import emitted_schema
 from kg_pipeline.server.access import Reader, Writer
-from kg_pipeline.server.routes.shapes import PAGE, Count, Day, Limit, Listed, Offset, Row, Wait, Words, listed, written
+from kg_pipeline.server.routes.parameters import (
+    PAGE,
+    Count,
+    Day,
+    Limit,
+    Listed,
+    Offset,
+    Row,
+    Wait,
+    Words,
+    listed,
+    written,
+)
+from kg_pipeline.sources.emitted import emitted_schema
 
 router = APIRouter(tags=["decisions"])
 

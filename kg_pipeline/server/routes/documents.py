@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from kg_pipeline.server.access import Reader, Writer
-from kg_pipeline.server.routes.shapes import PAGE, Body, Limit, Listed, Offset, Row, Wait, listed, written
+from kg_pipeline.server.routes.parameters import PAGE, Body, Limit, Listed, Offset, Row, Wait, listed, written
 
 router = APIRouter(tags=["documents"])
 Id = Annotated[str, Query(min_length=1, description="A document's id.")]

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 
 from kg_pipeline.server.access import Reader
-from kg_pipeline.server.routes.shapes import PAGE, Count, Day, Limit, Listed, Name, Offset, Row, Words, listed
+from kg_pipeline.server.routes.parameters import PAGE, Count, Day, Limit, Listed, Name, Offset, Row, Words, listed
 
 router = APIRouter(tags=["graph"])
 Types = Annotated[list[str], Query(default_factory=list)]

@@ -3,7 +3,7 @@ from dataclasses import asdict
 from fastapi import APIRouter
 
 from kg_pipeline.server.access import Reader, Writer
-from kg_pipeline.server.routes.shapes import Row, Wait
+from kg_pipeline.server.routes.parameters import Row, Wait
 
 router = APIRouter(tags=["state"])
 

@@ -1,0 +1,160 @@
+"""Commands with which a person overrules the pipeline."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from kg_pipeline import KgError
+from kg_pipeline.cli.app import Call, command, named
+from kg_pipeline.cli.listings import decision_lines, place
+from kg_pipeline.cli.terminal import counted, quoted, styled
+
+Row = dict[str, Any]
+_note = click.option("--note", metavar="TEXT", help="Why; kept with the judgement.")
+_MOST = 20
+
+
+def _made(call: Call, judgement: Row) -> None:
+    call.answer(judgement, _made_lines([judgement]))
+
+
+def _made_lines(made: list[Row]) -> Iterator[str]:
+    for one in made:
+        yield f"Recorded {styled(one['id'], bold=True)}: {styled(one['summary'])}"
+    if made and made[-1]["action"] != "undo":
+        yield styled(f"To take it back: kg undo {made[-1]['id'] if len(made) == 1 else 'ID'}", dim=True)
+
+
+@command
+@click.argument("one", metavar="A")
+@click.argument("other", metavar="B")
+@_note
+def merge(call: Call, one: str, other: str, note: str | None) -> None:
+    """Make two names one entity, at any threshold.
+
+    A and B are names or ids. NAME@DOCUMENT means the name as one document uses it.
+    """
+    _made(call, call.workspace().merge(one, other, note=note))
+
+
+@command
+@click.argument("one", metavar="A")
+@click.argument("other", metavar="B")
+@_note
+def separate(call: Call, one: str, other: str, note: str | None) -> None:
+    """Keep two names apart, at any threshold.
+
+    A and B are names or ids. To part two people of one name: kg separate "NAME@DOCUMENT" "NAME"
+    """
+    _made(call, call.workspace().separate(one, other, note=note))
+
+
+@named("assert")
+@click.argument("src")
+@click.argument("type")
+@click.argument("tgt")
+@click.option("--from", "valid_from", metavar="DATE", help="Its first day. By default it holds from today.")
+@click.option("--until", "valid_until", metavar="DATE", help="Its last day.")
+@_note
+def assert_fact(call: Call, src: str, type: str, tgt: str, **details: str | None) -> None:
+    """Add a fact by hand, which beats extracted ones.
+
+    For example: kg assert "Tavi Orrel" WORKS_AT Quorvane --from "March 2026"
+    """
+    _made(call, call.workspace().assert_fact(src, type, tgt, **details))
+
+
+@command
+@click.argument("src")
+@click.argument("type", required=False)
+@click.argument("tgt", required=False)
+@_note
+def retract(call: Call, src: str, type: str | None, tgt: str | None, note: str | None) -> None:
+    """Withdraw a fact, wherever it is stated.
+
+    Give SRC TYPE TGT, or only the id of a relation.
+    """
+    _made(call, call.workspace().retract_fact(src, type, tgt, note=note))
+
+
+@command
+@click.argument("id", required=False)
+@_note
+def undo(call: Call, id: str | None, note: str | None) -> None:
+    """Take back a judgement; by default, the last."""
+    _made(call, call.workspace().undo(id, note=note))
+
+
+@command
+def judgements(call: Call) -> None:
+    """List what has been judged by hand."""
+    history = call.workspace().judgements()
+    call.answer(history, _history_lines(history), "No judgements.")
+
+
+def _history_lines(history: list[Row]) -> Iterator[str]:
+    for one in history:
+        undone = f"  (undone by {one['undone_by']})" if one["undone_by"] else ""
+        yield f"{styled(one['id'], bold=True)}  {one['at'][:10]}  {styled(one['summary'], dim=bool(undone))}{undone}"
+        if one["note"]:
+            yield quoted(one["note"])
+
+
+@command
+@click.option("--accept", multiple=True, metavar="ID", help="Agree with this item. May be repeated.")
+@click.option("--decline", multiple=True, metavar="ID", help="Disagree with this item. May be repeated.")
+@click.option("-i", "--interactive", is_flag=True, help="Go through the queue, answering each item.")
+@_note
+def review(call: Call, accept: tuple[str, ...], decline: tuple[str, ...], interactive: bool, note: str | None) -> None:
+    """List what awaits a person's judgement, or give it."""
+    if both := set(accept) & set(decline):
+        raise KgError(f"{min(both)} is both accepted and declined. Choose one.")
+    workspace = call.workspace()
+    answers = dict.fromkeys(accept, True) | dict.fromkeys(decline, False)
+    if not answers and not interactive:
+        items = workspace.review_queue()
+        return call.answer(items, _queue_lines(items), "Nothing awaits review.")
+    if interactive:
+        answers |= _ask([item for item in workspace.review_queue() if item["id"] not in answers])
+    made = workspace.review(answers, note=note) if answers else []
+    return call.answer(made, _made_lines(made), "Nothing was judged.")
+
+
+def _item_lines(item: Row) -> Iterator[str]:
+    if item["kind"] == "decision":
+        yield f"{styled(item['id'], dim=True)}  Does this decision stand?"
+        yield from filter(None, decision_lines([item]))
+        return
+    name = styled(item["name"], bold=True) + (f" in {styled(item['document'])}" if item["document"] else "")
+    yield f"{styled(item['id'], dim=True)}  Is {name} the same as {styled(item['other'], bold=True)}?"
+    yield quoted(f"{item['reason']} ({item['score']:g})")
+    for example in filter(None, (item["example"], item["other_example"])):
+        yield f"    {place(example)}"
+        yield quoted(example["quote"], indent=8)
+
+
+def _queue_lines(items: list[Row]) -> Iterator[str]:
+    for item in items[:_MOST]:
+        yield from (*_item_lines(item), "")
+    if len(items) > _MOST:
+        yield f"and {counted(len(items) - _MOST, 'more item')}; --json lists them all."
+    if items:
+        yield "Answer with `kg review --accept ID` or `--decline ID`, or go through them with `kg review -i`."
+
+
+def _ask(items: list[Row]) -> dict[str, bool]:
+    """Stopping keeps the answers given so far."""
+    answers = {}
+    for number, item in enumerate(items, 1):
+        click.echo("\n".join(("", *_item_lines(item))), err=True)
+        question = f"{number}/{len(items)}: [y]es, [n]o, [s]kip or [q]uit"
+        try:
+            answer = click.prompt(question, type=click.Choice("ynsq", False), default="s", show_choices=False, err=True)
+        except click.Abort:
+            break
+        if answer == "q":
+            break
+        if answer != "s":
+            answers[item["id"]] = answer == "y"
+    return answers

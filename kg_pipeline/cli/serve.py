@@ -1,0 +1,97 @@
+"""`kg serve`, and its tokens."""
+
+import json
+import sys
+import webbrowser
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+
+import click
+
+from kg_pipeline import Workspace
+from kg_pipeline.cli.app import Call, command, main, named
+from kg_pipeline.cli.interrupts import stopped_by_signals
+from kg_pipeline.cli.terminal import safe
+
+
+@command
+@click.argument("folders", nargs=-1, metavar="[DIR]...")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback implies --tokens.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8737, show_default=True, help="0 takes a free one.")
+@click.option("--tokens", is_flag=True, help="Take only tokens from `kg token create`, as behind a proxy.")
+@click.option("--read-only", is_flag=True, help="Refuse every write.")
+@click.option("--open/--no-open", "opens", default=None, help="Open a browser. By default, if run from a terminal.")
+def serve(
+    call: Call, folders: tuple[str, ...], host: str, port: int, tokens: bool, read_only: bool, opens: bool | None
+) -> None:
+    """Serve the explorer and the HTTP API, for this workspace or for several."""
+    paths = [Workspace(folder).path for folder in folders] or [call.workspace().path]
+    from kg_pipeline.server.serving import serve
+
+    def announce(url: str, token: str | None) -> None:
+        # A browser never sends what follows the #, so it reaches no log and no Referer.
+        link = f"{url}/#token={token}" if token else url
+        told = f"Serving {', '.join(path.name for path in paths)}{'' if token else ', with tokens'}. Ctrl-C stops it."
+        click.echo(json.dumps({"url": url, "link": link, "token": token}) if call.as_json else f"{safe(told)}\n{link}")
+        if opens or (opens is None and sys.stdout.isatty() and token):
+            Thread(target=_browse, args=[pages.enter_context(_redirect_to(link))], daemon=True).start()
+
+    with suppress(KeyboardInterrupt), stopped_by_signals(), ExitStack() as pages:
+        serve(paths, host, port, tokens=tokens, read_only=read_only, on_start=announce)
+
+
+@contextmanager
+def _redirect_to(link: str) -> Iterator[str]:
+    """The address of a page that only this user can read. Every user can read a browser's command line."""
+    with TemporaryDirectory(prefix="kg-serve-") as folder:
+        (page := Path(folder, "open.html")).touch(0o600)
+        page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={escape(link)}"><title>kg</title>')
+        yield page.as_uri()
+
+
+def _browse(address: str) -> None:
+    # Without xdg-open, click opens only what starts with http.
+    if click.launch(address):
+        webbrowser.open(address)
+
+
+@main.group()
+def token() -> None:
+    """Make, list and revoke the tokens that open a workspace over HTTP."""
+
+
+@named("create", token)
+@click.option("--write", is_flag=True, help="It may also emit, review, add documents and change the rules.")
+@click.option("--label", default="", help="Who it is for.")
+def create_token(call: Call, write: bool, label: str) -> None:
+    """Print a new token for this workspace. It cannot be shown again."""
+    from kg_pipeline.store.tokens import create
+
+    secret, grant = create(call.workspace().path, "write" if write else "read", label)
+    call.answer({"id": grant.id, "scope": grant.scope, "token": secret}, [secret])
+
+
+@named("list", token)
+def list_tokens(call: Call) -> None:
+    """List this workspace's tokens by id."""
+    from kg_pipeline.store.tokens import grants
+
+    found = grants(call.workspace().path)
+    rows = [{name: value for name, value in asdict(one).items() if name != "hash"} for one in found]
+    lines = (safe(f"{one.id}  {one.scope:<5}  {one.created_at[:10]}  {one.label}") for one in found)
+    call.answer(rows, lines, "No tokens. `kg token create` makes one.")
+
+
+@named("revoke", token)
+@click.argument("id")
+def revoke_token(call: Call, id: str) -> None:
+    """End a token, also for a server that is running."""
+    from kg_pipeline.store.tokens import revoke
+
+    revoke(call.workspace().path, id)
+    call.answer({"id": id}, [f"Revoked {id}."])

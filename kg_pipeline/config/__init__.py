@@ -1,0 +1,1 @@
+"""`kg.toml` and `ontology.toml`: loading them, and their error messages."""

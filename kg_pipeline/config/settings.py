@@ -1,0 +1,168 @@
+"""`kg.toml`: every key, its default, and errors that name the line."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+
+from kg_pipeline.config.addresses import origin_of
+from kg_pipeline.config.memory_settings import Memories
+from kg_pipeline.config.toml_files import Section, line_of, parse_toml
+from kg_pipeline.schema.errors import KgError, did_you_mean
+
+
+def _address(address: str) -> str:
+    origin_of(address)
+    return address
+
+
+def _path_pattern(pattern: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except ValueError:
+        raise ValueError('patterns as in .gitignore, such as "contracts/**"') from None
+    return pattern
+
+
+Address = Annotated[str, AfterValidator(_address)]
+PathPattern = Annotated[str, AfterValidator(_path_pattern)]
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+NO_MODEL = "none"
+
+
+class Extraction(Section):
+    methods: list[Literal["patterns", "ner", "llm"]] = Field(
+        default=["patterns", "ner"], description="The extractors. `[]` takes only the facts that sources supply."
+    )
+    ner_model: Name = Field(
+        default="dslim/bert-base-NER", description="The model that finds names: a hub name or a folder."
+    )
+    skip_tags: list[Name] = Field(default=[], description="A document that declares one of these tags is skipped.")
+
+
+class Llm(Section):
+    base_url: Address | None = Field(default=None, description="An OpenAI-compatible server.")
+    model: Name | None = Field(default=None, description="The model to ask the server for.")
+    temperature: float = Field(default=0.0, ge=0, le=2, description="The sampling temperature.")
+    instructions: str = Field(default="", description="Added to the extraction prompt.")
+    entity_types: list[Name] = Field(
+        default=["person", "organization", "location", "other"],
+        min_length=1,
+        description="The types that the model may give an entity.",
+    )
+    unattended: bool = Field(
+        default=False, description="Whether watchers, servers and sensors may call the LLM and an embeddings server."
+    )
+    max_calls: int = Field(default=1000, ge=0, description="The cap on calls for one run.")
+    max_tokens: int | None = Field(
+        default=None, ge=0, description="The cap on tokens for one run, input and output together."
+    )
+    max_reply_tokens: int = Field(default=4096, ge=1, description="The longest reply, thinking included.")
+    input_price: Price | None = Field(default=None, description="For a million input tokens, in any currency.")
+    output_price: Price | None = Field(
+        default=None, description="For a million output tokens. If only one price is given, the other counts as 0."
+    )
+    concurrency: int = Field(default=4, ge=1, le=256, description="Calls in flight.")
+    timeout: float = Field(default=120.0, gt=0, le=86400, description="Seconds to wait for the server.")
+    retries: int = Field(default=3, ge=0, le=20, description="Retries of one call.")
+    agentic: list[PathPattern] = Field(
+        default=[], description="Documents to extract in agentic mode, as patterns of `.gitignore`."
+    )
+    agentic_turns: int = Field(
+        default=3, ge=1, le=20, description="How often the model may read other chunks before it answers."
+    )
+
+    def cost(self, input_tokens: int, output_tokens: int) -> float | None:
+        if self.input_price is None and self.output_price is None:
+            return None
+        return round((input_tokens * (self.input_price or 0) + output_tokens * (self.output_price or 0)) / 1e6, 6)
+
+
+class Consolidation(Section):
+    threshold: float = Field(
+        default=0.85, ge=0, le=1, description="The score at which two names merge. Higher merges less."
+    )
+    strategies: dict[str, Literal["canonical", "union", "latest"]] = Field(
+        default={}, description="For each property, which value wins where mentions disagree."
+    )
+
+
+class Embeddings(Section):
+    concepts: Name = Field(
+        default="minishlab/potion-retrieval-32M", description="The model for `sim()`: a hub name or a folder."
+    )
+    search: Name = Field(
+        default="Xenova/all-MiniLM-L6-v2", description='The model for search, or `"none"` for keywords only.'
+    )
+    base_url: Address | None = Field(
+        default=None, description="An OpenAI-compatible server that runs the search model."
+    )
+
+
+class ConceptWords(Section):
+    phrases: list[Name] = Field(
+        default=[], description="Wordings of the concept. `NAME = [...]` under `[concepts]` is short for this."
+    )
+    counter_examples: list[Name] = Field(default=[], description="Wordings that must not match.")
+
+
+def _concept(given: Any) -> Any:
+    if not isinstance(given, list | dict | ConceptWords) or given == []:
+        raise ValueError('a list with at least one item, such as ["waived", "wrote off"]')
+    return {"phrases": given} if isinstance(given, list) else given
+
+
+class Actions(Section):
+    """The webhook of each verb. Without one, its messages wait in the outbox."""
+
+    notify: Address | None = Field(default=None, description="The webhook of `notify()`.")
+    open_ticket: Address | None = Field(default=None, description="The webhook of `open_ticket()`.")
+
+
+class Stores(Section):
+    graph: Literal["embedded", "ladybug"] = Field(
+        default="embedded", description="The graph store. Cypher needs Ladybug."
+    )
+    vectors: Literal["lancedb", "pgvector"] = Field(default="lancedb", description="The vector store.")
+
+
+class Settings(Section):
+    sources: list[Name] = Field(
+        default=["."], min_length=1, description="Files and folders to read, relative to the workspace."
+    )
+    extraction: Extraction = Extraction()
+    llm: Llm = Llm()
+    consolidation: Consolidation = Consolidation()
+    concepts: dict[str, Annotated[ConceptWords, BeforeValidator(_concept)]] = {}
+    embeddings: Embeddings = Embeddings()
+    stores: Stores = Stores()
+    actions: Actions = Actions()
+    memories: Memories = Memories()
+
+
+def parse_settings(text: str, file: str) -> Settings:
+    settings = parse_toml(Settings, text, file, suggest_key)
+    if "llm" in settings.extraction.methods and not settings.llm.model:
+        line = line_of(["extraction", "methods"], text)
+        raise KgError(f'{file}:{line}: the method "llm" needs a model. Under [llm], set base_url and model = "NAME".')
+    return settings
+
+
+def suggest_key(path: list[str]) -> str:
+    if "key" in path[-1].casefold():
+        return " A key is never kept in a workspace: set $KG_LLM_API_KEY."
+    if path[0] == "stores" and path[-1] in ("url", "dsn", "uri", "host", "password"):
+        return " A database's address is never kept in a workspace: set $KG_PGVECTOR_URL."
+    if path[0] == "concepts":
+        return did_you_mean(path[-1], ConceptWords.model_fields) or " The keys here are: phrases, counter_examples."
+    keys = list(Settings.model_fields)
+    for name, field in Settings.model_fields.items():
+        keys += [f"{name}.{inner}" for inner in getattr(field.annotation, "model_fields", ())]
+    beside = [key.split(".")[-1] for key in keys if key.split(".")[:-1] == path[:-1]]
+    for key in keys:
+        *section, name = key.split(".")
+        if name == path[-1]:
+            return f" It belongs under [{section[0]}]." if section else " It belongs above the first [section]."
+    return did_you_mean(path[-1], beside) or f" The keys here are: {', '.join(beside)}."

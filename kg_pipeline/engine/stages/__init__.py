@@ -1,0 +1,1 @@
+"""One module for each stage, named as its asset is."""

@@ -1,0 +1,133 @@
+"""`consolidated_entities`: a pure function of the log and the settings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stage import Stage, fingerprint, with_late_input
+from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.paths import ONTOLOGY_FILE
+
+if TYPE_CHECKING:
+    from kg_pipeline.resolve.consolidate import Scored
+    from kg_pipeline.schema.tables import Tables
+    from kg_pipeline.store.replay import Active
+    from kg_pipeline.store.shelf import Shelf
+
+_ONE_AT_A_TIME = Lock()
+
+
+def _findings(project: Project) -> str:
+    """A redo may change what an activation's keys stand for."""
+    log = project.log
+    return fingerprint(log.head("activations"), log.head("redos") and log.head("extractions"))
+
+
+def _scores_for(project: Project, active: Active) -> str:
+    """The parties of emitted decisions are names too."""
+    return fingerprint(_findings(project), len(active.emits))
+
+
+def _inputs(project: Project) -> str:
+    settled = fingerprint(
+        _findings(project), project.settings.consolidation.model_dump(), project.ontology.model_dump(exclude_unset=True)
+    )
+    return with_late_input(settled, project.log.head("judgements"), project.log.head("emits"))
+
+
+def _scored(project: Project, active: Active) -> Scored:
+    """With its names compared, by the scores that were kept if they are still for it."""
+    from kg_pipeline.resolve.consolidate import score
+
+    last = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
+    is_kept = last and last.details.get("scored") == _scores_for(project, active)
+    kept = project.derived.read(last, "scores") if last and is_kept else None
+    return score(active, kept)
+
+
+@contextmanager
+def for_trials(project: Project, shelf: Shelf) -> Iterator[Scored]:
+    """The log's present, kept from one trial of a threshold to the next. Trials write on it, so they take turns."""
+    import polars as pl
+
+    from kg_pipeline.extract.supplied import MODEL
+    from kg_pipeline.store.replay import replay
+
+    def make() -> Scored:
+        active = replay(project.log)
+        # A supplied relation has no say in which entities there are.
+        others = pl.col("relations").list.head(pl.when(model=MODEL).then(0).otherwise(pl.col("relations").list.len()))
+        return _scored(project, active._replace(findings=active.findings.with_columns(others)))
+
+    with _ONE_AT_A_TIME:
+        yield shelf.get("scored", (_findings(project), project.log.head("emits")), make)
+
+
+def consolidated_now(project: Project, *names: str) -> Tables:
+    """Tables as the log and today's settings give them, whether or not a run has stored them. Writes nothing."""
+    from kg_pipeline.resolve.consolidate import consolidate
+    from kg_pipeline.schema.judgements import in_force
+    from kg_pipeline.schema.tables import table
+    from kg_pipeline.store.replay import judgements, replay
+
+    if not project.log.exists():
+        return {name: table(name) for name in names}
+    receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
+    if receipt and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
+        # A run may replace them meanwhile.
+        with suppress(FileNotFoundError):
+            return {name: project.derived.read(receipt, name) for name in names}
+    compared = _scored(project, active := replay(project.log))
+    tables = consolidate(compared, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
+    return {name: active.documents if name == "documents" else tables[name] for name in names}
+
+
+def _build(project: Project) -> Receipt:
+    from kg_pipeline.resolve.consolidate import consolidate
+    from kg_pipeline.resolve.memories import resolve_memories
+    from kg_pipeline.schema.judgements import in_force
+    from kg_pipeline.store.replay import judgements, replay
+    from kg_pipeline.store.spares import make_spares
+
+    length, inputs = project.log.length(), _inputs(project)
+    spares, details = make_spares(project.log)
+    active, last = replay(project.log), project.last(CONSOLIDATED_ENTITIES.name)
+    texts = {"documents": active.documents, "passages": active.passages}
+    # Comparing names keeps only one core busy.
+    with ThreadPoolExecutor(1) as beside:
+        writing = beside.submit(project.derived.write, {name: frame.clone() for name, frame in texts.items()}, last)
+        names, standing = _scored(project, active), in_force(judgements(project.log))
+        tables = consolidate(names, standing, project.settings.consolidation, project.ontology)
+    tables["memories"] = resolve_memories(active.findings)
+    counts = {name: frame.height for name, frame in (texts | tables).items() if name not in ("names", "scores")}
+    counts["stale_documents"] = int(active.documents["stale"].sum())
+    counts["emits"] = len(active.emits)
+    counts["tasks"] = tables["records"]["class"].to_list().count("Task")
+    lapsed = [
+        (one.id, f"it is about {side}, which is gone. Judge the name again where it is now, and `kg undo` this.")
+        for one in standing
+        for side in (one.left, one.right)
+        if side
+        and side.document
+        and side.document not in names.documents
+        and (side.document, "src") not in names.parties
+    ]
+    notices = {"warnings": lapsed + _unread_classes(project)}
+    written = writing.result() | project.derived.write(tables | spares, last)
+    details |= {"scored": _scores_for(project, active), "log": length}
+    return Receipt(inputs, written, counts, {**notices}, details)
+
+
+def _unread_classes(project: Project) -> list[tuple[str, str]]:
+    if not project.ontology.records or "llm" in project.settings.extraction.methods:
+        return []
+    names = ", ".join(sorted(project.ontology.records))
+    return [(ONTOLOGY_FILE, f'only an LLM finds records of {names}. Add "llm" to extraction.methods in kg.toml.')]
+
+
+CONSOLIDATED_ENTITIES = Stage("consolidated_entities", "extracted_events", _inputs, _build)

@@ -1,0 +1,110 @@
+"""`graph_projection`: what readers see."""
+
+from functools import partial
+from typing import Any
+
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stage import Stage, fingerprint, require, state_of
+from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
+from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
+from kg_pipeline.models.embeddings import search_model
+from kg_pipeline.models.folders import model_revision
+from kg_pipeline.publish.stores.choice import open_store, release_of
+from kg_pipeline.store.derived import Receipt
+
+
+def agreeing(project: Project) -> Receipt:
+    """Entities and verdicts of one state, or an error."""
+    consolidated, gated = require(project, CONSOLIDATED_ENTITIES), require(project, GATED_DECISIONS)
+    return Receipt(
+        "",
+        consolidated.tables | gated.tables,
+        consolidated.counts | gated.counts,
+        {},
+        {"log": consolidated.details["log"]},
+    )
+
+
+def _graph_inputs(project: Project) -> str:
+    gated, consolidated = state_of(project, GATED_DECISIONS.name), project.derived.receipt(CONSOLIDATED_ENTITIES.name)
+    store = project.settings.stores.graph, release_of(project.settings.stores.graph)
+    if not consolidated or not consolidated.counts.get("memories"):
+        return fingerprint(gated, store)
+    # Triggers come from the search model.
+    model, server = project.settings.embeddings.search, project.settings.embeddings.base_url
+    revision = model_revision(project.paths.root, model)
+    return fingerprint(gated, store, project.settings.memories.model_dump(), model, server, revision)
+
+
+def _build_graph(project: Project) -> Receipt:
+    import polars as pl
+
+    from kg_pipeline.publish.edges import edges_of
+    from kg_pipeline.schema.tables import table
+
+    state, store = agreeing(project), open_store(project.settings.stores.graph, project.derived)
+    relations, decisions = (project.derived.read(state, name) for name in ("relations", "decisions"))
+    counts = {name: count for name, count in state.counts.items() if name != "statements"}
+    notices = {}
+    if project.ontology.is_empty:
+        new, added, withheld = {"violations": table("violations")}, [], set[str]()
+    else:
+        from kg_pipeline.rules.conformance import apply_ontology
+
+        entities, mentions = (project.derived.read(state, name) for name in ("entities", "mentions"))
+        found = apply_ontology(project.ontology, entities, mentions, relations)
+        new, added, withheld = {"violations": found.violations}, [found.inferred], set(found.withheld)
+        counts |= {"inferred": found.inferred.height, "withheld": len(found.withheld)}
+        notices = {"warnings": found.warnings}
+    if added := [frame for frame in (*added, project.derived.read(state, "follow_ups")) if frame.height]:
+        new["relations"] = relations = pl.concat([relations, *added])
+    new["edges"] = edges_of(relations, decisions, withheld)
+    counts |= {name: frame.height for name, frame in new.items()}
+    details = dict(state.details)
+    keywords, details["keywords"] = _keyword_tables(project, state)
+    if counts["memories"]:
+        from kg_pipeline.engine.memories import remember
+
+        search = project.settings.embeddings
+        load = partial(search_model, project.paths.root, search.search, search.base_url, project.progress)
+        tables, said, details["memories"] = remember(project, project.derived.read(state, "memories"), load)
+        new |= tables
+        notices |= {heading: [*notices.get(heading, ()), *more] for heading, more in said.items()}
+    last = project.last(GRAPH_PROJECTION.name)
+    published = state.tables | keywords | project.derived.write(new, last)
+    # A store that is only patched keeps the bytes of deleted rows.
+    details["purges"] = project.log.head("purges")
+    stored = store.write(
+        Receipt("", published), last if details["purges"] == last.details.get("purges") else Receipt("")
+    )
+    details["graph"] = stored.details
+    return Receipt(_graph_inputs(project), published | stored.tables, counts, {**notices}, details)
+
+
+def _keyword_tables(project: Project, state: Receipt) -> tuple[dict[str, str], dict[str, Any]]:
+    """The generation of each kind's keyword index, and what it was made from. One that has not changed is kept."""
+    from kg_pipeline.publish.keywords import index
+    from kg_pipeline.publish.searchable import KINDS, searchable, version_of
+
+    last = project.last(GRAPH_PROJECTION.name)
+    tables: dict[str, str] = {}
+    made_from: dict[str, Any] = {}
+    for kind in KINDS:
+        names = f"{kind}_keys", f"{kind}_terms"
+        before = last.details.get("keywords", {}).get(kind, {})
+        source = fingerprint(state.tables[kind])
+        if before.get("source") == source:
+            tables |= {name: last.tables[name] for name in names}
+            made_from[kind] = before
+            continue
+        things = searchable(kind, project.derived.read(state, kind))
+        made_from[kind] = {"source": source, "version": version_of(things), "release": fingerprint()}
+        if made_from[kind] | {"source": None} == before | {"source": None}:
+            tables |= {name: last.tables[name] for name in names}
+            continue
+        earlier = [project.derived.read(last, name) for name in names if before.get("release") == fingerprint()]
+        tables |= project.derived.write(dict(zip(names, index(things, earlier), strict=True)), last)
+    return tables, made_from
+
+
+GRAPH_PROJECTION = Stage("graph_projection", GATED_DECISIONS.name, _graph_inputs, _build_graph)

@@ -1,0 +1,135 @@
+"""`vector_projection`: a vector for each passage, entity and decision."""
+
+from __future__ import annotations
+
+from contextlib import closing, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from kg_pipeline.config.settings import NO_MODEL
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stage import Stage, fingerprint, state_of
+from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
+from kg_pipeline.engine.stages.graph_projection import agreeing
+from kg_pipeline.engine.stages.vector_batches import discard, embed_batch, embedded, share_out
+from kg_pipeline.engine.unattended import holds_vectors
+from kg_pipeline.models.embeddings import search_model
+from kg_pipeline.models.folders import model_revision
+from kg_pipeline.publish.stores.stores import open_store, whereabouts
+from kg_pipeline.publish.stores.vector_store import VectorStore, bring_in_step
+from kg_pipeline.schema.errors import KgError, ModelUnavailableError, StoreError
+from kg_pipeline.schema.ids import digest
+from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.locks import run_lock
+
+if TYPE_CHECKING:
+    from kg_pipeline.publish.searchable import Kind
+
+
+def _store_name(project: Project) -> str | None:
+    return None if project.settings.embeddings.search.casefold() == NO_MODEL else project.settings.stores.vectors
+
+
+def _model(project: Project) -> str:
+    """Names the model's spaces, so that the vectors of two models never meet."""
+    search = project.settings.embeddings
+    return digest(search.search, search.base_url or model_revision(project.paths.root, search.search))[:16]
+
+
+def _spaces(project: Project) -> dict[Kind, str]:
+    from kg_pipeline.publish.searchable import KINDS
+
+    return {kind: f"{kind}_{_model(project)}" for kind in KINDS}
+
+
+def plan_embedding(project: Project, characters: int) -> list[str]:
+    """The names of batches of about so much text, for `embed`. If the store is down, the stage will say so."""
+    import polars as pl
+
+    from kg_pipeline.publish.searchable import searchable
+
+    if not (name := _store_name(project)) or holds_vectors(project):
+        return []
+    with run_lock(project.paths, project.progress), suppress(StoreError):
+        state, wanted = agreeing(project), {}
+        with closing(open_store(name, project.paths)) as store:
+            for kind, space in _spaces(project).items():
+                texts = searchable(kind, project.derived.read(state, kind)).select("key", "words")
+                is_held = pl.col("key").is_in(list(store.keys(space)))
+                wanted[space] = texts.filter(~is_held, pl.col("key").is_first_distinct())
+        return share_out(project, wanted, characters)
+    return []
+
+
+def embed(project: Project, batch: str) -> int:
+    # The model may have been changed since the batch was planned.
+    return embed_batch(project, batch) if batch.split("/")[0] in _spaces(project).values() else 0
+
+
+def _inputs(project: Project) -> str:
+    store = _store_name(project)
+    place = store and whereabouts(store, project.paths)
+    return fingerprint(state_of(project, GATED_DECISIONS.name), _model(project), store, place)
+
+
+def _build(project: Project) -> Receipt:
+    state, name = agreeing(project), _store_name(project)
+    last = project.derived.receipt(VECTOR_PROJECTION.name) or Receipt("")
+    # A reader opens the store again when the details change, as they must after a rebuild from the same inputs.
+    details: dict[str, Any] = {"store": name, "build": uuid4().hex}
+    counts = {"embedded": 0}
+    if name:
+        try:
+            with closing(open_store(name, project.paths)) as store:
+                details |= _fill(store, project, state, counts)
+                details["purges"] = project.log.head("purges")
+                for space in store.spaces() if details["purges"] != last.details.get("purges") else ():
+                    store.scrub(space)
+        except (ModelUnavailableError, StoreError, OSError) as error:
+            # Searches go on with what is there.
+            return Receipt("", notices={"failed": [("the search index", str(error))]}, details=last.details)
+    former = last.details.get("store")
+    warnings = _leave(former, project) if former and former != name else []
+    return Receipt(_inputs(project), counts=counts, notices={"warnings": warnings}, details=details)
+
+
+def _fill(store: VectorStore, project: Project, state: Receipt, counts: dict[str, int]) -> dict[str, Any]:
+    from kg_pipeline.publish.searchable import searchable, version_of
+
+    search = project.settings.embeddings
+    embedder = search_model(project.paths.root, search.search, search.base_url, project.progress)
+    assert embedder
+    spaces, versions = _spaces(project), {}
+    if project.afresh:
+        discard(project)
+    for kind, space in spaces.items():
+        if project.afresh:
+            store.drop(space)
+        for keys, vectors in embedded(project, space):
+            store.put(space, keys, vectors)
+            counts["embedded"] += len(keys)
+        things = searchable(kind, project.derived.read(state, kind))
+        texts = dict(things.select("key", "words").iter_rows())
+        tell = partial(project.progress.advance, f"Embedding {kind}")
+        counts["embedded"] += bring_in_step(store, space, texts, embedder, tell)
+        counts[kind], versions[kind] = things.height, version_of(things)
+    discard(project)
+    held = store.spaces()
+    for space in held - set(spaces.values()):
+        store.drop(space)
+    filled = {kind: space for kind, space in spaces.items() if space in held}
+    return {"model": search.search, "server": search.base_url, "spaces": filled, "versions": versions}
+
+
+def _leave(name: str, project: Project) -> list[tuple[str, str]]:
+    try:
+        with closing(open_store(name, project.paths)) as store:
+            for space in store.spaces():
+                store.drop(space)
+    except (KgError, OSError) as error:
+        return [("stores.vectors", f"the vectors in {name} are no longer used, and could not be removed. {error}")]
+    return []
+
+
+VECTOR_PROJECTION = Stage("vector_projection", GATED_DECISIONS.name, _inputs, _build)

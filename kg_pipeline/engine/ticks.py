@@ -1,0 +1,111 @@
+"""What a sensor's tick decides: which workspaces to look at, and what each needs.
+
+All of it follows from the workspace and the earlier requests, so a tick that is lost loses nothing.
+"""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from kg_pipeline.engine.inputs import INPUTS
+from kg_pipeline.engine.plan import STAGES, with_following
+from kg_pipeline.engine.stage import state_of
+from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
+from kg_pipeline.engine.stamps import sweep
+from kg_pipeline.engine.unattended import Unattended
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.ids import digest
+from kg_pipeline.schema.progress import Progress
+
+TICK_SECONDS, SWEEP_SECONDS = 1.0, 0.25
+FIRST_WAIT, DOUBLINGS = 30, 7
+
+
+@dataclass
+class Cursor:
+    last: str = ""
+    """The workspace that was looked at last, if time ran out."""
+    places: dict[str, int] = field(default_factory=dict)
+    """Of the sweeps that are under way, which only large workspaces have."""
+
+    @classmethod
+    def read(cls, text: str | None) -> Self:
+        """One that is not as it was written starts again."""
+        with suppress(ValueError, TypeError, KeyError, AttributeError):
+            found = json.loads(text or "")
+            return cls(str(found["last"]), {name: int(place) for name, place in found["places"].items()})
+        return cls()
+
+    def __str__(self) -> str:
+        return json.dumps(asdict(self))
+
+    def turns(self, names: Sequence[str], seconds: float = TICK_SECONDS) -> Iterator[str]:
+        """Each name once at most, from where the last tick stopped, for as long as there is time."""
+        deadline = time.monotonic() + seconds
+        self.places = {name: self.places[name] for name in self.places.keys() & set(names)}
+        for name in sorted(names, key=lambda name: (name <= self.last, name)):
+            yield name
+            self.last = name
+            if time.monotonic() >= deadline:
+                return
+        self.last = ""
+
+
+class Earlier(NamedTuple):
+    """A request that an earlier tick made."""
+
+    state: str
+    versions: dict[str, str]
+    ended_at: float
+    unrecorded: frozenset[str] = frozenset()
+    """The stages that its run did not materialise, though it may have built one before it died."""
+
+
+class Request(NamedTuple):
+    stages: list[str]
+    state: str
+    """The same for as long as nothing that matters has changed."""
+    versions: dict[str, str]
+    """Of the inputs."""
+    edited: list[str]
+    """The inputs whose versions are new."""
+    mistake: str | None = None
+    """What keeps the workspace from being opened. Then there are no stages."""
+
+
+def request_for(root: Path, earlier: Sequence[Earlier], cursor: Cursor) -> Request | None:
+    """None if there is nothing to do, or not yet. `earlier` is newest first."""
+    last = earlier[0] if earlier else Earlier("", {}, 0)
+    try:
+        request = _look(root, last, cursor)
+    except Exception as error:
+        # Whatever is wrong with one workspace must not end the tick for the others.
+        mistake = str(error) if isinstance(error, KgError | OSError) else type(error).__name__
+        request = Request([], digest(mistake), last.versions, [], mistake)
+    if not request or not (repeats := len([*takewhile(lambda one: one.state == request.state, earlier)])):
+        return request
+    # A mistake is reported once. A run that changed nothing is tried again, ever more slowly.
+    wait = FIRST_WAIT * 2 ** min(repeats - 1, DOUBLINGS)
+    return None if request.mistake or time.time() < last.ended_at + wait else request
+
+
+def _look(root: Path, last: Earlier, cursor: Cursor) -> Request | None:
+    project = Unattended(root, Progress())
+    change, place = sweep(project, cursor.places.pop(root.name, 0), SWEEP_SECONDS)
+    if place:
+        cursor.places[root.name] = place
+    versions = {one.name: one.version(project) for one in INPUTS}
+    edited = [one for one in INPUTS if versions[one.name] != last.versions.get(one.name)]
+    # Not `is_stale`: what has failed and not changed since is left to the schedule.
+    changed = {stage.name for stage in STAGES[1:] if state_of(project, stage.name) != stage.inputs(project)}
+    # Dagster shows an edited input's stage as stale until it is materialised, even if `kg run` has done the work.
+    changed |= {one.stage for one in edited} | last.unrecorded | ({SOURCE_DOCUMENTS.name} if change else set())
+    if not (stages := with_following(project, changed)):
+        return None
+    state = digest(stages, versions, change, project.log.length())
+    return Request(stages, state, versions, [one.name for one in edited])

@@ -1,0 +1,120 @@
+"""Noticing changes by `stat` alone, and deciding when a pass is due."""
+
+import math
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from kg_pipeline.config.settings import Settings, parse_settings
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.ids import digest
+from kg_pipeline.sources.files import read_settings, stamp_of
+from kg_pipeline.sources.folders import Inventory, take_inventory
+from kg_pipeline.store.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE
+
+Stamp = tuple[float, str]
+"""When a file was written, and what any edit changes."""
+_MOST_DEBOUNCES = 5
+
+
+@dataclass
+class Schedule:
+    """Its times are those of any one steady clock."""
+
+    debounce: float
+    wake_at: float = -math.inf
+    """When a pass is due with no change: at the start, for a retry, or for work that waits."""
+    first_change: float = math.inf
+    last_change: float = math.inf
+
+    def changed(self, now: float) -> None:
+        self.first_change, self.last_change = min(self.first_change, now), now
+
+    def is_due(self, now: float) -> bool:
+        if self.first_change == math.inf:
+            return now >= self.wake_at
+        # A call in which nobody pauses must still be read.
+        return now >= min(self.last_change + self.debounce, self.first_change + _MOST_DEBOUNCES * self.debounce)
+
+    def passed(self, wake_at: float) -> None:
+        self.wake_at, self.first_change, self.last_change = wake_at, math.inf, math.inf
+
+
+class Files:
+    """A workspace's sources, settings and rules, as last seen."""
+
+    def __init__(self, root: Path, followed: Path | None) -> None:
+        self._root = root
+        self._settings = Settings()
+        self._stamps: dict[str, Stamp] = {}
+        self._changed_at: dict[str, float] = {}
+        self._followed = followed
+        self.followed = self._name_of(followed) if followed else None
+        self.look()
+
+    def _name_of(self, file: Path) -> str:
+        if not file.is_file():
+            raise KgError(f"{file} is not a file. Create it first; it may be empty.")
+        inventory = self._inventory()
+        if inventory is None:
+            return Path(os.path.relpath(file, self._root)).as_posix()
+        for name, path in inventory.files.items():
+            if path.resolve() == file.resolve():
+                return name
+        raise KgError(f"{file} is not among the sources of {self._root}. Check its format, `sources` and .kgignore.")
+
+    def has_changed(self) -> bool:
+        if not self._followed or not self.followed:
+            return self.look()
+        stamps = {name: stamp for name, stamp in self._stamps.items() if name != self.followed}
+        return self._see(stamps | _stamps({self.followed: self._followed}))
+
+    def look(self) -> bool:
+        """At every file, followed or not. Says whether any has changed."""
+        root, inventory = self._root, self._inventory() or Inventory()
+        others = [root / SETTINGS_FILE, root / ONTOLOGY_FILE]
+        others += [root / place for place, _ in inventory.skipped if place.endswith(".rules")]
+        with suppress(OSError):
+            others += (root / RULES_FOLDER).rglob("*.[rR][uU][lL][eE][sS]")
+        followed = {self.followed: self._followed} if self.followed and self._followed else {}
+        return self._see(_stamps(inventory.files | followed | {str(path): path for path in others}))
+
+    def state(self) -> str:
+        return digest(sorted(self._stamps.items()))
+
+    def growing(self, quiet: float) -> dict[str, float]:
+        """The files that changed within `quiet` seconds, and when each will have gone quiet."""
+        now = time.monotonic()
+        return {name: at + quiet for name, at in self._changed_at.items() if at + quiet > now}
+
+    def _see(self, stamps: dict[str, Stamp]) -> bool:
+        now = time.monotonic()
+        for name, stamp in stamps.items():
+            if name not in self._stamps:
+                # Its own time tells a watcher that restarts whether the call is still going on.
+                self._changed_at[name] = now - max(time.time() - stamp[0], 0)
+            elif stamp != self._stamps[name]:
+                self._changed_at[name] = now
+        before, self._stamps = self._stamps, stamps
+        return before != stamps
+
+    def _inventory(self) -> Inventory | None:
+        """Mistakes are for the pass to report. Meanwhile, the last good `sources` are watched."""
+        file = self._root / SETTINGS_FILE
+        with suppress(KgError, OSError):
+            text = read_settings(file, SETTINGS_FILE) if file.exists() else ""
+            self._settings = parse_settings(text, SETTINGS_FILE)
+        with suppress(KgError, OSError):
+            return take_inventory(self._root, self._settings.sources, self._settings.memories.paths)
+        return None
+
+
+def _stamps(files: dict[str, Path]) -> dict[str, Stamp]:
+    stamps = {}
+    for name, path in files.items():
+        with suppress(OSError):
+            found = path.stat()
+            stamps[name] = found.st_mtime, stamp_of(found)
+    return stamps

@@ -1,0 +1,255 @@
+"""A chunk as the patterns read it: blocks (paragraphs, items, turns, rows), each with its speaker and section."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sentencex import get_sentence_boundaries
+
+from kg_pipeline.extract.phrases import Phrase, names_in
+from kg_pipeline.extract.turns import QUOTED, speaker_of
+from kg_pipeline.schema.documents import Spoken
+from kg_pipeline.schema.findings import Mention
+from kg_pipeline.text import english
+from kg_pipeline.text.markdown import BULLET, Line, lines_of, without_code
+from kg_pipeline.text.markers import Role, marker_at, role_of
+from kg_pipeline.text.markup import unmarked
+from kg_pipeline.text.speakers import TIMESTAMP, speaker_at
+
+_QUOTING = re.compile(r"[ \t>]*")
+_CHECKBOX = re.compile(r"\s*(?:\[([ xX/-]?)\]|[☐☑☒✅])\ufe0f?\s+")
+_ELLIPSIS = re.compile(r"\s*(?:…|\.\.\.?)\s*")
+_FIELD = re.compile(r"\s*[^\W\d][\w ()/-]{0,30}:\s")
+_HEADING_MARK = re.compile(r"\s*#{1,6}\s+(?:[\d.]+\s+)?")
+_DISOWNS = re.compile(
+    r"(?i)(?:(?:\b(?:never|not|who)|n['’]t) (?:ever )?(?:wr[io]te|sa(?:y|id)|sen[dt]|post(?:ed)?)"
+    r"|\b(?:scam|fake|forged|phishing|spam))\b[^.!]{0,40}$"
+)
+_QUOTATION = re.compile(r'"[^"]{8,}"|“[^”]{8,}”|„[^“”]{8,}[“”]|«[^»]{8,}»')
+_INTRODUCES = re.compile(r"(?<!\bI )\b(?:wrote|writes|said|says|replied|reads):\s*$")
+_WRAPPED = 55
+"""A line at least this long may have been wrapped."""
+
+
+class Sentence(NamedTuple):
+    start: int
+    end: int
+    names: list[Phrase]
+
+
+@dataclass
+class Block:
+    start: int
+    """After any bullet, time and speaker."""
+    end: int
+    kind: str
+    indent: int = 0
+    speaker: Mention | None = None
+    turn: int = 0
+    """Shared by blocks that go on from one another with no break."""
+    role: Role | None = None
+    under: "Block | None" = None
+    """The label, or the item, that it is listed under."""
+    checkbox: str | None = None
+    columns: list[str] = field(default_factory=list)
+    """For a table's row, the header's cells."""
+    sentences: list[Sentence] = field(default_factory=list)
+    in_turn: bool = False
+    """The document itself says who is speaking, so nothing in the words does."""
+    is_quoted: bool = False
+
+    @property
+    def named(self) -> Mention | None:
+        """The speaker, if only a name at the start of a line says so. In a list, that may be a task's owner."""
+        return None if self.in_turn else self.speaker
+
+
+class Page(NamedTuple):
+    text: str
+    plain: str
+    """The text with markup and code blanked, at the same offsets."""
+    blocks: list[Block]
+    quotes: list[Block]
+    """What speakers quote of others. It states nothing here, but may be what they answer."""
+
+
+def read_page(text: str, lead: str = "", role: Role | None = None, turns: Sequence[Spoken] = ()) -> Page:
+    """`lead` is the line that the text continues, and `role` what its heading announces."""
+    # Each turn is read by itself, so that a list or an open code fence ends with the message that has it.
+    plain, blocks = "", list[Block]()
+    for start, end, turn in _stretches(text, turns):
+        lines = _lines(text[start:end], "" if start else lead, start)
+        plain = plain.ljust(start - 1) + ("\n" if start else "") + unmarked(without_code(lines[1:]))
+        first = len(blocks)
+        for block in _blocks(text, plain, lines, None if turn and start else role, turn):
+            block.turn += first
+            blocks.append(block)
+    quotes = [block for block in blocks if block.in_turn and block.is_quoted]
+    own = [block for block in blocks if not (block.in_turn and block.is_quoted)]
+    return Page(text, plain.ljust(len(text)), own, quotes)
+
+
+def is_own(page: Page, block: Block, at: int) -> bool:
+    """Whether the speaker says this themselves, and does not repeat it in quotation marks or after "Isbet wrote:"."""
+    if _INTRODUCES.search(page.plain, max(block.start - 40, 0), block.start) and not block.named:
+        return False
+    found = _QUOTATION.finditer(page.plain, block.start, block.end)
+    quotation = next((one for one in found if one.start() <= at < one.end()), None)
+    # Minutes put all that somebody said in quotation marks.
+    if quotation and quotation.start() == block.start:
+        return not block.in_turn or not page.plain[quotation.end() : block.end].strip(" .")
+    return not quotation
+
+
+def is_disowned(page: Page, block: Block, at: int) -> bool:
+    """Whether this is in a quotation that the words before it deny or question."""
+    found = _QUOTATION.finditer(page.plain, block.start, block.end)
+    opening = next((one.start() for one in found if one.start() <= at < one.end()), block.start)
+    return bool(_DISOWNS.search(page.plain, max(block.start, opening - 80), opening))
+
+
+def _stretches(text: str, turns: Sequence[Spoken]) -> Iterator[tuple[int, int, Spoken | None]]:
+    """The words of each turn, and any text between the turns."""
+    at = 0
+    for turn in turns:
+        if text[at : turn.head].strip():
+            yield at, turn.head - 1, None
+        yield turn.start, turn.end, turn
+        at = turn.end + 1
+    if text[at:].strip():
+        yield at, len(text), None
+
+
+def _lines(text: str, lead: str, start: int) -> list[Line]:
+    return [line._replace(start=line.start + start - len(lead) - 1) for line in lines_of(f"{lead}\n{text}")]
+
+
+def _blocks(text: str, plain: str, lines: list[Line], role: Role | None, turn: Spoken | None) -> list[Block]:
+    blocks: list[Block] = []
+    before = lines[0]
+    for line in lines[1:]:
+        if line.kind not in ("blank", "code") and plain[line.start : line.end].strip(" \t>"):
+            follows = bool(blocks) and blocks[-1].end == before.end and blocks[-1].kind not in ("heading", "row")
+            follows = follows and blocks[-1].is_quoted == bool(QUOTED.match(line.text))
+            _add_line(text, plain, line, before if follows else None, blocks, turn)
+        before = line
+    for block in blocks:
+        block.sentences = _sentences(plain, block.start, block.end)
+    _place(plain, blocks, lines[0], role)
+    return blocks
+
+
+def _add_line(text: str, plain: str, line: Line, before: Line | None, blocks: list[Block], turn: Spoken | None) -> None:
+    """`before` is the line directly above, if this one could continue it."""
+    at, end = line.start, line.end
+    indent = len(line.text.expandtabs(4)) - len(line.text.expandtabs(4).lstrip())
+    block = Block(at, end, line.kind, indent, turn and speaker_of(turn, text), len(blocks), in_turn=bool(turn))
+    block.is_quoted = bool(QUOTED.match(line.text))
+    opening = {"item": BULLET, "heading": _HEADING_MARK}.get(line.kind, _QUOTING).match(text, at, end)
+    at = opening.end() if opening else at
+    if box := _CHECKBOX.match(plain, at, end):
+        block.checkbox, at = box[0].strip(), box.end()
+    if stamp := TIMESTAMP.match(plain, at, end):
+        at = stamp.end()
+    at = _skip_space(plain, at, end)
+    may_name = not turn and line.kind != "row" and not marker_at(plain, at, end)
+    if may_name and (spoken := speaker_at(text, plain, at, end)):
+        name, confidence, at = spoken
+        block.speaker = Mention(plain[name.start : name.end], "person", name.start, name.end, confidence)
+        if quote := QUOTED.match(plain, at, end):
+            block.speaker, block.is_quoted, at = None, True, quote.end()
+    elif before and line.kind in ("text", "label") and not (box or stamp):
+        if dots := _ELLIPSIS.match(plain, at, end):
+            at = dots.end()
+        elif _wraps(plain[before.start : before.end].rstrip(), plain[at:end]) and not marker_at(plain, at, end):
+            blocks[-1].end = end
+            return
+        if not _FIELD.match(plain, at, end):
+            block.speaker, block.turn = blocks[-1].speaker, blocks[-1].turn
+    block.start = _skip_space(plain, at, end)
+    blocks.append(block)
+
+
+def _skip_space(plain: str, at: int, end: int) -> int:
+    return end - len(plain[at:end].lstrip())
+
+
+def _wraps(above: str, line: str) -> bool:
+    if not line or TIMESTAMP.search(f"{above[-9:]} ") or _FIELD.match(line) or above.endswith(":"):
+        return False
+    last_word = above.rpartition(" ")[2]
+    if last_word.endswith(",") or last_word in english.FUNCTION_WORDS:
+        return True
+    if line[0].islower():
+        return not last_word.endswith((".", "!", "?")) or len(above) >= _WRAPPED
+    return len(above) >= _WRAPPED and (last_word.islower() or bool(re.search(r"[.!?]", line)))
+
+
+def _sentences(plain: str, start: int, end: int) -> list[Sentence]:
+    # The splitter keeps a quotation whole, but quoted speech is several sentences to us.
+    flat = re.sub(r"\n[ \t>]*|[\"“”]", lambda gap: " " * len(gap[0]), plain[start:end])
+    sentences = []
+    for found in get_sentence_boundaries("en", flat):
+        piece = flat[found["start_index"] : found["end_index"]]
+        left = start + found["start_index"] + len(piece) - len(piece.lstrip())
+        right = left + len(piece.strip())
+        if left < right:
+            sentences.append(Sentence(left, right, names_in(plain, left, right)))
+    return sentences
+
+
+def cells(plain: str, start: int, end: int) -> list[tuple[int, int]]:
+    """The spans of a table row's cells, without their padding."""
+    found = re.compile(r"\|[ \t]*((?:[^|\\]|\\.)*)").finditer(plain, start, end)
+    return [(cell.start(1), cell.start(1) + len(cell[1].rstrip())) for cell in found]
+
+
+def _header(row: str) -> list[str]:
+    return [row[start:end].casefold() for start, end in cells(row, 0, len(row))]
+
+
+def _place(plain: str, blocks: list[Block], lead: Line, heading_role: Role | None) -> None:
+    """Give each block the role of its nearest label, or else of its heading."""
+    label_role = role_of(unmarked(lead.text)) if lead.kind == "label" else None
+    label: Block | None = None
+    header = _header(unmarked(lead.text)) if lead.kind == "row" else []
+    items: list[tuple[Block, Role | None]] = []
+    for before, block in zip([None, *blocks], blocks, strict=False):
+        words = plain[block.start : block.end].strip()
+        announced = role_of(words) if len(words) < 50 and not block.named else None
+        if block.kind == "row":
+            block.columns, header = header, header or _header(words)
+        else:
+            header = []
+        if block.kind == "item":
+            items = [(item, role) for item, role in items if item.indent < block.indent]
+            block.under = items[-1][0] if items else label
+            block.role = items[-1][1] if items else label_role or heading_role
+            items.append((block, announced or block.role))
+            if announced:
+                block.kind, block.role = "label", announced
+        elif block.kind != "heading":
+            items = []
+            if announced and (block.kind == "label" or words[0].isupper()) and not words.endswith("."):
+                block.kind, label, label_role = "label", block, announced
+            elif block.kind == "label":
+                label, label_role = block, None
+            elif before and before is not label and before.turn != block.turn and block.kind != "row":
+                label, label_role = None, None
+            block.role = label_role or heading_role
+
+
+def with_markup(page: Page, start: int, end: int) -> tuple[int, int]:
+    """Widen a span that begins or ends inside a link or a quotation, so that it quotes the whole of it."""
+    text, inner = page.text, page.text[start:end]
+    if re.match(r"[^\[]*\]", inner) and (opening := re.search(r"\[\[?$", text[max(start - 2, 0) : start])):
+        start -= len(opening[0])
+    if re.search(r"\[[^\]]*$", inner) and (closing := re.compile(r"\]\]|\]\([^)\s]*\)").match(text, end)):
+        end = closing.end()
+    if len(re.findall(r"[\"“”]", inner)) % 2:
+        if text[start - 1 : start] in ('"', "“"):
+            start -= 1
+        elif text[end : end + 1] in ('"', "”"):
+            end += 1
+    return start, end

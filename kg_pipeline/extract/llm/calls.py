@@ -1,0 +1,113 @@
+"""Calls to the model within bounds: concurrency, caps, back-off, and an early stop when none can succeed."""
+
+import random
+from collections.abc import Callable
+from threading import Event, Lock, Semaphore
+from time import monotonic
+
+from kg_pipeline.config.settings import Llm
+from kg_pipeline.extract.extractor import ExtractionError
+from kg_pipeline.extract.llm.budget import Budget, CapError, Reservation
+from kg_pipeline.models.llm import LlmError, LlmProvider
+from kg_pipeline.schema.chat import Reply, Request, most_tokens
+
+FIRST_WAIT = 0.5
+_LONGEST_WAIT = 120
+_MOST_ADAPTATIONS = 8
+# So many failed calls in a row, about so many different texts, are the server's fault and not a text's.
+_DOWN_CALLS, _DOWN_TEXTS = 12, 3
+
+
+class Caller:
+    def __init__(self, provider: LlmProvider, settings: Llm, budget: Budget) -> None:
+        self._provider, self._settings, self._budget = provider, settings, budget
+        # One call at a time until one is answered, so that a wrong key or option costs one call and not many.
+        self._slots = Semaphore(1)
+        self._is_answering = False
+        self._state = Lock()
+        self._stopped = Event()
+        self._why_stopped = ""
+        self._resume_at = 0.0
+        self._failures: list[str] = []
+        self.tried: set[str] = set()
+        """What a call was made about."""
+
+    def stop(self, reason: str) -> None:
+        with self._state:
+            self._why_stopped = self._why_stopped or reason
+        self._stopped.set()
+
+    def call(self, request: Request, about: str, keep: Callable[[Reply], None]) -> Reply:
+        """`keep` is given the reply before its slot is freed, so no more than `concurrency` are ever at risk."""
+        retries = adaptations = 0
+        size, longest = most_tokens(request.as_text()), self._settings.max_reply_tokens
+        while True:
+            try:
+                with self._slots:
+                    return self._attempt(request, size, longest, about, keep)
+            except LlmError as error:
+                if error.fault == "adapted" and (adaptations := adaptations + 1) <= _MOST_ADAPTATIONS:
+                    longest = error.reply_tokens or longest
+                    continue
+                if error.fault != "passing" or retries == self._settings.retries:
+                    why = "" if error.fault == "declined" else self._why_stopped
+                    raise ExtractionError(why or f"the LLM call failed: {error}.") from None
+                if error.retry_after is None:
+                    self._stopped.wait(min(FIRST_WAIT * 2**retries * random.uniform(0.75, 1.25), _LONGEST_WAIT))
+                retries += 1
+
+    def _attempt(self, request: Request, size: int, longest: int, about: str, keep: Callable[[Reply], None]) -> Reply:
+        reservation = self._reserve(size)
+        self.tried.add(about)
+        used: tuple[int, int] | None = None
+        try:
+            reply = self._provider.complete(request, min(reservation.reply_tokens, longest))
+            used = reply.input_tokens, reply.output_tokens
+        except LlmError as error:
+            used = error.used
+            self._note_failure(error, about)
+            raise
+        finally:
+            self._budget.settle(reservation, used)
+        keep(reply)
+        self._note_answer()
+        return reply
+
+    def _note_answer(self) -> None:
+        with self._state:
+            self._failures.clear()
+            if not self._is_answering and self._settings.concurrency > 1:
+                self._slots.release(self._settings.concurrency - 1)
+            self._is_answering = True
+
+    def _reserve(self, size: int) -> Reservation:
+        while not self._stopped.wait(max(self._resume_at - monotonic(), 0)):
+            try:
+                reservation = self._budget.reserve(size)
+            except CapError as cap:
+                self.stop(f"not done, as {cap}. Run again to go on, or raise it in kg.toml.")
+                break
+            # Reserving may have taken as long as another call, whose answer may be to stop or to pause.
+            if not self._stopped.is_set() and self._resume_at <= monotonic():
+                return reservation
+            self._budget.settle(reservation, (0, 0), was_made=False)
+        raise ExtractionError(self._why_stopped)
+
+    def _note_failure(self, error: LlmError, about: str) -> None:
+        if error.fault == "declined":
+            self._note_answer()
+        if error.fault in ("adapted", "declined"):
+            return
+        with self._state:
+            self._failures.append(about)
+            is_down = len(self._failures) >= _DOWN_CALLS and len(set(self._failures)) >= _DOWN_TEXTS
+            # The server's request to wait holds for every call, not only for the one that heard it.
+            self._resume_at = max(self._resume_at, monotonic() + (error.retry_after or 0))
+        if error.fault == "fatal":
+            self.stop(f"not done: {error}.")
+        elif (error.retry_after or 0) > _LONGEST_WAIT:
+            self.stop(
+                f"not done: the server asks for a pause of {error.retry_after:.0f} s, {error}. Run again after it."
+            )
+        elif is_down:
+            self.stop(f"not done, as every call fails: {error}. Check the server, and run again.")

@@ -1,0 +1,77 @@
+"""Names of people, organisations and places, found by a NER model."""
+
+import re
+from pathlib import Path
+
+from kg_pipeline.extract.extractor import View
+from kg_pipeline.extract.turns import read_turns, turns_shown
+from kg_pipeline.models.folders import locate_model, model_revision
+from kg_pipeline.schema.documents import Chunk, Document
+from kg_pipeline.schema.findings import Findings, Mention
+from kg_pipeline.schema.progress import Progress
+from kg_pipeline.text import english
+from kg_pipeline.text.markup import CODE_SPAN
+
+_LEAST_SURE = 0.5
+
+
+class Names:
+    method = "ner"
+
+    def __init__(self, model: str, root: Path, progress: Progress) -> None:
+        """`model` is a hub name, or a folder relative to `root`."""
+        self.model = model
+        self.version = f"3{model_revision(root, model)}"
+        self._location = locate_model(root, model)
+        self._progress = progress
+
+    def view(self, document: Document, chunk: Chunk) -> View:
+        return chunk.text, chunk.lead, turns_shown(chunk.turns)
+
+    def prepare(self) -> None:
+        from kg_pipeline.models.ner import load_recognizer
+
+        self.recognizer = load_recognizer(self._location, self._progress)
+
+    def extract(self, view: View) -> Findings:
+        from kg_pipeline.extract.name_boundaries import whole_names
+        from kg_pipeline.extract.phrases import is_currency
+
+        prose = _prose(*view)
+        found = Findings()
+        for name in whole_names(prose, lambda text: self.recognizer.names(text, english.is_common)):
+            words = " ".join(prose[name.start : name.end].split())
+            if name.score >= _LEAST_SURE and _is_plausible(words, name.type) and not is_currency(prose, name.start):
+                found.mention(Mention(words, name.type, name.start, name.end, round(name.score, 3)))
+        return found
+
+
+def _prose(text: str, lead: str, turns: str) -> str:
+    """The words that were written as language, at their own offsets, with a stop between blocks."""
+    from kg_pipeline.extract.blocks import read_page
+
+    page = read_page(text, lead, turns=read_turns(turns))
+    letters = [" "] * len(text)
+    speakers = set()
+    for block in page.blocks:
+        start = block.start
+        # Each speaker is read once. A chat handle in angle brackets is no language, and the model garbles it.
+        if (speaker := block.named) and speaker.start is not None and speaker.name not in speakers:
+            speakers.add(speaker.name)
+            start = start if text[speaker.start - 1] == "<" else speaker.start
+        words = page.plain[start : block.end]
+        letters[start : block.end] = re.sub(r"(?m)^[ \t]*>+", lambda quote: " " * len(quote[0]), words)
+        if block.end < len(text) and not words.rstrip().endswith((".", "!", "?", ":", ",")):
+            letters[block.end] = ";"
+    return CODE_SPAN.sub(lambda code: " " * len(code[0]), "".join(letters))
+
+
+def _is_plausible(name: str, kind: str) -> bool:
+    """Headings and list items capitalise ordinary words, which a model trained on news takes for names."""
+    if not any(letter.isalpha() for letter in name) or name.casefold().rstrip(".") in english.TITLES:
+        return False
+    if name.isupper() or kind == "person":
+        return (
+            name.casefold() not in english.FUNCTION_WORDS - {"us", "who", "will", "may", "don"} and not name.islower()
+        )
+    return not name.islower() and not (" " not in name and english.is_common(name))

@@ -1,0 +1,58 @@
+"""The extractor that needs no model: people, identifiers, relations, decisions, tasks and events by their wording."""
+
+from typing import cast
+
+from kg_pipeline.extract.extractor import View
+from kg_pipeline.extract.turns import read_turns, turns_shown
+from kg_pipeline.schema.documents import Chunk, Document
+from kg_pipeline.schema.findings import Findings, Polarity
+from kg_pipeline.text.markers import Role, record_status, role_of
+
+
+class Patterns:
+    method = "patterns"
+    version = "4"
+    model = f"kg-patterns-{version}"
+
+    def view(self, document: Document, chunk: Chunk) -> View:
+        # Only what a heading announces is shown, so that rewording one re-extracts nothing beneath it.
+        *_, parent, own = None, None, *(role_of(title) for _, title in chunk.headings)
+        role = own or (parent if parent in ("tasks", "decisions") and len(chunk.headings) > 2 else None)
+        view = chunk.text, chunk.lead, role or "", record_status(document.text) if role == "decision" else "affirmed"
+        if turns := turns_shown(chunk.turns):
+            return *view, turns, "meeting" if document.via == "meeting" else ""
+        return view
+
+    def prepare(self) -> None:
+        """Nothing to load."""
+
+    def extract(self, view: View) -> Findings:
+        # Compiling these modules' patterns takes a noticeable time, which a run with nothing to do should not pay.
+        from kg_pipeline.extract import blocks, identifiers
+        from kg_pipeline.extract import mentions as people
+        from kg_pipeline.extract.relations import clauses as relations
+        from kg_pipeline.extract.relations.constructions import find_constructions
+        from kg_pipeline.extract.talk import decisions, tasks
+        from kg_pipeline.extract.talk import markers as entries
+        from kg_pipeline.extract.talk.events import find_events
+        from kg_pipeline.extract.talk.forms import find_forms
+        from kg_pipeline.extract.talk.promises import find_promises
+        from kg_pipeline.extract.talk.speech import fluent
+
+        text, lead, role, stance, turns, setting = (*view, "", "")[:6]
+        page = blocks.read_page(text, lead, cast(Role, role) if role else None, read_turns(turns))
+        found = Findings()
+        page = find_forms(page, found)
+        marked = entries.marked_entries(page)
+        people.find_people(page, found)
+        if setting == "meeting":
+            people.find_attendance(page, found)
+        identifiers.find_identifiers(page, found)
+        relations.find_relations(page, found)
+        find_constructions(page, found)
+        decisions.find_decisions(page, marked, cast(Polarity, stance), found)
+        tasks.find_tasks(page, marked, found)
+        said = fluent(page.plain)
+        find_promises(page, said, found)
+        find_events(page, said, found)
+        return found

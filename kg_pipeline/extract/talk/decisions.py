@@ -1,0 +1,182 @@
+"""Decisions: those that their author marked, and those that a plain sentence tells of."""
+
+import re
+from itertools import takewhile
+
+from kg_pipeline.extract.blocks import Block, Page, Sentence, is_disowned, is_own, with_markup
+from kg_pipeline.extract.phrases import CONFIDENCE, names_in
+from kg_pipeline.extract.talk.acts import Act, acts_in, marked_act
+from kg_pipeline.extract.talk.markers import Entry
+from kg_pipeline.extract.talk.parties import target_in
+from kg_pipeline.extract.terms import context_of, when_decided
+from kg_pipeline.schema.findings import Decision, Findings, Polarity
+from kg_pipeline.text import english
+from kg_pipeline.text.continuations import ADDS_TERMS, DANGLING, ON_A_MOTION
+from kg_pipeline.text.markers import marker_at
+from kg_pipeline.text.markup import readable
+
+_CARRIED = re.compile(r"(?i)\b(?:carrie[sd]|passe[sd]|(?:motion|was)\s+(?:was\s+)?(?:\w+ly\s+)?(?:adopted|approved))\b")
+_LOST = re.compile(r"(?i)\b(?:fail(?:s|ed)|was\s+lost|defeated|withdrawn|did\s+not\s+(?:pass|carry)|not\s+carried)\b")
+_MOTION = re.compile(r"(?i)\b(?:motion|moved|resolution)")
+_TRADE = re.compile(r"(?i)\b(?:discount|refund|rebate|credit|contract|renewal|invoice|quote|deal)")
+# An answer that leaves what is approved to the sentence before it.
+_REFERS_BACK = re.compile(
+    r"(?i)\b(?:approved?|signed\s+off(?:\s+on)?|okayed|rejected|declined)(?:\s+(?:it|that|this))?\W*$"
+)
+_ON_TERMS = re.compile(
+    r"(?i)(?:(?:yes|ok|okay)\W+)?(?:approved|rejected|declined)(?:\s*[,–—-]|\s+(?:through|until|if)\b)"
+)
+_GO_AHEAD = re.compile(r"(?i)(?:(?:yes|yep|sure|ok|okay)\W+)?(?:go\s+ahead|go\s+for\s+it|fine\s+by\s+me)\W*$")
+_WE_WILL = re.compile(r"(?i)\bwe\s+(?:will|shall|(?:have\s+)?(?:decided|chosen?))\s+(?!not\b|never\b|against\b)")
+_ASKS = re.compile(r"(?i)\?$|\b(?:request|ask|propos|want)")
+_LABEL = re.compile(r"@?(?:[\w.-]+ ){0,2}([\w.-]+):\s")
+_Sentences = list[tuple[Block, Sentence]]
+
+
+def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Findings) -> None:
+    """`stance` is that of the decision record's status, for its Decision section."""
+    sentences = [(block, sentence) for block in page.blocks for sentence in block.sentences]
+    quoted = [sentence for block in page.quotes for sentence in block.sentences]
+    taken = [(entry.start, entry.end) for entry in entries]
+    for entry in entries:
+        if entry.kind != "task":
+            taken.append(_add_marked(page, entry, sentences, stance, found))
+    for n, (block, sentence) in enumerate(sentences):
+        if block.kind == "heading" or any(start < sentence.end and sentence.start < end for start, end in taken):
+            continue
+        acts = [act for act in acts_in(page.plain, sentence) if not is_disowned(page, block, act.verb or act.start)]
+        request = _request(page, sentence, [*quoted, *(one for _, one in sentences[max(n - 3, 0) : n])])
+        if request and block.speaker and _GO_AHEAD.match(page.plain, sentence.start, sentence.end):
+            acts = [Act(sentence.start, sentence.end, "APPROVES", "affirmed", [], True, None)]
+        items = (
+            [item for item in page.blocks if item.start > block.end][:40] if page.plain[sentence.end - 1] == ":" else []
+        )
+        items = list(takewhile(lambda item: item.kind == "item" and item.sentences, items))
+        if acts and items and acts[-1].polarity != "proposed":
+            taken += [_add_item(page, block, acts[-1], item, found) for item in items]
+            continue
+        for act in acts:
+            spans = [(act.start, act.end), *(_terms(page, block, sentences[n + 1 :]) if act is acts[-1] else [])]
+            refers_back = any(form.search(page.plain, act.start, act.end) for form in (_REFERS_BACK, _GO_AHEAD))
+            refers_back |= bool(request and _ON_TERMS.match(page.plain, sentence.start, sentence.end))
+            if refers_back and not act.target:
+                about = request if request and len(acts) == 1 else sentence
+                # Whoever opens that sentence is the one who asked.
+                party = target_in(page.plain, about, about.start + 1, about.end, act.actors, common=False)
+                act = act._replace(target=party)
+                spans = spans if about is sentence else [(about.start, about.end), *spans]
+            taken.append(_add(page, block, act, spans[0][0], spans, False, found))
+
+
+def _request(page: Page, answer: Sentence, others: list[Sentence]) -> Sentence | None:
+    """The nearest of the last few sentences that asks for something with a number in it."""
+    earlier = sorted(one for one in others if one.start < answer.start)[-3:]
+    said = ((sentence, page.plain[sentence.start : sentence.end]) for sentence in reversed(earlier))
+    return next((sentence for sentence, words in said if _ASKS.search(words) and re.search(r"\d", words)), None)
+
+
+def _add_item(page: Page, block: Block, act: Act, item: Block, found: Findings) -> tuple[int, int]:
+    """One of the things in "Isbet approved the following:"."""
+    first = item.sentences[0]
+    target = target_in(page.plain, first, first.start, first.end, act.actors, common=act.type != "DECIDES")
+    spans = [(sentence.start, sentence.end) for sentence in item.sentences]
+    return _add(page, block, act._replace(target=target), first.start, spans, False, found)
+
+
+def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarity, found: Findings) -> tuple[int, int]:
+    start, end = entry.words
+    inside = [(max(one.start, start), min(one.end, end)) for _, one in sentences if one.start < end and start < one.end]
+    spans = [*inside[:-1], (inside[-1][0] if inside else start, end)]
+    first, *later = (Sentence(*span, names_in(page.plain, *span)) for span in spans)
+    act = marked_act(page.plain, first)
+    if entry.block.role == "decision" and (act.type, act.polarity) == ("DECIDES", "denied"):
+        # A record may open with what stays as it is, and only then say what is decided.
+        chosen = (marked_act(page.plain, one) for one in later if _WE_WILL.search(page.plain, one.start, one.end))
+        act = next((one for one in chosen if one.polarity == "affirmed"), act)
+    approvals = (one for sentence in later for one in acts_in(page.plain, sentence) if one.type == "APPROVES")
+    if act.type == "DECIDES" and (approval := next((one for one in approvals if one.actors and not one.target), None)):
+        act = act._replace(type="APPROVES", polarity=approval.polarity, actors=approval.actors)
+    if entry.kind == "approved":
+        act = act._replace(type="APPROVES", polarity="affirmed", by_speaker=True)
+    elif entry.kind == "rejected":
+        act = act._replace(type="REJECTS", polarity="denied")
+    elif entry.kind == "proposed":
+        act = act._replace(polarity="proposed")
+    elif entry.listed and entry.block.role == "decision" and stance != "affirmed":
+        act = act._replace(polarity=stance)
+    if "owner" in entry.cells and not act.actors:
+        act = act._replace(actors=names_in(page.plain, *entry.cells["owner"]))
+    if entry.block.kind == "row" and not act.target:
+        act = act._replace(target=next((name for name in first.names if name not in act.actors), None))
+    terms = _terms(page, entry.block, [pair for pair in sentences if pair[1].start >= entry.end])
+    return _add(page, entry.block, act._replace(end=entry.end), entry.start, spans + terms, entry.listed, found)
+
+
+def _terms(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]:
+    """The sentences directly after a decision that only add to it: "Valid through Q3.", "Motion carried."."""
+    spans = _resumed(page, block, later)
+    if spans:
+        return spans
+    is_motion = _MOTION.search(page.plain, block.start, block.end)
+    for other, (start, end, _) in later:
+        if not (is_motion and ON_A_MOTION.match(page.plain, start, end)):
+            is_field = ":" in page.plain[start : start + 14] and not other.speaker and other.kind != "heading"
+            if not (other.turn == block.turn or is_field) or not ADDS_TERMS.match(page.plain, start, end):
+                break
+            if acts_in(page.plain, Sentence(start, end, [])):
+                break
+        spans.append((start, end))
+    return spans
+
+
+def _resumed(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]:
+    """The rest of a sentence that somebody broke into."""
+    if not block.in_turn or not block.speaker or not later or later[0][0] is block:
+        return []
+    name = block.speaker.name
+    rest = next((one for other, one in later[:4] if other.speaker and other.speaker.name == name), None)
+    is_cut = DANGLING.search(page.plain[max(block.end - 40, block.start) : block.end])
+    has_figure = rest and re.match(r"\W{0,3}\d|[a-z].{0,40}(?:\d|per ?cent)", page.plain[rest.start : rest.end])
+    return [(rest.start, rest.end)] if rest and is_cut and has_figure else []
+
+
+def _add(
+    page: Page, block: Block, act: Act, start: int, spans: list[tuple[int, int]], listed: bool, found: Findings
+) -> tuple[int, int]:
+    sentences = [readable(page.text[slice(*with_markup(page, *span))]) for span in spans]
+    text, polarity = " ".join(sentences), act.polarity
+    if polarity == "proposed" and _MOTION.search(page.plain, start, spans[-1][1]):
+        polarity = "denied" if _LOST.search(text) else "affirmed" if _CARRIED.search(text) else polarity
+    actors = [actor.mention(page.plain, "person") for actor in act.actors]
+    is_theirs = act.by_speaker and is_own(page, block, act.verb or act.start) and not _is_relayed(page, block)
+    if is_theirs and block.speaker and not actors:
+        actors = [block.speaker]
+    ends = [found.mention(actor) for actor in actors]
+    customer = "organization" if _TRADE.search(sentences[0]) else None
+    approved = act.type == "APPROVES" and polarity == "affirmed"
+    start, end = with_markup(page, start, max(act.end, spans[-1][1]))
+    found.decisions.append(
+        Decision(
+            src=ends[0] if ends else None,
+            tgt=found.mention(act.target.mention(page.plain, customer)) if act.target else None,
+            relation_type=act.type,
+            polarity=polarity,
+            text=text,
+            start=start,
+            end=end,
+            listed=listed,
+            decided_at=when_decided(sentences[0]) if act.is_past else None,
+            approved_by=", ".join(actor.name for actor in actors) or None if approved else None,
+            confidence_score=CONFIDENCE,
+            **context_of(sentences),
+        )
+    )
+    return start, end
+
+
+def _is_relayed(page: Page, block: Block) -> bool:
+    """A line "Tavi: approved" inside a message tells of someone else's act."""
+    label = _LABEL.match(page.plain, block.start, block.end) if block.in_turn else None
+    if not label or marker_at(page.plain, block.start, block.end) or english.is_common(label[1]):
+        return False
+    return not re.search(r"\b[Ii]\b", page.plain[block.start : block.end])

@@ -1,0 +1,194 @@
+"""Names joined into clusters: by people's judgements first, then by every link that reaches the threshold."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kg_pipeline.config.ontology import Ontology
+from kg_pipeline.resolve.entity_types import EntityTypes
+from kg_pipeline.resolve.matching.names import Name
+from kg_pipeline.resolve.matching.scores import Link
+from kg_pipeline.resolve.matching.vetoes import conflict
+from kg_pipeline.resolve.nodes import Nodes
+from kg_pipeline.resolve.partition import Partition
+from kg_pipeline.schema.judgements import Judgement, Side
+
+MARGIN = 0.08
+"""How far under the threshold a link is still worth a person's look."""
+
+
+class Merge(NamedTuple):
+    node: int
+    name: str
+    into: str
+    score: float
+    reason: str
+
+
+class Clusters:
+    def __init__(
+        self,
+        names: list[Name],
+        links: list[Link],
+        judgements: Sequence[Judgement],
+        threshold: float,
+        ontology: Ontology,
+    ) -> None:
+        self.types = EntityTypes(ontology)
+        self.nodes = Nodes(names)
+        self.merges: list[Merge] = []
+        self._names, self._links, self._threshold = names, links, threshold
+        ends = [
+            (one, self.nodes.of_side(one.sides[0]), self.nodes.of_side(one.sides[1]))
+            for one in judgements
+            if one.left and not any(side.entity for side in one.sides)
+        ]
+        self._judged = {node for _, a, b in ends for node in (a, b)}
+        self._entities = Partition((a, b) for one, a, b in ends if one.action == "separate" and a != b)
+        # Vetoes hold among what was matched. Names that a person or a text declares to be one need not look alike.
+        self._matched = Partition()
+        self._members: dict[int, set[Name]] = {}
+        accepted = [link for link in links if link.score >= threshold and not link.has_rivals]
+        self._linked = {(link.short, link.long) for link in accepted}
+        self._moved: set[int] = set()
+        self._declared: dict[int, list[tuple[Side, int]]] = {}
+        for one, a, b in ends:
+            if one.action == "merge" and self._entities.may_join(a, b):
+                self._entities.join(a, b)
+                self._moved |= {a, b}
+                self.merges.append(Merge(a, one.sides[0].name, one.sides[1].name, 1.0, f"merged by hand ({one.id})"))
+                self._declared.setdefault(a, []).append((one.sides[0], b))
+                self._declared.setdefault(b, []).append((one.sides[1], a))
+        self._within_documents([link for link in accepted if link.document is not None])
+        self._across_documents([link for link in accepted if link.document is None])
+        for (name, _), node in sorted(self.nodes.uses.items()):
+            if node not in self._moved and self._entities.may_join(node, name):
+                self._entities.join(node, name)
+
+    def of_node(self, node: int) -> int:
+        return self._entities.find(node)
+
+    def of_use(self, name: int, document: str | None) -> int:
+        return self._entities.find(self.nodes.holding(name, document))
+
+    def of_side(self, side: Side) -> int:
+        return self._entities.find(self.nodes.of_side(side))
+
+    def holding_mentions_of(self, side: Side) -> set[int]:
+        if not (name := self.nodes.meant_by(side)):
+            return set()
+        return {self.of_use(name.index, document) for document in name.uses if side.document in (None, document)}
+
+    def count(self) -> int:
+        """Of the clusters that some document uses."""
+        apart = Counter(name for name, _ in self.nodes.uses)
+        whole = (name.index for name in self._names if len(name.uses) > apart.get(name.index, 0))
+        return len({*map(self._entities.find, (*whole, *self.nodes.uses.values()))})
+
+    def doubts(self) -> Iterator[Link]:
+        """The best link between two clusters that just missed, or that only their stated types keep apart."""
+        seen = set()
+        for link in self._links:
+            if link.score < round(self._threshold - MARGIN, 6):
+                break
+            short, long = (self.nodes.holding(name, link.document) for name in (link.short, link.long))
+            pair = frozenset(map(self._entities.find, (short, long)))
+            if len(pair) < 2 or pair in seen or not self._entities.may_join(short, long):
+                continue
+            has_missed = short not in self._moved if link.has_rivals else link.score < self._threshold
+            clash = self.types.clash(self._matched_with(short, link.short), self._matched_with(long, link.long))
+            if (has_missed or clash) and self._is_open(link, short, long):
+                seen.add(pair)
+                yield link._replace(reason=f"{link.reason}, but the types {' and '.join(clash)}") if clash else link
+
+    def _is_open(self, link: Link, short: int, long: int) -> bool:
+        if link.document is None and not (self._is_alive(link.short) and self._is_alive(link.long)):
+            return False
+        left = self._matched_with(short, link.short) if link.document is None else {self._names[link.short]}
+        return not self._vetoed(left, self._matched_with(long, link.long), (link.short, link.long))
+
+    def _within_documents(self, links: list[Link]) -> None:
+        for link in links:
+            self.nodes.of_use(link.short, link.document or "")
+        for (index, _), node in self.nodes.uses.items():
+            self._entities.stand_in(node, index)
+        targets, meanings = defaultdict(list), defaultdict(set)
+        for link in links:
+            node = self.nodes.holding(link.short, link.document)
+            if node not in self._moved and self._join(link, node, self.nodes.holding(link.long, link.document)):
+                self._moved.add(node)
+                targets[link.short].append(node)
+                meanings[link.short].add(self._names[link.long])
+            elif node not in self._judged and self._entities.may_join(node, link.short):
+                self._entities.join(node, link.short)
+        # A name of several words that always means one thing is a name of that thing, for other links to reach.
+        for index, (first, *others) in targets.items():
+            name = self._names[index]
+            is_whole = len(name.uses) == len(others) + 1 and (len(name.core) > 1 or index in self._judged)
+            is_one = all(self._entities.find(node) == self._entities.find(first) for node in others)
+            if is_whole and is_one and self._entities.may_join(index, first):
+                meant = self._matched_with(first, index)
+                if not self._vetoed(self._matched_with(index, index), meant) and not self._is_taken(
+                    index, meanings[index]
+                ):
+                    self._unite(index, index, first, index)
+                    self._judged.add(index)
+
+    def _across_documents(self, links: list[Link]) -> None:
+        for link in links:
+            is_open = self._is_alive(link.short) and self._is_alive(link.long)
+            if is_open and not self._is_taken(link.short, {self._names[link.long]}):
+                self._join(link, link.short, link.long)
+
+    def _is_taken(self, index: int, fuller: set[Name]) -> bool:
+        """Once a person has said that Bob is Tavi Orrel, he is no Bob Tarn, unless he was that already."""
+        return len(self._names[index].core) == 1 and any(
+            partner < len(self._names)
+            and not any(side.known_as in name.spellings for name in fuller)
+            and any(conflict(name, self._names[partner]) for name in fuller)
+            for side, partner in self._declared.get(index, ())
+        )
+
+    def _is_alive(self, index: int) -> bool:
+        """A name whose every mention means something else must not bridge two others."""
+        uses, moved = self.nodes.uses, self._moved
+        return index in self._judged or any(uses.get((index, one)) not in moved for one in self._names[index].uses)
+
+    def _join(self, link: Link, short: int, long: int) -> bool:
+        if not self._entities.may_join(short, long):
+            return False
+        is_new = self._entities.find(short) != self._entities.find(long)
+        if link.score == 1:
+            self._entities.join(short, long)
+        elif self._matched.find(short) != self._matched.find(long):
+            sides = self._matched_with(short, link.short), self._matched_with(long, link.long)
+            if self._vetoed(*sides) or self.types.clash(*sides):
+                return False
+            self._unite(short, link.short, long, link.long)
+        if is_new:
+            self.merges.append(
+                Merge(short, str(self._names[link.short]), str(self._names[link.long]), link.score, link.reason)
+            )
+        return True
+
+    def _unite(self, one: int, ones_name: int, other: int, others_name: int) -> None:
+        small, large = sorted((self._matched_with(one, ones_name), self._matched_with(other, others_name)), key=len)
+        large |= small
+        self._members.pop(self._matched.find(one), None)
+        self._matched.join(one, other)
+        self._entities.join(one, other)
+        self._members[self._matched.find(other)] = large
+
+    def _matched_with(self, node: int, name: int) -> set[Name]:
+        return self._members.get(self._matched.find(node)) or {self._names[name]}
+
+    def _vetoed(self, left: set[Name], right: set[Name], excused: tuple[int, int] | None = None) -> bool:
+        return any(
+            a is not b
+            and (pair := (a.index, b.index)) not in self._linked
+            and pair != excused
+            and pair[::-1] not in self._linked
+            and conflict(a, b)
+            for a in left
+            for b in right
+        )

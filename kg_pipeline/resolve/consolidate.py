@@ -1,0 +1,173 @@
+"""From the active findings to entities and the facts between them."""
+
+import gc
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from typing import NamedTuple
+
+import polars as pl
+
+from kg_pipeline.config.ontology import Ontology
+from kg_pipeline.config.settings import Consolidation
+from kg_pipeline.resolve.by_hand import with_judged_facts
+from kg_pipeline.resolve.candidates import settle_constructions
+from kg_pipeline.resolve.clusters import Clusters
+from kg_pipeline.resolve.decisions import resolve_statements, united_decisions, without_recaps
+from kg_pipeline.resolve.emitted import emitted_statements, parties, standing
+from kg_pipeline.resolve.endings import close_periods
+from kg_pipeline.resolve.entities import Entities, exact_entities, is_exact
+from kg_pipeline.resolve.findings import Found, Row, Sighting
+from kg_pipeline.resolve.flattening import flatten
+from kg_pipeline.resolve.hybrid import HYBRID
+from kg_pipeline.resolve.link_types import misfits, on_links, relabelled, single_valued
+from kg_pipeline.resolve.links import resolve_links
+from kg_pipeline.resolve.matching.context import MAY_INTRODUCE, Surroundings
+from kg_pipeline.resolve.matching.distinct import Named, distinct_names
+from kg_pipeline.resolve.matching.people import people_named_like_places, with_titles
+from kg_pipeline.resolve.matching.scores import Link, score_names
+from kg_pipeline.resolve.overlaps import align
+from kg_pipeline.resolve.records import resolve_records
+from kg_pipeline.resolve.relations import entity_of, resolve_relations
+from kg_pipeline.resolve.sightings import Documents, Sightings
+from kg_pipeline.schema.judgements import Judgement
+from kg_pipeline.schema.tables import SCHEMAS, Tables, conform, table
+from kg_pipeline.store.replay import Active
+
+
+class Scored(NamedTuple):
+    """All that depends on neither the settings nor the judgements."""
+
+    documents: Documents
+    found: Found
+    """Of its sightings, only the exact ones are left."""
+    named: Named
+    links: list[Link]
+    emits: list[Row]
+    parties: dict[tuple[str, str], Sighting]
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Looking through a growing heap again and again would make the time grow faster than the input."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_uncollected()
+def score(active: Active, kept: pl.DataFrame | None = None) -> Scored:
+    """`kept` is the `scores` table of the same findings, which spares comparing the names again."""
+    documents = Documents(active.documents)
+    found, supplied, sightings = flatten(active.findings, active.chunks)
+    found = resolve_links(found, documents)
+    found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
+    aligned = _aligned(found.sightings, documents.texts)
+    is_witness = pl.col("name").is_in(list({one.name for one in aligned} if found.relations else ()))
+    witnesses = sightings.at(supplied.filter(is_witness)["row"].to_list())
+    found = settle_constructions(found._replace(sightings=aligned), witnesses)
+    emits = standing(active.emits)
+    ends = parties(emits, documents)
+    texts = documents.texts | {emit["id"]: "" for emit in emits}
+    others = sightings.add([*(one for one in found.sightings if not is_exact(one)), *ends.values()])
+    named = distinct_names(pl.concat([supplied, others]), sightings, texts)
+    if kept is None:
+        around = Surroundings(texts, named.names_in, _introducing(documents, named))
+        links = score_names(named.names, around)
+    else:
+        links = [Link(*row) for row in kept.iter_rows()]
+    found = found._replace(sightings=[one for one in found.sightings if is_exact(one)])
+    return Scored(documents, found, named, links, emits, ends)
+
+
+@_uncollected()
+def consolidate(
+    scored: Scored, judgements: Sequence[Judgement], settings: Consolidation, ontology: Ontology, *, whole: bool = True
+) -> Tables:
+    """Without `whole`, only the entities, their names and merges, and the statements: what the gate goes by."""
+    documents, found, named, links, emits, ends = scored
+    clusters = Clusters(named.names, links, judgements, settings.threshold, ontology)
+    entities = Entities(clusters, named, documents, settings.strategies)
+    exact = exact_entities(found.sightings, documents)
+    relations = relabelled(list(resolve_relations(found.relations if whole else [], documents)), ontology)
+    judged = with_judged_facts(relations, on_links(judgements, ontology), entities, {entity["id"] for entity in exact})
+    relations, names = relabelled(judged, ontology), entities.names()
+    statements = [*resolve_statements(found.decisions, documents), *emitted_statements(emits, ends, names)]
+    tables = {
+        "entities": table("entities", [*entities.by_cluster.values(), *exact]).sort("name", "id"),
+        "names": names,
+        "merges": table("merges", entities.merges()).unique().sort(pl.all()),
+        "statements": table("statements", statements),
+    }
+    if not whole:
+        return tables
+    unfit = misfits(relations, chain(entities.by_cluster.values(), exact), ontology)
+    return tables | {
+        "scores": pl.DataFrame(links, SCHEMAS["scores"], orient="row"),
+        "doubts": table("doubts", entities.doubts()),
+        "mentions": _mentions(entities.sightings, found.sightings, documents.texts),
+        "relations": table("relations", close_periods(relations, single_valued(ontology), unfit)),
+        "records": table("records", resolve_records(found.records, documents, ontology, _places(entities, found))),
+    }
+
+
+def _introducing(documents: Documents, named: Named) -> list[str]:
+    by_words = documents.frame.filter(pl.col("text").str.contains(MAY_INTRODUCE))["id"]
+    return pl.concat([by_words, named.placed.drop_nulls("same_as")["document"]]).unique().sort().to_list()
+
+
+def _places(entities: Entities, found: Found) -> set[tuple[str, str]]:
+    has_records = pl.col("document").is_in(list({record["document"] for record in found.records}))
+    return set(entities.sightings.filter(has_records, entity_type="location").select("document", "name").iter_rows())
+
+
+def _with_implied_ends(found: Found) -> Found:
+    """A fact with no named party belongs to its document; a decision then concerns its heading's topic."""
+    implied: dict[tuple[str, str, str], Sighting] = {}
+
+    def sighting(document: str, topic: str | None = None) -> Sighting:
+        key = (document, topic, "topic") if topic else (document, document, "document")
+        return implied.setdefault(key, Sighting(*key, confidence=0.1))
+
+    for relation in found.relations:
+        for end in ("src", "tgt"):
+            relation[end] = relation[end] or sighting(relation["document"])
+    for decision in found.decisions:
+        decision["src"] = decision["src"] or sighting(decision["document"])
+        decision["tgt"] = decision["tgt"] or sighting(decision["document"], decision["topic"])
+    return found._replace(sightings=[*found.sightings, *implied.values()])
+
+
+def _aligned(sightings: list[Sighting], texts: Mapping[str, str]) -> list[Sighting]:
+    by_document = defaultdict(list)
+    for one in sightings:
+        by_document[one.document].append(one)
+    aligned = []
+    for name, group in by_document.items():
+        text = texts[name]
+        standing = align(group, text)
+        people_named_like_places(standing, text)
+        with_titles(standing, text)
+        aligned += standing
+    return aligned
+
+
+def _mentions(named: pl.DataFrame, exact: list[Sighting], texts: Mapping[str, str]) -> pl.DataFrame:
+    written = [one for one in exact if one.start is not None]
+    ids = pl.Series([entity_of(one)["id"] for one in written], dtype=pl.String)
+    others = Sightings().add(written).with_columns(entity=ids, entity_type="type")
+    placed = pl.concat([named.select(others.columns).drop_nulls("start"), others])
+    spans = zip(*(placed[column].to_list() for column in ("document", "start", "end")), strict=True)
+    other = pl.col("also_found_by")
+    mentions = placed.with_columns(
+        text=pl.Series([texts[document][start:end] for document, start, end in spans], dtype=pl.String),
+        type=pl.when(method="manual").then("type").otherwise("entity_type"),
+        method=pl.when(other.is_null()).then("method").otherwise(pl.lit(HYBRID)),
+        model=pl.concat_str("model", other, separator=" + ", ignore_nulls=True),
+    )
+    return conform("mentions", mentions).sort(pl.all())

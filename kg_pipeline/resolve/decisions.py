@@ -1,0 +1,155 @@
+"""Decisions with their parties, dates and numbers resolved: what the gate judges."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import date
+
+from kg_pipeline.resolve.findings import Row
+from kg_pipeline.resolve.hybrid import combine, unite
+from kg_pipeline.resolve.relations import Ids, entity_of
+from kg_pipeline.resolve.validity import day_of, resolve_validity
+from kg_pipeline.schema.ids import short_id
+from kg_pipeline.text.dates import resolve_ends
+from kg_pipeline.text.precision import Precision
+from kg_pipeline.text.quantities import read_quantities
+
+_FROM_TODAY = re.compile(r"(?i)\b(?:today|tonight|tomorrow|yesterday|now|ago|this|next)\b")
+_TESTED = ("relation_type", "src", "approved_by", "approved_via", "policy_ref", "valid_from", "valid_until")
+
+
+def _wording(decision: Row) -> str:
+    return "".join(decision["text"].casefold().split()).rstrip(".")
+
+
+def united_decisions(decisions: list[Row]) -> list[Row]:
+    """One decision for each statement, whichever methods found it."""
+    return [_united(group) for group in unite(decisions, lambda _: None, _likeness)]
+
+
+def _is_marked(sentence: str, statement: str) -> bool:
+    """Whether the sentence is only the statement behind a marker or a speaker: "RESOLVED: ship it"."""
+    return sentence.endswith(f": {statement}")
+
+
+def _likeness(one: Row, other: Row) -> float:
+    targets = {decision["tgt"] and decision["tgt"].name.casefold() for decision in (one, other)}
+    return float(one["polarity"] == other["polarity"]) + (len(targets) == 1)
+
+
+def _united(group: list[Row]) -> Row:
+    known = group[-1]
+    decision: Row = combine(group) | {"known_as": known, "disputed": []}
+    if len(group) > 1:
+        sentences: list[str] = []
+        for sentence in (sentence for one in reversed(group) for sentence in one["supporting_sentences"]):
+            if not any(sentence in kept or _is_marked(sentence, kept) for kept in sentences):
+                sentences = [*(kept for kept in sentences if kept not in sentence), sentence]
+        decision |= {"supporting_sentences": sentences, "text": " ".join(sentences), "listed": known["listed"]}
+    if len(group) > 1 and group[0]["method"] == "llm":
+        # A model adds to what the patterns read, but its word alone must not talk a decision past the rules.
+        decision |= {name: known[name] for name in _TESTED if known[name] not in (None, "DECIDES")}
+        if known["polarity"] != decision["polarity"] and "affirmed" in (known["polarity"], decision["polarity"]):
+            decision["disputed"] = ["relation_type", "polarity"]
+    by_method = {one["method"]: one for one in group}
+    manual, patterns, llm = (by_method.get(method, {}) for method in ("manual", "patterns", "llm"))
+    # Several numbers in a row are only an excerpt of the sentences, without the words that explain them.
+    picked = llm.get("quantitative_data") if ";" not in (llm.get("quantitative_data") or "") else None
+    return decision | {"numbers_in": (manual.get("quantitative_data"), patterns.get("text"), picked, decision["text"])}
+
+
+def without_recaps(decisions: list[Row]) -> list[Row]:
+    """A closing list that repeats, word for word, what the minutes recorded earlier is an index, not a decision."""
+    topics = defaultdict(set)
+    kept = []
+    for decision in decisions:
+        words = decision["document"], decision["date"], decision["polarity"], _wording(decision["known_as"])
+        if not decision["listed"]:
+            topics[words].add(decision["topic"])
+        # A list under another topic's heading is about that topic, however alike its words.
+        elif topics[words] and (decision["topic"] in topics[words] or not decision["is_subtopic"]):
+            continue
+        kept.append(decision)
+    return kept
+
+
+def resolve_statements(decisions: list[Row], documents: Mapping[str, Row]) -> list[Row]:
+    statements = list(_resolve(decisions, documents))
+    first: dict[tuple[object, ...], str] = {}
+    for row in sorted(statements, key=lambda row: row["decided_at"] or "~"):
+        same = (
+            row["src"],
+            row["tgt"],
+            row["relation_type"],
+            row["polarity"],
+            row["amount"],
+            row["percent"],
+            _wording(row),
+        )
+        original = first.setdefault(same, row["id"])
+        row["restates"] = None if original == row["id"] else original
+    return statements
+
+
+def _resolve(decisions: list[Row], documents: Mapping[str, Row]) -> Iterator[Row]:
+    ids = Ids("d", documents)
+    keyed = set()
+    for decision in decisions:
+        document, known = documents[decision["document"]], decision["known_as"]
+        identifier = ids.next(known, *([decision["text"]] if decision["start"] is None else []))
+        if decision["key"] and (key := (document["id"], decision["key"])) not in keyed:
+            keyed.add(key)
+            identifier = short_id("d", *key)
+        src, approver = entity_of(decision["src"]), decision["approved_by"]
+        resolved = {
+            "id": identifier,
+            "src": src["id"],
+            "tgt": entity_of(decision["tgt"])["id"],
+            "src_given": known["src"] and known["src"].name,
+            "tgt_given": known["tgt"].name if known["tgt"] else decision["topic"],
+            "approver_given": approver,
+            "provenance": decision["provenance"] or document["uri"] or document["id"],
+            "approved_via": decision["approved_via"] or document["via"],
+            # Rules name people in full, whatever the sentence called them.
+            "approved_by": src["name"] if approver in src["aliases"] else approver,
+        }
+        yield decision | resolved_terms(decision, day_of(decision, documents)) | resolved
+
+
+def resolved_terms(decision: Row, said_on: date | None) -> Row:
+    """Its numbers and dates as values, and which of them could not be read."""
+    numbers, unreadable = _numbers(decision)
+    day, precision = _decided_on(decision["decided_at"], said_on)
+    unreadable += ["decided_at"] if decision["decided_at"] and not day else []
+    bounds = decision["valid_from"], decision["valid_until"]
+    # In "Last week she approved it until tomorrow", tomorrow is the writer's.
+    is_the_writers = decision.get("method") not in (None, "manual") and _FROM_TODAY.search(
+        " ".join(filter(None, bounds))
+    )
+    period = resolve_validity(*bounds, said_on if is_the_writers else day, "nearest")
+    dated = {"decided_at": day.isoformat() if day else None, "decided_at_precision": precision}
+    return numbers | period._asdict() | dated | {"unreadable": decision["disputed"] + unreadable + period.unreadable}
+
+
+def _decided_on(written: str | None, said_on: date | None) -> tuple[date | None, Precision | None]:
+    """Of a period such as "last week", the latest day that it can have been."""
+    if not written:
+        return said_on, "day" if said_on else None
+    if not (ends := resolve_ends(written, said_on, prefer="past")):
+        return None, None
+    opening, closing = ends
+    return max(opening.first, min(closing.last, said_on or closing.last)), closing.precision
+
+
+def _numbers(decision: Row) -> tuple[Row, list[str]]:
+    """Each number from the first place that speaks of it: its own field, `quantitative_data`, or the sentences."""
+    readings = [read_quantities(text) for text in dict.fromkeys(decision["numbers_in"]) if text]
+    numbers = {"currency": decision["currency"] or next((one.currency for one in readings if one.currency), None)}
+    unreadable = []
+    for name in ("amount", "percent"):
+        reading = next((one for one in readings if getattr(one, name) is not None or name in one.unreadable), None)
+        numbers[name] = decision[name] if decision[name] is not None or not reading else getattr(reading, name)
+        if reading and numbers[name] is None:
+            unreadable.append(name)
+    is_in_doubt = not numbers["currency"] and any("currency" in one.unreadable for one in readings)
+    return numbers, unreadable + ["currency"] * is_in_doubt

@@ -1,0 +1,188 @@
+"""Clusters of names as entities, with the reason for each merge and the merges that are in doubt."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from kg_pipeline.resolve.canonical import best_spelling, merged_properties
+from kg_pipeline.resolve.clusters import Clusters
+from kg_pipeline.resolve.findings import EXACT_TYPES, Row, Sighting
+from kg_pipeline.resolve.matching.distinct import Named, key_of, likeliest_type
+from kg_pipeline.resolve.matching.names import OTHER, Name
+from kg_pipeline.resolve.matching.names_names import name_ids
+from kg_pipeline.resolve.sightings import Sightings
+from kg_pipeline.schema.ids import short_id
+from kg_pipeline.schema.judgements import Side
+from kg_pipeline.schema.tables import conform
+
+_Part = tuple[Name, str, int, int, str]
+"""A name in one spelling: how many sightings and how many mentions it has, and the first document with one."""
+
+
+def is_exact(sighting: Sighting) -> bool:
+    return sighting.method == "structure" and sighting.type in EXACT_TYPES
+
+
+class Entities:
+    """Making these gives its entity to every sighting that has an object."""
+
+    def __init__(
+        self, clusters: Clusters, named: Named, documents: Mapping[str, Row], strategies: Mapping[str, str]
+    ) -> None:
+        self._clusters, self._documents, self._strategies = clusters, documents, strategies
+        self._names = names = named.names
+        self._keys = Counter(name.key for name in names)
+        placed = _with_clusters(named.placed, clusters)
+        self._parts = placed.group_by("cluster", "index", "name").agg(
+            size=pl.len(), mentions=pl.col("start").count(), first=pl.col("document").min(), documents="document"
+        )
+        # A name that documents use for several things belongs to none of them, unless some leave it unexplained.
+        self._owners: dict[int, int] = {}
+        parts: dict[int, list[_Part]] = defaultdict(list)
+        for cluster, index, *part in self._parts.drop("documents").iter_rows():
+            parts[cluster].append((names[index], *part))
+            if self._owners.setdefault(index, cluster) != cluster:
+                self._owners[index] = clusters.of_node(index)
+        groups = _disputed(placed, named.sightings)
+        self.by_cluster = {cluster: self._entity(cluster, some, groups.get(cluster)) for cluster, some in parts.items()}
+
+        homes = np.full(named.sightings.count, -1)
+        homes[placed["row"].to_numpy()] = placed["cluster"].to_numpy()
+        objects = named.sightings.objects
+        for one, home in zip(objects.values(), homes[list(objects)].tolist(), strict=True):
+            if home >= 0:
+                one.entity = self.by_cluster[home]
+        self._found = pl.DataFrame(
+            [(cluster, entity["id"], entity["type"]) for cluster, entity in self.by_cluster.items()],
+            {"cluster": pl.Int64, "entity": pl.String, "entity_type": pl.String},
+            orient="row",
+        )
+        self.sightings = placed.join(self._found, on="cluster", maintain_order="left")
+        """Each with its `entity` and `entity_type`."""
+
+    def _entity(self, cluster: int, parts: list[_Part], group: list[Sighting] | None) -> Row:
+        """`group` has its sightings, if they differ in type or have properties."""
+        members = {part[0] for part in parts}
+        own = [name for name in members if self._owners[name.index] == cluster]
+        spelled, name = best_spelling(own or members)
+        if not own:
+            first = min(part[4] for part in parts if part[0] is name)
+            identifier = short_id("e", name.key, name.type, name.identity, first)
+        elif self._keys[name.key] > 1:
+            identifier = name_ids(name.key, name.type, name.identity)[1]
+        else:
+            identifier = short_id("e", name.key)
+        if told := self._clusters.types.of_entity(members):
+            kind = told
+        elif (name.is_firm and name.type != OTHER) or sum(part[2] for part in parts) == 1:
+            kind = name.type
+        else:
+            firm = (one.type for one in members if one.is_firm and one.type != OTHER)
+            kind = min(firm, default=None) or (likeliest_type(group) if group else name.type)
+        entity = _described(identifier, spelled, kind, {part[1] for part in parts}, sum([part[3] for part in parts]))
+        if group and (described := [one for one in group if one.properties]):
+            entity["properties"] = merged_properties(described, spelled, self._strategies, self._documents)
+        return entity
+
+    def cluster_of(self, side: Side) -> int:
+        return self._clusters.of_side(side)
+
+    def of_side(self, side: Side) -> Row | None:
+        return self.by_cluster.get(self.cluster_of(side))
+
+    def holding_mentions_of(self, side: Side) -> list[Row]:
+        return [self.by_cluster[cluster] for cluster in self._clusters.holding_mentions_of(side)]
+
+    def create(self, side: Side) -> Row:
+        """The entity of a name that only an asserted fact uses."""
+        key = key_of(side.name, side.type)
+        more = (side.type, side.identity, side.document) if side.document or key in self._keys else ()
+        entity = self.by_cluster[self.cluster_of(side)] = _described(short_id("e", key, *more), side.name, side.type)
+        return entity
+
+    def names(self) -> pl.DataFrame:
+        """Which entity each spelling means in each document."""
+        about = pl.DataFrame(
+            [(one.index, one.key, one.type, one.identity, one.is_firm, self._owners[one.index]) for one in self._names],
+            {"index": pl.Int64, **dict.fromkeys(("key", "type", "identity"), pl.String)}
+            | {"is_firm": pl.Boolean, "owner": pl.Int64},
+            orient="row",
+        )
+        parts = self._parts.join(self._found, on="cluster").join(about, on="index")
+        # Sorted while they are few.
+        uses = parts.sort("entity", "name", "index").with_row_index("part")
+        uses = uses.with_columns(document=pl.col("documents").list.sort(), is_own=pl.col("owner") == pl.col("cluster"))
+        uses = uses.drop("documents").explode("document")
+        is_new = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in ("part", "document"))
+        return conform("names", uses.filter(is_new))
+
+    def merges(self) -> Iterator[Row]:
+        for merge in self._clusters.merges:
+            if entity := self.by_cluster.get(self._clusters.of_node(merge.node)):
+                yield merge._asdict() | {"entity": entity["id"]}
+
+    def doubts(self) -> Iterator[Row]:
+        for link in self._clusters.doubts():
+            ends = [self.by_cluster.get(self._clusters.of_use(end, link.document)) for end in (link.short, link.long)]
+            short, long = (self._clusters.nodes.names[end] for end in (link.short, link.long))
+            if ends[0] and ends[1]:
+                yield {
+                    "id": short_id("m", short.key, short.type, long.key, long.type, link.document),
+                    "entity": ends[0]["id"],
+                    "name": str(short),
+                    "document": link.document,
+                    "other_entity": ends[1]["id"],
+                    "other": str(long),
+                    "score": link.score,
+                    "reason": link.reason,
+                }
+
+
+def _with_clusters(placed: pl.DataFrame, clusters: Clusters) -> pl.DataFrame:
+    usual = pl.Series(map(clusters.of_node, range(len(clusters.nodes.names))), dtype=pl.Int64)
+    apart = [(*use, clusters.of_node(node)) for use, node in clusters.nodes.uses.items()]
+    moved = pl.DataFrame(apart, {"index": pl.Int64, "document": pl.String, "cluster": pl.Int64}, orient="row")
+    placed = placed.join(moved, on=["index", "document"], how="left", maintain_order="left")
+    return placed.with_columns(pl.col("cluster").fill_null(usual.gather(placed["index"])))
+
+
+def _disputed(placed: pl.DataFrame, sightings: Sightings) -> dict[int, list[Sighting]]:
+    """The sightings of the clusters that their names alone do not describe."""
+    odd = placed.filter((pl.col("type").fill_null(OTHER) != pl.col("name_type")) | pl.col("properties").is_not_null())
+    kinds = placed.select("cluster", "name_type").unique()
+    wanted = pl.concat([odd["cluster"], kinds.filter(pl.col("cluster").is_duplicated())["cluster"]]).unique()
+    chosen = placed.filter(pl.col("cluster").is_in(wanted.implode()))
+    groups = defaultdict(list)
+    for cluster, one in zip(chosen["cluster"].to_list(), sightings.at(chosen["row"].to_list()), strict=True):
+        groups[cluster].append(one)
+    return groups
+
+
+def exact_id(kind: str, key: str) -> str:
+    return short_id("e", "exactly", kind, key)
+
+
+def exact_entities(sightings: list[Sighting], documents: Mapping[str, Row]) -> list[Row]:
+    groups = defaultdict(list)
+    for one in sightings:
+        groups[one.type or OTHER, one.name.casefold() if one.type == "tag" else one.name].append(one)
+    entities = []
+    for (kind, key), group in groups.items():
+        name = documents[key]["title"] if kind == "document" else _commonest(group)
+        spellings, mentions = {one.name for one in group}, sum(one.start is not None for one in group)
+        entities.append(entity := _described(exact_id(kind, key), name, kind, spellings, mentions))
+        for one in group:
+            one.entity = entity
+    return entities
+
+
+def _commonest(sightings: list[Sighting]) -> str:
+    counts = Counter(one.name for one in sightings)
+    return max(sorted(counts), key=lambda name: (name != name.lower() and not name.isupper(), counts[name]))
+
+
+def _described(identifier: str, name: str, kind: str, spellings: Iterable[str] = (), mentions: int = 0) -> Row:
+    aliases = sorted([one for one in spellings if one != name])
+    return {"id": identifier, "name": name, "type": kind, "aliases": aliases, "mentions": mentions, "properties": "{}"}

@@ -1,0 +1,148 @@
+"""A distinct name of the workspace, taken apart into its core and what people add to it or leave out."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kg_pipeline.resolve.findings import Sighting
+from kg_pipeline.resolve.matching import words as known
+
+PERSON, ORGANIZATION, LOCATION, OTHER = "person", "organization", "location", "other"
+LITERAL_TYPES = ("code", "topic")
+"""Names of these types are not shortened or misspelt: a letter's difference is another thing."""
+GUESSED, TOLD, GIVEN = range(3)
+"""Who stands behind a type: a model of names or a pattern; a language model; the source itself."""
+Words = tuple[str, ...]
+
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
+_ORDINALS = known.ORDINALS | known.GENERATIONS
+_CAPITALS = re.compile(r"(?<![^\W_])(?:[A-Z]\.? ?){2,}(?![^\W\d_])")
+_DOTTED = re.compile(r"([^\W\d_]{2,})\.")
+_NONE: frozenset[str] = frozenset()
+_ANY_TITLE = known.TITLES | known.DOUBTFUL_TITLES
+
+
+@dataclass(slots=True, eq=False)
+class Name:
+    key: str
+    type: str
+    identity: str = ""
+    """The `id` among its supplied properties."""
+    is_firm: bool = False
+    """Its type was supplied or is beyond doubt."""
+    uses: Mapping[str, list[Sighting]] = field(default_factory=dict)
+    """Its sightings in each document."""
+    index: int = -1
+    """Its place among all the names in order, which is how scores refer to it."""
+    authority: int = GUESSED
+    kind: str = OTHER
+    """Its type or, where that is `other`, what its words and their context suggest."""
+    spellings: dict[str, int] = field(default_factory=dict)
+    words: Words = ()
+    core: Words = ()
+    """The words without titles, an affiliation or a legal form."""
+    titles: Words = ()
+    suffix: Words = ()
+    numbers: Words = ()
+    capitals: frozenset[str] = _NONE
+    """The words that were written as initials."""
+    dotted: frozenset[str] = _NONE
+
+    def __str__(self) -> str:
+        return max(sorted(self.spellings), key=self.spellings.__getitem__)
+
+    @property
+    def fullness(self) -> tuple[int, int, int, int]:
+        """Orders names so that a short form always comes before what it is short for."""
+        return len(self.core), len("".join(self.core)), -len(self.titles), self.index
+
+    @property
+    def is_generic(self) -> bool:
+        return known.GENERIC.issuperset(self.core)
+
+    def take_apart(self, suggested: str | None) -> None:
+        """`suggested` is the kind that the words around its mentions point to."""
+        self.core = self.words = words = tuple(self.key.split())
+        self.kind = self.type
+        if not self.key.replace(" ", "").isalpha():
+            self.numbers = tuple(_NUMBER.findall(self.key))
+        if len(words) > 1 and not _ORDINALS.isdisjoint(words):
+            self.numbers += tuple(word for word in words[1:] if word in _ORDINALS)
+        if self.type in LITERAL_TYPES:
+            return
+        self._read_spellings()
+        if self.type == OTHER:
+            # "MS" and "DR" in capitals are no titles.
+            plain = tuple(word.upper() if word in self.capitals and word in known.TITLES else word for word in words)
+            self.kind = _kind_by_words(plain) or suggested or (PERSON if _has_given_name(words) else OTHER)
+        if not self.key.isascii() and self._strip_cjk():
+            return
+        if self.kind == PERSON and not (words[-1] in known.SUFFIXES and not self.is_firm):
+            self._strip_titles()
+        else:
+            self._strip_suffix()
+
+    def _read_spellings(self) -> None:
+        for spelling in self.spellings:
+            if "." in spelling:
+                self.dotted |= {word.casefold() for word in _DOTTED.findall(spelling)}
+            # A headline is all in capitals too.
+            if runs := _CAPITALS.findall(spelling):
+                initials = {run.replace(".", "").replace(" ", "").lower() for run in runs}
+                self.capitals |= initials.intersection(self.words)
+                if len(self.words) == 1 and spelling.removesuffix("s").isupper():
+                    self.capitals |= {self.key}
+
+    def _strip_cjk(self) -> bool:
+        letters = "".join(self.words)
+        for form in known.CJK_SUFFIXES:
+            if (rest := letters.removesuffix(form).removeprefix(form)) and rest != letters:
+                self.core, self.suffix = (rest,), (form,)
+                return True
+        for title in known.CJK_TITLES:
+            if len(rest := letters.removesuffix(title)) > 1 and rest != letters:
+                self.core, self.titles = (rest,), (title,)
+                return True
+        return False
+
+    def _strip_titles(self) -> None:
+        core = self.words
+        if "of" in core[2:] and _ANY_TITLE.isdisjoint(core[core.index("of") - 1 : core.index("of")]):
+            core = core[: core.index("of", 2)]
+        if not _ANY_TITLE.isdisjoint(core[:-1]) and known.LINKS.isdisjoint(core):
+            last = max(n for n, word in enumerate(core[:-1]) if word in _ANY_TITLE)
+            # "King Orrel" may be a whole name; "Judge Isbet Orrel" and "Chief Justice Orrel" are not.
+            is_title = core[last] in known.TITLES or last == 0 < len(core) - 2 or core[last - 1] in _ANY_TITLE
+            if (is_title or (last == 0 and core[0] not in known.formal_names())) and core[-1] not in known.TITLES:
+                self.titles, core = core[: last + 1], core[last + 1 :]
+        self.core = core[:-1] if len(core) > 1 and (core[-1] in known.GENERATIONS or core[1:] == ("i",)) else core
+
+    def _strip_suffix(self) -> None:
+        core = self.words
+        if (
+            core[-1] in known.DOUBTFUL_SUFFIXES
+            and self.type != ORGANIZATION
+            and not any("." in one for one in self.spellings)
+        ):
+            return
+        while len(core) > 1 and (core[-1] in known.SUFFIXES or (self.suffix and core[-1] == "and")):
+            self.suffix = (known.SUFFIXES[core[-1]], *self.suffix) if core[-1] != "and" else self.suffix
+            core = core[:-1]
+        self.core = core
+
+
+def _kind_by_words(words: Words) -> str | None:
+    if len(words) == 1:
+        return None
+    if words[-1] in known.SUFFIXES or words[-1] in known.DESCRIPTORS[ORGANIZATION]:
+        return ORGANIZATION
+    if words[-1] in known.DESCRIPTORS[LOCATION] or (words[1] == "of" and words[0] in known.DESCRIPTORS[LOCATION]):
+        return LOCATION
+    if not known.TITLES.isdisjoint(words[:-1]) and words[-1] not in known.GENERIC:
+        return PERSON
+    return OTHER if words[-1] in known.GENERIC or not known.LINKS.isdisjoint(words) else None
+
+
+def _has_given_name(words: Words) -> bool:
+    is_given = len(words[0]) == 1 or (words[0] in known.formal_names() and words[0] not in known.CONTRASTS)
+    return is_given and 1 < len(words) < 5 and words[-1].isalpha()

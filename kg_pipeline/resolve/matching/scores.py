@@ -1,0 +1,213 @@
+"""Every link between names that some threshold would accept: within each document first, then across them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+from kg_pipeline.resolve.matching import reasons
+from kg_pipeline.resolve.matching.blocking import candidates
+from kg_pipeline.resolve.matching.comparison import compare
+from kg_pipeline.resolve.matching.context import Surroundings, are_set_apart, introductions, takes_over
+from kg_pipeline.resolve.matching.names import LITERAL_TYPES, LOCATION, OTHER, PERSON, Name
+from kg_pipeline.resolve.matching.names_names import name_key
+from kg_pipeline.resolve.matching.neighbours import Neighbours, named
+from kg_pipeline.resolve.matching.reasons import Reason
+from kg_pipeline.resolve.matching.vetoes import are_distinct, conflict
+
+_FEW_NAMES = 80
+_FEW_RIVALS = 3
+_SURE = 0.92
+_DOUBTFUL = 0.8
+"""A fit below this is no rival to one above it."""
+
+
+class Link(NamedTuple):
+    score: float
+    short: int
+    long: int
+    document: str | None
+    """Where the short name has this meaning; None is wherever it has no other."""
+    reason: str
+    has_rivals: bool = False
+    """Other names fit as well, so only a person can choose."""
+
+
+_Fits = list[tuple[Name, Reason]]
+
+
+def score_names(names: list[Name], around: Surroundings) -> list[Link]:
+    """Best first, so that a weak link cannot claim a name that a strong one wants."""
+    pairs, texts = candidates(names), around.texts
+    is_team = sum(name.kind == PERSON and len(name.core) > 1 for name in names) <= _FEW_NAMES
+    across: defaultdict[Name, _Fits] = defaultdict(list)
+    within: defaultdict[tuple[Name, str], _Fits] = defaultdict(list)
+    for pair in sorted(pairs.anywhere | pairs.together):
+        short, long = names[pair[0]], names[pair[1]]
+        if not (reason := compare(short, long)):
+            continue
+        if _is_fuller(short, long):
+            short, long = long, short
+        shared = short.uses.keys() & long.uses.keys()
+        if reason.within < _SURE and any(are_set_apart(short.uses[at], long.uses[at], texts[at]) for at in shared):
+            continue
+        if reason is reasons.FIRST_WORDS and takes_over(short, long):
+            # A product's name begins with its maker's, so this is sure only of names that may be people's.
+            reason = reasons.BEGINNING if _is_untyped(short) else reasons.BEGINNING._replace(within=_DOUBTFUL)
+        if is_team and reason is reasons.PERSONS_PART:
+            reason = reason._replace(across=round(reason.across + reasons.NEIGHBOURS, 2))
+        if reason.across and pair in pairs.anywhere and not (reason.is_partial and short.index in pairs.crowded):
+            across[short].append((long, reason))
+        for document in shared:
+            within[short, document].append((long, reason))
+    _add_introductions(around, within)
+    local = [link for (name, document), fits in within.items() if (link := _local(name, document, fits, around))]
+    if torn := _torn(local, names):
+        local = [link._replace(has_rivals=link in torn) for link in local]
+        for link in torn:
+            across[names[link.short]] = []
+    neighbours = Neighbours(around.names_in)
+    links = [*local, *_explained_elsewhere(local, names, across)]
+    settled = {(link.short, link.document) for link in local}
+    for short, fits in across.items():
+        links += _across(short, fits, neighbours, settled)
+    return sorted(links, key=lambda link: (-link.score, link.short, link.long, link.document or "", link.reason))
+
+
+def _is_untyped(name: Name) -> bool:
+    return name.type == OTHER and all(one.method == "manual" for group in name.uses.values() for one in group)
+
+
+def _is_fuller(one: Name, other: Name) -> bool:
+    """Of two names with one core, the one with a legal form, an id or a title can tell more things apart."""
+    if one.core != other.core:
+        return one.fullness > other.fullness
+    marks = [(bool(name.identity), len(name.suffix), len(name.titles) * (len(name.core) == 1)) for name in (one, other)]
+    return (marks[0], one.fullness) > (marks[1], other.fullness)
+
+
+def _spoken_names(around: Surroundings, document: str) -> list[Name]:
+    return [name for name in around.names_in(document) if name.type not in LITERAL_TYPES]
+
+
+def _add_introductions(around: Surroundings, within: defaultdict[tuple[Name, str], _Fits]) -> None:
+    """Add what documents say outright."""
+    for document in around.introducing:
+        here = _spoken_names(around, document)
+        placed = [(one, name) for name in here for one in name.uses[document] if one.start is not None]
+        said = [(a, b) for a, b, is_said in introductions(placed, around.texts[document]) if is_said or _cuts(a, b)]
+        if declared := [(name, name_key(one.same_as, True)) for one, name in placed if one.same_as]:
+            by_key = {name.key: name for name in here}
+            said += [(name, by_key[key]) for name, key in declared if key in by_key and key != name.key]
+        for one, other in said:
+            if not are_distinct(one, other):
+                short, long = (other, one) if _is_fuller(one, other) else (one, other)
+                within[short, document].append((long, reasons.DECLARED))
+
+
+def _cuts(one: Name, other: Name) -> bool:
+    """Whether a word in brackets is made of the other name's letters: "Velmora Trade Board (VelTB)"."""
+    short, long = sorted((one, other), key=lambda name: name.fullness)
+    letters = iter(long.key)
+    is_coined = any(sum(map(str.isupper, spelling)) > 1 for spelling in short.spellings)
+    return (
+        len(short.core) == 1 < len(long.core)
+        and is_coined
+        and short.key[0] == long.key[0]
+        and short.key not in long.words
+        and (long.kind != PERSON or short.kind in (PERSON, OTHER))
+        and all(letter in letters for letter in short.key)
+    )
+
+
+def _local(name: Name, document: str, fits: _Fits, around: Surroundings) -> Link | None:
+    """The fuller name that a document means by a short one, where just one fits."""
+    # Two letters are the initials of some name in any long document.
+    if len(name.key) == 2 and len(_spoken_names(around, document)) > _FEW_NAMES:
+        fits = [
+            (long, why) for long, why in fits if why.words != reasons.ACRONYM.words or long.kind == name.kind != OTHER
+        ]
+    if not fits:
+        return None
+    fits = sorted(fits, key=lambda fit: (-fit[1].within, -len(fit[0].uses[document]), fit[0].index))
+    long, reason = fits[0]
+    rivals = [other for other, why in fits if why.within >= min(_DOUBTFUL, reason.within)]
+    if reason is reasons.DECLARED:
+        rivals = [other for other, why in fits if why is reasons.DECLARED]
+    if (reason.is_partial or reason is reasons.DECLARED) and _disagree(rivals):
+        return None
+    return Link(reason.within, name.index, long.index, document, f"{reason.words}, in the same document")
+
+
+def _torn(local: list[Link], names: list[Name]) -> set[Link]:
+    """Only one of "Mr. Orrel" and "Mrs. Orrel" is Sam Orrel, and nothing says which."""
+    titled = defaultdict(list)
+    for link in local:
+        if names[link.short].titles:
+            titled[link.long, link.document].append(link)
+    return {one for group in titled.values() if _disagree([names[link.short] for link in group]) for one in group}
+
+
+def _disagree(names: list[Name]) -> bool:
+    return any(conflict(*two) for two in combinations(names, 2))
+
+
+def _explained_elsewhere(local: list[Link], names: list[Name], across: Mapping[Name, _Fits]) -> Iterator[Link]:
+    """A short name that documents explain in just one way means the same where it is not explained."""
+    meanings = defaultdict(list)
+    for link in local:
+        if link.score >= reasons.ELSEWHERE and not link.has_rivals:
+            meanings[names[link.short]].append(link)
+    for short, links in meanings.items():
+        longs = sorted({names[link.long] for link in links}, key=lambda name: name.fullness)
+        rivals = [long for long, reason in across.get(short, ()) if reason.across >= reasons.ELSEWHERE]
+        if len(longs) > _FEW_RIVALS or _disagree([*longs, *rivals]):
+            continue
+        if _travels(short, longs[-1]):
+            yield Link(reasons.ELSEWHERE, short.index, longs[-1].index, None, "what other documents mean by it")
+
+
+def _travels(short: Name, long: Name) -> bool:
+    """Whether a short name says enough to keep its meaning outside the document that explains it."""
+    if short.is_generic:
+        return False
+    if len(short.core) > 1:
+        return True
+    if short.capitals and short.key in long.core:
+        return False
+    if short.capitals:
+        return long.kind != PERSON and (len(short.key) > 2 or long.kind in (LOCATION, OTHER))
+    return long.kind == PERSON or short.type == long.type != OTHER
+
+
+def _across(short: Name, fits: _Fits, neighbours: Neighbours, settled: set[tuple[int, str | None]]) -> Iterator[Link]:
+    partial = [(long, reason) for long, reason in fits if reason.is_partial]
+    best = max((reason.across for _, reason in partial), default=0)
+    rivals = [(long, reason) for long, reason in partial if reason.across >= min(best, _DOUBTFUL)]
+    is_ambiguous = _disagree([long for long, _ in rivals])
+    for long, reason in fits:
+        if reason.is_partial and (is_ambiguous or (long, reason) not in rivals):
+            continue
+        is_weak = reason.is_partial and reason.across < reasons.ELSEWHERE
+        if is_weak and len(shared := neighbours.of_both(short, long)) > 1:
+            score = round(reason.across + reasons.NEIGHBOURS, 2)
+            yield Link(score, short.index, long.index, None, f"{reason.words}; both are used beside {named(shared)}")
+        else:
+            yield Link(reason.across, short.index, long.index, None, reason.words)
+    for document in short.uses if is_ambiguous else ():
+        if (short.index, document) not in settled:
+            yield from _by_company(short, document, rivals, neighbours)
+
+
+def _by_company(short: Name, document: str, rivals: _Fits, neighbours: Neighbours) -> Iterator[Link]:
+    """Of several names that fit, the one that is used beside this document's other names."""
+    company = [(neighbours.shared(short, [document], long), long, reason) for long, reason in rivals]
+    (shared, long, reason), *others = sorted(company, key=lambda fit: (-len(fit[0]), fit[1].index))
+    against = [len(theirs) for theirs, other, _ in others if conflict(long, other)]
+    if against and len(shared) > 2 * max(against):
+        words = f"{reason.words}; of those that fit, only this one is used beside {named(shared)}"
+        score = min(round(reason.across + reasons.NEIGHBOURS, 2), reasons.ELSEWHERE)
+        yield Link(score, short.index, long.index, document, words)
+    elif len(rivals) <= _FEW_RIVALS:
+        for long, reason in rivals:
+            yield Link(reason.across, short.index, long.index, document, f"{reason.words}, but others fit too", True)

@@ -1,0 +1,128 @@
+"""Where extractors saw the same words, one sighting stands for all."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from kg_pipeline.extract.relations.candidates import ANCHOR
+from kg_pipeline.resolve.findings import EXACT_TYPES, Sighting
+
+FIRM = 0.98
+"""A type at least this sure can keep two like names apart."""
+BY_ROLE = 0.97
+"""How sure a type is that a name has from its place in a sentence."""
+_NAMED = ("person", "organization", "location")
+
+
+def align(sightings: list[Sighting], text: str) -> list[Sighting]:
+    """Of one document's sightings, those that stand for themselves. The others get their `stands_for`."""
+    tags = {_span(one) for one in sightings if one.type == "tag" and one.start is not None}
+    sightings = [one for one in sightings if one.method != "ner" or _span(one) not in tags]
+    placed = [one for one in sightings if one.start is not None and one.type not in EXACT_TYPES and one.type != ANCHOR]
+    for group in _overlapping(sorted(placed, key=_span)):
+        if len(group) > 1:
+            _settle(group)
+    needed = {one.stands_for for one in placed}
+    noise = set()
+    for one in _ordinary_words(placed, text):
+        if one.method == "ner" and one not in needed:
+            noise.add(one)
+        one.type = "topic"
+    return [one for one in sightings if not one.stands_for and one not in noise]
+
+
+def _ordinary_words(placed: list[Sighting], text: str) -> list[Sighting]:
+    """Doubtful one-word names that their document mostly writes in lower case."""
+    doubtful = [
+        one
+        for one in placed
+        if one.method in ("patterns", "ner")
+        and not one.stands_for
+        and one.name.isalpha()
+        and one.name.istitle()
+        and one.type != "code"
+        and one.confidence < (0.5 if one.type == "person" else FIRM)
+    ]
+    words = Counter(re.findall(r"(?<![\w/@<.#`-])[A-Za-z]{3,}(?![\w/>-]|\.\w)", text) if doubtful else ())
+    return [one for one in doubtful if words[one.name.lower()] > words[one.name]]
+
+
+def _span(sighting: Sighting) -> tuple[int, int]:
+    return sighting.start or 0, sighting.end or 0
+
+
+def _overlap(one: Sighting, other: Sighting) -> bool:
+    return _span(one)[0] < _span(other)[1] and _span(other)[0] < _span(one)[1]
+
+
+def _overlapping(ordered: list[Sighting]) -> Iterator[list[Sighting]]:
+    group: list[Sighting] = []
+    reach = 0
+    for one in ordered:
+        start, end = _span(one)
+        if group and start >= reach:
+            yield group
+            group = []
+        group.append(one)
+        reach = max(reach, end)
+    yield group
+
+
+def _settle(group: list[Sighting]) -> None:
+    recognised = [one for one in group if one.method == "ner"]
+    kept: list[Sighting] = []
+    for one in sorted(group, key=lambda one: (_rank(one, recognised), -len(one.name), -one.confidence)):
+        rivals = [other for other in kept if _overlap(one, other) and not _may_nest(one, other)]
+        if not rivals or one.method == "manual":
+            kept.append(one)
+            continue
+        # The head of an English name is its last part.
+        winner = one.stands_for = max(rivals, key=lambda other: (_span(other) == _span(one), _span(other)))
+        if one.properties and _span(one)[1] == _span(winner)[1] and winner.method != "manual":
+            winner.properties = winner.properties or one.properties
+        methods = {one.method, winner.method}
+        if "llm" in methods and len(methods) > 1 and _span(one) == _span(winner):
+            winner.also_found_by = winner.also_found_by or one.model
+        is_guess = winner.confidence < FIRM and winner.type != "code" and one.type not in (None, "other", "topic")
+        if (
+            "llm" in methods
+            and winner.method != "manual"
+            and (winner.type is None or (is_guess and one.method == "llm" and _span(one) == _span(winner)))
+        ):
+            winner.type, winner.confidence = one.type, one.confidence
+        elif one.method == "ner" and winner.method != "manual" and winner.confidence < 0.5:
+            # "Essary Valves" is no place, though it starts with one.
+            is_place_in_name = one.type == "location" and one.name != winner.name
+            winner.type = (winner.type or "other") if is_place_in_name else one.type
+            winner.confidence = min(one.confidence, 0.5)
+        elif winner.method == "ner" and winner.confidence < FIRM and one.type in _NAMED and " " not in winner.name:
+            # What a word does in its sentence tells more than a model's guess at a word it has never seen.
+            winner.type, winner.confidence = one.type, BY_ROLE
+        elif winner.method == "ner" and (winner.type, one.type) == ("location", "person") and " " not in winner.name:
+            winner.type, winner.confidence = one.type, FIRM
+
+
+def _may_nest(one: Sighting, other: Sighting) -> bool:
+    """A topic may hold a name, as "Quorvane renewal" does, without being it."""
+    return "topic" in (one.type, other.type) and one.name != other.name
+
+
+def _rank(one: Sighting, recognised: list[Sighting]) -> int:
+    if one.method == "manual":
+        return 0
+    if one.method == "ner":
+        return 3
+    if one.type == "topic":
+        return 4
+    if one.method == "llm":
+        return 2
+    if one.confidence >= 0.5 or one.method == "structure":
+        is_guess = one.type == "person" and one.confidence < FIRM
+        return 4 if is_guess and any(other.name != one.name and one.name in other.name for other in recognised) else 1
+    # A pattern's end is the whole name, where the model stopped short of its end or cut it in pieces.
+    start, end = _span(one)
+    inside = [other for other in recognised if _overlap(one, other)]
+    holds_all = all(start <= _span(other)[0] and _span(other)[1] <= end for other in inside)
+    is_longer = all(_span(other) != (start, end) for other in inside)
+    is_titled = bool(inside) and inside[-1].type == "person" and " " in inside[-1].name and _span(inside[-1])[1] == end
+    return 2 if holds_all and is_longer and not is_titled else 4

@@ -1,0 +1,98 @@
+"""The queue of what a person should look at, and their answers."""
+
+import polars as pl
+
+from kg_pipeline.query.decisions import with_audits
+from kg_pipeline.query.entities import in_their_lines
+from kg_pipeline.query.pending import with_pending
+from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.resolve.findings import Row
+from kg_pipeline.review.judgements import Ledger
+from kg_pipeline.review.sides import side_in
+from kg_pipeline.rules.overrides import holds, rejecting, seen_of
+from kg_pipeline.schema.errors import KgError, NotFoundError
+from kg_pipeline.schema.judgements import Action, Judgement, in_force
+from kg_pipeline.schema.results import Page
+from kg_pipeline.store.log import Log
+from kg_pipeline.store.replay import judgements
+
+
+def awaiting(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The flagged decisions and the doubtful merges, without those answered since the graph was published."""
+    present, log = with_pending(snapshot), Log(snapshot.paths)
+    flagged, doubts = present["decisions"].filter("needs_review"), snapshot["doubts"]
+    if late := set(log.read("judgements", columns=["id"], after=snapshot.manifest.details.get("log", 0))["id"]):
+        answers = [one for one in in_force(judgements(log)) if one.id in late]
+        flagged = flagged.filter(~among("id", (one.decision for one in answers if one.decision)))
+        doubts = doubts.filter(~among("id", (one.doubt for one in answers if one.doubt)))
+    return flagged.sort("decided_at", nulls_last=True, maintain_order=True), doubts
+
+
+def queue(snapshot: Snapshot, kind: str | None, limit: int | None, offset: int) -> Page:
+    """Flagged decisions, oldest first, and then doubtful merges, the likeliest first."""
+    flagged, doubts = awaiting(snapshot)
+    flagged, doubts = flagged.clear() if kind == "merge" else flagged, doubts.clear() if kind == "decision" else doubts
+    rows = [{"kind": "decision"} | row for row in with_audits(with_pending(snapshot), flagged[offset:][:limit])]
+    rest = doubts[max(offset - flagged.height, 0) :][: None if limit is None else limit - len(rows)]
+    return Page([*rows, *_merges(snapshot, rest)], flagged.height + doubts.height)
+
+
+def _merges(snapshot: Snapshot, doubts: pl.DataFrame) -> list[Row]:
+    """Each with a line that uses either name."""
+    if doubts.is_empty():
+        return []
+    mentions = snapshot.rows("mentions", among("entity", pl.concat([doubts["entity"], doubts["other_entity"]])))
+    is_wanted = pl.struct("entity", "text").is_first_distinct() | among("document", doubts["document"].drop_nulls())
+    mentions = mentions.filter(is_wanted)
+    firsts = mentions.unique(["entity", "text", "document"], keep="first", maintain_order=True)
+    examples: dict[tuple[str | None, ...], Row] = {}
+    for row in in_their_lines(snapshot, firsts):
+        place = {name: row[name] for name in ("document", "start", "end", "line", "quote")}
+        name = " ".join(row["text"].split())
+        for key in ((name, row["document"]), (name, None), (None, None)):
+            examples.setdefault((row["entity"], *key), place)
+
+    def example(entity: str, name: str, document: str | None) -> Row | None:
+        keys = ((entity, name, document), (entity, name, None), (entity, None, None))
+        return next((examples[key] for key in keys if key in examples), None)
+
+    return [
+        {"kind": "merge"}
+        | row
+        | {
+            "example": example(row["entity"], row["name"], row["document"]),
+            "other_example": example(row["other_entity"], row["other"], row["document"]),
+        }
+        for row in doubts.iter_rows(named=True)
+    ]
+
+
+def _review(ledger: Ledger, decision: Row, despite: list[str], is_accepted: bool, note: str | None) -> Judgement:
+    action: Action = "accept" if is_accepted else "decline"
+    review = Judgement(action=action, decision=decision["id"], seen=seen_of(decision), despite=despite, note=note)
+    for one in in_force(ledger.history):
+        if one.decision == review.decision and holds(one, decision, despite):
+            if one.action != action:
+                raise KgError(
+                    f"Cannot {review}: that contradicts {one.id}. Take that back first, with `kg undo {one.id}`."
+                )
+            return one
+    if not decision["needs_review"]:
+        raise KgError(
+            f"{decision['id']} is not flagged: its verdict is {decision['outcome']}. Only a flag is reviewed."
+        )
+    return ledger.add(review)
+
+
+def settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None) -> Judgement:
+    snapshot = ledger.snapshot
+    present = with_pending(snapshot)
+    if not (decisions := present["decisions"].filter(id=identifier)).is_empty():
+        return _review(ledger, decisions.row(0, named=True), rejecting(present["audit"], identifier), is_accepted, note)
+    if (found := snapshot["doubts"].filter(id=identifier)).is_empty():
+        raise NotFoundError(f'Nothing with the id "{identifier}" awaits review. Give a whole id from `kg review`.')
+    doubt = found.row(0, named=True)
+    one, other = (snapshot["entities"].filter(id=doubt[end]).row(0, named=True) for end in ("entity", "other_entity"))
+    left, right = side_in(snapshot, one, doubt["name"], doubt["document"]), side_in(snapshot, other, doubt["other"])
+    action: Action = "merge" if is_accepted else "separate"
+    return ledger.pair(Judgement(action=action, left=left, right=right, doubt=identifier, note=note))

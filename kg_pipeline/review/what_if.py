@@ -1,0 +1,121 @@
+"""What other settings or rules would make of the log, beside what is published. Nothing is written."""
+
+import json
+from collections import defaultdict
+
+import polars as pl
+
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES, for_trials
+from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS
+from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS, verdicts
+from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, look_at_sources
+from kg_pipeline.query.listings import Row
+from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.resolve.consolidate import consolidate
+from kg_pipeline.rules.rule import OUTCOMES
+from kg_pipeline.schema.judgements import in_force
+from kg_pipeline.schema.tables import Tables
+from kg_pipeline.store.replay import judgements
+
+_USE = "name", "document", "key", "type", "identity"
+_COMPARED = "entities", "names", "merges", "statements"
+
+
+def difference(snapshot: Snapshot, project: Project, limit: int | None = None) -> Row:
+    """`project` carries the settings and the rules to try."""
+    receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
+    is_published = receipt and all(receipt.tables[name] == snapshot.manifest.tables[name] for name in _COMPARED)
+    changes: dict[str, list[Row]] = {"merged": [], "split": [], "changed": []}
+    before = {name: snapshot[name] for name in ("entities", "decisions", "audit")}
+    if receipt and is_published and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
+        after = {name: snapshot[name] for name in ("entities", "statements")}
+    else:
+        standing, settings = in_force(judgements(project.log)), project.settings.consolidation
+        with for_trials(project, snapshot.shelf) as scored:
+            after = consolidate(scored, standing, settings, project.ontology, whole=False)
+        before |= {name: snapshot.rows(name) for name in ("names", "merges")}
+        uses = before["names"].join(after["names"].select(*_USE, now="entity"), on=_USE)
+        changes["merged"] = _regrouped(uses.select("name", whole="now", part="entity"), after, before)
+        changes["split"] = _regrouped(uses.select("name", whole="entity", part="now"), before, after)
+        changes["changed"] = _changed(before["entities"], after["entities"])
+    gated = project.derived.receipt(GATED_DECISIONS.name)
+    is_judged = gated and gated.tables.items() <= snapshot.manifest.tables.items()
+    if "names" not in after and is_judged and not GATED_DECISIONS.is_stale(project):
+        after |= before
+    else:
+        after |= verdicts(project, after["statements"], after["entities"], pin=False)
+    flipped = _flipped(before, after)
+    counts = {"before": before["entities"].height, "after": after["entities"].height}
+    return {
+        "entities": counts | {name: rows[:limit] for name, rows in changes.items()},
+        "verdicts": _with_objections(flipped[:limit], before, after),
+        "outcomes": {"before": _outcomes(before), "after": _outcomes(after)},
+        "totals": {name: len(rows) for name, rows in changes.items()} | {"verdicts": flipped.height},
+    }
+
+
+def _outcomes(state: Tables) -> dict[str, int]:
+    return {outcome: int((state["decisions"]["outcome"] == outcome).sum()) for outcome in OUTCOMES}
+
+
+def has_unextracted(project: Project) -> bool:
+    if SOURCE_DOCUMENTS.is_stale(project) and (changes := look_at_sources(project)).listings != changes.before:
+        return True
+    return EXTRACTED_EVENTS.is_stale(project)
+
+
+def _regrouped(uses: pl.DataFrame, wholes: Tables, parts: Tables) -> list[Row]:
+    """The entities of one state whose mentions belong to several in the other."""
+    pairs = uses.select("whole", "part").unique()
+    mixed = uses.filter(among("whole", pairs.filter(pl.col("whole").is_duplicated())["whole"])).unique().sort(pl.all())
+    whole_names, part_names = (dict(state["entities"].select("id", "name").iter_rows()) for state in (wholes, parts))
+    groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, whole, part in mixed.iter_rows():
+        groups[whole][part].append(name)
+    held = set(parts["merges"].select("name", "into").iter_rows())
+    reasons = defaultdict(list)
+    for merge in wholes["merges"].iter_rows(named=True):
+        if (merge["name"], merge["into"]) not in held:
+            reasons[merge.pop("entity")].append(merge)
+    changes = [
+        {
+            "id": whole,
+            "name": whole_names[whole],
+            "parts": [{"id": part, "name": part_names[part], "names": names} for part, names in group.items()],
+            "merges": reasons[whole],
+        }
+        for whole, group in groups.items()
+    ]
+    return sorted(changes, key=lambda change: (change["name"], change["id"]))
+
+
+def _changed(before: pl.DataFrame, after: pl.DataFrame) -> list[Row]:
+    """Entities that stay, with other properties."""
+    both = after.join(before.select("id", was="properties"), on="id", maintain_order="left")
+    rows = both.filter(pl.col("properties") != pl.col("was")).select("id", "name", "was", "properties").iter_rows()
+    return [
+        {"id": id, "name": name, "before": json.loads(was), "after": json.loads(now)} for id, name, was, now in rows
+    ]
+
+
+def _flipped(before: Tables, after: Tables) -> pl.DataFrame:
+    was = before["decisions"].select(decision="id", before="outcome")
+    now = after["decisions"].select("text", "document", "start", "end", decision="id", after="outcome")
+    return now.join(was, on="decision", maintain_order="left").filter(pl.col("before") != pl.col("after"))
+
+
+def _with_objections(flipped: pl.DataFrame, before: Tables, after: Tables) -> list[Row]:
+    objections = [_objections(state["audit"], flipped["decision"]) for state in (before, after)]
+    return [
+        row | {"rules_before": objections[0][row["decision"]], "rules_after": objections[1][row["decision"]]}
+        for row in flipped.select("decision", "before", "after", "text", "document", "start", "end").to_dicts()
+    ]
+
+
+def _objections(audit: pl.DataFrame, decisions: pl.Series) -> dict[str, list[Row]]:
+    found = defaultdict(list)
+    fired = audit.filter(pl.col("outcome") != "PASS", pl.col("decision").is_in(decisions.implode()))
+    for entry in fired.select("decision", "rule", "outcome", "reason").iter_rows(named=True):
+        found[entry.pop("decision")].append(entry)
+    return found

@@ -1,0 +1,169 @@
+"""The one projection of a decision that rules read: a column for each field, and one for each `sim()` call."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from kg_pipeline.models.embeddings import Embedder
+from kg_pipeline.rules.concepts import Concept
+from kg_pipeline.rules.fields import FIELDS, Kind, kind_of
+from kg_pipeline.rules.grants import ACT, acts_of, reads_act
+from kg_pipeline.rules.parties import ROLE, UNREADABLE, Readers, approvers, property_readers, read_properties
+from kg_pipeline.rules.policy import Policy
+from kg_pipeline.rules.rule import Sim
+from kg_pipeline.rules.semantics import DAY, VALIDITY, fields_read, inputs, spoilers
+from kg_pipeline.rules.similarity import Match, match_labels, match_texts
+from kg_pipeline.text.stance import stance_of
+
+_TYPES = {Kind.NUMBER: pl.Float64, Kind.TRUTH: pl.Boolean}
+
+
+def unknown(field: str) -> pl.Expr:
+    """Whether the field has a value that could not be read. Its own column is then null, as when it is absent."""
+    return pl.col(f"{field}?")
+
+
+def score(sim: Sim) -> pl.Expr:
+    return pl.col(_column(sim, "score"))
+
+
+def matched_by(sim: Sim) -> pl.Expr:
+    return pl.col(_column(sim, "matched_by"))
+
+
+def project(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    """Only the fields that the rules read, since each is a pass over every decision."""
+    fields = fields_read(policy)
+    facts = statements.with_columns(_of_ends(statements, entities, policy, fields))
+    if "approver_role" in fields:
+        facts = facts.with_columns(_of_approver(statements, entities))
+    facts = facts.with_columns(_stated(field, statements).alias(field) for field in fields)
+    facts = facts.select("id", *fields, *_unreadable(facts, fields))
+    spoilt = [field for field in fields if facts[f"{field}?"].any()]
+    facts = facts.with_columns(pl.when(~unknown(field)).then(field) for field in spoilt)
+    if any(reads_act(sim) for rule in policy.rules for sim in rule.sims):
+        facts = facts.with_columns(pl.when(~unknown("relation_type")).then(acts_of(statements)).alias(ACT))
+    if set(VALIDITY) <= set(fields):
+        facts = facts.with_columns(is_active=_is_active())
+        facts = facts.with_columns(pl.col("is_active").is_null().alias("is_active?"))
+    return facts
+
+
+def with_scores(facts: pl.DataFrame, policy: Policy, embedder: Embedder) -> pl.DataFrame:
+    """Adds the score of each `sim()` call, computed once for each distinct value."""
+    sims = dict.fromkeys(sim for rule in policy.rules for sim in rule.sims)
+    for keys in dict.fromkeys(map(_scored_on, sims)):
+        scored = _distinct(facts, *keys).sort(keys[::-1])
+        runs = scored.partition_by("polarity") if "polarity" in keys else [scored]
+        values = [(run[keys[0]].to_list(), run["polarity"][0] if "polarity" in keys else None) for run in runs]
+        for sim in (sim for sim in sims if _scored_on(sim) == keys):
+            found = [one for run in values for one in matches(*run, policy.concepts[sim.concept], embedder)]
+            scored = scored.with_columns(
+                pl.Series(_column(sim, "score"), [match.score for match in found], pl.Float64),
+                pl.Series(_column(sim, "matched_by"), [match.matched_by for match in found], pl.Categorical),
+            )
+        facts = facts.with_columns(_looked_up(facts, scored, *keys))
+    return facts
+
+
+def matches(texts: Sequence[str], polarity: str | None, concept: Concept, embedder: Embedder) -> list[Match]:
+    """With a polarity, the texts are relation labels."""
+    if polarity is None:
+        return match_texts(texts, concept, embedder)
+    return match_labels(texts, polarity, concept, embedder)
+
+
+def _scored_on(sim: Sim) -> tuple[str, ...]:
+    return (ACT, "polarity") if reads_act(sim) else inputs(sim)
+
+
+def _column(sim: Sim, part: str) -> str:
+    return f"{part} of sim({sim.field}, {sim.concept})"
+
+
+def _distinct(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    return rows.lazy().select(keys).unique().collect(engine="streaming").drop_nulls()
+
+
+def _looked_up(rows: pl.DataFrame, known: pl.DataFrame, *keys: str) -> list[pl.Series]:
+    """The other columns of `known`, for each of the rows."""
+    return rows.select(keys).join(known, on=keys, how="left", maintain_order="left").drop(keys).get_columns()
+
+
+def _of_ends(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, fields: list[str]) -> list[pl.Series]:
+    ends = [end for end in ("src", "tgt") if any(end in spoilers(field) for field in fields)]
+    numbered = entities.select("id").with_row_index("row")
+    rows = {end: _looked_up(statements.select(id=end), numbered, "id")[0] for end in ends}
+    known = entities.select(pl.col("name").alias(""), _type="type")
+    if policy.properties:
+        involved = pl.repeat(False, entities.height, eager=True)
+        for end in {field.partition(".")[0] for field in policy.properties}:
+            involved.scatter(rows[end].drop_nulls().unique(), True)
+        kinds = {field.partition(".")[2]: kind_of(one) for field, one in policy.properties.items()}
+        properties = entities.select(pl.when(involved).then("properties")).to_series()
+        known = known.with_columns(_read(properties, property_readers(policy), kinds).select(pl.all().name.prefix(".")))
+    return [
+        column.gather(rows[end]).alias(end + column.name)
+        for end in ends
+        for column in known
+        if end + column.name.removesuffix("?") in fields
+    ]
+
+
+def _of_approver(statements: pl.DataFrame, entities: pl.DataFrame) -> list[pl.Series]:
+    named = approvers(entities).join(_distinct(statements, "approved_by"), on="approved_by", how="semi")
+    roles = named.with_columns(_read(named["properties"], ROLE, {"role": Kind.TEXT})).select(
+        "approved_by", (unknown("role") | pl.col("is_ambiguous")).alias("approver_role?"), approver_role="role"
+    )
+    return _looked_up(statements, roles, "approved_by")
+
+
+def _read(properties: pl.Series, readers: Readers, kinds: dict[str, Kind]) -> pl.DataFrame:
+    """For each reader a column of values, and one that says which are unreadable."""
+    distinct = properties.unique().drop_nulls()
+    readings = [read_properties(text, readers) for text in distinct]
+    columns = [distinct]
+    for name, kind in kinds.items():
+        values = [None if reading[name] is UNREADABLE else reading[name] for reading in readings]
+        columns.append(pl.Series(f".{name}", values, _TYPES.get(kind, pl.String)))
+        columns.append(pl.Series(f".{name}?", [reading[name] is UNREADABLE for reading in readings], pl.Boolean))
+    # The dot keeps a property that is called "properties" apart from the key.
+    found = _looked_up(properties.to_frame(), pl.DataFrame(columns), properties.name)
+    return pl.DataFrame([column.alias(column.name[1:]) for column in found])
+
+
+def _stated(field: str, statements: pl.DataFrame) -> pl.Expr:
+    if field in VALIDITY:
+        return pl.col(field).str.slice(0, DAY)
+    if field == "confidence":
+        return pl.col("confidence_score")
+    if field == "evidence_count":
+        return pl.col("supporting_sentences").list.len().fill_null(0).cast(pl.Float64)
+    if field == "polarity" and statements["polarity"].has_nulls():
+        stances = {label: stance_of(label) for label in _distinct(statements, "relation_type").to_series()}
+        return pl.coalesce(field, pl.col("relation_type").replace_strict(stances, default=None, return_dtype=pl.String))
+    return pl.col(field)
+
+
+def _unreadable(facts: pl.DataFrame, fields: list[str]) -> list[pl.Expr]:
+    # Few decisions list anything, so the lists are searched once and not once for each field.
+    listed = facts.select(name="unreadable").with_row_index("row").filter(pl.col("name").list.len() > 0)
+    listed = listed.explode("name", empty_as_null=False)
+    columns = []
+    for field in fields:
+        rows = listed.filter(pl.col("name").is_in(spoilers(field)))["row"].unique(maintain_order=True)
+        signs = [pl.lit(pl.repeat(False, facts.height, eager=True).scatter(rows, True))]
+        if f"{field}?" in facts:
+            signs.append(unknown(field))
+        if FIELDS.get(field) == Kind.NUMBER:
+            signs.append(~pl.col(field).is_finite())
+        columns.append(pl.any_horizontal(signs).fill_null(False).alias(f"{field}?"))
+    return columns
+
+
+def _is_active() -> pl.Expr:
+    """Null where the answer needs a date that is unreadable, or the date of a decision that has none."""
+    day, start, end = map(pl.col, VALIDITY)
+    has_begun = (start.is_null() & ~unknown("valid_from")) | (start <= day)
+    still_runs = (end.is_null() & ~unknown("valid_until")) | (day <= end)
+    return has_begun & still_runs

@@ -1,0 +1,201 @@
+"""The tools. Each docstring is what a model is told."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from pydantic import Field
+
+from kg_pipeline import KgError, Workspace
+from kg_pipeline.schema.errors import NoGraphError, NotFoundError
+from kg_pipeline.schema.findings import Polarity
+from kg_pipeline.server.mcp import results as shapes
+from kg_pipeline.server.mcp.parameters import (
+    Among,
+    AsOf,
+    Count,
+    Day,
+    Decision,
+    Label,
+    Limit,
+    Name,
+    Note,
+    Party,
+    Source,
+    Words,
+)
+from kg_pipeline.server.mcp.results import Row, pick, some
+from kg_pipeline.server.notes import Notes
+
+_PATIENCE = 20.0
+"""Seconds that a call waits for the graph to catch up: well within the minute after which clients give up."""
+_CHECKED = {
+    "PASS": "The rules would allow it. Nothing was recorded.",
+    "FLAG": "It would need a person's review. Nothing was recorded.",
+    "REJECT": "The rules forbid it. Do not act on it. Nothing was recorded.",
+}
+_EMITTED = {
+    "PASS": "Recorded. The rules allow it.",
+    "FLAG": "Recorded, but held for a person's review. Do not treat it as approved, and tell your user.",
+    "REJECT": "REFUSED. It is not in force: do not act on it, and tell your user why. Do not reword it to get past "
+    "the rules. If the facts change, emit it with a new key.",
+}
+_ADDITION_REFUSED = (
+    "REFUSED: do not act on these values, and tell your user why. What was recorded under this key before still "
+    "stands, so do not emit that again."
+)
+
+
+class Tools:
+    def __init__(self, workspace: Workspace, *, read_only: bool) -> None:
+        self._workspace, self._read_only = workspace, read_only
+
+    def search(
+        self,
+        query: Words,
+        among: Among = "passages",
+        k: Count = 5,
+        source: Source = None,
+        since: Day = None,
+        until: Day = None,
+    ) -> Row:
+        """Find passages of documents and notes, entities or decisions, by keywords and meaning, best first.
+
+        These are the nearest, and may be beside the point. A passage is what someone wrote: its `not_in_force` lists
+        the decisions in it that the rules refused or flagged.
+        """
+        self._catch_up()
+        hits = self._workspace.search(query, k=k, among=among, source=source, since=since, until=until)
+        shape = {"passages": self._passage, "entities": shapes.entity, "decisions": shapes.decision}[among]
+        return {"results": [shape(hit) for hit in hits]}
+
+    def entity(self, name: Name, as_of: AsOf = None, limit: Limit = 8) -> Row:
+        """What is known of a person, organization or thing: facts, decisions and tasks, with quotes.
+
+        Decisions come oldest first. If some are omitted, raise `limit` or use `precedents` with `about`.
+        """
+        self._catch_up()
+        found = self._workspace.show(name, as_of=as_of, limit=limit)
+        totals, stated = found["totals"], found["relations"]
+        # One quote for each fact and period will do, and `why` has the others.
+        facts = list({(one["src"], one["type"], one["tgt"], one["period"]): one for one in stated}.values())
+        return (
+            shapes.entity(found)
+            | some("namesakes", found["namesakes"], lambda one: pick(one, "id", "name", "type"))
+            | some("facts", facts, shapes.fact, limit, totals["relations"] - len(stated) + len(facts))
+            | some("decisions", found["decisions"], shapes.decision, limit, totals["decisions"])
+            | some("tasks", found["tasks"], shapes.record, limit, totals["tasks"])
+            | some("mentions", found["mentions"], shapes.cited, min(limit, 2), totals["mentions"])
+        )
+
+    def why(self, id: Annotated[Words, Field(description="The `id` in any reply, an emit's key, or a name.")]) -> Row:
+        """The quotes that a decision, fact, entity, task or memory rests on, and how each rule judged a decision."""
+        self._catch_up()
+        return shapes.grounds(self._workspace.why(id))
+
+    def precedents(
+        self,
+        situation: Annotated[Words, Field(description='Such as "25% discount for a customer about to leave".')],
+        k: Count = 5,
+        about: Party = None,
+        include_rejected: Annotated[bool, Field(description="Also those that the rules refused.")] = False,
+    ) -> Row:
+        """Past decisions like the one you face, the likest first, with their outcomes and whether they hold today."""
+        self._catch_up()
+        found = self._workspace.precedents(situation, k=k, about=about, include_rejected=include_rejected)
+        return {"results": [shapes.decision(one) for one in found]}
+
+    def recall(
+        self,
+        query: Annotated[Words, Field(description='A question, such as "how do I release?".')] = "",
+        action: Annotated[Words, Field(description='What you are about to do, such as "git push".')] = "",
+        k: Count = 5,
+    ) -> Row:
+        """What the team's instruction files for agents (AGENTS.md, CLAUDE.md) say. Give a query, an action or both.
+
+        For notes kept with `remember`, and other documents, use `search`.
+        """
+        if not (query + action).strip():
+            raise KgError('Give a `query`, such as "how do I release?", or an `action`, such as "git push".')
+        self._catch_up()
+        if not (found := self._workspace.recall(query, action=action, k=k)):
+            Notes().note("No instruction file says anything of this. `search` finds notes and other documents.")
+        return {"results": [self._memory(one) for one in found]}
+
+    def rules(self, relation_type: Label = None, polarity: Polarity | None = None, limit: Limit = 25) -> Row:
+        """The rules in force, in plain words, each with its outcome, its actions and the fields that it reads.
+
+        With `relation_type`, only those that could fire on that kind of decision. Then use `check` for a verdict.
+        """
+        found = [one for one in self._workspace.rules(relation_type, polarity=polarity) if one["enabled"]]
+        return some("results", found, shapes.rule, limit)
+
+    def check(self, decision: Decision) -> Row:
+        """Ask what the rules would say of a decision, and record nothing.
+
+        PASS: allowed. FLAG: it needs a person's review. REJECT: forbidden. State every value you know, since a rule
+        cannot test one that is left out; `untested` names such rules.
+        """
+        return self._verdict(decision, self._workspace.evaluate(decision), _CHECKED)
+
+    def emit(self, decision: Decision) -> Row:
+        """Have a decision judged by the rules and recorded for good, which may notify people. Read `outcome`.
+
+        PASS: go ahead. FLAG: held for a person's review, and not approved yet. REJECT: refused, so do not act on it.
+        State every value you know. Give a `key`, or a retry records it twice. To try one out, use `check`.
+        """
+        return self._verdict(decision, self._workspace.emit(decision), _EMITTED)
+
+    def remember(self, text: Note, title: Annotated[str | None, Field(max_length=200)] = None) -> Row:
+        """Keep a note, dated today, for `search` and `entity` to find now and in later conversations.
+
+        The whole team can read it. For a decision, use `emit`.
+        """
+        name = self._workspace.remember(text, title=title)["id"]
+        is_searchable = self._catch_up() and self._has(name)
+        meaning = "Saved." if is_searchable else "Saved, but `search` cannot find it yet. Do not save it again."
+        return {"document": name, "searchable": is_searchable, "meaning": meaning}
+
+    def _verdict(self, decision: Row, answer: Row, meanings: dict[str, str]) -> Row:
+        """With the rules for its kind that lacked a value to test, since the agent may have left that out."""
+        if untested := [entry for entry in answer["audit"] if entry["fired"] is False and entry["reason"]]:
+            # The answer may be in the log by now, and must reach its caller.
+            with suppress(KgError):
+                bearing = self._workspace.rules(decision["relation_type"], polarity=decision.get("polarity") or None)
+                untested = [entry for entry in untested if any(rule["name"] == entry["rule"] for rule in bearing)]
+        meaning = meanings[answer["outcome"]]
+        if answer["outcome"] == "PASS" and not answer["audit"]:
+            meaning += " This workspace has no rules, though, so nothing was tested."
+        elif answer["outcome"] == "REJECT" and "id" in answer and self._stands(answer["id"]):
+            meaning = _ADDITION_REFUSED
+        return shapes.verdict(answer, meaning, untested)
+
+    def _stands(self, decision: str) -> bool:
+        with suppress(KgError):
+            return bool(self._workspace.why(decision)["outcome"] != "REJECT")
+        return False
+
+    def _catch_up(self) -> bool:
+        """Wait for the graph to have what was written, and say so if it does not."""
+        if self._read_only:
+            return True
+        state = self._workspace.wait(_PATIENCE)
+        if not state["done"]:
+            Notes().note("The graph is still being updated, and may lack the latest writes. Ask again soon.")
+        elif state["error"]:
+            Notes().note(f"The last update of the graph had a failure, so it may lack something: {state['error']}")
+        return bool(state["done"])
+
+    def _has(self, document: str) -> bool:
+        try:
+            self._workspace.document(document, length=0)
+        except (NotFoundError, NoGraphError):
+            return False
+        return True
+
+    def _passage(self, hit: Row) -> Row:
+        part = self._workspace.document(hit["document"], start=hit["start"], length=hit["end"] - hit["start"])
+        return shapes.passage(hit, part)
+
+    def _memory(self, row: Row) -> Row:
+        where = next(iter(self._workspace.why(row["id"])["evidence"]), row)
+        return pick(row, "id", "type", "section") | shapes.place(where) | {"quote": row["text"]}

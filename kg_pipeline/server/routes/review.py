@@ -1,0 +1,88 @@
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from kg_pipeline.server.access import Reader, Writer
+from kg_pipeline.server.routes.parameters import PAGE, Body, Limit, Listed, Offset, Row, Wait, listed, paged, written
+
+router = APIRouter(tags=["judgements"])
+
+
+class Noted(Body):
+    note: str | None = Field(None, max_length=4000)
+
+
+class Answers(Noted):
+    answers: dict[str, bool] = Field(description="By the id of an item of the queue: accept it, or decline it.")
+
+
+class Pair(Noted):
+    a: str
+    b: str
+
+
+class Fact(Noted):
+    src: str
+    type: str
+    tgt: str
+    valid_from: str | None = None
+    valid_until: str | None = None
+
+
+class Retraction(Noted):
+    id: str = Field(description="Of any statement of the relation.")
+
+
+class Undo(Noted):
+    id: str = Field(min_length=1, description="Of a judgement.")
+
+
+@router.get("/reviews")
+def review_queue(
+    workspace: Reader, kind: Literal["decision", "merge"] | None = None, limit: Limit = PAGE, offset: Offset = 0
+) -> Listed:
+    """Flagged decisions and doubtful merges that nobody has answered."""
+    return listed(workspace.review_queue(kind, limit=limit, offset=offset))
+
+
+@router.post("/reviews")
+def review(workspace: Writer, body: Answers, wait: Wait = 0) -> Row:
+    """Answer items of the queue, all or none."""
+    return written(workspace, {"judgements": workspace.review(body.answers, note=body.note)}, wait)
+
+
+@router.get("/judgements")
+def judgements(workspace: Reader, limit: Limit = PAGE, offset: Offset = 0) -> Listed:
+    """The newest first."""
+    return paged(workspace.judgements()[::-1], limit, offset)
+
+
+@router.post("/judgements/merge")
+def merge(workspace: Writer, body: Pair, wait: Wait = 0) -> Row:
+    """Make two names one entity."""
+    return written(workspace, workspace.merge(**dict(body)), wait)
+
+
+@router.post("/judgements/separate")
+def separate(workspace: Writer, body: Pair, wait: Wait = 0) -> Row:
+    """Keep two names apart."""
+    return written(workspace, workspace.separate(**dict(body)), wait)
+
+
+@router.post("/judgements/assert")
+def assert_fact(workspace: Writer, body: Fact, wait: Wait = 0) -> Row:
+    """Add a relation by hand."""
+    return written(workspace, workspace.assert_fact(**dict(body)), wait)
+
+
+@router.post("/judgements/retract")
+def retract_fact(workspace: Writer, body: Retraction, wait: Wait = 0) -> Row:
+    """Withdraw a relation, wherever it is stated."""
+    return written(workspace, workspace.retract_fact(body.id, note=body.note), wait)
+
+
+@router.post("/judgements/undo")
+def undo(workspace: Writer, body: Undo, wait: Wait = 0) -> Row:
+    """Take a judgement back."""
+    return written(workspace, workspace.undo(body.id, note=body.note), wait)

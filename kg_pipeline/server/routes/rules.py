@@ -1,0 +1,135 @@
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from kg_pipeline.server.access import Reader, Writer
+from kg_pipeline.server.routes.parameters import PAGE, Body, Limit, Listed, Offset, Row, Wait, listed, paged, written
+
+router = APIRouter(tags=["rules and ontology"])
+Text = Annotated[str, Field(max_length=1_000_000)]
+
+
+class Drafts(Body):
+    rule_files: dict[str, Text | None] = Field(
+        default_factory=dict,
+        max_length=100,
+        description="Texts in place of, or beside, the workspace's own. null does without a file.",
+        examples=[{"rules/limits.rules": 'rule "deep"\nwhen\n    percent > 0.3\nthen\n    flag("Deep")\nend\n'}],
+    )
+
+
+class Trial(Drafts):
+    decision: Row = Field(examples=[{"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES", "percent": 0.4}])
+
+
+class Change(Drafts):
+    """No other setting can be changed from here, since some name files and servers."""
+
+    threshold: float | None = Field(None, ge=0, le=1)
+
+    @property
+    def settings(self) -> Row:
+        return {} if self.threshold is None else {"consolidation.threshold": self.threshold}
+
+
+class Approved(Change):
+    version: str | None = Field(None, description="Of /configuration. If that has changed since, the answer is 409.")
+
+
+class Switch(Body):
+    name: str
+    enabled: bool
+
+
+class Policy(Body):
+    policy: Text = Field(description="In plain words.")
+    previous: Text | None = None
+    objection: list[Text] = Field(default_factory=list)
+
+
+class Ontology(Body):
+    text: Text | None = Field(None, description="In place of ontology.toml.")
+
+
+class OntologyDraft(Body):
+    llm: bool = True
+
+
+@router.get("/configuration")
+def configuration(workspace: Reader) -> Row:
+    """The threshold, and the texts of the rule files and the ontology."""
+    return workspace.configuration()
+
+
+@router.post("/diff")
+def diff(workspace: Reader, body: Change, limit: Limit = PAGE) -> Row:
+    """The entities that would merge or split, and the verdicts that would flip. Changes nothing."""
+    return workspace.diff(body.settings, rule_files=body.rule_files, limit=limit)
+
+
+@router.get("/tune")
+def tune(workspace: Reader) -> Row:
+    """What each threshold merges, and how well that agrees with the judgements."""
+    return workspace.tune()
+
+
+@router.post("/apply")
+def apply(workspace: Writer, body: Approved, wait: Wait = 0) -> Row:
+    """Write a threshold and rule files to the workspace."""
+    return written(workspace, workspace.apply(body.settings, rule_files=body.rule_files, version=body.version), wait)
+
+
+@router.get("/rules")
+def rules(workspace: Reader, limit: Limit = PAGE, offset: Offset = 0) -> Listed:
+    """As they are written now, those that are switched off last."""
+    return paged(workspace.rules(), limit, offset)
+
+
+@router.post("/rules/validate")
+def validate_rules(workspace: Reader, body: Drafts) -> Listed:
+    """The rules as they would be with the drafts. A mistake gives 400, with its file and line."""
+    return listed(workspace.validate_rules(body.rule_files))
+
+
+@router.post("/rules/evaluate")
+def evaluate(workspace: Reader, body: Trial) -> Row:
+    """The verdict that a decision would get. Records nothing."""
+    return workspace.evaluate(body.decision, rule_files=body.rule_files)
+
+
+@router.post("/rules/backtest")
+def backtest(workspace: Reader, body: Drafts) -> Row:
+    """What each rule makes of its examples and of every decision so far."""
+    return workspace.check_rules(body.rule_files)
+
+
+@router.post("/rules/draft")
+def draft_rule(workspace: Writer, body: Policy) -> Row:
+    """Have the LLM draft a rule. Nothing is saved, but calls cost money, so this takes the right to write."""
+    return workspace.draft_rule(**dict(body))
+
+
+@router.post("/rules/toggle")
+def toggle_rule(workspace: Writer, body: Switch, wait: Wait = 0) -> Row:
+    """Switch a rule on or off in its file."""
+    return written(workspace, workspace.toggle_rule(body.name, enabled=body.enabled), wait)
+
+
+@router.get("/ontology")
+def ontology(workspace: Reader) -> Row:
+    """The `text` of ontology.toml, or null."""
+    return {"text": workspace.configuration()["ontology"]}
+
+
+@router.post("/ontology/validate")
+def validate_ontology(workspace: Reader, body: Ontology, limit: Limit = PAGE, offset: Offset = 0) -> Row:
+    """What violates the ontology, or a draft of it. A mistake gives 400, with its line."""
+    found = workspace.check_ontology(body.text)
+    return found | {"violations": paged(found["violations"], limit, offset)}
+
+
+@router.post("/ontology/draft")
+def draft_ontology(workspace: Writer, body: OntologyDraft) -> Row:
+    """Propose an ontology from the graph. Nothing is saved, but it may call the LLM."""
+    return workspace.draft_ontology(llm=body.llm)

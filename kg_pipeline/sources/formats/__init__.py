@@ -1,0 +1,1 @@
+"""A reader for each format. `sources.readers` says which takes which file."""

@@ -1,0 +1,141 @@
+"""JSON Lines: one document a line, unless the lines are the turns of one conversation."""
+
+import json
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from kg_pipeline.schema import limits
+from kg_pipeline.schema.documents import Document, Notice
+from kg_pipeline.schema.errors import did_you_mean
+from kg_pipeline.schema.ids import digest_bytes
+from kg_pipeline.sources import properties
+from kg_pipeline.sources.conversations import with_turns
+from kg_pipeline.sources.decoding import UnreadableError, decode, each_line
+from kg_pipeline.sources.formats.turn_lines import holds_turns, overlong, read_turns
+from kg_pipeline.sources.readers import Lines, Source
+from kg_pipeline.sources.supplied import Annotations, SuppliedDecision, SuppliedDocument
+
+_LIST = re.compile(r"\s*\[[ \t]*(?:\n\s*\{|\{.*,[ \t]*\n)")
+
+
+def read(source: Source) -> Iterator[tuple[str, Document]]:
+    whole = _whole_letters(source.content)
+    if _LIST.match(text := decode(whole), 0, 100_000):
+        raise UnreadableError("this is one JSON list, not JSON Lines. Write one object a line, as `jq -c '.[]'` does.")
+    if holds_turns(text):
+        return read_turns(source, text)
+    text = text if whole is source.content else decode(source.content)
+    return read_lines(source.name, text, source.failed, source.warnings, source.lines)
+
+
+def _whole_letters(content: bytes) -> bytes:
+    """A file that is being written may end in the middle of a UTF-8 character."""
+    try:
+        content.decode()
+    except UnicodeDecodeError as error:
+        if error.reason == "unexpected end of data":
+            return content[: error.start]
+    return content
+
+
+def read_lines(
+    name: str, text: str, failed: list[Notice], warnings: list[Notice], lines: Lines | None = None
+) -> Iterator[tuple[str, Document]]:
+    """Each good line's place and document. A bad line is added to `failed`, and stops nothing."""
+    lines = lines or Lines()
+    # Not splitlines(): JSON strings may hold U+2028 and its like unescaped.
+    for number, line in enumerate(each_line(text), 1):
+        if not line.strip():
+            continue
+        if reason := overlong(line):
+            failed.append(Notice(f"{name}:{number}", reason))
+            continue
+        if (hashed := digest_bytes(line.encode(errors="surrogatepass"))) in lines.known and hashed not in lines.passed:
+            lines.passed[hashed] = lines.known[hashed]
+            continue
+        place, warned = f"{name}:{number}", len(warnings)
+        try:
+            supplied = SuppliedDocument.model_validate_json(line.lstrip("\ufeff"))
+        except ValidationError as error:
+            failed.append(Notice(place, _explain(error.errors()[0])))
+            continue
+        if reason := _why_refused(supplied):
+            failed.append(Notice(place, reason))
+            continue
+        document = _document(name, place, supplied, warnings)
+        if len(warnings) == warned:
+            lines.parsed[hashed] = document
+        yield place, document
+
+
+def _why_refused(line: SuppliedDocument) -> str | None:
+    if len(line.id) > limits.LONGEST_ID:
+        return f"{limits.too_long('its id', len(line.id), limits.LONGEST_ID)} Shorten it."
+    for n, decision in enumerate(line.decisions):
+        for end in (decision.src, decision.tgt):
+            if isinstance(end, str) and re.fullmatch(r"[0-9]{1,9}", end) and int(end) < len(line.mentions):
+                return (
+                    f'"{end}" in decisions[{n}] could be a name or mention {end}. '
+                    "Write the index without quotes, or give a fuller name."
+                )
+    return None
+
+
+def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Notice]) -> Document:
+    extra = line.model_extra or {}
+    for key in extra:
+        if meant := _fields_like(key[:100].casefold()):
+            warnings.append(Notice(place, f'the key "{key}" is kept only as metadata. Did you mean "{meant[0]}"?'))
+    metadata = extra | line.metadata
+    written = line.published_at or properties.declared_text(metadata, "date")
+    published_at = properties.iso_date(written) if written else None
+    if written and not published_at:
+        warnings.append(Notice(place, properties.unreadable_date(written)))
+    annotated = line.mentions or line.relations or line.decisions
+    document = Document(
+        id=line.id,
+        source=name,
+        format="jsonl",
+        title=line.title or line.id,
+        text=line.text,
+        published_at=published_at,
+        uri=line.uri,
+        via=properties.declared_channel(metadata),
+        tags=properties.declared_tags(metadata),
+        metadata=to_json(dict(sorted(metadata.items())), inf_nan_mode="null").decode(),
+        annotations=line.model_dump_json(include=set(Annotations.model_fields), exclude_defaults=True)
+        if annotated
+        else None,
+    )
+    return with_turns(document, warnings)
+
+
+@lru_cache(maxsize=1024)
+def _fields_like(key: str) -> list[str]:
+    return get_close_matches(key, SuppliedDocument.model_fields, n=1, cutoff=0.8)
+
+
+def _explain(problem: Any) -> str:
+    shape = 'Each line is one object, such as {"id": "a", "text": "…"}.'
+    path = [part for part in problem["loc"] if not str(part).startswith("constrained-")]
+    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    match problem["type"]:
+        case "json_invalid" if "recursion limit" in problem["ctx"]["error"]:
+            return f"{limits.too_deep('this line')} Flatten it."
+        case "json_invalid":
+            return f"this is not valid JSON ({problem['ctx']['error'].replace('line 1 ', '')}). {shape}"
+        case "model_type" if not field:
+            return f"this is not a JSON object. {shape}"
+        case "missing":
+            return f'"{field}" is missing.' + (f" {shape}" if len(path) == 1 else " Add it.")
+        case "extra_forbidden":
+            return f'unknown key "{field}".{did_you_mean(path[-1], SuppliedDecision.model_fields)}'
+        case "value_error":
+            return f"{problem['ctx']['error']}."
+    return f'"{field}" {problem["msg"].removeprefix("Input ")}, but is {json.dumps(problem["input"])[:60]}.'

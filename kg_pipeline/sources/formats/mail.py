@@ -1,0 +1,227 @@
+"""Mail: a `.eml` file is one document, and a `.mbox` has one for each message."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from email import errors, message_from_bytes, policy
+from email.message import Message
+from email.utils import parseaddr
+from pathlib import PurePosixPath
+from typing import Any
+
+from kg_pipeline.schema import limits
+from kg_pipeline.schema.documents import Document, Notice
+from kg_pipeline.schema.ids import digest
+from kg_pipeline.sources import properties
+from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.formats.mail_body import moment, text_of_html, turns_of
+from kg_pipeline.sources.formats.mail_quotes import Mail, bare_subject
+from kg_pipeline.sources.formats.mail_status import why_unsaid
+from kg_pipeline.sources.readers import Source
+from kg_pipeline.sources.turns import Said, day_named, storable, transcript
+from kg_pipeline.text.speakers import speaker_name
+
+_SEPARATOR = re.compile(rb"^From \S.{0,200} \d\d?:\d\d.*\n(?=[!-9;-~]+:)", re.MULTILINE)
+_FIRST_HEADER = re.compile(rb"^[!-9;-~]+:.*\n(?:[ \t].*\n)*[!-9;-~]+:|\A[!-9;-~]+:", re.MULTILINE)
+_CUT_SHORT = errors.CloseBoundaryNotFoundDefect, errors.StartBoundaryNotFoundDefect, errors.NoBoundaryInMultipartDefect
+# Marks that a plain-text version loses.
+_MARKED = re.compile(
+    r"(?i)<(?:s|strike|del|sup|th|input|blockquote(?![^<>]*(?:cite|gmail_quote)))[\s>]|<[^<>]{0,300}\s(?:hidden|rowspan)\b"
+    r"|line-through|display\s*:\s*none|visibility\s*:\s*hidden|(?:font-size|opacity)\s*:\s*0(?![.\d])|:\s*super\b"
+    r"|[^-]color\s*[:=][\s\"']*(?:white|transparent|#fff)|mso-hide|\bchecked\b[^<>]*>"
+)
+_MESSAGE_ID = re.compile(r"<[^<>\s]+>")
+
+
+class _Part(Message):
+    """Stops the parser at a limit. It tests each line against every enclosing part's boundary."""
+
+    _depth = 0
+
+    def attach(self, payload: Any) -> None:
+        if self._depth >= limits.DEEPEST:
+            raise UnreadableError(f"{limits.too_deep('this mail')} Save its innermost part as a mail of its own.")
+        payload._depth = self._depth + 1
+        super().attach(payload)
+
+    def set_raw(self, name: str, value: Any) -> None:
+        if len(value) > limits.LONGEST_MAIL_HEADER:
+            cause = limits.too_long(f"this mail's {name[:40]} header", len(value), limits.LONGEST_MAIL_HEADER)
+            raise UnreadableError(f"{cause} Shorten it, or delete the mail.")
+        super().set_raw(name, value)
+
+
+def read(source: Source) -> Iterator[tuple[str, Document]]:
+    content = source.content
+    # An editor that saves a mail as Unicode leaves its declared charset as it was.
+    is_resaved = content.startswith(codecs.BOM_UTF8) or b"\0" in content[:200]
+    content = decode(content).encode() if is_resaved else content
+    # Otherwise message by message, which spares a copy of a large mailbox.
+    content = _with_newlines(content) if re.match(rb"[^\r\n]*\r(?!\n)", content) else content
+    if not content or content.isspace():
+        return
+    if source.name.lower().endswith(".mbox"):
+        yield from _read_mailbox(source, content, is_resaved)
+    elif document := _document(source, source.name, _with_newlines(content), is_resaved):
+        yield source.name, document
+
+
+def _with_newlines(content: bytes) -> bytes:
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _read_mailbox(source: Source, content: bytes, is_resaved: bool) -> Iterator[tuple[str, Document]]:
+    separators = list(_SEPARATOR.finditer(content))
+    if not separators:
+        raise UnreadableError('no message starts with a "From " line, as in an mbox. Name a single mail .eml.')
+    if _FIRST_HEADER.search(content, 0, separators[0].start()):
+        source.failed.append(Notice(f"{source.name}:1", 'the first message lacks its "From " line. Export it again.'))
+    texts: dict[str, str] = {}
+    line, counted = 1, 0
+    for separator, end in zip(separators, [*(one.start() for one in separators[1:]), len(content)], strict=True):
+        line, counted = line + content.count(b"\n", counted, separator.start()), separator.start()
+        place = f"{source.name}:{line}"
+        if (size := end - separator.end()) > limits.LARGEST_MAIL:
+            cause = limits.too_large("this mail", size, limits.LARGEST_MAIL)
+            source.failed.append(Notice(place, f"{cause} Delete it or its attachments, and export the mailbox again."))
+            continue
+        raw = _with_newlines(content[separator.end() : end])
+        raw = re.sub(rb"(?m)^>(>*From )", rb"\1", raw) if b">From " in raw else raw
+        try:
+            document = _document(source, place, raw, is_resaved)
+        except UnreadableError as error:
+            source.failed.append(Notice(place, str(error)))
+            continue
+        # A mailbox may hold a message twice, and a careless program may give two messages one Message-ID.
+        if document and texts.get(document.id, document.text) != document.text:
+            document = replace(document, id=f"{document.id}-{digest(document.text)[:8]}")
+        if document and document.id not in texts:
+            texts[document.id] = document.text
+            yield place, document
+
+
+def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Document | None:
+    first = _FIRST_HEADER.search(raw, 0, 20_000)
+    try:
+        message = message_from_bytes(raw[first.start() if first else 0 :], _Part)
+        headers = {name.lower(): _header(value) for name, value in reversed(list(message.raw_items()))}
+        if not headers.keys() & {"from", "date", "subject"}:
+            raise UnreadableError("this is no mail: it has no From, Date or Subject header. Save it again as .eml.")
+        status = {name: _words(value) for name, value in headers.items() if name.startswith(("x-", "status"))}
+        if reason := why_unsaid(status, source.name):
+            source.skipped.append(Notice(place, reason))
+            if place == source.name or "message-id" in headers:
+                source.withheld.append(Notice(_id(source, place, headers.get("message-id")), reason))
+            return None
+        attachments: list[str] = []
+        body = "\n\n".join(_bodies(message, attachments, is_resaved))
+        name, subject = _sender(headers.get("from", "")), _words(headers.get("subject", ""))
+        named = ("from", "to", "cc", "message-id", "in-reply-to")
+        kept = {header: _words(headers[header]) for header in named if header in headers}
+    except (RecursionError, TypeError, ValueError, errors.MessageError):
+        raise UnreadableError("this mail's headers or parts are damaged. Save it again.") from None
+    for attachment in attachments:
+        source.skipped.append(Notice(f"{place} ({attachment})", "an attachment; save it as a file to have it read"))
+    sent = moment(headers["date"]) if headers.get("date") else None
+    if headers.get("date") and not sent:
+        source.warnings.append(Notice(place, properties.unreadable_date(headers["date"])))
+    answered = _MESSAGE_ID.findall(kept.get("in-reply-to", ""))[:1] or _MESSAGE_ID.findall(
+        headers.get("references", "")
+    )
+    sender = Said(name, "", sent, kept.get("message-id"), answered[-1] if answered else kept.get("in-reply-to"))
+    is_reply = bool(sender.answers) or bare_subject(subject)[0] != subject
+    mail = Mail(subject, name, f"{kept.get('to', '')} {kept.get('cc', '')}", is_reply)
+    text, turns = transcript(turns_of(body, sender, mail, is_automatic=_is_automatic(message)))
+    if not turns:
+        return None
+    key = headers.get("message-id") or (headers.get("from"), sent, subject, text)
+    return Document(
+        id=_id(source, place, key),
+        source=source.name,
+        format="email",
+        title=subject or PurePosixPath(source.name).stem,
+        text=text,
+        published_at=sent or day_named(source.name),
+        via="email",
+        metadata=json.dumps(kept, ensure_ascii=False, sort_keys=True),
+        turns=turns,
+    )
+
+
+def _id(source: Source, place: str, key: object) -> str:
+    return source.name if place == source.name else f"{source.name}#{digest(key)[:16]}"
+
+
+def _is_automatic(message: Message) -> bool:
+    """A calendar's "Accepted: …", a receipt or an absence note has a subject that nobody wrote."""
+    kinds = {part.get_content_type() for part in message.walk()}
+    is_answer = str(message.get("auto-submitted", "")).lower().startswith("auto-replied")
+    return is_answer or not kinds.isdisjoint({"text/calendar", "multipart/report"})
+
+
+def _header(raw: str) -> str:
+    """Unfolded, and decoded if it has bytes beyond ASCII."""
+    content = raw.encode(errors="surrogateescape")
+    try:
+        return " ".join(content.decode().split())
+    except UnicodeDecodeError:
+        return " ".join(content.decode("cp1252", errors="replace").split())
+
+
+def _words(header: str) -> str:
+    """With its =?charset?…?= words decoded."""
+    return storable(str(policy.default.header_factory("subject", header))) if "=?" in header else storable(header)
+
+
+def _sender(header: str) -> str:
+    # List archives write "tavi at example.com (Tavi Orlo)", and Outlook leaves a comma unquoted.
+    written = re.fullmatch(r"\S+ at \S+ \((.+)\)|([^\"<]+)<.*>|([^@<]+)", header)
+    name, address = (written[written.lastindex or 0], "") if written else parseaddr(header)
+    return speaker_name(_words(name).strip(' "').replace('\\"', '"')) or address
+
+
+def _bodies(part: Message, attachments: list[str], is_resaved: bool) -> Iterator[str]:
+    if any(isinstance(defect, _CUT_SHORT) for defect in part.defects):
+        raise UnreadableError("this mail is cut short: one of its parts has no start or no end. Save it again.")
+    kind, name = part.get_content_type(), part.get_filename()
+    if part.get_content_maintype() == "multipart":
+        inner = [one for one in part.get_payload() if isinstance(one, Message)]
+        if kind == "multipart/alternative":
+            is_plain_enough = not any(_has_marks(one, is_resaved) for one in part.walk())
+            inner.sort(key=lambda one: (one.get_content_type() == "text/plain") != is_plain_enough)
+            versions = ["\n\n".join(_bodies(one, attachments, is_resaved)) for one in inner]
+            yield next(filter(str.strip, versions), "") if is_plain_enough else versions[0]
+        else:
+            for one in inner:
+                yield from _bodies(one, attachments, is_resaved)
+    elif name or part.get_content_disposition() == "attachment" or kind not in ("text/plain", "text/html"):
+        attachments.append(_words(_header(name or kind)))
+    elif kind == "text/html":
+        yield text_of_html(_text(part, is_resaved))
+    elif str(part.get_param("format")).lower() == "flowed":
+        gap = "" if str(part.get_param("delsp")).lower() == "yes" else " "
+        yield re.sub(r"(?m)^(?!>|-- $)(.*) \n(?=[^>\n])", rf"\1{gap}", _text(part, is_resaved))
+    else:
+        yield _text(part, is_resaved)
+
+
+def _has_marks(part: Message, is_resaved: bool) -> bool:
+    return part.get_content_type() == "text/html" and bool(_MARKED.search(_text(part, is_resaved)))
+
+
+def _text(part: Message, is_resaved: bool) -> str:
+    content = part.get_payload(decode=True)
+    if not isinstance(content, bytes) or any(isinstance(one, errors.InvalidBase64LengthDefect) for one in part.defects):
+        raise UnreadableError("this mail's base64 text is damaged or cut short. Save it again.")
+    charset = part.get_content_charset() or "utf-8"
+    # Mail labelled Latin-1 is in practice Windows-1252, or UTF-8 if it is valid as such.
+    charsets = ["utf-8", "cp1252"] if charset in ("iso-8859-1", "latin-1", "us-ascii", "windows-1252") else [charset]
+    if is_resaved and not content.isascii():
+        charsets.insert(0, "utf-8")
+    for charset in charsets:
+        with suppress(LookupError, ValueError):
+            return storable(content.decode(charset))
+    return decode(content)

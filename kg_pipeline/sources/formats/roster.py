@@ -1,0 +1,198 @@
+"""CSV rosters of entities. Each entity is a document of its own, so that editing a row touches no other."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from kg_pipeline.schema.documents import Document, Notice
+from kg_pipeline.sources.decoding import decode
+from kg_pipeline.sources.formats.delimited import Row, table_in
+from kg_pipeline.sources.formats.roster_columns import Columns, columns_of, identifier, relation_of
+from kg_pipeline.sources.formats.secret_cells import is_secret, is_secret_column
+from kg_pipeline.sources.formats.table_kinds import NO_NAMES, why_no_roster
+from kg_pipeline.sources.readers import Source
+from kg_pipeline.sources.stated import annotations
+from kg_pipeline.sources.supplied import StatedFacts, StatedMention, StatedRelation
+from kg_pipeline.text.dates import find_day
+
+HEAD = 100_000
+"""As much of a table as tells what it lists."""
+_NOTHING = re.compile(r"(?i)[-–—?]+|#?n/a|null")
+_NOBODY = re.compile(r"(?i)none|tb[acd]|vacant|unknown|yes|no|true|false")
+_HONORIFIC = re.compile(r"(?i)(?:mr|mrs|ms|mx|miss|dr|prof)\.?")
+_ROW_NUMBER = re.compile(r"\d+")
+_TYPES = {
+    **dict.fromkeys(("people", "employee", "contractor", "staff", "individual"), "person"),
+    **dict.fromkeys(("organisation", "org", "company"), "organization"),
+    "place": "location",
+}
+_relation_of = lru_cache(maxsize=1024)(relation_of)
+
+
+class _Entity(NamedTuple):
+    line: int
+    name: str
+    type: str
+    values: dict[str, list[str]]
+    """More than one where rows of the same name disagree."""
+
+
+def read(source: Source) -> Iterator[tuple[str, Document]]:
+    if not (text := unicodedata.normalize("NFC", decode(source.content))).strip():
+        return
+    reason = _why_skipped(source.name, text[:HEAD])
+    if reason or not (table := table_in(text, _is_header)) or not (columns := columns_of(table[0].cells)):
+        source.skipped.append(notice := Notice(source.name, reason or NO_NAMES))
+        source.withheld.append(notice)
+        return
+    entities = _united(source, list(_entities(source, columns, table[1])))
+    namesakes = Counter(entity.name.casefold() for entity in entities.values())
+    references: dict[str, tuple[str, str | None]] = {}
+    identities = {}
+    for key, entity in entities.items():
+        identity = entity.values.get("id", [""])[0]
+        # Equal ids merge entities across files, and every spreadsheet counts from 1.
+        if _ROW_NUMBER.fullmatch(identity):
+            identity = f"{source.name}#{identity}" if namesakes[entity.name.casefold()] > 1 else ""
+        identities[key] = identity
+        for handle in (*entity.values.get("id", []), *entity.values.get("email", [])):
+            references[handle.casefold()] = entity.name, identity
+    day = find_day(source.name)
+    for key, entity in entities.items():
+        text, facts = _described(entity, identities[key], references)
+        document = Document(
+            id=f"{source.name}#{key}",
+            source=source.name,
+            format=source.format,
+            title=entity.name,
+            text=text,
+            published_at=day.isoformat() if day else None,
+            annotations=annotations(facts),
+        )
+        yield f"{source.name}:{entity.line}", document
+
+
+def why_skipped_at_any_size(name: str, head: bytes) -> str | None:
+    # Headers that are known are ASCII, in any encoding, and the head may end within a letter.
+    text = "\n".join(head.replace(b"\0", b"").decode("ascii", errors="ignore").splitlines())
+    return _why_skipped(name, text)
+
+
+def _why_skipped(name: str, head: str) -> str | None:
+    if not (table := table_in(head, _is_header, careful=False)) or not (columns := columns_of(table[0].cells)):
+        return NO_NAMES
+    if {"id", "name", "type", "aliases", "mentions"} <= set(table[0].cells):
+        return "a copy of an exported table"
+    return why_no_roster(name, columns, (row.cells for row in table[1]))
+
+
+def _is_header(cells: list[str]) -> bool:
+    return columns_of(cells) is not None
+
+
+def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_Entity]:
+    width = len(columns.keys)
+    # A header may go on in a second row, which then has no name.
+    below = dict(zip(columns.keys, rows[0].cells if rows else (), strict=False))
+    below = {} if any(map(below.get, columns.name)) else below
+    secret = (key for key in columns.keys if is_secret_column(key) or is_secret_column(identifier(below.get(key, ""))))
+    hidden = dict.fromkeys(secret, "this column")
+    secret_columns = set(hidden)
+    for line, cells in rows:
+        place = f"{source.name}:{line}"
+        if cells[0].startswith(("#", "```")) and not any(cells[1:]):
+            continue
+        if any(cells[width:]):
+            reason = (
+                f"this row has {len(cells)} cells, but the header {width}. Quote any cell that holds the delimiter."
+            )
+            source.failed.append(Notice(place, reason))
+            continue
+        given = {key: cell for key, cell in zip(columns.keys, cells, strict=False) if cell}
+        given = {key: cell for key, cell in given.items() if not _NOTHING.fullmatch(cell)}
+        for key in [key for key, cell in given.items() if key in secret_columns or is_secret(key, cell)]:
+            hidden.setdefault(key, "a cell of this column")
+            del given[key]
+        name = " ".join(given.pop(key) for key in columns.name if key in given)
+        if not any(map(str.isalpha, name)) or name.casefold() in ("total", "grand total"):
+            source.warnings.append(Notice(place, "this row has no name, and is left out. Name it, or delete it."))
+            continue
+        if len(cells) < width and not all(key.startswith("column_") for key in columns.keys[len(cells) :]):
+            if secret_columns:
+                reason = f"this row has {len(cells)} of {width} cells, so any may be a secret. Add its empty cells."
+                source.failed.append(Notice(place, reason))
+                continue
+            reason = f"this row has {len(cells)} of {width} cells, and the last are taken as empty. Check its columns."
+            source.warnings.append(Notice(place, reason))
+        if _HONORIFIC.fullmatch(given.get("role", "")):
+            given["honorific"] = given.pop("role")
+        kind = identifier(given.pop("type", "")).rstrip("_") or columns.usual_type
+        yield _Entity(line, name, _TYPES.get(kind, kind), {key: [cell] for key, cell in given.items()})
+    for key, what in hidden.items():
+        source.skipped.append(Notice(f"{source.name} ({key})", f"{what} looks like a secret, and is left out"))
+
+
+def _united(source: Source, rows: list[_Entity]) -> dict[str, _Entity]:
+    """By name, with the id where that alone tells namesakes apart."""
+    ids = defaultdict(set)
+    owners: dict[str, _Entity] = {}
+    for row in rows:
+        ids[row.name.casefold()].update(row.values.get("id", []))
+    entities: dict[str, _Entity] = {}
+    seen: set[tuple[int, str, str]] = set()
+    for row in rows:
+        place, given = f"{source.name}:{row.line}", row.values.get("id", [""])[0]
+        if given and (owner := owners.setdefault(given, row)).name.casefold() != row.name.casefold():
+            reason = f'the id "{given}" is also that of {owner.name} on line {owner.line}. Give each its own id.'
+            source.failed.append(Notice(place, reason))
+            continue
+        key = f"{row.name} ({given})" if len(ids[row.name.casefold()]) > 1 else row.name
+        first = entities.setdefault(key.casefold(), row)
+        for column, [value] in row.values.items():
+            known = first.values.setdefault(column, [])
+            if value not in known[:1] and (first.line, column, value) not in seen:
+                seen.add((first.line, column, value))
+                known.append(value)
+                if len(known) == 2:
+                    reason = f"{row.name} is also on line {first.line}, with another {column}, and gets both. "
+                    source.warnings.append(
+                        Notice(place, reason + 'If they are two, tell them apart in an "id" column.')
+                    )
+    return entities
+
+
+def _described(
+    entity: _Entity, identity: str, references: dict[str, tuple[str, str | None]]
+) -> tuple[str, StatedFacts]:
+    properties: dict[str, Any] = {key: one[0] if len(one) == 1 else one for key, one in entity.values.items()}
+    properties.pop("aliases", None)
+    if (given := properties.pop("id", None)) and given != identity:
+        properties["roster_id"] = given
+    if identity:
+        properties["id"] = identity
+    subject = StatedMention(name=entity.name, type=entity.type, start=0, end=len(entity.name), properties=properties)
+    facts = StatedFacts(method="manual", model="roster", mentions=[subject])
+    text = f"{entity.name}\n"
+    for key, value in ((key, value) for key, values in entity.values.items() for value in values):
+        text += f"- {key.replace('_', ' ').strip()}: "
+        start, end = len(text), len(text) + len(value)
+        text += f"{value}\n"
+        if key == "aliases":
+            for alias in re.finditer(r"[^;|\s][^;|]*" if re.search("[;|]", value) else r"[^,\s][^,]*", value):
+                name, at = alias[0].rstrip(), start + alias.start()
+                facts.mentions.append(
+                    StatedMention(name=name, type=entity.type, start=at, end=at + len(name), same_as=entity.name)
+                )
+        elif (meaning := _relation_of(key)) and not _NOBODY.fullmatch(value):
+            relation, kind = meaning
+            name, known = references.get(value.casefold(), (value, None))
+            is_name = name != value or not ("@" in value or key.endswith("_id") or not any(map(str.isalpha, value)))
+            if is_name and name != entity.name and (relation != "WORKS_AT" or entity.type == "person"):
+                facts.relations.append(StatedRelation(src=0, type=relation, tgt=len(facts.mentions), start=0, end=end))
+                other = StatedMention(name=name, type=kind, start=start, end=end)
+                other.properties = {"id": known} if known else {}
+                facts.mentions.append(other)
+    return text, facts

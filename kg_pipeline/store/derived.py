@@ -1,0 +1,141 @@
+"""What the stages have built: immutable generations of tables, and one receipt a stage that points at them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, remove_own, replacing, sync_folder, synced
+from kg_pipeline.store.log import now
+from kg_pipeline.store.paths import Paths
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_LAYOUT = 2
+"""Goes up when a derived table or a receipt changes its shape. What has another counts as not built."""
+_PLAIN = re.compile(r"\w+(?:\.\w+)?")
+_STORED = re.compile(r"\w+\.(?:parquet|lbug(?:\.\w+)*)")
+# A reader decodes whole groups, so long texts come in small ones. Large groups let a dictionary pay off on the audit,
+# whose ids repeat only once for each rule.
+_ROW_GROUPS = {"documents": 512, "audit": 2_000_000}
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A stage's last result. The receipt of `graph_projection` is the manifest of what is published."""
+
+    inputs: str
+    """A hash of all that the result depends on."""
+    tables: dict[str, str] = field(default_factory=dict)
+    """Each table's generation."""
+    counts: dict[str, int] = field(default_factory=dict)
+    notices: dict[str, Sequence[tuple[str, str]]] = field(default_factory=dict)
+    """Places and reasons, under "failed", "skipped" and "warnings"."""
+    details: dict[str, Any] = field(default_factory=dict)
+    at: str | None = None
+    """When it was saved."""
+
+
+class Derived:
+    def __init__(self, paths: Paths) -> None:
+        self._folder = paths.derived
+
+    def receipt(self, stage: str) -> Receipt | None:
+        """None if the stage has not run, or if some of what it wrote has been deleted."""
+        receipt = self._parse(self._folder / f"{stage}.json")
+        if receipt and all(self.file(receipt, name).is_file() for name in receipt.tables):
+            return receipt
+        return None
+
+    def read(
+        self, receipt: Receipt, name: str, narrow: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None
+    ) -> pl.DataFrame:
+        """With `narrow`, only the rows and columns that it asks for are decoded."""
+        import polars as pl
+
+        # An open file stays readable even if a run cleans its generation up meanwhile.
+        with self.file(receipt, name).open("rb") as file:
+            try:
+                return narrow(pl.scan_parquet(file)).collect() if narrow else pl.read_parquet(file)
+            except (pl.exceptions.ComputeError, pl.exceptions.ColumnNotFoundError, pl.exceptions.SchemaError):
+                raise KgError(f"{file.name} is damaged. Run `kg rebuild`.") from None
+
+    def write(self, tables: dict[str, pl.DataFrame], last: Receipt) -> dict[str, str]:
+        """Write a new generation, which nobody sees until a receipt names it. A table that is as in `last` stays."""
+        generations, folder = {}, None
+        for name, frame in tables.items():
+            frame.write_parquet(content := BytesIO(), compression="lz4", row_group_size=_ROW_GROUPS.get(name, 65_536))
+            if name in last.tables and _holds(self.file(last, name), content.getbuffer()):
+                generations[name] = last.tables[name]
+                continue
+            folder = folder or self.new_generation()
+            with synced(folder / _file_name(name)) as file:
+                file.write(content.getbuffer())
+            generations[name] = folder.name
+        if folder:
+            sync_folder(folder)
+        return generations
+
+    def new_generation(self) -> Path:
+        (folder := self._folder / uuid4().hex).mkdir(parents=True)
+        return folder
+
+    def save(self, stage: str, receipt: Receipt) -> None:
+        """Swap the stage's receipt, then delete the files that no receipt pins. Needs the run lock."""
+        self._folder.mkdir(exist_ok=True)
+        with replacing(self._folder / f"{stage}.json") as file:
+            file.write(json.dumps(asdict(receipt) | {"at": now(), "layout": _LAYOUT}).encode())
+        receipts = filter(None, map(self._parse, self._folder.glob("*.json")))
+        pinned = {self.file(kept, name) for kept in receipts for name in kept.tables}
+        for entry in self._folder.iterdir():
+            if RANDOM_NAME.fullmatch(entry.name):
+                used = {file.name for file in pinned if file.parent == entry}
+                remove_own(entry, partial(_is_unused, used))
+            elif entry.name.startswith(SCRATCH) and entry.is_file():
+                entry.unlink()
+
+    def stamp(self, stage: str) -> bytes:
+        """Changes when the stage's receipt does."""
+        try:
+            return (self._folder / f"{stage}.json").read_bytes()
+        except FileNotFoundError:
+            return b""
+
+    def forget(self, stage: str) -> None:
+        """What is published stays, since its manifest pins it."""
+        (self._folder / f"{stage}.json").unlink(missing_ok=True)
+
+    def file(self, receipt: Receipt, name: str) -> Path:
+        return self._folder / receipt.tables[name] / _file_name(name)
+
+    @staticmethod
+    def _parse(file: Path) -> Receipt | None:
+        try:
+            fields = json.loads(file.read_bytes())
+            # A stranger's receipt must not lead out of the folder.
+            is_ours = all(_PLAIN.fullmatch(name) for pair in fields["tables"].items() for name in pair)
+            return Receipt(**fields) if fields.pop("layout") == _LAYOUT and is_ours else None
+        except (FileNotFoundError, IsADirectoryError, ValueError, TypeError, KeyError, AttributeError):
+            return None
+
+
+def _is_unused(used: set[str], name: str) -> bool:
+    return name not in used and bool(_STORED.fullmatch(name))
+
+
+def _file_name(name: str) -> str:
+    """A store's own file goes by a name with its suffix."""
+    return name if "." in name else f"{name}.parquet"
+
+
+def _holds(file: Path, content: memoryview) -> bool:
+    return file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content

@@ -1,0 +1,137 @@
+"""Where a workspace keeps its things."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.store.files import SCRATCH
+from kg_pipeline.store.permissions import SHARED, is_shared, make_private, require_group_writes
+
+SETTINGS_FILE = "kg.toml"
+ONTOLOGY_FILE = "ontology.toml"
+STATE_FOLDER = ".kg"
+RULES_FOLDER = "rules"
+INBOX_FOLDER = "kg-inbox"
+"""What programs hand in. It is a source whatever the settings and the ignore files say."""
+EXPORT_MARKER = ".kg-export"
+"""Lists the files that `kg export` wrote in its folder, so that they are never read as sources."""
+_CACHES = ("readings.json", "hashes.json", "stamps.jsonl", "last_pass.json")
+"""They name documents, so a purge deletes them. It takes a file that is listed nowhere here for the user's own."""
+_LOCKS = ("run.lock", "commit.lock", "outbox.lock")
+
+
+@dataclass(frozen=True)
+class Paths:
+    root: Path
+
+    @property
+    def state(self) -> Path:
+        return self.root / STATE_FOLDER
+
+    @property
+    def log(self) -> Path:
+        return self.state / "log"
+
+    @property
+    def derived(self) -> Path:
+        return self.state / "derived"
+
+    @property
+    def batches(self) -> Path:
+        """What workers have extracted and no step has committed yet. It was paid for, so it is kept with the log."""
+        return self.log / "batches"
+
+    @property
+    def journal(self) -> Path:
+        return self.log / "replies.journal"
+
+    @property
+    def embedded(self) -> Path:
+        """What workers have embedded and no step has stored yet."""
+        return self.state / "embedded"
+
+    @property
+    def vectors(self) -> Path:
+        return self.state / "vectors"
+
+    @property
+    def behind(self) -> Path:
+        """There from a write until the background has been through it."""
+        return self.state / "behind"
+
+    @property
+    def damage_seen(self) -> Path:
+        """There from when a check has found the log damaged until one finds it whole."""
+        return self.state / "damage-seen"
+
+    @property
+    def spent(self) -> Path:
+        """What unattended runs have spent today."""
+        return self.state / "spent.json"
+
+    @property
+    def log_end(self) -> Path:
+        """How far the log has got. It is kept beside the log, which cannot tell that its last commits are gone."""
+        return self.state / "log-end.json"
+
+    @property
+    def set_aside(self) -> Path:
+        """The damaged files that repairs have taken out of the log."""
+        return self.state / "damaged"
+
+    def caches(self) -> list[Path]:
+        return [self.state / name for name in _CACHES]
+
+    def foreign(self) -> list[Path]:
+        """What is in the state folder, and is not kg's."""
+        own = {self.log, self.derived, self.vectors, self.embedded, self.set_aside, *self.caches()}
+        own |= {self.behind, self.spent, self.damage_seen, self.log_end}
+        own |= {self.state / name for name in (*_LOCKS, SHARED, ".gitignore", "lost+found")}
+        return sorted(path for path in self.state.iterdir() if path not in own and not path.name.startswith(SCRATCH))
+
+    def prepare(self) -> None:
+        """Before any write: make the state folder, private and hidden from git."""
+        refuse_links([self.state, *self.state.glob("*"), *self.derived.glob("*"), self.batches, self.journal])
+        if self.root.parent.parent.match(f"{STATE_FOLDER}/log/batches"):
+            # A worker's batch, which the workspace's own state folder guards.
+            self.state.mkdir(exist_ok=True)
+        else:
+            make_private(self.state, but_for_group=(shared := is_shared(self.state)))
+            if (inbox := self.root / INBOX_FOLDER).is_dir() and not inbox.is_symlink():
+                make_private(inbox, but_for_group=shared)
+            if shared:
+                require_group_writes(self.state)
+        if not (ignore := self.state / ".gitignore").exists():
+            ignore.write_text("*\n")
+
+
+def refuse_links(paths: Iterable[Path]) -> None:
+    """A stranger's folder may bring its own state, and cleaning that up must delete nothing elsewhere."""
+    for link in filter(Path.is_symlink, paths):
+        raise KgError(f"{link} is a symbolic link, and kg deletes files there. Put a real folder or file in its place.")
+
+
+def is_workspace(folder: Path) -> bool:
+    return (folder / SETTINGS_FILE).is_file() or (folder / STATE_FOLDER / "log").is_dir()
+
+
+def find_workspace(start: Path) -> Path:
+    for folder in (start, *start.parents):
+        if is_workspace(folder):
+            return folder
+    raise KgError(f"{start} is not in a workspace. Start one with `kg run FOLDER`, or name one with `-w FOLDER`.")
+
+
+def exported_files(folder: Path) -> set[str]:
+    marker = folder / EXPORT_MARKER
+    return set(marker.read_text(encoding="utf-8", errors="replace").splitlines()) if marker.is_file() else set()
+
+
+def at_home(path: str | PathLike[str]) -> Path:
+    """The path with a leading ~ expanded, unless that names nobody, as in "~notes"."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        return Path(path)

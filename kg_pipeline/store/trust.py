@@ -1,0 +1,34 @@
+"""The servers that this user has accepted. Kept outside every workspace, as one may be a stranger's."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_config_dir
+
+from kg_pipeline.config.addresses import is_loopback, origin_of
+from kg_pipeline.store.files import replacing
+
+
+def config_folder() -> Path:
+    return Path(os.environ.get("KG_CONFIG") or user_config_dir("kg-pipeline"))
+
+
+def _file() -> Path:
+    return config_folder() / "trusted.txt"
+
+
+def trusted_origins() -> list[str]:
+    return _file().read_text(encoding="utf-8", errors="replace").split() if _file().is_file() else []
+
+
+def is_trusted(address: str) -> bool:
+    return is_loopback(address) or origin_of(address) in trusted_origins()
+
+
+def set_trust(origins: list[str], trusted: bool) -> None:
+    known = set(trusted_origins())
+    _file().parent.mkdir(parents=True, exist_ok=True)
+    with replacing(_file()) as file:
+        file.write(
+            "".join(f"{one}\n" for one in sorted(known | {*origins} if trusted else known - {*origins})).encode()
+        )

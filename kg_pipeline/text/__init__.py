@@ -1,0 +1,1 @@
+"""Text in, values out: lines, markers, speakers, dates, amounts and stance."""

@@ -1,1 +1,0 @@
-from kg_pipeline_tests.extraction.llm.conftest import server, use_llm  # noqa: F401
