@@ -44,7 +44,7 @@ from cosmic_ray.work_db import WorkDB, use_db
 from cosmic_ray.work_item import TestOutcome, WorkerOutcome, WorkResult
 
 from kg_pipeline.models import embeddings
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 
 CONFIG = tomllib.loads(Path(__file__).with_name("cosmic-ray.toml").read_text())["cosmic-ray"]
 

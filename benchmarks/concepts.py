@@ -16,7 +16,7 @@ from kg_pipeline.models.embeddings import DEFAULT_CONCEPT_MODEL, Embedder, load_
 from kg_pipeline.rules.concepts import BUILT_IN
 from kg_pipeline.rules.similarity import Match, match_labels
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.text.stance import stance_of
 
 SETS = {path.stem: path for path in sorted((Path(__file__).parent / "labels").glob("*.csv"))}

@@ -151,7 +151,7 @@ def peak_gb() -> float:
 def ingest(folder: Path) -> dict:
     from kg_pipeline.engine.plan import EXTRACTED_EVENTS, SOURCE_DOCUMENTS
     from kg_pipeline.engine.project import Project
-    from kg_pipeline.schema.progress import Progress
+    from kg_pipeline.schema.reports import Progress
 
     project = Project(folder, Progress())
     SOURCE_DOCUMENTS.refresh(project)
@@ -162,7 +162,7 @@ def ingest(folder: Path) -> dict:
 def consolidate(folder: Path) -> dict:
     from kg_pipeline.engine.plan import CONSOLIDATED_ENTITIES
     from kg_pipeline.engine.project import Project
-    from kg_pipeline.schema.progress import Progress
+    from kg_pipeline.schema.reports import Progress
 
     warm_up = Project(folder.with_name("warm-up"), Progress())
     shutil.rmtree(warm_up.paths.derived, ignore_errors=True)
@@ -178,7 +178,7 @@ def in_memory(folder: Path) -> dict:
     from kg_pipeline.config.settings import Consolidation
     from kg_pipeline.engine.project import Project
     from kg_pipeline.resolve import consolidate as stage
-    from kg_pipeline.schema.progress import Progress
+    from kg_pipeline.schema.reports import Progress
     from kg_pipeline.store.replay import replay
 
     for project in (Project(folder.with_name("warm-up"), Progress()), Project(folder, Progress())):

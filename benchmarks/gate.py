@@ -189,7 +189,7 @@ def compare(count: int, python: str, repeats: int) -> None:
     from kg_pipeline.rules.policy import load_policy
     from kg_pipeline.rules.similarity import match_labels
     from kg_pipeline.rules.single import Judge
-    from kg_pipeline.schema.progress import Progress
+    from kg_pipeline.schema.reports import Progress
     from kg_pipeline.schema.tables import table
 
     policy = load_policy({"benchmark.rules": RULES}, {}, parse_ontology(ONTOLOGY, "ontology.toml"))

@@ -22,11 +22,10 @@ from pathlib import Path
 from kg_pipeline.extract.ner import Names
 from kg_pipeline.models.bert import classifier_graph
 from kg_pipeline.models.classifier import TokenClassifier
-from kg_pipeline.models.cores import cores, on_all_cores
 from kg_pipeline.models.hub import ModelFiles
-from kg_pipeline.models.loading import model_id
+from kg_pipeline.models.loading import cores, model_id, on_all_cores
 from kg_pipeline.models.ner import DEFAULT_MODEL, Recognizer, load_recognizer
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.sources.documents import read_documents
 from kg_pipeline.sources.folders import take_inventory

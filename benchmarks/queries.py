@@ -23,10 +23,8 @@ import polars as pl
 from team import STATIC_MODEL, Team
 
 from kg_pipeline import Progress, Workspace
-from kg_pipeline.query.filters import Filters, allowed_rows
-from kg_pipeline.query.hops import best_rows
-from kg_pipeline.query.matching import match
-from kg_pipeline.query.search import search
+from kg_pipeline.query.matching import Filters, allowed_rows, match
+from kg_pipeline.query.search import best_rows, search
 
 KG = Path(sys.executable).with_name("kg")
 QUESTIONS, SHELL_RUNS = 200, 5

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from kg_pipeline import Progress
 from kg_pipeline.engine.hashes import COARSEST_CLOCK_NS
-from kg_pipeline.engine.plan import STAGES
+from kg_pipeline.engine.plan import STAGES, take_step
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.steps import take_step
 from kg_pipeline.engine.ticks import Cursor, Earlier, request_for
 
 

@@ -4,16 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kg_pipeline.api import Workspace
+    from kg_pipeline.api.workspace import Workspace
     from kg_pipeline.schema.errors import ConflictError, KgError, NoGraphError, NotFoundError
-    from kg_pipeline.schema.progress import Progress
-    from kg_pipeline.schema.reports import Estimate, Pass, Problem, RunReport, Status
+    from kg_pipeline.schema.reports import Estimate, Pass, Problem, Progress, RunReport, Status
     from kg_pipeline.schema.results import Page
 else:
 
     def __getattr__(name: str) -> object:
         """On first use, since `kg` has to import this package before it can take charge of Ctrl-C."""
-        for home in ("schema.errors", "schema.results", "schema.progress", "schema.reports", "api"):
+        for home in ("schema.errors", "schema.results", "schema.reports", "api.workspace"):
             if name in __all__ and hasattr(module := import_module(f"{__name__}.{home}"), name):
                 return getattr(module, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

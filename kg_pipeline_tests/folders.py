@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from kg_pipeline import Workspace
 from kg_pipeline.cli import main
 from kg_pipeline.engine.plan import STAGES
-from kg_pipeline.publish.stores.stores import open_store
+from kg_pipeline.publish.stores.choice import open_vector_store
 from kg_pipeline.store.paths import Paths
 
 CHAT_RULE = """\
@@ -100,7 +100,7 @@ class Folder(Workspace):
         return {file: file.stat().st_mtime_ns for file in files}
 
     def vector_keys(self, store="lancedb"):
-        with closing(open_store(store, Paths(self.path))) as opened:
+        with closing(open_vector_store(store, Paths(self.path))) as opened:
             return {space: opened.keys(space) for space in sorted(opened.spaces())}
 
     def kg(self, *arguments, input=None):

@@ -71,9 +71,9 @@ def amounts(text):
 
 def dates(text):
     from kg_pipeline.resolve.validity import resolve_validity
-    from kg_pipeline.text.date_expressions import DATE, DURATION
+    from kg_pipeline.text.date_forms import DATE, DURATION
     from kg_pipeline.text.dates import duration_end, find_day, resolve
-    from kg_pipeline.text.precision import at_precision
+    from kg_pipeline.text.periods import at_precision
 
     find_day(text)
     random = Random(text)
@@ -92,7 +92,7 @@ def minutes(text):
     from kg_pipeline.extract.structure import Structure
     from kg_pipeline.schema.events import EVENTS
     from kg_pipeline.sources.chunks import chunks_of
-    from kg_pipeline.sources.decoding import UnreadableError, decode
+    from kg_pipeline.sources.files import UnreadableError, decode
     from kg_pipeline.sources.formats.markdown import read_note
     from kg_pipeline_tests.extract.reading import call
 
@@ -113,11 +113,11 @@ def minutes(text):
 
 def replies(text):
     """A text, a form feed and a reply, where `@2_5` is 5 words of the text from its third, so that quotes hold."""
-    from kg_pipeline.extract.agent_files.prompt import items_of, place
+    from kg_pipeline.extract.agent_files.llm import items_of, place
+    from kg_pipeline.extract.extractor import turns_shown
     from kg_pipeline.extract.llm.answers import UnusableError, parse, validate
     from kg_pipeline.extract.llm.grounding import ground
-    from kg_pipeline.extract.llm.vocabulary import Vocabulary
-    from kg_pipeline.extract.turns import turns_shown
+    from kg_pipeline.extract.llm.prompt import Vocabulary
     from kg_pipeline.schema.findings import Findings
     from kg_pipeline.sources.chunks import LONGEST
     from kg_pipeline.sources.spoken import speech_of
@@ -237,9 +237,14 @@ TARGETS = {
         rules,
         _rule_seed,
         "governance/test_policy.py",
-        "governance/c*.py rules/fields.py rules/parser.py",
+        "governance/c*.py rules/rule.py rules/parser.py",
     ),
-    "amounts": (amounts, _line_seed, "model/test_quantities.py", "model/*figures.py model/[cnq]u*.py text/totals.py"),
+    "amounts": (
+        amounts,
+        _line_seed,
+        "model/test_quantities.py",
+        "model/*figures.py model/[cnq]u*.py text/quantities.py",
+    ),
     "dates": (dates, _line_seed, "model/test_date*.py", "model/date*.py"),
     "minutes": (minutes, _note_seed, "extraction/test_*.py", "extraction/*.py"),
     "replies": (replies, _reply_seed, "extraction/**/test_*.py", "extraction/llm/*.py"),

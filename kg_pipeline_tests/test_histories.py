@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from kg_pipeline import KgError
-from kg_pipeline.query.checks import CHECKS
+from kg_pipeline.query.verify import CHECKS
 from kg_pipeline_tests import folders
 from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.test_guarantees import NAMES, TEXTS, extractions, render

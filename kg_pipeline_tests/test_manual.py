@@ -29,7 +29,7 @@ from kg_pipeline import Workspace
 from kg_pipeline.cli import main
 from kg_pipeline.config.settings import parse_settings
 from kg_pipeline.rules.examples import Example
-from kg_pipeline.rules.fields import FIELDS
+from kg_pipeline.rules.rule import FIELDS
 from kg_pipeline.schema.tables import EXPORTED, SCHEMAS
 from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.manual import CHECKOUT, FENCE, PAGES, files_of, sections

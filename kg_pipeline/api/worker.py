@@ -8,12 +8,12 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
-from kg_pipeline.api.building import Running
+from kg_pipeline.api.workspace import Workspace
 from kg_pipeline.engine.plan import catch_up
 from kg_pipeline.schema.errors import KgError
 
 
-def make_pass(workspace: Running, is_full: bool) -> dict[str, Any]:
+def make_pass(workspace: Workspace, is_full: bool) -> dict[str, Any]:
     try:
         if not is_full and not catch_up(workspace._open()):
             return {"error": None, "was_full": False}
@@ -48,7 +48,7 @@ def main() -> None:
     Thread(target=_listen, args=(requests,), daemon=True).start()
     while kind := requests.get():
         try:
-            reply = make_pass(Running(sys.argv[1]), kind == "full")
+            reply = make_pass(Workspace(sys.argv[1]), kind == "full")
         except KgError as error:
             reply = _cut_short(error)
         print(json.dumps(reply), file=replies, flush=True)

@@ -20,7 +20,7 @@ else:
 
 
 __all__ = ["main", "script"]
-INTERRUPTED = 130
+_INTERRUPTED = 128 + signal.SIGINT
 
 
 def script() -> None:
@@ -38,11 +38,11 @@ def script() -> None:
 
         main()
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(_INTERRUPTED)
     finally:
         if is_heeded:
             # What is left is to wait for threads, where an exception would be printed.
-            signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+            signal.signal(signal.SIGINT, lambda *_: os._exit(_INTERRUPTED))
         gc.freeze()
 
 
@@ -50,7 +50,7 @@ def _interrupt(_: int, frame: FrameType | None) -> None:
     """A library that is being imported would print the exception, swallow it or raise another. Writes are atomic."""
     while frame:
         if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
-            os._exit(INTERRUPTED)
+            os._exit(_INTERRUPTED)
         frame = frame.f_back
     raise KeyboardInterrupt
 
@@ -58,5 +58,5 @@ def _interrupt(_: int, frame: FrameType | None) -> None:
 def _unraisable(lost: "sys.UnraisableHookArgs") -> None:
     """Ctrl-C in a finaliser would be printed and forgotten."""
     if isinstance(lost.exc_value, KeyboardInterrupt):
-        os._exit(INTERRUPTED)
+        os._exit(_INTERRUPTED)
     sys.__unraisablehook__(lost)

@@ -10,10 +10,9 @@ from typing import Any
 import click
 
 from kg_pipeline import KgError, Workspace
-from kg_pipeline.cli import INTERRUPTED
 from kg_pipeline.cli.terminal import Bars, safe
 
-SOME_FAILED, BAD_INPUT, REJECTED = 1, 2, 3
+SOME_FAILED, BAD_INPUT, REJECTED, INTERRUPTED = 1, 2, 3, 130
 STOPPED = "Stopped. What was extracted is kept, and the next run goes on from there."
 _WORKSPACE_HELP = "The workspace. By default, the nearest one at or above the current folder."
 

@@ -32,8 +32,8 @@ def emit(call: Call) -> None:
 
 
 def _from_stdin() -> Any:
-    from kg_pipeline.sources.decoding import UnreadableError, decode
-    from kg_pipeline.sources.emitted import EXAMPLE
+    from kg_pipeline.sources.files import UnreadableError, decode
+    from kg_pipeline.sources.supplied import EXAMPLE
 
     usage = f"Pipe in one JSON object: echo '{EXAMPLE}' | kg emit"
     try:

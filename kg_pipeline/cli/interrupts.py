@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread, Timer, current_thread, main_thread
 
-from kg_pipeline.cli import INTERRUPTED
-from kg_pipeline.cli.app import STOPPED, Call
+from kg_pipeline.cli.app import INTERRUPTED, STOPPED, Call
 
 GRACE = 5
 """Seconds in which a run can still put its work away, and replies that are paid for can come in."""

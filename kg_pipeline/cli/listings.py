@@ -150,3 +150,14 @@ def _mention_lines(mentions: list[Row], documents: int) -> Iterator[str]:
         yield quoted(row["quote"])
     if more := documents - min(len(firsts), _MOST_MENTIONS):
         yield f"and in {counted(more, 'more document')}; --json lists them all."
+
+
+def record_lines(records: list[Row]) -> Iterator[str]:
+    for row in records:
+        fields = row["fields"]
+        names = (name for name in fields if not name.endswith("_as_written"))
+        values = ((name, fields.get(f"{name}_as_written") if fields[name] is None else fields[name]) for name in names)
+        shown = ", ".join(f"{name}: {value}" for name, value in values if value is not None)
+        yield f"{styled(row['class'], bold=True)} {styled(row['title'])}" + (f" ({styled(shown)})" if shown else "")
+        yield quoted(row["quote"])
+        yield f"    {place(row)}  {styled(row['id'], dim=True)}\n"

@@ -1,6 +1,8 @@
-"""`kg serve`, and its tokens."""
+"""Commands that serve: `kg serve` and its tokens, `kg mcp`, and `kg ui` with its workers."""
 
 import json
+import os
+import socket
 import sys
 import webbrowser
 from collections.abc import Iterator
@@ -14,7 +16,7 @@ from threading import Thread
 import click
 
 from kg_pipeline import Workspace
-from kg_pipeline.cli.app import Call, command, main, named
+from kg_pipeline.cli.app import SOME_FAILED, Call, command, main, named
 from kg_pipeline.cli.interrupts import stopped_by_signals
 from kg_pipeline.cli.terminal import safe
 
@@ -31,7 +33,7 @@ def serve(
 ) -> None:
     """Serve the explorer and the HTTP API, for this workspace or for several."""
     paths = [Workspace(folder).path for folder in folders] or [call.workspace().path]
-    from kg_pipeline.server.serving import serve
+    from kg_pipeline.server.app import serve
 
     def announce(url: str, token: str | None) -> None:
         # A browser never sends what follows the #, so it reaches no log and no Referer.
@@ -95,3 +97,49 @@ def revoke_token(call: Call, id: str) -> None:
 
     revoke(call.workspace().path, id)
     call.answer({"id": id}, [f"Revoked {id}."])
+
+
+@command
+@click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
+def mcp(call: Call, read_only: bool) -> None:
+    """Give an agent tools over stdin and stdout, as an MCP server."""
+    path = call.workspace().path
+    from kg_pipeline.server.mcp.server import serve
+
+    serve(path, read_only=read_only)
+
+
+@command
+@click.argument("data", required=False, metavar="[DATA]")
+@click.option("--port", type=click.IntRange(0, 65535), default=3000, show_default=True, help="0 takes a free one.")
+def ui(call: Call, data: str | None, port: int) -> None:
+    """Run Dagster, which keeps each folder in DATA up to date.
+
+    By default, DATA is $KG_DATA or else data/. It holds several workspaces, so -w is refused.
+    """
+    _refuse_one_workspace(call)
+    from kg_pipeline.defs.ui import serve
+
+    def announce(url: str, home: Path) -> None:
+        told = f"Starting Dagster at {url}, with its files in {home}. Ctrl-C stops it."
+        click.echo(json.dumps({"url": url, "home": str(home)}) if call.as_json else safe(told))
+
+    if serve(data, port, announce):
+        sys.exit(SOME_FAILED)
+
+
+@command
+@click.argument("data", required=False, metavar="[DATA]")
+@click.option("--name", help="How Dagster's log calls it. By default, this machine's name and the process's id.")
+def worker(call: Call, data: str | None, name: str | None) -> None:
+    """Take steps from `kg ui` over Celery, for the same DATA, until stopped. -w is refused."""
+    _refuse_one_workspace(call)
+    from kg_pipeline.defs.broker import work
+
+    name = name or f"{socket.gethostname()}-{os.getpid()}"
+    work(data, name, lambda: call.answer({"name": name}, [safe(f"{name} is waiting for steps. Ctrl-C stops it.")]))
+
+
+def _refuse_one_workspace(call: Call) -> None:
+    if call.folder:
+        raise click.UsageError("This takes no -w. Name the folder that holds the workspaces, as DATA.")

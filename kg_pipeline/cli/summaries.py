@@ -3,11 +3,29 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from kg_pipeline import Estimate, RunReport, Status
-from kg_pipeline.cli.memory_summaries import memory_counts, memory_preview
-from kg_pipeline.cli.terminal import counted, safe, styled
+from kg_pipeline.cli.terminal import counted, quoted, safe, styled
+from kg_pipeline.schema.memories import tally
 from kg_pipeline.schema.reports import Pass, Problem
+
+
+def memory_counts(counts: dict[str, Any]) -> Iterator[str]:
+    if counts.get("count"):
+        types, triggers = (", ".join(f"{n:,} {name}" for name, n in counts[by].items()) for by in ("types", "triggers"))
+        yield f"{styled('Memories', bold=True)}   {types}; about {counts['tokens']:,} tokens"
+        yield from [f"{styled('Triggers', bold=True)}   {triggers}"] if triggers else []
+
+
+def memory_preview(atoms: list[dict[str, Any]]) -> Iterator[str]:
+    yield from memory_counts(tally(atoms))
+    last = None
+    for atom in atoms:
+        if (place := f"{atom['document']}: {atom['section']}".rstrip(": ")) != last:
+            yield f"  {styled(last := place, dim=True)}"
+        yield quoted(f"[{atom['type']}] {atom['text']}")
+
 
 _MOST, _MOST_PLACES = 10, 5
 _PURGE = re.compile(r"`kg purge(?:(?= -- )| .*(?=`\.$))")

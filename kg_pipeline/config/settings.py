@@ -1,13 +1,95 @@
 """`kg.toml`: every key, its default, and errors that name the line."""
 
+import re
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from ipaddress import ip_address
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError
 
-from kg_pipeline.config.addresses import origin_of
-from kg_pipeline.config.memory_settings import Memories
-from kg_pipeline.config.toml_files import Section, line_of, parse_toml
+from kg_pipeline.config.toml_files import Section, explain, line_of, parse_toml
 from kg_pipeline.schema.errors import KgError, did_you_mean
+
+LONGEST_TRIGGER = 48
+
+
+def is_trigger(name: str) -> bool:
+    """Never "always": that would put a memory back into every prompt."""
+    return len(name) <= LONGEST_TRIGGER and name != "always" and bool(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name))
+
+
+def _pattern(pattern: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except ValueError:
+        raise ValueError('patterns as in .gitignore, such as "playbooks/*.md"') from None
+    return pattern
+
+
+_Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_Pattern = Annotated[str, AfterValidator(_pattern)]
+
+
+class Trigger(Section):
+    anchors: list[_Words] = Field(min_length=1, description="Rules that should fire.")
+    near_misses: list[_Words] = Field(
+        default=[], description="Rules and actions that sound alike, and should not fire."
+    )
+    actions: list[_Words] = Field(
+        default=[], description="Commands or requests that are this action. By default, the anchors."
+    )
+
+
+class Scope(Section):
+    paths: list[_Pattern] = Field(
+        min_length=1, description="The agent files of this scope, as patterns of `.gitignore`."
+    )
+    agent: _Words | None = Field(default=None, description="Recall them only for this agent.")
+    user: _Words | None = Field(default=None, description="Recall them only for this user.")
+
+
+def _named_well(triggers: dict[str, Trigger]) -> dict[str, Trigger]:
+    if not all(map(is_trigger, triggers)):
+        raise ValueError(f'named like "order-refund", in {LONGEST_TRIGGER} characters at most, and never "always"')
+    return triggers
+
+
+class Memories(Section):
+    paths: list[_Pattern] = Field(default=[], description="More agent files, as patterns of `.gitignore`.")
+    trigger_threshold: float = Field(
+        default=0.45,
+        ge=0,
+        le=1,
+        description="How near a rule must be to an anchor to get its trigger. Higher fires less.",
+    )
+    triggers: Annotated[dict[str, Trigger], AfterValidator(_named_well)] = Field(default={})
+    scopes: list[Scope] = Field(default=[])
+
+
+# Narrower than a URL, so that no two parsers can disagree on its host: no user, backslash, query or fragment.
+_ADDRESS = re.compile(r"(?i)(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?(/[\w./~%:@-]*)?", re.ASCII)
+
+
+def origin_of(address: str) -> str:
+    """The scheme, host and port, which is what a user trusts."""
+    found = _ADDRESS.fullmatch(address)
+    if not found or int(found[3] or 0) > 65535:
+        raise ValueError('an address such as "http://localhost:11434/v1", with no key or password in it')
+    scheme, host, port = found[1].lower(), found[2].lower(), int(found[3] or 0)
+    return f"{scheme}://{host}" + ("" if port in (0, 443 if scheme == "https" else 80) else f":{port}")
+
+
+def is_loopback(address: str) -> bool:
+    try:
+        host = urlsplit(origin_of(address)).hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def _address(address: str) -> str:
@@ -166,3 +248,34 @@ def suggest_key(path: list[str]) -> str:
         if name == path[-1]:
             return f" It belongs under [{section[0]}]." if section else " It belongs above the first [section]."
     return did_you_mean(path[-1], beside) or f" The keys here are: {', '.join(beside)}."
+
+
+_UPSTREAM = ("sources", "extraction", "llm")
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """The value is TOML, or else plain text."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or not key:
+        raise KgError(f'--set takes KEY=VALUE, such as consolidation.threshold=0.9, but got "{text}".')
+    with suppress(tomllib.TOMLDecodeError):
+        return key, tomllib.loads(f"value = {value}")["value"]
+    return key, value
+
+
+def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+    values = settings.model_dump()
+    for key, value in overrides.items():
+        *sections, name = key.split(".")
+        if key.partition(".")[0] in _UPSTREAM:
+            raise KgError(f"{key} changes what is extracted. Set it in kg.toml, and try `kg run --dry-run`.")
+        within = values
+        for section in sections:
+            within = within.setdefault(section, {})
+            if not isinstance(within, dict):
+                raise KgError(f'unknown key "{key}": {section} has no keys of its own.')
+        within[name] = value
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise KgError("\n".join(f"--set: {explain(problem, suggest_key)}" for problem in error.errors())) from None

@@ -1,20 +1,106 @@
 """The six assets, each partitioned by workspace."""
 
+import re
+import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import dagster as dg
+import polars as pl
 from pydantic import Field
 
-from kg_pipeline.defs.metadata import metadata_of
-from kg_pipeline.defs.resources import HOME, Context, as_failure, open_project
-from kg_pipeline.defs.specs import spec_of
+from kg_pipeline.defs.resources import HOME, Context, as_failure, open_project, spec_of, workspaces
 from kg_pipeline.engine.outbox import deliver
+from kg_pipeline.engine.plan import Step, take_step
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage
 from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS, redo
 from kg_pipeline.engine.stages.graph_projection import GRAPH_PROJECTION
-from kg_pipeline.engine.steps import take_step
+from kg_pipeline.query.verify import CHECKS, Check
 from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.events import EVENTS
+from kg_pipeline.schema.tables import SCHEMAS
+from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.locks import run_lock
+
+_ROWS = 5
+_SPAN = ["document", "start", "end"]
+_LOGGED: dict[str, tuple[str, list[str | pl.Expr]]] = {
+    "source_documents": ("listings", ["document", "version", "stale"]),
+    "extracted_events": ("activations", ["document", "version", pl.col("chunks").list.len(), "stale"]),
+}
+_DERIVED: dict[str, tuple[str, list[str | pl.Expr], pl.Expr]] = {
+    "consolidated_entities": ("entities", ["id", "mentions", pl.col("aliases").list.len()], pl.col("mentions")),
+    "gated_decisions": ("decisions", ["id", "outcome", *_SPAN], pl.col("outcome") != "PASS"),
+    "graph_projection": ("edges", ["id", "kind", "src", "tgt", *_SPAN], pl.col("kind") == "decision"),
+}
+"""The table, its columns, and what puts a row first."""
+
+
+class Preview(NamedTuple):
+    table: str
+    height: int
+    schema: dict[str, str]
+    rows: list[dict[str, Any]]
+
+
+def preview(project: Project, stage: Stage, receipt: Receipt) -> Preview | None:
+    """None for the vectors, which are in no table."""
+    if stage.name in _LOGGED:
+        name, columns = _LOGGED[stage.name]
+        rows, schema = project.log.current(name).select(columns), EVENTS[name]
+    elif stage.name in _DERIVED:
+        name, columns, rank = _DERIVED[stage.name]
+        # Another run may have replaced the receipt's files since.
+        with run_lock(project.paths, project.progress):
+            latest = project.derived.receipt(stage.name) or receipt
+            rows = project.derived.read(latest, name, lambda table: table.select(columns))
+        rows, schema = rows.sort(rank, descending=True, maintain_order=True), SCHEMAS[name]
+    else:
+        return None
+    kinds = {column: str(kind.base_type()) for column, kind in schema.items()}
+    return Preview(name, rows.height, kinds, rows.head(_ROWS).to_dicts())
+
+
+# What a materialisation shows. No document's text goes into it, so Dagster's storage has none to erase.
+
+_MOST_NOTICES, _LONGEST = 20, 200
+
+
+def metadata_of(project: Project, stage: Stage, step: Step) -> dict[str, Any]:
+    metadata: dict[str, Any] = {**step.figures(), "built": step.was_built}
+    for heading, notices in step.receipt.notices.items():
+        if notices:
+            metadata[f"{heading} (details)"] = listed(notices if heading != "warnings" else _places(notices))
+    if found := preview(project, stage, step.receipt):
+        schema = dg.TableSchema([dg.TableColumn(name, kind) for name, kind in found.schema.items()])
+        metadata |= {"dagster/table_name": found.table, "dagster/row_count": found.height}
+        metadata |= {"dagster/column_schema": schema, "preview": as_table(found.rows)}
+    return metadata
+
+
+def as_table(rows: Sequence[dict[str, Any]]) -> dg.MetadataValue[Any]:
+    """As JSON, which the UI shows as it is, where a file's name could be taken for Markdown."""
+    return dg.MetadataValue.json([{name: _short(value) for name, value in row.items()} for row in rows])
+
+
+def listed(notices: Sequence[tuple[str, str]]) -> dg.MetadataValue[Any]:
+    lines = (f"{_short(place)}: {_own_words(reason)}".removesuffix(": ") for place, reason in notices[:_MOST_NOTICES])
+    return dg.MetadataValue.json(list(lines))
+
+
+def _places(notices: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A warning may name a person anywhere in its sentence."""
+    return [(place, "") for place, _ in notices[:_MOST_NOTICES]]
+
+
+def _own_words(reason: str) -> str:
+    """A reason up to where it starts to quote a file, a parser or a server."""
+    return re.split(r""": |["“(]|\s'""", reason, maxsplit=1)[0].strip()
+
+
+def _short(value: Any) -> Any:
+    return value[:_LONGEST] if isinstance(value, str) else value
 
 
 class Extraction(dg.Config):
@@ -61,3 +147,30 @@ def asset_of(stage: Stage) -> dg.AssetsDefinition:
 
     define = dg.multi_asset(name=stage.name, specs=[spec_of(stage)], required_resource_keys={HOME})
     return define(extracting if stage is EXTRACTED_EVENTS else plain)
+
+
+def asset_checks() -> list[dg.AssetChecksDefinition]:
+    with warnings.catch_warnings():
+        # Partitioned checks are a preview. Without them, one workspace's result would hide another's.
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        return [_wired(check) for check in CHECKS]
+
+
+def _wired(check: Check) -> dg.AssetChecksDefinition:
+    @dg.asset_check(
+        asset=check.stage,
+        name=check.name,
+        description=check.find.__doc__,
+        partitions_def=workspaces,
+        required_resource_keys={HOME},
+    )
+    def wired(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+        with as_failure():
+            faults, examples = check.run(open_project(context))
+        return dg.AssetCheckResult(
+            passed=not faults,
+            severity=dg.AssetCheckSeverity.ERROR if check.is_damage else dg.AssetCheckSeverity.WARN,
+            metadata={"faults": faults} | ({"examples": as_table(examples)} if faults else {}),
+        )
+
+    return wired

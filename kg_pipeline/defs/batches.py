@@ -7,8 +7,7 @@ import dagster as dg
 
 from kg_pipeline.defs.assets import Extraction, refreshed
 from kg_pipeline.defs.broker import batch_characters
-from kg_pipeline.defs.resources import HOME, as_failure, open_project
-from kg_pipeline.defs.specs import spec_of
+from kg_pipeline.defs.resources import HOME, as_failure, open_project, spec_of
 from kg_pipeline.engine.batches import plan_round, work_on
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage

@@ -7,9 +7,8 @@ from typing import Any
 
 import dagster as dg
 
-from kg_pipeline.defs.instance import POSTGRES, postgres_url
+from kg_pipeline.defs.instance import POSTGRES, postgres_url, whole_number
 from kg_pipeline.defs.resources import BROKER, DataFolder
-from kg_pipeline.defs.variables import whole_number
 from kg_pipeline.schema.errors import KgError
 
 

@@ -4,14 +4,12 @@ from os import PathLike
 
 import dagster as dg
 
-from kg_pipeline.defs.assets import asset_of
+from kg_pipeline.defs.assets import asset_checks, asset_of
 from kg_pipeline.defs.batches import fanned_out
 from kg_pipeline.defs.broker import broker_url, celery_executor
-from kg_pipeline.defs.checks import asset_checks
-from kg_pipeline.defs.resources import HOME, DataFolder
+from kg_pipeline.defs.resources import BUILD, HOME, DataFolder, input_specs
 from kg_pipeline.defs.schedules import schedules
 from kg_pipeline.defs.sensors import sensors
-from kg_pipeline.defs.specs import BUILD, input_specs
 from kg_pipeline.engine.plan import STAGES
 
 

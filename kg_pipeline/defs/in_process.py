@@ -4,8 +4,7 @@ from threading import RLock
 
 import dagster as dg
 
-from kg_pipeline.defs.resources import HOME, OneProject, as_failure, open_project
-from kg_pipeline.defs.specs import spec_of, workspaces
+from kg_pipeline.defs.resources import HOME, OneProject, as_failure, open_project, spec_of, workspaces
 from kg_pipeline.engine.plan import STAGES
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage

@@ -6,17 +6,16 @@ from pathlib import Path
 
 import dagster as dg
 
-from kg_pipeline.defs.history import busy
-from kg_pipeline.defs.metadata import as_table
-from kg_pipeline.defs.resources import HOME, DataFolder
-from kg_pipeline.defs.specs import AssetJob
-from kg_pipeline.engine.retrying import stages_to_retry
+from kg_pipeline.defs.assets import as_table
+from kg_pipeline.defs.instance import busy
+from kg_pipeline.defs.resources import HOME, AssetJob, DataFolder
 from kg_pipeline.engine.stages.graph_projection import GRAPH_PROJECTION
+from kg_pipeline.engine.ticks import stages_to_retry
 from kg_pipeline.engine.unattended import Unattended
-from kg_pipeline.query.expiry import expired
+from kg_pipeline.query.decisions import expired
 from kg_pipeline.query.snapshot import ask
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.compaction import compact
 from kg_pipeline.store.locks import run_lock_if_free
 from kg_pipeline.store.log import Log

@@ -2,10 +2,8 @@
 
 import dagster as dg
 
-from kg_pipeline.defs.history import busy, requests_for, tags_of
-from kg_pipeline.defs.resources import DataFolder
-from kg_pipeline.defs.specs import BUILD, AssetJob, workspaces
-from kg_pipeline.defs.variables import whole_number
+from kg_pipeline.defs.instance import busy, requests_for, tags_of, whole_number
+from kg_pipeline.defs.resources import BUILD, AssetJob, DataFolder, workspaces
 from kg_pipeline.engine.ticks import Cursor, Request, request_for
 
 

@@ -1,1 +1,1 @@
-"""The six stages: what is stale, how each is refreshed, and publishing."""
+"""Running the stages: what is stale, what each reads and writes, watching, and the outbox."""

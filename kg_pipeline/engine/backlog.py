@@ -1,26 +1,37 @@
-"""The extraction that the listed documents still need."""
+"""The extraction that the listed documents still need, and running it on every core."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from queue import SimpleQueue
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.extract.agent_files.atoms import Atoms
+from kg_pipeline.extract.agent_files.llm import VERSION as MEMORY_PROMPT
 from kg_pipeline.extract.agent_files.llm import InstructedModel
-from kg_pipeline.extract.agent_files.prompt import VERSION as MEMORY_PROMPT
-from kg_pipeline.extract.extractor import Extractor, identity
+from kg_pipeline.extract.extractor import ExtractionError, Extractor, identity
 from kg_pipeline.extract.llm.extractor import LanguageModel
 from kg_pipeline.extract.ner import Names
 from kg_pipeline.extract.patterns import Patterns
-from kg_pipeline.extract.plan import plan_extraction
+from kg_pipeline.extract.plan import Job, plan_extraction
 from kg_pipeline.extract.structure import Structure
+from kg_pipeline.models.loading import cores
 from kg_pipeline.schema.documents import Document
+from kg_pipeline.schema.errors import ModelUnavailableError
+from kg_pipeline.schema.findings import Findings
 from kg_pipeline.schema.ids import digest
-from kg_pipeline.schema.reports import ChunkCounts, Spending
+from kg_pipeline.schema.reports import ChunkCounts, Progress, Spending
 from kg_pipeline.sources import chunks
+from kg_pipeline.store.log import Log
 from kg_pipeline.store.redos import still_good
 
 if TYPE_CHECKING:
@@ -138,3 +149,118 @@ def logged_documents(project: Project, versions: list[str]) -> Iterator[Document
         rows = project.log.read("documents", pl.col("version").is_in(versions))
         firsts = rows.filter(pl.col("version").is_first_distinct())
         yield from (Document(**row) for row in firsts.drop("version").iter_rows(named=True))
+
+
+_WAY_OUT = 'In kg.toml, set extraction.ner_model, or do without names: extraction.methods = ["patterns"].'
+
+
+@dataclass
+class Outcome:
+    failed: dict[str, str] = field(default_factory=dict)
+    """The reason, by key."""
+    dropped: dict[str, int] = field(default_factory=dict)
+    """How many items, by key."""
+    tried: list[str] = field(default_factory=list)
+    """The keys of the failed jobs that the LLM was asked about."""
+
+    def add(self, other: Outcome) -> None:
+        self.failed |= other.failed
+        self.dropped |= other.dropped
+        self.tried += other.tried
+
+
+def run_jobs(jobs: list[Job], log: Log, progress: Progress) -> Outcome:
+    outcome = Outcome()
+    jobs = _ready(jobs, outcome)
+    total, done = sum(map(_size, jobs)), 0
+    events: list[dict[str, Any]] = []
+    started = committed = monotonic()
+    with closing(_results(jobs)) as results:
+        try:
+            for job, result in results:
+                if isinstance(result, Findings):
+                    chunk = job.extractor.subject(job.view) if isinstance(job.extractor, LanguageModel) else None
+                    about = {"key": job.key, "method": job.method, "model": job.model, "chunk": chunk}
+                    events.append(about | result.as_event())
+                    outcome.dropped |= {job.key: result.dropped} if result.dropped else {}
+                elif isinstance(result, ExtractionError):
+                    outcome.failed[job.key] = str(result)
+                else:
+                    outcome.failed[job.key] = f"{job.method} failed on a chunk ({type(result).__name__}: {result})."
+                progress.advance("Extracting", done := done + _size(job), total)
+                # A kill then loses about a tenth of the work at most, and a long run leaves few segments.
+                if (now := monotonic()) - committed > min(30, max(1, (now - started) / 10)):
+                    batch, events, committed = events, [], now
+                    log.commit(extractions=batch)
+        finally:
+            # Before the calls in flight are waited for, which a user may not sit through.
+            log.commit(extractions=events)
+    failed = (job for job in jobs if job.key in outcome.failed)
+    outcome.tried = [
+        job.key for job in failed if isinstance(job.extractor, LanguageModel) and job.extractor.has_tried(job.view)
+    ]
+    return outcome
+
+
+def _ready(jobs: list[Job], outcome: Outcome) -> list[Job]:
+    """The jobs whose model could be loaded. The others fail, and stop nothing."""
+    for extractor in dict.fromkeys(job.extractor for job in jobs if job.extractor):
+        try:
+            extractor.prepare()
+        except ModelUnavailableError as error:
+            outcome.failed |= {job.key: f"{error} {_WAY_OUT}" for job in jobs if job.extractor is extractor}
+    return [job for job in jobs if job.key not in outcome.failed]
+
+
+def _attempt(job: Job) -> Findings | Exception:
+    try:
+        return job.run()
+    except OSError:
+        # A full disk must stop the run at once, before more replies are paid for and lost.
+        raise
+    except Exception as error:
+        return error
+
+
+def _size(job: Job) -> int:
+    return len(job.view[0]) if job.view else 0
+
+
+class _Lane:
+    """Jobs that share a kind of worker: waiting for a server takes no core."""
+
+    def __init__(self, jobs: list[Job], threads: int, finished: SimpleQueue[_Finished]) -> None:
+        self.pool = ThreadPoolExecutor(threads)
+        self._waiting = iter(jobs)
+        self._finished = finished
+        self.start(4 * threads)
+
+    def start(self, count: int) -> None:
+        for job in islice(self._waiting, count):
+            self.pool.submit(_attempt, job).add_done_callback(partial(self._done, job))
+
+    def _done(self, job: Job, future: Future[Findings | Exception]) -> None:
+        self._finished.put((self, job, future))
+
+
+_Finished = tuple[_Lane, Job, Future[Findings | Exception]]
+
+
+def _results(jobs: list[Job]) -> Generator[tuple[Job, Findings | Exception]]:
+    yield from ((job, _attempt(job)) for job in jobs if not job.extractor)
+    llm = next((job.extractor for job in jobs if isinstance(job.extractor, LanguageModel)), None)
+    finished: SimpleQueue[_Finished] = SimpleQueue()
+    local = [job for job in jobs if job.extractor and job.extractor is not llm]
+    remote = [job for job in jobs if llm and job.extractor is llm]
+    lanes = [_Lane(local, cores(), finished), _Lane(remote, llm.threads if llm else 1, finished)]
+    try:
+        for _ in range(len(local) + len(remote)):
+            lane, job, future = finished.get()
+            lane.start(1)
+            yield job, future.result()
+    finally:
+        if llm:
+            llm.stop()
+        # Calls in flight are paid for, so their replies are waited for.
+        for lane in lanes:
+            lane.pool.shutdown(cancel_futures=True)

@@ -15,11 +15,10 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-from kg_pipeline.engine.backlog import Backlog, extractors_of, logged_documents
+from kg_pipeline.engine.backlog import Backlog, Outcome, extractors_of, logged_documents, run_jobs
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.unattended import Spent, Unattended
-from kg_pipeline.engine.workers import Outcome, run_jobs
-from kg_pipeline.extract.llm.budget import Tally
+from kg_pipeline.extract.llm.calls import Tally
 from kg_pipeline.extract.llm.extractor import LanguageModel
 from kg_pipeline.extract.plan import plan_extraction
 from kg_pipeline.schema.reports import Spending

@@ -11,9 +11,16 @@ from kg_pipeline.config.settings import NO_MODEL
 from kg_pipeline.engine.project import Project
 from kg_pipeline.extract.agent_files.atoms import Atoms, section_path
 from kg_pipeline.models.embeddings import Embedder
-from kg_pipeline.models.folders import model_revision
-from kg_pipeline.publish.memories import Vectors, facets_of, statement_of
-from kg_pipeline.publish.triggers import BUILT_IN, sentences_of, triggers_of_rules, with_open
+from kg_pipeline.models.loading import model_revision
+from kg_pipeline.publish.triggers import (
+    BUILT_IN,
+    Vectors,
+    facets_of,
+    sentences_of,
+    statement_of,
+    triggers_of_rules,
+    with_open,
+)
 from kg_pipeline.schema.documents import Document
 from kg_pipeline.schema.errors import KgError, ModelUnavailableError
 from kg_pipeline.schema.memories import INSTRUCTIONS, tally

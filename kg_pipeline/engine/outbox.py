@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from kg_pipeline.config.addresses import origin_of
+from kg_pipeline.config.settings import origin_of
 from kg_pipeline.engine.project import Project
 from kg_pipeline.schema.reports import Problem
 from kg_pipeline.store.log import COMMIT, Log, now

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from kg_pipeline.config.ontology import Ontology, parse_ontology
-from kg_pipeline.config.overrides import overridden
-from kg_pipeline.config.settings import Settings, parse_settings
-from kg_pipeline.rules.includes import with_draft, with_included, with_texts
-from kg_pipeline.rules.policy import Policy, load_policy
+from kg_pipeline.config.settings import Settings, overridden, parse_settings
+from kg_pipeline.rules.policy import Policy, load_policy, with_draft, with_included, with_texts
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.sources.files import read_settings
 from kg_pipeline.store.derived import Derived, Receipt
 from kg_pipeline.store.log import Log

@@ -14,7 +14,7 @@ from kg_pipeline.engine.plan import WRITING
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.salvage import found_in
 from kg_pipeline.engine.stages.source_documents import Changes, listing_table, look_at_sources
-from kg_pipeline.engine.stages.vector_batches import discard
+from kg_pipeline.engine.stages.vector_projection import discard
 from kg_pipeline.extract.agent_files.llm import InstructedModel
 from kg_pipeline.extract.llm.extractor import LanguageModel
 from kg_pipeline.extract.plan import plan_extraction
@@ -22,8 +22,8 @@ from kg_pipeline.resolve.entities import exact_id
 from kg_pipeline.schema.errors import KgError, NotFoundError, did_you_mean
 from kg_pipeline.store.compaction import Edit, pack, sweep
 from kg_pipeline.store.files import SCRATCH, remove_own
-from kg_pipeline.store.lineage import Life, lives_of, with_other_names
 from kg_pipeline.store.log import COMMIT, Log, now
+from kg_pipeline.store.replay import Life, lives_of, with_other_names
 from kg_pipeline.store.segments import STRAY, copies_within, is_of_a_segment, strays
 
 _COUNTED = ("extractions", "replies", "messages", "judgements")

@@ -14,19 +14,17 @@ from kg_pipeline.engine.outbox import HELD, messages_of, queue_messages
 from kg_pipeline.engine.plan import DERIVING, STAGES, WRITING, with_following
 from kg_pipeline.engine.salvage import Salvage, set_aside
 from kg_pipeline.engine.unattended import Unpaid
-from kg_pipeline.resolve.emitted import MODEL as EMITTED
+from kg_pipeline.resolve.decisions import MODEL as EMITTED
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.progress import Progress
-from kg_pipeline.schema.reports import Notice, Repair
+from kg_pipeline.schema.reports import Notice, Progress, Repair
 from kg_pipeline.store.backup import last_backup
 from kg_pipeline.store.compaction import sweep
+from kg_pipeline.store.damage import KINDS, Remains
 from kg_pipeline.store.derived import Derived, Receipt
 from kg_pipeline.store.locks import commit_lock, run_lock
 from kg_pipeline.store.log import COMMIT, Log
 from kg_pipeline.store.paths import Paths
-from kg_pipeline.store.remains import Remains
 from kg_pipeline.store.replies import read_journal
-from kg_pipeline.store.spares import KINDS
 
 _LOSSES = {
     "judgements": "reviews and other judgements. If one was an undo, what it took back is in force again.",

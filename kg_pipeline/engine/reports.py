@@ -6,17 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from kg_pipeline.engine.backlog import Backlog
-from kg_pipeline.engine.passes import last_pass
 from kg_pipeline.engine.plan import DERIVING, STAGES, stale_stages
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stages.source_documents import listing_table, look_at_sources
+from kg_pipeline.engine.stages.source_documents import listing_table, look_at_sources, purge_advice
 from kg_pipeline.engine.stages.vector_projection import VECTOR_PROJECTION
-from kg_pipeline.engine.stages.withheld import purge_advice
 from kg_pipeline.engine.unattended import holds_vectors
+from kg_pipeline.engine.watcher import last_pass
 from kg_pipeline.models.endpoints import endpoints_in_use
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.progress import Progress
-from kg_pipeline.schema.reports import ChunkCounts, DocumentCounts, Estimate, Problem, RunReport, Spending, Status
+from kg_pipeline.schema.reports import (
+    ChunkCounts,
+    DocumentCounts,
+    Estimate,
+    Problem,
+    Progress,
+    RunReport,
+    Spending,
+    Status,
+)
 from kg_pipeline.store.derived import Derived, Receipt
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import Paths

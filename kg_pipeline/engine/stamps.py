@@ -17,11 +17,17 @@ from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import fingerprint, state_of
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, fingerprint_of, inventory_of
 from kg_pipeline.schema.ids import digest
-from kg_pipeline.sources.agent_files import AgentFiles
 from kg_pipeline.sources.files import stamp_of
-from kg_pipeline.sources.folders import heeded_in, is_rule_file, path_of_source
+from kg_pipeline.sources.folders import (
+    IGNORE_FILES,
+    AgentFiles,
+    heeded_in,
+    ignores_above,
+    ignores_in,
+    is_rule_file,
+    path_of_source,
+)
 from kg_pipeline.sources.formats.slack_export import LISTS
-from kg_pipeline.sources.ignores import IGNORE_FILES, ignores_above, ignores_in
 from kg_pipeline.sources.readers import READERS_VERSION
 from kg_pipeline.store.files import digest_file, replacing
 from kg_pipeline.store.paths import EXPORT_MARKER, INBOX_FOLDER, RULES_FOLDER, is_workspace

@@ -12,8 +12,7 @@ from kg_pipeline.engine.project import Project
 from kg_pipeline.extract.llm.extractor import LanguageModel
 from kg_pipeline.extract.plan import Job, Plan
 from kg_pipeline.schema.memories import INSTRUCTIONS
-from kg_pipeline.schema.progress import Progress
-from kg_pipeline.schema.reports import Spending
+from kg_pipeline.schema.reports import Progress, Spending
 from kg_pipeline.store.files import replacing
 
 _DAY = 86400

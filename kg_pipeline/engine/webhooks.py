@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
-from kg_pipeline.config.addresses import is_loopback
+from kg_pipeline.config.settings import is_loopback
 
 _TOKEN = "KG_WEBHOOK_TOKEN"
 _TIMEOUT = 10

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from sentencex import get_sentence_boundaries
 
+from kg_pipeline.extract.extractor import QUOTED, speaker_of
 from kg_pipeline.extract.phrases import Phrase, names_in
-from kg_pipeline.extract.turns import QUOTED, speaker_of
 from kg_pipeline.schema.documents import Spoken
 from kg_pipeline.schema.findings import Mention
 from kg_pipeline.text import english
-from kg_pipeline.text.markdown import BULLET, Line, lines_of, without_code
+from kg_pipeline.text.markdown import BULLET, Line, lines_of, unmarked, without_code
 from kg_pipeline.text.markers import Role, marker_at, role_of
-from kg_pipeline.text.markup import unmarked
 from kg_pipeline.text.speakers import TIMESTAMP, speaker_at
 
 _QUOTING = re.compile(r"[ \t>]*")

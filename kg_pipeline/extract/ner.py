@@ -3,14 +3,13 @@
 import re
 from pathlib import Path
 
-from kg_pipeline.extract.extractor import View
-from kg_pipeline.extract.turns import read_turns, turns_shown
-from kg_pipeline.models.folders import locate_model, model_revision
+from kg_pipeline.extract.extractor import View, read_turns, turns_shown
+from kg_pipeline.models.loading import locate_model, model_revision
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings, Mention
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.text import english
-from kg_pipeline.text.markup import CODE_SPAN
+from kg_pipeline.text.markdown import CODE_SPAN
 
 _LEAST_SURE = 0.5
 

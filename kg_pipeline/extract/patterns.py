@@ -2,8 +2,7 @@
 
 from typing import cast
 
-from kg_pipeline.extract.extractor import View
-from kg_pipeline.extract.turns import read_turns, turns_shown
+from kg_pipeline.extract.extractor import View, read_turns, turns_shown
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings, Polarity
 from kg_pipeline.text.markers import Role, record_status, role_of
@@ -28,12 +27,10 @@ class Patterns:
 
     def extract(self, view: View) -> Findings:
         # Compiling these modules' patterns takes a noticeable time, which a run with nothing to do should not pay.
-        from kg_pipeline.extract import blocks, identifiers
-        from kg_pipeline.extract import mentions as people
-        from kg_pipeline.extract.relations import clauses as relations
+        from kg_pipeline.extract import blocks, mentions
+        from kg_pipeline.extract.relations import clauses
         from kg_pipeline.extract.relations.constructions import find_constructions
-        from kg_pipeline.extract.talk import decisions, tasks
-        from kg_pipeline.extract.talk import markers as entries
+        from kg_pipeline.extract.talk import decisions, markers, tasks
         from kg_pipeline.extract.talk.events import find_events
         from kg_pipeline.extract.talk.forms import find_forms
         from kg_pipeline.extract.talk.promises import find_promises
@@ -43,12 +40,12 @@ class Patterns:
         page = blocks.read_page(text, lead, cast(Role, role) if role else None, read_turns(turns))
         found = Findings()
         page = find_forms(page, found)
-        marked = entries.marked_entries(page)
-        people.find_people(page, found)
+        marked = markers.marked_entries(page)
+        mentions.find_people(page, found)
         if setting == "meeting":
-            people.find_attendance(page, found)
-        identifiers.find_identifiers(page, found)
-        relations.find_relations(page, found)
+            mentions.find_attendance(page, found)
+        mentions.find_identifiers(page, found)
+        clauses.find_relations(page, found)
         find_constructions(page, found)
         decisions.find_decisions(page, marked, cast(Polarity, stance), found)
         tasks.find_tasks(page, marked, found)

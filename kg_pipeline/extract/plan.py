@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from kg_pipeline.extract import supplied
+from kg_pipeline.extract import structure
 from kg_pipeline.extract.agent_files.atoms import Atoms
 from kg_pipeline.extract.extractor import Extractor, View, key_of
 from kg_pipeline.extract.llm.prompt import Question
@@ -94,7 +94,7 @@ def plan_extraction(document: Document, extractors: list[Extractor]) -> Plan:
     chunks = [PlannedChunk(chunk, jobs(chunk, [one for one in extractors if one not in at_once])) for chunk in pieces]
     span = document.body_start, document.body_start + len(body)
     whole = jobs(speech_of(document).chunk(*span), at_once) if at_once else []
-    whole += [Job(*copy) for copy in supplied.copies(document)]
+    whole += [Job(*copy) for copy in structure.copies(document)]
     if any(isinstance(one, Structure) for one in extractors) and (found := document_structure(document)).relations:
         whole.append(Job(digest(Structure.model, found.as_event()), Structure.method, Structure.model, lambda: found))
     return Plan(document, chunks, whole)

@@ -1,14 +1,18 @@
-"""Sentence models in ONNX: slow, and aware of word order."""
+"""The local embedders: ONNX sentence models, model2vec's static ones, and distilling the one into the other."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
+import safetensors.numpy
+from model2vec import StaticModel
 from tokenizers import Tokenizer
 
-from kg_pipeline.models.cores import on_all_cores
-from kg_pipeline.models.hub import ModelFiles
+from kg_pipeline.models.hub import ModelFiles, built
+from kg_pipeline.models.loading import on_all_cores
 from kg_pipeline.models.runtime import open_session
 from kg_pipeline.models.vectors import encodable, unit_rows
+from kg_pipeline.schema.reports import Progress
 
 QUANTIZED = ("onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "model_quantized.onnx")
 EXACT = ("onnx/model.onnx", "model.onnx")
@@ -62,3 +66,83 @@ def _token_limit(files: ModelFiles) -> int:
         files.config.get("max_position_embeddings", USUAL_LIMIT),
     )
     return int(min(limit for limit in stated if limit))
+
+
+# model2vec models: one vector a token, averaged. Hundreds of times faster than a sentence model.
+
+
+class StaticEmbedder:
+    def __init__(self, id: str, model: StaticModel) -> None:
+        self.id = id
+        self._model = model
+        # The first call sets up state that later ones share, so it must not race.
+        self.embed(["a"])
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        if len(texts) == 0:
+            return np.zeros((0, self._model.dim), dtype=np.float32)
+        return unit_rows(self._model.encode([encodable(text) for text in texts], normalize=False))
+
+
+def load_pretrained(model: str, progress: Progress) -> StaticEmbedder:
+    files = ModelFiles(model, progress)
+    if not files.is_static:
+        raise ValueError(f'it is a "{files.config["model_type"]}" model, not a model2vec one')
+    files.require("tokenizer.json")
+    files.require("model.safetensors")
+    return StaticEmbedder(model, StaticModel.from_pretrained(files.folder, force_download=False))
+
+
+def load_distilled(id: str, teacher: str, progress: Progress) -> StaticEmbedder:
+    """Once it is built it needs nothing of its teacher's, since the tokenizer is stored with the vectors."""
+
+    def build() -> bytes:
+
+        vectors, tokenizer = distil(teacher, progress)
+        serialized = np.frombuffer(tokenizer.to_str().encode(), dtype=np.uint8)
+        return safetensors.numpy.save({"vectors": vectors.astype(np.float16), "tokenizer": serialized})
+
+    stored = safetensors.numpy.load(built(f"distilled-{teacher.replace('/', '--')}.bin", build))
+    tokenizer = Tokenizer.from_str(stored["tokenizer"].tobytes().decode())
+    return StaticEmbedder(id, StaticModel(stored["vectors"].astype(np.float32), tokenizer))
+
+
+# Distilling a static model from a sentence model, by model2vec's method but without torch.
+# Workspaces pin the result by its id, so a change to this recipe needs a new id.
+
+DIMENSIONS = 256
+BATCH = 128
+SMOOTHING = 1e-4
+PLACEHOLDER = re.compile(r"\[\w+\]")  # [CLS], [unused7]
+
+
+def distil(teacher: str, progress: Progress) -> tuple[np.ndarray, Tokenizer]:
+    """A vector for each token id, and the tokenizer that gives those ids."""
+    # Not the int8 graph, whose results depend on the batch and the processor.
+    model = SentenceEmbedder(ModelFiles(teacher, progress), EXACT)
+    progress.note(f"Distilling a concept model from {teacher}. This happens once.")
+    tokenizer = model.tokenizer
+    tokenizer.no_truncation()
+    vocabulary = tokenizer.get_vocab()
+    ids = sorted(id for token, id in vocabulary.items() if not PLACEHOLDER.fullmatch(token))
+    opening, closing = tokenizer.encode("").ids
+    alone = np.array([[opening, id, closing] for id in ids])
+    batches = [alone[start : start + BATCH] for start in range(0, len(alone), BATCH)]
+    reduced = _principal_components(np.concatenate(on_all_cores(model.pooled, batches)))
+    vectors = np.zeros((len(vocabulary), reduced.shape[1]), dtype=np.float32)
+    vectors[ids] = reduced * _rarity(len(ids))[:, None]
+    return vectors, tokenizer
+
+
+def _principal_components(vectors: np.ndarray) -> np.ndarray:
+    centred = vectors - vectors.mean(axis=0, dtype=np.float64)
+    axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1][:, :DIMENSIONS]
+    # An eigenvector's sign is arbitrary, and differs between builds of LAPACK.
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+    return np.asarray(centred @ (axes * signs))
+
+
+def _rarity(count: int) -> np.ndarray:
+    """Weights that mute common tokens. A vocabulary is roughly in order of frequency, so Zipf's law estimates it."""
+    frequency = 1 / np.arange(2, count + 2)
+    return np.asarray(SMOOTHING / (SMOOTHING + frequency / frequency.sum()))

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Protocol
 
 from kg_pipeline.config.settings import NO_MODEL, Embeddings
 from kg_pipeline.models.endpoints import endpoint_of
-from kg_pipeline.models.folders import locate_model
-from kg_pipeline.models.loading import HubRefusalError, loader
+from kg_pipeline.models.loading import HubRefusalError, loader, locate_model
 from kg_pipeline.schema.errors import ModelUnavailableError
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 
 if TYPE_CHECKING:
     import numpy as np
@@ -91,8 +90,8 @@ def _load_any(model: str, progress: Progress) -> Embedder:
 
 @loader
 def _load_static(model: str, progress: Progress) -> Embedder:
-    from kg_pipeline.models import static
+    from kg_pipeline.models import embedders
 
     if model == DISTILLED_CONCEPT_MODEL:
-        return static.load_distilled(model, DEFAULT_SEARCH_MODEL, progress)
-    return static.load_pretrained(model, progress)
+        return embedders.load_distilled(model, DEFAULT_SEARCH_MODEL, progress)
+    return embedders.load_pretrained(model, progress)

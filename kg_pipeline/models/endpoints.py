@@ -3,8 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from kg_pipeline.config.addresses import origin_of
-from kg_pipeline.config.settings import NO_MODEL, Settings
+from kg_pipeline.config.settings import NO_MODEL, Settings, origin_of
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.store.trust import is_trusted
 

@@ -1,17 +1,32 @@
 """A model's files, from a local folder, the hub's cache or the hub, in that order."""
 
+import hashlib
 import json
+import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
+from filelock import FileLock
 from huggingface_hub import constants
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
+from platformdirs import user_cache_dir
 
 from kg_pipeline.models.loading import HubRefusalError
-from kg_pipeline.models.revisions import REVISIONS
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
+
+# The commits of the default models, so that a change on the hub moves nobody's results.
+
+# A model's name stands for its revision in extraction keys, vector spaces and pins. To move to another revision,
+# give those a new version too.
+REVISIONS = {
+    "dslim/bert-base-NER": "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc",
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "minishlab/potion-retrieval-32M": "6fc8051fab2a1e0ee76689cf08c853792ac285e7",
+}
+
 
 CONFIG = "config.json"
 
@@ -107,3 +122,48 @@ def _read_json(path: Path) -> dict[str, Any]:
         if isinstance(value := json.loads(path.read_bytes()), dict):
             return value
     raise ValueError(f"{path} is not a JSON object")
+
+
+DIGEST_SIZE = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("KG_CACHE") or user_cache_dir("kg-pipeline")).expanduser()
+
+
+def built(name: str, build: Callable[[], bytes]) -> bytes:
+    """The cached result of `build`, which runs only if the file of that name is missing or damaged."""
+    path = cache_folder() / name
+    if content := _read(path):
+        return content
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{path}.lock"):
+            # Another process may have built it while this one waited.
+            return _read(path) or _write(path, build())
+    except OSError as error:
+        if error.errno is None:  # Not from the file system: `build` could not fetch its input.
+            raise
+        raise OSError(f"cannot write to {path.parent} ({error.strerror}); KG_CACHE can name another folder") from error
+
+
+def _read(path: Path) -> bytes | None:
+    # A runtime loads flipped weights without complaint, so each file starts with the hash of the rest.
+    try:
+        with path.open("rb") as file:
+            digest, content = file.read(DIGEST_SIZE), file.read()
+    except OSError:
+        return None
+    return content if hashlib.sha256(content).digest() == digest else None
+
+
+def _write(path: Path, content: bytes) -> bytes:
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(hashlib.sha256(content).digest())
+            file.write(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return content

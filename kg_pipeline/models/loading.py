@@ -1,13 +1,17 @@
 """What every loader shares: how a model is named, one copy per process, and one kind of failure."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from pathlib import Path
 from threading import Lock
 from typing import TypeVar
 
 from kg_pipeline.schema.errors import ModelUnavailableError
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.ids import digest, digest_bytes
+from kg_pipeline.schema.reports import Progress
+from kg_pipeline.store.paths import at_home
 
 Model = TypeVar("Model")
 
@@ -48,3 +52,41 @@ def loader(load: Callable[[str, Progress], Model]) -> Callable[[str, Progress], 
             ) from error
 
     return load_once
+
+
+_SAMPLE = 1 << 18
+
+
+def locate_model(root: Path, model: str) -> str:
+    """A model's folder, if the name is one in or relative to the workspace; else the name, for the hub."""
+    folder = root / at_home(model)
+    return str(folder) if "\0" not in model and folder.is_dir() else model
+
+
+def model_revision(root: Path, model: str) -> str:
+    """Changes when a folder's model is replaced. Every idle run asks, so only the middle of a large file is read."""
+    if not (folder := Path(locate_model(root, model))).is_absolute():
+        return ""
+    samples = []
+    for path in sorted(path for path in (*folder.glob("*"), *folder.glob("onnx/*")) if path.is_file()):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            file.seek(max(size - _SAMPLE, 0) // 2)
+            samples.append((path.name, size, digest_bytes(file.read(_SAMPLE))))
+    return digest(samples)
+
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map` on threads, which is enough because a session releases the GIL."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(function, items))

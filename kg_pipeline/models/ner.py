@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Protocol
 
 from kg_pipeline.config.settings import Extraction
+from kg_pipeline.models.classifier import Name
 from kg_pipeline.models.loading import loader
-from kg_pipeline.models.tags import Name
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 
 __all__ = ["DEFAULT_MODEL", "Name", "Recognizer", "load_recognizer"]
 

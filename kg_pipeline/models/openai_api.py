@@ -11,17 +11,14 @@ import openai
 from langchain_openai import ChatOpenAI, OpenAIEmbeddings
 from langsmith import tracing_context
 
-from kg_pipeline.config.addresses import is_loopback, origin_of
-from kg_pipeline.config.settings import Llm
-from kg_pipeline.models.complaints import Complaint, complaint_in
-from kg_pipeline.models.completions import Completion
-from kg_pipeline.models.context_window import ContextWindow
+from kg_pipeline.config.settings import Llm, is_loopback, origin_of
+from kg_pipeline.models.completions import Complaint, Completion, ContextWindow, complaint_in
 from kg_pipeline.models.endpoints import Endpoint
 from kg_pipeline.models.llm import LlmError
 from kg_pipeline.models.vectors import encodable, unit_rows
 from kg_pipeline.schema.chat import Format, Reply, Request
 from kg_pipeline.schema.errors import ModelUnavailableError
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 
 _FORMATS: tuple[Format, ...] = ("json_schema", "json_object", "text")
 # The last tells the client itself how to hand a response back.

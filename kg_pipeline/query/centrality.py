@@ -6,7 +6,7 @@ import networkx as nx
 import polars as pl
 
 from kg_pipeline.publish.stores.graph_store import NODE_COLUMNS, numbered
-from kg_pipeline.query.listings import Row
+from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.query.walk import IS_STRUCTURAL, Allowed
 

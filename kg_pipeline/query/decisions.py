@@ -1,18 +1,21 @@
 """Choosing decisions, and listing them with their sentences and audits."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date
+from typing import TypeVar
 
 import polars as pl
 
-from kg_pipeline.query.as_of import decisions_on
-from kg_pipeline.query.filters import check_channel
-from kg_pipeline.query.listings import Row, with_evidence
-from kg_pipeline.query.snapshot import Snapshot, among
-from kg_pipeline.rules.rule import OUTCOMES
+from kg_pipeline.query.lookup import Row, with_evidence
+from kg_pipeline.query.matching import check_channel
+from kg_pipeline.query.snapshot import Snapshot, among, decisions_on, read_day
+from kg_pipeline.rules.rule import OUTCOMES, REJECT
 from kg_pipeline.schema.errors import KgError, UnknownEntityError, check_choice
 from kg_pipeline.schema.results import Page
+from kg_pipeline.schema.tables import Tables, table
+from kg_pipeline.store.log import Log
 from kg_pipeline.text.unicode import refuse_empty_filters, storable
 
 
@@ -103,3 +106,65 @@ def reasons_of(decision: Row) -> list[Row]:
     """Of its audit, the rules that fired or could not be evaluated."""
     spoken = (entry for entry in decision["audit"] if entry["fired"] is not False)
     return [{name: entry[name] for name in ("rule", "outcome", "reason")} for entry in spoken]
+
+
+T = TypeVar("T")
+
+
+def with_pending(snapshot: Snapshot) -> Snapshot:
+    return _kept(snapshot, "with pending", lambda: joined(snapshot, pending(snapshot)))
+
+
+def pending(snapshot: Snapshot) -> Tables:
+    """The `decisions` and `audit` that the graph does not have yet."""
+    return _kept(snapshot, "pending", lambda: _pending(snapshot))
+
+
+def _kept(snapshot: Snapshot, name: str, make: Callable[[], T]) -> T:
+    log = Log(snapshot.paths)
+    return snapshot.shelf.get(name, (snapshot.manifest, log.head("emits"), log.head("judgements")), make)
+
+
+def joined(snapshot: Snapshot, answered: Tables) -> Snapshot:
+    """With these `decisions` and their `audit` in place of any that were published under their ids."""
+    if (ids := answered["decisions"]["id"]).is_empty():
+        return snapshot
+    return snapshot.replacing(
+        {
+            name: pl.concat([snapshot[name].filter(~among(column, ids)), answered[name]])
+            for name, column in (("decisions", "id"), ("audit", "decision"))
+        }
+    )
+
+
+def _pending(snapshot: Snapshot) -> Tables:
+    log = Log(snapshot.paths)
+    late = log.read("emits", after=snapshot.manifest.details.get("log", 0))
+    if late.is_empty():
+        return {name: table(name) for name in ("decisions", "audit")}
+    # Most questions find nothing pending, and need not wait for these.
+    from kg_pipeline.resolve.decisions import ENDS, standing, statement_of
+    from kg_pipeline.rules.overrides import as_answered, with_reviews
+    from kg_pipeline.schema.judgements import in_force
+    from kg_pipeline.store.replay import judgements
+
+    # An addition that was refused leaves a published decision as it is.
+    is_known = among("id", snapshot["decisions"]["id"]) & (pl.col("outcome") == REJECT)
+    emits = standing(late.filter(~is_known).to_dicts())
+    statements = table("statements", (statement_of(one) | {end: one[f"{end}_entity"] for end in ENDS} for one in emits))
+    answered = as_answered(statements, emits)
+    return answered | {"decisions": with_reviews(answered["decisions"], answered["audit"], in_force(judgements(log)))}
+
+
+def emits_of(log: Log, decisions: Iterable[str]) -> list[Row]:
+    return log.read("emits", among("id", decisions)).to_dicts()
+
+
+def expired(snapshot: Snapshot, on: str | date, since: str | date | None) -> list[Row]:
+    day, earliest = read_day(on), read_day(since, edge="first") or ""
+    if not day or earliest > day:
+        raise KgError("Give the day of the sweep, and let `since` be no later than that.")
+    until = pl.col("valid_until")
+    stood = (pl.col("polarity") == "affirmed") & (pl.col("outcome") != REJECT)
+    found = list_decisions(with_pending(snapshot), stood, until < day, until >= earliest)
+    return sorted(found, key=lambda row: row["valid_until"], reverse=True)

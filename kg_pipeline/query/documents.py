@@ -4,7 +4,7 @@ import json
 
 import polars as pl
 
-from kg_pipeline.query.listings import Row
+from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.schema.errors import NotFoundError
 from kg_pipeline.schema.results import Page

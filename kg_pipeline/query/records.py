@@ -5,10 +5,8 @@ import json
 import polars as pl
 
 from kg_pipeline.config.ontology import BUILT_IN_CLASSES
-from kg_pipeline.query.as_of import written_by
-from kg_pipeline.query.listings import with_evidence
-from kg_pipeline.query.lookup import find_entity
-from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.lookup import find_entity, with_evidence
+from kg_pipeline.query.snapshot import Snapshot, among, written_by
 from kg_pipeline.schema.errors import NotFoundError, check_choice, did_you_mean
 from kg_pipeline.schema.results import Page
 from kg_pipeline.text.unicode import storable

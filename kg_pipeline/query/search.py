@@ -1,17 +1,135 @@
 """Search by keywords and by meaning at once, and then through the graph."""
 
 import json
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from kg_pipeline.publish.searchable import Kind
-from kg_pipeline.query.as_of import decisions_on
-from kg_pipeline.query.filters import Filters, allowed_rows
-from kg_pipeline.query.hops import Hops, best_rows
-from kg_pipeline.query.listings import Row, with_evidence
-from kg_pipeline.query.matching import match
-from kg_pipeline.query.snapshot import Snapshot
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.publish.keywords import Kind, terms_of, words_of
+from kg_pipeline.query.lookup import Row, with_evidence
+from kg_pipeline.query.matching import Filters, Matches, allowed_rows, keywords_of, links_of, match, terms_in
+from kg_pipeline.query.snapshot import Snapshot, decisions_on
+from kg_pipeline.schema.reports import Progress
+
+# From the question and the best passages to those that the graph ties to them.
+# A question about "the firm that Isbet founded" matches the passage on Isbet, and the answer is in one on the firm. So
+# passages are scored in pairs: a good one, and one that it leads to and that has the words which it lacks.
+
+_SEEDS = 3
+_TITLE_IN_QUERY, _ENTITY_IN_QUERY, _TITLE, _ENTITY = 0.3, 0.2, 0.5, 0.6
+"""Weights, where the best match by keywords and the best by meaning each count 1."""
+_FULL_NEED, _LEAST_NEED = 0.25, 0.3
+"""Pairs count in full once the best passage lacks this share of the question, and never for less than that."""
+_MOST_PASSAGES_OF_A_TITLE = 200
+
+
+class Via(NamedTuple):
+    source: int | None
+    """The passage that led to it, or None for the question."""
+    name: str
+    """What the two share."""
+
+
+class _Tie(NamedTuple):
+    rows: np.ndarray
+    weight: float
+    name: str
+
+
+class Hops:
+    """Scores for every passage, and how each was reached."""
+
+    def __init__(self, snapshot: Snapshot, query: str, matches: Matches, allowed: np.ndarray) -> None:
+        self._passages, self._entities = snapshot["passages"], snapshot["entities"]
+        self._links, self._keywords = links_of(snapshot), keywords_of(snapshot, "passages")
+        self._matches, self._allowed, self._terms = matches, allowed, set(terms_in(query))
+        words = words_of(query)
+        titles = self._by_title(words, _TITLE_IN_QUERY)
+        self._named = self._named_in(words)
+        self._of_question = self._by_entity(self._named, _ENTITY_IN_QUERY)
+        self._is_titled = self._strongest(titles) > 0
+        self._bonus = np.maximum(self._strongest(titles), self._strongest(self._of_question))
+        self._direct = matches.fused + self._bonus
+        self.scores = self._direct.copy()
+        self._seed_of = np.full(allowed.size, -1)
+        self._ties: dict[int, list[_Tie]] = {}
+        lacking = {seed: self._lacking(seed) for seed in best_rows(self._direct, _SEEDS)}
+        # If one passage has all that was asked, it needs no second, and what it leads to comes after the matches.
+        whole, least = self._weight(self._terms), min(map(self._weight, lacking.values()), default=0)
+        need = max(min(least / (whole or 1) / _FULL_NEED, 1), _LEAST_NEED)
+        for seed, terms in lacking.items():
+            self._follow(seed, terms, need)
+
+    def via(self, row: int) -> Via | None:
+        seed = int(self._seed_of[row])
+        if tie := _best_with(row, self._ties.get(seed, [])):
+            return Via(seed, tie.name)
+        tie = _best_with(row, self._of_question)
+        return Via(None, tie.name) if tie else None
+
+    def _lacking(self, seed: int) -> set[str]:
+        title, text = self._passages.select("title", "text").row(seed)
+        return self._terms - set(terms_of([*words_of(text), *words_of(title or "")]))
+
+    def _weight(self, terms: set[str]) -> float:
+        return math.fsum(map(self._keywords.rarity, terms))
+
+    def _follow(self, seed: int, lacking: set[str], need: float) -> None:
+        rest = self._keywords.scores(lacking) * self._allowed / max(self._matches.keywords.max(), 1e-9)
+        titles = self._by_title(words_of(self._passages["text"][seed]), _TITLE)
+        # An entity that the question names leads nowhere new.
+        others = [row for row in self._links.entities_in[seed].tolist() if row not in self._named]
+        entities = self._by_entity(others, _ENTITY)
+        gain = rest + self._strongest(titles) * ~self._is_titled + self._strongest(entities)
+        gain[seed] = 0
+        pairs = (self._direct[seed] + gain + self._bonus) * (gain > 0) * need
+        better = pairs > self.scores
+        self.scores[better], self._seed_of[better] = pairs[better], seed
+        self._ties[seed] = titles + entities
+        # A pair is shown from its start.
+        if (best := pairs.max() + 0.01) > self.scores[seed]:
+            self.scores[seed], self._seed_of[seed] = best, -1
+
+    def _named_in(self, words: Sequence[str]) -> list[int]:
+        """The entities of the longest names: "New York Times" does not name New York."""
+        found = list(self._links.names.within(words))
+        longest = (rows for span, rows in found if not any(set(span) < set(other) for other, _ in found))
+        return sorted({row for rows in longest for row in rows.tolist()})
+
+    def _by_title(self, words: Sequence[str], weight: float) -> list[_Tie]:
+        titled = (rows for _, rows in self._links.titles.within(words) if rows.size <= _MOST_PASSAGES_OF_A_TITLE)
+        return [_Tie(rows, weight, self._passages["title"][int(rows[0])]) for rows in titled]
+
+    def _by_entity(self, entities: list[int], weight: float) -> list[_Tie]:
+        """The rarer an entity, the more it ties."""
+        ties = []
+        for entity in entities:
+            if (rows := self._links.passages_with[entity]).size and not self._links.is_exact[entity]:
+                rarity = 1 - math.log(rows.size) / math.log(self._links.size + 1)
+                ties.append(_Tie(rows, weight * rarity, self._entities["name"][entity]))
+        return ties
+
+    def _strongest(self, ties: list[_Tie]) -> np.ndarray:
+        weights = np.zeros(self._allowed.size)
+        for tie in ties:
+            weights[tie.rows] = np.maximum(weights[tie.rows], tie.weight)
+        return np.asarray(weights * self._allowed)
+
+
+def _best_with(row: int, ties: list[_Tie]) -> _Tie | None:
+    return max((tie for tie in ties if row in tie.rows), key=lambda tie: tie.weight, default=None)
+
+
+def best_rows(scores: np.ndarray, k: int) -> list[int]:
+    """Of those above 0. Equal ones keep the table's order."""
+    rows = np.flatnonzero(scores > 0)
+    if rows.size > k:
+        rows = rows[scores[rows] >= np.partition(scores[rows], -k)[-k]]
+    return list(rows[np.argsort(-scores[rows], kind="stable")][:k].tolist())
+
 
 _LEAST_COSINE = 0.2
 

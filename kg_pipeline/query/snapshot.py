@@ -1,17 +1,20 @@
-"""One whole published state."""
+"""One whole published state, and the graph as it stood on a day."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
-from typing import TypeVar
+from datetime import date
+from typing import Literal, TypeVar
 
 import polars as pl
 
-from kg_pipeline.schema.errors import NoGraphError
+from kg_pipeline.rules.rule import REJECT
+from kg_pipeline.schema.errors import KgError, NoGraphError
 from kg_pipeline.schema.tables import Tables, table
-from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.derived import Derived, Receipt, Shelf
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import Paths
-from kg_pipeline.store.shelf import Shelf
+from kg_pipeline.store.replay import turn_days
+from kg_pipeline.text.dates import resolve
 
 T = TypeVar("T")
 _OFTEN_ASKED, _FEW_QUESTIONS, _LARGEST_KEPT = ("documents", "mentions", "relations"), 3, 256 * 2**20
@@ -91,3 +94,109 @@ def ask(paths: Paths, question: Callable[[Snapshot], T], shelf: Shelf | None = N
         return question(Snapshot(paths, Receipt(""), shelf))
     command = "`kg run`, or `kg rebuild` to use the log alone" if log.exists() else "`kg run`"
     raise NoGraphError(f"{paths.root} has no graph yet. Build it with {command}.")
+
+
+# The graph as it stood on a day. What is undated is always kept.
+
+_ANY_DAY = date(2000, 1, 1)
+
+
+def read_day(as_of: str | date | None, edge: Literal["first", "last"] = "last") -> str | None:
+    """The ISO day that a user means: of a longer period, that at its `edge`."""
+    if as_of is None:
+        return None
+    if isinstance(as_of, date):
+        return as_of.isoformat()[:10]
+    written = str(as_of).strip()
+    if written.casefold() in ("today", "now"):
+        return date.today().isoformat()
+    if period := resolve(written, None):
+        return (period.first if edge == "first" else period.last).isoformat()
+    fault = "depends on when it is said" if resolve(written, _ANY_DAY) else "is no date, or could be more than one"
+    raise KgError(f'"{written}" {fault}. Write 2024-03-01, "March 2024", 2024-Q1, 2024 or today.')
+
+
+def read_period(since: str | date | None, until: str | date | None) -> tuple[str | None, str | None]:
+    first, last = read_day(since, "first"), read_day(until)
+    if first and last and first > last:
+        raise KgError(f"The period would begin on {first}, after its end on {last}. Swap the two dates.")
+    return first, last
+
+
+def holds_on(day: str | None) -> pl.Expr:
+    """Whether a relation has begun and not ended. One that was ended at an unknown time holds on no day."""
+    if day is None:
+        return pl.lit(True)
+    return _has_begun("stated_at", day) & (pl.col("valid_until") >= day).fill_null(pl.col("ended_by").is_null())
+
+
+def decisions_on(decisions: pl.DataFrame, day: str | None) -> pl.DataFrame:
+    """Those made by then, with `is_active`, which is null where it hangs on a date that could not be read."""
+    if day is None:
+        return decisions
+
+    def if_read(name: str, test: pl.Expr) -> pl.Expr:
+        return pl.when(~pl.col("unreadable").list.contains(name).fill_null(False)).then(test)
+
+    has_begun = if_read("valid_from", _has_begun("decided_at", day))
+    still_runs = if_read("valid_until", (pl.col("valid_until") >= day).fill_null(True))
+    made = decisions.filter((pl.col("decided_at") <= day).fill_null(True))
+    was_taken = (pl.col("outcome") != REJECT) & pl.col("polarity").ne_missing("proposed")
+    return made.with_columns(is_active=was_taken & has_begun & still_runs)
+
+
+def day_written(snapshot: Snapshot) -> pl.Expr:
+    """The day of the turn in which a row starts, or else of its document."""
+
+    def calendar() -> tuple[pl.DataFrame, pl.DataFrame]:
+        documents = snapshot.rows("documents", columns=["id", "published_at", "turns"])
+        return documents.select(document="id", whole=pl.col("published_at").str.slice(0, 10)), turn_days(documents)
+
+    documents, turns = snapshot.kept("calendar", ["documents"], calendar)
+
+    def day_of(places: pl.Series) -> pl.Series:
+        rows = places.struct.unnest().join(documents, on="document", how="left", maintain_order="left")
+        if turns.is_empty():
+            return rows["whole"]
+        rows = rows.with_row_index().sort("start", nulls_last=True)
+        rows = rows.join_asof(turns, on="start", by="document", check_sortedness=False).sort("index")
+        return rows["day"].fill_null(rows["whole"])
+
+    return pl.struct("document", "start").map_batches(day_of, pl.String)
+
+
+def written_by(snapshot: Snapshot, day: str | None) -> pl.Expr:
+    """Whether a row was not written later than the day."""
+    return pl.lit(True) if day is None else (day_written(snapshot) <= day).fill_null(True)
+
+
+def entities_on(snapshot: Snapshot, day: str | None) -> pl.DataFrame:
+    """All but those that only later documents and turns know."""
+    if day is None:
+        return snapshot["entities"]
+    ends = [("mentions", "entity"), *((name, end) for name in ("relations", "decisions") for end in ("src", "tgt"))]
+    # An inferred edge has no document, and would pass for undated.
+    stated = pl.col("method").ne_missing("inferred")
+    seen = pl.concat(
+        snapshot.rows(name, stated, columns=["document", "start", end]).rename({end: "id"}) for name, end in ends
+    )
+    later = (
+        seen.with_columns(known=written_by(snapshot, day))
+        .group_by("id")
+        .agg(pl.col("known").any())
+        .filter(~pl.col("known"))
+    )
+    return snapshot["entities"].join(later, on="id", how="anti", maintain_order="left")
+
+
+def edges_on(snapshot: Snapshot, day: str | None) -> pl.DataFrame:
+    """The relations that hold, and the decisions made by then."""
+    if day is None:
+        return snapshot["edges"]
+    relations = snapshot["edges"].filter(holds_on(day), kind="relation").with_columns(is_active=True)
+    made = decisions_on(snapshot["decisions"], day).select("id", "is_active")
+    return pl.concat([relations, snapshot["edges"].filter(kind="decision").join(made, on="id", maintain_order="left")])
+
+
+def _has_begun(said_on: str, day: str) -> pl.Expr:
+    return (pl.coalesce("valid_from", said_on) <= day).fill_null(True)

@@ -1,19 +1,17 @@
 """Stepping through the published graph, whichever store has it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from kg_pipeline.publish.stores.choice import GRAPH_TABLES, open_store, store_of
+from kg_pipeline.publish.stores.choice import GRAPH_TABLES, open_graph_store, store_of
 from kg_pipeline.publish.stores.graph_store import Graph
-from kg_pipeline.query.as_of import holds_on
-from kg_pipeline.query.listings import Row
-from kg_pipeline.query.lookup import find_entity
-from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.lookup import Row, find_entity
+from kg_pipeline.query.snapshot import Snapshot, among, holds_on
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.schema.errors import KgError, did_you_mean
 from kg_pipeline.store.derived import Derived
@@ -27,7 +25,7 @@ _MOST_CHOICES = 20
 
 def graph_of(snapshot: Snapshot) -> Graph:
     def read() -> Graph:
-        return open_store(store_of(snapshot.manifest), Derived(snapshot.paths)).read(snapshot.manifest)
+        return open_graph_store(store_of(snapshot.manifest), Derived(snapshot.paths)).read(snapshot.manifest)
 
     return snapshot.kept("graph", GRAPH_TABLES, read)
 
@@ -155,3 +153,17 @@ def least_by(groups: np.ndarray, values: np.ndarray, size: int) -> tuple[np.ndar
     np.minimum.at(least, groups, values)
     found = np.flatnonzero(least != none)
     return found, least[found]
+
+
+def cypher(snapshot: Snapshot, query: str, parameters: Mapping[str, Any], limit: int, seconds: float) -> Row:
+    if store_of(snapshot.manifest) != "ladybug":
+        raise KgError(
+            "Cypher needs the Ladybug store, and this graph is in the embedded one. Install kg-pipeline's extra "
+            '"ladybug", put graph = "ladybug" under [stores] in kg.toml, and run `kg run`. Nothing is extracted again.'
+        )
+    # First, since it says what to do if the extra is missing.
+    graph = graph_of(snapshot)
+    from kg_pipeline.publish.stores.ladybug import LadybugGraph
+
+    assert isinstance(graph, LadybugGraph)
+    return graph.cypher(query, parameters, limit, seconds)

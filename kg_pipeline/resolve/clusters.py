@@ -1,17 +1,144 @@
 """Names joined into clusters: by people's judgements first, then by every link that reaches the threshold."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from kg_pipeline.config.ontology import Ontology
-from kg_pipeline.resolve.entity_types import EntityTypes
-from kg_pipeline.resolve.matching.names import Name
+from kg_pipeline.resolve.matching.comparison import conflict
+from kg_pipeline.resolve.matching.distinct import key_of
+from kg_pipeline.resolve.matching.names import GIVEN, LOCATION, ORGANIZATION, OTHER, PERSON, Name
 from kg_pipeline.resolve.matching.scores import Link
-from kg_pipeline.resolve.matching.vetoes import conflict
-from kg_pipeline.resolve.nodes import Nodes
-from kg_pipeline.resolve.partition import Partition
 from kg_pipeline.schema.judgements import Judgement, Side
+
+
+class Nodes:
+    """A name's node is its index; the others are numbered after the names, as they are asked for."""
+
+    def __init__(self, names: list[Name]) -> None:
+        self.names = names
+        self.uses: dict[tuple[int, str], int] = {}
+        self.absent: dict[int, Side] = {}
+        self._absent_by_key: dict[tuple[str, str | None], int] = {}
+
+    def of_use(self, name: int, document: str) -> int:
+        return self.uses.setdefault((name, document), self._next())
+
+    def holding(self, name: int, document: str | None) -> int:
+        """The node that a name's mentions in a document go with."""
+        return self.uses.get((name, document or ""), name)
+
+    def of_side(self, side: Side) -> int:
+        key = key_of(side.name, side.type)
+        if (name := self.meant_by(side)) and side.document is None:
+            return name.index
+        if name and side.document is not None and side.document in name.uses:
+            return self.of_use(name.index, side.document)
+        node = self._absent_by_key.setdefault((key, side.document), self._next())
+        self.absent.setdefault(node, side)
+        return node
+
+    def meant_by(self, side: Side) -> Name | None:
+        """A vote on a type may go the other way after an edit, and the name is still the same."""
+        fitting = [
+            name
+            for name in self._written.get(side.name) or self._written.get(key_of(side.name, side.type), [])
+            if (name.type == side.type or not (name.is_firm and side.is_firm) or OTHER in (name.type, side.type))
+            and (name.identity == side.identity or not (name.identity and side.identity))
+        ]
+        return max(
+            fitting,
+            key=lambda name: (name.type == side.type, name.identity == side.identity, len(name.uses)),
+            default=None,
+        )
+
+    @cached_property
+    def _written(self) -> dict[str, list[Name]]:
+        written = defaultdict(list)
+        for name in self.names:
+            for text in {name.key, *name.spellings}:
+                written[text].append(name)
+        return written
+
+    def _next(self) -> int:
+        return len(self.names) + len(self.uses) + len(self.absent)
+
+
+class Partition:
+    """Any number is an item, and alone until it is joined."""
+
+    def __init__(self, apart: Iterable[tuple[int, int]] = ()) -> None:
+        self._parent: dict[int, int] = {}
+        self._apart: dict[int, set[int]] = {}
+        for one, other in apart:
+            self._apart.setdefault(one, set()).add(other)
+            self._apart.setdefault(other, set()).add(one)
+        self._marks = {item: {item} for item in self._apart}
+
+    def find(self, item: int) -> int:
+        root, parent = item, self._parent
+        while root in parent:
+            root = parent[root]
+        while item != root:
+            parent[item], item = root, parent[item]
+        return root
+
+    def stand_in(self, item: int, original: int) -> None:
+        """Keep an item from whatever the original is kept from."""
+        if marks := self._marks.get(self.find(original)):
+            self._marks.setdefault(self.find(item), set()).update(marks)
+
+    def may_join(self, one: int, other: int) -> bool:
+        if not self._apart:
+            return True
+        theirs = self._marks.get(self.find(other), set())
+        return all(self._apart[mark].isdisjoint(theirs) for mark in self._marks.get(self.find(one), ()))
+
+    def join(self, one: int, other: int) -> None:
+        one, other = self.find(one), self.find(other)
+        if one != other:
+            self._parent[one] = other
+            if one in self._marks:
+                self._marks.setdefault(other, set()).update(self._marks.pop(one))
+
+
+# What a language model may call the same thing, where no ontology says so.
+_USUAL = {
+    kind: parent
+    for parent, kinds in {
+        PERSON: "people human individual employee engineer manager contact author",
+        ORGANIZATION: "customer client vendor supplier partner competitor team department agency bank university firm",
+        LOCATION: "city town village country region state",
+        "product": "system software service tool technology application platform library database project",
+    }.items()
+    for kind in kinds.split()
+}
+
+
+class EntityTypes:
+    def __init__(self, ontology: Ontology) -> None:
+        self._parents = _USUAL | {name: kind.is_a for name, kind in ontology.types.items() if kind.is_a}
+
+    def clash(self, left: Iterable[Name], right: Iterable[Name]) -> tuple[str, str] | None:
+        """Two types that were stated of these names, and that no one thing can have."""
+        stated = [sorted({name.type for name in names if name.authority}) for names in (left, right)]
+        pairs = ((one, other) for one in stated[0] for other in stated[1] if one != other)
+        return next((pair for pair in pairs if not self._may_be_one(*pair)), None)
+
+    def _may_be_one(self, one: str, other: str) -> bool:
+        """A customer may be a supplier too, but a city is not the state of its name."""
+        parent, others_parent = self._parents.get(one), self._parents.get(other)
+        are_roles = parent == others_parent and parent not in (None, LOCATION, OTHER)
+        return are_roles or parent == other or others_parent == one
+
+    def of_entity(self, names: Iterable[Name]) -> str | None:
+        """The most exact type that a language model gave, unless a source gives one."""
+        stated = [
+            (name.authority != GIVEN, name.type not in self._parents, name.type) for name in names if name.authority
+        ]
+        return min(stated)[-1] if any(is_told for is_told, *_ in stated) else None
+
 
 MARGIN = 0.08
 """How far under the threshold a link is still worth a person's look."""

@@ -11,26 +11,34 @@ import polars as pl
 
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.config.settings import Consolidation
-from kg_pipeline.resolve.by_hand import with_judged_facts
 from kg_pipeline.resolve.candidates import settle_constructions
 from kg_pipeline.resolve.clusters import Clusters
-from kg_pipeline.resolve.decisions import resolve_statements, united_decisions, without_recaps
-from kg_pipeline.resolve.emitted import emitted_statements, parties, standing
+from kg_pipeline.resolve.decisions import (
+    emitted_statements,
+    parties,
+    resolve_statements,
+    standing,
+    united_decisions,
+    without_recaps,
+)
 from kg_pipeline.resolve.endings import close_periods
 from kg_pipeline.resolve.entities import Entities, exact_entities, is_exact
-from kg_pipeline.resolve.findings import Found, Row, Sighting
-from kg_pipeline.resolve.flattening import flatten
-from kg_pipeline.resolve.hybrid import HYBRID
-from kg_pipeline.resolve.link_types import misfits, on_links, relabelled, single_valued
-from kg_pipeline.resolve.links import resolve_links
-from kg_pipeline.resolve.matching.context import MAY_INTRODUCE, Surroundings
-from kg_pipeline.resolve.matching.distinct import Named, distinct_names
-from kg_pipeline.resolve.matching.people import people_named_like_places, with_titles
+from kg_pipeline.resolve.findings import Documents, Found, Row, Sighting, Sightings, flatten
+from kg_pipeline.resolve.matching.distinct import MAY_INTRODUCE, Named, Surroundings, distinct_names
+from kg_pipeline.resolve.matching.names import people_named_like_places, with_titles
 from kg_pipeline.resolve.matching.scores import Link, score_names
-from kg_pipeline.resolve.overlaps import align
+from kg_pipeline.resolve.overlaps import HYBRID, align
 from kg_pipeline.resolve.records import resolve_records
-from kg_pipeline.resolve.relations import entity_of, resolve_relations
-from kg_pipeline.resolve.sightings import Documents, Sightings
+from kg_pipeline.resolve.relations import (
+    entity_of,
+    misfits,
+    on_links,
+    relabelled,
+    resolve_links,
+    resolve_relations,
+    single_valued,
+    with_judged_facts,
+)
 from kg_pipeline.schema.judgements import Judgement
 from kg_pipeline.schema.tables import SCHEMAS, Tables, conform, table
 from kg_pipeline.store.replay import Active

@@ -1,7 +1,13 @@
 """What the extractors found, before it is about entities."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
+
+import polars as pl
+
+from kg_pipeline.extract.relations.candidates import ANCHOR
 
 Row = dict[str, Any]
 EXACT_TYPES = frozenset({"document", "tag", "folder", "url"})
@@ -40,3 +46,112 @@ class Found(NamedTuple):
     relations: list[Row]
     decisions: list[Row]
     records: list[Row]
+
+
+# Sightings and documents as tables, with an object for only those rows that something asks for.
+# Most names are like no other, so most of a million mentions need never leave their columns.
+
+_TEXT = pl.String()
+COLUMNS: dict[str, pl.DataType] = {
+    **dict.fromkeys(("document", "name", "type"), _TEXT),
+    **dict.fromkeys(("start", "end"), pl.Int64()),
+    "confidence": pl.Float64(),
+    **dict.fromkeys(("method", "model", "same_as", "properties", "also_found_by", "identity"), _TEXT),
+}
+"""In the order of a sighting's fields."""
+_FEW = 8
+
+
+class Sightings:
+    """A sighting goes by its `row`, and has one object at most."""
+
+    def __init__(self, frame: pl.DataFrame | None = None) -> None:
+        self._frame = pl.DataFrame(schema=COLUMNS) if frame is None else frame.select(*COLUMNS).rechunk()
+        self.objects: dict[int, Sighting] = {}
+        self.count = self._frame.height
+
+    def at(self, rows: Sequence[int]) -> list[Sighting]:
+        if new := [row for row in dict.fromkeys(rows) if row not in self.objects]:
+            values = map(self._frame.row, new) if len(new) <= _FEW else self._frame[new].iter_rows()
+            self.objects.update(zip(new, (Sighting(*one) for one in values), strict=True))
+        return [self.objects[row] for row in rows]
+
+    def table(self, rows: pl.Series) -> pl.DataFrame:
+        """Those that were found, where `rows` is true."""
+        return self._frame.with_row_index("row").filter(rows)
+
+    def add(self, sightings: Sequence[Sighting]) -> pl.DataFrame:
+        """Rows for objects, as they are now."""
+        first, self.count = self.count, self.count + len(sightings)
+        self.objects.update(enumerate(sightings, first))
+        columns = {name: list(map(attrgetter(name), sightings)) for name in COLUMNS}
+        return pl.DataFrame(columns, COLUMNS).with_row_index("row", first)
+
+
+class Documents(Mapping[str, Row]):
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame = frame
+        ids = frame["id"].to_list()
+        self.texts: dict[str, str] = dict(zip(ids, frame["text"].to_list(), strict=True))
+        self._places = dict(zip(ids, range(len(ids)), strict=True))
+        self._about = frame.select("id", "title", "published_at", "uri", "via", "metadata").rechunk()
+        self._rows: dict[str, Row] = {}
+
+    def __getitem__(self, name: str) -> Row:
+        if (row := self._rows.get(name)) is None:
+            row = self._rows[name] = self._about.row(self._places[name], named=True) | {"text": self.texts[name]}
+        return row
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+_ENDS = ("src", "tgt", "owner")
+
+
+class Flat(NamedTuple):
+    found: Found
+    """All the facts, and the sightings of the documents in which an extractor found any."""
+    supplied: pl.DataFrame
+    """The other documents' sightings. What was supplied stands as it is, so these need no aligning."""
+    sightings: Sightings
+
+
+def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> Flat:
+    """`findings` has a row for each use of an extraction: where it stands beside what it found.
+
+    Each fact is also given what `chunks` says of the chunk and the turn in which it starts.
+    """
+    count = pl.col("mentions").list.len().cast(pl.Int64)
+    findings = findings.sort("document", "offset", "method", "key").with_columns(first=count.cum_sum() - count)
+
+    def rows(kind: str) -> pl.DataFrame:
+        held = findings.select("document", "offset", "method", "model", "first", kind)
+        flat = held.filter(pl.col(kind).list.len() > 0).explode(kind).unnest(kind)
+        ends = [name for name in _ENDS if name in flat.columns]
+        return flat.with_columns(pl.col("start", "end") + pl.col("offset"), pl.col(ends) + pl.col("first"))
+
+    mentions = rows("mentions").with_columns(also_found_by=pl.lit(None, pl.String), identity=pl.lit(None, pl.String))
+    sightings = Sightings(mentions)
+    is_found = (pl.col("method") != "manual") | (pl.col("type") == ANCHOR)
+    is_mixed = mentions["document"].is_in(mentions.filter(is_found)["document"].unique().implode())
+
+    def facts(kind: str) -> list[Row]:
+        placed = rows(kind).sort("document", "start", nulls_last=True, maintain_order=True)
+        ends = [name for name in _ENDS if name in placed.columns]
+        sightings.at(pl.concat([placed[end] for end in ends]).drop_nulls().to_list())
+        listed = placed.join_asof(chunks, on="start", by="document", check_sortedness=False).to_dicts()
+        for fact in listed:
+            for end in ends:
+                fact[end] = sightings.objects.get(fact[end])
+        return listed
+
+    mixed = sightings.at(is_mixed.arg_true().to_list())
+    found = Found(mixed, facts("relations"), facts("decisions"), facts("records"))
+    return Flat(found, sightings.table(~is_mixed), sightings)

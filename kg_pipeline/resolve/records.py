@@ -7,8 +7,8 @@ from datetime import date
 
 from kg_pipeline.config.ontology import DONE, Ontology, Property, RecordClass, Value
 from kg_pipeline.resolve.findings import Row
-from kg_pipeline.resolve.hybrid import combine, unite
-from kg_pipeline.resolve.matching.names_names import name_key
+from kg_pipeline.resolve.matching.names import name_key
+from kg_pipeline.resolve.overlaps import combine, unite
 from kg_pipeline.resolve.relations import Ids, entity_of
 from kg_pipeline.resolve.validity import bare_date, day_of
 from kg_pipeline.text.dates import resolve

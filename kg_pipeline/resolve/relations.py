@@ -1,14 +1,24 @@
-"""Relations between entities."""
+"""Relations between entities: found, linked between documents, asserted or retracted, and typed by the ontology."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+import json
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cache, lru_cache
+from itertools import product
 
-from kg_pipeline.resolve.findings import Row, Sighting
-from kg_pipeline.resolve.hybrid import combine, unite
-from kg_pipeline.resolve.validity import day_of, resolve_validity
+from kg_pipeline.config.ontology import SINGLE_ENDS, Ontology
+from kg_pipeline.extract.llm.answers import label_of
+from kg_pipeline.resolve.entities import Entities
+from kg_pipeline.resolve.findings import Found, Row, Sighting
+from kg_pipeline.resolve.overlaps import combine, unite
+from kg_pipeline.resolve.validity import Validity, day_of, resolve_validity
 from kg_pipeline.schema.ids import short_id
-from kg_pipeline.text.stance import label_words
+from kg_pipeline.schema.judgements import Judgement, Side
+from kg_pipeline.sources.properties import declared
+from kg_pipeline.text.stance import label_key, label_words
 
 
 class Ids:
@@ -62,3 +72,189 @@ def resolve_relations(relations: list[Row], documents: Mapping[str, Row]) -> Ite
 @lru_cache(maxsize=4096)
 def type_key(label: str) -> tuple[str, ...]:
     return tuple(word.removesuffix("s") for word in label_words(label).split()) or (label,)
+
+
+# Facts that people have asserted or retracted. Of two judgements on one fact, the later stands.
+
+METHOD, MODEL = "manual", "asserted"
+
+
+def with_judged_facts(
+    relations: list[Row], judgements: Sequence[Judgement], entities: Entities, exact: Collection[str]
+) -> list[Row]:
+    """`exact` has the ids of the documents, tags, folders and URLs that exist."""
+
+    def meanings(side: Side) -> set[str]:
+        """New documents may have given the name's mentions to fuller names."""
+        found = (entities.of_side(side), *entities.holding_mentions_of(side))
+        return {side.entity} if side.entity else {entity["id"] for entity in found if entity}
+
+    def entity_of(side: Side) -> str:
+        return side.entity or (entities.of_side(side) or entities.create(side))["id"]
+
+    def claim(judgement: Judgement) -> tuple[object, ...]:
+        src, tgt = (side.entity or entities.cluster_of(side) for side in judgement.sides)
+        return src, type_key(judgement.relation or ""), tgt
+
+    standing: dict[tuple[object, ...], list[Judgement]] = {}
+    retracted: set[tuple[object, ...]] = set()
+    for judgement in judgements:
+        if judgement.action == "assert":
+            standing.setdefault(claim(judgement), []).append(judgement)
+        elif judgement.action == "retract":
+            standing.pop(claim(judgement), None)
+            sources, targets = map(meanings, judgement.sides)
+            retracted.update(product(sources, [type_key(judgement.relation or "")], targets))
+    if retracted:
+        relations = [row for row in relations if (row["src"], type_key(row["type"]), row["tgt"]) not in retracted]
+    asserted = []
+    for judgement in (one for group in standing.values() for one in group):
+        if all(side.entity in exact for side in judgement.sides if side.entity):
+            src, tgt = map(entity_of, judgement.sides)
+            asserted.append(_row(judgement) | {"src": src, "tgt": tgt})
+    return [*relations, *asserted]
+
+
+def validity_of(judgement: Judgement) -> Validity:
+    return resolve_validity(judgement.valid_from, judgement.valid_until, date.fromisoformat(judgement.at[:10]), "past")
+
+
+def _row(judgement: Judgement) -> Row:
+    found_by = {"method": METHOD, "model": MODEL, "evidence": [], "confidence": 1.0}
+    row = {"id": short_id("r", judgement.id), "type": judgement.relation, "stated_at": judgement.at[:10]}
+    return row | found_by | dict.fromkeys(("document", "start", "end")) | validity_of(judgement)._asdict()
+
+
+# Links between documents, which only the whole workspace can resolve.
+
+_LINKS = ("wikilink", "attachment", "path")
+_SUFFIXES = ("", ".md", ".markdown", ".txt")
+
+
+def resolve_links(found: Found, documents: Mapping[str, Row]) -> Found:
+    """Point each link at its document. A wikilink with no note names a thing; a broken path or file, nothing."""
+    links = [one for one in found.sightings if one.method == "structure" and one.type in _LINKS]
+    if not links:
+        return found
+    by_ending, by_alias = _by_ending(documents), _by_alias(documents)
+    broken = set()
+    for link in links:
+        folder = posixpath.dirname(link.document)
+        path = posixpath.normpath(posixpath.join(folder, link.name)).lstrip("/")
+        targets = [path + suffix for suffix in _SUFFIXES if path + suffix in documents]
+        if link.type != "path":
+            targets = targets or by_ending.get(link.name.casefold()) or by_alias.get(link.name.casefold(), [])
+        if targets:
+            link.name, link.type, link.start, link.end = targets[0], "document", None, None
+        elif link.type == "wikilink":
+            link.type, link.confidence = None, 0.0
+        else:
+            broken.add(link)
+    return found._replace(
+        sightings=[sighting for sighting in found.sightings if sighting not in broken],
+        relations=[relation for relation in found.relations if relation["tgt"] not in broken],
+    )
+
+
+def _by_alias(documents: Mapping[str, Row]) -> dict[str, list[str]]:
+    index = defaultdict(list)
+    for document in sorted(documents, key=lambda path: (path.count("/"), path)):
+        if "alias" in (metadata := documents[document]["metadata"] or "").lower():
+            aliases = declared(json.loads(metadata), "aliases", "alias") or []
+            for alias in aliases if isinstance(aliases, list) else str(aliases).split(","):
+                index[str(alias).strip().casefold()].append(document)
+    return index
+
+
+def _by_ending(documents: Iterable[str]) -> dict[str, list[str]]:
+    """Documents by every ending of their path, as a wikilink may give any. Notes come first, then the shallowest."""
+    index = defaultdict(list)
+    for document in sorted(documents, key=lambda path: (not path.endswith(_SUFFIXES[1:]), path.count("/"), path)):
+        for path in {document.casefold(), posixpath.splitext(document)[0].casefold()}:
+            parts = path.split("/")
+            for n in range(len(parts)):
+                index["/".join(parts[n:])].append(document)
+    return index
+
+
+_BUILT_IN = {"OWNS": "src", "REPORTS_TO": "tgt"}
+
+
+def link_finder(ontology: Ontology) -> Callable[[str], tuple[str, bool] | None]:
+    """From a label to the link that it means, and whether it says it from the other end."""
+    meanings: dict[str, tuple[str, bool]] = {}
+    for name, link in sorted(ontology.stated_links.items()):
+        meanings |= dict.fromkeys((name, *link.labels), (name, False))
+        if link.inverse:
+            its_labels = ontology.links[link.inverse].labels if link.inverse in ontology.links else []
+            meanings |= dict.fromkeys((link.inverse, *its_labels), (name, True))
+    # The extractors write WORKS_AT for "works for", so that label has to catch it, unless another link claims it.
+    by_key = {label_key(label_of(label)): meaning for label, meaning in meanings.items()}
+    by_key |= {label_key(label): meaning for label, meaning in meanings.items()}
+    return cache(lambda label: by_key.get(label_key(label)))
+
+
+def relabelled(relations: list[Row], ontology: Ontology) -> list[Row]:
+    """A row that is mapped keeps what was written in `label`, and says whether it `is_symmetric`."""
+    if not ontology.links:
+        return relations
+    find = link_finder(ontology)
+
+    def mapped(row: Row) -> Row:
+        # A note's TAGGED is no tense of a link called TAGS.
+        is_reserved = row["method"] == "structure" and row["type"] not in ontology.links
+        if row.get("label") or is_reserved or not (meaning := find(row["type"])):
+            return row
+        name, is_turned = meaning
+        ends = {"src": row["tgt"], "tgt": row["src"]} if is_turned else {}
+        return row | ends | {"type": name, "label": row["type"], "is_symmetric": ontology.links[name].symmetric}
+
+    def claim(row: Row) -> object:
+        return (row["src"], row["type"], row["tgt"]) if row.get("label") else row["id"]
+
+    return [_as_one(group) for group in unite([mapped(row) for row in relations], claim, lambda *_: 0)]
+
+
+def _as_one(group: list[Row]) -> Row:
+    """Two methods' labels for the same words may turn out to be one link. The id is the keyless method's."""
+    if len(group) == 1:
+        return group[0]
+    evidence = [one for row in group for one in row["evidence"]]
+    return combine(group) | {"id": group[-1]["id"], "evidence": evidence, "ended": any(row["ended"] for row in group)}
+
+
+def on_links(judgements: Sequence[Judgement], ontology: Ontology) -> list[Judgement]:
+    """Assertions and retractions in the links' own terms, so that one made before a label was mapped still applies."""
+    find = link_finder(ontology)
+
+    def mapped(one: Judgement) -> Judgement:
+        if not one.relation or not (meaning := find(one.relation)):
+            return one
+        name, is_turned = meaning
+        return replace(one, relation=name, left=one.right, right=one.left) if is_turned else replace(one, relation=name)
+
+    return [mapped(one) for one in judgements]
+
+
+def misfits(relations: list[Row], entities: Iterable[Row], ontology: Ontology) -> set[str]:
+    """The ids of the relations that a closed world keeps out of the graph for the type of an end."""
+    if ontology.world != "closed":
+        return set()
+    links, types = ontology.stated_links, {entity["id"]: entity["type"] for entity in entities}
+    return {
+        row["id"]
+        for row in relations
+        if (link := links.get(row["type"]))
+        and not (ontology.allows(types[row["src"]], link.src) and ontology.allows(types[row["tgt"]], link.tgt))
+    }
+
+
+def single_valued(ontology: Ontology) -> dict[str, str]:
+    """For a type of relation, the end that has one value at a time: "src", "tgt" or "both"."""
+    # A link that only adds labels or types to a built-in one keeps its one value at a time.
+    declared = {type_key(name) for name, link in ontology.links.items() if "cardinality" in link.model_fields_set}
+    ends = {name: end for name, end in _BUILT_IN.items() if type_key(name) not in declared}
+    for name, link in ontology.stated_links.items():
+        if single := SINGLE_ENDS[link.cardinality]:
+            ends[name] = "both" if len(single) == 2 else single[0]
+    return ends

@@ -1,1 +1,1 @@
-"""What people decide by hand, checked against the published graph and added to the log."""
+"""What people and programs decide: judgements, emits, the queue, what-if, and drafts of rules and ontologies."""

@@ -1,9 +1,11 @@
 """Judging one emitted decision and logging it with its answer."""
 
 from collections import defaultdict
-from threading import Lock
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from threading import Event, Lock
 from time import monotonic, sleep
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -11,23 +13,22 @@ from kg_pipeline.engine.outbox import WAITING
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.gated_decisions import concept_model, policy_events
 from kg_pipeline.query.snapshot import ask
-from kg_pipeline.resolve.emitted import ENDS, standing, statement_of
+from kg_pipeline.resolve.decisions import ENDS, standing, statement_of
 from kg_pipeline.resolve.findings import Row
-from kg_pipeline.resolve.matching.names_names import name_key
+from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.review.parties import Parties
 from kg_pipeline.rules.actions import message, sender_of, senders
-from kg_pipeline.rules.fields import reads_parties
-from kg_pipeline.rules.rule import REJECT
+from kg_pipeline.rules.rule import REJECT, reads_parties
 from kg_pipeline.rules.single import Judge
 from kg_pipeline.schema.errors import KgError, NoGraphError
 from kg_pipeline.schema.events import EVENTS
 from kg_pipeline.schema.ids import digest, short_id
 from kg_pipeline.schema.judgements import in_force
-from kg_pipeline.sources.emitted import read_emitted
+from kg_pipeline.sources.supplied import read_emitted
+from kg_pipeline.store.derived import Shelf
 from kg_pipeline.store.locks import run_lock_if_free
 from kg_pipeline.store.log import COMMIT, now
 from kg_pipeline.store.replay import judgements
-from kg_pipeline.store.shelf import Shelf
 from kg_pipeline.text.stance import label_words
 
 _PUBLISHING_SECONDS = 10
@@ -264,3 +265,57 @@ def _told(event: Row, is_repeat: bool) -> Row:
         "policy": event["policy"],
         "repeat": is_repeat,
     }
+
+
+# Calls from many threads, served in groups, so that they share one commit.
+
+Given = TypeVar("Given")
+Answer = TypeVar("Answer")
+_LARGEST = 256
+
+
+@dataclass
+class _Call(Generic[Given, Answer]):
+    given: Given
+    woken: Event = field(default_factory=Event)
+    result: list[Answer | BaseException] = field(default_factory=list)
+
+
+class Grouped(Generic[Given, Answer]):
+    """The first caller serves all that wait, and then hands over to the first that came meanwhile."""
+
+    def __init__(self, serve: Callable[[list[Given]], Sequence[Answer | Exception]]) -> None:
+        self._serve = serve
+        self._queue: list[_Call[Given, Answer]] = []
+        self._lock = Lock()
+
+    def __call__(self, given: Given) -> Answer:
+        call = _Call[Given, Answer](given)
+        with self._lock:
+            self._queue.append(call)
+            if len(self._queue) == 1:
+                call.woken.set()
+        try:
+            call.woken.wait()
+        finally:
+            # Even after Ctrl-C, since those behind it would otherwise wait for ever.
+            call.woken.wait()
+            if not call.result:
+                self._lead()
+        if isinstance(result := call.result[0], BaseException):
+            raise result
+        return result
+
+    def _lead(self) -> None:
+        group = self._queue[:_LARGEST]
+        results: Sequence[Answer | BaseException]
+        try:
+            results = self._serve([call.given for call in group])
+        except BaseException as error:
+            results = [error] * len(group)
+        for call, result in zip(group, results, strict=True):
+            call.result.append(result)
+        with self._lock:
+            del self._queue[: len(group)]
+            for call in (*group, *self._queue[:1]):
+                call.woken.set()

@@ -1,21 +1,29 @@
-"""The judgements in force, and the reasons for which a new one is refused."""
+"""Judgements by hand: what a person typed as the names that one holds, those in force, and why a new one is refused."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from datetime import date
 from functools import cached_property
 from itertools import count
 
 import polars as pl
 
+from kg_pipeline.query.lookup import find_entity, in_one_document, spelled
 from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.resolve.findings import EXACT_TYPES, Row
 from kg_pipeline.resolve.matching.distinct import key_of
-from kg_pipeline.schema.errors import KgError, NotFoundError, did_you_mean
+from kg_pipeline.resolve.relations import type_key, validity_of
+from kg_pipeline.schema.errors import KgError, NotFoundError, UnknownEntityError, did_you_mean
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.judgements import Judgement, Side, in_force
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.log import Log, now
 from kg_pipeline.store.replay import judgements
+from kg_pipeline.text.stance import label_words
+from kg_pipeline.text.unicode import storable
 
 _Node = tuple[object, ...]
 
@@ -114,3 +122,109 @@ def ledger_of(snapshot: Snapshot) -> Iterator[Ledger]:
         known = len(ledger.history)
         yield ledger
         log.commit(judgements=[asdict(one) for one in ledger.history[known:]])
+
+
+_NAME = "key", "type", "identity"
+
+
+def side_of(snapshot: Snapshot, typed: str, *, wherever_used: bool = False) -> tuple[Side, str]:
+    """The side that a name, NAME@DOCUMENT or an id means, and its entity's id.
+
+    With `wherever_used`, a name will do even though its documents use it for different entities.
+    """
+    if typed != storable(typed):
+        raise KgError(f'"{storable(typed)}" has half a character. Give the name in UTF-8.')
+    if row := in_one_document(snapshot, typed):
+        # A supplied id says which one is meant wherever it is used.
+        return as_side(snapshot, row, None if row["identity"] else row["document"]), row["entity"]
+    rows = spelled(snapshot["names"], typed)
+    if rows.select(_NAME).n_unique() == 1 and (wherever_used or rows["is_own"].any()):
+        row = rows.sort("is_own", descending=True, maintain_order=True).row(0, named=True)
+        return as_side(snapshot, row), row["entity"]
+    entity, _ = find_entity(snapshot, typed)
+    return side_in(snapshot, entity, entity["name"]), entity["id"]
+
+
+def side_in(snapshot: Snapshot, entity: Row, name: str, document: str | None = None) -> Side:
+    rows = snapshot["names"].filter(
+        pl.col("document") == document if document else True, entity=entity["id"], name=name
+    )
+    if rows.is_empty():
+        return Side(name, entity["type"], entity=entity["id"] if entity["type"] in EXACT_TYPES else None)
+    row = rows.sort("is_own", descending=True, maintain_order=True).row(0, named=True)
+    return as_side(snapshot, row, document if row["is_own"] else row["document"])
+
+
+def as_side(snapshot: Snapshot, row: Row, document: str | None = None) -> Side:
+    known_as = snapshot["entities"].filter(id=row["entity"])["name"].item()
+    return Side(row["name"], row["type"], row["is_firm"], row["identity"], document, known_as=known_as)
+
+
+def end_of(snapshot: Snapshot, typed: str) -> tuple[Side, str]:
+    """A fact is about an entity, so it holds the entity's own name, whose meaning a new document will not change."""
+    entity = snapshot["entities"].filter(id=side_of(snapshot, typed)[1]).row(0, named=True)
+    return side_in(snapshot, entity, entity["name"]), entity["id"]
+
+
+def end_or_new(snapshot: Snapshot, typed: str) -> tuple[Side, str | None]:
+    """For a name that is in no document, a side of its own and no entity."""
+    if not typed.strip():
+        raise KgError("A fact needs a name at each end.")
+    try:
+        return end_of(snapshot, typed)
+    except UnknownEntityError:
+        return Side(" ".join(typed.split()), "other"), None
+
+
+def assert_fact(ledger: Ledger, src: str, tgt: str, given: Judgement, progress: Progress) -> Judgement:
+    (left, from_id), (right, to_id) = (end_or_new(ledger.snapshot, end) for end in (src, tgt))
+    if left == right or (from_id and from_id == to_id):
+        raise KgError(f"{left} and {right} are one entity, and a fact joins two.")
+    judgement = replace(given, left=left, right=right, relation=_label(given.relation or ""))
+    period = validity_of(replace(judgement, at=date.today().isoformat()))
+    for field in period.unreadable:
+        raise KgError(f'"{getattr(judgement, field)}" cannot be read as a date. Write it as 2026-05-12 or "May 2026".')
+    if period.valid_from and period.valid_until and period.valid_from > period.valid_until:
+        raise KgError(f"The fact would end on {period.valid_until}, before it begins on {period.valid_from}.")
+    for side, entity in ((left, from_id), (right, to_id)):
+        if not entity:
+            progress.note(f"{side} is a new entity.{did_you_mean(side.name, ledger.snapshot['entities']['name'])}")
+    facts = [one for one in in_force(ledger.history) if one.relation == judgement.relation]
+    if facts and replace(facts[-1], id="", at="") == judgement:
+        return facts[-1]
+    return ledger.add(judgement)
+
+
+def retract_fact(ledger: Ledger, src: str, type: str | None, tgt: str | None, note: str | None) -> Judgement:
+    """With no type and no target, `src` is the id of a relation."""
+    snapshot = ledger.snapshot
+    relations = snapshot["relations"]
+    if type is None or tgt is None:
+        if type or tgt or (found := relations.filter(id=src)).is_empty():
+            raise NotFoundError(
+                f'No relation has the id "{src}". Give one from `kg show NAME --json`, or SRC TYPE TGT.'
+            )
+        _require_stated(found)
+        fact = found.row(0, named=True)
+        ends = (snapshot["entities"].filter(id=fact[end]).row(0, named=True) for end in ("src", "tgt"))
+        left, right = (side_in(snapshot, entity, entity["name"]) for entity in ends)
+        return ledger.add(Judgement(action="retract", left=left, right=right, relation=fact["type"], note=note))
+    (left, from_id), (right, to_id) = (end_of(snapshot, end) for end in (src, tgt))
+    between = sorted(set(relations.filter(src=from_id, tgt=to_id)["type"]))
+    if not (label := next((one for one in between if type_key(one) == type_key(type)), None)):
+        hint = f" From the first to the second, it has {', '.join(between)}." if between else " See `kg show NAME`."
+        raise KgError(f"The graph has no fact {left} {_label(type)} {right} to retract.{hint}")
+    _require_stated(relations.filter(src=from_id, tgt=to_id, type=label))
+    return ledger.add(Judgement(action="retract", left=left, right=right, relation=label, note=note))
+
+
+def _require_stated(rows: pl.DataFrame) -> None:
+    if not rows["premises"].null_count():
+        premises = ", ".join(rows["premises"][0])
+        raise KgError(f"This fact is inferred. Retract one that it follows from, which `kg show` lists: {premises}.")
+
+
+def _label(typed: str) -> str:
+    if not (label := re.sub(r"\s+", "_", label_words(typed).strip()).upper()):
+        raise KgError(f'"{typed}" is no type of relation. Give one such as WORKS_AT.')
+    return label

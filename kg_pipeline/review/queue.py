@@ -2,13 +2,11 @@
 
 import polars as pl
 
-from kg_pipeline.query.decisions import with_audits
+from kg_pipeline.query.decisions import with_audits, with_pending
 from kg_pipeline.query.entities import in_their_lines
-from kg_pipeline.query.pending import with_pending
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.findings import Row
-from kg_pipeline.review.judgements import Ledger
-from kg_pipeline.review.sides import side_in
+from kg_pipeline.review.judgements import Ledger, side_in
 from kg_pipeline.rules.overrides import holds, rejecting, seen_of
 from kg_pipeline.schema.errors import KgError, NotFoundError
 from kg_pipeline.schema.judgements import Action, Judgement, in_force

@@ -11,8 +11,7 @@ from kg_pipeline.engine.project import Project
 from kg_pipeline.extract.llm.prompt import fenced
 from kg_pipeline.query.assistant import TEXT, list_of, object_of
 from kg_pipeline.rules.concepts import catalogue
-from kg_pipeline.rules.fields import FIELDS, property_fields
-from kg_pipeline.rules.rule import VERBS
+from kg_pipeline.rules.rule import FIELDS, VERBS, property_fields
 from kg_pipeline.schema.chat import Request
 
 _MOST_VALUES, _MOST_NAMES, _LONGEST_VALUE = 15, 100, 80

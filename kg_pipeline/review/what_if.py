@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from copy import deepcopy
 
 import polars as pl
 
@@ -10,12 +11,14 @@ from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIE
 from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS, verdicts
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, look_at_sources
-from kg_pipeline.query.listings import Row
+from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import Snapshot, among
-from kg_pipeline.resolve.consolidate import consolidate
+from kg_pipeline.resolve.clusters import Clusters
+from kg_pipeline.resolve.consolidate import Scored, consolidate
 from kg_pipeline.rules.rule import OUTCOMES
-from kg_pipeline.schema.judgements import in_force
+from kg_pipeline.schema.judgements import Judgement, in_force
 from kg_pipeline.schema.tables import Tables
+from kg_pipeline.store.derived import Shelf
 from kg_pipeline.store.replay import judgements
 
 _USE = "name", "document", "key", "type", "identity"
@@ -119,3 +122,58 @@ def _objections(audit: pl.DataFrame, decisions: pl.Series) -> dict[str, list[Row
     for entry in fired.select("decision", "rule", "outcome", "reason").iter_rows(named=True):
         found[entry.pop("decision")].append(entry)
     return found
+
+
+_LOWEST = 0.7
+
+
+def curve(project: Project, shelf: Shelf) -> Row:
+    def make() -> Row:
+        with for_trials(project, shelf) as scored:
+            return _curve(project, scored)
+
+    return deepcopy(shelf.get("curve", CONSOLIDATED_ENTITIES.inputs(project), make))
+
+
+def _curve(project: Project, compared: Scored) -> Row:
+    names, links = compared.named.names, compared.links
+    standing = in_force(judgements(project.log))
+    pairs = [one for one in standing if one.action in ("merge", "separate")]
+    current = project.settings.consolidation.threshold
+    points = []
+    # Nothing changes between two scores, so the scores are the only thresholds worth a row.
+    for threshold in sorted({link.score for link in links if link.score >= _LOWEST} | {current, 1.0}):
+        judged = Clusters(names, links, standing, threshold, project.ontology)
+        point = {
+            "threshold": threshold,
+            "entities": judged.count(),
+            "merges": len({merge[1:] for merge in judged.merges}),
+            "to_review": sum(1 for _ in judged.doubts()),
+        }
+        points.append(
+            point | _agreement(Clusters(names, links, (), threshold, project.ontology) if pairs else judged, pairs)
+        )
+    scored_points = [point for point in points if point["agreed"] or point["wrong_merges"] or point["missed_merges"]]
+    best = min(
+        scored_points,
+        key=lambda point: (-point["agreed"], point["wrong_merges"], abs(point["threshold"] - current)),
+        default=None,
+    )
+    return {"threshold": current, "suggested": best and best["threshold"], "curve": points}
+
+
+def _agreement(unaided: Clusters, pairs: list[Judgement]) -> Row:
+    """Only judgements whose names some document still uses can be scored."""
+    outcomes = []
+    for judgement in pairs:
+        left, right = map(unaided.holding_mentions_of, judgement.sides)
+        if left and right:
+            outcomes.append((judgement.action == "merge", not left.isdisjoint(right)))
+    found, wrong, missed = (outcomes.count(pair) for pair in ((True, True), (False, True), (True, False)))
+    return {
+        "agreed": len(outcomes) - wrong - missed,
+        "wrong_merges": wrong,
+        "missed_merges": missed,
+        "precision": found / (found + wrong) if found + wrong else None,
+        "recall": found / (found + missed) if found + missed else None,
+    }

@@ -9,9 +9,21 @@ from itertools import pairwise
 from typing import NamedTuple, get_args
 
 from kg_pipeline.config.ontology import Property
-from kg_pipeline.rules.clauses import Clause
-from kg_pipeline.rules.fields import ALIASES, FIELDS, Kind, kind_of
-from kg_pipeline.rules.rule import FOLLOW_UP, VERBS, Action, Constant, Field, Operation, Sim, Term
+from kg_pipeline.rules.parser import Clause
+from kg_pipeline.rules.rule import (
+    ALIASES,
+    FIELDS,
+    FOLLOW_UP,
+    VERBS,
+    Action,
+    Constant,
+    Field,
+    Kind,
+    Operation,
+    Sim,
+    Term,
+    kind_of,
+)
 from kg_pipeline.schema.errors import did_you_mean
 from kg_pipeline.schema.findings import Polarity
 from kg_pipeline.schema.limits import DEEPEST_CONDITION, MOST_TERMS

@@ -3,8 +3,8 @@
 import json
 from decimal import Decimal
 
-from kg_pipeline.rules.fields import FIELDS, Kind
 from kg_pipeline.rules.rule import (
+    FIELDS,
     FLAG,
     FOLLOW_UP,
     PASS,
@@ -12,6 +12,7 @@ from kg_pipeline.rules.rule import (
     Action,
     Constant,
     Field,
+    Kind,
     Operation,
     Rule,
     Sim,

@@ -1,9 +1,12 @@
-"""A checked rule as plain data. Nothing of the text that it came from is ever executed."""
+"""A checked rule as plain data, and the fields that it can read. Nothing of its text is ever executed."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
+
+from kg_pipeline.config.ontology import Ontology, Property
 
 PASS, FLAG, REJECT = "PASS", "FLAG", "REJECT"
 OUTCOMES = (PASS, FLAG, REJECT)  # mildest first
@@ -82,3 +85,44 @@ def terms(term: Term) -> Iterator[Term]:
     if isinstance(term, Operation):
         for operand in term.operands:
             yield from terms(operand)
+
+
+class Kind(StrEnum):
+    """Each value reads well in an error message."""
+
+    TEXT = "text"
+    NUMBER = "a number"
+    DATE = "a date"
+    POLARITY = "a polarity"
+    TRUTH = "true or false"
+    NONE = "None"
+
+
+def _all(kind: Kind, names: str) -> dict[str, Kind]:
+    return dict.fromkeys(names.split(), kind)
+
+
+FIELDS: dict[str, Kind] = {
+    **_all(Kind.TEXT, "src tgt src_type tgt_type relation_type text document decision_trace provenance"),
+    **_all(Kind.TEXT, "temporal_info quantitative_data approved_by approver_role approved_via policy_ref currency"),
+    **_all(Kind.DATE, "decided_at valid_from valid_until"),
+    **_all(Kind.NUMBER, "confidence evidence_count amount percent"),
+    "polarity": Kind.POLARITY,
+    "is_active": Kind.TRUTH,
+}
+
+ALIASES = {"confidence_score": "confidence"}
+_KINDS = {"boolean": Kind.TRUTH, "date": Kind.DATE} | _all(Kind.NUMBER, "integer float money percent")
+
+
+def reads_parties(fields: Iterable[str]) -> bool:
+    """Whether the value of any of these depends on the entities."""
+    return any(name.startswith(("src", "tgt", "approver_role", "approved_by")) for name in fields)
+
+
+def property_fields(ontology: Ontology) -> dict[str, Property]:
+    return {f"{end}.{name}": one for end in ("src", "tgt") for name, one in ontology.properties.items()}
+
+
+def kind_of(one: Property) -> Kind:
+    return _KINDS.get(one.type, Kind.TEXT)

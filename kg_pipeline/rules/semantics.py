@@ -4,9 +4,8 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kg_pipeline.rules.fields import ALIASES
 from kg_pipeline.rules.policy import Policy
-from kg_pipeline.rules.rule import FLAG, PASS, Constant, Field, Operation, Rule, Sim, Term, terms
+from kg_pipeline.rules.rule import ALIASES, FLAG, PASS, Constant, Field, Operation, Rule, Sim, Term, terms
 
 _Binary = Callable[[Any, Any], Any]
 

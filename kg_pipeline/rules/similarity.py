@@ -1,24 +1,173 @@
 """`sim()`: how near a text is to a concept. The concept's own words decide first, and a vector only after them."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from kg_pipeline.models.embeddings import Embedder
 from kg_pipeline.rules.concepts import EVERYDAY_LABELS, Concept
-from kg_pipeline.rules.phrases import (
-    Phrases,
-    content_words,
-    does_act,
-    key_of,
-    only_speaks_of,
-    part_in_common,
-    speaks_of_acts,
-    words_of,
+from kg_pipeline.rules.rule import Sim
+from kg_pipeline.text.stance import is_irregular, label_words, stance_of, stem
+
+# Labels leave these out, so GAVE_NOD is "gave the nod".
+_SKIPPED = {"the", "a", "an", "it", "them", "him", "her", "his", "their", "our", "us"}
+_PREPOSITIONS = {"on", "to", "for", "of", "with", "by", "from", "in", "at"}
+
+_VERB = re.compile(r".+(?:ed|ing|(?:at|iz|is|ov|iv|rs)es?|fy|fies)|(?:accept|allow|okay)s?")
+# After the name of an act, these name something else: REFUND_POLICY.
+_THINGS = (
+    "queue policy rating threshold deadline matrix header form window path contact clause process procedure workflow "
+    "rule guideline criteria template limit rate period history log report status team owner chain step tool page "
+    "button token metric count proposal application review writer"
 )
-from kg_pipeline.text.stance import label_words, stance_of
+# Beside the name of an act, these say that it did not take place, no longer stands or was only spoken of.
+_UNDOING = (
+    "expired lapsed overturned reversed skipped failed cancelled voided avoided resolved closed blocked prevented "
+    "bypassed removed suspended retracted undid stopped ignored delayed postponed deferred missed "
+    "discussed documented mentioned explained described reviewed audited updated tracked checked"
+)
+# Of all other verbs, only these bring about the act that they stand beside: ISSUED_REFUND, but not CHASED_REFUND.
+_DOING = (
+    "issued gave granted got obtained received provided processed completed sent paid succeeded raised opened "
+    "triggered confirmed approved authorized okayed accepted agreed decided signed made did created recorded logged "
+    "added applied started initiated submitted filed performed executed delivered credited prorated automated "
+    "secured won posted settled handed"
+)
+_DECIDING_STEMS = frozenset(map(stem, ("agreed", "decided", "voted")))
+_NOUN = re.compile(r".{3,}(?:al|ion|ment|ance)s?|refund|rebate|grant|consent|permit|signoff|chargeback")
+# Where a name can be a verb too, these make it one: REFUND_ORDER.
+_OBJECTS = "order customer user payment charge fee deposit subscription invoice amount access request exception"
+_OBJECT_STEMS = frozenset(map(stem, _OBJECTS.split()))
+_DOING_STEMS = frozenset(map(stem, [*_DOING.split(), "success", "done", "event", "decision", "was", "is"]))
+_THING_STEMS = frozenset(map(stem, _THINGS.split()))
+_UNDOING_STEMS = frozenset(map(stem, _UNDOING.split()))
+_CLAUSE_ENDS = {
+    "after",
+    "because",
+    "despite",
+    "due",
+    "since",
+    "for",
+    "on",
+    "per",
+    "under",
+    "with",
+    "to",
+    "and",
+    "of",
+    "by",
+    "from",
+}
+
+
+class Found(NamedTuple):
+    """A phrase, and which of a text's words it is."""
+
+    phrase: str
+    start: int
+    end: int
+
+    def is_spoilt_by(self, other: "Found") -> bool:
+        """Whether `other` shares a word with it and goes beyond it, as "de-escalated" does with "escalated"."""
+        overlaps = other.start < self.end and self.start < other.end
+        return overlaps and (other.start < self.start or other.end > self.end)
+
+
+class Phrases:
+    """Finds phrases in any inflection. With `either_order`, FEE_REVERSED is "reversed the fee"."""
+
+    def __init__(self, phrases: Iterable[str], either_order: bool = False) -> None:
+        self._by_first: dict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
+        for phrase in phrases:
+            key = key_of(phrase)
+            turns = either_order and len(key) == 2 and key[1] not in _PREPOSITIONS
+            for form in (key, key[::-1]) if turns else (key,) if key else ():
+                self._by_first[form[0]].append((form, phrase))
+
+    def find(self, words: Sequence[str]) -> Iterator[Found]:
+        stems = tuple(map(stem, words))
+        for start, first in enumerate(stems):
+            for key, phrase in self._by_first.get(first, ()):
+                if stems[start : start + len(key)] == key:
+                    yield Found(phrase, start, start + len(key))
+
+
+def words_of(text: str) -> list[str]:
+    words = label_words(text).split()
+    return [word for word in words if word not in _SKIPPED] or words
+
+
+def key_of(phrase: str) -> tuple[str, ...]:
+    """SIGNED_OFF is "signed off on", but VOTED is not "voted for"."""
+    words = words_of(phrase)
+    return tuple(map(stem, words[:-1] if len(words) > 2 and words[-1] in _PREPOSITIONS else words))
+
+
+def content_words(text: str) -> list[str]:
+    words = words_of(text)
+    return [word for word in words if word not in _PREPOSITIONS] or words
+
+
+def part_in_common(label: str, phrase: str) -> str:
+    """The words of a phrase that a label has too. Empty if it has all of several, as RAISED_ISSUE_WITH_MANAGER may."""
+    stems, words = set(map(stem, content_words(label))), content_words(phrase)
+    shared = [word for word in words if stem(word) in stems]
+    return "" if len(shared) == len(words) > 1 else " ".join(shared)
+
+
+def does_act(words: Sequence[str], found: Found) -> bool:
+    """Whether a label does the act of a phrase that it contains, and does not just name it.
+
+    What follows a verb is its object, so APPROVED_POLICY is an approval and APPROVAL_POLICY is not.
+    """
+    first, before, after = words[found.start], words[: found.start], _clause(words[found.end :])
+    is_decided = any(stem(word) in _DECIDING_STEMS for word in before)
+    if first in ("to", "up"):
+        return True
+    if _is_verb(first) or (first.endswith("s") and after and not before):
+        return is_decided or "to" not in before[-1:] or first.endswith("ed")
+    if only_speaks_of(words, found.start, found.end):
+        return False
+    if {"for", "to", "on", "about"}.intersection(before):
+        return is_decided
+    # Whatever stands beside the name of an act must be known to do it: no list of the others is ever complete.
+    others = [word for word in before if word.endswith(("ed", "ing", "s")) or is_irregular(word)]
+    if after and after[0].isalpha() and after[0] not in _PREPOSITIONS:
+        has_object = (not before or after[-1] == "request") and stem(after[-1]) in _OBJECT_STEMS
+        is_noun = _NOUN.fullmatch(words[found.end - 1]) or found.end - found.start > 1
+        if not has_object and (is_noun or after[-1].endswith("ed")):
+            others.append(after[0] if stem(after[0]) in _DOING_STEMS else after[-1])
+    return all(stem(word) in _DOING_STEMS or word == "has" for word in others)
+
+
+def only_speaks_of(words: Sequence[str], start: int, end: int) -> bool:
+    """Whether the words around `words[start:end]` make it a thing, or say that it did not happen."""
+    if _is_verb(words[start]):
+        return False
+    before, after = _clause(words[:start][::-1]), _clause(words[end:])
+    # In REFUND_CANCELLED_ORDER it is the order that was cancelled.
+    if any(stem(word) in _UNDOING_STEMS for word in (*before, *after[-1:])):
+        return True
+    return any(stem(word) in _THING_STEMS and not word.endswith("ed") for word in after)
+
+
+def speaks_of_acts(phrases: Iterable[str]) -> bool:
+    """Whether a concept is itself about policies, cancelling and the like, so that those words are no sign."""
+    return any(word in _THING_STEMS or word in _UNDOING_STEMS for phrase in phrases for word in key_of(phrase)[-1:])
+
+
+def _clause(words: Sequence[str]) -> Sequence[str]:
+    return words[: next((index for index, word in enumerate(words) if word in _CLAUSE_ENDS), len(words))]
+
+
+def _is_verb(word: str) -> bool:
+    return bool(_VERB.fullmatch(word) and not _NOUN.fullmatch(word)) or is_irregular(word)
+
 
 _BATCH = 4096
 # A label's distance to its phrase may be at most this share of its distance to a rival. Models spread their cosines
@@ -114,3 +263,76 @@ def _by_vector(
                     stands_out[row] = best[row] > (embed([shared])[0] @ anchors[nearest[row]]).round(4)
         for score, index in zip(np.where(stands_out, best, 0.0).tolist(), nearest, strict=True):
             yield Match(score, "vector", named[index])
+
+
+# When a decision or an agreement is an approval: "We agreed to a 40% discount", but not "We chose Postgres".
+# Its label says only that something was decided, so its words have to say what. The patterns suit both `re` and Polars.
+
+ACT = "act"
+"""The label that is scored against APPROVAL in place of `relation_type`."""
+_APPROVED = " and approved"
+_NUMBERS = ("amount", "percent")
+
+_DECIDES = r"(?i)^(?:decid|decision|agree|cho+se|settled?s?.on)"
+_CONCESSION = r"(?:discount|rebate|refund|credit|waiver|exception|exemption|concession|offer|deal|promo)"
+_GRANTS = (
+    rf"(?i)\b(?:{_CONCESSION}s?\b|grant|waiv|allow|permit|accept|approv|authori[sz]|pay\b|fund\b"
+    r"|(?:drop|lower|cut|reduc|match)\w*\s+(?:\w+\s+){0,2}pric"
+    r"|(?:fee|bill|invoice|salar|rent|subscription|renewal|their\s+rate)\w*\s+(?:[a-z]+\s+){0,3}by\s+[0-9]"
+    r"|giv(?:e|ing)\s+(?:them|him|her|the|an?|(?-i:[A-Z]))|agreed\s+to\s+(?:an?|the|their|his|her)\s)|(?:%|cent)\s+off\b"
+)
+# A share of something, or a change in it, grants nothing by itself.
+_MEASURES = r"(?i)(?:%|cent)\s+of\s|\b(?:is|was|are|by)\s+[0-9.]+\s?(?:%|per)"
+_WITHHOLDS = (
+    r"(?i)(?:^(?:[^:]*:)?|\b(?:decisions?|decided|resolved|resolution|agreed|outcome)\W*:|\b(?:decide[sd]|agree[sd]?|resolved|voted|opted|chose|decision\s+(?:is|was)))[\s_]*"
+    r"(?:(?:to|that|on|we|will|should|would|shall|just|first|there|be|give|offer|grant|them|the|a)[\s_]+|we['’](?:ll|d)\s+)*"
+    r"(?:(?:not|no|against|reject|refuse|decline|deny|veto|revoke|rescind|withdraw|withhold|defer|postpone|delay|table"
+    r"|shelve|park|pause|wait|hold[\s_](?:off|back)|revisit|reconsider|review|discuss|consider|think|talk|ask|escalate|investigate|decide"
+    r"|look[\s_]into|pass[\s_]on|say[\s_]no|push[\s_]back|won['’]t|can['’]t|cannot|turn\s+(?:\S+\s+){0,4}down)(?:\b|_)"
+    rf"|(?:cancel|drop|end|stop|remove|scrap|kill|pull|skip|ban|forgo|take\s+back)\s+(?:\S+\s+){{0,4}}{_CONCESSION})"
+    r"|\b(?:is|was|be)\s+(?:(?:far|way|much)\s+)?(?:too\s|not\s+(?:ok|acceptable|possible|an\s+option)|unacceptable|off\s+the\s+table)"
+    r"|\bon\s+(?:hold|ice)\b"
+)
+_ASIDE = r"(?is)(?:,\s*(?:as|who|whose|which)|\s(?:because|since|given\s+that))\s.*"
+"""Why it was decided, which may speak of any refusal or delay."""
+# What opens as a refusal or a delay may grant all the same.
+_YET = (
+    r"(?i)\b(?:and|but|then|instead)\s+(?:(?:to|we|will)\s+)*(?:give|grant|offer|allow|approve|waive|pay)\s"
+    r"|\bnot?\s+(?:to\s+)?(?:exceed|more\s+than|go\s+(?:above|beyond|over))"
+)
+
+
+def reads_act(sim: Sim) -> bool:
+    return (sim.field, sim.concept) == ("relation_type", "APPROVAL")
+
+
+def act_of(statement: Mapping[str, Any]) -> str | None:
+    label: str | None = statement.get("relation_type")
+    if label is None or not re.search(_DECIDES, label):
+        return label
+    said = f"{label}: {statement.get('text') or ''}"
+    has_number = any(
+        statement.get(name) is not None or name in (statement.get("unreadable") or ()) for name in _NUMBERS
+    )
+    grants = re.search(_GRANTS, said) or (has_number and not re.search(_MEASURES, said))
+    withholds = re.search(_WITHHOLDS, re.sub(_ASIDE, "", said)) and not re.search(_YET, said)
+    return label + _APPROVED if grants and not withholds else label
+
+
+def acts_of(statements: pl.DataFrame) -> pl.Series:
+    """`act_of` for each row."""
+    label, said = pl.col("relation_type"), pl.col("said")
+    labels = statements["relation_type"].cast(pl.String)
+    deciding = (
+        statements.select(label.cast(pl.String), "text", "unreadable", *_NUMBERS)
+        .with_row_index("row")
+        .filter(label.str.contains(_DECIDES))
+    )
+    has_number = pl.any_horizontal(
+        pl.col(name).is_not_null() | pl.col("unreadable").list.contains(name).fill_null(False) for name in _NUMBERS
+    )
+    granting = deciding.with_columns(said=label + ": " + pl.col("text").fill_null("")).filter(
+        said.str.contains(_GRANTS) | (has_number & ~said.str.contains(_MEASURES)),
+        ~said.str.replace(_ASIDE, "").str.contains(_WITHHOLDS) | said.str.contains(_YET),
+    )
+    return labels.clone().scatter(granting["row"], granting["relation_type"] + _APPROVED).alias(ACT)

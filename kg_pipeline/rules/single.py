@@ -9,14 +9,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kg_pipeline.models.embeddings import Embedder
-from kg_pipeline.rules import semantics as meaning
-from kg_pipeline.rules.facts import matches
-from kg_pipeline.rules.grants import ACT, act_of, reads_act
-from kg_pipeline.rules.parties import ROLE, UNREADABLE, Reading, property_readers, read_properties
+from kg_pipeline.rules import semantics
+from kg_pipeline.rules.facts import ROLE, UNREADABLE, Reading, matches, property_readers, read_properties
 from kg_pipeline.rules.policy import Policy
 from kg_pipeline.rules.rule import OUTCOMES, PASS, Constant, Field, Operation, Rule, Sim, Term
 from kg_pipeline.rules.semantics import ARITHMETIC, DAY, ORDERINGS, VALIDITY, Call
-from kg_pipeline.rules.similarity import Match
+from kg_pipeline.rules.similarity import ACT, Match, act_of, reads_act
 from kg_pipeline.schema.tables import SCHEMAS
 from kg_pipeline.text.stance import stance_of
 
@@ -40,8 +38,8 @@ class Judge:
     def __init__(self, policy: Policy, embedder: Embedder | None) -> None:
         if policy.uses_concepts and embedder is None:
             raise ValueError("a policy that uses concepts needs an embedder")
-        self._rules = [(rule, meaning.fields_tested(rule)) for rule in policy.rules]
-        self._spoilers = {field: meaning.spoilers(field) for field in meaning.fields_read(policy)}
+        self._rules = [(rule, semantics.fields_tested(rule)) for rule in policy.rules]
+        self._spoilers = {field: semantics.spoilers(field) for field in semantics.fields_read(policy)}
         self._readers = property_readers(policy)
         self._model_id = embedder.id if embedder else None
 
@@ -83,8 +81,8 @@ class Judge:
         row: dict[str, Any] = _BLANK | {
             "decision": decision,
             "rule": rule.name,
-            "outcome": meaning.outcome(rule, fired),
-            "reason": meaning.reason(rule, fired, [name for name in tested if facts[name] is None], doubts),
+            "outcome": semantics.outcome(rule, fired),
+            "reason": semantics.reason(rule, fired, [name for name in tested if facts[name] is None], doubts),
             "fired": fired,
         }
         if deciding:
@@ -103,16 +101,18 @@ class Judge:
             return _Result(term.value)
         if isinstance(term, Field):
             value = facts[term.name]
-            return _Result(None, frozenset([meaning.unreadable(term.name)])) if value is UNREADABLE else _Result(value)
+            return (
+                _Result(None, frozenset([semantics.unreadable(term.name)])) if value is UNREADABLE else _Result(value)
+            )
         if isinstance(term, Sim):
-            return self._sim(Call(term, meaning.threshold(parent) if parent else None), facts)
+            return self._sim(Call(term, semantics.threshold(parent) if parent else None), facts)
         if term.operator in ("and", "or", "not"):
             return _apply(term.operator, [self._test(operand, facts) for operand in term.operands])
         return _apply(term.operator, [self._evaluate(operand, facts, term) for operand in term.operands])
 
     def _sim(self, call: Call, facts: _Facts) -> _Result:
-        values = {name: facts[name] for name in meaning.inputs(call.sim)}
-        doubts = frozenset(meaning.unreadable(name) for name, value in values.items() if value is UNREADABLE)
+        values = {name: facts[name] for name in semantics.inputs(call.sim)}
+        doubts = frozenset(semantics.unreadable(name) for name, value in values.items() if value is UNREADABLE)
         if doubts or None in values.values():
             return _Result(None, doubts, (call, None))
         values |= {call.sim.field: facts[ACT]} if reads_act(call.sim) else {}
@@ -167,7 +167,7 @@ def _apply(name: str, operands: Sequence[_Result]) -> _Result:
     number = math.nan if name == "/" and last.value == 0 else ARITHMETIC[name](first.value, last.value)
     if math.isfinite(number):
         return _Result(number, doubts, call)
-    return _Result(None, frozenset([meaning.no_number(name)]), call)
+    return _Result(None, frozenset([semantics.no_number(name)]), call)
 
 
 def _joined(name: str, tests: Sequence[_Result]) -> _Result:

@@ -1,1 +1,1 @@
-"""The shapes that every stage agrees on, and readers of written values. No I/O."""
+"""What every other folder speaks: ids, events, tables, findings, results and errors."""

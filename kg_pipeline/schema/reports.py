@@ -135,3 +135,13 @@ class Status:
     last_pass: Pass | None
     is_damaged: bool = field(default=False, kw_only=True)
     """The log needs `kg repair`, and the `failures` say where."""
+
+
+class Progress:
+    """Says nothing. Subclass it to show a run's progress."""
+
+    def note(self, message: str) -> None:
+        """Something the user should know, such as a first download."""
+
+    def advance(self, task: str, done: int, total: int) -> None:
+        """`done` of `total` steps of the named task are finished."""

@@ -1,6 +1,9 @@
-"""Every failure as `{error, kind}`, with a status that says whose it is."""
+"""Every failure as `{error, kind}`, with a status that says whose it is, and the notes that go with an answer."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Literal
 
 from fastapi import FastAPI, Request, Response
@@ -8,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from kg_pipeline import Progress
 from kg_pipeline.schema import errors
 
 Kind = Literal[
@@ -91,3 +95,22 @@ def _explain(problem: Any) -> str:
     if tuple(problem["loc"]) == ("body",):
         return "The body must be a JSON object, sent with Content-Type: application/json."
     return f"{'.'.join(map(str, problem['loc'][1:]))}: {problem['msg']}."
+
+
+_said: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
+class Notes(Progress):
+    def note(self, message: str) -> None:
+        if (said := _said.get()) is not None and message not in said:
+            said.append(message)
+
+
+@contextmanager
+def gathering() -> Iterator[list[str]]:
+    said: list[str] = []
+    token = _said.set(said)
+    try:
+        yield said
+    finally:
+        _said.reset(token)

@@ -10,9 +10,8 @@ from zlib import crc32
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.limits import LONGEST_LEAD
 from kg_pipeline.sources.spoken import Speech, is_transcript, speech_of
-from kg_pipeline.text.continuations import ADDS_TERMS, ON_A_MOTION
-from kg_pipeline.text.markdown import Line, lines_of
-from kg_pipeline.text.markup import readable
+from kg_pipeline.text.markdown import Line, lines_of, readable
+from kg_pipeline.text.markers import ADDS_TERMS, ON_A_MOTION
 
 VERSION = 2
 LONGEST = 1600

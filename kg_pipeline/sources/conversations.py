@@ -3,18 +3,156 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache
+from typing import NamedTuple
 
 from kg_pipeline.schema.documents import Document, Notice, Turn
-from kg_pipeline.sources.asides import without_asides
-from kg_pipeline.sources.chat_layouts import DIVIDER, LABELS, MESSAGES, Layout
-from kg_pipeline.sources.timestamps import Calendar
+from kg_pipeline.sources.spoken import without_asides
 from kg_pipeline.text import english
-from kg_pipeline.text.markdown import Line, lines_of
+from kg_pipeline.text.dates import resolve
+from kg_pipeline.text.markdown import Line, lines_of, plain_spaces
 from kg_pipeline.text.markers import marker_at, role_of
-from kg_pipeline.text.markup import plain_spaces
 from kg_pipeline.text.speakers import could_be_speaker, is_speech, speaker_name
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
+DAY = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|\d\d?/\d\d?"
+    rf"|(?:{_WEEKDAY},? )?(?:{_MONTH} \d\d?(?:st|nd|rd|th)?|\d\d? {_MONTH})(?:,? \d{{4}})?"
+    rf"|{_WEEKDAY}|(?i:today|yesterday)"
+)
+_TIME = r"\d\d?:\d\d?(?::\d\d?)?(?:[.,]\d{1,3})?(?: ?[AaPp]\.? ?[Mm]\b\.?)?"
+_STAMP = rf"(?:(?P<day>{DAY})(?:,? at |,? {{1,2}}|T))?(?P<time>{_TIME})(?:Z| (?:UTC|GMT|[A-Z]{{1,2}}[SD]?T)\b)?"
+_DATED = rf"(?P<day>\d{{1,4}}[-/.]\d\d?[-/.]\d{{2,4}}),? (?P<time>{_TIME}|\d\d?\.\d\d(?:\.\d\d)?)"
+_BOLD = r"[*_]{0,3}"
+_WHO = rf"{_BOLD}@?(?P<who>[^\s:：<>\[\]|#*_(][^:：\n\[\]<>*]{{0,70}}?(?: \[\w+\])?){_BOLD}"
+_COLON = rf" ?[:：]{_BOLD}"
+_END, _NEXT = r"[ \t]*$", r"[ \t]*\n{1,2}[ \t]*"
+_BADGE = r"(?: ?:[\w+-]{1,40}:)?(?: {1,2}(?:APP|BOT|WORKFLOW))?"
+_BETWEEN = rf"(?:(?:[ \t]*[-–—,·|])?[ \t]+|{_NEXT}|(?<=[a-z]))"
+
+
+class Layout(NamedTuple):
+    opening: re.Pattern[str]
+    """From the start of a line to the words, with the groups `who`, `day` and `time` where it has them."""
+    is_sure: bool = False
+    """Nothing but a conversation looks like it."""
+    is_log: bool = False
+    """A program wrote the whole file, so a turn lasts until the next."""
+    via: str | None = None
+
+
+def _layout(opening: str, is_sure: bool = False, is_log: bool = False, via: str | None = None) -> Layout:
+    return Layout(re.compile(rf"[ \t]{{0,4}}(?:{opening})", re.MULTILINE), is_sure, is_log, via)
+
+
+MESSAGES = (
+    # WhatsApp on Android and on iPhones. Its own notices have no name.
+    _layout(rf"{_DATED} [-–] (?:~ ?)?(?:{_WHO}: )?", is_log=True, via="whatsapp"),
+    _layout(rf"\[{_DATED}\] (?:~ ?)?{_WHO}: ", is_log=True, via="whatsapp"),
+    _layout(rf"\[(?P<time>{_TIME}), (?P<day>{DAY})\] {_WHO}: ", True, True, "whatsapp"),
+    # Zoom's saved chat, its chat window and its saved captions.
+    _layout(rf"{_STAMP}\s{{1,3}}From {{1,2}}{_WHO}(?: {{1,2}}[Tt]o {{1,2}}[^:\n]{{1,90}})? ?:", True, True, "meeting"),
+    _layout(rf"(?:From )?{_WHO} to Everyone:?[ \t]+\(?{_STAMP}\)?:?{_END}", True, via="meeting"),
+    _layout(rf"\[{_WHO}\] {_STAMP}{_END}", True, True, "meeting"),
+    # Teams, old and new, and its transcripts.
+    _layout(rf"{_BOLD}\[{_STAMP}\]{_BOLD} {_WHO}{_END}", via="teams"),
+    _layout(rf"[^\n]{{0,300}} by {_WHO}{_NEXT}(?:(?P=who){_NEXT})?{_STAMP}(?:{_NEXT}(?P=who))?{_END}", via="teams"),
+    _layout(rf"{_STAMP} --> {_TIME}{_NEXT}{_WHO}{_END}", via="meeting"),
+    # Slack, Meet, Discord and transcription services: a name and a time, on one line or on two.
+    _layout(rf"{_WHO}{_BADGE}{_BETWEEN}{_BOLD}[\[(]?{_STAMP}[\])]?:?{_BOLD}{_END}"),
+)
+"""A line opens a message, in which "Tavi: approved" is only text."""
+
+LABELS = (
+    _layout(rf"(?:[\[(]?{_STAMP}[\])]?[ \t]+)?<[@+ ]?(?P<who>[^\W\d][\w|^\[\]-]{{0,30}})(?::[\w.]+)?>[ \t]+(?=\S)"),
+    _layout(rf"{_BOLD}[\[(]?{_STAMP}[\])]?{_BOLD}[ \t]+(?:[-–|][ \t]+)?{_WHO}{_COLON}[ \t]+(?=\S)"),
+    _layout(rf"{_WHO} [\[(]?{_STAMP}[\])]?{_BOLD}{_COLON}[ \t]+(?=\S)"),
+    _layout(rf"{_WHO}{_COLON}(?:[ \t]+|(?<=：))(?=\S)"),
+)
+"""A name stands before the words on their own line, as a field's name does."""
+
+DIRECT_MESSAGE = r"(?im)^[\d:/. \t-]{5,30}From [^\n]{1,200}\((?:direct message|privately)\) ?:"
+"""In Zoom's saved chat. It suits both `re` and Polars."""
+
+DIVIDER = re.compile(rf"\W{{0,12}}(?:{_STAMP}(?:(?:,| --> ){_TIME})?|(?P<date>{DAY}))\W{{0,12}}")
+"""A line that only gives the time or the day."""
+
+
+def without_direct_messages(text: str) -> tuple[str, int]:
+    """With empty lines in their place, and how many there were."""
+    whole = rf"{DIRECT_MESSAGE}.*(?:\n(?![\d:/. \t-]{{5,30}}From |#).*)*"
+    return re.subn(whole, lambda message: "\n" * message[0].count("\n"), text)
+
+
+_NUMERIC = re.compile(r"(\d\d?)([-/.])(\d\d?)(?:\2(\d{4}|\d\d))?")
+_CLOCK = re.compile(r"(?i)(\d+)[:.](\d+)(?:[:.](\d+))?(?:[.,]\d+)?(?: ?([ap]))?")
+
+
+class Calendar:
+    """One file's days. All of them together settle whether the day or the month comes first."""
+
+    def __init__(self, written: list[str], known: date | None) -> None:
+        self._known, self._day = known, cache(self._read)
+        numeric = [one for one in dict.fromkeys(written) if _NUMERIC.fullmatch(one)]
+        readings = {order: [self._numeric(one, order) for one in numeric] for order in ("dmy", "mdy")}
+        orders = {order: [day for day in days if day] for order, days in readings.items() if all(days)}
+        if len(orders) > 1:
+            # Dotted dates are day first, a chat runs forward, and the note's own date is likely one of its days.
+            fit = {
+                order: (order == "dmy" and "." in "".join(numeric), days == sorted(days), known in days)
+                for order, days in orders.items()
+            }
+            orders = {order: days for order, days in orders.items() if fit[order] == max(fit.values())}
+        self._order = next(iter(orders)) if len({tuple(days) for days in orders.values()}) == 1 else None
+        self.doubt = None
+        if not self._order:
+            self.doubt = (
+                f'the chat\'s dates, such as "{numeric[0]}", could have the day or the month first, and are not used. '
+                'Add a first line with the day of its first message, as "Date: YYYY-MM-DD".'
+            )
+
+    def moment(self, day: str | None, time: str | None) -> str | None:
+        """In ISO 8601. With no day, a time of day or the time into a recording as HH:MM:SS."""
+        found, clock = self._day(day) if day else None, _clock(time, bool(day)) if time else None
+        if found:
+            return f"{found}T{clock}" if clock and clock < "24" and max(clock.split(":")) < "60" else str(found)
+        return clock
+
+    def _read(self, written: str) -> date | None:
+        if parts := _NUMERIC.fullmatch(written):
+            return self._numeric(written, self._order) if self._order and (parts[4] or self._known) else None
+        period = resolve(written, self._known, prefer="past")
+        return period.first if period and period.first == period.last else None
+
+    def _numeric(self, written: str, order: str) -> date | None:
+        left, _, right, year = next(iter(_NUMERIC.findall(written)))
+        day, month = map(int, (left, right) if order == "dmy" else (right, left))
+        with suppress(ValueError):
+            if year:
+                return date(int(year) + 2000 * (len(year) == 2), month, day)
+            known = self._known or date(2000, 12, 31)
+            return min(
+                (date(known.year + step, month, day) for step in (0, -1) if self._known or not step),
+                key=lambda one: abs(one - known),
+            )
+        return None
+
+
+def _clock(written: str, is_of_a_day: bool) -> str | None:
+    if not (parts := _CLOCK.match(written)):
+        return None
+    hour, minute, second = (int(part or 0) for part in parts.groups()[:3])
+    if parts[4]:
+        hour = hour % 12 + 12 * (parts[4].lower() == "p")
+    elif not parts[3] and not is_of_a_day:
+        # "12:31" may be minutes into a recording or an hour of the day.
+        return None
+    return f"{hour:02}:{minute:02}:{second:02}"
+
 
 _HAS_A_TIME = re.compile(r"\d:\d\d|\d\d,? \d\d?\.\d\d|\d --> \d")
 _HAS_A_LABEL = re.compile(r"(?m)^[^\n:：]{1,90}[:：]|^[^\n<]{0,30}<\S{1,60}> ")

@@ -9,8 +9,7 @@ from typing import Any
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice
 from kg_pipeline.schema.ids import digest_bytes
-from kg_pipeline.sources.decoding import UnreadableError
-from kg_pipeline.sources.files import VANISHED, TooLargeError, read_whole
+from kg_pipeline.sources.files import VANISHED, TooLargeError, UnreadableError, read_whole
 from kg_pipeline.sources.folders import Inventory
 from kg_pipeline.sources.formats.slack_export import is_list
 from kg_pipeline.sources.readers import EMPTY, Lines, Source, largest_file, reader_of

@@ -2,19 +2,24 @@
 
 import errno
 import os
+import re
 import stat
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import Any
+from unicodedata import normalize
 
+from pathspec import GitIgnoreSpec
+
+from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.memories import INSTRUCTIONS
-from kg_pipeline.sources.agent_files import AgentFiles
-from kg_pipeline.sources.decoding import UnreadableError
-from kg_pipeline.sources.files import NO_FILE, VANISHED, TooLargeError, read_whole
+from kg_pipeline.sources.files import NO_FILE, VANISHED, TooLargeError, UnreadableError, read_settings, read_whole
 from kg_pipeline.sources.formats.slack_export import (
     CHANNEL_LISTS,
     LISTS,
@@ -24,18 +29,104 @@ from kg_pipeline.sources.formats.slack_export import (
     is_other_archive,
     slack_files,
 )
-from kg_pipeline.sources.ignores import Ignores, ignores_above, ignores_in, is_ignored
 from kg_pipeline.sources.readers import FORMATS, OTHER_KIND, largest_file
 from kg_pipeline.store.paths import (
     INBOX_FOLDER,
     ONTOLOGY_FILE,
     RULES_FOLDER,
     SETTINGS_FILE,
+    STATE_FOLDER,
     at_home,
     exported_files,
     is_workspace,
 )
 from kg_pipeline.text.unicode import storable
+
+IGNORE_FILES = (".gitignore", ".kgignore")
+Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
+"""Each file's patterns with its folder, outermost first."""
+
+# Several stars mean more than one only as a whole name. Left in, a banner of them takes years to match.
+_SPARE_STARS = re.compile(r"(?<![\\*])(?:(?<=[^/])(?<!^!)\*{2,}|\*{2,}+(?!/|\s*$))")
+
+
+def ignores_above(root: Path, folder: Path) -> Ignores:
+    ignores: Ignores = ()
+    for parent in reversed(folder.parents):
+        if parent.is_relative_to(root):
+            ignores += ignores_in(parent, "" if parent == root else f"{parent.relative_to(root).as_posix()}/")
+    return ignores
+
+
+def ignores_in(folder: Path, prefix: str) -> Ignores:
+    files = {prefix + name: folder / name for name in IGNORE_FILES if (folder / name).is_file()}
+    return tuple((prefix, _spec(read_settings(file, name), name)) for name, file in files.items())
+
+
+def is_ignored(name: str, ignores: Ignores) -> bool:
+    """As in git, the deepest file that has a matching pattern decides."""
+    for prefix, spec in reversed(ignores):
+        # A Mac may store a name's accents apart from their letters, which nobody types so.
+        if (verdict := spec.check_file(normalize("NFC", name.removeprefix(prefix))).include) is not None:
+            return verdict
+    return False
+
+
+@lru_cache(maxsize=256)
+def _spec(text: str, name: str) -> GitIgnoreSpec:
+    """Cached, since a sensor asks again for each folder below it."""
+    patterns: list[Any] = []
+    for number, written in enumerate(normalize("NFC", text).split("\n"), 1):
+        if not written or written.startswith("#"):
+            continue
+        line = _SPARE_STARS.sub("*", written)
+        if (stars := max(len(re.findall(r"\*+", part)) for part in line.split("/"))) > limits.MOST_STARS:
+            raise KgError(
+                f"{name}:{number}: a name has {stars} stars, and the limit is {limits.MOST_STARS}. Use fewer."
+            )
+        try:
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+        except (ValueError, re.error):
+            # Git passes over such a line, so a repository may have had it for years.
+            if name.endswith(".kgignore"):
+                raise KgError(
+                    f'{name}:{number}: "{written[:60]}" is no pattern. Write it as git does, with /.'
+                ) from None
+    return GitIgnoreSpec(patterns)
+
+
+_USUAL = (
+    "CLAUDE.md",
+    "AGENTS.md",
+    ".cursorrules",
+    "**/.cursor/rules/**/*.mdc",
+    "copilot-instructions.md",
+)
+_USUAL_FOLDERS = {".github", ".claude"}
+
+
+class AgentFiles:
+    def __init__(self, paths: Sequence[str] = ()) -> None:
+        patterns = [*_USUAL, *paths]
+        self._spec = GitIgnoreSpec.from_lines(patterns)
+        named = {part for pattern in patterns for part in pattern.split("/")}
+        self._entered = (named | _USUAL_FOLDERS) - {STATE_FOLDER, ".git"}
+
+    def __contains__(self, name: str) -> bool:
+        is_text = FORMATS.get(PurePosixPath(name).suffix.lower(), "text") in ("markdown", "text")
+        return is_text and self._spec.match_file(name)
+
+    def is_hidden(self, name: str, source: str) -> bool:
+        """A hidden folder is entered only if a pattern names it, and only agent files are taken from it."""
+        below = name.removeprefix(source)
+        if not below.startswith(".") and "/." not in below:
+            return False
+        # It holds copies of the whole repository.
+        if below.endswith(".claude/worktrees/"):
+            return True
+        hidden = {part for part in below.split("/") if part.startswith(".")}
+        return not hidden <= self._entered or not (name.endswith("/") or name in self)
+
 
 NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
 

@@ -12,11 +12,9 @@ from typing import Any
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import ConflictError, KgError
 from kg_pipeline.schema.ids import digest
-from kg_pipeline.sources.formats.jsonl import read_lines
-from kg_pipeline.sources.formats.turn_lines import check_turn
+from kg_pipeline.sources.formats.jsonl import check_turn, read_lines
 from kg_pipeline.store.files import replacing, sync_folder, sync_folders_above
-from kg_pipeline.store.paths import INBOX_FOLDER, STATE_FOLDER
-from kg_pipeline.store.permissions import is_shared, make_private
+from kg_pipeline.store.paths import INBOX_FOLDER, STATE_FOLDER, is_shared, make_private
 
 _CALL = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9 ._-]{0,98}[A-Za-z0-9])?")
 _CALLS = f"{INBOX_FOLDER}/calls/"

@@ -10,8 +10,7 @@ from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest_bytes
 from kg_pipeline.store.files import replacing, scratch_beside, sync_folder, synced
 from kg_pipeline.store.log import FORMAT_FILE, Log
-from kg_pipeline.store.paths import Paths
-from kg_pipeline.store.permissions import PRIVATE_FILE, PRIVATE_FOLDER
+from kg_pipeline.store.paths import PRIVATE_FILE, PRIVATE_FOLDER, Paths
 from kg_pipeline.store.segments import ABOUT, REPAIR, Segment, open_segment
 from kg_pipeline.store.trust import config_folder
 

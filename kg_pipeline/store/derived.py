@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from threading import RLock
+from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
 from kg_pipeline.schema.errors import KgError
@@ -139,3 +140,26 @@ def _file_name(name: str) -> str:
 
 def _holds(file: Path, content: memoryview) -> bool:
     return file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content
+
+
+T = TypeVar("T")
+
+
+class Shelf:
+    """What earlier questions read or worked out, each thing kept until what it came from changes."""
+
+    def __init__(self) -> None:
+        self._things: dict[Hashable, tuple[object, Any]] = {}
+        self._locks: dict[Hashable, RLock] = {}
+
+    def has(self, name: Hashable, version: object) -> bool:
+        return name in self._things and self._things[name][0] == version
+
+    def get(self, name: Hashable, version: object, make: Callable[[], T]) -> T:
+        with self._locks.setdefault(name, RLock()):
+            if not self.has(name, version):
+                # The old one goes first, so that the two are not in memory together.
+                self._things[name] = object(), None
+                self._things[name] = version, make()
+            thing: T = self._things[name][1]
+            return thing

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from filelock import FileLock, Timeout
 
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.paths import Paths
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from platformdirs import user_config_dir
 
-from kg_pipeline.config.addresses import is_loopback, origin_of
+from kg_pipeline.config.settings import is_loopback, origin_of
 from kg_pipeline.store.files import replacing
 
 

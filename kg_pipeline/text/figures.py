@@ -5,8 +5,19 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from kg_pipeline.text.currencies import AFTER_NUMBER, BEFORE_NUMBER, decimals_of, iso_code, scale_in
-from kg_pipeline.text.lookalikes import closes_money, is_lookalike, opens_money
-from kg_pipeline.text.money_cues import ENDS_PHRASE, as_bare, leads_in
+from kg_pipeline.text.money_cues import (
+    ENDS_PHRASE,
+    Figure,
+    as_bare,
+    closes_money,
+    is_lookalike,
+    is_numbered,
+    is_year,
+    leads_in,
+    opens_money,
+    pattern,
+    preceded_by,
+)
 from kg_pipeline.text.numerals import (
     AND_A_SHARE,
     CONTINENTAL_SCALES,
@@ -23,7 +34,6 @@ from kg_pipeline.text.numerals import (
     from_share,
     from_words,
 )
-from kg_pipeline.text.scanning import Figure, is_numbered, is_year, pattern, preceded_by
 
 _VAGUE = (
     rf"(?:(?:a )?few|several|(?:a )?couple(?: of)?|many|some(?= {MAGNITUDE}))\b(?: {MAGNITUDE}){{0,2}}"

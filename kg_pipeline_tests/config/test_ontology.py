@@ -4,7 +4,7 @@ import pytest
 
 from kg_pipeline import KgError
 from kg_pipeline.config.ontology import Property, parse_ontology
-from kg_pipeline.text.labels import label_key
+from kg_pipeline.text.stance import label_key
 
 PROPERTIES = "[types.deal.properties]\n"
 PAIR = '[links.OWNS]\ninverse = "OWNED_BY"\n'

@@ -11,7 +11,7 @@ from kg_pipeline.defs.instance import settings
 from kg_pipeline.defs.sensors import kg_mistake
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stamps import take_stamps
-from kg_pipeline.query.checks import CHECKS
+from kg_pipeline.query.verify import CHECKS
 from kg_pipeline_tests.extract.llm.scripted import error
 from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.manual import CHECKOUT, blocks

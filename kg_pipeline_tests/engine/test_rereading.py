@@ -6,17 +6,17 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.engine import hashes as hashing
+from kg_pipeline.engine import hashes
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
-from kg_pipeline.sources import documents as reading
+from kg_pipeline.sources import documents
 from kg_pipeline.sources.formats import jsonl
 from kg_pipeline_tests.folders import QuickFolder
 
 
 @pytest.fixture
 def parsed(monkeypatch):
-    names, read = [], reading.read_documents
-    monkeypatch.setattr(reading, "read_documents", lambda some, *rest: names.extend(some.files) or read(some, *rest))
+    names, read = [], documents.read_documents
+    monkeypatch.setattr(documents, "read_documents", lambda some, *rest: names.extend(some.files) or read(some, *rest))
     return names
 
 
@@ -39,7 +39,7 @@ def test_an_unread_file_still_defends_its_ids_and_inherits_a_rivals(workspace):
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen(workspace, monkeypatch):
-    monkeypatch.setattr(hashing, "COARSEST_CLOCK_NS", 0)
+    monkeypatch.setattr(hashes, "COARSEST_CLOCK_NS", 0)
     workspace.write("a.md", "One.")
     workspace.run()
     before = (workspace.path / "a.md").stat()
@@ -49,14 +49,14 @@ def test_an_edit_that_keeps_size_and_time_is_seen(workspace, monkeypatch):
 
 
 def test_a_new_process_opens_no_file_that_cannot_have_changed(workspace, monkeypatch):
-    monkeypatch.setattr(hashing, "COARSEST_CLOCK_NS", 0)
+    monkeypatch.setattr(hashes, "COARSEST_CLOCK_NS", 0)
     workspace.write("a.md", "One.")
     workspace.write("b.md", "Two.")
     workspace.run()
-    hashed, digest = [], hashing.digest_file
-    monkeypatch.setattr(hashing, "digest_file", lambda path: hashed.append(path.name) or digest(path))
-    monkeypatch.setattr(hashing, "_hashed", {})
-    monkeypatch.setattr(hashing, "_saved", {})
+    hashed, digest = [], hashes.digest_file
+    monkeypatch.setattr(hashes, "digest_file", lambda path: hashed.append(path.name) or digest(path))
+    monkeypatch.setattr(hashes, "_hashed", {})
+    monkeypatch.setattr(hashes, "_saved", {})
     workspace.write("b.md", "Three.")
     assert workspace.run().documents.changed == 1 and set(hashed) == {"b.md"}
 

@@ -6,10 +6,10 @@ import pytest
 
 from kg_pipeline import Progress
 from kg_pipeline.engine import stamps
+from kg_pipeline.engine.plan import take_step
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
 from kg_pipeline.engine.stamps import sweep
-from kg_pipeline.engine.steps import take_step
 from kg_pipeline_tests.folders import rule
 
 

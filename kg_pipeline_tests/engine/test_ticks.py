@@ -4,8 +4,7 @@ import pytest
 
 from kg_pipeline import Progress
 from kg_pipeline.engine import ticks
-from kg_pipeline.engine.plan import STAGES
-from kg_pipeline.engine.steps import take_step
+from kg_pipeline.engine.plan import STAGES, take_step
 from kg_pipeline.engine.ticks import Cursor, Earlier, request_for
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline_tests.folders import QuickFolder, rule

@@ -7,10 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from kg_pipeline.cli import main
-from kg_pipeline.engine import edits as rereading
-from kg_pipeline.engine.stages import source_documents as sourcing
-from kg_pipeline.engine.stages.withheld import purge_advice
-from kg_pipeline.sources.formats import roster as rosters
+from kg_pipeline.engine import edits
+from kg_pipeline.engine.stages import source_documents
+from kg_pipeline.engine.stages.source_documents import purge_advice
+from kg_pipeline.sources.formats import roster
 from kg_pipeline_tests.folders import QuickFolder
 
 STAFF = "name,role,password\nIsbet Marlune,CFO,hunter2\nTavi Orrel,Intern,hunter2\nOda Brenn,CTO,\n"
@@ -24,8 +24,8 @@ def earlier(tmp_path):
     workspace.write("my logins/a.csv", "name,url,password\n" + "".join(f"Site {n},a,hunter2\n" for n in range(6)))
     with pytest.MonkeyPatch.context() as patch:
         for name in ("why_no_roster", "is_secret", "is_secret_column"):
-            patch.setattr(rosters, name, lambda *_: None)
-        for module in (rereading, sourcing):
+            patch.setattr(roster, name, lambda *_: None)
+        for module in (edits, source_documents):
             patch.setattr(module, "READERS_VERSION", 0)
         workspace.run()
     assert "hunter2" in str(workspace.exported())

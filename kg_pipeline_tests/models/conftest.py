@@ -13,7 +13,7 @@ from model2vec import StaticModel
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "the", "met", "Isbet", "Quorvane"]
 

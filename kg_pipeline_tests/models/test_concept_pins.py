@@ -5,7 +5,7 @@ import pytest
 
 from kg_pipeline.models import embeddings
 from kg_pipeline.models.embeddings import DISTILLED_CONCEPT_MODEL, load_embedder
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import Paths
 from kg_pipeline_tests.folders import rule

@@ -12,7 +12,7 @@ from kg_pipeline.models.embeddings import (
     load_embedder,
 )
 from kg_pipeline.schema.errors import ModelUnavailableError
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 
 TEXTS = st.lists(st.sampled_from(["approved", "the budget", "Quorvane", "\ud83d"]) | st.text(max_size=9), max_size=9)
 
@@ -47,7 +47,7 @@ def test_a_text_is_read_up_to_the_models_limit_and_no_further(embedder):
 @settings(max_examples=25, deadline=None)
 @given(texts=st.lists(TEXTS.map(" ".join), min_size=1, max_size=5), cores=st.integers(1, 4))
 def test_a_vector_depends_on_neither_the_batch_nor_the_thread_count(embedder, texts, cores):
-    with patch("kg_pipeline.models.cores.cores", return_value=cores):
+    with patch("kg_pipeline.models.loading.cores", return_value=cores):
         together = embedder.embed(texts)
     assert np.array_equal(together, np.vstack([embedder.embed([text]) for text in texts]))
 
@@ -68,7 +68,7 @@ def test_a_folders_id_holds_from_any_working_directory(tiny_static, monkeypatch)
 def test_the_default_concept_model_has_a_stand_in_but_a_pinned_id_has_none(python, tmp_path):
     load_embedder(DISTILLED_CONCEPT_MODEL, Progress())
     script = """
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.models.embeddings import *
 Progress.note = lambda self, message: print(message)
 load_embedder(DISTILLED_CONCEPT_MODEL, Progress())

@@ -7,12 +7,11 @@ import pytest
 from kg_pipeline.config.settings import Embeddings, Extraction
 from kg_pipeline.models.classifier import load_classifier
 from kg_pipeline.models.embeddings import load_embedder
-from kg_pipeline.models.folders import model_revision
-from kg_pipeline.models.hub import ModelFiles
+from kg_pipeline.models.hub import REVISIONS, ModelFiles
+from kg_pipeline.models.loading import model_revision
 from kg_pipeline.models.ner import load_recognizer
-from kg_pipeline.models.revisions import REVISIONS
 from kg_pipeline.schema.errors import ModelUnavailableError
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 
 
 def types(recognizer):
@@ -57,7 +56,7 @@ def test_threads_share_one_copy_of_a_model(tiny_classifier):
 def test_racing_processes_build_once(python, cache):
     script = """
 import time
-from kg_pipeline.models.built import built
+from kg_pipeline.models.hub import built
 def build():
     print("building")
     time.sleep(0.5)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.models.depths import word_depths
+from kg_pipeline.models.classifier import word_depths
 from kg_pipeline.models.ner import DEFAULT_MODEL, load_recognizer
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 
 PHRASES = ["Isbet Marlune", "Quorvane", "O'Tarn", "met", "in Oslo", ".", "-", "'s", "\n\n", "🎉", "\ud83d", "C++"]
 TEXTS = st.lists(st.sampled_from(PHRASES) | st.text(max_size=4), max_size=6).map(" ".join)

@@ -11,8 +11,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError, Progress
-from kg_pipeline.publish.exports import contents, cypher, formats
-from kg_pipeline.publish.exports.network import to_networkx
+from kg_pipeline.publish.exports import contents, formats, neo4j
+from kg_pipeline.publish.exports.contents import to_networkx
 from kg_pipeline.schema.tables import table
 from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.manual import blocks
@@ -163,7 +163,7 @@ def test_an_empty_graph_loads(format):
 
 
 def test_cypher_in_small_batches_run_twice_loads_the_graph_once(notes, tmp_path, monkeypatch):
-    monkeypatch.setattr(cypher, "_ROWS", 3)
+    monkeypatch.setattr(neo4j, "_ROWS", 3)
     monkeypatch.setattr(contents, "_BATCH", 7)
     (path,) = notes.export(tmp_path / "graph.cypher")
     assert max(len(rows.splitlines()) for rows in re.findall(r"UNWIND \[\n(.*?)\n\]", path.read_text(), re.DOTALL)) == 3

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.publish.stores.choice import LADYBUG_FILE, open_store
+from kg_pipeline.publish.stores.choice import LADYBUG_FILE, open_graph_store
 from kg_pipeline.publish.stores.graph_store import NODE_COLUMNS
 from kg_pipeline.schema.errors import StoreError
 from kg_pipeline.schema.tables import table
@@ -27,7 +27,7 @@ class Held:
 
     def __init__(self, name, folder):
         self.derived, self.manifest = Derived(Paths(Path(folder))), Receipt("")
-        self.store = open_store(name, self.derived)
+        self.store = open_graph_store(name, self.derived)
 
     def publish(self, nodes, edges):
         tables = {"entities": table("entities", nodes), "edges": table("edges", edges), "decisions": table("decisions")}

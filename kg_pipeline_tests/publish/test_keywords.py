@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline.publish import keywords
-from kg_pipeline.publish.searchable import searchable
+from kg_pipeline.publish.keywords import searchable
 
 TEXTS = st.lists(
     st.lists(st.sampled_from(["ship", "ships", "Café", "queue", "…"]), max_size=3).map(" ".join), max_size=6

@@ -1,5 +1,5 @@
 from kg_pipeline.engine.plan import STAGES, VECTOR_PROJECTION
-from kg_pipeline.engine.stages import vector_projection as indexing
+from kg_pipeline.engine.stages import vector_projection
 
 MODEL = "distilled:Xenova/all-MiniLM-L6-v2"
 
@@ -11,15 +11,17 @@ def test_the_stage_stores_what_workers_embedded_and_does_the_rest_itself(workspa
     project = workspace._open()
     for stage in STAGES[:-1]:
         stage.refresh(project)
-    first, *others = indexing.plan_embedding(project, characters=50)
-    assert indexing.embed(project, first) and not indexing.embed(project, first)
+    first, *others = vector_projection.plan_embedding(project, characters=50)
+    assert vector_projection.embed(project, first) and not vector_projection.embed(project, first)
     # As after a run that was killed.
-    undone, *again = indexing.plan_embedding(project, characters=50)
-    assert again and not any(indexing.embed(project, batch) for batch in others)
-    by_workers = sum(indexing.embed(project, batch) for batch in again)
-    by_stage, bring = [], indexing.bring_in_step
-    monkeypatch.setattr(indexing, "bring_in_step", lambda *given: by_stage.append(bring(*given)) or by_stage[-1])
+    undone, *again = vector_projection.plan_embedding(project, characters=50)
+    assert again and not any(vector_projection.embed(project, batch) for batch in others)
+    by_workers = sum(vector_projection.embed(project, batch) for batch in again)
+    by_stage, bring = [], vector_projection.bring_in_step
+    monkeypatch.setattr(
+        vector_projection, "bring_in_step", lambda *given: by_stage.append(bring(*given)) or by_stage[-1]
+    )
     assert VECTOR_PROJECTION.refresh(project).counts["embedded"] == 6 > by_workers + sum(by_stage) > by_workers
-    assert not indexing.embed(project, undone) and not project.paths.embedded.exists()
+    assert not vector_projection.embed(project, undone) and not project.paths.embedded.exists()
     found = workspace.search("port with lifting gear", k=6)
     assert workspace.rebuild().ok and workspace.search("port with lifting gear", k=6) == found and len(found) == 6

@@ -11,7 +11,7 @@ from model2vec import StaticModel
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from kg_pipeline import Progress, Workspace
-from kg_pipeline.publish.stores.stores import schema_of
+from kg_pipeline.publish.stores.choice import schema_of
 from kg_pipeline.store.paths import Paths
 from kg_pipeline_tests.folders import QuickFolder
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from kg_pipeline import KgError
-from kg_pipeline.extract.llm import calls as caller
+from kg_pipeline.extract.llm import calls
 from kg_pipeline_tests.extract.llm import scripted
 from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.review.drafts.conftest import Model, _call
@@ -32,7 +32,7 @@ def built(tmp_path_factory):
 
 @pytest.fixture
 def model(built, monkeypatch):
-    monkeypatch.setattr(caller, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(calls, "FIRST_WAIT", 0.01)
     monkeypatch.setattr(scripted, "Call", _call)
     with Model() as running:
         running.settings = f'base_url = "{running.url}"\nmodel = "one"\n'

@@ -6,8 +6,8 @@ import pytest
 
 from kg_pipeline import KgError, Progress
 from kg_pipeline.engine.project import Project
-from kg_pipeline.publish.stores.stores import open_store
-from kg_pipeline.query.checks import CHECKS, MOST_SPELLINGS
+from kg_pipeline.publish.stores.choice import open_vector_store
+from kg_pipeline.query.verify import CHECKS, MOST_SPELLINGS
 from kg_pipeline_tests.folders import QuickFolder, rule
 
 EXAMPLE = __file__.rpartition("kg_pipeline_tests")[0] + "data/example"
@@ -97,7 +97,7 @@ def test_a_lost_vector_fails_its_check(workspace):
     workspace.configure(search="Xenova/all-MiniLM-L6-v2")
     workspace.write("a.md", "Isbet approved a 25% discount for Quorvane.")
     assert workspace.run().ok and failing(workspace) == set()
-    with closing(open_store("lancedb", Project(workspace.path, Progress()).paths)) as store:
+    with closing(open_vector_store("lancedb", Project(workspace.path, Progress()).paths)) as store:
         store.delete(space := min(store.spaces()), [min(store.keys(space))])
     assert failing(workspace) == {"vectors_match_graph"}
 

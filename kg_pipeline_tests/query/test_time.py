@@ -6,10 +6,8 @@ import pytest
 
 from kg_pipeline import KgError
 from kg_pipeline.cli.listings import entity_lines, timeline_lines
-from kg_pipeline.query.as_of import read_day
-from kg_pipeline.query.entities import describe
-from kg_pipeline.query.snapshot import Snapshot
-from kg_pipeline.query.timeline import timeline
+from kg_pipeline.query.entities import describe, timeline
+from kg_pipeline.query.snapshot import Snapshot, read_day
 from kg_pipeline.resolve.endings import close_periods
 from kg_pipeline.schema.tables import table
 from kg_pipeline.store.paths import Paths

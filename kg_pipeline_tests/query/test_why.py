@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from kg_pipeline import KgError
-from kg_pipeline.query import verdicts
+from kg_pipeline.query import why
 from kg_pipeline_tests.folders import CHAT_RULE, QuickFolder, marked, rule
 
 REFUND = {"src": "Odalys Fenwick", "tgt": "Quorvane", "relation_type": "REFUNDED"}
@@ -162,8 +162,8 @@ def test_an_unreadable_value_is_told_from_an_absent_one(workspace):
 
 
 def test_rules_that_this_release_cannot_read_are_explained_by_the_audit_alone(built, monkeypatch):
-    load = verdicts.load_policy
-    monkeypatch.setattr(verdicts, "load_policy", lambda _, *rest: load({"old.rules": "an older language"}, *rest))
+    load = why.load_policy
+    monkeypatch.setattr(why, "load_policy", lambda _, *rest: load({"old.rules": "an older language"}, *rest))
     shown = built.kg("why", built.decisions()[0]["id"]).stdout
     assert "cannot read the rule" in shown and "Discount above 15%" in shown
 

@@ -15,8 +15,7 @@ from kg_pipeline.cli import main
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.config.settings import Settings
 from kg_pipeline.defs.definitions import defs, kg_definitions
-from kg_pipeline.rules.fields import FIELDS
-from kg_pipeline.rules.rule import VERBS
+from kg_pipeline.rules.rule import FIELDS, VERBS
 from kg_pipeline.schema.tables import EXPORTED, SCHEMAS
 from kg_pipeline.server.app import create_app
 from kg_pipeline.server.mcp.tools import Tools

@@ -3,11 +3,9 @@
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.resolve.clusters import Clusters
 from kg_pipeline.resolve.entities import Entities
-from kg_pipeline.resolve.findings import Sighting
-from kg_pipeline.resolve.matching.context import Surroundings
-from kg_pipeline.resolve.matching.distinct import distinct_names
+from kg_pipeline.resolve.findings import Sighting, Sightings
+from kg_pipeline.resolve.matching.distinct import Surroundings, distinct_names
 from kg_pipeline.resolve.matching.scores import score_names
-from kg_pipeline.resolve.sightings import Sightings
 from kg_pipeline_tests.folders import marked
 
 

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.resolve.matching.comparison import compare
-from kg_pipeline.resolve.matching.names_names import name_key
-from kg_pipeline.resolve.matching.vetoes import conflict
+from kg_pipeline.resolve.matching.comparison import compare, conflict
+from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.schema.judgements import Judgement, Side
 from kg_pipeline_tests.resolve.grouping import Grouped
 

@@ -4,7 +4,7 @@ import pytest
 
 from kg_pipeline.config.ontology import Ontology, parse_ontology
 from kg_pipeline.resolve.endings import close_periods
-from kg_pipeline.resolve.link_types import relabelled, single_valued
+from kg_pipeline.resolve.relations import relabelled, single_valued
 
 ONTOLOGY = parse_ontology(
     """

@@ -4,13 +4,12 @@ import pytest
 
 from kg_pipeline.config.ontology import parse_ontology
 from kg_pipeline.config.settings import Llm
+from kg_pipeline.extract.extractor import turns_shown
 from kg_pipeline.extract.llm.answers import validate
 from kg_pipeline.extract.llm.grounding import ground
 from kg_pipeline.extract.llm.pieces import Piece, halves
-from kg_pipeline.extract.llm.prompt import Prompt, Question
-from kg_pipeline.extract.llm.vocabulary import Vocabulary
+from kg_pipeline.extract.llm.prompt import Prompt, Question, Vocabulary
 from kg_pipeline.extract.patterns import Patterns
-from kg_pipeline.extract.turns import turns_shown
 from kg_pipeline.resolve.findings import Sighting
 from kg_pipeline.resolve.records import resolve_records
 from kg_pipeline.schema.errors import KgError

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from kg_pipeline.resolve.validity import resolve_validity
-from kg_pipeline.text.precision import at_precision
+from kg_pipeline.text.periods import at_precision
 
 TUESDAY = date(2026, 5, 12)
 

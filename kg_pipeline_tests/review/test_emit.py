@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from kg_pipeline import KgError, Workspace
-from kg_pipeline.rules import overrides as answers
+from kg_pipeline.rules import overrides
 from kg_pipeline_tests.folders import CHAT_RULE, rule
 
 PAYMENT = {"src": "Isbet Marlune", "tgt": "Quorvane", "relation_type": "APPROVED", "amount": 900}
@@ -184,7 +184,7 @@ def test_a_review_does_not_pass_to_the_same_words_about_something_else(workspace
 def test_a_review_outlives_a_release_in_which_reviews_cover_more(workspace, monkeypatch):
     workspace.write("rules/a.rules", rule("amount > 500"))
     workspace.review({workspace.emit(PAYMENT)["id"]: True})
-    monkeypatch.setattr(answers, "_SAID", (*answers._SAID, "method"))
+    monkeypatch.setattr(overrides, "_SAID", (*overrides._SAID, "method"))
     workspace.rebuild()
     assert outcomes(workspace) == ["PASS"]
 

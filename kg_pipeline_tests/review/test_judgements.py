@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError
-from kg_pipeline.engine.stages import gated_decisions as gating
+from kg_pipeline.engine.stages import gated_decisions
 from kg_pipeline_tests.folders import QuickFolder, marked
 
 
@@ -131,16 +131,16 @@ def test_a_retracted_fact_stays_out_wherever_it_is_stated_again(team):
 
 
 def test_a_judgement_does_not_wait_for_a_run_or_break_it(team, monkeypatch):
-    judge = gating.verdicts
+    judge = gated_decisions.verdicts
 
     def merging_meanwhile(*arguments, **options):
-        monkeypatch.setattr(gating, "verdicts", judge)
+        monkeypatch.setattr(gated_decisions, "verdicts", judge)
         (other := threading.Thread(target=team.merge, args=("Skipper", "Tavi Orrel"))).start()
         other.join(20)
         assert team.judgements()
         return judge(*arguments, **options)
 
-    monkeypatch.setattr(gating, "verdicts", merging_meanwhile)
+    monkeypatch.setattr(gated_decisions, "verdicts", merging_meanwhile)
     team.configure(threshold=0.86)
     assert team.run().ok and are_one(team, "Skipper", "Tavi Orrel")
 

@@ -7,7 +7,7 @@ from kg_pipeline.config.settings import Settings
 from kg_pipeline.models.embeddings import load_concept_model
 from kg_pipeline.rules.gate import judge
 from kg_pipeline.rules.policy import load_policy
-from kg_pipeline.schema.progress import Progress
+from kg_pipeline.schema.reports import Progress
 from kg_pipeline.schema.tables import table
 
 PROPERTIES = {"tier": "string", "seats": "float", "vip": "boolean", "renews": "date"}

@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from kg_pipeline.rules.fields import FIELDS, Kind, kind_of, property_fields
+from kg_pipeline.rules.rule import FIELDS, Kind, kind_of, property_fields
 from kg_pipeline_tests.rules.conftest import ONTOLOGY
 
 POOLS = {

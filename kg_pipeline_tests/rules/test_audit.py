@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kg_pipeline.rules.audit import _cases
-from kg_pipeline.rules.gate import judge
+from kg_pipeline.rules.gate import _cases, judge
 from kg_pipeline.schema.tables import table
 from kg_pipeline_tests.folders import CHAT_RULE
 

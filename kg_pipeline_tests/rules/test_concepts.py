@@ -6,8 +6,7 @@ import pytest
 from kg_pipeline.config.settings import ConceptWords
 from kg_pipeline.rules.concepts import BUILT_IN, catalogue
 from kg_pipeline.rules.similarity import match_labels, match_texts
-from kg_pipeline.text.stance import stance_of
-from kg_pipeline.text.stems import stems
+from kg_pipeline.text.stance import stance_of, stems
 
 CONCEPTS = catalogue(
     {

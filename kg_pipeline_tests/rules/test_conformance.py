@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kg_pipeline.rules import inference
+from kg_pipeline.rules import conformance
 from kg_pipeline_tests.folders import marked
 from kg_pipeline_tests.manual import blocks
 
@@ -102,7 +102,7 @@ def test_retracting_a_premise_of_the_manuals_example_removes_what_was_inferred(w
 
 
 def test_a_capped_closure_is_a_warning(workspace, monkeypatch):
-    monkeypatch.setattr(inference, "MOST_CHAINS", 0)
+    monkeypatch.setattr(conformance, "MOST_CHAINS", 0)
     workspace.write("ontology.toml", "[links.PART_OF]\ntransitive = true")
     workspace.write("notes.md", "Quorvane is part of Essary. Essary is part of Hallowick.")
     (warning,) = workspace.run().warnings

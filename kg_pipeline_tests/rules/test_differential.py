@@ -8,7 +8,7 @@ from business_rule_engine import RuleParser
 from hypothesis import given, seed, settings
 
 from kg_pipeline.rules.concepts import catalogue
-from kg_pipeline.rules.fields import FIELDS
+from kg_pipeline.rules.rule import FIELDS
 from kg_pipeline.rules.similarity import match_labels, match_texts
 from kg_pipeline_tests.rules.conftest import PROPERTIES, entity
 from kg_pipeline_tests.rules.language import KINDS, POOLS, randoms, rules

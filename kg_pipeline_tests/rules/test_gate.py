@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from kg_pipeline.publish.exports.tables import for_users
+from kg_pipeline.publish.exports.formats import for_users
 from kg_pipeline.rules.policy import load_policy
 from kg_pipeline.schema.tables import SCHEMAS
 from kg_pipeline_tests.folders import CHAT_RULE

@@ -1,7 +1,7 @@
 import pytest
 
 from kg_pipeline import KgError
-from kg_pipeline.rules.includes import with_draft
+from kg_pipeline.rules.policy import with_draft
 from kg_pipeline_tests.folders import QuickFolder, rule
 
 NOTE = "Isbet approved a 25% discount for Quorvane.\n"

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from kg_pipeline.config.ontology import LinkType
 from kg_pipeline.resolve.endings import begins, close_periods, ends
-from kg_pipeline.rules import inference
-from kg_pipeline.rules.inference import infer
-from kg_pipeline.rules.link_checks import too_many_values
+from kg_pipeline.rules import conformance
+from kg_pipeline.rules.conformance import infer, too_many_values
 
 DAYS = [f"2024-01-0{day}" for day in range(1, 6)]
 NODE, DAY = st.sampled_from("abcd"), st.sampled_from([None, *DAYS])
@@ -53,8 +52,8 @@ def test_what_is_stated_is_not_inferred():
 def test_a_cap_keeps_the_shortest_chains_and_says_so(monkeypatch):
     link, rows = LinkType(transitive=True), stated(["ab", "bc", "cd", "de"])
     for most, longest, kept, is_capped in ((6, 4, 6, False), (3, 4, 3, True), (6, 3, 5, True)):
-        monkeypatch.setattr(inference, "MOST_CHAINS", most)
-        monkeypatch.setattr(inference, "LONGEST_CHAIN", longest)
+        monkeypatch.setattr(conformance, "MOST_CHAINS", most)
+        monkeypatch.setattr(conformance, "LONGEST_CHAIN", longest)
         inferred, was_capped = infer("IN", link, rows)
         assert ([len(row["premises"]) for row in inferred], was_capped) == ([2, 2, 2, 3, 3, 4][:kept], is_capped)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kg_pipeline.text.stems import stems
+from kg_pipeline.text.stance import stems
 
 KEYLESS = ["APPROVES", "REJECTS", "DECIDES", "REFUNDS", "ESCALATES", "DEFERS"]
 

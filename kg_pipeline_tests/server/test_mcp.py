@@ -13,9 +13,9 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
 from kg_pipeline import Workspace
+from kg_pipeline.server.errors import gathering
 from kg_pipeline.server.mcp import tools
 from kg_pipeline.server.mcp.results import compact
-from kg_pipeline.server.notes import gathering
 from kg_pipeline_tests.folders import QuickFolder
 
 KG = ["-c", "from kg_pipeline.cli import script; script()", "mcp", "-w"]

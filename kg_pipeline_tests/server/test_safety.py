@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from kg_pipeline.server import app
-from kg_pipeline.server.guard import LARGEST_BODY
+from kg_pipeline.server.access import LARGEST_BODY
 from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.server.firm import DEAL, ONTOLOGY, files_of, serving
 

@@ -8,7 +8,7 @@ from kg_pipeline import Workspace
 from kg_pipeline.api.background import Background
 from kg_pipeline.api.worker import make_pass
 from kg_pipeline.review.emits import Emitter
-from kg_pipeline.server.mcp import server as serving
+from kg_pipeline.server.mcp import server
 from kg_pipeline.store import tokens
 from kg_pipeline.store.trust import config_folder
 from kg_pipeline_tests.folders import rule
@@ -92,7 +92,7 @@ def test_a_conversation_starts_a_run_only_if_the_last_one_left_a_note_unread(fir
         earlier.wait(30)
     started = []
     monkeypatch.setattr(Background, "wrote", lambda *_: started.append(True))
-    monkeypatch.setattr(serving, "_end_on_signals", lambda _: None)
-    monkeypatch.setattr(serving._Server, "run", lambda _: None)
-    serving.serve(firm.path, read_only=False)
+    monkeypatch.setattr(server, "_end_on_signals", lambda _: None)
+    monkeypatch.setattr(server._Server, "run", lambda _: None)
+    server.serve(firm.path, read_only=False)
     assert bool(started) != was_read

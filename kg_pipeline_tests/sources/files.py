@@ -4,7 +4,7 @@ import io
 import zipfile
 from pathlib import Path
 
-from kg_pipeline.extract.supplied import copies
+from kg_pipeline.extract.structure import copies
 from kg_pipeline.sources.readers import Source
 
 PICTURE = "q 600 0 0 780 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"

@@ -1,6 +1,6 @@
 import pytest
 
-from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.files import UnreadableError, decode
 from kg_pipeline.sources.formats.markdown import read_note
 from kg_pipeline_tests.extract.reading import found_in
 

@@ -8,7 +8,7 @@ import pytest
 
 from kg_pipeline import KgError, Progress
 from kg_pipeline.engine.project import Project
-from kg_pipeline.sources import files as opening
+from kg_pipeline.sources import files
 from kg_pipeline.sources.documents import read_documents
 from kg_pipeline.sources.folders import take_inventory
 from kg_pipeline_tests.folders import QuickFolder
@@ -74,14 +74,14 @@ def test_a_binary_file_is_no_note_and_an_empty_file_no_document(read_files):
     ids=["saved once", "appended to", "never still"],
 )
 def test_a_file_that_changes_while_it_is_read_is_read_again(tmp_path, read_files, monkeypatch, versions, text):
-    pending, stamp_of, calls = [*versions], opening.stamp_of, count()
+    pending, stamp_of, calls = [*versions], files.stamp_of, count()
 
     def meanwhile(found):
         if next(calls) % 2 == 0 and pending:
             (tmp_path / "a.md").write_text(pending.pop(0))
         return stamp_of(found)
 
-    monkeypatch.setattr(opening, "stamp_of", meanwhile)
+    monkeypatch.setattr(files, "stamp_of", meanwhile)
     found = read_files({"a.md": "one"})
     assert found.documents["a.md"].text == text if text else "keeps changing" in found.failed[0].reason
 

@@ -7,7 +7,7 @@ from cryptography.hazmat.decrepit.ciphers.algorithms import ARC4
 from cryptography.hazmat.primitives.ciphers import Cipher
 
 from kg_pipeline.schema import limits
-from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.files import UnreadableError
 from kg_pipeline.sources.formats import pdf
 from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.sources.files import (

@@ -2,15 +2,15 @@ import json
 
 import pytest
 
-from kg_pipeline.sources.decoding import UnreadableError
-from kg_pipeline.sources.formats import roster as rosters
+from kg_pipeline.sources.files import UnreadableError
+from kg_pipeline.sources.formats import roster
 from kg_pipeline_tests.sources.files import read_with, stated
 
 STAFF = "Name,Job Title,Cost Centre\nIsbet Marlune,CFO,Tørvik\nTavi Orrel,Sales lead,\n"
 
 
 def read(content):
-    return read_with(rosters, content, "staff.csv")
+    return read_with(roster, content, "staff.csv")
 
 
 def described(content):
@@ -113,7 +113,7 @@ def test_a_table_with_no_name_column_is_skipped(content):
     ],
 )
 def test_a_table_of_other_things_is_skipped_with_the_reason(header, row, reason):
-    documents, source = read_with(rosters, f'{header}\n{row}\n"never closed', "export.csv")
+    documents, source = read_with(roster, f'{header}\n{row}\n"never closed', "export.csv")
     assert not documents and reason in source.skipped[0].reason and source.withheld[0].place == "export.csv"
 
 
@@ -130,7 +130,7 @@ def test_a_table_of_other_things_is_skipped_with_the_reason(header, row, reason)
     ],
 )
 def test_a_table_that_says_what_it_lists_is_a_roster(name, content):
-    assert [one.title for one in read_with(rosters, content, name)[0]] == ["Tavi"]
+    assert [one.title for one in read_with(roster, content, name)[0]] == ["Tavi"]
 
 
 @pytest.mark.parametrize(

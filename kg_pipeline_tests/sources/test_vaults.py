@@ -2,15 +2,15 @@ import pytest
 
 from kg_pipeline.extract.structure import Structure
 from kg_pipeline.resolve.findings import Found, Sighting
-from kg_pipeline.resolve.links import resolve_links
+from kg_pipeline.resolve.relations import resolve_links
 from kg_pipeline.sources.chunks import chunks_of
-from kg_pipeline.sources.formats import markdown as notes
-from kg_pipeline.text.markup import readable
+from kg_pipeline.sources.formats import markdown
+from kg_pipeline.text.markdown import readable
 from kg_pipeline_tests.sources.files import read_with
 
 
 def note(text, name="plan.md"):
-    return notes.read_note(name, "markdown", text, [])
+    return markdown.read_note(name, "markdown", text, [])
 
 
 def test_links_and_embeds_find_notes_by_name_alias_and_block():
@@ -45,6 +45,6 @@ def test_a_daily_note_has_the_date_of_its_name(name):
 
 
 def test_templates_are_skipped():
-    documents, source = read_with(notes, "---\ndate: {{date}}\n---\n", "99 Templates/Meeting.md")
+    documents, source = read_with(markdown, "---\ndate: {{date}}\n---\n", "99 Templates/Meeting.md")
     assert (documents, source.skipped[0].reason) == ([], "a template")
-    assert read_with(notes, "We use two templates.", "templates/about.md")[0]
+    assert read_with(markdown, "We use two templates.", "templates/about.md")[0]

@@ -2,13 +2,12 @@ import json
 
 import pytest
 
-from kg_pipeline.sources.formats import jsonl
-from kg_pipeline.sources.formats import web_page as web_pages
+from kg_pipeline.sources.formats import jsonl, web_page
 from kg_pipeline_tests.sources.files import read_with, stated
 
 
 def read(content):
-    [document], _ = read_with(web_pages, content, "news.html")
+    [document], _ = read_with(web_page, content, "news.html")
     return document
 
 
@@ -74,7 +73,7 @@ def test_odd_json_ld_gives_nothing(data):
 
 
 def test_broken_json_ld_is_a_warning():
-    [document], source = read_with(web_pages, '<script type="application/ld+json">{"a":</script>Hello', "news.html")
+    [document], source = read_with(web_page, '<script type="application/ld+json">{"a":</script>Hello', "news.html")
     assert document.text == "Hello\n"
     assert "JSON-LD block 1" in source.warnings[0].reason
 
@@ -84,7 +83,7 @@ def test_any_depth_of_nesting_is_read():
 
 
 def test_a_page_that_only_scripts_fill_is_skipped_with_the_reason():
-    assert "scripts" in read_with(web_pages, "<div id=app></div><script>go()</script>", "app.html")[1].skipped[0].reason
+    assert "scripts" in read_with(web_page, "<div id=app></div><script>go()</script>", "app.html")[1].skipped[0].reason
 
 
 def test_a_json_line_cannot_pose_as_a_reader():

@@ -1,7 +1,7 @@
 import pytest
 
 from kg_pipeline.schema import limits
-from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.files import UnreadableError
 from kg_pipeline.sources.formats import word
 from kg_pipeline_tests.sources.files import docx_of, docx_parts, paragraph, read_with, run, word_box, word_table, zipped
 

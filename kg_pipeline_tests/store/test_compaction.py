@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError
-from kg_pipeline.store import compaction as packing
+from kg_pipeline.store import compaction
 from kg_pipeline.store import log as logs
 from kg_pipeline.store.compaction import compact
 from kg_pipeline.store.log import COMMIT, Log
@@ -37,7 +37,7 @@ def test_a_compacted_log_says_the_same(steps, after, full):
         return events, [log.head(kind) for kind in KINDS], log.length(), log.read("pins", until=after).rows()
 
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patched:
-        patched.setattr(packing, "_FULL", full)
+        patched.setattr(compaction, "_FULL", full)
         (plain := Path(scratch, "plain")).mkdir()
         packed, plain = Log(Paths(Path(scratch))), Log(Paths(plain))
         for n, step in enumerate(steps):
@@ -53,7 +53,7 @@ def test_small_segments_become_one_and_a_full_one_is_left_alone(tmp_path, monkey
     log = filled(tmp_path, 3)
     assert compact(log) == {"before": 3, "after": 1} and folders(log) == ["000000000001-000000000003-1"]
     assert len(json.loads((log.segments()[0].folder / "commit.json").read_text())["times"]) == 3
-    monkeypatch.setattr(packing, "_FULL", sum(file.stat().st_size for file in log.folder.glob("*/*.parquet")))
+    monkeypatch.setattr(compaction, "_FULL", sum(file.stat().st_size for file in log.folder.glob("*/*.parquet")))
     filled(tmp_path, 2)
     compact(log)
     assert folders(log) == ["000000000001-000000000003-1", "000000000004-000000000005-1"]
@@ -106,7 +106,7 @@ def test_compaction_makes_nothing_stale_and_a_key_keeps_its_answer(workspace):
 
 
 def test_a_run_compacts_a_cluttered_log(workspace, monkeypatch):
-    monkeypatch.setattr(packing, "_TOO_MANY", 6)
+    monkeypatch.setattr(compaction, "_TOO_MANY", 6)
     workspace.write("a.md", "Kestrow uses Redfinch.")
     workspace.run()
     assert len(folders(log := workspace._log())) > 1

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from kg_pipeline import KgError
-from kg_pipeline.store import compaction as packing
+from kg_pipeline.store import compaction
 from kg_pipeline.store import log as logs
 from kg_pipeline.store.compaction import compact, is_cluttered, pack, sweep
 from kg_pipeline.store.files import SCRATCH
@@ -281,8 +281,10 @@ def sized(*sizes):
 
 def test_segments_are_packed_until_they_hold_16_megabytes_and_a_lone_one_is_not_copied(monkeypatch):
     full, packed = 16 * 1024 * 1024, []
-    monkeypatch.setattr(packing, "sweep", lambda _: None)
-    monkeypatch.setattr(packing, "pack", lambda _, group: packed.append([one.file().stat().st_size for one in group]))
+    monkeypatch.setattr(compaction, "sweep", lambda _: None)
+    monkeypatch.setattr(
+        compaction, "pack", lambda _, group: packed.append([one.file().stat().st_size for one in group])
+    )
     compact(sized(full - 1, 1, full - 2, 1, 5, 7, full, full + 1, full - 1, 1, 2))
     assert packed == [[full - 1, 1], [full - 2, 1, 5], [full - 1, 1]]
 
@@ -292,8 +294,8 @@ def test_segments_are_packed_until_they_hold_16_megabytes_and_a_lone_one_is_not_
     [([1] * 2, False), ([1] * 4, False), ([1] * 5, True), ([1] * 6, True), ([9] * 5, False), ([1, 1, 9] * 4, True)],
 )
 def test_a_log_is_cluttered_when_packing_would_save_too_many_segments(monkeypatch, sizes, expected):
-    monkeypatch.setattr(packing, "_TOO_MANY", 3)
-    monkeypatch.setattr(packing, "_FULL", 9)
+    monkeypatch.setattr(compaction, "_TOO_MANY", 3)
+    monkeypatch.setattr(compaction, "_FULL", 9)
     assert is_cluttered(sized(*sizes)) is expected
 
 

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from kg_pipeline.text.date_expressions import dates_in
+from kg_pipeline.text.date_forms import dates_in
 from kg_pipeline.text.dates import resolve
 
 TUESDAY = date(2026, 5, 12)

@@ -3,9 +3,9 @@ from datetime import date
 
 import pytest
 
-from kg_pipeline.text.date_expressions import DATE
+from kg_pipeline.text.date_forms import DATE
 from kg_pipeline.text.dates import resolve
-from kg_pipeline.text.precision import at_precision
+from kg_pipeline.text.periods import at_precision
 from kg_pipeline_tests.text.test_dates import TUESDAY, days, table
 
 WITH_A_YEAR = table(

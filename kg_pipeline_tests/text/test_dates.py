@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.text.date_expressions import DATE, DURATION
+from kg_pipeline.text.date_forms import DATE, DURATION
 from kg_pipeline.text.dates import Period, duration_end, find_day, resolve
 
 TUESDAY = date(2026, 5, 12)

@@ -16,8 +16,8 @@ from kg_pipeline.store.paths import ONTOLOGY_FILE
 if TYPE_CHECKING:
     from kg_pipeline.resolve.consolidate import Scored
     from kg_pipeline.schema.tables import Tables
+    from kg_pipeline.store.derived import Shelf
     from kg_pipeline.store.replay import Active
-    from kg_pipeline.store.shelf import Shelf
 
 _ONE_AT_A_TIME = Lock()
 
@@ -55,7 +55,7 @@ def for_trials(project: Project, shelf: Shelf) -> Iterator[Scored]:
     """The log's present, kept from one trial of a threshold to the next. Trials write on it, so they take turns."""
     import polars as pl
 
-    from kg_pipeline.extract.supplied import MODEL
+    from kg_pipeline.extract.structure import MODEL
     from kg_pipeline.store.replay import replay
 
     def make() -> Scored:
@@ -91,8 +91,8 @@ def _build(project: Project) -> Receipt:
     from kg_pipeline.resolve.consolidate import consolidate
     from kg_pipeline.resolve.memories import resolve_memories
     from kg_pipeline.schema.judgements import in_force
+    from kg_pipeline.store.damage import make_spares
     from kg_pipeline.store.replay import judgements, replay
-    from kg_pipeline.store.spares import make_spares
 
     length, inputs = project.log.length(), _inputs(project)
     spares, details = make_spares(project.log)

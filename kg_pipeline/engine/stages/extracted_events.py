@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from kg_pipeline.engine.backlog import PUT_OFF, Backlog, Row, extractors_of, recipe_of
+from kg_pipeline.engine.backlog import PUT_OFF, Backlog, Outcome, Row, extractors_of, recipe_of, run_jobs
 from kg_pipeline.engine.batches import gather
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage, fingerprint, with_late_input
 from kg_pipeline.engine.unattended import Unattended
-from kg_pipeline.engine.workers import Outcome, run_jobs
 from kg_pipeline.extract.plan import Plan
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.memories import INSTRUCTIONS

@@ -13,7 +13,7 @@ from kg_pipeline.engine.stage import Stage, fingerprint, require, state_of, with
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
 from kg_pipeline.models import embeddings
 from kg_pipeline.models.embeddings import DISTILLED_CONCEPT_MODEL, Embedder, Provisional
-from kg_pipeline.models.folders import locate_model, model_revision
+from kg_pipeline.models.loading import locate_model, model_revision
 from kg_pipeline.rules.lint import cautions
 from kg_pipeline.rules.rule import FLAG, PASS, REJECT
 from kg_pipeline.schema.errors import ModelUnavailableError
@@ -73,7 +73,7 @@ def _build(project: Project) -> Receipt:
 
 def verdicts(project: Project, statements: pl.DataFrame, entities: pl.DataFrame, *, pin: bool) -> Tables:
     """Those of the project's rules, but where a caller's answer or a person's review stands."""
-    from kg_pipeline.resolve.emitted import standing
+    from kg_pipeline.resolve.decisions import standing
     from kg_pipeline.rules.gate import judge
     from kg_pipeline.rules.overrides import is_refused, with_answers, with_reviews
     from kg_pipeline.schema.judgements import in_force

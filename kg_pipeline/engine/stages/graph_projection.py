@@ -8,8 +8,9 @@ from kg_pipeline.engine.stage import Stage, fingerprint, require, state_of
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
 from kg_pipeline.models.embeddings import search_model
-from kg_pipeline.models.folders import model_revision
-from kg_pipeline.publish.stores.choice import open_store, release_of
+from kg_pipeline.models.loading import model_revision
+from kg_pipeline.publish.stores.choice import open_graph_store
+from kg_pipeline.publish.stores.graph_store import release_of
 from kg_pipeline.store.derived import Receipt
 
 
@@ -42,7 +43,7 @@ def _build_graph(project: Project) -> Receipt:
     from kg_pipeline.publish.edges import edges_of
     from kg_pipeline.schema.tables import table
 
-    state, store = agreeing(project), open_store(project.settings.stores.graph, project.derived)
+    state, store = agreeing(project), open_graph_store(project.settings.stores.graph, project.derived)
     relations, decisions = (project.derived.read(state, name) for name in ("relations", "decisions"))
     counts = {name: count for name, count in state.counts.items() if name != "statements"}
     notices = {}
@@ -83,8 +84,7 @@ def _build_graph(project: Project) -> Receipt:
 
 def _keyword_tables(project: Project, state: Receipt) -> tuple[dict[str, str], dict[str, Any]]:
     """The generation of each kind's keyword index, and what it was made from. One that has not changed is kept."""
-    from kg_pipeline.publish.keywords import index
-    from kg_pipeline.publish.searchable import KINDS, searchable, version_of
+    from kg_pipeline.publish.keywords import KINDS, index, searchable, version_of
 
     last = project.last(GRAPH_PROJECTION.name)
     tables: dict[str, str] = {}

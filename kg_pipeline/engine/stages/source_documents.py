@@ -1,22 +1,136 @@
 """`source_documents`: bring the log's list of documents in line with the files."""
 
-from collections import Counter
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Mapping
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kg_pipeline.engine.edits import Reread, read_changed, remember
 from kg_pipeline.engine.hashes import digests_of
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage, fingerprint
-from kg_pipeline.engine.stages.emptied import emptied, refusal
-from kg_pipeline.engine.stages.withheld import private_versions, purge_advice, still_withheld
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.sources.folders import Inventory, take_inventory
+from kg_pipeline.sources.conversations import DIRECT_MESSAGE
+from kg_pipeline.sources.folders import Inventory, ignores_above, is_ignored, path_of_source, take_inventory
+from kg_pipeline.sources.formats.roster_columns import is_secret
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
 from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.log import Log
+from kg_pipeline.store.paths import INBOX_FOLDER
 
 if TYPE_CHECKING:
     import polars as pl
+
+_A_FEW = 4
+"""Deleting the last few notes of a folder is ordinary work."""
+
+
+def emptied(project: Project, lost: Mapping[str, int], holding: Iterable[str], blank: set[str]) -> list[Notice]:
+    """`lost` counts the documents that each file no longer gives, and no other does.
+
+    `holding` are the files that have documents now, and `blank` those that have nothing in them.
+    """
+    if sum(lost.values()) <= _A_FEW:
+        return []
+    root = project.paths.root
+    sources = {path_of_source(root, source) for source in project.settings.sources}
+    # What programs hand in is on no drive, and they take it back on purpose.
+    filled = {folder for name in holding if not _is_handed_in(name) for folder in _path(root, name).parents}
+    ignores = cache(lambda folder: ignores_above(root, folder / "any"))
+    places: Counter[Path] = Counter()
+    for name, count in lost.items():
+        path = _path(root, name)
+        # A file that is still there is left out on purpose, as is one that is ignored or outside the sources.
+        if _is_handed_in(name) or (name not in blank and os.path.lexists(path)):
+            continue
+        if path not in sources and is_ignored(name, ignores(path.parent)):
+            continue
+        within = [one for one in (*reversed(path.parents), path) if not sources.isdisjoint((one, *one.parents))]
+        # A folder that is gone was deleted or renamed: a mount point stays.
+        if place := next((one for one in within if one not in filled and one.exists()), None):
+            places[place] += count
+    return [
+        Notice(Path(os.path.relpath(place, root)).as_posix(), f"held {count:,} documents and is now empty")
+        for place, count in sorted(places.items())
+        if count > _A_FEW
+    ]
+
+
+def refusal(places: list[Notice]) -> str:
+    told = "; ".join(f'"{place}" {reason}' for place, reason in places)
+    return (
+        f"The source {told}. Nothing was removed. Mount or restore it, "
+        "or remove its documents with `kg run --allow-empty` (`allow_empty=True` in Python)."
+    )
+
+
+def _path(root: Path, name: str) -> Path:
+    return Path(os.path.normpath(root / name))
+
+
+def _is_handed_in(name: str) -> bool:
+    return name.startswith(f"{INBOX_FOLDER}/")
+
+
+# What earlier runs logged and this one leaves out for privacy. It is out of the graph, but only a purge erases it.
+
+_MOST_NAMED = 3
+_CELL = re.compile(r"^- ([^:\n]+): (.*)", re.MULTILINE)
+
+
+def _place_of(document: str, places: Container[str]) -> str | None:
+    """The one that is this id, or its start up to a folder's or a file's end."""
+    ends = (end for gap in re.finditer("[/#]", document) for end in gap.span())
+    return next((document[:end] for end in (*ends, len(document)) if document[:end] in places), None)
+
+
+def private_versions(log: Log, withheld: Iterable[str], read: Iterable[str]) -> dict[str, str]:
+    """Those in the log, each with what `kg purge` takes to erase it. `read` are the versions that the files hold."""
+    import polars as pl
+
+    is_past = ~pl.col("version").is_in(pl.Series(list(read), dtype=pl.String).implode())
+    # By their own text, since the file may be gone by now, or have lost the column.
+    rows = log.read("documents", is_past & (pl.col("format") == "roster"), columns=["version", "source", "text"])
+    found = {
+        version: source
+        for version, source, text in rows.iter_rows()
+        if any(is_secret(key, value) for key, value in _CELL.findall(text))
+    }
+    has_direct = pl.col("format").is_in(["text", "markdown"]) & pl.col("text").str.contains(DIRECT_MESSAGE)
+    found |= dict(log.read("documents", is_past & has_direct, columns=["version", "source"]).iter_rows())
+    if places := set(withheld):
+        past = log.read("documents", is_past, columns=["version", "id"])
+        found |= {version: place for version, name in past.iter_rows() if (place := _place_of(name, places))}
+    return found
+
+
+def still_withheld(earlier: Iterable[str], read: Iterable[str]) -> set[str]:
+    """The places that the last run warned of, whose files may be gone, but for those that are read again."""
+    places = set(earlier)
+    return places and places - {_place_of(document, places) for document in read}
+
+
+def purge_advice(versions: Mapping[str, str]) -> list[Notice]:
+    """Where there are many, one command takes them all: it spares what is still read there."""
+    by_top = defaultdict(set)
+    for place in versions.values():
+        by_top[re.split("(?<=[^/.])[/#]", place)[0]].add(place)
+    places = sorted(place for top, some in by_top.items() for place in (some if len(some) <= _MOST_NAMED else [top]))
+    return [
+        Notice(place, f"the log still holds what is now left out of this for privacy. Erase it with `{_purge(place)}`.")
+        for place in places
+    ]
+
+
+def _purge(place: str) -> str:
+    return shlex.join(["kg", "purge", *["--"] * place.startswith("-"), place])
 
 
 def inventory_of(project: Project) -> Inventory:
@@ -78,7 +192,7 @@ def look_at_sources(project: Project, inventory: Inventory | None = None) -> Cha
     return Changes(reread, now, before, counts, empty, private)
 
 
-def listing_table(listings: dict[str, dict[str, Any]]) -> "pl.DataFrame":
+def listing_table(listings: dict[str, dict[str, Any]]) -> pl.DataFrame:
     """As the log would give them."""
     import polars as pl
 

@@ -2,29 +2,85 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from kg_pipeline.config.settings import NO_MODEL
+from kg_pipeline.engine.batches import MOST_BATCHES
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage, fingerprint, state_of
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
 from kg_pipeline.engine.stages.graph_projection import agreeing
-from kg_pipeline.engine.stages.vector_batches import discard, embed_batch, embedded, share_out
 from kg_pipeline.engine.unattended import holds_vectors
 from kg_pipeline.models.embeddings import search_model
-from kg_pipeline.models.folders import model_revision
-from kg_pipeline.publish.stores.stores import open_store, whereabouts
-from kg_pipeline.publish.stores.vector_store import VectorStore, bring_in_step
+from kg_pipeline.models.loading import model_revision
+from kg_pipeline.publish.stores.choice import open_vector_store, whereabouts
+from kg_pipeline.publish.stores.vector_store import VectorStore, bring_in_step, embed_all
 from kg_pipeline.schema.errors import KgError, ModelUnavailableError, StoreError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.files import remove_own, replacing
 from kg_pipeline.store.locks import run_lock
 
 if TYPE_CHECKING:
-    from kg_pipeline.publish.searchable import Kind
+    import numpy as np
+    import polars as pl
+
+    from kg_pipeline.publish.keywords import Kind
+
+# Embedding on many workers. Each turns a file of texts into a file of vectors, which the stage then stores.
+
+
+def share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters: int) -> list[str]:
+    """`wanted` has the `key` and `words` that each space lacks. Gives the batches' names. Needs the run lock."""
+    import polars as pl
+
+    size = pl.col("words").str.len_chars().cast(pl.Int64)
+    total = sum(texts.select(size.sum()).item() for texts in wanted.values())
+    characters, names = max(characters, total // MOST_BATCHES + 1), []
+    for space, texts in wanted.items():
+        (folder := project.paths.embedded / space).mkdir(parents=True, exist_ok=True)
+        for abandoned in folder.glob("*.texts"):
+            abandoned.unlink(missing_ok=True)
+        done = {key for keys, _ in embedded(project, space) for key in keys}
+        left = texts.filter(~pl.col("key").is_in(list(done))).with_columns(batch=size.cum_sum() // characters)
+        for batch in left.partition_by("batch", include_key=False):
+            names.append(f"{space}/{uuid4().hex}")
+            with replacing(project.paths.embedded / f"{names[-1]}.texts") as file:
+                batch.write_parquet(file)
+    return names
+
+
+def embed_batch(project: Project, name: str) -> int:
+    """How many texts it embedded. What it cannot do is left to the stage, which reports why."""
+    import polars as pl
+
+    file, search = project.paths.embedded / f"{name}.texts", project.settings.embeddings
+    with suppress(FileNotFoundError, ModelUnavailableError):
+        texts = pl.read_parquet(file.read_bytes())
+        embedder = search_model(project.paths.root, search.search, search.base_url, project.progress)
+        assert embedder
+        vectors = embed_all(embedder, texts["words"].to_list(), lambda _: None)
+        with replacing(file.with_suffix(".vectors")) as result:
+            texts.select("key", vector=vectors).write_parquet(result)
+        file.unlink(missing_ok=True)
+        return texts.height
+    return 0
+
+
+def embedded(project: Project, space: str) -> Iterator[tuple[list[str], np.ndarray]]:
+    import polars as pl
+
+    for file in sorted((project.paths.embedded / space).glob("*.vectors")):
+        batch = pl.read_parquet(file.read_bytes())
+        yield batch["key"].to_list(), batch["vector"].to_numpy()
+
+
+def discard(project: Project) -> None:
+    remove_own(project.paths.embedded, lambda name: name.endswith((".texts", ".vectors")))
 
 
 def _store_name(project: Project) -> str | None:
@@ -38,7 +94,7 @@ def _model(project: Project) -> str:
 
 
 def _spaces(project: Project) -> dict[Kind, str]:
-    from kg_pipeline.publish.searchable import KINDS
+    from kg_pipeline.publish.keywords import KINDS
 
     return {kind: f"{kind}_{_model(project)}" for kind in KINDS}
 
@@ -47,13 +103,13 @@ def plan_embedding(project: Project, characters: int) -> list[str]:
     """The names of batches of about so much text, for `embed`. If the store is down, the stage will say so."""
     import polars as pl
 
-    from kg_pipeline.publish.searchable import searchable
+    from kg_pipeline.publish.keywords import searchable
 
     if not (name := _store_name(project)) or holds_vectors(project):
         return []
     with run_lock(project.paths, project.progress), suppress(StoreError):
         state, wanted = agreeing(project), {}
-        with closing(open_store(name, project.paths)) as store:
+        with closing(open_vector_store(name, project.paths)) as store:
             for kind, space in _spaces(project).items():
                 texts = searchable(kind, project.derived.read(state, kind)).select("key", "words")
                 is_held = pl.col("key").is_in(list(store.keys(space)))
@@ -81,7 +137,7 @@ def _build(project: Project) -> Receipt:
     counts = {"embedded": 0}
     if name:
         try:
-            with closing(open_store(name, project.paths)) as store:
+            with closing(open_vector_store(name, project.paths)) as store:
                 details |= _fill(store, project, state, counts)
                 details["purges"] = project.log.head("purges")
                 for space in store.spaces() if details["purges"] != last.details.get("purges") else ():
@@ -95,7 +151,7 @@ def _build(project: Project) -> Receipt:
 
 
 def _fill(store: VectorStore, project: Project, state: Receipt, counts: dict[str, int]) -> dict[str, Any]:
-    from kg_pipeline.publish.searchable import searchable, version_of
+    from kg_pipeline.publish.keywords import searchable, version_of
 
     search = project.settings.embeddings
     embedder = search_model(project.paths.root, search.search, search.base_url, project.progress)
@@ -124,7 +180,7 @@ def _fill(store: VectorStore, project: Project, state: Receipt, counts: dict[str
 
 def _leave(name: str, project: Project) -> list[tuple[str, str]]:
     try:
-        with closing(open_store(name, project.paths)) as store:
+        with closing(open_vector_store(name, project.paths)) as store:
             for space in store.spaces():
                 store.drop(space)
     except (KgError, OSError) as error:

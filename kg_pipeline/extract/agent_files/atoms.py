@@ -2,14 +2,114 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
-from kg_pipeline.extract.agent_files.blocks import Block, Span, blocks_of, cut_to, sentences
-from kg_pipeline.extract.agent_files.kinds import type_of
 from kg_pipeline.extract.extractor import View
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings, Memory
-from kg_pipeline.schema.memories import INSTRUCTIONS, LONGEST, LONGEST_CODE, PATH_SEPARATOR, SHORTEST
+from kg_pipeline.schema.memories import (
+    INSTRUCTIONS,
+    LONGEST,
+    LONGEST_CODE,
+    PATH_SEPARATOR,
+    SHORTEST,
+    MemoryType,
+    has_code,
+)
+from kg_pipeline.sources.formats.agent_file import instruction_lines
+from kg_pipeline.text.markdown import BULLET, Line
+
+Span = tuple[int, int]
+
+_INLINE_CODE = re.compile(r"`[^`]+`")
+_ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|etc|vs|cf|incl|approx|z\.B|Mrs?|Dr)\.")
+_END = re.compile(r"[.!?][\"'”’)*]*\s+(?=[^\sa-z])|[。！？]")
+_CLOSED = re.compile(r"[.!?:。！？：][*_]*\s*$")
+_BOLD_START = re.compile(r"\s*\*\*[^*]+(?::\*\*|\*\*:)")
+_WRAPPED = 60
+"""A shorter line was ended by its author, not by the margin."""
+
+
+@dataclass
+class Block:
+    kind: Literal["text", "item", "row", "code"]
+    start: int
+    end: int
+    indent: int
+
+
+def blocks_of(text: str) -> list[Block]:
+    blocks: list[Block] = []
+    for before, line in pairwise([Line(0, "", "blank"), *instruction_lines(text)]):
+        if line.kind in ("blank", "heading"):
+            continue
+        indent, end = len(line.text) - len(line.text.lstrip()), line.start + len(line.text.rstrip())
+        if line.kind == "code":
+            goes_on = not line.level
+        elif line.kind in ("text", "label") and before.kind in ("text", "label", "item"):
+            # Many files have a rule a line, with no bullet and no full stop.
+            is_own_line = len(before.text) < _WRAPPED and line.text[:1].isupper()
+            is_after_item = blocks[-1].kind == "item" and not indent and bool(_CLOSED.search(before.text))
+            goes_on = not (is_own_line or is_after_item or _BOLD_START.match(line.text))
+        else:
+            goes_on = False
+        if goes_on:
+            blocks[-1].end = end
+        elif line.kind == "item" and (bullet := BULLET.match(line.text)):
+            blocks.append(Block("item", min(line.start + bullet.end(), end), end, indent))
+        else:
+            kind = line.kind if line.kind == "code" or line.kind == "row" else "text"
+            blocks.append(Block(kind, line.start + indent, end, indent))
+    return blocks
+
+
+def sentences(text: str, start: int, end: int) -> list[Span]:
+    masked = text[start:end]
+    for pattern in (_INLINE_CODE, _ABBREVIATION):
+        masked = pattern.sub(lambda found: found[0][0] + "_" * (len(found[0]) - 1), masked)
+    cuts = [start, *(start + found.end() for found in _END.finditer(masked)), end]
+    return [(left, left + len(words)) for left, right in pairwise(cuts) if (words := text[left:right].rstrip())]
+
+
+def cut_to(text: str, start: int, end: int, room: int, breaks: tuple[str, ...]) -> Iterator[Span]:
+    """Stretches that fit, parted at the first kind of break that leaves neither side tiny."""
+    while end - start > room:
+        latest = min(start + room, end - room // 5)
+        places = (text.rfind(mark, start + room // 3, latest) for mark in breaks)
+        at = next((place + 1 for place in places if place >= 0), latest)
+        yield start, at
+        start = at
+    yield start, end
+
+
+_CLAUSE = r"(?:^|[.:;,(—–]\s*|\s-\s+|\b(?:and|but|so|please|you|we)\s+)"
+_FORBIDS = re.compile(
+    rf"{_CLAUSE}(?:never|do not|don['’]?t|avoid)\b|^no\s|\b(?:must|should|shall) ?(?:not|never|n['’]t)\b"
+    r"|\b(?:is|are) (?:forbidden|prohibited|banned|not allowed)\b",
+    re.IGNORECASE,
+)
+_BAD_HEADING = re.compile(r"(?i)\W*(?:never|do not|don['’]?ts?|(?:things to )?avoid|anti-?patterns?|forbidden)\W*")
+_VERBS = (
+    "add always ask build call check commit consider create document ensure explain export favor favour fix follow "
+    "format implement include inspect install keep maintain make mention mock open place prefer preserve push put read "
+    "rebase register remove report review run set sign squash start store tag treat update use validate verify wrap "
+    "write"
+)
+_INSTRUCTS = re.compile(
+    rf"{_CLAUSE}(?:{'|'.join(_VERBS.split())})\s(?!(?:is|are|of)\b)|\b(?:must|should|needs? to|ha(?:ve|s) to)\b",
+    re.IGNORECASE,
+)
+_COMMANDS = re.compile(r"(?:```|~~~)(?:ba|z|power)?sh(?:ell)?\b|```console|(?i:\b(?:run|install|build)\b)")
+
+
+def type_of(text: str, section: str) -> MemoryType:
+    prose = re.sub(r"`[^`]*`", "X", re.split(r"```|~~~", text)[0]).replace("*", "")
+    if _FORBIDS.search(prose) or _BAD_HEADING.fullmatch(section.rpartition(PATH_SEPARATOR)[2]):
+        return "anti_pattern"
+    return "procedural" if _INSTRUCTS.search(prose) or (has_code(text) and _COMMANDS.search(text)) else "semantic"
+
 
 _LONGEST_LEAD = 140
 _LEANS_BACK = re.compile(

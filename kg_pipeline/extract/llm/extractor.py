@@ -7,20 +7,16 @@ from pathspec import GitIgnoreSpec
 
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.config.settings import Settings
-from kg_pipeline.extract.extractor import View
-from kg_pipeline.extract.llm.budget import Budget
-from kg_pipeline.extract.llm.calls import Caller
+from kg_pipeline.extract.extractor import View, turns_shown
+from kg_pipeline.extract.llm.calls import Budget, Caller
 from kg_pipeline.extract.llm.pieces import Piece, answer_among, fully_read, known_halves
-from kg_pipeline.extract.llm.prompt import Prompt, Question
-from kg_pipeline.extract.llm.vocabulary import Vocabulary
-from kg_pipeline.extract.turns import turns_shown
+from kg_pipeline.extract.llm.prompt import Prompt, Question, Vocabulary
 from kg_pipeline.models.endpoints import llm_endpoint
 from kg_pipeline.schema.chat import Reply, Request, likely_tokens
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings
 from kg_pipeline.schema.ids import digest
-from kg_pipeline.schema.progress import Progress
-from kg_pipeline.schema.reports import Spending
+from kg_pipeline.schema.reports import Progress, Spending
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.store.replies import Replies
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from kg_pipeline.extract.extractor import part_of
 from kg_pipeline.extract.llm.answers import UnusableError, parse, validate
 from kg_pipeline.extract.llm.prompt import Question
-from kg_pipeline.extract.turns import part_of
 from kg_pipeline.schema.chat import Reply, Request, was_truncated
-from kg_pipeline.text.continuations import ADDS_TERMS
+from kg_pipeline.text.markers import ADDS_TERMS
 
 _DEEPEST = 3
 _BREAKS = (re.compile(r"\n\s*\n"), re.compile(r"[.!?][\"”’)]*\s+(?=[^\sa-z])|[。！？]|\n(?=[^a-z])"), re.compile(r"\s"))

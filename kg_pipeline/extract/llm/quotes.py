@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import cached_property
 
-from kg_pipeline.text.markup import unmarked
+from kg_pipeline.text.markdown import unmarked
 
 Span = tuple[int, int]
 _KEPT = re.compile(r"""[^\s"'`´‘’‚‛“”„‟«»‹›*\u200b\ufeff\xad]+""")

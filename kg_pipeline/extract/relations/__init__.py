@@ -1,1 +1,1 @@
-"""Relations that the arrangement of names states, without a verb."""
+"""Relations between names, by the patterns: from a verb, or from how the names stand to each other."""

@@ -5,15 +5,13 @@ from itertools import takewhile
 
 from kg_pipeline.extract.blocks import Block, Page, Sentence, is_disowned, is_own, with_markup
 from kg_pipeline.extract.phrases import CONFIDENCE, names_in
-from kg_pipeline.extract.talk.acts import Act, acts_in, marked_act
+from kg_pipeline.extract.talk.acts import Act, acts_in, marked_act, target_in
 from kg_pipeline.extract.talk.markers import Entry
-from kg_pipeline.extract.talk.parties import target_in
 from kg_pipeline.extract.terms import context_of, when_decided
 from kg_pipeline.schema.findings import Decision, Findings, Polarity
 from kg_pipeline.text import english
-from kg_pipeline.text.continuations import ADDS_TERMS, DANGLING, ON_A_MOTION
-from kg_pipeline.text.markers import marker_at
-from kg_pipeline.text.markup import readable
+from kg_pipeline.text.markdown import readable
+from kg_pipeline.text.markers import ADDS_TERMS, DANGLING, ON_A_MOTION, marker_at
 
 _CARRIED = re.compile(r"(?i)\b(?:carrie[sd]|passe[sd]|(?:motion|was)\s+(?:was\s+)?(?:\w+ly\s+)?(?:adopted|approved))\b")
 _LOST = re.compile(r"(?i)\b(?:fail(?:s|ed)|was\s+lost|defeated|withdrawn|did\s+not\s+(?:pass|carry)|not\s+carried)\b")

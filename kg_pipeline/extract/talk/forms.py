@@ -9,9 +9,9 @@ from kg_pipeline.extract.phrases import CONFIDENCE, Phrase, listed_from, names_i
 from kg_pipeline.extract.talk.acts import acts_in
 from kg_pipeline.extract.terms import context_of
 from kg_pipeline.schema.findings import Decision, Findings, Polarity
-from kg_pipeline.text.date_expressions import dates_in
+from kg_pipeline.text.date_forms import dates_in
+from kg_pipeline.text.markdown import readable
 from kg_pipeline.text.markers import marker_at
-from kg_pipeline.text.markup import readable
 from kg_pipeline.text.quantities import read_quantities
 
 _YES, _NO = r"approved?|authori[sz]ed|granted", r"reject(?:ed)?|declined?|denied|not approved"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kg_pipeline.schema.findings import Findings, Mention, Record
 from kg_pipeline.text import english
-from kg_pipeline.text.date_expressions import dates_in
+from kg_pipeline.text.date_forms import dates_in
 
 _FILLER = re.compile(
     r"(?i)(?:,\s*)?(?<![\w-])(?:u+[hm]+|erm|hmm+)(?![\w-])[,…]*|,\s*(?:like|you know|I mean),|…|\.\.\."

@@ -10,8 +10,8 @@ from kg_pipeline.extract.talk.markers import Entry
 from kg_pipeline.extract.terms import date_after
 from kg_pipeline.schema.findings import Findings, Mention, Record
 from kg_pipeline.text import english
-from kg_pipeline.text.date_expressions import dates_in
-from kg_pipeline.text.markup import readable
+from kg_pipeline.text.date_forms import dates_in
+from kg_pipeline.text.markdown import readable
 
 _DUE = re.compile(
     r"(?i)(?:\b(?:due(?:\s+(?:date|by|on))?|deadline|by|before|no\s+later\s+than)(?::+\s*|\s+)|📅\s*)(?:the\s+)?"

@@ -1,8 +1,11 @@
 """The nodes and edges that `to_networkx` and every graph format hand out, with their evidence."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import BinaryIO
 
+import networkx as nx
 import polars as pl
 import polars.selectors as cs
 
@@ -128,3 +131,42 @@ def _with_both_ends(edges: pl.DataFrame) -> pl.DataFrame:
 def _bare_nodes(names: Mapping[str, str], kind: str) -> pl.DataFrame:
     rows: list[tuple[object, ...]] = [(node, name, kind, [], 0, "{}") for node, name in names.items()]
     return pl.DataFrame(rows, schema=SCHEMAS["entities"], orient="row")
+
+
+def to_networkx(graph: Graph) -> "nx.MultiDiGraph[str]":
+    network: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+    for batch in graph.nodes():
+        for node in batch.iter_rows(named=True):
+            if "fields" in node:
+                node["fields"] = json.loads(node["fields"])
+            network.add_node(node.pop("id"), **node)
+    for batch in graph.edges():
+        for edge in batch.iter_rows(named=True):
+            network.add_edge(edge.pop("src"), edge.pop("tgt"), key=edge.pop("id"), **edge)
+    return network
+
+
+REPLACEMENT = "\ufffd"
+"""Stands for a character that a format cannot hold."""
+
+# Both Turtle and Cypher read these. The last three are line ends to some tools.
+BACKSLASHED = {chr(code): f"\\u{code:04X}" for code in (*range(0x20), 0x7F, 0x85, 0x2028, 0x2029)} | {
+    "\\": "\\\\",
+    '"': '\\"',
+    "\n": "\\n",
+    "\r": "\\r",
+    "\t": "\\t",
+}
+
+
+def joined(*parts: str | pl.Expr) -> pl.Expr:
+    """Null if any part is. A `str` is text, and not a column's name."""
+    return pl.concat_str(pl.lit(part) if isinstance(part, str) else part for part in parts)
+
+
+def escaped(text: pl.Expr, escapes: Mapping[str, str]) -> pl.Expr:
+    return text.str.replace_many(list(escapes), list(escapes.values()))
+
+
+def write_lines(lines: pl.Series, file: BinaryIO) -> None:
+    file.write(lines.str.join("\n").item().encode() + b"\n")

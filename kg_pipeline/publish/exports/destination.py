@@ -11,8 +11,7 @@ from typing import BinaryIO
 
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.store.files import replacing
-from kg_pipeline.store.paths import EXPORT_MARKER, exported_files
-from kg_pipeline.store.permissions import PRIVATE_FILE
+from kg_pipeline.store.paths import EXPORT_MARKER, PRIVATE_FILE, exported_files
 
 SIGNATURE = "Written by kg export, which may replace this file. Delete this line to prevent that."
 """A comment at the top of a one-file export. Another tool that saves over the file drops it."""

@@ -4,9 +4,18 @@ from typing import BinaryIO
 
 import polars as pl
 
-from kg_pipeline.publish.exports.contents import EDGE_COLUMNS, NODE_COLUMNS, Graph, stated
+from kg_pipeline.publish.exports.contents import (
+    BACKSLASHED,
+    EDGE_COLUMNS,
+    NODE_COLUMNS,
+    REPLACEMENT,
+    Graph,
+    escaped,
+    joined,
+    stated,
+    write_lines,
+)
 from kg_pipeline.publish.exports.destination import SIGNATURE
-from kg_pipeline.publish.exports.text import BACKSLASHED, REPLACEMENT, escaped, joined, write_lines
 
 _TYPES: dict[pl.DataType, str] = {pl.Int64(): "long", pl.Float64(): "double", pl.Boolean(): "boolean"}
 _ATTRIBUTES = {"id": "id", "src": "source", "tgt": "target"}

@@ -6,9 +6,8 @@ from urllib.parse import quote
 
 import polars as pl
 
-from kg_pipeline.publish.exports.contents import DATES, Graph, stated
+from kg_pipeline.publish.exports.contents import BACKSLASHED, DATES, Graph, escaped, joined, stated, write_lines
 from kg_pipeline.publish.exports.destination import SIGNATURE
-from kg_pipeline.publish.exports.text import BACKSLASHED, escaped, joined, write_lines
 
 _BASE = "urn:kg-pipeline:"
 _PREFIXES = {

@@ -1,1 +1,1 @@
-"""Where the graph is kept for walking: one port, and an adapter for each store."""
+"""Where the graph and the vectors are kept: a port for each, and its adapters."""

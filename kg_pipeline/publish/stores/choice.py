@@ -1,17 +1,20 @@
-"""The store that a workspace's settings name, or that a manifest was published with."""
+"""The stores that a workspace's settings name, or that a manifest was published with."""
 
-from importlib.metadata import PackageNotFoundError, version
+import os
 
-from kg_pipeline.publish.stores.graph_store import GraphStore
+from kg_pipeline.publish.stores.graph_store import LADYBUG_FILE, GraphStore
+from kg_pipeline.publish.stores.vector_store import VectorStore
 from kg_pipeline.schema.errors import StoreError
+from kg_pipeline.schema.ids import digest
 from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.log import Log
+from kg_pipeline.store.paths import Paths
 
-LADYBUG_FILE = "graph.lbug"
 GRAPH_TABLES = ("entities", "edges", LADYBUG_FILE)
 """All that an open graph depends on."""
 
 
-def open_store(name: str, derived: Derived) -> GraphStore:
+def open_graph_store(name: str, derived: Derived) -> GraphStore:
     if name == "embedded":
         from kg_pipeline.publish.stores.embedded import EmbeddedStore
 
@@ -31,9 +34,34 @@ def store_of(manifest: Receipt) -> str:
     return "ladybug" if LADYBUG_FILE in manifest.tables else "embedded"
 
 
-def release_of(name: str) -> str | None:
-    """One release of Ladybug may not read another's file. This imports nothing."""
+def open_vector_store(name: str, paths: Paths) -> VectorStore:
+    if name == "lancedb":
+        from kg_pipeline.publish.stores.lance import LanceStore
+
+        return LanceStore(paths.vectors)
+    if not _url():
+        raise StoreError(
+            'kg.toml: stores.vectors = "pgvector" needs a server. Set $KG_PGVECTOR_URL to postgresql://user@host/database.'
+        )
     try:
-        return version("ladybug") if name == "ladybug" else None
-    except PackageNotFoundError:
-        return None
+        from kg_pipeline.publish.stores.postgres import PgvectorStore
+    except ImportError:
+        raise StoreError('kg.toml: stores.vectors = "pgvector" needs kg-pipeline\'s extra "pgvector".') from None
+    return PgvectorStore(_url(), schema_of(paths))
+
+
+def whereabouts(name: str, paths: Paths) -> object:
+    """Changes when the vectors are to be looked for somewhere else, or have gone. It connects to nothing."""
+    if name == "lancedb":
+        return sorted(path.name for path in paths.vectors.glob("*.lance"))
+    return digest(_url(), schema_of(paths))
+
+
+def schema_of(paths: Paths) -> str:
+    """Neither a copy of the workspace, nor another with the same path on another machine, shares it."""
+    return "kg_" + digest(str(paths.root), Log(paths).identity())[:24]
+
+
+def _url() -> str:
+    """Never from the workspace, which may be a stranger's."""
+    return os.environ.get("KG_PGVECTOR_URL", "").strip()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Protocol
 
 from kg_pipeline.store.derived import Receipt
@@ -10,6 +11,8 @@ from kg_pipeline.store.derived import Receipt
 if TYPE_CHECKING:
     import numpy as np
     import polars as pl
+
+LADYBUG_FILE = "graph.lbug"
 
 NODE_COLUMNS = ("id", "name", "type", "mentions")
 
@@ -54,3 +57,11 @@ def numbered(edges: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
     for end in ("src", "tgt"):
         edges = edges.join(rows, left_on=end, right_on="id").drop(end).rename({"row": end})
     return edges
+
+
+def release_of(name: str) -> str | None:
+    """One release of Ladybug may not read another's file. This imports nothing."""
+    try:
+        return version("ladybug") if name == "ladybug" else None
+    except PackageNotFoundError:
+        return None

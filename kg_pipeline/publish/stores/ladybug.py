@@ -1,19 +1,167 @@
 """LadybugDB. A writer locks its file, so each generation is a file of its own, and is only read once published."""
 
+import math
 import os
+import re
 import shutil
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import ladybug
+import numpy as np
 import polars as pl
 
-from kg_pipeline.publish.stores.choice import LADYBUG_FILE, release_of
-from kg_pipeline.publish.stores.ladybug_graph import LadybugGraph, open_database
-from kg_pipeline.schema.errors import StoreError
+from kg_pipeline.publish.stores.graph_store import LADYBUG_FILE, NODE_COLUMNS, numbered, release_of
+from kg_pipeline.schema.errors import KgError, StoreError
 from kg_pipeline.schema.tables import SCHEMAS
 from kg_pipeline.store.derived import Derived, Receipt
 from kg_pipeline.store.files import sync_folder
+
+# What goes to Ladybug from a user, and what comes back.
+# A read-only database refuses writes to itself, but still reads and writes other files and loads extensions.
+
+_QUOTED_OR_COMMENT = re.compile(
+    r"""(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`)|(?P<comment>//[^\r\n]*|/\*.*?\*/)|['"`]|/\*""",
+    re.DOTALL,
+)
+_OPENING = re.compile(r"\s*(?:(?:EXPLAIN|PROFILE)\s+)?(?:MATCH|OPTIONAL|UNWIND|WITH|RETURN|CALL)\b", re.IGNORECASE)
+# These two clauses may come in the middle of a query too.
+_LOAD = re.compile(r"LOAD\W*(?:FROM|WITH\W*HEADERS)", re.IGNORECASE)
+_CALL = re.compile(
+    r"(?<![a-z_])CALL(?![a-z0-9_])(?!\s+(?:show_tables|table_info|show_connection|show_functions)\s*\()", re.IGNORECASE
+)
+_INTERNAL = ("_ID", "_SRC", "_DST")
+"""Positions in the file, which differ from one generation to the next."""
+
+
+def only_reading(query: str, parameters: Mapping[str, Any]) -> str:
+    """The query to run, or an error. Its comments are blanked, as Ladybug ends some elsewhere than one would think."""
+
+    def blanked(match: re.Match[str]) -> str:
+        if not match.lastgroup:
+            raise KgError(f"The query opens {match[0]} at character {match.start() + 1}, and does not close it.")
+        return match[0] if match["quoted"] else re.sub(r"[^\n]", " ", match[0])
+
+    query = _QUOTED_OR_COMMENT.sub(blanked, query).rstrip().removesuffix(";")
+    code = _QUOTED_OR_COMMENT.sub("''", query)
+    if ";" in code:
+        raise KgError("Give one statement at a time.")
+    if not _OPENING.match(code):
+        raise KgError("Cypher is read-only here. Begin the query with MATCH, OPTIONAL MATCH, UNWIND, WITH or RETURN.")
+    if _LOAD.search(code):
+        raise KgError(
+            "Cypher is read-only here, and reads only the graph. Pass values as parameters, not by LOAD FROM."
+        )
+    if _CALL.search(code):
+        raise KgError(
+            "Cypher is read-only here. CALL takes show_tables, table_info, show_connection or show_functions."
+        )
+    # Ladybug would take it for null, and find nothing.
+    if missing := sorted(set(re.findall(r"\$(\w+)", code)) - parameters.keys()):
+        raise KgError(f'The query uses ${missing[0]}. Give the parameter "{missing[0]}" a value.')
+    return query
+
+
+def as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): as_json(one) for key, one in value.items() if key not in _INTERNAL}
+    if isinstance(value, list):
+        return [as_json(one) for one in value]
+    if isinstance(value, Decimal):
+        return int(value) if value == int(value) else float(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.hex()
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+_ENDS = {"src": "a.id", "tgt": "b.id"}
+_FEW_NODES = 500
+"""Ladybug compares every node with each item of a list, so for more than this it is quicker to read all edges."""
+
+
+def open_database(file: Path, *, read_only: bool) -> ladybug.Database:
+    # By default each one reserves 8 TB of addresses, and a process runs out of them at its sixteenth workspace.
+    return ladybug.Database(file, read_only=read_only, max_db_size=2**36)
+
+
+class _Statement(ladybug.PreparedStatement):
+    # Without it, one that could not be prepared prints a traceback as it is collected.
+    _prepared_statement = None
+
+
+class LadybugGraph:
+    """The file stays open for as long as this lives, and stays readable if a run cleans it up meanwhile."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        try:
+            self._database = open_database(file, read_only=True)
+        except RuntimeError as error:
+            file.stat()  # If it has gone, the question is asked again of the new state.
+            raise self._unreadable(error) from None
+        self.nodes = self._rows("entities", "MATCH (e:Entity)", {name: f"e.{name}" for name in NODE_COLUMNS}).sort("id")
+
+    def touching(self, nodes: np.ndarray, columns: Sequence[str]) -> pl.DataFrame:
+        if nodes.size > _FEW_NODES:
+            edges = self._edges("", nodes, columns)
+            return edges.filter(np.isin(edges["src"].to_numpy(), nodes) | np.isin(edges["tgt"].to_numpy(), nodes))
+        outgoing, incoming = (self._edges(f"WHERE {end} IN $ids", nodes, columns) for end in _ENDS.values())
+        return pl.concat([outgoing, incoming.filter(~np.isin(incoming["src"].to_numpy(), nodes))])
+
+    def between(self, nodes: np.ndarray) -> pl.DataFrame:
+        columns = [name for name in SCHEMAS["edges"] if name not in _ENDS]
+        return self._edges("WHERE a.id IN $ids AND b.id IN $ids", nodes, columns)
+
+    def cypher(self, query: str, parameters: Mapping[str, Any], limit: int, seconds: float) -> dict[str, Any]:
+        """Not of the port: no other store has a language."""
+        query, values = only_reading(query, parameters), dict(parameters)
+        try:
+            with ladybug.Connection(self._database) as connection:
+                connection.set_query_timeout(max(int(seconds * 1000), 1))
+                # Given a text, the driver would paste some parameters into it, after it was checked.
+                result = connection.execute(_Statement(connection, query, values), values)
+                assert not isinstance(result, list)
+                rows = as_json(result.get_n(limit))
+                return {"columns": result.get_column_names(), "rows": rows, "cut": result.get_num_tuples() - len(rows)}
+        except (RuntimeError, TypeError, ValueError, OverflowError) as error:
+            if str(error) == "Interrupted.":
+                raise KgError(
+                    f"The query was stopped after {seconds:g} s. Narrow it, or give it a longer timeout."
+                ) from None
+            if isinstance(error, TypeError) or str(error).startswith("Unable to cast Python"):
+                raise KgError("Ladybug cannot take a value. Give valid Unicode, and numbers within 64 bits.") from None
+            raise KgError(f"Ladybug: {error}") from None
+
+    def _edges(self, where: str, nodes: np.ndarray, columns: Sequence[str]) -> pl.DataFrame:
+        returned = _ENDS | {name: f"e.`{name}`" for name in columns}
+        if nodes.size:
+            given = {"ids": self.nodes["id"].gather(nodes).to_list()} if where else {}
+            edges = self._rows("edges", f"MATCH (a:Entity)-[e]->(b:Entity) {where}", returned, **given)
+        else:
+            edges = pl.DataFrame(schema={name: SCHEMAS["edges"][name] for name in returned})
+        return numbered(edges, self.nodes).select(list(returned))
+
+    def _rows(self, table: str, match: str, returned: dict[str, str], **parameters: Any) -> pl.DataFrame:
+        columns = ", ".join(f"{value} AS `{name}`" for name, value in returned.items())
+        try:
+            with ladybug.Connection(self._database) as connection:
+                result = connection.execute(f"{match} RETURN {columns}", parameters)
+                assert not isinstance(result, list)
+                return result.get_as_pl().select(pl.col(name).cast(SCHEMAS[table][name]) for name in returned)
+        except RuntimeError as error:
+            raise self._unreadable(error) from None
+
+    def _unreadable(self, error: RuntimeError) -> StoreError:
+        return StoreError(f"{self._file} cannot be read: {str(error).rstrip('.')}. Run `kg rebuild`.")
+
 
 _Contents = dict[str, pl.DataFrame]
 """The rows of each of Ladybug's tables."""

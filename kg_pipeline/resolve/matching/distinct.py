@@ -1,9 +1,11 @@
 """From sightings to distinct names, each with one type from the votes of its mentions."""
 
 import json
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
+from functools import cache, cached_property
+from itertools import pairwise
 from math import fsum
 from operator import attrgetter
 from typing import NamedTuple
@@ -11,13 +13,159 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from kg_pipeline.resolve.findings import Sighting
-from kg_pipeline.resolve.matching.context import suggested_kinds
-from kg_pipeline.resolve.matching.names import GIVEN, GUESSED, LITERAL_TYPES, LOCATION, OTHER, PERSON, TOLD, Name
-from kg_pipeline.resolve.matching.names_names import name_key
-from kg_pipeline.resolve.matching.uses import UseIndex, Uses
+from kg_pipeline.resolve.findings import Sighting, Sightings
+from kg_pipeline.resolve.matching.names import (
+    GIVEN,
+    GUESSED,
+    LITERAL_TYPES,
+    LOCATION,
+    OTHER,
+    PERSON,
+    TOLD,
+    Name,
+    name_key,
+)
+from kg_pipeline.resolve.matching.words import TITLES
 from kg_pipeline.resolve.overlaps import BY_ROLE, FIRM
-from kg_pipeline.resolve.sightings import Sightings
+
+_AFTER_PERSON = re.compile(r",? who\b|, \d\d?, ")
+_CALLED = r"(?:known as|a\.?k\.?a\.?|formerly|hereafter|n[ée]e) "
+_ALIAS = re.compile(rf"[\"”]?,? ?\(?(?:(?:also|better|commonly|now|formerly) )?{_CALLED}(?:the )?[\"“]?")
+MAY_INTRODUCE = rf"\(|{_CALLED}"
+"""A text without this has no `introductions`."""
+_BRACKET = re.compile(r" ?\( ?(?:the )?[\"“]?")
+_CLOSED = re.compile(r"[\"”]? ?\)")
+_LISTED = re.compile(r" ?, |,? (?:and|or|vs\.?|versus|in|of) (?:the )?")
+_LONGEST_GAP = 32
+
+
+class Surroundings(NamedTuple):
+    """What the documents have beside the names themselves."""
+
+    texts: Mapping[str, str]
+    names_in: Callable[[str], list[Name]] = lambda _: []
+    introducing: Iterable[str] = ()
+    """The documents that may say outright that two names are one."""
+
+
+def suggested_kinds(mentions: Iterable[tuple[int, str, int, int]], texts: Mapping[str, str]) -> dict[int, str]:
+    """ "Mr. Orrel" is a person, and "in Essary" a place. A mention is its name's index, its document and its span."""
+    votes: dict[int, Counter[str]] = defaultdict(Counter)
+    for index, document, start, end in mentions:
+        text = texts[document]
+        words = text[start - 16 if start > 16 else 0 : start].rsplit(None, 1)
+        before = words[-1].lower() if words else ""
+        if before.rstrip(".") in TITLES or _AFTER_PERSON.match(text, end):
+            votes[index][PERSON] += 1
+        elif before in ("in", "near", "across") and not text.startswith(("'s", "’s"), end):
+            votes[index][LOCATION] += 1
+    return {index: max(sorted(cast), key=cast.__getitem__) for index, cast in votes.items()}
+
+
+def introductions(placed: list[tuple[Sighting, Name]], text: str) -> Iterator[tuple[Name, Name, bool]]:
+    """Neighbouring names of one document, and whether words say that they are one, or only brackets suggest it."""
+    for (one, first), (other, second) in pairwise(sorted(placed, key=_place)):
+        start, end = one.end or 0, other.start or 0
+        if first is second or not 0 < end - start <= _LONGEST_GAP:
+            continue
+        if _ALIAS.fullmatch(text, start, end):
+            yield first, second, True
+        elif _BRACKET.fullmatch(text, start, end) and _CLOSED.match(text, other.end or 0):
+            yield first, second, False
+
+
+def are_set_apart(one: list[Sighting], other: list[Sighting], text: str) -> bool:
+    """Whether a document lists two names side by side, or marks one inside the other: "Essary City, Essary"."""
+    spans = sorted(
+        (each.start, each.end or 0, side)
+        for side, group in enumerate((one, other))
+        for each in group
+        if each.start is not None
+    )
+    return any(
+        a != b and (start < end or _LISTED.fullmatch(text, end, start))
+        for (_, end, a), (start, _, b) in pairwise(spans)
+    )
+
+
+def takes_over(short: Name, long: Name) -> bool:
+    """Whether the long name is given once in each document that uses the short one, which then takes its place."""
+    return short.kind == long.kind != LOCATION and all(
+        len(long.uses.get(document, ())) == 1
+        and all((one.start or 0) > (long.uses[document][0].start or 0) for one in sightings)
+        for document, sightings in short.uses.items()
+    )
+
+
+def _place(pair: tuple[Sighting, Name]) -> tuple[int | None, int | None, int]:
+    return pair[0].start, pair[0].end, pair[1].index
+
+
+class UseIndex:
+    """A use is the sightings of one name in one document. Uses are numbered name by name."""
+
+    def __init__(self, placed: pl.DataFrame, sightings: Sightings, names: int) -> None:
+        """`placed` has each sighting's `row`, its `document`, and its name's `index`."""
+        self._sightings = sightings
+        codes = placed.select(pl.col("row").first().over("document")).to_series().to_numpy()
+        pairs = placed["index"].to_numpy().astype(np.int64) * sightings.count + codes
+        order = np.argsort(pairs, kind="stable")
+        starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+        self._rows, self._starts = placed["row"].to_numpy()[order], np.append(starts, order.size)
+        self._names, self._codes = placed["index"].to_numpy()[order[starts]], codes[order[starts]]
+        self._documents = placed["document"].gather(order[starts])
+        self.firsts: list[int] = np.searchsorted(self._names, np.arange(names + 1)).tolist()
+        """Each name's first use."""
+
+    def documents(self, first: int, end: int) -> list[str]:
+        return self._documents.slice(first, end - first).to_list()
+
+    def sightings(self, use: int) -> list[Sighting]:
+        return self._sightings.at(self._rows[self._starts[use] : self._starts[use + 1]].tolist())
+
+    def names_in(self, document: str) -> list[int]:
+        names, spans = self._by_document
+        first, end = spans.get(document, (0, 0))
+        return list(names[first:end].tolist())
+
+    @cached_property
+    def _by_document(self) -> tuple[np.ndarray, dict[str, tuple[int, int]]]:
+        order = np.argsort(self._codes, kind="stable")
+        starts = np.flatnonzero(np.diff(self._codes[order].astype(np.int64), prepend=-1))
+        spans = zip(starts.tolist(), [*starts[1:].tolist(), order.size], strict=False)
+        return self._names[order], dict(zip(self._documents.gather(order[starts]).to_list(), spans, strict=True))
+
+
+class Uses(Mapping[str, list[Sighting]]):
+    """One name's sightings in each document."""
+
+    __slots__ = ("_end", "_first", "_index", "_numbers")
+
+    def __init__(self, index: UseIndex, name: int) -> None:
+        self._index, self._first, self._end = index, index.firsts[name], index.firsts[name + 1]
+        self._numbers: dict[str, int] | None = None
+
+    def _numbered(self) -> dict[str, int]:
+        if self._numbers is None:
+            documents = self._index.documents(self._first, self._end)
+            self._numbers = dict(zip(documents, range(self._first, self._end), strict=True))
+        return self._numbers
+
+    def __getitem__(self, document: str) -> list[Sighting]:
+        return self._index.sightings(self._numbered()[document])
+
+    def __contains__(self, document: object) -> bool:
+        return document in self._numbered()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._numbered())
+
+    def __len__(self) -> int:
+        return self._end - self._first
+
+    def keys(self) -> KeysView[str]:
+        return self._numbered().keys()
+
 
 _VAGUE = (OTHER, *LITERAL_TYPES)
 _OPPOSITES = {PERSON: LOCATION, LOCATION: PERSON}

@@ -1,11 +1,15 @@
 """A distinct name of the workspace, taken apart into its core and what people add to it or leave out."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kg_pipeline.resolve.findings import Sighting
 from kg_pipeline.resolve.matching import words as known
+from kg_pipeline.resolve.matching.words import TITLES
+from kg_pipeline.resolve.overlaps import FIRM
+from kg_pipeline.schema.ids import short_id
 
 PERSON, ORGANIZATION, LOCATION, OTHER = "person", "organization", "location", "other"
 LITERAL_TYPES = ("code", "topic")
@@ -146,3 +150,71 @@ def _kind_by_words(words: Words) -> str | None:
 def _has_given_name(words: Words) -> bool:
     is_given = len(words[0]) == 1 or (words[0] in known.formal_names() and words[0] not in known.CONTRASTS)
     return is_given and 1 < len(words) < 5 and words[-1].isalpha()
+
+
+_AFTER_COMMA = re.compile(r"(?:jr|sr|ii|iii|iv|phd|md|esq|inc|corp|co|ltd|llc|llp|plc|gmbh)\W*")
+_TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+[+#]*")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_APOSTROPHE = re.compile(r"\s?['’]s$|['’]|\s['’](?=s\b)")
+_LETTERS = re.compile(r"(?<!\S)[a-z](?: [a-z])+(?!\S)")
+_NAMELESS = "?"
+"""The key of a name that is nothing but accents."""
+_UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+
+
+def name_key(name: str, is_person: bool = False) -> str:
+    """Lower-case words without accents, punctuation or "the". `+`, `#` and version dots stay."""
+    text = name.lower() if name.isascii() else _folded(name)
+    if text.replace(" ", "").isalpha():
+        tokens = text.split()
+    else:
+        text = _APOSTROPHE.sub("", text).replace("&", " and ")
+        surname, comma, given = text.partition(",")
+        if is_person and comma and not _AFTER_COMMA.fullmatch(given.strip()):
+            text = f"{given} {surname}"
+        tokens = _TOKEN.findall(text) if text.isascii() else _with_marks(text)
+    while len(tokens) > 1 and tokens[0] == "the":
+        del tokens[0]
+    key = " ".join(tokens)
+    # "U.S.A.", "U. S. A." and "USA" are one word.
+    return _LETTERS.sub(lambda run: run[0].replace(" ", ""), key) or " ".join(_folded(name).split()) or _NAMELESS
+
+
+def name_ids(key: str, type: str, identity: str) -> tuple[str, str]:
+    """A name's id, and the one that it has while a namesake exists. More evidence may change a type."""
+    return short_id("e", key), short_id("e", key, type, identity)
+
+
+def _folded(name: str) -> str:
+    text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", name).casefold())
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", text).casefold()).translate(_UNDECOMPOSED)
+
+
+def _with_marks(text: str) -> list[str]:
+    """Marks such as Devanagari's vowel signs are no word characters to `re`, yet tell names apart."""
+    masked = "".join("a" if unicodedata.category(letter)[0] == "M" else letter for letter in text)
+    return [text[token.start() : token.end()] for token in _TOKEN.finditer(masked)]
+
+
+_TITLE = re.compile(r"\b([A-Z][a-z]{1,3}\.|[A-Z][a-z]+) $")
+_PLACED = re.compile(r"\b(?:in|to|from|across|near) $")
+_REACH = 16
+
+
+def with_titles(sightings: list[Sighting], text: str) -> None:
+    """A surname alone takes its title in, since that is all that tells Mr. Orrel from Mrs. Orrel."""
+    ends = {one.end for one in sightings}
+    for one in sightings:
+        if one.type == "person" and one.method != "manual" and one.start and " " not in one.name:
+            title = _TITLE.search(text, max(one.start - _REACH, 0), one.start)
+            if title and title[1].rstrip(".").lower() in TITLES and title.end(1) not in ends:
+                one.name, one.start = title[0] + one.name, title.start()
+
+
+def people_named_like_places(sightings: list[Sighting], text: str) -> None:
+    """Where a document has Jordan do what only a person does, its other Jordans are that person too."""
+    people = {one.name for one in sightings if one.type == "person" and one.confidence >= FIRM}
+    for one in sightings:
+        is_in_doubt = one.method == "ner" and one.type == "location" and one.name in people
+        if is_in_doubt and not _PLACED.search(text, max((one.start or 0) - _REACH, 0), one.start or 0):
+            one.type, one.confidence = "person", FIRM

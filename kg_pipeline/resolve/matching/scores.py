@@ -1,19 +1,53 @@
 """Every link between names that some threshold would accept: within each document first, then across them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache
+from heapq import nsmallest
 from itertools import combinations
 from typing import NamedTuple
 
 from kg_pipeline.resolve.matching import reasons
 from kg_pipeline.resolve.matching.blocking import candidates
-from kg_pipeline.resolve.matching.comparison import compare
-from kg_pipeline.resolve.matching.context import Surroundings, are_set_apart, introductions, takes_over
-from kg_pipeline.resolve.matching.names import LITERAL_TYPES, LOCATION, OTHER, PERSON, Name
-from kg_pipeline.resolve.matching.names_names import name_key
-from kg_pipeline.resolve.matching.neighbours import Neighbours, named
+from kg_pipeline.resolve.matching.comparison import are_distinct, compare, conflict
+from kg_pipeline.resolve.matching.distinct import Surroundings, are_set_apart, introductions, takes_over
+from kg_pipeline.resolve.matching.names import LITERAL_TYPES, LOCATION, OTHER, PERSON, Name, name_key
 from kg_pipeline.resolve.matching.reasons import Reason
-from kg_pipeline.resolve.matching.vetoes import are_distinct, conflict
+
+_MOST_DOCUMENTS = 20
+"""A name in more documents than this is beside everything, and tells nothing."""
+_MOST_NEIGHBOURS = 50
+
+
+class Neighbours:
+    def __init__(self, names_in: Callable[[str], list[Name]]) -> None:
+        @cache
+        def rarest(document: str) -> list[Name]:
+            here = (name for name in names_in(document) if 1 < len(name.uses) <= _MOST_DOCUMENTS)
+            telling = (name for name in here if name.type not in LITERAL_TYPES and not name.is_generic)
+            return nsmallest(_MOST_NEIGHBOURS, telling, key=lambda name: (len(name.uses), name.index))
+
+        self._rarest = rarest
+
+    def shared(self, name: Name, documents: Iterable[str], other: Name) -> set[Name]:
+        """The names beside `name` in these documents that another document has beside `other`."""
+        return {
+            third
+            for document in documents
+            for third in self._rarest(document)
+            if third is not name
+            and third is not other
+            and any(there in other.uses for there in third.uses if there != document)
+        }
+
+    def of_both(self, one: Name, other: Name) -> set[Name]:
+        rarer, commoner = sorted((one, other), key=lambda name: (len(name.uses), name.index))
+        return self.shared(rarer, nsmallest(_MOST_DOCUMENTS, rarer.uses), commoner)
+
+
+def named(neighbours: Collection[Name]) -> str:
+    return " and ".join(str(name) for name in sorted(neighbours, key=lambda name: (len(name.uses), name.index))[:2])
+
 
 _FEW_NAMES = 80
 _FEW_RIVALS = 3

@@ -21,9 +21,9 @@ from pydantic import ValidationError
 
 from kg_pipeline import KgError, Workspace
 from kg_pipeline.schema.errors import check_choice
+from kg_pipeline.server.errors import Notes, gathering
 from kg_pipeline.server.mcp.results import Row, compact
 from kg_pipeline.server.mcp.tools import Tools
-from kg_pipeline.server.notes import Notes, gathering
 
 _INSTRUCTIONS = """\
 A knowledge graph of one team's documents (people, facts, decisions, tasks), with rules that judge every decision.

@@ -1,30 +1,65 @@
 """The tools. Each docstring is what a model is told."""
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from kg_pipeline import KgError, Workspace
 from kg_pipeline.schema.errors import NoGraphError, NotFoundError
 from kg_pipeline.schema.findings import Polarity
-from kg_pipeline.server.mcp import results as shapes
-from kg_pipeline.server.mcp.parameters import (
-    Among,
-    AsOf,
-    Count,
-    Day,
-    Decision,
-    Label,
-    Limit,
-    Name,
-    Note,
-    Party,
-    Source,
-    Words,
-)
+from kg_pipeline.server.errors import Notes
+from kg_pipeline.server.mcp import results
 from kg_pipeline.server.mcp.results import Row, pick, some
-from kg_pipeline.server.notes import Notes
+from kg_pipeline.sources.supplied import emitted_schema
+
+_FIELDS = {
+    "src": "Who decides: a name or an entity id.",
+    "tgt": "Whom or what it concerns: a name or an entity id.",
+    "relation_type": "A verb as a label, such as APPROVES, REJECTS, REFUNDS or ESCALATES.",
+    "polarity": "By default read from the label: NOT_APPROVED is denied, REQUESTED_APPROVAL is proposed.",
+    "key": "Your own unique name for this decision, such as refund-order-4711. Using it again retries or amends it.",
+    "decided_at": "YYYY-MM-DD. By default, today.",
+    "amount": "Money, in whole units: 25000 for $25k.",
+    "currency": "A code such as USD.",
+    "percent": "A fraction: 0.25 for 25%.",
+    "supporting_sentences": "The decision in plain words. Later searches find it by these.",
+    "decision_trace": "The reasoning.",
+    "provenance": "Where it came from, such as a ticket.",
+    "approved_by": "The approver's name.",
+    "approved_via": "The channel, such as slack, email or meeting.",
+    "valid_from": "First day, YYYY-MM-DD.",
+    "valid_until": "Last day, YYYY-MM-DD.",
+    "policy_ref": "The policy that it rests on. Never invent one.",
+    "src_type": "For a new name: person, organization, location or other.",
+    "tgt_type": "As src_type.",
+}
+
+
+def _decision_schema() -> dict[str, Any]:
+    schema = emitted_schema()
+    fields = {
+        name: {key: value for key, value in field.items() if key != "default"}
+        | ({"description": _FIELDS[name]} if name in _FIELDS else {})
+        for name, field in schema["properties"].items()
+    }
+    return {"type": "object", "properties": fields, "required": schema["required"]}
+
+
+# `Workspace` checks it, and names a mistake better than a schema can.
+Decision = Annotated[dict[str, Any], WithJsonSchema(_decision_schema())]
+Words = Annotated[str, Field(max_length=4000)]
+Name = Annotated[str, Field(max_length=4000, description="A name, an alias or an entity id.")]
+Party = Annotated[str | None, Field(description="Only those with this party: a name or an entity id.")]
+Count = Annotated[int, Field(ge=1, le=25, description="The most results to give.")]
+Limit = Annotated[int, Field(ge=1, le=50, description="The most items to give in each list.")]
+Day = Annotated[str | None, Field(description="YYYY-MM-DD.")]
+AsOf = Annotated[str | None, Field(description="YYYY-MM-DD: as things stood on that day.")]
+Source = Annotated[str | None, Field(description="Only this document or folder, or a pattern with *.")]
+Among = Literal["passages", "entities", "decisions"]
+Label = Annotated[str | None, Field(max_length=200, description="The kind of decision, such as APPROVES or REFUNDS.")]
+Note = Annotated[str, Field(max_length=100_000, description="Whole sentences with full names, clear on their own.")]
+
 
 _PATIENCE = 20.0
 """Seconds that a call waits for the graph to catch up: well within the minute after which clients give up."""
@@ -65,7 +100,7 @@ class Tools:
         """
         self._catch_up()
         hits = self._workspace.search(query, k=k, among=among, source=source, since=since, until=until)
-        shape = {"passages": self._passage, "entities": shapes.entity, "decisions": shapes.decision}[among]
+        shape = {"passages": self._passage, "entities": results.entity, "decisions": results.decision}[among]
         return {"results": [shape(hit) for hit in hits]}
 
     def entity(self, name: Name, as_of: AsOf = None, limit: Limit = 8) -> Row:
@@ -79,18 +114,18 @@ class Tools:
         # One quote for each fact and period will do, and `why` has the others.
         facts = list({(one["src"], one["type"], one["tgt"], one["period"]): one for one in stated}.values())
         return (
-            shapes.entity(found)
+            results.entity(found)
             | some("namesakes", found["namesakes"], lambda one: pick(one, "id", "name", "type"))
-            | some("facts", facts, shapes.fact, limit, totals["relations"] - len(stated) + len(facts))
-            | some("decisions", found["decisions"], shapes.decision, limit, totals["decisions"])
-            | some("tasks", found["tasks"], shapes.record, limit, totals["tasks"])
-            | some("mentions", found["mentions"], shapes.cited, min(limit, 2), totals["mentions"])
+            | some("facts", facts, results.fact, limit, totals["relations"] - len(stated) + len(facts))
+            | some("decisions", found["decisions"], results.decision, limit, totals["decisions"])
+            | some("tasks", found["tasks"], results.record, limit, totals["tasks"])
+            | some("mentions", found["mentions"], results.cited, min(limit, 2), totals["mentions"])
         )
 
     def why(self, id: Annotated[Words, Field(description="The `id` in any reply, an emit's key, or a name.")]) -> Row:
         """The quotes that a decision, fact, entity, task or memory rests on, and how each rule judged a decision."""
         self._catch_up()
-        return shapes.grounds(self._workspace.why(id))
+        return results.grounds(self._workspace.why(id))
 
     def precedents(
         self,
@@ -102,7 +137,7 @@ class Tools:
         """Past decisions like the one you face, the likest first, with their outcomes and whether they hold today."""
         self._catch_up()
         found = self._workspace.precedents(situation, k=k, about=about, include_rejected=include_rejected)
-        return {"results": [shapes.decision(one) for one in found]}
+        return {"results": [results.decision(one) for one in found]}
 
     def recall(
         self,
@@ -127,7 +162,7 @@ class Tools:
         With `relation_type`, only those that could fire on that kind of decision. Then use `check` for a verdict.
         """
         found = [one for one in self._workspace.rules(relation_type, polarity=polarity) if one["enabled"]]
-        return some("results", found, shapes.rule, limit)
+        return some("results", found, results.rule, limit)
 
     def check(self, decision: Decision) -> Row:
         """Ask what the rules would say of a decision, and record nothing.
@@ -167,7 +202,7 @@ class Tools:
             meaning += " This workspace has no rules, though, so nothing was tested."
         elif answer["outcome"] == "REJECT" and "id" in answer and self._stands(answer["id"]):
             meaning = _ADDITION_REFUSED
-        return shapes.verdict(answer, meaning, untested)
+        return results.verdict(answer, meaning, untested)
 
     def _stands(self, decision: str) -> bool:
         with suppress(KgError):
@@ -194,8 +229,8 @@ class Tools:
 
     def _passage(self, hit: Row) -> Row:
         part = self._workspace.document(hit["document"], start=hit["start"], length=hit["end"] - hit["start"])
-        return shapes.passage(hit, part)
+        return results.passage(hit, part)
 
     def _memory(self, row: Row) -> Row:
         where = next(iter(self._workspace.why(row["id"])["evidence"]), row)
-        return pick(row, "id", "type", "section") | shapes.place(where) | {"quote": row["text"]}
+        return pick(row, "id", "type", "section") | results.place(where) | {"quote": row["text"]}

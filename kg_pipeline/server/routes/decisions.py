@@ -16,7 +16,7 @@ from kg_pipeline.server.routes.parameters import (
     listed,
     written,
 )
-from kg_pipeline.sources.emitted import emitted_schema
+from kg_pipeline.sources.supplied import emitted_schema
 
 router = APIRouter(tags=["decisions"])
 

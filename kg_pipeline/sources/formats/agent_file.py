@@ -6,10 +6,9 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from kg_pipeline.schema.documents import Chunk, Document
-from kg_pipeline.sources.decoding import decode
+from kg_pipeline.sources.files import decode
 from kg_pipeline.sources.readers import Source
-from kg_pipeline.text.markdown import Line, lines_of
-from kg_pipeline.text.markup import readable
+from kg_pipeline.text.markdown import Line, lines_of, readable
 
 # Stepped over and not parsed: Cursor writes `globs: *.ts`, which is not YAML.
 _FRONT_MATTER = re.compile(r"---[ \t]*\n[\w-]+:.*?^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)

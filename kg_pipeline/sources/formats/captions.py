@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from kg_pipeline.schema.documents import Document
-from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.files import UnreadableError, decode
 from kg_pipeline.sources.readers import Source
 from kg_pipeline.sources.turns import Said, clock, day_named, storable, transcript
 from kg_pipeline.text.speakers import speaker_name

@@ -3,13 +3,171 @@
 import re
 from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
+from typing import NamedTuple
 
 from kg_pipeline.schema import limits
 from kg_pipeline.sources import properties
-from kg_pipeline.sources.decoding import UnreadableError
-from kg_pipeline.sources.formats.html_depth import line_too_deep
-from kg_pipeline.sources.formats.mail_quotes import Mail, attribution, bare_subject, earlier_at
+from kg_pipeline.sources.files import UnreadableError
+from kg_pipeline.sources.formats.html import line_too_deep
 from kg_pipeline.sources.turns import Said
+
+# Where a mail goes on with an earlier one. That is told by its shape, since programs word it in any language.
+
+_REPLY = "re|aw|sv|antw|antwort|odp|res|rif|r|ynt|vá|vs|atb|απ|σχετ|отв|ответ|на|回复|回覆|答复|返信|회신|답장|השב|رد"
+_FORWARD = "fwd?|wg|tr|rv|vb|vl|enc|i|doorst|pd|ilt|πρθ|пересл|转发|轉寄|転送|전달"
+_AUTOMATIC = "auto(?:matic reply|reply)?|out of office|undeliverable|read|not read|recall"
+_TAGS = r"(?:\s*\[[^\[\]]{1,40}\])*\s*"
+_PREFIX = re.compile(rf"(?i){_TAGS}(?:{_REPLY}|{_AUTOMATIC}|(?P<forward>{_FORWARD}))(?:\[\d+\]|\^\d+)? ?[:：]\s*")
+
+_FORWARDED = re.compile(
+    r"(?i)\s*(?:-+ ?(?:forwarded (?:message|by .{0,200})|weitergeleitete nachricht|message transféré"
+    r"|mensaje reenviado) ?-+|begin forwarded message:)\s*"
+)
+_ORIGINAL = re.compile(
+    r"(?i)\s*-+ ?(?:original message|ursprüngliche nachricht|message d'origine|mensaje original) ?-+\s*"
+)
+_RULE = re.compile(r"\s*(?:-{2,} ?[^\W\d][^-]{2,60}-{2,}|[_-]{5,})\s*")
+_FIELD = re.compile(r"[\s*]*([^\W\d][\w .'-]{0,24}?)[\s*]*[:：]\**\s*(?!//)(.*)")
+_FROM = re.compile(
+    r"(?i)from|von|de|van|fra|från|frá|da|od|lähettäjä|feladó|kimden|de la"
+    r"|από|от|від|发件人|寄件者|差出人|보낸 사람|מאת|من"
+)
+_ADDRESS = re.compile(r"[^\s<>\[\]:@]{1,64}@[\w-]{1,63}\.[\w.-]{2,100}")
+_TIME = re.compile(r"(?<![\d.])\d\d?[:.h]\d\d(?![.\d])")
+_DAY = re.compile(
+    r"(?<!\d)(?:19|20)\d\d(?!\d)|\d[/.-]\d\d?[/.-]\d\d|(?i:\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b)"
+)
+_WROTE = re.compile(
+    r"(?i)\b(?:wrote|writes|schrieb|écrit|escribió|escreveu|schreef|scritto|skrev|kirjoitti|napisał\w*|napsal\w*)\b"
+)
+_ENDS_WITH_AUTHOR = re.compile(
+    rf"(?:{_ADDRESS.pattern}\W{{0,3}}|(?i:{_WROTE.pattern[4:]})(?:\(a\))?(?:,? [^\sa-z]\S*){{0,5}})\s*[:：]\s*$"
+)
+
+
+class Mail(NamedTuple):
+    """What is known of the mail that quotes."""
+
+    subject: str
+    sender: str
+    recipients: str
+    is_reply: bool
+
+
+class Earlier(NamedTuple):
+    """The lines that introduce an earlier mail."""
+
+    end: int
+    sent: str | None = None
+    is_forwarded: bool = False
+
+
+def bare_subject(subject: str) -> tuple[str, bool]:
+    """Without "Re:", "Fwd:" and their like, and whether the first of them forwards."""
+    first, at = _PREFIX.match(subject), 0
+    while prefix := _PREFIX.match(subject, at):
+        at = prefix.end()
+    return subject[at:], bool(first and first["forward"])
+
+
+def earlier_at(lines: list[str], at: int, mail: Mail) -> Earlier | None:
+    """If an earlier mail begins at this line and runs to the end, with no > before its lines."""
+    is_forwarded = bool(_FORWARDED.fullmatch(lines[at]))
+    is_named, is_ruled = is_forwarded or bool(_ORIGINAL.fullmatch(lines[at])), bool(_RULE.fullmatch(lines[at]))
+    first = _next_words(lines, at + 1) if is_named or is_ruled else at
+    if is_forwarded:
+        _unquote(lines, first)
+        first = _next_words(lines, first)
+    fields, end = _fields(lines, first)
+    sent = next((value for _, value in fields[1:] if _DAY.search(value) and _TIME.search(value)), None)
+    if is_named or _are_headers(fields, is_ruled, mail):
+        return Earlier(end, sent or next((value for _, value in fields[1:3] if _DAY.search(value)), None), is_forwarded)
+    for count in (1, 2):
+        following = _next_words(lines, at + count)
+        is_unmarked = following < len(lines) and not lines[following].lstrip().startswith(">")
+        if is_unmarked and _is_dated(words := " ".join(lines[at : at + count])) and _opens(lines[at], count):
+            is_timed = _TIME.search(words) and (_WROTE.search(words) or _ADDRESS.search(words))
+            return Earlier(following) if is_timed or _ENDS_WITH_AUTHOR.search(words) else None
+    return None
+
+
+def attribution(lines: list[str]) -> int:
+    """How many of the last lines are "On Monday, Tavi wrote:", which may be wrapped."""
+    for count in (1, 2, 3):
+        words = " ".join(line[:400] for line in lines[-count:])[:400]
+        if len(lines) >= count and _is_dated(words) and _opens(lines[-count], count):
+            return count
+    return int(bool(lines) and len(lines[-1]) < 200 and bool(re.search(r"(?i)\b(?:wrote|writes):$", lines[-1])))
+
+
+def _is_dated(words: str) -> bool:
+    if len(words) > 400 or not words.rstrip().endswith((":", "：")) or words.lstrip().startswith(">"):
+        return False
+    is_stamped = _DAY.search(words) and (_TIME.search(words) or _ADDRESS.search(words))
+    return bool(
+        is_stamped or (re.search(r"\d", words) and re.match(r"(?i)\s*\w{2,3} ", words) and _WROTE.search(words))
+    )
+
+
+def _opens(line: str, count: int) -> bool:
+    """A wrapped attribution has its date in its first line, and a line of the sender's own above it has none."""
+    return count == 1 or bool(_DAY.search(line) and (_TIME.search(line) or re.match(r"(?i)on \w+,? \w+,? \w+", line)))
+
+
+def _are_headers(fields: list[tuple[str, str]], is_ruled: bool, mail: Mail) -> bool:
+    """A sender, a date and more. An order or an invitation has that much too, so something has to confirm it."""
+    if len(fields) < 3:
+        return False
+    (label, author), *others = fields
+    values = [value for _, value in others]
+    dates = [value for value in values if _DAY.search(value)]
+    name = _ADDRESS.sub("", author).replace("mailto:", "").strip(" <>[]\"'")
+    if not dates or not author or (re.search(rf"\d|{_DAY.pattern}", name) and not _ADDRESS.search(author)):
+        return False
+    has_time, subject = any(map(_TIME.search, dates)), bare_subject(mail.subject)[0].casefold()
+    is_to_author = bool(name) and name in mail.recipients
+    was_to_sender = bool(mail.sender) and any(mail.sender in one for one in values)
+    is_marked, is_full = is_ruled or bool(_ADDRESS.search(author)), len(fields) > 3
+    is_known = is_to_author or was_to_sender or any(map(_ADDRESS.search, values))
+    return (
+        (bool(_FROM.fullmatch(label)) and (mail.is_reply or is_marked or is_full or is_known))
+        or (bool(subject) and bare_subject(values[-1])[0].casefold() == subject)
+        or (is_to_author and was_to_sender)
+        or (has_time and is_marked and (mail.is_reply or is_full))
+        or (mail.is_reply and is_full and is_known and bool(_TIME.search(values[0])))
+    )
+
+
+def _fields(lines: list[str], start: int) -> tuple[list[tuple[str, str]], int]:
+    """The `label: value` lines from here, and where they end. HTML may have made a paragraph of each."""
+    fields: list[tuple[str, str]] = []
+    end = start
+    is_spaced = start + 1 < len(lines) and not lines[start + 1].strip()
+    for at in range(start, min(start + 40, len(lines))):
+        line = lines[at][:2000]
+        if not line.strip():
+            if not is_spaced or len(fields) > 3:
+                break
+        elif field := _FIELD.fullmatch(line):
+            fields.append((field[1], field[2].strip()))
+            end = at + 1
+        elif fields and end == at and (line[0].isspace() or _ADDRESS.search(line)):
+            end = at + 1
+        else:
+            break
+    return fields, end
+
+
+def _next_words(lines: list[str], start: int) -> int:
+    return next((at for at in range(start, min(start + 20, len(lines))) if lines[at].strip()), start)
+
+
+def _unquote(lines: list[str], at: int) -> None:
+    """Apple Mail forwards as a quote."""
+    while at < len(lines) and lines[at].startswith(">"):
+        lines[at] = lines[at][1:].removeprefix(" ")
+        at += 1
+
 
 _FOOTER = re.compile(r"(?i)-- |(?:sent from my|get outlook for) \w+(?: \w+){0,3}\.?\s*")
 _CLOSING = re.compile(
@@ -78,8 +236,7 @@ def text_of_html(markup: str) -> str:
     """As its plain-text twin would be, with > before what is quoted."""
     from selectolax.lexbor import LexborHTMLParser
 
-    from kg_pipeline.sources.formats.html import markdown
-    from kg_pipeline.sources.formats.html_marks import remove
+    from kg_pipeline.sources.formats.html import markdown, remove
 
     if line_too_deep(markup):
         raise UnreadableError(f"{limits.too_deep('its HTML', limits.DEEPEST_HTML)} Save the mail as plain text.")

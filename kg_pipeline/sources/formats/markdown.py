@@ -11,15 +11,13 @@ import yaml
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice
 from kg_pipeline.sources import properties
-from kg_pipeline.sources.asides import without_asides
-from kg_pipeline.sources.chat_layouts import without_direct_messages
-from kg_pipeline.sources.conversations import with_turns
-from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.conversations import with_turns, without_direct_messages
+from kg_pipeline.sources.files import UnreadableError, decode
 from kg_pipeline.sources.formats import captions
 from kg_pipeline.sources.readers import Source
+from kg_pipeline.sources.spoken import without_asides
 from kg_pipeline.text.dates import find_day
-from kg_pipeline.text.markdown import lines_of
-from kg_pipeline.text.markup import plain_spaces, readable
+from kg_pipeline.text.markdown import lines_of, plain_spaces, readable
 
 _FRONT_MATTER = re.compile(r"\s*?^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _FIRST_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*[\"']?\w[\w .-]*[\"']?[ \t]*:")

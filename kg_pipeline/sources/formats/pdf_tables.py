@@ -6,10 +6,9 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from kg_pipeline.sources.formats.pdf_layout import PrintedLine, run_together
-from kg_pipeline.sources.formats.printed_forms import entries
-from kg_pipeline.sources.formats.printed_words import Box, Line, Word, fragments, words_of
-from kg_pipeline.sources.tables import Cell, table
+from kg_pipeline.sources.formats.pdf_forms import entries
+from kg_pipeline.sources.formats.pdf_layout import Box, Line, PrintedLine, Word, fragments, run_together, words_of
+from kg_pipeline.sources.marks import Cell, table
 from kg_pipeline.text.markdown import BULLET
 
 _NEAR = 3.5

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from pypdfium2 import PdfBitmap, raw
 
-from kg_pipeline.sources.formats.pdf_drawing import Drawing, Shape, Text
-from kg_pipeline.sources.formats.pdf_objects import Letters, Stretch
-from kg_pipeline.sources.formats.printed_words import Box
+from kg_pipeline.sources.formats.pdf_layout import Box
+from kg_pipeline.sources.formats.pdf_objects import Drawing, Letters, Shape, Stretch, Text
 
 _SMALLEST = 1.5
 """Points. No type this small can be read."""

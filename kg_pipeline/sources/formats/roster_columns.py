@@ -1,10 +1,13 @@
-"""What the columns of a roster mean."""
+"""What a table's columns mean: whether it is a roster, which give what, and which hold secrets."""
 
 import keyword
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import PurePosixPath
 
 PEOPLE = "person|employee|staff|member|contact|attendee|approver"
 FIRMS = "company|organi[sz]ation|org|account|customer|client|vendor|supplier"
@@ -85,3 +88,113 @@ def columns_of(header: list[str]) -> Columns | None:
 def relation_of(key: str) -> tuple[str, str] | None:
     """The relation that a column gives, and the type of what it names."""
     return next((meaning for pattern, meaning in _RELATIONS.items() if re.fullmatch(pattern, key)), None)
+
+
+# These two match anywhere in a name without its gaps, as in "API-Key" or "userpassword2".
+_PASSWORD = re.compile(
+    "p[a4]?ssw[o0]?r?[dt]|passphrase|passcode|pwd|kennwort|motdepasse|contrasena|wachtwoord|losenord|passord"
+    "|adgangskode|salasana|пароль|密码|密碼|パスワード"
+)
+_SECRET = re.compile(
+    "secret(?!ar)|token|credential|mnemonic|(?:api|access|private|ssh|pgp|gpg|licen[cs]e|auth|pass|encryption)key"
+    "|(?:recovery|backup|security|access|auth|door|alarm|sort|verification|unlock)(?:code|phrase|answer|question)"
+    "|seedphrase|otpauth|twofactor|creditcard|debitcard|kreditkarte|bank(?:acc|detail)|passport|socialsec|socialins"
+    "|national(?:id|ins)|drivers?licen|drivinglicen|sozialversicherung"
+    "|(?:card|^cc|account|acct|routing|^ss|^ni)(?:num|no$|nr$)|^taxid|taxpayerid"
+    "|(?:initial|temp|temporary|default)log[io]n"
+)
+# These are too short for that: "pin" is in "shipping", and a "key account" is none.
+_PASSWORD_WORDS = re.compile(r"\b(?:pw|psw|senha|clave|haslo|hasło)\b|\bpass$")
+_SECRET_WORDS = re.compile(
+    r"\b(?:pins?|pincode|puk|ssns?|nino|itin|ibans?|cvv|cvc|[th]?otp|mfa|fa|jwt|bearer)\b"
+    r"|\b(?:keys?|card|sin|tin|pan|ss|hash|salt)$"
+)
+_SHAPES = re.compile(
+    r"(?<![\w-])(?:\d{3}-\d\d-\d{4}|[2-6]\d{3}([ -])\d{4}\1\d{4}\1\d{4}|3[47]\d\d[ -]\d{6}[ -]\d{5})(?![\w-])"
+    r"|\b(?:[sr]k[-_](?=[\w-]*\d)[\w-]{20}|gh[pousr]_\w{20}|github_pat_|xox[abprs]-|AKIA[0-9A-Z]{16}|eyJ[\w-]{10,}\.eyJ)"
+    r"|PRIVATE KEY-----|otpauth://|://[^\s/:@]+:[^\s/@]+@"
+    r"|(?i:\b(?:passw(?:or)?d|passcode|passphrase|pwd?|pin|secret|token|api key)\b(?: is |\s*[:=]\s*)\S)"
+)
+_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]){11,30}\b")
+
+
+def is_password_column(key: str) -> bool:
+    return _is_named(key, _PASSWORD, _PASSWORD_WORDS)
+
+
+@lru_cache(maxsize=1024)
+def is_secret_column(key: str) -> bool:
+    """`key` is in lower case, with anything but letters between its words."""
+    return is_password_column(key) or _is_named(key, _SECRET, _SECRET_WORDS)
+
+
+def is_secret(key: str, value: str) -> bool:
+    return is_secret_column(key) or bool(_SHAPES.search(value)) or any(map(_is_iban, _IBAN.findall(value)))
+
+
+def _is_named(key: str, anywhere: re.Pattern[str], as_word: re.Pattern[str]) -> bool:
+    words = re.findall(r"[^\W\d_]+", key)
+    # Letters alone are an abbreviation, as in "S.S.N.".
+    return bool(anywhere.search("".join(words)) or any(as_word.search(gap.join(words)) for gap in (" ", "")))
+
+
+def _is_iban(text: str) -> bool:
+    compact = text.replace(" ", "")
+    return int("".join(str(int(char, 36)) for char in compact[4:] + compact[:4])) % 97 == 1
+
+
+# Whether a table lists people or organisations. Passwords, products and payments have names too.
+
+NO_NAMES = 'no roster, as it has no name column. Call one "name", or two "first name" and "last name".'
+_PASSWORDS = 'a table of passwords, which is never read. If it lists people, add a "role" column.'
+_WAY_IN = 'To have it read, add a column "entity type" with each row\'s, such as "person".'
+
+_PARTIES = (
+    f"(?:{PEOPLE}|{FIRMS}|contractor|individual|partner|volunteer|candidate|participant|team)s?|people|companies"
+    "|personnel|roster"
+)
+_POST = rf"role|job_?title|job_role|designation|{MANAGER}|department|dept|employer|(?:employee|staff)_?(?:id|number|no)"
+_OF_A_PARTY = (
+    r"(?:\w+_)?(?:e_?mail|(?:tele)?phone|mobile)(?:_?address|_number|_no)?(?:_\d)?(?:_value)?|tel|position|team"
+    r"|company|organi[sz]ation|org|works_(?:at|for)|parent_(?:company|organi[sz]ation)|industry|vat(?:_\w+)?"
+    r"|alias(?:es)?|aka|also_known_as|nick_?names?|other_names|pronouns|birthday|date_of_birth|dob|hire_date|salary"
+    rf"|cost_cent(?:re|er)|(?:{PEOPLE})_?(?:id|number|no)"
+)
+_OF_A_LOGIN = r"(?:\w+_)?(?:url|uri|web_?site|site|host_?name|user_?name|user|login)(?:_name)?"
+_OF_GOODS = r"sku|isbn|upc|ean|gtin|barcode|(?:\w+_)?(?:price|stock|quantity|qty)(?:_\w+)?|product(?:_\w+)?"
+_A_SUM = r"(?:\w+_)?(?:amount|debit|credit)(?:_[a-z]{3})?|total|gross|(?:paid|money)_(?:in|out)|withdrawals?|deposits?"
+_AN_ENTRY = r"(?:(?:transaction|posting|posted|booking|value|payment|order|invoice)_)?date|(?:transaction|invoice)\w*"
+
+
+def why_no_roster(file: str, columns: Columns, rows: Iterable[list[str]]) -> str | None:
+    """`rows` need only be the first."""
+
+    def has(pattern: str) -> bool:
+        return any(re.fullmatch(pattern, key) for key in columns.given)
+
+    at = columns.keys.index("type") if "type" in columns.keys else len(columns.keys)
+    types = {identifier(cell) for cells in rows for cell in cells[at : at + 1]}
+    is_typed = any(re.fullmatch(_PARTIES, one) for one in types - {"account"})
+    has_password, has_both_names = any(map(is_password_column, columns.given)), len(columns.name) == 2
+    # Other columns of such an export hold secrets too, such as its notes.
+    if has_password and has(_OF_A_LOGIN) and not (has(_POST) or has_both_names or types == {"person"}):
+        return _PASSWORDS
+    if has("entity_type"):
+        return None
+    if has(_A_SUM) and has(_AN_ENTRY):
+        return f"no roster, as its rows look like payments. {_WAY_IN}"
+    if is_typed or has("role|job_?title") or has_both_names:
+        return None
+    if has(_OF_GOODS):
+        return f"no roster, as its rows look like goods. {_WAY_IN}"
+    named_by = columns.name[0]
+    is_named_so = not named_by.startswith("account") and re.match(f"full|{PEOPLE}|{FIRMS}|entity", named_by)
+    is_filed_so = re.search(rf"(?:^|_)(?:{_PARTIES})(?<!account)(?<!accounts)(?:_list)?[\d_]*$", _stem(file))
+    says_only_what_it_is = not has_password and set(columns.keys) - {"id", *columns.name} in ({"type"}, {"role"})
+    if is_named_so or is_filed_so or says_only_what_it_is or has(_POST) or has(_OF_A_PARTY):
+        return None
+    return f"no roster, as nothing says that it lists people or organisations. {_WAY_IN}"
+
+
+def _stem(file: str) -> str:
+    return identifier(PurePosixPath(file).stem)

@@ -1,22 +1,184 @@
 """Slack exports, as a folder or a zip: one document a channel and day."""
 
 import io
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
 from functools import partial
 from itertools import groupby
+from zoneinfo import ZoneInfo
 
 from kg_pipeline.schema import limits
-from kg_pipeline.schema.documents import Document, Notice
-from kg_pipeline.sources.decoding import UnreadableError
-from kg_pipeline.sources.files import read_whole
-from kg_pipeline.sources.formats.slack_edits import Edits
-from kg_pipeline.sources.formats.slack_export import days_in, entries_of, export_of, is_list, slack_files
-from kg_pipeline.sources.formats.slack_messages import Directory, turns_of, wrong_shape
+from kg_pipeline.schema.documents import Document, Notice, Reaction
+from kg_pipeline.sources.files import TooLargeError, UnreadableError, read_whole
+from kg_pipeline.sources.formats.slack_export import (
+    Channels,
+    days_in,
+    entries_of,
+    export_of,
+    is_list,
+    may_change_others,
+    slack_files,
+)
+from kg_pipeline.sources.formats.slack_text import SHARED, Entry, as_markdown, words_of
 from kg_pipeline.sources.readers import Source, largest_file
-from kg_pipeline.sources.turns import day_named, transcript
+from kg_pipeline.sources.turns import Said, day_named, storable, transcript
+
+_HOUSEKEEPING = re.compile(r"(?:channel|group)_\w+|bot_(?:add|remove|enable|disable)|(?:un)?pinned_item|tombstone")
+SHAPE_ERRORS = KeyError, TypeError, ValueError, AttributeError, OverflowError, OSError, RecursionError
+
+
+@dataclass
+class Directory:
+    """What an export's lists say of its ids."""
+
+    names: dict[str, str] = field(default_factory=lambda: {"USLACKBOT": "Slackbot"})
+    zones: dict[str, tzinfo] = field(default_factory=dict)
+    channels: Channels = field(default_factory=Channels)
+    damaged: str | None = None
+    """A list that could not be read."""
+
+    def add(self, entry: Entry) -> None:
+        if name := _name(entry):
+            self.names[entry["id"]] = name
+        if zone := entry.get("tz"):
+            try:
+                self.zones[entry["id"]] = ZoneInfo(zone)
+            except (KeyError, ValueError, OSError):
+                self.zones[entry["id"]] = UTC
+
+
+def wrong_shape(number: int) -> UnreadableError:
+    return UnreadableError(f"entry {number} is not as Slack writes it. Export it again, or list it in .kgignore.")
+
+
+def turns_of(messages: Iterable[tuple[int, Entry]], directory: Directory) -> list[Said]:
+    """Each message comes with its number in its file."""
+    placed = []
+    for number, message in messages:
+        try:
+            if not _HOUSEKEEPING.fullmatch(message.get("subtype") or ""):
+                sent = float(message["ts"])
+                placed.append((float(message.get("thread_ts") or sent), sent, _said(message, directory)))
+        except SHAPE_ERRORS:
+            raise wrong_shape(number) from None
+    return [said for _, _, said in sorted(placed, key=lambda one: one[:2])]
+
+
+def _said(message: Entry, directory: Directory) -> Said:
+    user = message.get("user") or (message.get("comment") or {}).get("user") or ""
+    profile = message.get("user_profile") or message.get("bot_profile") or {}
+    speaker = directory.names.get(user) or _name(profile) or message.get("username") or user or message.get("bot_id")
+    key, thread = str(message["ts"]), str(message.get("thread_ts") or message["ts"])
+    shared = (one.get("text") or "" for one in message.get("attachments") or [] if one.keys() & SHARED)
+    reactions = [
+        Reaction(name=storable(str(one["name"])), by=storable(directory.names.get(by, by)) if by else None)
+        for one in message.get("reactions") or []
+        for by in one.get("users") or [None]
+    ]
+    return Said(
+        str(speaker) if speaker else None,
+        as_markdown(words_of(message), directory.names),
+        # "Tomorrow" counts from the speaker's own day.
+        datetime.fromtimestamp(int(float(key)), directory.zones.get(user, UTC)).isoformat(),
+        id=key,
+        answers=thread if thread != key else None,
+        reactions=reactions or None,
+        quoted=as_markdown("\n\n".join(shared), directory.names),
+    )
+
+
+def _name(entry: Entry) -> str | None:
+    profile = entry.get("profile") or {}
+    names = entry.get("real_name"), profile.get("real_name"), profile.get("display_name"), entry.get("name")
+    return next((str(name) for name in names if name), None)
+
+
+# Edits and deletions of Slack messages, which an export files under the day on which they were made.
+
+_CHANGES = ("message_changed", "message_deleted")
+_WORDING = ("text", "blocks", "attachments", "files")
+
+
+class Edits:
+    """Those of one channel. `days` gives the content of each of its files, by its name."""
+
+    def __init__(self, days: Mapping[str, Callable[[], bytes]]) -> None:
+        self._changes: dict[str, list[Entry]] = defaultdict(list)
+        self._homes: dict[str, str] = {}
+        """The file in which each changed message stands: its own or, if the export lacks that, its first change's."""
+        self._damaged = ""
+        for file, entries in self._entries(days, only_changes=True):
+            for entry in entries:
+                with suppress(*SHAPE_ERRORS):
+                    if entry.get("subtype") in _CHANGES:
+                        self._changes[_target(entry)].append(entry | {"made": float(entry.get("ts") or "inf")})
+                        self._homes.setdefault(_target(entry), file)
+        for file, entries in self._entries(days if self._changes else {}, only_changes=False):
+            originals = (one for one in entries if isinstance(one, dict) and one.get("subtype") not in _CHANGES)
+            self._homes |= {key: file for one in originals if (key := str(one.get("ts"))) in self._changes}
+
+    def applied(self, file: str, entries: list[Entry]) -> Iterator[tuple[int, Entry]]:
+        """A day's messages as they last stood, each with its number in the file."""
+        if self._damaged > file:
+            raise UnreadableError(
+                f"{self._damaged} may edit or delete its messages, and cannot be read. Mend that first."
+            )
+        standing: dict[str, tuple[int, Entry]] = {}
+        for number, entry in enumerate(entries, 1):
+            try:
+                if entry.get("subtype") not in _CHANGES:
+                    message = entry["message"] if entry.get("subtype") == "message_replied" else entry
+                    standing[str(message.get("ts") or number)] = number, message
+                elif self._homes.get(_target(entry)) == file:
+                    standing.setdefault(_target(entry), (number, {}))
+            except SHAPE_ERRORS:
+                raise wrong_shape(number) from None
+        for key, (number, message) in standing.items():
+            try:
+                if last := self._last_wording(key, message):
+                    yield number, last
+            except SHAPE_ERRORS:
+                raise wrong_shape(number) from None
+
+    def _last_wording(self, key: str, message: Entry) -> Entry | None:
+        changes = sorted(self._changes.get(key, ()), key=lambda change: change["made"])
+        edited = float((message.get("edited") or {}).get("ts") or 0) if changes else 0
+        for change in changes:
+            if change["subtype"] == "message_deleted":
+                return None
+            new = change.get("message") or {name: change[name] for name in (*_WORDING, "user") if name in change}
+            old = message or change.get("original") or change.get("previous_message") or {}
+            # The message itself may have been exported later, as it stood after this change.
+            if change["made"] >= edited:
+                # Blocks repeat the text, so the old ones would bring the old wording back.
+                message = {name: value for name, value in old.items() if name != "blocks"} | new | {"ts": key}
+                message["user"] = old.get("user") or message.get("user")
+        return message
+
+    def _entries(
+        self, days: Mapping[str, Callable[[], bytes]], only_changes: bool
+    ) -> Iterator[tuple[str, list[Entry]]]:
+        for file, load in days.items():
+            # A day that cannot be read says so itself.
+            with suppress(OSError, TooLargeError, UnreadableError):
+                has_changes = may_change_others(content := load())
+                try:
+                    yield file, entries_of(content) if has_changes or not only_changes else []
+                except UnreadableError:
+                    self._damaged = max(self._damaged, file) if has_changes else self._damaged
+
+
+def _target(change: Entry) -> str:
+    """The `ts` of the message that it changes, which exports and Slack's events name in several ways."""
+    inner = change.get("message") or change.get("original") or change.get("previous_message") or change
+    return str(change.get("deleted_ts") or change.get("original_ts") or inner["ts"])
+
 
 _ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError
 

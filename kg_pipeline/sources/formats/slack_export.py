@@ -8,7 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from kg_pipeline.schema import limits
-from kg_pipeline.sources.decoding import UnreadableError, decode
+from kg_pipeline.sources.files import UnreadableError, decode
 
 PUBLIC_LIST, PRIVATE_LISTS = "channels.json", ("groups.json", "dms.json", "mpims.json")
 CHANNEL_LISTS = (PUBLIC_LIST, *PRIVATE_LISTS)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kg_pipeline.sources.tables import Cell, table
+from kg_pipeline.sources.marks import Cell, table
 
 Entry = dict[str, Any]
 SHARED = {"is_share", "is_msg_unfurl"}

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
 
 import mammoth
 from selectolax.lexbor import LexborHTMLParser
@@ -15,11 +16,198 @@ from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.conversations import with_turns
-from kg_pipeline.sources.decoding import UnreadableError
+from kg_pipeline.sources.files import UnreadableError
 from kg_pipeline.sources.formats.html import markdown
-from kg_pipeline.sources.formats.word_markup import HIDDEN, QUOTED, simplify
-from kg_pipeline.sources.formats.word_styles import UNKNOWN, WHITE, Styles, W, number, value
+from kg_pipeline.sources.formats.word_styles import (
+    UNKNOWN,
+    WHITE,
+    Setting,
+    Styles,
+    W,
+    child,
+    is_on,
+    number,
+    shaded,
+    value,
+)
+from kg_pipeline.sources.marks import with_boxes
 from kg_pipeline.sources.readers import Source
+
+# Word's XML in the plain terms that the converter to HTML knows. It follows no style, and drops what is new to it.
+
+HIDDEN, QUOTED = "KgHidden", "KgQuoted"
+"""The styles that hidden runs and quoted paragraphs are given."""
+
+_CHOICES = "{http://schemas.openxmlformats.org/markup-compatibility/2006}AlternateContent"
+_QUOTE = re.compile(r"(?i)(?:intense |block ?)?quot(?:e|ations?)|block text")
+_RENAMED = {
+    W + old: W + new
+    for old, new in {
+        **dict.fromkeys(["fldSimple", "hyperlink", "dir", "bdo", "ruby", "rubyBase"], "smartTag"),
+        **{"moveTo": "ins", "moveFrom": "del", "cr": "br", "ptab": "tab"},
+    }.items()
+}
+_DRAWINGS = {W + "drawing", W + "pict", W + "object"}
+_NOTE_MARKS = {W + "footnoteReference", W + "endnoteReference"}
+
+
+def simplify(part: Element, styles: Styles, paper: str) -> None:
+    """Rewrite a part in place. `paper` is the colour of the page."""
+    for element in [*part.iter()]:
+        element.tag = _RENAMED.get(element.tag, element.tag)
+        if element.get(W + "val") == "off":
+            element.set(W + "val", "0")
+        # A bookmark between rows or cells would stop the converter from merging any.
+        if element.find(W + "bookmarkStart") is not None:
+            element[:] = [one for one in element if one.tag != W + "bookmarkStart"]
+    _descend(part, styles, Setting(paper))
+
+
+def _descend(element: Element, styles: Styles, setting: Setting) -> None:
+    for inner in element:
+        match inner.tag.removeprefix(W):
+            case "r":
+                _run(inner, styles, setting)
+            case "p":
+                _paragraph(inner, styles, setting)
+            case "tbl":
+                _table(inner, styles, setting)
+            case "tc":
+                background = shaded([child(inner, "tcPr/shd")], setting.background)
+                _descend(inner, styles, setting._replace(background=background))
+            case "sdt" if is_on(child(inner, "sdtPr/showingPlcHdr")) and inner.find("*/{*}checkbox") is None:
+                _descend(inner, styles, setting._replace(is_placeholder=True))
+            case _:
+                _descend(inner, styles, setting)
+
+
+def _paragraph(paragraph: Element, styles: Styles, setting: Setting) -> None:
+    style = value(paragraph, "pPr/pStyle") or styles.usual
+    background = shaded([child(paragraph, "pPr/shd"), styles.inherited(style, "pPr/shd")], setting.background)
+    _descend(paragraph, styles, setting._replace(paragraph_style=style, background=background))
+    named = child(paragraph, "pPr/pStyle")
+    if named is not None and any(_QUOTE.fullmatch(value(one, "name") or "") for one in styles.lineage(style)):
+        named.set(W + "val", QUOTED)
+    if box := styles.box(paragraph, style):
+        _check(paragraph, box)
+
+
+def _check(paragraph: Element, box: str) -> None:
+    """Write out a checklist's bullet. Such lists strike an item out to tick it."""
+    runs = [run for run in paragraph.iter(W + "r") if (run.findtext(W + "t") or "").strip()]
+    shown = [run for run in runs if child(run, "rPr/rStyle") is None]
+    if not shown:
+        return
+    if all(child(run, "rPr/strike") is not None for run in shown):
+        box = "☑"
+        for run in shown:
+            del run[0]
+    bullet = Element(W + "r")
+    SubElement(bullet, W + "t").text = f"{box} "
+    paragraph.insert(0, bullet)
+
+
+def _run(run: Element, styles: Styles, setting: Setting) -> None:
+    look = styles.look(child(run, "rPr"), setting)
+    plain = Element(W + "rPr")
+    if look.is_hidden:
+        SubElement(plain, W + "rStyle", {W + "val": HIDDEN})
+    elif look.is_struck:
+        SubElement(plain, W + "strike")
+    elif look.is_raised:
+        SubElement(plain, W + "vertAlign", {W + "val": "superscript"})
+    content = [*_content(run, look.font)]
+    if any(one.tag in _NOTE_MARKS and one.get(W + "customMarkFollows") in ("1", "true", "on") for one in content):
+        content = [one for one in content if one.tag in _NOTE_MARKS]
+    if look.is_hidden or look.is_struck:
+        # The converter moves notes and text boxes out of their run, where they would be read.
+        gone = _NOTE_MARKS | _DRAWINGS if look.is_hidden else _NOTE_MARKS
+        content = [one for one in content if one.tag not in gone]
+    run[:] = [plain, *content]
+    for one in content:
+        _descend(one, styles, Setting(UNKNOWN) if one.tag == W + "pict" else setting)
+
+
+def _content(run: Element, font: str) -> Iterator[Element]:
+    for one in run:
+        if one.tag in _DRAWINGS or (one.tag == _CHOICES and one.find(f".//{W}txbxContent") is not None):
+            # Only its text is kept, for a picture may be a link to a file outside the document.
+            drawing = Element(W + "pict")
+            drawing.extend(_text_boxes(one))
+            yield drawing
+        elif one.tag == _CHOICES:
+            yield from (inner for fallback in one.findall("{*}Fallback") for inner in _content(fallback, font))
+        elif one.tag == W + "t":
+            yield _text(with_boxes(one.text or "", font) if "ingdings" in font else one.text or "")
+        elif one.tag == W + "noBreakHyphen":
+            yield _text("-")
+        elif one.tag == W + "br":
+            yield Element(W + "br")
+        elif one.tag == W + "sym":
+            letter = chr(int(one.get(W + "char", "20"), 16))
+            box = with_boxes(letter, one.get(W + "font", font))
+            yield _text(box) if box != letter or "\u2600" <= box < "\u2800" else one
+        elif (choices := child(one, "ffData/ddList")) is not None:
+            chosen = int(number(value(choices, "result") or value(choices, "default")))
+            yield from (_text(entry.get(W + "val", "")) for entry in choices.findall(W + "listEntry")[chosen:][:1])
+            yield one
+        elif one.tag != W + "rPr":
+            yield one
+
+
+def _text(words: str) -> Element:
+    text = Element(W + "t")
+    text.text = words
+    return text
+
+
+def _text_boxes(shape: Element) -> Iterator[Element]:
+    """Word writes each shape twice, for new programs and for old ones."""
+    properties = shape.find("{*}docPr")
+    if "visibility:hidden" in shape.get("style", "") or (properties is not None and properties.get("hidden") == "1"):
+        return
+    if shape.tag == W + "txbxContent":
+        yield shape
+    else:
+        yield from (box for inner in (shape[:1] if shape.tag == _CHOICES else shape) for box in _text_boxes(inner))
+
+
+def _table(table: Element, styles: Styles, setting: Setting) -> None:
+    style = value(table, "tblPr/tblStyle")
+    # A table's style shades its first row or every other one by conditions that are not followed here.
+    is_banded = any(one.find(f".//{W}shd") is not None for one in styles.lineage(style))
+    background = shaded([child(table, "tblPr/shd")], UNKNOWN if is_banded else setting.background)
+    _descend(table, styles, setting._replace(table_style=style, background=background))
+    orphaned: set[int] = set()
+    for row in _within(table, "tr"):
+        is_gone = child(row, "trPr/del") is not None or is_on(child(row, "trPr/hidden"))
+        cells = [*_within(row, "tc")]
+        if skipped := int(number(value(row, "trPr/gridBefore"))):
+            cells.insert(0, Element(W + "tc"))
+            SubElement(SubElement(cells[0], W + "tcPr"), W + "gridSpan", {W + "val": str(skipped)})
+        column = 0
+        for cell in cells:
+            merge = child(cell, "tcPr/vMerge")
+            if is_gone and (merge is None or merge.get(W + "val") == "restart"):
+                orphaned.add(column)
+            elif not is_gone and column in orphaned:
+                # Its span began in a deleted row, and it must not join the one before that.
+                orphaned.remove(column)
+                if merge is not None:
+                    merge.set(W + "val", "restart")
+            if child(cell, "tcPr/hMerge") is not None and value(cell, "tcPr/hMerge") != "restart":
+                cell[:] = cell.findall(W + "tcPr")
+            column += int(number(value(cell, "tcPr/gridSpan"), 1))
+        row[:] = cells
+        if is_gone:
+            row.tag = W + "del"
+
+
+def _within(parent: Element, name: str) -> Iterator[Element]:
+    """A table's rows or a row's cells, also those that a content control wraps."""
+    for inner in parent:
+        yield from [inner] if inner.tag == W + name else _within(inner, name)
+
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _SAVE_AGAIN = "Open it in Word or LibreOffice, and save it as .docx."

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from kg_pipeline.sources.dingbats import BOXES, with_boxes
+from kg_pipeline.sources.marks import BOXES, with_boxes
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 WHITE, UNKNOWN = "FFFFFF", "unknown"

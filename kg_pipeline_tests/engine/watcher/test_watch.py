@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kg_pipeline.engine import passes
+from kg_pipeline.engine import watcher
 from kg_pipeline.engine.watcher import Files, Schedule
 from kg_pipeline_tests.engine.watcher.calls import PATIENCE, TRANSCRIPTS, one_pass, say, watching
 
@@ -80,12 +80,12 @@ def test_a_broken_file_of_settings_or_rules_does_not_end_the_watcher(workspace):
 
 
 def test_failures_back_off_until_something_changes_or_the_time_is_up(workspace, monkeypatch):
-    monkeypatch.setattr(passes, "FIRST_WAIT", 200)
+    monkeypatch.setattr(watcher, "FIRST_WAIT", 200)
     workspace.write("rules/a.rules", "rule oops")
     assert [one_pass(workspace).outcome for _ in range(2)] == ["failed", "backed off"]
     workspace.write("a.md", "New.")
     assert one_pass(workspace).outcome == "failed"
-    monkeypatch.setattr(passes, "seconds_to_retry", lambda _: 0)
+    monkeypatch.setattr(watcher, "seconds_to_retry", lambda _: 0)
     with watching(workspace) as next_pass:
         made = [next_pass() for _ in range(3)]
     waits = [datetime.fromisoformat(one.retry_at) - datetime.fromisoformat(one.at) for one in made]

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from kg_pipeline.extract.llm import calls as caller
+from kg_pipeline.extract.llm import calls
 from kg_pipeline_tests.extract.llm.scripted import Server
 
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(caller, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(calls, "FIRST_WAIT", 0.01)
     with Server() as running:
         yield running
         running.shutdown()

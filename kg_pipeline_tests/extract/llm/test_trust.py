@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kg_pipeline import KgError
-from kg_pipeline.config.addresses import is_loopback
+from kg_pipeline.config.settings import is_loopback
 from kg_pipeline.store import trust
 from kg_pipeline_tests.extract.llm.scripted import error
 
@@ -11,7 +11,7 @@ from kg_pipeline_tests.extract.llm.scripted import error
 @pytest.fixture
 def remote(workspace, use_llm, monkeypatch):
     """The scripted server, taken for one on another machine."""
-    for module in ("kg_pipeline.store.trust", "kg_pipeline.config.addresses"):
+    for module in ("kg_pipeline.store.trust", "kg_pipeline.config.settings"):
         monkeypatch.setattr(f"{module}.is_loopback", lambda _: False)
     workspace.write("a.md", "Kestrow ships to Essary.")
 

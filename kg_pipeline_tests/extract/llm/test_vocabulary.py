@@ -4,8 +4,7 @@ import pytest
 
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.config.settings import Llm
-from kg_pipeline.extract.llm.prompt import Prompt
-from kg_pipeline.extract.llm.vocabulary import Vocabulary
+from kg_pipeline.extract.llm.prompt import Prompt, Vocabulary
 from kg_pipeline_tests.extract.llm.scripted import facts
 
 ONTOLOGY = """\

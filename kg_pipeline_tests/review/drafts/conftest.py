@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kg_pipeline.extract.llm import calls as caller
+from kg_pipeline.extract.llm import calls
 from kg_pipeline_tests.extract.llm import scripted
 
 
@@ -23,7 +23,7 @@ def _call(path, headers, body, number):
 @pytest.fixture
 def model(workspace, monkeypatch):
     """The workspace's LLM, which is not among its methods of extraction."""
-    monkeypatch.setattr(caller, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(calls, "FIRST_WAIT", 0.01)
     monkeypatch.setattr(scripted, "Call", _call)
     with Model() as running:
         running.settings = f'base_url = "{running.url}"\nmodel = "one"\n'

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from kg_pipeline import KgError
 from kg_pipeline.config.ontology import parse_ontology
-from kg_pipeline.review.ontology_drafts import survey
-from kg_pipeline.review.ontology_text import written
+from kg_pipeline.review.ontology_drafts import survey, written
 from kg_pipeline.schema.tables import table
 from kg_pipeline_tests.extract.llm.scripted import error
 from kg_pipeline_tests.folders import marked

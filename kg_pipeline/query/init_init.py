@@ -1,1 +1,0 @@
-"""Answering a question from the graph, with citations that are checked."""

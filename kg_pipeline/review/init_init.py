@@ -1,1 +1,0 @@
-"""Drafting rules and ontologies, for a person to approve."""
