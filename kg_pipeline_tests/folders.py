@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from kg_pipeline import Workspace
 from kg_pipeline.cli import main
-from kg_pipeline.engine.plan import STAGES
+from kg_pipeline.engine.run import refresh
 from kg_pipeline.publish.stores.choice import open_vector_store
 from kg_pipeline.store.paths import Paths
 
@@ -110,8 +110,4 @@ class Folder(Workspace):
 class QuickFolder(Folder):
     """Its runs call the assets' stages directly, which spares a test of something else Dagster's half second."""
 
-    @staticmethod
-    def _materialize(project, names):
-        for stage in STAGES:
-            if stage.name in names:
-                stage.refresh(project)
+    _materialize = staticmethod(refresh)

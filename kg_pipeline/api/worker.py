@@ -4,30 +4,29 @@ import json
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
-from kg_pipeline.api.workspace import Workspace
 from kg_pipeline.engine.plan import catch_up
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.run import run_unattended
 from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.reports import Progress
 
 
-def make_pass(workspace: Workspace, is_full: bool) -> dict[str, Any]:
+def make_pass(root: Path, is_full: bool) -> dict[str, Any]:
     try:
-        if not is_full and not catch_up(workspace._open()):
+        if not is_full and not catch_up(Project(root, Progress())):
             return {"error": None, "was_full": False}
-        failures = workspace._run_unattended(()).failures
+        failures = run_unattended(root, Progress()).failures
         more = f" (and {len(failures) - 1:,} more)" if len(failures) > 1 else ""
         error = f"{failures[0].place}: {failures[0].reason}{more}" if failures else None
     except Exception as cause:
-        return _cut_short(cause)
+        error = str(cause) if isinstance(cause, KgError) else f"{type(cause).__name__}: {cause}"
+        return {"error": error, "was_full": True, "was_cut_short": True}
     return {"error": error, "was_full": True}
-
-
-def _cut_short(cause: Exception) -> dict[str, Any]:
-    error = str(cause) if isinstance(cause, KgError) else f"{type(cause).__name__}: {cause}"
-    return {"error": error, "was_full": True, "was_cut_short": True}
 
 
 def _listen(requests: SimpleQueue[str]) -> None:
@@ -47,11 +46,7 @@ def main() -> None:
     requests: SimpleQueue[str] = SimpleQueue()
     Thread(target=_listen, args=(requests,), daemon=True).start()
     while kind := requests.get():
-        try:
-            reply = make_pass(Workspace(sys.argv[1]), kind == "full")
-        except KgError as error:
-            reply = _cut_short(error)
-        print(json.dumps(reply), file=replies, flush=True)
+        print(json.dumps(make_pass(Path(sys.argv[1]), kind == "full")), file=replies, flush=True)
 
 
 if __name__ == "__main__":

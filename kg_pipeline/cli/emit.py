@@ -11,6 +11,7 @@ from kg_pipeline import KgError
 from kg_pipeline.cli.app import REJECTED, SOME_FAILED, Call, command
 from kg_pipeline.cli.listings import COLOURS, decision_lines
 from kg_pipeline.cli.terminal import counted, quoted, safe, styled
+from kg_pipeline.sources import files, supplied
 
 Row = dict[str, Any]
 
@@ -32,18 +33,15 @@ def emit(call: Call) -> None:
 
 
 def _from_stdin() -> Any:
-    from kg_pipeline.sources.files import UnreadableError, decode
-    from kg_pipeline.sources.supplied import EXAMPLE
-
-    usage = f"Pipe in one JSON object: echo '{EXAMPLE}' | kg emit"
+    usage = f"Pipe in one JSON object: echo '{supplied.EXAMPLE}' | kg emit"
     try:
-        text = "" if sys.stdin.isatty() else decode(sys.stdin.buffer.read())
+        text = "" if sys.stdin.isatty() else files.decode(sys.stdin.buffer.read())
         if not text.strip():
             raise KgError(f"There is nothing on stdin. {usage}")
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise KgError(f"stdin:{error.lineno}: this is not one JSON value ({error.msg}). {usage}") from None
-    except (UnreadableError, RecursionError, ValueError):
+    except (files.UnreadableError, RecursionError, ValueError):
         raise KgError(f"stdin cannot be read as JSON. {usage}") from None
 
 

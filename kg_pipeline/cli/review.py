@@ -9,6 +9,7 @@ from kg_pipeline import KgError
 from kg_pipeline.cli.app import Call, command, named
 from kg_pipeline.cli.listings import COLOURS, decision_lines, place
 from kg_pipeline.cli.terminal import counted, quoted, styled
+from kg_pipeline.config import settings
 
 Row = dict[str, Any]
 _note = click.option("--note", metavar="TEXT", help="Why; kept with the judgement.")
@@ -173,9 +174,7 @@ def diff(call: Call, overrides: tuple[str, ...], rules: str | None) -> None:
 
     Edits to kg.toml and the rules that no run has applied yet count too.
     """
-    from kg_pipeline.config.settings import parse_override
-
-    found = call.workspace().diff(dict(map(parse_override, overrides)), rules=rules)
+    found = call.workspace().diff(dict(map(settings.parse_override, overrides)), rules=rules)
     call.answer(found, _diff_lines(found))
 
 

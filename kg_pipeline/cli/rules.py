@@ -12,6 +12,7 @@ import click
 from kg_pipeline.cli.app import BAD_INPUT, SOME_FAILED, Call, named, ontology, rules
 from kg_pipeline.cli.listings import COLOURS, place
 from kg_pipeline.cli.terminal import counted, quoted, safe, styled
+from kg_pipeline.review import edits
 
 Row = dict[str, Any]
 _NO_RULES = "There are no rules, so every decision passes. Write some in rules/NAME.rules."
@@ -353,11 +354,9 @@ def _history_lines(history: Row | None) -> Iterator[str]:
 @click.option("--save", is_flag=True, help="Write it to ontology.toml, unless there is one.")
 def draft_ontology(call: Call, no_llm: bool, save: bool) -> None:
     """Propose an ontology from the graph. An LLM, if there is one, adds hints and groups synonyms."""
-    from kg_pipeline.review.edits import require_no_ontology
-
     workspace = call.workspace()
     if save:
-        require_no_ontology(workspace.path)
+        edits.require_no_ontology(workspace.path)
     draft = workspace.draft_ontology(llm=not no_llm)
     saved = workspace.save_ontology(draft["text"]).name if save else None
     call.answer(draft | {"saved": saved}, [draft["text"]])

@@ -19,6 +19,11 @@ from kg_pipeline import Workspace
 from kg_pipeline.cli.app import SOME_FAILED, Call, command, main, named
 from kg_pipeline.cli.interrupts import stopped_by_signals
 from kg_pipeline.cli.terminal import safe
+from kg_pipeline.defs import broker
+from kg_pipeline.defs import ui as defs_ui
+from kg_pipeline.server import app
+from kg_pipeline.server.mcp import server
+from kg_pipeline.store import tokens
 
 
 @command
@@ -33,7 +38,6 @@ def serve(
 ) -> None:
     """Serve the explorer and the HTTP API, for this workspace or for several."""
     paths = [Workspace(folder).path for folder in folders] or [call.workspace().path]
-    from kg_pipeline.server.app import serve
 
     def announce(url: str, token: str | None) -> None:
         # A browser never sends what follows the #, so it reaches no log and no Referer.
@@ -44,7 +48,7 @@ def serve(
             Thread(target=_browse, args=[pages.enter_context(_redirect_to(link))], daemon=True).start()
 
     with suppress(KeyboardInterrupt), stopped_by_signals(), ExitStack() as pages:
-        serve(paths, host, port, tokens=tokens, read_only=read_only, on_start=announce)
+        app.serve(paths, host, port, tokens=tokens, read_only=read_only, on_start=announce)
 
 
 @contextmanager
@@ -72,18 +76,14 @@ def token() -> None:
 @click.option("--label", default="", help="Who it is for.")
 def create_token(call: Call, write: bool, label: str) -> None:
     """Print a new token for this workspace. It cannot be shown again."""
-    from kg_pipeline.store.tokens import create
-
-    secret, grant = create(call.workspace().path, "write" if write else "read", label)
+    secret, grant = tokens.create(call.workspace().path, "write" if write else "read", label)
     call.answer({"id": grant.id, "scope": grant.scope, "token": secret}, [secret])
 
 
 @named("list", token)
 def list_tokens(call: Call) -> None:
     """List this workspace's tokens by id."""
-    from kg_pipeline.store.tokens import grants
-
-    found = grants(call.workspace().path)
+    found = tokens.grants(call.workspace().path)
     rows = [{name: value for name, value in asdict(one).items() if name != "hash"} for one in found]
     lines = (safe(f"{one.id}  {one.scope:<5}  {one.created_at[:10]}  {one.label}") for one in found)
     call.answer(rows, lines, "No tokens. `kg token create` makes one.")
@@ -93,9 +93,7 @@ def list_tokens(call: Call) -> None:
 @click.argument("id")
 def revoke_token(call: Call, id: str) -> None:
     """End a token, also for a server that is running."""
-    from kg_pipeline.store.tokens import revoke
-
-    revoke(call.workspace().path, id)
+    tokens.revoke(call.workspace().path, id)
     call.answer({"id": id}, [f"Revoked {id}."])
 
 
@@ -104,9 +102,8 @@ def revoke_token(call: Call, id: str) -> None:
 def mcp(call: Call, read_only: bool) -> None:
     """Give an agent tools over stdin and stdout, as an MCP server."""
     path = call.workspace().path
-    from kg_pipeline.server.mcp.server import serve
 
-    serve(path, read_only=read_only)
+    server.serve(path, read_only=read_only)
 
 
 @command
@@ -118,13 +115,12 @@ def ui(call: Call, data: str | None, port: int) -> None:
     By default, DATA is $KG_DATA or else data/. It holds several workspaces, so -w is refused.
     """
     _refuse_one_workspace(call)
-    from kg_pipeline.defs.ui import serve
 
     def announce(url: str, home: Path) -> None:
         told = f"Starting Dagster at {url}, with its files in {home}. Ctrl-C stops it."
         click.echo(json.dumps({"url": url, "home": str(home)}) if call.as_json else safe(told))
 
-    if serve(data, port, announce):
+    if defs_ui.serve(data, port, announce):
         sys.exit(SOME_FAILED)
 
 
@@ -134,10 +130,11 @@ def ui(call: Call, data: str | None, port: int) -> None:
 def worker(call: Call, data: str | None, name: str | None) -> None:
     """Take steps from `kg ui` over Celery, for the same DATA, until stopped. -w is refused."""
     _refuse_one_workspace(call)
-    from kg_pipeline.defs.broker import work
 
     name = name or f"{socket.gethostname()}-{os.getpid()}"
-    work(data, name, lambda: call.answer({"name": name}, [safe(f"{name} is waiting for steps. Ctrl-C stops it.")]))
+    broker.work(
+        data, name, lambda: call.answer({"name": name}, [safe(f"{name} is waiting for steps. Ctrl-C stops it.")])
+    )
 
 
 def _refuse_one_workspace(call: Call) -> None:

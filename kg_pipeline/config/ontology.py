@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, RootModel, ValidationError
 
+from kg_pipeline.config import property_values
 from kg_pipeline.config.toml_files import Section, explain, parse_toml
 from kg_pipeline.schema.errors import KgError, did_you_mean
 from kg_pipeline.text.stance import label_key
@@ -46,9 +47,7 @@ class Property(Section):
 
     def read(self, given: Any) -> Value:
         """Text, a float, a bool, or a day as ISO text. Raises `ValueError` with the reason. Bounds are not checked."""
-        from kg_pipeline.config.property_values import read_value
-
-        return read_value(given, self.type, self.values)
+        return property_values.read_value(given, self.type, self.values)
 
 
 _Declared = Annotated[Property, BeforeValidator(lambda v: {"type": v} if isinstance(v, str) else v)]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
 
+from kg_pipeline.text import dates, quantities
 from kg_pipeline.text.numerals import IN_DIGITS, IN_WORDS, MAGNITUDE, SCALES, from_digits, from_words
 
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(("false", "no", "n", "off", "0"), False)
@@ -59,14 +60,12 @@ def shown(given: Any) -> str:
 
 
 def _day(text: str) -> str | None:
-    from kg_pipeline.text.dates import resolve
-
     if re.match(r"\d{4}-\d\d-\d\d", text):
         try:
             return datetime.fromisoformat(text).date().isoformat()
         except ValueError:
             return None
-    period = resolve(text, None)
+    period = dates.resolve(text, None)
     return period.first.isoformat() if period and period.first == period.last else None
 
 
@@ -97,9 +96,7 @@ def _bare(text: str) -> float | None:
 
 
 def _with_unit(text: str, kind: str) -> float | None:
-    from kg_pipeline.text.quantities import read_quantities
-
-    found = read_quantities(text)
+    found = quantities.read_quantities(text)
     # The figure has to be all there is: "under $5" and "$5 a seat" are not $5.
     if found.written != (text,) or re.search(r"[-−–~] ?[\d.]", text):
         return None

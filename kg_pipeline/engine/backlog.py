@@ -11,8 +11,9 @@ from functools import partial
 from itertools import islice
 from queue import SimpleQueue
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from kg_pipeline.deferred import pl
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.extract.agent_files.atoms import Atoms
@@ -33,9 +34,6 @@ from kg_pipeline.schema.reports import ChunkCounts, Progress, Spending
 from kg_pipeline.sources import chunks
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.redos import still_good
-
-if TYPE_CHECKING:
-    import polars as pl
 
 Row = dict[str, Any]
 PUT_OFF = "waiting-"
@@ -79,8 +77,6 @@ class Backlog:
         `last` is what the last extraction noted: how often each job has failed, and how much of each document waits.
         `held` is what was put off when workers were given the rest.
         """
-        import polars as pl
-
         tries, waited = ((last or {}).get(name, {}) for name in ("tries", "waiting"))
         log, extractors = project.log, extractors_of(project)
         self.recipe = recipe_of(project, extractors)
@@ -143,8 +139,6 @@ class Backlog:
 
 
 def logged_documents(project: Project, versions: list[str]) -> Iterator[Document]:
-    import polars as pl
-
     if versions:
         rows = project.log.read("documents", pl.col("version").is_in(versions))
         firsts = rows.filter(pl.col("version").is_first_distinct())

@@ -14,6 +14,7 @@ from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import fingerprint
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.memories import INSTRUCTIONS
+from kg_pipeline.sources import documents
 from kg_pipeline.sources.folders import Inventory
 from kg_pipeline.sources.formats.slack_export import is_list
 from kg_pipeline.sources.readers import READERS_VERSION, Lines
@@ -35,15 +36,13 @@ class Reread(NamedTuple):
 
 
 def read_changed(project: Project, inventory: Inventory, listed: Mapping[str, Mapping[str, Any]]) -> Reread:
-    from kg_pipeline.sources.documents import read_documents
-
     homes = {name: row["source"] for name, row in listed.items()}
 
     shared: dict[tuple[str, str], Any] = {}
 
     def read(*names: str, lines: Lines | None = None) -> Reading:
         files = Inventory({name: inventory.files[name] for name in names}, formats=inventory.formats)
-        return read_documents(files, project.settings.extraction.skip_tags, homes, shared, lines)
+        return documents.read_documents(files, project.settings.extraction.skip_tags, homes, shared, lines)
 
     digests, recalled = digests_of(project.paths, inventory), _recall(project)
     kept = {
@@ -69,7 +68,7 @@ def read_changed(project: Project, inventory: Inventory, listed: Mapping[str, Ma
         kept.pop(name, None)
         fresh.pop(name, None)
 
-    whole, memory = read_documents(replace(inventory, files={}), [], {}, {}), dict(kept)
+    whole, memory = documents.read_documents(replace(inventory, files={}), [], {}, {}), dict(kept)
     unread: set[str] = set()
     for name in inventory.files:
         if name in kept:

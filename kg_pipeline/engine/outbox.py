@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from kg_pipeline.config.settings import origin_of
+from kg_pipeline.deferred import pl
+from kg_pipeline.engine import backlog, webhooks
 from kg_pipeline.engine.project import Project
+from kg_pipeline.rules import actions
 from kg_pipeline.schema.reports import Problem
 from kg_pipeline.store.log import COMMIT, Log, now
 from kg_pipeline.store.trust import is_trusted
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from kg_pipeline.schema.tables import Tables
 
 WAITING, HELD, DELIVERED = "waiting", "held", "delivered"
@@ -25,10 +26,8 @@ _BATCH = 50
 
 def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> int:
     """Log what the rules now call for and have not before. What is about old decisions is held."""
-    from kg_pipeline.rules.actions import fired_on, message, sender_of, senders, trigger_of
-
     log, policy = project.log, project.policy
-    triggers = {(rule, action): trigger_of(rule, action, policy) for rule, action in senders(policy)}
+    triggers = {(rule, action): actions.trigger_of(rule, action, policy) for rule, action in actions.senders(policy)}
     armings = log.read("armings")["triggers"].to_list()
     armed = set(armings[-1]) if armings else set()
     if armings and not triggers and not armed:
@@ -41,11 +40,11 @@ def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> 
     with log.locked():
         sent = log.read("messages", columns=["sender", "decision", "said"])
         for (rule, action), trigger in triggers.items():
-            known = dict(sent.filter(sender=sender_of(rule, action)).select("decision", "said").iter_rows())
-            for row in _news(fired_on(tables, rule), known, decisions["id"]):
+            known = dict(sent.filter(sender=actions.sender_of(rule, action)).select("decision", "said").iter_rows())
+            for row in _news(actions.fired_on(tables, rule), known, decisions["id"]):
                 row |= {f"{end}_name": names.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
                 is_held = (trigger not in armed and row["id"] in old) or row["document"] in read_again
-                messages.append(message(rule, action, row, at) | {"state": HELD if is_held else WAITING})
+                messages.append(actions.message(rule, action, row, at) | {"state": HELD if is_held else WAITING})
         is_new = not armings or armed != set(triggers.values())
         log.commit(messages=messages, armings=[{"triggers": sorted(triggers.values())}] * is_new)
     return sum(one["state"] == WAITING for one in messages)
@@ -53,13 +52,11 @@ def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> 
 
 def _news(decisions: pl.DataFrame, known: dict[str, str], present: pl.Series) -> Iterator[dict[str, Any]]:
     """Those that are not known by id, nor in the very words of a known one that is gone, as after a move."""
-    from kg_pipeline.rules.actions import said_in
-
     gone = Counter(known[identifier] for identifier in known.keys() - set(present))
     for row in decisions.iter_rows(named=True):
         if row["id"] in known:
             continue
-        if row["document"] and gone[said := said_in(row)]:
+        if row["document"] and gone[said := actions.said_in(row)]:
             gone[said] -= 1
         else:
             yield row
@@ -67,30 +64,24 @@ def _news(decisions: pl.DataFrame, known: dict[str, str], present: pl.Series) ->
 
 def _old(project: Project, decisions: pl.DataFrame, is_first: bool) -> set[str]:
     """The decisions that the workspace had before this run. An emitted one was answered by the rules of its time."""
-    from kg_pipeline.rules.actions import said_in
-
     published = project.derived.receipt("graph_projection")
     if not published and not is_first:
         return set(decisions["id"])
     before = (
         project.derived.read(published, "decisions").select("id", "text", "decided_at").to_dicts() if published else []
     )
-    new = _news(decisions, {row["id"]: said_in(row) for row in before}, decisions["id"])
+    new = _news(decisions, {row["id"]: actions.said_in(row) for row in before}, decisions["id"])
     return set(decisions["id"]) - {row["id"] for row in new if row["document"]}
 
 
 def _read_again(project: Project) -> set[str]:
     """Documents that were whole in the last graph, and are unchanged but for their extractors. Those bring no news."""
-    import polars as pl
-
-    from kg_pipeline.engine.backlog import PUT_OFF
-
     activations = project.log.read("activations", columns=["document", "version", "recipe", COMMIT])
     version, recipe, commit = (pl.col(name).last().over("document") for name in ("version", "recipe", COMMIT))
     tests = [
         pl.col("version") == version,
         pl.col("recipe").ne_missing(recipe),
-        ~pl.col("recipe").str.starts_with(PUT_OFF),
+        ~pl.col("recipe").str.starts_with(backlog.PUT_OFF),
     ]
     if published := project.derived.receipt("graph_projection"):
         tests += [pl.col(COMMIT) <= published.details["log"], commit > published.details["log"]]
@@ -133,12 +124,11 @@ def _post_all(log: Log, address: str, waiting: pl.DataFrame) -> Iterator[str]:
     if not is_trusted(address):
         yield f"{waiting.height:,} to send to {origin}, which you have not accepted. If you trust it, run `kg trust`."
         return
-    from kg_pipeline.engine.webhooks import post
 
     done: list[str] = []
     try:
         for n, (key, body) in enumerate(waiting.select("key", "body").iter_rows()):
-            if not (refusal := post(address, key, body)):
+            if not (refusal := webhooks.post(address, key, body)):
                 done.append(key)
             elif refusal.is_down:
                 yield f"{waiting.height - n:,} still to send to {origin}: {refusal.reason}."

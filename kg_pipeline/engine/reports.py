@@ -5,13 +5,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from kg_pipeline.deferred import pl
+from kg_pipeline.engine import memories
 from kg_pipeline.engine.backlog import Backlog
 from kg_pipeline.engine.plan import DERIVING, STAGES, stale_stages
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.source_documents import listing_table, look_at_sources, purge_advice
 from kg_pipeline.engine.stages.vector_projection import VECTOR_PROJECTION
-from kg_pipeline.engine.unattended import holds_vectors
-from kg_pipeline.engine.watcher import last_pass
+from kg_pipeline.engine.unattended import holds_vectors, last_pass
 from kg_pipeline.models.endpoints import endpoints_in_use
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import (
@@ -77,8 +78,6 @@ def report_run(project: Project, materialized: list[str], from_log: bool = False
 
 
 def estimate_run(project: Project) -> Estimate:
-    from kg_pipeline.engine.memories import preview
-
     reread, listings, _, counts, emptied, private = look_at_sources(project)
     reading = reread.reading
     backlog = Backlog(project, listing_table(listings), reading.documents)
@@ -98,7 +97,7 @@ def estimate_run(project: Project) -> Estimate:
         failed=len(reading.failed), **{name: n for name, n in counts.items() if name != "documents"}
     )
     failures, skipped = ([Problem(*notice) for notice in notices] for notices in (reading.failed, reading.skipped))
-    atoms = preview(reading.documents.values())
+    atoms = memories.preview(reading.documents.values())
     return Estimate(documents, backlog.count_chunks({}), llm.calls, llm, failures, skipped, warnings, memories=atoms)
 
 
@@ -118,8 +117,6 @@ def why_outdated(root: Path) -> str | None:
 
 def report_history(root: Path) -> dict[str, Any]:
     """It holds though the settings or the rules have a mistake, which `outdated` then names."""
-    import polars as pl
-
     paths = Paths(root)
     receipts = _receipts(Derived(paths))
     read, extracted = receipts["source_documents"], receipts["extracted_events"]

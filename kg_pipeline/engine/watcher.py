@@ -1,25 +1,31 @@
 """Following a workspace: noticing changes, and one unattended pass after each."""
 
-import json
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from threading import Event
 
 from kg_pipeline.config.settings import Settings, parse_settings
+from kg_pipeline.engine.backlog import extractors_of
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.run import run_unattended
+from kg_pipeline.engine.unattended import make_pass, seconds_to_next_day, seconds_to_retry
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
-from kg_pipeline.schema.reports import Pass, RunReport
+from kg_pipeline.schema.reports import Pass, Progress
 from kg_pipeline.sources.files import read_settings, stamp_of
 from kg_pipeline.sources.folders import Inventory, take_inventory
-from kg_pipeline.store.files import replacing
+from kg_pipeline.store.locks import run_lock_if_free
 from kg_pipeline.store.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, Paths
 
+_SHORTEST_POLL, _USUAL_POLL = 0.02, 0.25
+_REST_PER_LOOK = 20
+"""A large workspace is polled less often, so that looking takes a twentieth of a core at most."""
 Stamp = tuple[float, str]
 """When a file was written, and what any edit changes."""
 _MOST_DEBOUNCES = 5
@@ -126,75 +132,50 @@ def _stamps(files: dict[str, Path]) -> dict[str, Stamp]:
     return stamps
 
 
-# One unattended pass, and the record of the last, which all of a workspace's watchers share.
-
-FIRST_WAIT, _LONGEST_WAIT = 5.0, 900.0
-_RECORD = "last_pass.json"
-
-
-class _Record(NamedTuple):
-    last: Pass
-    files: str
-    """A hash of how the files stood."""
-    failures: int
-    """In a row, with the files standing so."""
-
-
-def _recall(paths: Paths) -> _Record | None:
-    with suppress(OSError, ValueError, TypeError, KeyError):
-        found = json.loads((paths.state / _RECORD).read_bytes())
-        return _Record(Pass(**found["last"]), found["files"], found["failures"])
-    return None
-
-
-def last_pass(paths: Paths) -> Pass | None:
-    record = _recall(paths)
-    return record.last if record else None
-
-
-def make_pass(paths: Paths, files: str, followed: str | None, run: Callable[[], RunReport]) -> Pass:
-    """Run, unless these same files failed a moment ago. Needs the run lock."""
-    before = _recall(paths)
-    failures = before.failures if before and before.files == files else 0
-    if before and failures and seconds_to_retry(before.last):
-        made = Pass(_in(0), "backed off", reason=before.last.reason, retry_at=before.last.retry_at)
-    else:
-        made = _attempt(run, followed)
-        failures = failures + 1 if made.outcome == "failed" else 0
-        if failures:
-            made = replace(made, retry_at=_in(min(FIRST_WAIT * 2 ** min(failures - 1, 30), _LONGEST_WAIT)))
-    # A full disk fails the pass, and must not end the watcher by failing its record too.
-    with suppress(OSError), replacing(paths.state / _RECORD) as file:
-        file.write(json.dumps({"last": asdict(made), "files": files, "failures": failures}).encode())
-    return made
+def passes(
+    root: Path, followed: Path | None, debounce: float, silence: float, stop: Event, progress: Progress
+) -> Iterator[Pass]:
+    """One now and one after each change, until `stop` is set."""
+    paths, files, schedule = Paths(root), Files(root, followed), Schedule(debounce)
+    poll = min(max(debounce / 2, _SHORTEST_POLL), _USUAL_POLL)
+    is_cold = True
+    while not stop.is_set():
+        started, made = time.monotonic(), None
+        if files.has_changed():
+            schedule.changed(time.monotonic())
+        rest = max(poll, _REST_PER_LOOK * (time.monotonic() - started))
+        if schedule.is_due(time.monotonic()):
+            paths.prepare()
+            # Never waited for, so that another's long run cannot keep this one from stopping.
+            with run_lock_if_free(paths) as is_free:
+                if is_free:
+                    files.look()
+                    growing = files.growing(silence)
+                    work = partial(run_unattended, root, progress, growing)
+                    made = make_pass(paths, files.state(), files.followed, work)
+                    schedule.passed(_wake_at(root, made, growing.values()))
+        if made:
+            yield made
+        if made and is_cold and not stop.is_set():
+            is_cold = False
+            _warm_up(root, progress)
+        stop.wait(rest)
 
 
-def seconds_to_retry(made: Pass) -> float:
-    left = (datetime.fromisoformat(made.retry_at) - datetime.now().astimezone()).total_seconds() if made.retry_at else 0
-    # More than the longest wait means that the clock was put back.
-    return left if 0 < left <= _LONGEST_WAIT else 0
+def _warm_up(root: Path, progress: Progress) -> None:
+    """A first pass with nothing to do loads nothing, which would leave that wait to the first new turn."""
+    # What fails here is for a pass to report.
+    with suppress(KgError, OSError):
+        for extractor in extractors_of(Project(root, progress)):
+            if extractor.method != "llm":
+                extractor.prepare()
 
 
-def _in(seconds: float) -> str:
-    return (datetime.now().astimezone() + timedelta(seconds=seconds)).isoformat(timespec="milliseconds")
-
-
-def _attempt(run: Callable[[], RunReport], followed: str | None) -> Pass:
-    try:
-        report = run()
-    except Exception as error:
-        reason = str(error) if isinstance(error, KgError) else f"{type(error).__name__}: {error}"
-        return Pass(_in(0), "failed", reason=reason)
-    changed = report.documents.added + report.documents.changed + report.documents.removed
-    made = Pass(
-        _in(0), "processed", changed, report.chunks.extracted, report.llm_calls, report.waiting, report.index_waits
-    )
-    if report.failures:
-        first, *rest = report.failures
-        more = f" (and {len(rest):,} more)" if rest else ""
-        return replace(made, outcome="failed", reason=f"{first.place}: {first.reason}{more}")
-    # A file that was only touched, or is still empty, is read and leads no further.
-    has_built = bool(set(report.materialized) - {"source_documents"})
-    if not report.totals["documents"] or any((one.place, one.reason) == (followed, "empty") for one in report.skipped):
-        return replace(made, outcome="empty transcript")
-    return made if has_built else replace(made, outcome="nothing new")
+def _wake_at(root: Path, made: Pass, quiet_at: Collection[float]) -> float:
+    """When time alone will let a pass get further than this one did."""
+    if made.retry_at:
+        return time.monotonic() + seconds_to_retry(made)
+    with suppress(KgError, OSError):
+        if not made.waiting or not Project(root, Progress()).settings.llm.unattended:
+            return math.inf
+    return min([*quiet_at, time.monotonic() + seconds_to_next_day()])

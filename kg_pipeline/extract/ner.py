@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+from kg_pipeline.extract import blocks, name_boundaries, phrases
 from kg_pipeline.extract.extractor import View, read_turns, turns_shown
+from kg_pipeline.models import ner
 from kg_pipeline.models.loading import locate_model, model_revision
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings, Mention
@@ -28,28 +30,25 @@ class Names:
         return chunk.text, chunk.lead, turns_shown(chunk.turns)
 
     def prepare(self) -> None:
-        from kg_pipeline.models.ner import load_recognizer
-
-        self.recognizer = load_recognizer(self._location, self._progress)
+        self.recognizer = ner.load_recognizer(self._location, self._progress)
 
     def extract(self, view: View) -> Findings:
-        from kg_pipeline.extract.name_boundaries import whole_names
-        from kg_pipeline.extract.phrases import is_currency
-
         prose = _prose(*view)
         found = Findings()
-        for name in whole_names(prose, lambda text: self.recognizer.names(text, english.is_common)):
+        for name in name_boundaries.whole_names(prose, lambda text: self.recognizer.names(text, english.is_common)):
             words = " ".join(prose[name.start : name.end].split())
-            if name.score >= _LEAST_SURE and _is_plausible(words, name.type) and not is_currency(prose, name.start):
+            if (
+                name.score >= _LEAST_SURE
+                and _is_plausible(words, name.type)
+                and not phrases.is_currency(prose, name.start)
+            ):
                 found.mention(Mention(words, name.type, name.start, name.end, round(name.score, 3)))
         return found
 
 
 def _prose(text: str, lead: str, turns: str) -> str:
     """The words that were written as language, at their own offsets, with a stop between blocks."""
-    from kg_pipeline.extract.blocks import read_page
-
-    page = read_page(text, lead, turns=read_turns(turns))
+    page = blocks.read_page(text, lead, turns=read_turns(turns))
     letters = [" "] * len(text)
     speakers = set()
     for block in page.blocks:

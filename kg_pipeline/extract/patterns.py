@@ -2,7 +2,10 @@
 
 from typing import cast
 
+from kg_pipeline.extract import blocks, mentions
 from kg_pipeline.extract.extractor import View, read_turns, turns_shown
+from kg_pipeline.extract.relations import clauses, constructions
+from kg_pipeline.extract.talk import decisions, events, forms, markers, promises, speech, tasks
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings, Polarity
 from kg_pipeline.text.markers import Role, record_status, role_of
@@ -27,29 +30,20 @@ class Patterns:
 
     def extract(self, view: View) -> Findings:
         # Compiling these modules' patterns takes a noticeable time, which a run with nothing to do should not pay.
-        from kg_pipeline.extract import blocks, mentions
-        from kg_pipeline.extract.relations import clauses
-        from kg_pipeline.extract.relations.constructions import find_constructions
-        from kg_pipeline.extract.talk import decisions, markers, tasks
-        from kg_pipeline.extract.talk.events import find_events
-        from kg_pipeline.extract.talk.forms import find_forms
-        from kg_pipeline.extract.talk.promises import find_promises
-        from kg_pipeline.extract.talk.speech import fluent
-
         text, lead, role, stance, turns, setting = (*view, "", "")[:6]
         page = blocks.read_page(text, lead, cast(Role, role) if role else None, read_turns(turns))
         found = Findings()
-        page = find_forms(page, found)
+        page = forms.find_forms(page, found)
         marked = markers.marked_entries(page)
         mentions.find_people(page, found)
         if setting == "meeting":
             mentions.find_attendance(page, found)
         mentions.find_identifiers(page, found)
         clauses.find_relations(page, found)
-        find_constructions(page, found)
+        constructions.find_constructions(page, found)
         decisions.find_decisions(page, marked, cast(Polarity, stance), found)
         tasks.find_tasks(page, marked, found)
-        said = fluent(page.plain)
-        find_promises(page, said, found)
-        find_events(page, said, found)
+        said = speech.fluent(page.plain)
+        promises.find_promises(page, said, found)
+        events.find_events(page, said, found)
         return found

@@ -12,6 +12,7 @@ import numpy as np
 from tokenizers import Tokenizer, normalizers
 from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
 
+from kg_pipeline.models import bert
 from kg_pipeline.models.hub import ModelFiles, built
 from kg_pipeline.models.runtime import open_session
 from kg_pipeline.schema.reports import Progress
@@ -258,10 +259,8 @@ def load_classifier(model: str, progress: Progress) -> TokenClassifier:
     weights = files.require("model.safetensors")
 
     def build() -> bytes:
-        from kg_pipeline.models.bert import classifier_graph
-
         progress.note(f"Preparing {model} for the CPU. This happens once.")
-        return classifier_graph(weights, files.config)
+        return bert.classifier_graph(weights, files.config)
 
     stat = weights.stat()
     source = json.dumps([GRAPH_VERSION, str(weights.resolve()), stat.st_size, stat.st_mtime_ns, files.config])

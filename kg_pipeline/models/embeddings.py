@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from kg_pipeline.config.settings import NO_MODEL, Embeddings
+from kg_pipeline.models import embedders, hub, openai_api
 from kg_pipeline.models.endpoints import endpoint_of
 from kg_pipeline.models.loading import HubRefusalError, loader, locate_model
 from kg_pipeline.schema.errors import ModelUnavailableError
@@ -47,9 +48,7 @@ def search_model(root: Path, model: str, server: str | None, progress: Progress)
     if model.casefold() == NO_MODEL:
         return None
     if server and (endpoint := endpoint_of("embeddings", server)):
-        from kg_pipeline.models.openai_api import EndpointEmbedder
-
-        return EndpointEmbedder(endpoint, model, progress)
+        return openai_api.EndpointEmbedder(endpoint, model, progress)
 
     try:
         return load_embedder(locate_model(root, model), progress)
@@ -77,21 +76,15 @@ def _load_any(model: str, progress: Progress) -> Embedder:
     if model.startswith(DISTILLED):
         return _load_static(model, progress)
 
-    from kg_pipeline.models.hub import ModelFiles
-
-    files = ModelFiles(model, progress)
+    files = hub.ModelFiles(model, progress)
     if files.is_static:
         return _load_static(model, progress)
 
-    from kg_pipeline.models.embedders import SentenceEmbedder
-
-    return SentenceEmbedder(files)
+    return embedders.SentenceEmbedder(files)
 
 
 @loader
 def _load_static(model: str, progress: Progress) -> Embedder:
-    from kg_pipeline.models import embedders
-
     if model == DISTILLED_CONCEPT_MODEL:
         return embedders.load_distilled(model, DEFAULT_SEARCH_MODEL, progress)
     return embedders.load_pretrained(model, progress)

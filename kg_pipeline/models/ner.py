@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from kg_pipeline.config.settings import Extraction
-from kg_pipeline.models.classifier import Name
+from kg_pipeline.models.classifier import Name, load_classifier
 from kg_pipeline.models.loading import loader
 from kg_pipeline.schema.reports import Progress
 
@@ -29,6 +29,4 @@ def load_recognizer(model: str, progress: Progress) -> Recognizer:
 
 @loader
 def _load(model: str, progress: Progress) -> Recognizer:
-    from kg_pipeline.models.classifier import load_classifier
-
     return load_classifier(model, progress)

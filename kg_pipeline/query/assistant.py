@@ -15,7 +15,7 @@ from kg_pipeline.extract.extractor import ExtractionError
 from kg_pipeline.extract.llm.calls import Budget, Caller
 from kg_pipeline.extract.llm.prompt import fenced
 from kg_pipeline.models.endpoints import endpoint_of
-from kg_pipeline.models.openai_api import untraced
+from kg_pipeline.models.openai_api import OpenAiChat, untraced
 from kg_pipeline.schema.chat import Reply, Request, no_room
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Progress
@@ -45,7 +45,6 @@ class Drafter:
                 "A hosted one also needs $KG_LLM_API_KEY and `kg trust`. Extraction will not use it unless you ask."
             )
         endpoint.require_trust()
-        from kg_pipeline.models.openai_api import OpenAiChat
 
         self.model, self.progress, self._making = settings.llm.model, progress, making
         self.budget = Budget(settings.llm)

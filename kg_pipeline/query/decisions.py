@@ -8,13 +8,17 @@ from typing import TypeVar
 
 import polars as pl
 
-from kg_pipeline.query.lookup import Row, with_evidence
+from kg_pipeline.query.lookup import Row, find_entity, with_evidence
 from kg_pipeline.query.matching import check_channel
 from kg_pipeline.query.snapshot import Snapshot, among, decisions_on, read_day
+from kg_pipeline.resolve import decisions
+from kg_pipeline.rules import overrides
 from kg_pipeline.rules.rule import OUTCOMES, REJECT
+from kg_pipeline.schema import judgements
 from kg_pipeline.schema.errors import KgError, UnknownEntityError, check_choice
 from kg_pipeline.schema.results import Page
 from kg_pipeline.schema.tables import Tables, table
+from kg_pipeline.store import replay
 from kg_pipeline.store.log import Log
 from kg_pipeline.text.unicode import refuse_empty_filters, storable
 
@@ -69,8 +73,6 @@ def _is_one_of(texts: list[pl.Expr], spellings: list[str]) -> pl.Expr:
 
 def _naming(snapshot: Snapshot, name: str, texts: list[pl.Expr], ids: tuple[str, ...] = ()) -> pl.Expr:
     """Whether a text is the name as typed or any name of its entity, or an id is that entity's."""
-    from kg_pipeline.query.lookup import find_entity
-
     try:
         entity, _ = find_entity(snapshot, storable(name))
     except UnknownEntityError:
@@ -143,17 +145,19 @@ def _pending(snapshot: Snapshot) -> Tables:
     if late.is_empty():
         return {name: table(name) for name in ("decisions", "audit")}
     # Most questions find nothing pending, and need not wait for these.
-    from kg_pipeline.resolve.decisions import ENDS, standing, statement_of
-    from kg_pipeline.rules.overrides import as_answered, with_reviews
-    from kg_pipeline.schema.judgements import in_force
-    from kg_pipeline.store.replay import judgements
-
     # An addition that was refused leaves a published decision as it is.
     is_known = among("id", snapshot["decisions"]["id"]) & (pl.col("outcome") == REJECT)
-    emits = standing(late.filter(~is_known).to_dicts())
-    statements = table("statements", (statement_of(one) | {end: one[f"{end}_entity"] for end in ENDS} for one in emits))
-    answered = as_answered(statements, emits)
-    return answered | {"decisions": with_reviews(answered["decisions"], answered["audit"], in_force(judgements(log)))}
+    emits = decisions.standing(late.filter(~is_known).to_dicts())
+    statements = table(
+        "statements",
+        (decisions.statement_of(one) | {end: one[f"{end}_entity"] for end in decisions.ENDS} for one in emits),
+    )
+    answered = overrides.as_answered(statements, emits)
+    return answered | {
+        "decisions": overrides.with_reviews(
+            answered["decisions"], answered["audit"], judgements.in_force(replay.judgements(log))
+        )
+    }
 
 
 def emits_of(log: Log, decisions: Iterable[str]) -> list[Row]:

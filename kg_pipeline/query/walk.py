@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from kg_pipeline.publish.stores import ladybug
 from kg_pipeline.publish.stores.choice import GRAPH_TABLES, open_graph_store, store_of
 from kg_pipeline.publish.stores.graph_store import Graph
 from kg_pipeline.query.lookup import Row, find_entity
@@ -163,7 +164,6 @@ def cypher(snapshot: Snapshot, query: str, parameters: Mapping[str, Any], limit:
         )
     # First, since it says what to do if the extra is missing.
     graph = graph_of(snapshot)
-    from kg_pipeline.publish.stores.ladybug import LadybugGraph
 
-    assert isinstance(graph, LadybugGraph)
+    assert isinstance(graph, ladybug.LadybugGraph)
     return graph.cypher(query, parameters, limit, seconds)

@@ -9,9 +9,11 @@ import polars as pl
 
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.config.settings import Settings
+from kg_pipeline.query import entities
 from kg_pipeline.query.decisions import emits_of, joined, pending, reasons_of, with_audits
-from kg_pipeline.query.lookup import Row, with_evidence
+from kg_pipeline.query.lookup import Row, find_entity, with_evidence
 from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.resolve import decisions
 from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.rules.explanation import explain
 from kg_pipeline.rules.facts import project
@@ -62,7 +64,6 @@ class _Inquiry:
         is_id = _ID.fullmatch(start := given.lower())
         if is_id and (found := self._by_id(start)):
             return found
-        from kg_pipeline.query.lookup import find_entity
 
         # An entity's former id still leads to it, and a name such as "T-1000" only looks like an id.
         if is_id and start[0] in _MISSING and not self._is_a_name(start):
@@ -120,8 +121,6 @@ class _Inquiry:
         ]
 
     def _entity(self, entity: Row) -> Row:
-        from kg_pipeline.query.entities import in_their_lines
-
         is_its = pl.col("entity") == entity["id"]
         mentions, merges = (self._snapshot.rows(name, is_its) for name in ("mentions", "merges"))
         # Each spelling and each method is seen once before any is seen again.
@@ -131,7 +130,7 @@ class _Inquiry:
             | entity
             | {
                 "properties": json.loads(entity["properties"]),
-                "evidence": _places(in_their_lines(self._snapshot, varied.head(MOST)), "text"),
+                "evidence": _places(entities.in_their_lines(self._snapshot, varied.head(MOST)), "text"),
                 "merges": merges.drop("entity").head(5 * MOST).to_dicts(),
                 "merge_count": merges.height,
                 "named_by": [] if mentions.height else self._naming(entity["id"]),
@@ -248,9 +247,7 @@ def verdict_of(snapshot: Snapshot, log: Log, decision: Row, is_pending: bool) ->
 
 
 def _standing(emits: list[Row]) -> Row:
-    from kg_pipeline.resolve.decisions import standing
-
-    return standing(emits)[0]
+    return decisions.standing(emits)[0]
 
 
 def _logged_policy(log: Log, version: str) -> Policy | None:

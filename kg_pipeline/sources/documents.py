@@ -11,6 +11,7 @@ from kg_pipeline.schema.documents import Document, Notice
 from kg_pipeline.schema.ids import digest_bytes
 from kg_pipeline.sources.files import VANISHED, TooLargeError, UnreadableError, read_whole
 from kg_pipeline.sources.folders import Inventory
+from kg_pipeline.sources.formats import roster
 from kg_pipeline.sources.formats.slack_export import is_list
 from kg_pipeline.sources.readers import EMPTY, Lines, Source, largest_file, reader_of
 
@@ -115,8 +116,6 @@ def _within_limits(documents: Iterable[tuple[str, Document]], failed: list[Notic
 
 def _why_no_roster(name: str, path: Path) -> str | None:
     """A huge table is most often plain data, which is skipped at any size."""
-    from kg_pipeline.sources.formats.roster import HEAD, why_skipped_at_any_size
-
     with suppress(OSError), path.open("rb") as file:
-        return why_skipped_at_any_size(name, file.read(HEAD))
+        return roster.why_skipped_at_any_size(name, file.read(roster.HEAD))
     return None

@@ -10,16 +10,14 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from uuid import uuid4
 
+from kg_pipeline.deferred import pl
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, remove_own, replacing, sync_folder, synced
 from kg_pipeline.store.log import now
 from kg_pipeline.store.paths import Paths
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _LAYOUT = 2
 """Goes up when a derived table or a receipt changes its shape. What has another counts as not built."""
@@ -61,8 +59,6 @@ class Derived:
         self, receipt: Receipt, name: str, narrow: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None
     ) -> pl.DataFrame:
         """With `narrow`, only the rows and columns that it asks for are decoded."""
-        import polars as pl
-
         # An open file stays readable even if a run cleans its generation up meanwhile.
         with self.file(receipt, name).open("rb") as file:
             try:

@@ -14,6 +14,8 @@ from threading import get_ident
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from uuid import uuid4
 
+from kg_pipeline import schema
+from kg_pipeline.deferred import pl
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, digest_file, replacing, sync_folder
 from kg_pipeline.store.locks import commit_lock
@@ -31,7 +33,6 @@ from kg_pipeline.store.segments import (
 )
 
 if TYPE_CHECKING:
-    import polars as pl
     from filelock import FileLock
 
 FORMAT = 2
@@ -88,14 +89,10 @@ class Log:
 
     def commit(self, **events: Sequence[Mapping[str, Any]]) -> None:
         """Append events of any kinds, all or none. No events, no segment."""
-        import polars as pl
-
-        from kg_pipeline.schema.events import EVENTS
-
         files = {}
         for kind, rows in events.items():
             if rows:
-                pl.DataFrame(rows, schema=EVENTS[kind]).write_parquet(buffer := BytesIO())
+                pl.DataFrame(rows, schema=schema.events.EVENTS[kind]).write_parquet(buffer := BytesIO())
                 files[kind] = buffer.getvalue()
         if files or not self.exists():
             with self.locked():
@@ -121,10 +118,6 @@ class Log:
         self, kind: str, *where: pl.Expr, columns: Sequence[str] = (), after: int = 0, until: int | None = None
     ) -> pl.DataFrame:
         """The events of a kind, oldest first, from the commits after one number and up to another."""
-        import polars as pl
-
-        from kg_pipeline.schema.events import EVENTS
-
         asked = {*columns, *(name for test in where for name in test.meta.root_names())}
         while True:
             view = self._view()
@@ -134,7 +127,11 @@ class Log:
             events = scan(chosen, kind, is_numbered=bool(is_cut) or COMMIT in asked)
             events = events.filter(pl.col(COMMIT).is_between(after + 1, until)) if is_cut else events
             try:
-                return (events.filter(*where) if where else events).select(columns or [*EVENTS[kind]]).collect()
+                return (
+                    (events.filter(*where) if where else events)
+                    .select(columns or [*schema.events.EVENTS[kind]])
+                    .collect()
+                )
             except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
                 if self._packing() == view.packing:
                     self.verify()
@@ -142,8 +139,6 @@ class Log:
 
     def current(self, kind: str, until: int | None = None) -> pl.DataFrame:
         """The newest listing or activation of each document that has not been removed."""
-        import polars as pl
-
         # Nested columns are gathered thirty times as fast from one piece as from many.
         events = self.read(kind, until=until).rechunk()
         return events.filter(pl.col("document").is_last_distinct(), pl.col("version").is_not_null()).sort("document")
@@ -288,11 +283,7 @@ def cut_short(log: Path, length: int, reached: int) -> DamageError:
 
 
 def scan(segments: Sequence[Segment], kind: str, *, is_numbered: bool) -> pl.LazyFrame:
-    import polars as pl
-
-    from kg_pipeline.schema.events import EVENTS
-
-    schema = EVENTS[kind] | {COMMIT: pl.Int64()}
+    declared = schema.events.EVENTS[kind] | {COMMIT: pl.Int64()}
     parts = []
     for is_packed, group in groupby(
         (one for one in segments if kind in one.checksums), lambda one: one.place.generation > 0
@@ -300,7 +291,7 @@ def scan(segments: Sequence[Segment], kind: str, *, is_numbered: bool) -> pl.Laz
         # A column that a later release adds is null in the segments from before it.
         part = pl.scan_parquet(
             [one.file(kind) for one in group],
-            schema=schema,
+            schema=declared,
             glob=False,
             include_file_paths="file" if is_numbered and not is_packed else None,
             hive_partitioning=False,
@@ -311,7 +302,7 @@ def scan(segments: Sequence[Segment], kind: str, *, is_numbered: bool) -> pl.Laz
             number = pl.col("file").str.extract(r"([0-9]{12})[/\\][^/\\]+$").cast(pl.Int64)
             part = part.with_columns(number.alias(COMMIT)).drop("file")
         parts.append(part)
-    return pl.concat(parts) if parts else pl.LazyFrame(schema=schema)
+    return pl.concat(parts) if parts else pl.LazyFrame(schema=declared)
 
 
 def now() -> str:

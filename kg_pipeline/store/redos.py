@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from kg_pipeline.deferred import pl
 from kg_pipeline.schema.errors import KgError, did_you_mean
 from kg_pipeline.store.log import COMMIT, Log, now
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def ask_for_redo(log: Log, name: str) -> None:
@@ -24,8 +21,6 @@ def ask_for_redo(log: Log, name: str) -> None:
 
 def still_good(log: Log, kind: str, where: pl.Expr, columns: Sequence[str]) -> pl.DataFrame:
     """Extractions or replies, without those from before a redo of their method and model."""
-    import polars as pl
-
     if not log.head("redos"):
         return log.read(kind, where, columns=columns)
     finder = ["model"] if kind == "replies" else ["method", "model"]

@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, BinaryIO
 
+from kg_pipeline.deferred import pl
 from kg_pipeline.schema.chat import Reply
 from kg_pipeline.store.files import sync_folder
 from kg_pipeline.store.log import Log
@@ -30,8 +31,6 @@ class Replies:
 
     def to(self, chunks: Collection[str]) -> dict[str, list[Reply]]:
         """The replies that were given about these chunks, oldest first, by the question that they answer."""
-        import polars as pl
-
         logged = still_good(
             self._log, "replies", pl.col("chunk").is_in(list(chunks)), ["question", *_FIELDS]
         ).to_dicts()

@@ -14,6 +14,7 @@ from operator import eq
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from kg_pipeline.schema import events
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, digest_file, sync_folder, synced
 
@@ -105,9 +106,7 @@ def list_places(log: Path) -> tuple[list[Place], list[Place]]:
 
 def is_of_a_segment(name: str) -> bool:
     """Whether a file of this name in a segment's folder is kg's."""
-    from kg_pipeline.schema.events import EVENTS
-
-    return name == ABOUT or name in (f"{kind}.parquet" for kind in EVENTS)
+    return name == ABOUT or name in (f"{kind}.parquet" for kind in events.EVENTS)
 
 
 def strays(log: Path, known: Path) -> list[Path]:

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from kg_pipeline import KgError
+from kg_pipeline import KgError, Progress
+from kg_pipeline.engine.run import run_unattended
 from kg_pipeline_tests.folders import QuickFolder
 
 
@@ -46,7 +47,7 @@ def test_a_collection_cut_to_nothing_stops_even_a_run_that_nobody_watches(tmp_pa
     workspace.write("crm.jsonl", "")
     assert "--allow-empty" in workspace.dry_run().warnings[0].reason
     with pytest.raises(KgError, match='jsonl" held 5'):
-        workspace._run_unattended(())
+        run_unattended(workspace.path, Progress())
     assert "5 removed" in workspace.kg("run", "--allow-empty").output
 
 

@@ -8,8 +8,14 @@ from contextlib import contextmanager, suppress
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from kg_pipeline import schema
+from kg_pipeline.deferred import pl
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage, fingerprint, with_late_input
+from kg_pipeline.extract import structure
+from kg_pipeline.resolve import consolidate, memories
+from kg_pipeline.schema import judgements
+from kg_pipeline.store import damage, replay
 from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.paths import ONTOLOGY_FILE
 
@@ -42,26 +48,22 @@ def _inputs(project: Project) -> str:
 
 def _scored(project: Project, active: Active) -> Scored:
     """With its names compared, by the scores that were kept if they are still for it."""
-    from kg_pipeline.resolve.consolidate import score
-
     last = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
     is_kept = last and last.details.get("scored") == _scores_for(project, active)
     kept = project.derived.read(last, "scores") if last and is_kept else None
-    return score(active, kept)
+    return consolidate.score(active, kept)
 
 
 @contextmanager
 def for_trials(project: Project, shelf: Shelf) -> Iterator[Scored]:
     """The log's present, kept from one trial of a threshold to the next. Trials write on it, so they take turns."""
-    import polars as pl
-
-    from kg_pipeline.extract.structure import MODEL
-    from kg_pipeline.store.replay import replay
 
     def make() -> Scored:
-        active = replay(project.log)
+        active = replay.replay(project.log)
         # A supplied relation has no say in which entities there are.
-        others = pl.col("relations").list.head(pl.when(model=MODEL).then(0).otherwise(pl.col("relations").list.len()))
+        others = pl.col("relations").list.head(
+            pl.when(model=structure.MODEL).then(0).otherwise(pl.col("relations").list.len())
+        )
         return _scored(project, active._replace(findings=active.findings.with_columns(others)))
 
     with _ONE_AT_A_TIME:
@@ -70,40 +72,31 @@ def for_trials(project: Project, shelf: Shelf) -> Iterator[Scored]:
 
 def consolidated_now(project: Project, *names: str) -> Tables:
     """Tables as the log and today's settings give them, whether or not a run has stored them. Writes nothing."""
-    from kg_pipeline.resolve.consolidate import consolidate
-    from kg_pipeline.schema.judgements import in_force
-    from kg_pipeline.schema.tables import table
-    from kg_pipeline.store.replay import judgements, replay
-
     if not project.log.exists():
-        return {name: table(name) for name in names}
+        return {name: schema.tables.table(name) for name in names}
     receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
     if receipt and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
         # A run may replace them meanwhile.
         with suppress(FileNotFoundError):
             return {name: project.derived.read(receipt, name) for name in names}
-    compared = _scored(project, active := replay(project.log))
-    tables = consolidate(compared, in_force(judgements(project.log)), project.settings.consolidation, project.ontology)
+    compared = _scored(project, active := replay.replay(project.log))
+    tables = consolidate.consolidate(
+        compared, judgements.in_force(replay.judgements(project.log)), project.settings.consolidation, project.ontology
+    )
     return {name: active.documents if name == "documents" else tables[name] for name in names}
 
 
 def _build(project: Project) -> Receipt:
-    from kg_pipeline.resolve.consolidate import consolidate
-    from kg_pipeline.resolve.memories import resolve_memories
-    from kg_pipeline.schema.judgements import in_force
-    from kg_pipeline.store.damage import make_spares
-    from kg_pipeline.store.replay import judgements, replay
-
     length, inputs = project.log.length(), _inputs(project)
-    spares, details = make_spares(project.log)
-    active, last = replay(project.log), project.last(CONSOLIDATED_ENTITIES.name)
+    spares, details = damage.make_spares(project.log)
+    active, last = replay.replay(project.log), project.last(CONSOLIDATED_ENTITIES.name)
     texts = {"documents": active.documents, "passages": active.passages}
     # Comparing names keeps only one core busy.
     with ThreadPoolExecutor(1) as beside:
         writing = beside.submit(project.derived.write, {name: frame.clone() for name, frame in texts.items()}, last)
-        names, standing = _scored(project, active), in_force(judgements(project.log))
-        tables = consolidate(names, standing, project.settings.consolidation, project.ontology)
-    tables["memories"] = resolve_memories(active.findings)
+        names, standing = _scored(project, active), judgements.in_force(replay.judgements(project.log))
+        tables = consolidate.consolidate(names, standing, project.settings.consolidation, project.ontology)
+    tables["memories"] = memories.resolve_memories(active.findings)
     counts = {name: frame.height for name, frame in (texts | tables).items() if name not in ("names", "scores")}
     counts["stale_documents"] = int(active.documents["stale"].sum())
     counts["emits"] = len(active.emits)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from kg_pipeline.deferred import pl
 from kg_pipeline.engine.outbox import queue_messages
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage, fingerprint, require, state_of, with_late_input
@@ -14,15 +15,18 @@ from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIE
 from kg_pipeline.models import embeddings
 from kg_pipeline.models.embeddings import DISTILLED_CONCEPT_MODEL, Embedder, Provisional
 from kg_pipeline.models.loading import locate_model, model_revision
+from kg_pipeline.resolve import decisions
+from kg_pipeline.rules import actions, gate, overrides
 from kg_pipeline.rules.lint import cautions
 from kg_pipeline.rules.rule import FLAG, PASS, REJECT
+from kg_pipeline.schema import judgements
 from kg_pipeline.schema.errors import ModelUnavailableError
+from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.log import now
 
 if TYPE_CHECKING:
     import numpy as np
-    import polars as pl
 
     from kg_pipeline.schema.tables import Tables
 
@@ -50,14 +54,12 @@ def _inputs(project: Project) -> str:
 
 
 def _build(project: Project) -> Receipt:
-    from kg_pipeline.rules.actions import follow_ups
-
     consolidated = require(project, CONSOLIDATED_ENTITIES)
     statements, entities = (project.derived.read(consolidated, name) for name in ("statements", "entities"))
     tables = verdicts(project, statements, entities, pin=True)
     project.log.commit(policies=policy_events(project))
     queued = queue_messages(project, tables, entities)
-    tables["follow_ups"] = follow_ups(tables, project.policy)
+    tables["follow_ups"] = actions.follow_ups(tables, project.policy)
     outcomes = tables["decisions"]["outcome"]
     counts = {
         name: int((outcomes == outcome).sum())
@@ -73,17 +75,17 @@ def _build(project: Project) -> Receipt:
 
 def verdicts(project: Project, statements: pl.DataFrame, entities: pl.DataFrame, *, pin: bool) -> Tables:
     """Those of the project's rules, but where a caller's answer or a person's review stands."""
-    from kg_pipeline.resolve.decisions import standing
-    from kg_pipeline.rules.gate import judge
-    from kg_pipeline.rules.overrides import is_refused, with_answers, with_reviews
-    from kg_pipeline.schema.judgements import in_force
-    from kg_pipeline.store.replay import emits, judgements
-
     embedder = concept_model(project, pin=pin) if project.policy.uses_concepts else None
-    refused = statements.filter(is_refused())
-    judged = judge(statements.filter(~is_refused()), entities, project.policy, embedder)
-    tables = with_answers(judged, refused, standing(emits(project.log)) if refused.height else [])
-    return tables | {"decisions": with_reviews(tables["decisions"], tables["audit"], in_force(judgements(project.log)))}
+    refused = statements.filter(overrides.is_refused())
+    judged = gate.judge(statements.filter(~overrides.is_refused()), entities, project.policy, embedder)
+    tables = overrides.with_answers(
+        judged, refused, decisions.standing(replay.emits(project.log)) if refused.height else []
+    )
+    return tables | {
+        "decisions": overrides.with_reviews(
+            tables["decisions"], tables["audit"], judgements.in_force(replay.judgements(project.log))
+        )
+    }
 
 
 def concept_model(project: Project, *, pin: bool) -> Embedder:
@@ -104,8 +106,6 @@ def concept_model(project: Project, *, pin: bool) -> Embedder:
 
 
 def _pinned(project: Project) -> str | None:
-    import polars as pl
-
     requested = project.settings.embeddings.concepts
     pins = project.log.read("pins", pl.col("role") == "concepts", pl.col("requested") == requested)["model"]
     return str(pins[-1]) if pins.len() else None

@@ -3,14 +3,19 @@
 from functools import partial
 from typing import Any
 
+from kg_pipeline import schema
+from kg_pipeline.deferred import pl
+from kg_pipeline.engine import memories
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage, fingerprint, require, state_of
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
 from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.models.loading import model_revision
+from kg_pipeline.publish import edges, keywords
 from kg_pipeline.publish.stores.choice import open_graph_store
 from kg_pipeline.publish.stores.graph_store import release_of
+from kg_pipeline.rules import conformance
 from kg_pipeline.store.derived import Receipt
 
 
@@ -38,37 +43,28 @@ def _graph_inputs(project: Project) -> str:
 
 
 def _build_graph(project: Project) -> Receipt:
-    import polars as pl
-
-    from kg_pipeline.publish.edges import edges_of
-    from kg_pipeline.schema.tables import table
-
     state, store = agreeing(project), open_graph_store(project.settings.stores.graph, project.derived)
     relations, decisions = (project.derived.read(state, name) for name in ("relations", "decisions"))
     counts = {name: count for name, count in state.counts.items() if name != "statements"}
     notices = {}
     if project.ontology.is_empty:
-        new, added, withheld = {"violations": table("violations")}, [], set[str]()
+        new, added, withheld = {"violations": schema.tables.table("violations")}, [], set[str]()
     else:
-        from kg_pipeline.rules.conformance import apply_ontology
-
         entities, mentions = (project.derived.read(state, name) for name in ("entities", "mentions"))
-        found = apply_ontology(project.ontology, entities, mentions, relations)
+        found = conformance.apply_ontology(project.ontology, entities, mentions, relations)
         new, added, withheld = {"violations": found.violations}, [found.inferred], set(found.withheld)
         counts |= {"inferred": found.inferred.height, "withheld": len(found.withheld)}
         notices = {"warnings": found.warnings}
     if added := [frame for frame in (*added, project.derived.read(state, "follow_ups")) if frame.height]:
         new["relations"] = relations = pl.concat([relations, *added])
-    new["edges"] = edges_of(relations, decisions, withheld)
+    new["edges"] = edges.edges_of(relations, decisions, withheld)
     counts |= {name: frame.height for name, frame in new.items()}
     details = dict(state.details)
     keywords, details["keywords"] = _keyword_tables(project, state)
     if counts["memories"]:
-        from kg_pipeline.engine.memories import remember
-
         search = project.settings.embeddings
         load = partial(search_model, project.paths.root, search.search, search.base_url, project.progress)
-        tables, said, details["memories"] = remember(project, project.derived.read(state, "memories"), load)
+        tables, said, details["memories"] = memories.remember(project, project.derived.read(state, "memories"), load)
         new |= tables
         notices |= {heading: [*notices.get(heading, ()), *more] for heading, more in said.items()}
     last = project.last(GRAPH_PROJECTION.name)
@@ -84,12 +80,10 @@ def _build_graph(project: Project) -> Receipt:
 
 def _keyword_tables(project: Project, state: Receipt) -> tuple[dict[str, str], dict[str, Any]]:
     """The generation of each kind's keyword index, and what it was made from. One that has not changed is kept."""
-    from kg_pipeline.publish.keywords import KINDS, index, searchable, version_of
-
     last = project.last(GRAPH_PROJECTION.name)
     tables: dict[str, str] = {}
     made_from: dict[str, Any] = {}
-    for kind in KINDS:
+    for kind in keywords.KINDS:
         names = f"{kind}_keys", f"{kind}_terms"
         before = last.details.get("keywords", {}).get(kind, {})
         source = fingerprint(state.tables[kind])
@@ -97,13 +91,13 @@ def _keyword_tables(project: Project, state: Receipt) -> tuple[dict[str, str], d
             tables |= {name: last.tables[name] for name in names}
             made_from[kind] = before
             continue
-        things = searchable(kind, project.derived.read(state, kind))
-        made_from[kind] = {"source": source, "version": version_of(things), "release": fingerprint()}
+        things = keywords.searchable(kind, project.derived.read(state, kind))
+        made_from[kind] = {"source": source, "version": keywords.version_of(things), "release": fingerprint()}
         if made_from[kind] | {"source": None} == before | {"source": None}:
             tables |= {name: last.tables[name] for name in names}
             continue
         earlier = [project.derived.read(last, name) for name in names if before.get("release") == fingerprint()]
-        tables |= project.derived.write(dict(zip(names, index(things, earlier), strict=True)), last)
+        tables |= project.derived.write(dict(zip(names, keywords.index(things, earlier), strict=True)), last)
     return tables, made_from
 
 

@@ -9,12 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from kg_pipeline.deferred import pl
 from kg_pipeline.engine.edits import Reread, read_changed, remember
 from kg_pipeline.engine.hashes import digests_of
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage, fingerprint
+from kg_pipeline.schema import events
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.sources.conversations import DIRECT_MESSAGE
@@ -24,9 +26,6 @@ from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
 from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import INBOX_FOLDER
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _A_FEW = 4
 """Deleting the last few notes of a folder is ordinary work."""
@@ -93,8 +92,6 @@ def _place_of(document: str, places: Container[str]) -> str | None:
 
 def private_versions(log: Log, withheld: Iterable[str], read: Iterable[str]) -> dict[str, str]:
     """Those in the log, each with what `kg purge` takes to erase it. `read` are the versions that the files hold."""
-    import polars as pl
-
     is_past = ~pl.col("version").is_in(pl.Series(list(read), dtype=pl.String).implode())
     # By their own text, since the file may be gone by now, or have lost the column.
     rows = log.read("documents", is_past & (pl.col("format") == "roster"), columns=["version", "source", "text"])
@@ -194,11 +191,7 @@ def look_at_sources(project: Project, inventory: Inventory | None = None) -> Cha
 
 def listing_table(listings: dict[str, dict[str, Any]]) -> pl.DataFrame:
     """As the log would give them."""
-    import polars as pl
-
-    from kg_pipeline.schema.events import EVENTS
-
-    return pl.DataFrame([*listings.values()], EVENTS["listings"])
+    return pl.DataFrame([*listings.values()], events.EVENTS["listings"])
 
 
 def _build(project: Project) -> Receipt:
@@ -230,8 +223,6 @@ def _build(project: Project) -> Receipt:
 
 def _not_moved(project: Project, removed: list[dict[str, Any]], arrived: Counter[str]) -> Counter[str]:
     """How many of each file's removed documents did not come back under another id."""
-    import polars as pl
-
     lost = Counter(row["source"] for row in removed)
     if removed and arrived:
         sources = {row["version"]: row["source"] for row in removed}

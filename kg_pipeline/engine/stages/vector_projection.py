@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from kg_pipeline.config.settings import NO_MODEL
+from kg_pipeline.deferred import pl
 from kg_pipeline.engine.batches import MOST_BATCHES
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage, fingerprint, state_of
@@ -17,6 +18,7 @@ from kg_pipeline.engine.stages.graph_projection import agreeing
 from kg_pipeline.engine.unattended import holds_vectors
 from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.models.loading import model_revision
+from kg_pipeline.publish import keywords
 from kg_pipeline.publish.stores.choice import open_vector_store, whereabouts
 from kg_pipeline.publish.stores.vector_store import VectorStore, bring_in_step, embed_all
 from kg_pipeline.schema.errors import KgError, ModelUnavailableError, StoreError
@@ -27,7 +29,6 @@ from kg_pipeline.store.locks import run_lock
 
 if TYPE_CHECKING:
     import numpy as np
-    import polars as pl
 
     from kg_pipeline.publish.keywords import Kind
 
@@ -36,8 +37,6 @@ if TYPE_CHECKING:
 
 def share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters: int) -> list[str]:
     """`wanted` has the `key` and `words` that each space lacks. Gives the batches' names. Needs the run lock."""
-    import polars as pl
-
     size = pl.col("words").str.len_chars().cast(pl.Int64)
     total = sum(texts.select(size.sum()).item() for texts in wanted.values())
     characters, names = max(characters, total // MOST_BATCHES + 1), []
@@ -56,8 +55,6 @@ def share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters: 
 
 def embed_batch(project: Project, name: str) -> int:
     """How many texts it embedded. What it cannot do is left to the stage, which reports why."""
-    import polars as pl
-
     file, search = project.paths.embedded / f"{name}.texts", project.settings.embeddings
     with suppress(FileNotFoundError, ModelUnavailableError):
         texts = pl.read_parquet(file.read_bytes())
@@ -72,8 +69,6 @@ def embed_batch(project: Project, name: str) -> int:
 
 
 def embedded(project: Project, space: str) -> Iterator[tuple[list[str], np.ndarray]]:
-    import polars as pl
-
     for file in sorted((project.paths.embedded / space).glob("*.vectors")):
         batch = pl.read_parquet(file.read_bytes())
         yield batch["key"].to_list(), batch["vector"].to_numpy()
@@ -94,24 +89,18 @@ def _model(project: Project) -> str:
 
 
 def _spaces(project: Project) -> dict[Kind, str]:
-    from kg_pipeline.publish.keywords import KINDS
-
-    return {kind: f"{kind}_{_model(project)}" for kind in KINDS}
+    return {kind: f"{kind}_{_model(project)}" for kind in keywords.KINDS}
 
 
 def plan_embedding(project: Project, characters: int) -> list[str]:
     """The names of batches of about so much text, for `embed`. If the store is down, the stage will say so."""
-    import polars as pl
-
-    from kg_pipeline.publish.keywords import searchable
-
     if not (name := _store_name(project)) or holds_vectors(project):
         return []
     with run_lock(project.paths, project.progress), suppress(StoreError):
         state, wanted = agreeing(project), {}
         with closing(open_vector_store(name, project.paths)) as store:
             for kind, space in _spaces(project).items():
-                texts = searchable(kind, project.derived.read(state, kind)).select("key", "words")
+                texts = keywords.searchable(kind, project.derived.read(state, kind)).select("key", "words")
                 is_held = pl.col("key").is_in(list(store.keys(space)))
                 wanted[space] = texts.filter(~is_held, pl.col("key").is_first_distinct())
         return share_out(project, wanted, characters)
@@ -151,8 +140,6 @@ def _build(project: Project) -> Receipt:
 
 
 def _fill(store: VectorStore, project: Project, state: Receipt, counts: dict[str, int]) -> dict[str, Any]:
-    from kg_pipeline.publish.keywords import searchable, version_of
-
     search = project.settings.embeddings
     embedder = search_model(project.paths.root, search.search, search.base_url, project.progress)
     assert embedder
@@ -165,11 +152,11 @@ def _fill(store: VectorStore, project: Project, state: Receipt, counts: dict[str
         for keys, vectors in embedded(project, space):
             store.put(space, keys, vectors)
             counts["embedded"] += len(keys)
-        things = searchable(kind, project.derived.read(state, kind))
+        things = keywords.searchable(kind, project.derived.read(state, kind))
         texts = dict(things.select("key", "words").iter_rows())
         tell = partial(project.progress.advance, f"Embedding {kind}")
         counts["embedded"] += bring_in_step(store, space, texts, embedder, tell)
-        counts[kind], versions[kind] = things.height, version_of(things)
+        counts[kind], versions[kind] = things.height, keywords.version_of(things)
     discard(project)
     held = store.spaces()
     for space in held - set(spaces.values()):

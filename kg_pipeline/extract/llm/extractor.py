@@ -8,9 +8,11 @@ from pathspec import GitIgnoreSpec
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.config.settings import Settings
 from kg_pipeline.extract.extractor import View, turns_shown
+from kg_pipeline.extract.llm import flow
 from kg_pipeline.extract.llm.calls import Budget, Caller
 from kg_pipeline.extract.llm.pieces import Piece, answer_among, fully_read, known_halves
 from kg_pipeline.extract.llm.prompt import Prompt, Question, Vocabulary
+from kg_pipeline.models import openai_api
 from kg_pipeline.models.endpoints import llm_endpoint
 from kg_pipeline.schema.chat import Reply, Request, likely_tokens
 from kg_pipeline.schema.documents import Chunk, Document
@@ -80,9 +82,7 @@ class LanguageModel:
 
     def prepare(self) -> None:
         """`estimate` has loaded what the log knows of the views to come."""
-        from kg_pipeline.models.openai_api import OpenAiChat
-
-        provider = OpenAiChat(llm_endpoint(self._settings), self._llm, self._progress)
+        provider = openai_api.OpenAiChat(llm_endpoint(self._settings), self._llm, self._progress)
         self._caller = Caller(provider, self._llm, self._budget)
 
     def stop(self) -> None:
@@ -90,8 +90,6 @@ class LanguageModel:
             self._caller.stop("not done, as the run was stopped.")
 
     def extract(self, view: View) -> Findings:
-        from kg_pipeline.extract.llm.flow import Work, run_flow
-
         whole, caller = Question(*view), self._caller
         assert caller, "prepare() comes first"
         chunk = self._prompt.key(whole)
@@ -103,7 +101,9 @@ class LanguageModel:
             return reply
 
         parts = self._documents.get(whole.document, [])
-        return run_flow(Work(self._prompt, [Piece(whole)], self._replies_to, call, parts, self._llm.agentic_turns))
+        return flow.run_flow(
+            flow.Work(self._prompt, [Piece(whole)], self._replies_to, call, parts, self._llm.agentic_turns)
+        )
 
     def _replies_to(self, question: Question) -> list[Reply]:
         replies = self._logged.get(self._prompt.key(question), [])

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
+from kg_pipeline.extract import blocks
 from kg_pipeline.extract.extractor import QUOTED, read_turns, speaker_of
 from kg_pipeline.extract.llm.answers import (
     CONFIDENCE,
@@ -179,9 +180,7 @@ class Placer:
         return any(self.locator.text[at:].lstrip().casefold().startswith(f"{name.casefold()}:") for at in starts)
 
     def _speaker(self, quote: Span) -> str | None:
-        from kg_pipeline.extract.blocks import read_page
-
-        block = next((block for block in read_page(self.locator.text).blocks if block.end >= quote[1]), None)
+        block = next((block for block in blocks.read_page(self.locator.text).blocks if block.end >= quote[1]), None)
         return block.speaker.name if block and block.speaker else None
 
     def _places_of(self, name: str) -> list[Span]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from kg_pipeline.schema.errors import KgError
+from kg_pipeline.sources import readers
 from kg_pipeline.store.files import replacing
 from kg_pipeline.store.paths import EXPORT_MARKER, PRIVATE_FILE, exported_files
 
@@ -37,8 +38,6 @@ def files_in(folder: Path, names: Sequence[str]) -> Iterator[list[BinaryIO]]:
 @contextmanager
 def one_file(path: Path, suffix: str, workspace: Path) -> Iterator[BinaryIO]:
     """A file whose writer puts SIGNATURE at its top. `suffix` is the usual one, for messages."""
-    from kg_pipeline.sources.readers import FORMATS
-
     with _explained(path):
         if path.is_dir():
             raise KgError(
@@ -46,7 +45,7 @@ def one_file(path: Path, suffix: str, workspace: Path) -> Iterator[BinaryIO]:
             )
         if os.path.lexists(path) and not _is_signed(path):
             raise KgError(f"{path} exists, and is not from an earlier export. Move it, or export to another file.")
-        if path.suffix.lower() in FORMATS:
+        if path.suffix.lower() in readers.FORMATS:
             raise KgError(f"{path} would pass for a document, and a run could read it. End its name in {suffix}.")
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, PRIVATE_FILE) as file:

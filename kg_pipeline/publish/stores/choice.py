@@ -2,6 +2,7 @@
 
 import os
 
+from kg_pipeline.publish.stores import embedded, lance
 from kg_pipeline.publish.stores.graph_store import LADYBUG_FILE, GraphStore
 from kg_pipeline.publish.stores.vector_store import VectorStore
 from kg_pipeline.schema.errors import StoreError
@@ -16,9 +17,7 @@ GRAPH_TABLES = ("entities", "edges", LADYBUG_FILE)
 
 def open_graph_store(name: str, derived: Derived) -> GraphStore:
     if name == "embedded":
-        from kg_pipeline.publish.stores.embedded import EmbeddedStore
-
-        return EmbeddedStore(derived)
+        return embedded.EmbeddedStore(derived)
     try:
         from kg_pipeline.publish.stores.ladybug import LadybugStore
     except ImportError:
@@ -36,9 +35,7 @@ def store_of(manifest: Receipt) -> str:
 
 def open_vector_store(name: str, paths: Paths) -> VectorStore:
     if name == "lancedb":
-        from kg_pipeline.publish.stores.lance import LanceStore
-
-        return LanceStore(paths.vectors)
+        return lance.LanceStore(paths.vectors)
     if not _url():
         raise StoreError(
             'kg.toml: stores.vectors = "pgvector" needs a server. Set $KG_PGVECTOR_URL to postgresql://user@host/database.'

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
+from kg_pipeline.deferred import np
 from kg_pipeline.schema.errors import StoreError
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from kg_pipeline.models.embeddings import Embedder
 
 INDEXED_FROM = 20_000
@@ -87,8 +86,6 @@ def bring_in_step(
 
 
 def embed_all(embedder: Embedder, texts: Sequence[str], advance: Callable[[int], None]) -> np.ndarray:
-    import numpy as np
-
     parts = []
     for start in range(0, len(texts), _TEXTS_PER_CALL):
         parts.append(embedder.embed(texts[start : start + _TEXTS_PER_CALL]))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kg_pipeline.schema import limits
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.files import UnreadableError
-from kg_pipeline.sources.formats.html import line_too_deep
+from kg_pipeline.sources.formats.html import line_too_deep, markdown, remove
 from kg_pipeline.sources.turns import Said
 
 # Where a mail goes on with an earlier one. That is told by its shape, since programs word it in any language.
@@ -235,8 +235,6 @@ def moment(written: str) -> str | None:
 def text_of_html(markup: str) -> str:
     """As its plain-text twin would be, with > before what is quoted."""
     from selectolax.lexbor import LexborHTMLParser
-
-    from kg_pipeline.sources.formats.html import markdown, remove
 
     if line_too_deep(markup):
         raise UnreadableError(f"{limits.too_deep('its HTML', limits.DEEPEST_HTML)} Save the mail as plain text.")

@@ -9,20 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from kg_pipeline.engine import watcher
+from kg_pipeline.engine import unattended
 from kg_pipeline.engine.watcher import Files, Schedule
 from kg_pipeline_tests.engine.watcher.calls import PATIENCE, TRANSCRIPTS, one_pass, say, watching
 
-CHECKOUT = Path(__file__).parents[2]
-WITHOUT_DAGSTER = """
-from kg_pipeline_tests.folders import QuickFolder, Workspace
-Workspace._materialize = staticmethod(QuickFolder._materialize)
-"""
+CHECKOUT = Path(__file__).parents[3]
 
 
 @contextmanager
-def kg_watch(*arguments, prelude=""):
-    program = f"{prelude}\nfrom kg_pipeline.cli import script; script()"
+def kg_watch(*arguments):
+    program = "from kg_pipeline.cli import script; script()"
     command = [sys.executable, "-c", program, "watch", "--json", *arguments]
     with subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -40,7 +36,7 @@ def await_line(process, words):
 def test_a_watcher_that_is_killed_and_restarted_ends_with_the_records_of_one_pass(workspace, name):
     say(workspace, name, range(6))
     arguments = str(workspace.path / name), "--debounce", "0"
-    with kg_watch(*arguments, prelude=WITHOUT_DAGSTER) as first:
+    with kg_watch(*arguments) as first:
         await_line(first, "Watching")
         say(workspace, name, range(6, 9))
         # The first segment is written under the run lock, early in a pass.
@@ -80,12 +76,12 @@ def test_a_broken_file_of_settings_or_rules_does_not_end_the_watcher(workspace):
 
 
 def test_failures_back_off_until_something_changes_or_the_time_is_up(workspace, monkeypatch):
-    monkeypatch.setattr(watcher, "FIRST_WAIT", 200)
+    monkeypatch.setattr(unattended, "FIRST_WAIT", 200)
     workspace.write("rules/a.rules", "rule oops")
     assert [one_pass(workspace).outcome for _ in range(2)] == ["failed", "backed off"]
     workspace.write("a.md", "New.")
     assert one_pass(workspace).outcome == "failed"
-    monkeypatch.setattr(watcher, "seconds_to_retry", lambda _: 0)
+    monkeypatch.setattr(unattended, "seconds_to_retry", lambda _: 0)
     with watching(workspace) as next_pass:
         made = [next_pass() for _ in range(3)]
     waits = [datetime.fromisoformat(one.retry_at) - datetime.fromisoformat(one.at) for one in made]
