@@ -2,18 +2,16 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
 from kg_pipeline import KgError
 from kg_pipeline.cli.app import REJECTED, SOME_FAILED, Call, command
-from kg_pipeline.cli.listings import COLOURS, decision_lines
+from kg_pipeline.cli.listings import COLOURS, Row, decision_lines
 from kg_pipeline.cli.terminal import counted, quoted, safe, styled
 from kg_pipeline.sources import files, supplied
-
-Row = dict[str, Any]
 
 
 @command
@@ -45,8 +43,8 @@ def _from_stdin() -> Any:
         raise KgError(f"stdin cannot be read as JSON. {usage}") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Row:
-    fields: Row = {}
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
     for name, value in pairs:
         if name in fields:
             raise KgError(f'stdin gives "{name}" twice. Give it once.')
@@ -62,7 +60,7 @@ def _answer_lines(answer: Row) -> Iterator[str]:
             yield quoted(f'rule "{entry["rule"]}": {entry["reason"]}')
 
 
-def _warn(failures: list[dict[str, str]]) -> None:
+def _warn(failures: Sequence[Row]) -> None:
     for failure in failures:
         click.echo(safe(f"{failure['place']}: {failure['reason']}"), err=True)
 
@@ -87,7 +85,7 @@ def outbox(call: Call, everything: bool, send: bool, release: str | None, ack: t
         sys.exit(SOME_FAILED)
 
 
-def _message_lines(messages: list[Row], held: int) -> Iterator[str]:
+def _message_lines(messages: Sequence[Row], held: int) -> Iterator[str]:
     for one in messages:
         yield f"{styled(one['key'], dim=True)}  {one['state']}  {one['verb']}: {styled(one['message'], bold=True)}"
         yield quoted(one["decision"]["text"])

@@ -1,12 +1,12 @@
 """The answers to queries, for people."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kg_pipeline.cli.terminal import counted, quoted, styled
 
-Row = dict[str, Any]
+Row = Mapping[str, Any]
 REVIEWS = {
     "accepted": "accepted on review",
     "declined": "declined on review",
@@ -39,7 +39,7 @@ def arrow(row: Row, label: str) -> str:
     return f"{styled(row['src_name'], bold=True)} {styled(label)} {styled(row['tgt_name'], bold=True)}"
 
 
-def decision_lines(decisions: list[Row]) -> Iterator[str]:
+def decision_lines(decisions: Sequence[Row]) -> Iterator[str]:
     for row in decisions:
         verdict = styled(row["outcome"], fg=COLOURS[row["outcome"]], bold=True)
         is_plain = row["polarity"] == "affirmed" or (row["polarity"], row["relation_type"]) == ("denied", "REJECTS")
@@ -67,7 +67,7 @@ def decision_lines(decisions: list[Row]) -> Iterator[str]:
         yield ""
 
 
-def task_lines(tasks: list[Row]) -> Iterator[str]:
+def task_lines(tasks: Sequence[Row]) -> Iterator[str]:
     for row in tasks:
         fields = row["fields"]
         due = fields["due"] or fields.get("due_as_written")
@@ -109,7 +109,7 @@ def entity_lines(entity: Row) -> Iterator[str]:
             yield from lines
 
 
-def _relation_lines(relations: list[Row]) -> Iterator[str]:
+def _relation_lines(relations: Sequence[Row]) -> Iterator[str]:
     evidence = defaultdict(list)
     for row in sorted(relations, key=lambda row: row["valid_from"] or row["stated_at"] or "~"):
         evidence[bool(row.get("premises")), row["type"], row["ended"], row["src"], row["tgt"], row["period"]].append(
@@ -131,7 +131,7 @@ def _relation_lines(relations: list[Row]) -> Iterator[str]:
     yield ""
 
 
-def timeline_lines(events: list[Row]) -> Iterator[str]:
+def timeline_lines(events: Sequence[Row]) -> Iterator[str]:
     for event in events:
         when = event["date"] or "undated"
         # Padded outside the style, which joins runs of blanks.
@@ -141,7 +141,7 @@ def timeline_lines(events: list[Row]) -> Iterator[str]:
             yield quoted(event["quote"], indent=21)
 
 
-def _mention_lines(mentions: list[Row], documents: int) -> Iterator[str]:
+def _mention_lines(mentions: Sequence[Row], documents: int) -> Iterator[str]:
     firsts: dict[str, Row] = {}
     for row in mentions:
         firsts.setdefault(row["document"], row)
@@ -152,7 +152,7 @@ def _mention_lines(mentions: list[Row], documents: int) -> Iterator[str]:
         yield f"and in {counted(more, 'more document')}; --json lists them all."
 
 
-def record_lines(records: list[Row]) -> Iterator[str]:
+def record_lines(records: Sequence[Row]) -> Iterator[str]:
     for row in records:
         fields = row["fields"]
         names = (name for name in fields if not name.endswith("_as_written"))

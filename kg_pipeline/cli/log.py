@@ -1,7 +1,7 @@
 """Commands that look after the log."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import click
@@ -90,11 +90,11 @@ def purge(call: Call, document: str, yes: bool) -> None:
         sys.exit(SOME_FAILED)
 
 
-def _some(names: list[str]) -> str:
+def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST]) + (f" and {len(names) - _MOST:,} more" if len(names) > _MOST else "")
 
 
-def _erased(verb: str, found: dict[str, Any]) -> Iterator[str]:
+def _erased(verb: str, found: Mapping[str, Any]) -> Iterator[str]:
     nouns = {"versions": "version", "extractions": "extraction", "replies": "reply"}
     nouns |= {"messages": "message", "judgements": "judgement"}
     counts = (counted(found[kind], noun, kind) for kind, noun in nouns.items() if found[kind])

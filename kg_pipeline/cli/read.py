@@ -1,7 +1,7 @@
 """Commands that list, search, ask and export."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -133,14 +133,14 @@ def search(call: Call, query: tuple[str, ...], **options: Any) -> None:
     call.answer(hits, lines, none_found("Nothing matches", options["as_of"]))
 
 
-def _other_lines(hits: list[Row], among: str) -> Iterator[str]:
+def _other_lines(hits: Sequence[Row], among: str) -> Iterator[str]:
     for hit in hits:
         first, *rest = [entity_line(hit)] if among == "entities" else decision_lines([hit])
         ways = styled(f"({', '.join(hit['matched'])})", dim=True)
         yield from (f"{first}  {ways}", *rest)
 
 
-def passage_lines(hits: list[Row]) -> Iterator[str]:
+def passage_lines(hits: Sequence[Row]) -> Iterator[str]:
     for hit in hits:
         ways = [*hit["matched"]]
         if via := hit["via"]:
@@ -184,9 +184,9 @@ def precedents(call: Call, text: tuple[str, ...], **options: Any) -> None:
     call.answer(found, _precedent_lines(found), none_found("No similar decisions", options["as_of"]))
 
 
-def _precedent_lines(found: list[Row]) -> Iterator[str]:
+def _precedent_lines(found: Sequence[Row]) -> Iterator[str]:
     for row in found:
-        yield from filter(None, decision_lines([row | {"audit": []}]))
+        yield from filter(None, decision_lines([{**row, "audit": []}]))
         if row["outcome"] == "REJECT":
             yield "    " + styled(_VERDICTS["REJECT"], fg="red", bold=True)
         given = {"approved by": "approved_by", "under policy": "policy_ref", "reason:": "decision_trace"}
@@ -265,7 +265,7 @@ def _origin(row: Row) -> str:
     return place(row) if row["document"] else styled(f"in no document; see kg why {row['id']}", fg="cyan")
 
 
-def _verdict_lines(decisions: list[Row]) -> Iterator[str]:
+def _verdict_lines(decisions: Sequence[Row]) -> Iterator[str]:
     for one in decisions:
         if words := _VERDICTS.get(one["outcome"]):
             verdict = styled(words, fg=COLOURS[one["outcome"]], bold=True)
@@ -275,7 +275,7 @@ def _verdict_lines(decisions: list[Row]) -> Iterator[str]:
                 yield quoted(REVIEWS[one["review"]], indent=8)
 
 
-def _lapsed_lines(facts: list[Row]) -> Iterator[str]:
+def _lapsed_lines(facts: Sequence[Row]) -> Iterator[str]:
     for one in facts:
         if not one["holds_today"]:
             lapsed = styled("Does not hold today", fg="yellow")

@@ -1,17 +1,15 @@
 """Commands with which a person overrules the pipeline, or tries a change without making it."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import click
 
 from kg_pipeline import KgError
 from kg_pipeline.cli.app import Call, command, named
-from kg_pipeline.cli.listings import COLOURS, decision_lines, place
+from kg_pipeline.cli.listings import COLOURS, Row, decision_lines, place
 from kg_pipeline.cli.terminal import counted, quoted, styled
 from kg_pipeline.config import settings
 
-Row = dict[str, Any]
 _note = click.option("--note", metavar="TEXT", help="Why; kept with the judgement.")
 _MOST = 20
 
@@ -20,7 +18,7 @@ def _made(call: Call, judgement: Row) -> None:
     call.answer(judgement, _made_lines([judgement]))
 
 
-def _made_lines(made: list[Row]) -> Iterator[str]:
+def _made_lines(made: Sequence[Row]) -> Iterator[str]:
     for one in made:
         yield f"Recorded {styled(one['id'], bold=True)}: {styled(one['summary'])}"
     if made and made[-1]["action"] != "undo":
@@ -94,7 +92,7 @@ def judgements(call: Call) -> None:
     call.answer(history, _history_lines(history), "No judgements.")
 
 
-def _history_lines(history: list[Row]) -> Iterator[str]:
+def _history_lines(history: Sequence[Row]) -> Iterator[str]:
     for one in history:
         undone = f"  (undone by {one['undone_by']})" if one["undone_by"] else ""
         yield f"{styled(one['id'], bold=True)}  {one['at'][:10]}  {styled(one['summary'], dim=bool(undone))}{undone}"
@@ -135,7 +133,7 @@ def _item_lines(item: Row) -> Iterator[str]:
         yield quoted(example["quote"], indent=8)
 
 
-def _queue_lines(items: list[Row]) -> Iterator[str]:
+def _queue_lines(items: Sequence[Row]) -> Iterator[str]:
     for item in items[:_MOST]:
         yield from (*_item_lines(item), "")
     if len(items) > _MOST:
@@ -144,7 +142,7 @@ def _queue_lines(items: list[Row]) -> Iterator[str]:
         yield "Answer with `kg review --accept ID` or `--decline ID`, or go through them with `kg review -i`."
 
 
-def _ask(items: list[Row]) -> dict[str, bool]:
+def _ask(items: Sequence[Row]) -> dict[str, bool]:
     """Stopping keeps the answers given so far."""
     answers = {}
     for number, item in enumerate(items, 1):

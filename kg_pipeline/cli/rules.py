@@ -3,18 +3,17 @@
 import json
 import select
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 import click
 
 from kg_pipeline.cli.app import BAD_INPUT, SOME_FAILED, Call, named, ontology, rules
-from kg_pipeline.cli.listings import COLOURS, place
+from kg_pipeline.cli.listings import COLOURS, Row, place
 from kg_pipeline.cli.terminal import counted, quoted, safe, styled
 from kg_pipeline.review import edits
 
-Row = dict[str, Any]
 _NO_RULES = "There are no rules, so every decision passes. Write some in rules/NAME.rules."
 _CHANGES = ("added", "changed", "removed", "switched_on", "switched_off")
 
@@ -28,7 +27,7 @@ def _title(row: Row) -> str:
     return f"{styled(row['name'], bold=True)}  {place}"
 
 
-def _names(names: list[str]) -> str:
+def _names(names: Sequence[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
@@ -107,7 +106,7 @@ def _warning_lines(warning: Row) -> Iterator[str]:
     yield quoted(warning["reason"])
 
 
-def _failure_lines(example: Row, switched_off: list[str]) -> Iterator[str]:
+def _failure_lines(example: Row, switched_off: Sequence[str]) -> Iterator[str]:
     expected, fire = example["expected"]["outcome"], example["expected"]["fire"]
     yield _title(example)
     if expected != example["outcome"]:
@@ -213,7 +212,7 @@ def _switch(call: Call, name: str, *, enabled: bool) -> None:
 _MOST = 10
 
 
-@named("check_ontology", ontology)
+@named("check", ontology)
 def check_ontology(call: Call) -> None:
     """Validate ontology.toml, and list what violates it.
 
@@ -225,12 +224,12 @@ def check_ontology(call: Call) -> None:
         sys.exit(SOME_FAILED)
 
 
-def _lines(found: dict[str, Any]) -> Iterator[str]:
+def _lines(found: Mapping[str, Any]) -> Iterator[str]:
     sizes = f"{counted(len(found['types']), 'type')} and {counted(len(found['links']), 'link')}"
     yield f"ontology.toml is valid: {sizes}, {found['world']} world."
     yield from (styled(f"{one['place']}: {one['reason']}", fg="yellow") for one in found["warnings"])
     if not found["documents"] and not found["violations"]:
-        yield "There are no documents to check_ontology yet; `kg run` reads them."
+        yield "There are no documents to check yet; `kg run` reads them."
         return
     violations = counted(len(found["violations"]), "violation") if found["violations"] else "No violations"
     yield f"{violations} in {counted(found['documents'], 'document')}."
@@ -268,7 +267,7 @@ def draft_rule(call: Call, policy: str) -> None:
         objections.append(verdict)
     if verdict:
         saved = workspace.save_rule(draft["text"]).relative_to(workspace.path).as_posix()
-    call.answer(draft | {"saved": saved}, [f"Saved {saved}. `kg run` applies it." if saved else "Nothing was saved."])
+    call.answer({**draft, "saved": saved}, [f"Saved {saved}. `kg run` applies it." if saved else "Nothing was saved."])
     if not draft["text"]:
         sys.exit(BAD_INPUT)
 
@@ -359,6 +358,6 @@ def draft_ontology(call: Call, no_llm: bool, save: bool) -> None:
         edits.require_no_ontology(workspace.path)
     draft = workspace.draft_ontology(llm=not no_llm)
     saved = workspace.save_ontology(draft["text"]).name if save else None
-    call.answer(draft | {"saved": saved}, [draft["text"]])
+    call.answer({**draft, "saved": saved}, [draft["text"]])
     if not call.as_json:
         call.bars.note(f"Saved {saved}. `kg run` applies it." if saved else "Nothing was saved. --save does that.")

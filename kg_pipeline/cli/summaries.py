@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kg_pipeline import Estimate, RunReport, Status
@@ -11,14 +11,14 @@ from kg_pipeline.schema.memories import tally
 from kg_pipeline.schema.reports import Pass, Problem
 
 
-def memory_counts(counts: dict[str, Any]) -> Iterator[str]:
+def memory_counts(counts: Mapping[str, Any]) -> Iterator[str]:
     if counts.get("count"):
         types, triggers = (", ".join(f"{n:,} {name}" for name, n in counts[by].items()) for by in ("types", "triggers"))
         yield f"{styled('Memories', bold=True)}   {types}; about {counts['tokens']:,} tokens"
         yield from [f"{styled('Triggers', bold=True)}   {triggers}"] if triggers else []
 
 
-def memory_preview(atoms: list[dict[str, Any]]) -> Iterator[str]:
+def memory_preview(atoms: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     yield from memory_counts(tally(atoms))
     last = None
     for atom in atoms:
@@ -117,7 +117,7 @@ def _row(label: str, text: str) -> str:
     return styled(label, bold=True) + " " * (11 - len(label)) + text
 
 
-def _totals(totals: dict[str, int]) -> Iterator[str]:
+def _totals(totals: Mapping[str, Any]) -> Iterator[str]:
     sizes = (
         counted(totals["entities"], "entity", "entities") + f" ({counted(totals['merges'], 'merge')})",
         counted(totals["relations"], "relation")
@@ -169,7 +169,7 @@ def _problems(report: RunReport | Status | Estimate, where: str) -> Iterator[str
         yield "  The rest is published, and the next run tries these again."
 
 
-def _next_steps(totals: dict[str, int], where: str) -> Iterator[str]:
+def _next_steps(totals: Mapping[str, Any], where: str) -> Iterator[str]:
     if not totals["documents"]:
         yield "\nNo documents were found. Add .md, .txt or .jsonl files, and run again."
         return

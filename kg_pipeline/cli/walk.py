@@ -63,13 +63,13 @@ def neighbour_lines(found: Row) -> Iterator[str]:
         yield styled(f"{cut:,} of {found['total']:,} not shown ({kinds}). See --limit, --offset and --entity-type.")
 
 
-def central_lines(nodes: list[Row]) -> Iterator[str]:
+def central_lines(nodes: Sequence[Row]) -> Iterator[str]:
     if nodes:
         rows = [(f"{node['score']:.2f}", node["name"], node["type"], node["neighbours"]) for node in nodes]
         yield from _table(("score", "name", "type", "neighbours"), rows)
 
 
-def community_lines(communities: list[Row]) -> Iterator[str]:
+def community_lines(communities: Sequence[Row]) -> Iterator[str]:
     for one in communities:
         yield f"{styled(one['name'], bold=True)}  {styled(counted(one['size'], 'member'), dim=True)}"
         names = ", ".join(f"{member['name']} ({member['type']})" for member in one["members"])

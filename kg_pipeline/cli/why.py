@@ -55,7 +55,7 @@ def _evidence(found: Row, heading: str = "Evidence") -> Iterator[str]:
     def lines(piece: Row) -> Iterator[str]:
         # Without its method, since a rule's edge cites a sentence too, and this is the place to say where.
         spelling = f"  as {styled(piece['text'])}" if piece.get("text") else ""
-        yield f"{place(piece | {'method': None})}{spelling}  {_finder(piece)}"
+        yield f"{place({**piece, 'method': None})}{spelling}  {_finder(piece)}"
         if piece["quote"]:
             yield quoted(piece["quote"])
 
