@@ -10,6 +10,7 @@
 | cypher, sparql | are run by the tests of walking and of exporting |
 
 Commands run in the section's own workspace if it shows a note, and otherwise in the page's copy of data/example.
+The tutorial is followed from top to bottom in one folder.
 """
 
 import json
@@ -18,6 +19,7 @@ import runpy
 import shlex
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import click
@@ -35,6 +37,7 @@ from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.manual import CHECKOUT, FENCE, PAGES, files_of, sections
 
 NEED_A_SERVER = ("kg serve", "kg ui", "kg worker", "kg mcp", "kg watch", "kg rules draft")
+TUTORIAL = "docs/tutorial.md"
 
 
 @pytest.fixture(scope="module")
@@ -117,23 +120,43 @@ def load(files, path):
         assert report.ok and report.documents.added and not report.warnings
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if sections(page)])
-def test_every_example_works(page, example, tmp_path, monkeypatch):
-    notes = shutil.copytree(example, tmp_path / "notes")
+@pytest.fixture
+def home(tmp_path, monkeypatch):
     # The models stay where they are, though ~ is now the test's own.
     for cache in Path.home().glob(".cache"):
         (tmp_path / ".cache").symlink_to(cache)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.setattr(Workspace, "_materialize", staticmethod(QuickFolder._materialize))
+    return tmp_path
+
+
+def run_blocks(section):
+    for language, text in section:
+        assert language in (*RUNNERS, *OTHERS), f"Give this block a language that is tested:\n{text}"
+        if language in RUNNERS:
+            RUNNERS[language](text)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if sections(page) and page != TUTORIAL])
+def test_every_example_works(page, example, home, monkeypatch):
+    notes = shutil.copytree(example, home / "notes")
     for n, section in enumerate(sections(page).values()):
         if files := files_of(section):
-            load(files, tmp_path / f"section-{n}")
-        monkeypatch.chdir(tmp_path / f"section-{n}" if "note.md" in files else notes)
-        for language, text in section:
-            assert language in (*RUNNERS, *OTHERS), f"Give this block a language that is tested:\n{text}"
-            if language in RUNNERS:
-                RUNNERS[language](text)
+            load(files, home / f"section-{n}")
+        monkeypatch.chdir(home / f"section-{n}" if "note.md" in files else notes)
+        run_blocks(section)
+
+
+def test_the_tutorial_can_be_followed_in_a_folder_that_has_other_notes(home, monkeypatch):
+    notes = QuickFolder(shutil.copytree(CHECKOUT / "data/example/decisions", home / "notes"))
+    monkeypatch.chdir(notes.path)
+    for section in sections(TUTORIAL).values():
+        for name, text in files_of(section).items():
+            notes.write(name, text)
+        run_blocks(section)
+    (decision,) = notes.decisions(about="Quorvane")
+    assert (decision["outcome"], decision["review"]) == ("PASS", "accepted")
 
 
 def test_every_command_option_target_and_script_that_is_named_exists():
@@ -146,6 +169,25 @@ def test_every_command_option_target_and_script_that_is_named_exists():
     assert set(re.findall(r"(?m)(?:^|`)make ([a-z]+)", text)) <= set(targets)
     scripts = re.findall(r"\b(?:benchmarks|kg_pipeline_tests)/[\w/]+\.\w+", text)
     assert [script for script in scripts if not (CHECKOUT / script).exists()] == []
+
+
+def located(path):
+    return next((root / path for root in (CHECKOUT / "kg_pipeline", CHECKOUT) if (root / path).exists()), None)
+
+
+def test_every_module_that_is_named_exists_and_holds_what_is_said():
+    text = "".join(PAGES.values())
+    paths = re.findall(r"`((?:\w+/)+\w+\.(?:py|js))`", text)
+    paths += re.findall(r"`((?:\w+/)+)`", PAGES["docs/architecture.md"])
+    assert [path for path in paths if not located(path)] == []
+    for name, path in re.findall(r"`(\w+)` in `([\w/]+\.py)`", text):
+        assert re.search(rf"(?m)^(?:def |class )?{name}\b", located(path).read_text(encoding="utf-8")), (name, path)
+
+
+def test_the_folders_are_listed_in_the_order_in_which_they_may_import():
+    contracts = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    folders = [layer for layer in reversed(contracts[0]["layers"]) if (CHECKOUT / "kg_pipeline" / layer).is_dir()]
+    assert re.findall(r"(?m)^\| `(\w+)/` \|", PAGES["docs/architecture.md"]) == folders
 
 
 def anchors(page):
