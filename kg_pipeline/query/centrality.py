@@ -5,7 +5,7 @@ from functools import cached_property
 import networkx as nx
 import polars as pl
 
-from kg_pipeline.publish.stores.graph_store import NODE_COLUMNS, numbered
+from kg_pipeline.publish.stores.ports import NODE_COLUMNS, numbered
 from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.query.walk import IS_STRUCTURAL, Allowed

@@ -10,7 +10,7 @@ import polars as pl
 
 from kg_pipeline.publish.stores import ladybug
 from kg_pipeline.publish.stores.choice import GRAPH_TABLES, open_graph_store, store_of
-from kg_pipeline.publish.stores.graph_store import Graph
+from kg_pipeline.publish.stores.ports import Graph
 from kg_pipeline.query.lookup import Row, find_entity
 from kg_pipeline.query.snapshot import Snapshot, among, holds_on
 from kg_pipeline.resolve.findings import EXACT_TYPES

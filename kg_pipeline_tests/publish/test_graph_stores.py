@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline.publish.stores.choice import LADYBUG_FILE, open_graph_store
-from kg_pipeline.publish.stores.graph_store import NODE_COLUMNS
+from kg_pipeline.publish.stores.ports import NODE_COLUMNS
 from kg_pipeline.schema.errors import StoreError
 from kg_pipeline.schema.tables import table
 from kg_pipeline.store.derived import Derived, Receipt

@@ -14,7 +14,7 @@ from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.models.loading import model_revision
 from kg_pipeline.publish import edges, keywords
 from kg_pipeline.publish.stores.choice import open_graph_store
-from kg_pipeline.publish.stores.graph_store import release_of
+from kg_pipeline.publish.stores.ports import release_of
 from kg_pipeline.rules import conformance
 from kg_pipeline.store.derived import Receipt
 

@@ -20,7 +20,7 @@ from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.models.loading import model_revision
 from kg_pipeline.publish import keywords
 from kg_pipeline.publish.stores.choice import open_vector_store, whereabouts
-from kg_pipeline.publish.stores.vector_store import VectorStore, bring_in_step, embed_all
+from kg_pipeline.publish.stores.ports import VectorStore, bring_in_step, embed_all
 from kg_pipeline.schema.errors import KgError, ModelUnavailableError, StoreError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.store.derived import Receipt

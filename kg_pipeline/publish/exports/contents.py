@@ -146,6 +146,8 @@ def to_networkx(graph: Graph) -> "nx.MultiDiGraph[str]":
     return network
 
 
+SIGNATURE = "Written by kg export, which may replace this file. Delete this line to prevent that."
+"""A comment at the top of a one-file export. Another tool that saves over the file drops it."""
 REPLACEMENT = "\ufffd"
 """Stands for a character that a format cannot hold."""
 

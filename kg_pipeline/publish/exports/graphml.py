@@ -9,13 +9,13 @@ from kg_pipeline.publish.exports.contents import (
     EDGE_COLUMNS,
     NODE_COLUMNS,
     REPLACEMENT,
+    SIGNATURE,
     Graph,
     escaped,
     joined,
     stated,
     write_lines,
 )
-from kg_pipeline.publish.exports.destination import SIGNATURE
 
 _TYPES: dict[pl.DataType, str] = {pl.Int64(): "long", pl.Float64(): "double", pl.Boolean(): "boolean"}
 _ATTRIBUTES = {"id": "id", "src": "source", "tgt": "target"}

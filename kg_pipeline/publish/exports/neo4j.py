@@ -12,12 +12,12 @@ from kg_pipeline.publish.exports.contents import (
     EDGE_COLUMNS,
     NODE_COLUMNS,
     REPLACEMENT,
+    SIGNATURE,
     Graph,
     escaped,
     joined,
     stated,
 )
-from kg_pipeline.publish.exports.destination import SIGNATURE
 
 FILES = ("nodes.csv", "relationships.csv")
 EVERY_NODE = "KgNode"

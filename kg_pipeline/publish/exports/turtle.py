@@ -6,8 +6,16 @@ from urllib.parse import quote
 
 import polars as pl
 
-from kg_pipeline.publish.exports.contents import BACKSLASHED, DATES, Graph, escaped, joined, stated, write_lines
-from kg_pipeline.publish.exports.destination import SIGNATURE
+from kg_pipeline.publish.exports.contents import (
+    BACKSLASHED,
+    DATES,
+    SIGNATURE,
+    Graph,
+    escaped,
+    joined,
+    stated,
+    write_lines,
+)
 
 _BASE = "urn:kg-pipeline:"
 _PREFIXES = {

@@ -3,8 +3,7 @@
 import os
 
 from kg_pipeline.publish.stores import embedded, lance
-from kg_pipeline.publish.stores.graph_store import LADYBUG_FILE, GraphStore
-from kg_pipeline.publish.stores.vector_store import VectorStore
+from kg_pipeline.publish.stores.ports import LADYBUG_FILE, GraphStore, VectorStore
 from kg_pipeline.schema.errors import StoreError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.store.derived import Derived, Receipt

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from kg_pipeline.publish.stores.graph_store import NODE_COLUMNS, numbered
+from kg_pipeline.publish.stores.ports import NODE_COLUMNS, numbered
 from kg_pipeline.schema.tables import SCHEMAS
 from kg_pipeline.store.derived import Derived, Receipt
 

@@ -15,7 +15,7 @@ import ladybug
 import numpy as np
 import polars as pl
 
-from kg_pipeline.publish.stores.graph_store import LADYBUG_FILE, NODE_COLUMNS, numbered, release_of
+from kg_pipeline.publish.stores.ports import LADYBUG_FILE, NODE_COLUMNS, numbered, release_of
 from kg_pipeline.schema.errors import KgError, StoreError
 from kg_pipeline.schema.tables import SCHEMAS
 from kg_pipeline.store.derived import Derived, Receipt

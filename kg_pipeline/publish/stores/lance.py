@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kg_pipeline.publish.stores.vector_store import INDEXED_FROM, check_dimension
+from kg_pipeline.publish.stores.ports import INDEXED_FROM, check_dimension
 from kg_pipeline.schema.errors import StoreError
 
 _MOST_VERSIONS = 16

@@ -11,7 +11,7 @@ from pgvector.psycopg import register_vector
 from psycopg import errors, sql
 from psycopg.conninfo import conninfo_to_dict
 
-from kg_pipeline.publish.stores.vector_store import INDEXED_FROM, check_dimension
+from kg_pipeline.publish.stores.ports import INDEXED_FROM, check_dimension
 from kg_pipeline.schema.errors import StoreError
 
 _MOST_INDEXED_DIMENSIONS, _WIDEST_SEARCH = 2000, 1000
