@@ -15,8 +15,7 @@ from kg_pipeline.extract.relations.candidates import (
     PERSON,
     Ends,
 )
-from kg_pipeline.resolve.findings import EXACT_TYPES, Found, Row, Sighting
-from kg_pipeline.resolve.overlaps import BY_ROLE, FIRM
+from kg_pipeline.resolve.findings import BY_ROLE, EXACT_TYPES, FIRM, Found, Row, Sighting
 
 _PLACE = re.compile(
     r"(?:Port|Lake|Mount|Fort|Cape|Room)\s|.*\s(?:City|County|Island|Airport|Station|Street|Bay|Office)$"

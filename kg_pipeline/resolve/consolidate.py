@@ -1,7 +1,6 @@
 """From the active findings to entities and the facts between them."""
 
 import gc
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -24,10 +23,9 @@ from kg_pipeline.resolve.decisions import (
 from kg_pipeline.resolve.endings import close_periods
 from kg_pipeline.resolve.entities import Entities, exact_entities, is_exact
 from kg_pipeline.resolve.findings import Documents, Found, Row, Sighting, Sightings, flatten
-from kg_pipeline.resolve.matching.distinct import MAY_INTRODUCE, Named, Surroundings, distinct_names
-from kg_pipeline.resolve.matching.names import people_named_like_places, with_titles
-from kg_pipeline.resolve.matching.scores import Link, score_names
-from kg_pipeline.resolve.overlaps import HYBRID, align
+from kg_pipeline.resolve.matching.distinct import Named, distinct_names
+from kg_pipeline.resolve.matching.scores import MAY_INTRODUCE, Link, Surroundings, score_names
+from kg_pipeline.resolve.overlaps import HYBRID, align_documents
 from kg_pipeline.resolve.records import resolve_records
 from kg_pipeline.resolve.relations import (
     entity_of,
@@ -75,7 +73,7 @@ def score(active: Active, kept: pl.DataFrame | None = None) -> Scored:
     found, supplied, sightings = flatten(active.findings, active.chunks)
     found = resolve_links(found, documents)
     found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
-    aligned = _aligned(found.sightings, documents.texts)
+    aligned = align_documents(found.sightings, documents.texts)
     is_witness = pl.col("name").is_in(list({one.name for one in aligned} if found.relations else ()))
     witnesses = sightings.at(supplied.filter(is_witness)["row"].to_list())
     found = settle_constructions(found._replace(sightings=aligned), witnesses)
@@ -149,20 +147,6 @@ def _with_implied_ends(found: Found) -> Found:
         decision["src"] = decision["src"] or sighting(decision["document"])
         decision["tgt"] = decision["tgt"] or sighting(decision["document"], decision["topic"])
     return found._replace(sightings=[*found.sightings, *implied.values()])
-
-
-def _aligned(sightings: list[Sighting], texts: Mapping[str, str]) -> list[Sighting]:
-    by_document = defaultdict(list)
-    for one in sightings:
-        by_document[one.document].append(one)
-    aligned = []
-    for name, group in by_document.items():
-        text = texts[name]
-        standing = align(group, text)
-        people_named_like_places(standing, text)
-        with_titles(standing, text)
-        aligned += standing
-    return aligned
 
 
 def _mentions(named: pl.DataFrame, exact: list[Sighting], texts: Mapping[str, str]) -> pl.DataFrame:

@@ -14,6 +14,12 @@ EXACT_TYPES = frozenset({"document", "tag", "folder", "url"})
 """Entities of these types are what their name says, and are never merged with anything."""
 
 
+FIRM = 0.98
+"""A type at least this sure can keep two like names apart."""
+BY_ROLE = 0.97
+"""How sure a type is that a name has from its place in a sentence."""
+
+
 @dataclass(slots=True, eq=False)
 class Sighting:
     """One extractor's mention. Facts hold their ends as sightings, which learn their entity in the end."""

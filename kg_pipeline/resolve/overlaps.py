@@ -1,17 +1,33 @@
 """What several methods found in the same words is one sighting or one fact, with all its evidence."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
 
 from kg_pipeline.extract.relations.candidates import ANCHOR
-from kg_pipeline.resolve.findings import EXACT_TYPES, Row, Sighting
+from kg_pipeline.resolve.findings import BY_ROLE, EXACT_TYPES, FIRM, Row, Sighting
+from kg_pipeline.resolve.matching.words import TITLES
 
-FIRM = 0.98
-"""A type at least this sure can keep two like names apart."""
-BY_ROLE = 0.97
-"""How sure a type is that a name has from its place in a sentence."""
 _NAMED = ("person", "organization", "location")
+
+
+_TITLE = re.compile(r"\b([A-Z][a-z]{1,3}\.|[A-Z][a-z]+) $")
+_PLACED = re.compile(r"\b(?:in|to|from|across|near) $")
+_REACH = 16
+
+
+def align_documents(sightings: list[Sighting], texts: Mapping[str, str]) -> list[Sighting]:
+    by_document = defaultdict(list)
+    for one in sightings:
+        by_document[one.document].append(one)
+    aligned = []
+    for name, group in by_document.items():
+        text = texts[name]
+        standing = align(group, text)
+        _people_named_like_places(standing, text)
+        _with_titles(standing, text)
+        aligned += standing
+    return aligned
 
 
 def align(sightings: list[Sighting], text: str) -> list[Sighting]:
@@ -126,6 +142,25 @@ def _rank(one: Sighting, recognised: list[Sighting]) -> int:
     is_longer = all(_span(other) != (start, end) for other in inside)
     is_titled = bool(inside) and inside[-1].type == "person" and " " in inside[-1].name and _span(inside[-1])[1] == end
     return 2 if holds_all and is_longer and not is_titled else 4
+
+
+def _people_named_like_places(sightings: list[Sighting], text: str) -> None:
+    """Where a document has Jordan do what only a person does, its other Jordans are that person too."""
+    people = {one.name for one in sightings if one.type == "person" and one.confidence >= FIRM}
+    for one in sightings:
+        is_in_doubt = one.method == "ner" and one.type == "location" and one.name in people
+        if is_in_doubt and not _PLACED.search(text, max((one.start or 0) - _REACH, 0), one.start or 0):
+            one.type, one.confidence = "person", FIRM
+
+
+def _with_titles(sightings: list[Sighting], text: str) -> None:
+    """A surname alone takes its title in, since that is all that tells Mr. Orrel from Mrs. Orrel."""
+    ends = {one.end for one in sightings}
+    for one in sightings:
+        if one.type == "person" and one.method != "manual" and one.start and " " not in one.name:
+            title = _TITLE.search(text, max(one.start - _REACH, 0), one.start)
+            if title and title[1].rstrip(".").lower() in TITLES and title.end(1) not in ends:
+                one.name, one.start = title[0] + one.name, title.start()
 
 
 HYBRID = "hybrid"

@@ -8,9 +8,9 @@ from kg_pipeline.query.lookup import ENTITY_ID, find_entity
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.findings import EXACT_TYPES, Row, Sighting
 from kg_pipeline.resolve.matching.blocking import LARGEST_BLOCK
-from kg_pipeline.resolve.matching.distinct import Surroundings, names_without_context
+from kg_pipeline.resolve.matching.distinct import names_without_context
 from kg_pipeline.resolve.matching.names import name_key
-from kg_pipeline.resolve.matching.scores import score_names
+from kg_pipeline.resolve.matching.scores import Surroundings, score_names
 from kg_pipeline.review.judgements import side_in
 from kg_pipeline.schema.errors import KgError
 

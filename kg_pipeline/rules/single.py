@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from kg_pipeline.models.embeddings import Embedder
 from kg_pipeline.rules import semantics
-from kg_pipeline.rules.facts import ROLE, UNREADABLE, Reading, matches, property_readers, read_properties
+from kg_pipeline.rules.facts import ACT, ROLE, UNREADABLE, Reading, act_of, property_readers, read_properties, reads_act
 from kg_pipeline.rules.policy import Policy
 from kg_pipeline.rules.rule import OUTCOMES, PASS, Constant, Field, Operation, Rule, Sim, Term
 from kg_pipeline.rules.semantics import ARITHMETIC, DAY, ORDERINGS, VALIDITY, Call
-from kg_pipeline.rules.similarity import ACT, Match, act_of, reads_act
+from kg_pipeline.rules.similarity import Match, matches
 from kg_pipeline.schema.tables import SCHEMAS
 from kg_pipeline.text.stance import stance_of
 

@@ -4,8 +4,8 @@ from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.resolve.clusters import Clusters
 from kg_pipeline.resolve.entities import Entities
 from kg_pipeline.resolve.findings import Sighting, Sightings
-from kg_pipeline.resolve.matching.distinct import Surroundings, distinct_names
-from kg_pipeline.resolve.matching.scores import score_names
+from kg_pipeline.resolve.matching.distinct import distinct_names
+from kg_pipeline.resolve.matching.scores import Surroundings, score_names
 from kg_pipeline_tests.folders import marked
 
 

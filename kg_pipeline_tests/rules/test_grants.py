@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from kg_pipeline.rules.similarity import act_of, acts_of
+from kg_pipeline.rules.facts import act_of, acts_of
 from kg_pipeline.schema.tables import table
 from kg_pipeline_tests.folders import CHAT_RULE
 

@@ -1,19 +1,28 @@
 """Every link between names that some threshold would accept: within each document first, then across them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache
 from heapq import nsmallest
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
+from kg_pipeline.resolve.findings import Sighting
 from kg_pipeline.resolve.matching import reasons
 from kg_pipeline.resolve.matching.blocking import candidates
 from kg_pipeline.resolve.matching.comparison import are_distinct, compare, conflict
-from kg_pipeline.resolve.matching.distinct import Surroundings, are_set_apart, introductions, takes_over
 from kg_pipeline.resolve.matching.names import LITERAL_TYPES, LOCATION, OTHER, PERSON, Name, name_key
 from kg_pipeline.resolve.matching.reasons import Reason
 
+_CALLED = r"(?:known as|a\.?k\.?a\.?|formerly|hereafter|n[ée]e) "
+_ALIAS = re.compile(rf"[\"”]?,? ?\(?(?:(?:also|better|commonly|now|formerly) )?{_CALLED}(?:the )?[\"“]?")
+MAY_INTRODUCE = rf"\(|{_CALLED}"
+"""A text without this has no `_introductions`."""
+_BRACKET = re.compile(r" ?\( ?(?:the )?[\"“]?")
+_CLOSED = re.compile(r"[\"”]? ?\)")
+_LISTED = re.compile(r" ?, |,? (?:and|or|vs\.?|versus|in|of) (?:the )?")
+_LONGEST_GAP = 32
 _MOST_DOCUMENTS = 20
 """A name in more documents than this is beside everything, and tells nothing."""
 _MOST_NEIGHBOURS = 50
@@ -56,6 +65,15 @@ _DOUBTFUL = 0.8
 """A fit below this is no rival to one above it."""
 
 
+class Surroundings(NamedTuple):
+    """What the documents have beside the names themselves."""
+
+    texts: Mapping[str, str]
+    names_in: Callable[[str], list[Name]] = lambda _: []
+    introducing: Iterable[str] = ()
+    """The documents that may say outright that two names are one."""
+
+
 class Link(NamedTuple):
     score: float
     short: int
@@ -83,9 +101,9 @@ def score_names(names: list[Name], around: Surroundings) -> list[Link]:
         if _is_fuller(short, long):
             short, long = long, short
         shared = short.uses.keys() & long.uses.keys()
-        if reason.within < _SURE and any(are_set_apart(short.uses[at], long.uses[at], texts[at]) for at in shared):
+        if reason.within < _SURE and any(_are_set_apart(short.uses[at], long.uses[at], texts[at]) for at in shared):
             continue
-        if reason is reasons.FIRST_WORDS and takes_over(short, long):
+        if reason is reasons.FIRST_WORDS and _takes_over(short, long):
             # A product's name begins with its maker's, so this is sure only of names that may be people's.
             reason = reasons.BEGINNING if _is_untyped(short) else reasons.BEGINNING._replace(within=_DOUBTFUL)
         if is_team and reason is reasons.PERSONS_PART:
@@ -106,6 +124,29 @@ def score_names(names: list[Name], around: Surroundings) -> list[Link]:
     for short, fits in across.items():
         links += _across(short, fits, neighbours, settled)
     return sorted(links, key=lambda link: (-link.score, link.short, link.long, link.document or "", link.reason))
+
+
+def _are_set_apart(one: list[Sighting], other: list[Sighting], text: str) -> bool:
+    """Whether a document lists two names side by side, or marks one inside the other: "Essary City, Essary"."""
+    spans = sorted(
+        (each.start, each.end or 0, side)
+        for side, group in enumerate((one, other))
+        for each in group
+        if each.start is not None
+    )
+    return any(
+        a != b and (start < end or _LISTED.fullmatch(text, end, start))
+        for (_, end, a), (start, _, b) in pairwise(spans)
+    )
+
+
+def _takes_over(short: Name, long: Name) -> bool:
+    """Whether the long name is given once in each document that uses the short one, which then takes its place."""
+    return short.kind == long.kind != LOCATION and all(
+        len(long.uses.get(document, ())) == 1
+        and all((one.start or 0) > (long.uses[document][0].start or 0) for one in sightings)
+        for document, sightings in short.uses.items()
+    )
 
 
 def _is_untyped(name: Name) -> bool:
@@ -129,7 +170,7 @@ def _add_introductions(around: Surroundings, within: defaultdict[tuple[Name, str
     for document in around.introducing:
         here = _spoken_names(around, document)
         placed = [(one, name) for name in here for one in name.uses[document] if one.start is not None]
-        said = [(a, b) for a, b, is_said in introductions(placed, around.texts[document]) if is_said or _cuts(a, b)]
+        said = [(a, b) for a, b, is_said in _introductions(placed, around.texts[document]) if is_said or _cuts(a, b)]
         if declared := [(name, name_key(one.same_as, True)) for one, name in placed if one.same_as]:
             by_key = {name.key: name for name in here}
             said += [(name, by_key[key]) for name, key in declared if key in by_key and key != name.key]
@@ -137,6 +178,22 @@ def _add_introductions(around: Surroundings, within: defaultdict[tuple[Name, str
             if not are_distinct(one, other):
                 short, long = (other, one) if _is_fuller(one, other) else (one, other)
                 within[short, document].append((long, reasons.DECLARED))
+
+
+def _introductions(placed: list[tuple[Sighting, Name]], text: str) -> Iterator[tuple[Name, Name, bool]]:
+    """Neighbouring names of one document, and whether words say that they are one, or only brackets suggest it."""
+    for (one, first), (other, second) in pairwise(sorted(placed, key=_place)):
+        start, end = one.end or 0, other.start or 0
+        if first is second or not 0 < end - start <= _LONGEST_GAP:
+            continue
+        if _ALIAS.fullmatch(text, start, end):
+            yield first, second, True
+        elif _BRACKET.fullmatch(text, start, end) and _CLOSED.match(text, other.end or 0):
+            yield first, second, False
+
+
+def _place(pair: tuple[Sighting, Name]) -> tuple[int | None, int | None, int]:
+    return pair[0].start, pair[0].end, pair[1].index
 
 
 def _cuts(one: Name, other: Name) -> bool:
