@@ -16,7 +16,6 @@ from kg_pipeline.query.matching import Filters, allowed_rows, match, or_keywords
 from kg_pipeline.query.search import best_rows
 from kg_pipeline.query.snapshot import Snapshot, among, decisions_on
 from kg_pipeline.rules.rule import REJECT
-from kg_pipeline.rules.semantics import fields_read
 from kg_pipeline.rules.single import Judge
 from kg_pipeline.schema.errors import KgError, check_choice
 from kg_pipeline.schema.findings import Polarity
@@ -106,7 +105,7 @@ def bearing_on(project: Project, relation_type: str, polarity: str | None) -> se
     if polarity is not None:
         check_choice("polarity", polarity, get_args(Polarity))
     policy, known = project.policy, {"relation_type": relation_type.strip(), "polarity": polarity}
-    unknown = [name for name in fields_read(policy) if name not in known]
+    unknown = [name for name in policy.fields if name not in known]
     # With an amount, a bare DECIDES may be an approval.
     judge = Judge(policy, concept_model(project, pin=False) if policy.uses_concepts else None)
     _, audit = judge.judge_one(known | {"unreadable": [*unknown, "amount"]}, None, None, None)

@@ -19,7 +19,6 @@ from kg_pipeline.rules.explanation import explain
 from kg_pipeline.rules.facts import project
 from kg_pipeline.rules.policy import Policy, load_policy
 from kg_pipeline.rules.rule import REJECT, Rule, reads_parties
-from kg_pipeline.rules.semantics import inputs
 from kg_pipeline.schema.errors import KgError, NotFoundError
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.judgements import Judgement, Side
@@ -277,7 +276,7 @@ def _seen(snapshot: Snapshot, decision: Row, policy: Policy, emit: Row | None) -
 
 
 def _tried(entry: Row, rule: Rule | None, seen: Row) -> Row:
-    fields = [*rule.fields, *(name for sim in rule.sims for name in inputs(sim))] if rule else []
+    fields = [*rule.fields, *(name for sim in rule.sims for name in sim.inputs)] if rule else []
     values: dict[str, Any] = {name: seen[name] for name in fields}
     sim = {"concept": entry["matched_concept"], "model": entry["model_id"]}
     sim |= {name: entry[name] for name in ("score", "threshold", "matched_by")}

@@ -17,6 +17,7 @@ from kg_pipeline.rules.rule import (
     Rule,
     Sim,
     Term,
+    fields_in,
     terms,
 )
 
@@ -142,8 +143,7 @@ def _is_date(term: Term) -> bool:
 
 
 def _optional_fields(term: Term) -> list[str]:
-    names = (one.name if isinstance(one, Field) else one.field for one in terms(term) if isinstance(one, Field | Sim))
-    return [name for name in dict.fromkeys(names) if name not in _NEVER_ABSENT]
+    return [name for name in fields_in(term) if name not in _NEVER_ABSENT]
 
 
 def _truth_without(name: str, term: Term) -> bool | None:

@@ -13,8 +13,7 @@ from kg_pipeline.config.ontology import Value
 from kg_pipeline.models.embeddings import Embedder
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.rules.policy import Policy
-from kg_pipeline.rules.rule import FIELDS, Kind, Sim, kind_of
-from kg_pipeline.rules.semantics import DAY, VALIDITY, fields_read, inputs, spoilers
+from kg_pipeline.rules.rule import DAY, FIELDS, VALIDITY, Kind, Sim, kind_of, spoilers
 from kg_pipeline.rules.similarity import matches
 from kg_pipeline.text.stance import stance_of
 
@@ -133,7 +132,7 @@ def matched_by(sim: Sim) -> pl.Expr:
 
 def project(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     """Only the fields that the rules read, since each is a pass over every decision."""
-    fields = fields_read(policy)
+    fields = policy.fields
     facts = statements.with_columns(_of_ends(statements, entities, policy, fields))
     if "approver_role" in fields:
         facts = facts.with_columns(_of_approver(statements, entities))
@@ -141,7 +140,7 @@ def project(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy) ->
     facts = facts.select("id", *fields, *_unreadable(facts, fields))
     spoilt = [field for field in fields if facts[f"{field}?"].any()]
     facts = facts.with_columns(pl.when(~unknown(field)).then(field) for field in spoilt)
-    if any(reads_act(sim) for rule in policy.rules for sim in rule.sims):
+    if any(map(reads_act, policy.sims)):
         facts = facts.with_columns(pl.when(~unknown("relation_type")).then(acts_of(statements)).alias(ACT))
     if set(VALIDITY) <= set(fields):
         facts = facts.with_columns(is_active=_is_active())
@@ -151,12 +150,11 @@ def project(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy) ->
 
 def with_scores(facts: pl.DataFrame, policy: Policy, embedder: Embedder) -> pl.DataFrame:
     """Adds the score of each `sim()` call, computed once for each distinct value."""
-    sims = dict.fromkeys(sim for rule in policy.rules for sim in rule.sims)
-    for keys in dict.fromkeys(map(_scored_on, sims)):
+    for keys in dict.fromkeys(map(_scored_on, policy.sims)):
         scored = _distinct(facts, *keys).sort(keys[::-1])
         runs = scored.partition_by("polarity") if "polarity" in keys else [scored]
         values = [(run[keys[0]].to_list(), run["polarity"][0] if "polarity" in keys else None) for run in runs]
-        for sim in (sim for sim in sims if _scored_on(sim) == keys):
+        for sim in (sim for sim in policy.sims if _scored_on(sim) == keys):
             found = [one for run in values for one in matches(*run, policy.concepts[sim.concept], embedder)]
             scored = scored.with_columns(
                 pl.Series(_column(sim, "score"), [match.score for match in found], pl.Float64),
@@ -167,7 +165,7 @@ def with_scores(facts: pl.DataFrame, policy: Policy, embedder: Embedder) -> pl.D
 
 
 def _scored_on(sim: Sim) -> tuple[str, ...]:
-    return (ACT, "polarity") if reads_act(sim) else inputs(sim)
+    return (ACT, "polarity") if reads_act(sim) else sim.inputs
 
 
 def _column(sim: Sim, part: str) -> str:

@@ -7,11 +7,24 @@ import numpy as np
 import polars as pl
 
 from kg_pipeline.models.embeddings import Embedder
-from kg_pipeline.rules import facts, semantics
-from kg_pipeline.rules.facts import project, with_scores
+from kg_pipeline.rules.facts import matched_by, project, score, unknown, with_scores
 from kg_pipeline.rules.policy import Policy
-from kg_pipeline.rules.rule import FLAG, PASS, REJECT, Constant, Field, Operation, Rule, Sim, Term
-from kg_pipeline.rules.semantics import ARITHMETIC, ORDERINGS, Call
+from kg_pipeline.rules.rule import (
+    ARITHMETIC,
+    FLAG,
+    ORDERINGS,
+    PASS,
+    REJECT,
+    Call,
+    Constant,
+    Field,
+    Operation,
+    Rule,
+    Sim,
+    Term,
+    no_number,
+    unreadable,
+)
 from kg_pipeline.schema.tables import Tables, conform, table
 
 # A condition as Polars expressions over the facts, in three-valued logic.
@@ -65,12 +78,11 @@ class Plan:
                 return Compiled(pl.col(name), _doubts_about(term))
             case Sim():
                 self.calls.append(Call(term, threshold))
-                return Compiled(facts.score(term), _doubts_about(term), pl.lit(len(self.calls) - 1, pl.Int32))
+                return Compiled(score(term), _doubts_about(term), pl.lit(len(self.calls) - 1, pl.Int32))
             case Operation("and" | "or" | "not" as name, operands):
                 return self._store(_apply(name, [self._test(operand) for operand in operands]))
             case Operation(name, operands):
-                threshold = semantics.threshold(term)
-                return self._store(_apply(name, [self._visit(operand, threshold) for operand in operands]))
+                return self._store(_apply(name, [self._visit(operand, term.threshold) for operand in operands]))
 
     def _store(self, compiled: Compiled) -> Compiled:
         step: dict[str, pl.Expr] = {}
@@ -87,7 +99,7 @@ class Plan:
 
 
 def _doubts_about(term: Field | Sim) -> dict[str, pl.Expr]:
-    return {semantics.unreadable(name): facts.unknown(name) for name in semantics.inputs(term)}
+    return {unreadable(name): unknown(name) for name in term.inputs}
 
 
 def _divide(left: pl.Expr, right: pl.Expr) -> pl.Expr:
@@ -116,7 +128,7 @@ def _apply(name: str, operands: Sequence[Compiled]) -> Compiled:
     if name in ARITHMETIC:
         result = (_divide if name == "/" else ARITHMETIC[name])(first.value, last.value)
         doubts = _doubts(operands, present)
-        cause = semantics.no_number(name)
+        cause = no_number(name)
         doubts[cause] = doubts.get(cause, pl.lit(False)) | ~result.is_finite().fill_null(True)
         return Compiled(pl.when(result.is_finite()).then(result), doubts, call)
     test = _contains if name == "in" else ORDERINGS[name]
@@ -150,9 +162,9 @@ _SIGNS = pl.col(r"^\?.*$")
 def audit_rule(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl.Series]:
     """The audit's columns that this rule fills, with a row for each row of the facts."""
     plan = Plan(rule.condition)
-    fired, tested, doubts = plan.result.value, semantics.fields_tested(rule), plan.result.doubts
+    fired, tested, doubts = plan.result.value, rule.fields_tested, plan.result.doubts
     signs = {"fired": fired.fill_null(False), "unknown": fired.is_null(), **doubts}
-    signs |= {f"no {name}": pl.col(name).is_null() & ~facts.unknown(name) for name in tested}
+    signs |= {f"no {name}": pl.col(name).is_null() & ~unknown(name) for name in tested}
     own = {"fired": fired, **_deciding_sim(plan)}
     named = [rows.alias(f"?{sign}") for sign, rows in signs.items()]
     found = plan.run(frame.lazy()).with_columns(*named, **own).select(_SIGNS, *own).collect(engine="in-memory")
@@ -160,14 +172,14 @@ def audit_rule(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl
     cases, codes = _cases(found.height, ((sign, found[f"?{sign}"]) for sign in signs))
     results = [None if "unknown" in case else "fired" in case for case in cases]
     reasons = [
-        semantics.reason(rule, result, [name for name in tested if f"no {name}" in case], case & doubts.keys())
+        rule.reason(result, [name for name in tested if f"no {name}" in case], case & doubts.keys())
         for result, case in zip(results, cases, strict=True)
     ]
     # Gathering from a list with nulls takes five times as long as blanking the rows afterwards.
     reason = _coded("reason", [text or "" for text in reasons]).gather(codes)
     return [
         _repeated("rule", rule.name, found.height),
-        _coded("outcome", [semantics.outcome(rule, result) for result in results]).gather(codes),
+        _coded("outcome", [rule.outcome_if(result) for result in results]).gather(codes),
         *found.select(pl.when(pl.any_horizontal(_SIGNS)).then(reason)),
         *found.select(*own),
         *([_repeated("model_id", model_id, found.height)] if plan.calls else []),
@@ -212,9 +224,9 @@ def _deciding_sim(plan: Plan) -> dict[str, pl.Expr]:
 
     return {
         "matched_concept": of_deciding([pl.lit(call.sim.concept, pl.Categorical) for call in plan.calls]),
-        "score": of_deciding([facts.score(call.sim) for call in plan.calls]),
+        "score": of_deciding([score(call.sim) for call in plan.calls]),
         "threshold": of_deciding([pl.lit(call.threshold, pl.Float64) for call in plan.calls]),
-        "matched_by": of_deciding([facts.matched_by(call.sim) for call in plan.calls]),
+        "matched_by": of_deciding([matched_by(call.sim) for call in plan.calls]),
     }
 
 

@@ -16,7 +16,7 @@ from kg_pipeline.config.settings import ConceptWords
 from kg_pipeline.rules.checker import check_action, check_condition
 from kg_pipeline.rules.concepts import Concept, catalogue
 from kg_pipeline.rules.parser import Block, Place, blocks, includes
-from kg_pipeline.rules.rule import Rule, property_fields
+from kg_pipeline.rules.rule import VALIDITY, Rule, Sim, property_fields
 from kg_pipeline.schema.errors import KgError, did_you_mean
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.sources.files import UnreadableError, decode
@@ -42,6 +42,17 @@ class Policy:
         concepts = {name: asdict(concept) for name, concept in self.concepts.items()}
         properties = {name: (one.type, one.values) for name, one in self.properties.items()}
         return digest([asdict(rule) for rule in self.rules], concepts, properties)
+
+    @property
+    def fields(self) -> list[str]:
+        """All that the rules need of a decision, but `is_active`, which follows from its dates."""
+        names = {name for rule in self.rules for name in rule.fields}
+        names |= {name for sim in self.sims for name in sim.inputs}
+        return sorted(names - {"is_active"} | set(VALIDITY) if "is_active" in names else names)
+
+    @property
+    def sims(self) -> list[Sim]:
+        return list(dict.fromkeys(sim for rule in self.rules for sim in rule.sims))
 
     @property
     def uses_concepts(self) -> bool:

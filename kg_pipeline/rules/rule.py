@@ -1,10 +1,16 @@
-"""A checked rule as plain data, and the fields that it can read. Nothing of its text is ever executed."""
+"""A checked rule as plain data, and the fields that it can read. Nothing of its text is ever executed.
+
+What an operator means and how the audit words a result are here too, so a table and one decision cannot differ in them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from kg_pipeline.config.ontology import Ontology, Property
 
@@ -13,6 +19,13 @@ OUTCOMES = (PASS, FLAG, REJECT)  # mildest first
 MESSAGE_VERBS = ("notify", "open_ticket")
 FOLLOW_UP = "emit_followup_edge"
 VERBS = {"flag": FLAG, "reject": REJECT} | dict.fromkeys((*MESSAGE_VERBS, FOLLOW_UP), PASS)
+
+
+_Binary = Callable[[Any, Any], Any]
+ORDERINGS: dict[str, _Binary] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+ARITHMETIC: dict[str, _Binary] = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+VALIDITY = ("decided_at", "valid_from", "valid_until")
+DAY = len("YYYY-MM-DD")
 
 
 @dataclass(frozen=True)
@@ -25,11 +38,20 @@ class Field:
     name: str
     """One of `FIELDS`, or a property of an end, as in "tgt.tier"."""
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (self.name,)
+
 
 @dataclass(frozen=True)
 class Sim:
     field: str
     concept: str
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The fields that its value depends on."""
+        return (self.field, "polarity") if self.field == "relation_type" else (self.field,)
 
 
 @dataclass(frozen=True)
@@ -39,8 +61,23 @@ class Operation:
     operator: str
     operands: tuple[Term, ...]
 
+    @cached_property
+    def threshold(self) -> float | None:
+        """The number that it compares with, if any."""
+        if self.operator not in ORDERINGS and self.operator != "==":
+            return None
+        constants = (operand.value for operand in self.operands if isinstance(operand, Constant))
+        return next((value for value in constants if isinstance(value, float)), None)
+
 
 Term = Constant | Field | Sim | Operation
+
+
+class Call(NamedTuple):
+    """One use of `sim()`, and the number that it is compared with, if any."""
+
+    sim: Sim
+    threshold: float | None
 
 
 @dataclass(frozen=True)
@@ -71,12 +108,26 @@ class Rule:
     @property
     def fields(self) -> list[str]:
         """The names of those that it reads, each once."""
-        named = (term for term in terms(self.condition) if isinstance(term, Field | Sim))
-        return list(dict.fromkeys(term.name if isinstance(term, Field) else term.field for term in named))
+        return fields_in(self.condition)
+
+    @cached_property
+    def fields_tested(self) -> list[str]:
+        """Those whose values it needs. Asking whether one is None needs no value."""
+        return list(dict.fromkeys(_tested(self.condition)))
 
     @property
     def sims(self) -> list[Sim]:
         return [term for term in terms(self.condition) if isinstance(term, Sim)]
+
+    def outcome_if(self, fired: bool | None) -> str:
+        return FLAG if fired is None else self.outcome if fired else PASS
+
+    def reason(self, fired: bool | None, absent: Sequence[str], doubts: Iterable[str]) -> str | None:
+        if fired is None:
+            return f"Could not be evaluated: {', '.join(sorted(doubts))}"
+        if fired:
+            return self.message
+        return f"Nothing to test: {', '.join(f'{name} is absent' for name in absent)}" if absent else None
 
 
 def terms(term: Term) -> Iterator[Term]:
@@ -85,6 +136,21 @@ def terms(term: Term) -> Iterator[Term]:
     if isinstance(term, Operation):
         for operand in term.operands:
             yield from terms(operand)
+
+
+def fields_in(term: Term) -> list[str]:
+    return list(dict.fromkeys(one.inputs[0] for one in terms(term) if isinstance(one, Field | Sim)))
+
+
+def _tested(term: Term) -> Iterator[str]:
+    match term:
+        case Field(name) | Sim(name):
+            yield name
+        case Operation("==" | "among", operands) if Constant(None) in operands:
+            return
+        case Operation(_, operands):
+            for operand in operands:
+                yield from _tested(operand)
 
 
 class Kind(StrEnum):
@@ -113,6 +179,25 @@ FIELDS: dict[str, Kind] = {
 
 ALIASES = {"confidence_score": "confidence"}
 _KINDS = {"boolean": Kind.TRUTH, "date": Kind.DATE} | _all(Kind.NUMBER, "integer float money percent")
+
+
+_SOURCES = {"approver_role": "approved_by", "src_type": "src", "tgt_type": "tgt"}
+_SOURCES |= {name: alias for alias, name in ALIASES.items()}
+
+
+def spoilers(field: str) -> set[str]:
+    """The names in a statement's `unreadable` that make the field unreadable: its own, and its source's."""
+    return {field, _SOURCES.get(field, field.partition(".")[0])}
+
+
+def unreadable(field: str) -> str:
+    if field == "is_active":
+        return "is_active needs a date that is missing or unreadable"
+    return f"{field} is unreadable"
+
+
+def no_number(sign: str) -> str:
+    return "a division by zero" if sign == "/" else "a number too large to compute"
 
 
 def reads_parties(fields: Iterable[str]) -> bool:

@@ -1,6 +1,6 @@
 """The gate for one decision, in plain Python: a table's fixed costs are too high for a caller who waits.
 
-It mirrors `facts.py` and `expressions.py`, and a property test holds it to exactly their rows.
+It mirrors `facts.py` and `gate.py`, and a property test holds it to exactly their rows.
 """
 
 import math
@@ -9,11 +9,25 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kg_pipeline.models.embeddings import Embedder
-from kg_pipeline.rules import semantics
 from kg_pipeline.rules.facts import ACT, ROLE, UNREADABLE, Reading, act_of, property_readers, read_properties, reads_act
 from kg_pipeline.rules.policy import Policy
-from kg_pipeline.rules.rule import OUTCOMES, PASS, Constant, Field, Operation, Rule, Sim, Term
-from kg_pipeline.rules.semantics import ARITHMETIC, DAY, ORDERINGS, VALIDITY, Call
+from kg_pipeline.rules.rule import (
+    ARITHMETIC,
+    DAY,
+    ORDERINGS,
+    OUTCOMES,
+    PASS,
+    VALIDITY,
+    Call,
+    Constant,
+    Field,
+    Rule,
+    Sim,
+    Term,
+    no_number,
+    spoilers,
+    unreadable,
+)
 from kg_pipeline.rules.similarity import Match, matches
 from kg_pipeline.schema.tables import SCHEMAS
 from kg_pipeline.text.stance import stance_of
@@ -38,8 +52,8 @@ class Judge:
     def __init__(self, policy: Policy, embedder: Embedder | None) -> None:
         if policy.uses_concepts and embedder is None:
             raise ValueError("a policy that uses concepts needs an embedder")
-        self._rules = [(rule, semantics.fields_tested(rule)) for rule in policy.rules]
-        self._spoilers = {field: semantics.spoilers(field) for field in semantics.fields_read(policy)}
+        self._rules = policy.rules
+        self._spoilers = {field: spoilers(field) for field in policy.fields}
         self._readers = property_readers(policy)
         self._model_id = embedder.id if embedder else None
 
@@ -56,10 +70,10 @@ class Judge:
         """The outcome, and the audit's rows in the order of the rules.
 
         The arguments are rows of `statements` and `entities`, where a missing key is null. If `approved_by` is
-        ambiguous (see `parties.approvers`), list "approver_role" in the statement's `unreadable`.
+        ambiguous (see `facts.approvers`), list "approver_role" in the statement's `unreadable`.
         """
         facts = self._facts(statement, {"src": src or {}, "tgt": tgt or {}}, approver or {})
-        rows = [self._row(statement.get("id"), rule, tested, facts) for rule, tested in self._rules]
+        rows = [self._row(statement.get("id"), rule, facts) for rule in self._rules]
         return max((row["outcome"] for row in rows), key=OUTCOMES.index, default=PASS), rows
 
     def _facts(self, statement: Row, ends: Mapping[str, Row], approver: Row) -> _Facts:
@@ -69,20 +83,20 @@ class Judge:
             readings = read_properties(entity.get("properties"), self._readers)
             of_entities |= {f"{end}.{name}": reading for name, reading in readings.items()}
         facts: _Facts = {}
-        for field, spoilers in self._spoilers.items():
-            if spoilers.isdisjoint(statement.get("unreadable") or ()):
+        for field, names in self._spoilers.items():
+            if names.isdisjoint(statement.get("unreadable") or ()):
                 facts[field] = of_entities[field] if field in of_entities else _stated(field, statement)
             else:
                 facts[field] = UNREADABLE
         return facts | {ACT: act_of(statement), "is_active": _is_active(*map(facts.get, VALIDITY))}
 
-    def _row(self, decision: str | None, rule: Rule, tested: list[str], facts: _Facts) -> dict[str, Any]:
+    def _row(self, decision: str | None, rule: Rule, facts: _Facts) -> dict[str, Any]:
         fired, doubts, deciding = self._test(rule.condition, facts)
         row: dict[str, Any] = _BLANK | {
             "decision": decision,
             "rule": rule.name,
-            "outcome": semantics.outcome(rule, fired),
-            "reason": semantics.reason(rule, fired, [name for name in tested if facts[name] is None], doubts),
+            "outcome": rule.outcome_if(fired),
+            "reason": rule.reason(fired, [name for name in rule.fields_tested if facts[name] is None], doubts),
             "fired": fired,
         }
         if deciding:
@@ -96,23 +110,21 @@ class Judge:
         test = self._evaluate(term, facts, None)
         return _Result(False) if _is_absent(test) else test
 
-    def _evaluate(self, term: Term, facts: _Facts, parent: Operation | None) -> _Result:
+    def _evaluate(self, term: Term, facts: _Facts, threshold: float | None) -> _Result:
         if isinstance(term, Constant):
             return _Result(term.value)
         if isinstance(term, Field):
             value = facts[term.name]
-            return (
-                _Result(None, frozenset([semantics.unreadable(term.name)])) if value is UNREADABLE else _Result(value)
-            )
+            return _Result(None, frozenset([unreadable(term.name)])) if value is UNREADABLE else _Result(value)
         if isinstance(term, Sim):
-            return self._sim(Call(term, semantics.threshold(parent) if parent else None), facts)
+            return self._sim(Call(term, threshold), facts)
         if term.operator in ("and", "or", "not"):
             return _apply(term.operator, [self._test(operand, facts) for operand in term.operands])
-        return _apply(term.operator, [self._evaluate(operand, facts, term) for operand in term.operands])
+        return _apply(term.operator, [self._evaluate(operand, facts, term.threshold) for operand in term.operands])
 
     def _sim(self, call: Call, facts: _Facts) -> _Result:
-        values = {name: facts[name] for name in semantics.inputs(call.sim)}
-        doubts = frozenset(semantics.unreadable(name) for name, value in values.items() if value is UNREADABLE)
+        values = {name: facts[name] for name in call.sim.inputs}
+        doubts = frozenset(unreadable(name) for name, value in values.items() if value is UNREADABLE)
         if doubts or None in values.values():
             return _Result(None, doubts, (call, None))
         values |= {call.sim.field: facts[ACT]} if reads_act(call.sim) else {}
@@ -167,7 +179,7 @@ def _apply(name: str, operands: Sequence[_Result]) -> _Result:
     number = math.nan if name == "/" and last.value == 0 else ARITHMETIC[name](first.value, last.value)
     if math.isfinite(number):
         return _Result(number, doubts, call)
-    return _Result(None, frozenset([semantics.no_number(name)]), call)
+    return _Result(None, frozenset([no_number(name)]), call)
 
 
 def _joined(name: str, tests: Sequence[_Result]) -> _Result:
