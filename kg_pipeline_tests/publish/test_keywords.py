@@ -2,7 +2,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.publish import keywords
+import kg_pipeline.publish.keywords as keywords
 from kg_pipeline.publish.keywords import searchable
 
 TEXTS = st.lists(

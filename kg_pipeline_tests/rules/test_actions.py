@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from kg_pipeline.engine import webhooks
+import kg_pipeline.engine.webhooks as webhooks
 
 RULE = 'rule "big"\nwhen\n    amount > {}\nthen\n    {}\nend\n'
 NOTIFY = RULE.format(500, 'notify("Look")')

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kg_pipeline.rules import conformance
+import kg_pipeline.rules.conformance as conformance
 from kg_pipeline_tests.folders import marked
 from kg_pipeline_tests.manual import blocks
 

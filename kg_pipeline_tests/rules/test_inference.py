@@ -4,9 +4,9 @@ import networkx as nx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import kg_pipeline.rules.conformance as conformance
 from kg_pipeline.config.ontology import LinkType
 from kg_pipeline.resolve.endings import begins, close_periods, ends
-from kg_pipeline.rules import conformance
 from kg_pipeline.rules.conformance import infer, too_many_values
 
 DAYS = [f"2024-01-0{day}" for day in range(1, 6)]
