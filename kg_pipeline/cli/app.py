@@ -55,16 +55,6 @@ def main(folder: str | None) -> None:
             stream.reconfigure(errors="replace")
 
 
-@main.group()
-def rules() -> None:
-    """Check, try and draft the rules."""
-
-
-@main.group()
-def ontology() -> None:
-    """Check and draft the ontology."""
-
-
 def named(name: str, group: click.Group = main) -> Callable[[Callable[..., None]], click.Command]:
     """For a command in a group, or one whose name no function can have."""
     return functools.partial(command, name=name, group=group)

@@ -1,10 +1,13 @@
-"""The answers to queries, for people."""
+"""What the commands that read the graph print, and the rows that other commands show too."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from kg_pipeline.cli.terminal import counted, quoted, styled
+import click
+
+from kg_pipeline.cli.terminal import counted, quoted, safe, styled
 
 Row = Mapping[str, Any]
 REVIEWS = {
@@ -15,6 +18,7 @@ REVIEWS = {
 COLOURS = {"PASS": "green", "FLAG": "yellow", "REJECT": "red"}
 _MOST_MENTIONS = 5
 _ACTIVITY = {True: "active", False: "not active", None: "may be active"}
+_VERDICTS = {"REJECT": "REJECTED, so it does not stand", "FLAG": "FLAGGED, and awaits review"}
 _LISTED = ("ATTENDED", "CHAIRED", "TAGGED", "LINKS_TO")
 """Relations whose words are only an item in a list."""
 
@@ -161,3 +165,197 @@ def record_lines(records: Sequence[Row]) -> Iterator[str]:
         yield f"{styled(row['class'], bold=True)} {styled(row['title'])}" + (f" ({styled(shown)})" if shown else "")
         yield quoted(row["quote"])
         yield f"    {place(row)}  {styled(row['id'], dim=True)}\n"
+
+
+def hit_lines(hits: Sequence[Row], among: str) -> Iterator[str]:
+    return _passage_lines(hits) if among == "passages" else _other_lines(hits, among)
+
+
+def _other_lines(hits: Sequence[Row], among: str) -> Iterator[str]:
+    for hit in hits:
+        first, *rest = [entity_line(hit)] if among == "entities" else decision_lines([hit])
+        ways = styled(f"({', '.join(hit['matched'])})", dim=True)
+        yield from (f"{first}  {ways}", *rest)
+
+
+def _passage_lines(hits: Sequence[Row]) -> Iterator[str]:
+    for hit in hits:
+        ways = [*hit["matched"]]
+        if via := hit["via"]:
+            ways.append(f"through {via['name']} in {via['document']}" if via["document"] else f"names {via['name']}")
+        about = " ".join(filter(None, (hit["title"], f"({', '.join(ways or ['its title'])})")))
+        yield f"{place(hit)}  {styled(about, dim=True)}"
+        yield quoted(hit["text"], longest=600) + "\n"
+
+
+def precedent_lines(found: Sequence[Row]) -> Iterator[str]:
+    for row in found:
+        yield from filter(None, decision_lines([{**row, "audit": []}]))
+        if row["outcome"] == "REJECT":
+            yield "    " + styled(_VERDICTS["REJECT"], fg="red", bold=True)
+        given = {"approved by": "approved_by", "under policy": "policy_ref", "reason:": "decision_trace"}
+        if grounds := " · ".join(f"{words} {row[name]}" for words, name in given.items() if row[name]):
+            yield quoted(grounds)
+        yield from _reason_lines(row, 4)
+        likeness = (
+            "" if row["similarity"] is None else f"similarity {row['similarity']:.2f}",
+            row["shared_words"] and f"shares {', '.join(row['shared_words'])}",
+        )
+        yield f"    {styled(' · '.join(filter(None, likeness)), dim=True)}\n"
+
+
+def _reason_lines(decision: Row, indent: int) -> Iterator[str]:
+    for one in decision["reasons"]:
+        yield " " * indent + styled(f'rule "{one["rule"]}": {one["reason"]}', fg=COLOURS[one["outcome"]])
+
+
+def answer_lines(result: Row, no_llm: bool) -> Iterator[str]:
+    if result["status"] == "answered":
+        yield from _cited_lines(result)
+    else:
+        yield from _apology_lines(result, no_llm)
+        yield ""
+        for source in result["evidence"]:
+            yield from (_origin(source), quoted(source["text"], longest=600))
+            yield from (*_verdict_lines(source["decisions"]), *_lapsed_lines(source["facts"]), "")
+        if not result["evidence"]:
+            yield "Nothing matches the question.\n"
+    if dropped := result["dropped_citations"]:
+        yield styled(f"Dropped {counted(dropped, 'citation')} that could not be found in the text.", fg="yellow")
+    if result["model"]:
+        tokens = f"{result['input_tokens']:,} tokens in, {result['output_tokens']:,} out"
+        yield styled(f"{result['model']}: {counted(result['llm_calls'], 'call')}, {tokens}", dim=True)
+
+
+def _cited_lines(result: Row) -> Iterator[str]:
+    yield from (quoted(line, indent=0, longest=len(line)) for line in result["answer"].splitlines())
+    yield ""
+    for citation in result["citations"]:
+        yield from (_origin(citation), quoted(citation["quote"]), *_verdict_lines(citation["decisions"]), "")
+    # The model may lean on a refused decision and cite something else.
+    cited = {one["id"] for citation in result["citations"] for one in citation["decisions"]}
+    if others := [one for one in result["rejected"] if one["id"] not in cited]:
+        yield from ("Also in what the model read:", *_verdict_lines(others), "")
+
+
+def _apology_lines(result: Row, no_llm: bool) -> Iterator[str]:
+    match result["status"]:
+        case "unsupported":
+            yield styled("UNSUPPORTED: no citation bears the model out, so do not rely on what it said:", fg="red")
+            yield quoted(result["unsupported"])
+        case "unanswered":
+            yield "The model found no answer in this evidence."
+        case "failed":
+            yield styled(result["reason"], fg="red")
+        case _ if no_llm:
+            yield "No LLM was asked, so this is the evidence and not an answer."
+        case _:
+            yield "No LLM is set up, so this is the evidence and not an answer. Name one under [llm] in kg.toml."
+
+
+def _origin(row: Row) -> str:
+    return place(row) if row["document"] else styled(f"in no document; see kg why {row['id']}", fg="cyan")
+
+
+def _verdict_lines(decisions: Sequence[Row]) -> Iterator[str]:
+    for one in decisions:
+        if words := _VERDICTS.get(one["outcome"]):
+            verdict = styled(words, fg=COLOURS[one["outcome"]], bold=True)
+            yield f"    {verdict}: {arrow(one, one['relation_type'])}  {styled(one['id'], dim=True)}"
+            yield from _reason_lines(one, 8)
+            if one["review"]:
+                yield quoted(REVIEWS[one["review"]], indent=8)
+
+
+def _lapsed_lines(facts: Sequence[Row]) -> Iterator[str]:
+    for one in facts:
+        if not one["holds_today"]:
+            lapsed = styled("Does not hold today", fg="yellow")
+            yield f"    {lapsed}: {arrow(one, one['type'])}  {styled(one['id'], dim=True)}"
+
+
+def _node(node: Row) -> str:
+    return f"{styled(node['name'], bold=True)} {styled('(' + node['type'] + ')', dim=True)}"
+
+
+def _edge(edge: Row, is_forward: bool) -> str:
+    is_plain = edge["polarity"] == "affirmed" or (edge["polarity"], edge["type"]) == ("denied", "REJECTS")
+    marks = filter(
+        None, (not is_plain and edge["polarity"], edge["needs_review"] and "flagged", edge["ended"] and "ended")
+    )
+    label = styled(edge["type"]) + (f" ×{edge['statements']:,}" if edge["statements"] > 1 else "")
+    if said := ", ".join(map(str, marks)):
+        label += " " + styled(f"({said})", fg="yellow")
+    return f"-{label}->" if is_forward else f"<-{label}-"
+
+
+def path_lines(path: Row, depth: int, is_filtered: bool) -> Iterator[str]:
+    if not path["found"]:
+        ends = " and ".join(styled(path[end]["name"], bold=True) for end in ("from", "to"))
+        yield f"No chain of up to {counted(depth, 'step')} joins {ends}{' by such edges' if is_filtered else ''}."
+        return
+    yield _node(path["from"])
+    for step, node in zip(path["steps"], path["nodes"][1:], strict=True):
+        others = f" and {counted(step['other_edges'], 'other edge')}" if step["other_edges"] else ""
+        yield f"  {_edge(step, step['direction'] == 'forward')}  {place(step)}{others}"
+        if step["quote"]:
+            yield quoted(step["quote"])
+        yield _node(node)
+
+
+def neighbour_lines(found: Row) -> Iterator[str]:
+    """A tree, in which each entity is under the one that it was reached by."""
+    children, edges = defaultdict(list), defaultdict(list)
+    for node in found["nodes"]:
+        children[node["via"]].append(node)
+    for edge in found["edges"]:
+        edges[frozenset((edge["src"], edge["tgt"]))].append(edge)
+    pending = list(children[None])
+    while pending:
+        node = pending.pop()
+        ties = [_edge(edge, edge["tgt"] == node["id"]) for edge in edges[frozenset((node["via"], node["id"]))]]
+        yield "  " * node["depth"] + f"{' and '.join(ties)} {_node(node)}".lstrip()
+        pending += reversed(children[node["id"]])
+    if not found["total"]:
+        yield "  No neighbours."
+    if cut := found["cut"]["nodes"]:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in [*found["cut"]["by_type"].items()][:6])
+        yield styled(f"{cut:,} of {found['total']:,} not shown ({kinds}). See --limit, --offset and --entity-type.")
+
+
+def central_lines(nodes: Sequence[Row]) -> Iterator[str]:
+    if nodes:
+        rows = [(f"{node['score']:.2f}", node["name"], node["type"], node["neighbours"]) for node in nodes]
+        yield from _table(("score", "name", "type", "neighbours"), rows)
+
+
+def community_lines(communities: Sequence[Row]) -> Iterator[str]:
+    for one in communities:
+        yield f"{styled(one['name'], bold=True)}  {styled(counted(one['size'], 'member'), dim=True)}"
+        names = ", ".join(f"{member['name']} ({member['type']})" for member in one["members"])
+        more = one["size"] - len(one["members"])
+        yield quoted(names + (f" and {more:,} more" if more else ""), longest=10**6) + "\n"
+
+
+def result_lines(result: Row) -> Iterator[str]:
+    yield from _table(result["columns"], result["rows"])
+    more = f", and {result['cut']:,} more; see --limit" if result["cut"] else ""
+    yield styled(counted(len(result["rows"]), "row") + more, dim=True)
+
+
+def _table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Iterator[str]:
+    from rich.cells import cell_len
+
+    cells = [[_cell(value) for value in row] for row in (columns, *rows)]
+    # One long text must not push every other row's columns off the screen.
+    widths = [min(max(map(cell_len, column)), 60) for column in zip(*cells, strict=True)]
+    for n, row in enumerate(cells):
+        line = "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        yield line if n else click.style(line, bold=True)
+
+
+def _cell(value: Any) -> str:
+    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    return " ".join(safe(text).split())

@@ -1,50 +1,34 @@
-"""`kg rules` and `kg ontology`: looking into them, and drafting them."""
+"""The commands for the rules and the ontology, and for the gate. What they print is in rule_reports.py."""
 
 import json
 import select
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from kg_pipeline.cli.app import BAD_INPUT, SOME_FAILED, Call, named, ontology, rules
-from kg_pipeline.cli.listings import COLOURS, Row, place
-from kg_pipeline.cli.terminal import counted, quoted, safe, styled
+from kg_pipeline import KgError
+from kg_pipeline.cli import rule_reports
+from kg_pipeline.cli.app import BAD_INPUT, REJECTED, SOME_FAILED, Call, command, main, named
+from kg_pipeline.cli.listings import Row, decision_lines
+from kg_pipeline.cli.terminal import safe, styled
 from kg_pipeline.review import edits
+from kg_pipeline.sources import files, supplied
 
-_NO_RULES = "There are no rules, so every decision passes. Write some in rules/NAME.rules."
-_CHANGES = ("added", "changed", "removed", "switched_on", "switched_off")
-
-
-def _outcome(outcome: str) -> str:
-    return styled(outcome, fg=COLOURS[outcome], bold=True)
+_APPROVALS, _QUITS = ("a", "approve", "y", "yes"), ("q", "quit", "n", "no")
 
 
-def _title(row: Row) -> str:
-    place = styled(f"{row['file']}:{row['line']}", fg="cyan")
-    return f"{styled(row['name'], bold=True)}  {place}"
-
-
-def _names(names: Sequence[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)
+@main.group()
+def rules() -> None:
+    """Check, try and draft the rules."""
 
 
 @named("list", rules)
 def list_rules(call: Call) -> None:
     """List the rules, with their places and what they do."""
     found = call.workspace().rules()
-    call.answer(found, (line for rule in found for line in _rule_lines(rule)), _NO_RULES)
-
-
-def _rule_lines(rule: Row) -> Iterator[str]:
-    state = rule["outcome"] if rule["enabled"] else "off"
-    priority = f"  priority {rule['priority']}" if rule["priority"] else ""
-    yield f"{click.style(f'{state:<6}', fg=COLOURS.get(state), bold=True)}  {_title(rule)}{priority}"
-    if rule["description"]:
-        yield quoted(rule["description"], 8)
-    yield from (quoted(f'{action["verb"]}("{action["message"]}")', 8) for action in rule["actions"])
+    call.answer(found, (line for rule in found for line in rule_reports.rule_lines(rule)), rule_reports.NO_RULES)
 
 
 @named("check", rules)
@@ -55,73 +39,9 @@ def check(call: Call) -> None:
     or an example does not load.
     """
     found = call.workspace().check_rules()
-    call.answer(found, _check_lines(found))
+    call.answer(found, rule_reports.check_lines(found))
     if not found["ok"]:
         sys.exit(SOME_FAILED)
-
-
-def _check_lines(found: Row) -> Iterator[str]:
-    failed = [example for example in found["examples"] if not example["ok"]]
-    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in found["outcomes"].items())
-    tried = [rule for rule in found["rules"] if rule["enabled"] and found["decisions"]]
-    for heading, lines in (
-        (
-            f"On {counted(found['decisions'], 'decision')} so far: {outcomes}",
-            [line for rule in tried for line in _record_lines(rule, found)],
-        ),
-        ("Switched off", [_title(rule) for rule in found["rules"] if not rule["enabled"]]),
-        ("Warnings", [line for warning in found["warnings"] for line in _warning_lines(warning)]),
-        ("Failed examples", [line for one in failed for line in _failure_lines(one, found["switched_off"])]),
-    ):
-        if lines:
-            yield from (styled(heading, underline=True), *lines, "")
-    if not found["rules"]:
-        yield _NO_RULES
-    elif not found["decisions"]:
-        yield "There are no decisions yet to try the rules on; `kg run` finds them."
-    total = len(found["examples"])
-    examples = f"{total - len(failed):,} of {counted(total, 'example')} passed" if total else "no examples"
-    yield f"{counted(len(found['rules']), 'rule')} loaded, {counted(len(found['warnings']), 'warning')}, {examples}."
-
-
-def _record_lines(rule: Row, found: Row) -> Iterator[str]:
-    yield _title(rule)
-    if rule["name"] in found["never_tested"]:
-        yield click.style(quoted("never fired, and always had nothing to test"), fg="yellow")
-    elif rule["fired"]:
-        yield quoted(f"fired on {rule['fired']:,}")
-    else:
-        yield click.style(quoted("never fired"), fg="yellow")
-    if rule["not_evaluated"]:
-        causes = ", ".join(f"{cause} in {count:,}" for cause, count in rule["causes"].items())
-        yield quoted(f"could not be evaluated on {rule['not_evaluated']:,}: {causes}")
-    if rule["nothing_to_test"]:
-        absent = ", ".join(f"{field} is absent in {count:,}" for field, count in rule["absent"].items())
-        yield quoted(f"nothing to test on {rule['nothing_to_test']:,}: {absent}")
-
-
-def _warning_lines(warning: Row) -> Iterator[str]:
-    place = styled(warning["place"], fg="cyan")
-    yield f"{styled(warning['rule'], bold=True)}  {place}" if warning["rule"] else place
-    yield quoted(warning["reason"])
-
-
-def _failure_lines(example: Row, switched_off: Sequence[str]) -> Iterator[str]:
-    expected, fire = example["expected"]["outcome"], example["expected"]["fire"]
-    yield _title(example)
-    if expected != example["outcome"]:
-        yield f"    expected {_outcome(expected)}, got {_outcome(example['outcome'])}"
-    if fire not in (None, example["fired"]):
-        yield quoted(f"expected {_names(fire) or 'no rule'} to fire, but {_names(example['fired']) or 'none'} did")
-    yield from (quoted(f'rule "{name}" is switched off') for name in fire or () if name in switched_off)
-    for entry in example["audit"]:
-        # With no word on which rule was meant, a pass may be the fault of any.
-        is_suspect = entry["rule"] in fire if fire else example["outcome"] == "PASS"
-        if is_suspect or entry["fired"] is not False:
-            said = f"fired: {entry['reason']}" if entry["fired"] else entry["reason"] or "did not fire"
-            score = f" ({entry['matched_concept']} scored {entry['score']:g})" if entry["score"] is not None else ""
-            yield quoted(f'rule "{entry["rule"]}": {said}{score}')
-    yield quoted("read as: " + ", ".join(f"{name} {value}" for name, value in example["read"].items()))
 
 
 @named("sim", rules)
@@ -130,19 +50,7 @@ def _failure_lines(example: Row, switched_off: Sequence[str]) -> Iterator[str]:
 def sim(call: Call, text: tuple[str, ...], polarity: str | None) -> None:
     """Score a label or a phrase against every concept, as sim() would."""
     found = call.workspace().sim(" ".join(text), polarity)
-    call.answer(found, _score_lines(found))
-
-
-def _score_lines(found: Row) -> Iterator[str]:
-    def cell(match: Row) -> str:
-        nearest = f' "{match["nearest"]}"' if match["nearest"] else ""
-        return f"{match['score']:.4f} by {match['matched_by']}{nearest}"
-
-    rows = [("concept", f"as relation_type, {found['polarity']}", "as topic alone")]
-    rows += [(row["concept"], cell(row["label"]), cell(row["topic"])) for row in found["concepts"]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    heading, *lines = (safe("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows)
-    yield from (click.style(heading, bold=True), *lines, "", f"Model: {safe(found['model'])}")
+    call.answer(found, rule_reports.score_lines(found))
 
 
 @named("history", rules)
@@ -154,36 +62,11 @@ def history(call: Call, version: str | None) -> None:
     """
     if version is None:
         found = call.workspace().rule_history()
-        lines = (line for entry in found for line in _version_lines(entry))
+        lines = (line for entry in found for line in rule_reports.version_lines(entry))
         call.answer(found, lines, "No rules have been in force yet. `kg run` puts them in force.")
     else:
         entry = call.workspace().rule_version(version)
-        call.answer(entry, _file_lines(entry))
-
-
-def _version_heading(entry: Row) -> str:
-    current = "  ← current" if entry["current"] else ""
-    return f"{styled(entry['version'][:12], bold=True)}  {entry['at']}  {counted(len(entry['rules']), 'rule')}{current}"
-
-
-def _version_lines(entry: Row) -> Iterator[str]:
-    yield _version_heading(entry)
-    changes = {change.replace("_", " "): entry[change] for change in _CHANGES}
-    touched = {name for names in changes.values() for name in names}
-    changes["concepts changed"] = entry["concepts_changed"]
-    changes["unchanged"] = [name for name in entry["rules"] if name not in touched]
-    yield from (quoted(f"{change}: {_names(names)}", longest=2000) for change, names in changes.items() if names)
-    if entry["ontology_changed"]:
-        yield quoted("the types in ontology.toml changed")
-
-
-def _file_lines(entry: Row) -> Iterator[str]:
-    """All but the files is a comment, so that the output can be saved as rules."""
-    yield f"# {_version_heading(entry)}"
-    for name, words in entry["concepts"].items():
-        yield styled(f"# concept {name} = {json.dumps(words, ensure_ascii=False)}")
-    for name, text in entry["files"].items():
-        yield from ("", styled(f"# {name}", fg="cyan"), safe(text).rstrip())
+        call.answer(entry, rule_reports.file_lines(entry))
 
 
 @named("enable", rules)
@@ -209,42 +92,6 @@ def _switch(call: Call, name: str, *, enabled: bool) -> None:
     call.answer(rule, [styled(f'{rule["file"]}:{rule["line"]}: rule "{name}" {said}.')])
 
 
-_MOST = 10
-
-
-@named("check", ontology)
-def check_ontology(call: Call) -> None:
-    """Validate ontology.toml, and list what violates it.
-
-    It judges what has been extracted by the file as it is now, and exits 1 if there are violations.
-    """
-    found = call.workspace().check_ontology()
-    call.answer(found, _lines(found))
-    if found["violations"]:
-        sys.exit(SOME_FAILED)
-
-
-def _lines(found: Mapping[str, Any]) -> Iterator[str]:
-    sizes = f"{counted(len(found['types']), 'type')} and {counted(len(found['links']), 'link')}"
-    yield f"ontology.toml is valid: {sizes}, {found['world']} world."
-    yield from (styled(f"{one['place']}: {one['reason']}", fg="yellow") for one in found["warnings"])
-    if not found["documents"] and not found["violations"]:
-        yield "There are no documents to check yet; `kg run` reads them."
-        return
-    violations = counted(len(found["violations"]), "violation") if found["violations"] else "No violations"
-    yield f"{violations} in {counted(found['documents'], 'document')}."
-    for (kind, name), group in groupby(found["violations"], key=lambda row: (row["kind"], row["name"])):
-        rows = list(group)
-        yield "\n" + styled(f"{kind.replace('_', ' ').capitalize()}: {name} ({len(rows):,})", bold=True)
-        yield from (f"  {place(row)}  {styled(row['problem'])}" for row in rows[:_MOST])
-        if len(rows) > _MOST:
-            yield f"  and {len(rows) - _MOST:,} more; --json lists them all."
-
-
-_MOST_FLIPS, _WHOLE = 20, sys.maxsize
-_APPROVALS, _QUITS = ("a", "approve", "y", "yes"), ("q", "quit", "n", "no")
-
-
 @named("draft", rules)
 @click.argument("policy")
 def draft_rule(call: Call, policy: str) -> None:
@@ -260,7 +107,7 @@ def draft_rule(call: Call, policy: str) -> None:
         draft = workspace.draft_rule(policy, previous=previous, objection=objections)
         previous = draft["rule"] or previous
         if not call.as_json:
-            call.answer(draft, _draft_lines(draft))
+            call.answer(draft, rule_reports.draft_lines(draft))
         verdict = _ask(can_approve=bool(draft["text"])) if _has_answers(call) else False
         if isinstance(verdict, bool):
             break
@@ -305,47 +152,21 @@ def _read(question: str) -> str | None:
     return line.decode(sys.stdin.encoding, errors="replace").strip() if line else None
 
 
-def _draft_lines(draft: Row) -> Iterator[str]:
-    if draft["status"] != "drafted":
-        tries = len(draft["repairs"]) + 1
-        is_refused = draft["status"] == "refused"
-        yield f"Refused, as all {tries} drafts were flawed. The last:" if is_refused else "No rule. The model says:"
-        yield from map(quoted, draft["reason"].splitlines())
-        yield "Reword the policy, or write the rule yourself."
-        return
-    yield f"\n{safe(draft['text'])}"
-    yield styled("What it does", underline=True)
-    yield quoted(draft["explanation"], longest=_WHOLE)
-    yield "\n" + styled("The model's examples, through the gate", underline=True)
-    for example in draft["examples"]:
-        outcome = "FIRES" if example["fires"] and example["outcome"] == "PASS" else example["outcome"]
-        yield f"{click.style(outcome.ljust(6), fg=COLOURS[example['outcome']], bold=True)}  {styled(example['about'])}"
-        yield quoted(
-            ", ".join(f"{name} {_shown(value)}" for name, value in example["fields"].items()) or "no fields", 8
-        )
-    yield "\n" + styled("Past decisions", underline=True)
-    yield from _history_lines(draft["history"])
-    for warning in draft["warnings"]:
-        yield "\n" + click.style(quoted(f"Warning: {warning}", 0), fg="yellow")
+@main.group()
+def ontology() -> None:
+    """Check and draft the ontology."""
 
 
-def _shown(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).removesuffix(".0")
+@named("check", ontology)
+def check_ontology(call: Call) -> None:
+    """Validate ontology.toml, and list what violates it.
 
-
-def _history_lines(history: Row | None) -> Iterator[str]:
-    if history is None:
-        yield "There is no graph yet to try it on. `kg run` builds one."
-        return
-    flips = history["flips"]
-    for flip in flips[:_MOST_FLIPS]:
-        before, after = (styled(flip[state], fg=COLOURS[flip[state]], bold=True) for state in ("before", "after"))
-        yield f"{before} → {after}  {styled(flip['document'] or flip['decision'], fg='cyan')}"
-        yield from (quoted(text) for text in (flip["text"], flip["reason"] and f"+ {flip['reason']}") if text)
-    if len(flips) > _MOST_FLIPS:
-        yield f"and {len(flips) - _MOST_FLIPS:,} more; --json lists them all."
-    flipped = counted(len(flips), "verdict") if flips else "no verdict"
-    yield f"It fires on {history['fired']:,} of {counted(history['decisions'], 'decision')}; {flipped} would flip."
+    It judges what has been extracted by the file as it is now, and exits 1 if there are violations.
+    """
+    found = call.workspace().check_ontology()
+    call.answer(found, rule_reports.ontology_lines(found))
+    if found["violations"]:
+        sys.exit(SOME_FAILED)
 
 
 @named("draft", ontology)
@@ -361,3 +182,75 @@ def draft_ontology(call: Call, no_llm: bool, save: bool) -> None:
     call.answer({**draft, "saved": saved}, [draft["text"]])
     if not call.as_json:
         call.bars.note(f"Saved {saved}. `kg run` applies it." if saved else "Nothing was saved. --save does that.")
+
+
+@command
+def emit(call: Call) -> None:
+    """Put a decision through the gate, and log it.
+
+    Reads one JSON object from stdin, with src, tgt and relation_type, and optionally a key that makes a retry safe.
+    Exits with 3 if the decision is rejected.
+    """
+    workspace = call.workspace()
+    answer = workspace.emit(_from_stdin())
+    call.answer(answer, rule_reports.answer_lines(answer))
+    # The exit code is the verdict's alone, since a caller must not take a webhook's failure for its own.
+    _warn(workspace.send())
+    if answer["outcome"] == "REJECT":
+        sys.exit(REJECTED)
+
+
+def _from_stdin() -> Any:
+    usage = f"Pipe in one JSON object: echo '{supplied.EXAMPLE}' | kg emit"
+    try:
+        text = "" if sys.stdin.isatty() else files.decode(sys.stdin.buffer.read())
+        if not text.strip():
+            raise KgError(f"There is nothing on stdin. {usage}")
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise KgError(f"stdin:{error.lineno}: this is not one JSON value ({error.msg}). {usage}") from None
+    except (files.UnreadableError, RecursionError, ValueError):
+        raise KgError(f"stdin cannot be read as JSON. {usage}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in fields:
+            raise KgError(f'stdin gives "{name}" twice. Give it once.')
+        fields[name] = value
+    return fields
+
+
+@command
+@click.option("--all", "everything", is_flag=True, help="List held and delivered messages too.")
+@click.option("--send", is_flag=True, help="Post the waiting messages to their webhooks now.")
+@click.option("--release", metavar="RULE", help="Send this rule's messages about decisions that are older than it.")
+@click.option("--ack", multiple=True, metavar="KEY", help="Take a message off the outbox. May be repeated.")
+def outbox(call: Call, everything: bool, send: bool, release: str | None, ack: tuple[str, ...]) -> None:
+    """List the messages of notify() and open_ticket() that wait."""
+    workspace = call.workspace()
+    if ack:
+        workspace.acknowledge(ack)
+    failures = workspace.send(release=release) if send or release else []
+    messages = workspace.outbox(state=None)
+    shown = [one for one in messages if everything or one["state"] == "waiting"]
+    held = sum(one["state"] == "held" for one in messages)
+    call.answer(shown, rule_reports.message_lines(shown, held))
+    _warn(failures)
+    if failures:
+        sys.exit(SOME_FAILED)
+
+
+def _warn(failures: Sequence[Row]) -> None:
+    for failure in failures:
+        click.echo(safe(f"{failure['place']}: {failure['reason']}"), err=True)
+
+
+@command
+@click.argument("day", metavar="DATE")
+@click.option("--since", metavar="DATE", help="Only those that were still valid on this day.")
+def sweep(call: Call, day: str, since: str | None) -> None:
+    """List the affirmed decisions that have expired by a day."""
+    found = call.workspace().expired(day, since=since)
+    call.answer(found, decision_lines(found), "Nothing has expired.")

@@ -1,11 +1,8 @@
-"""`kg why`."""
+"""What `kg why` prints."""
 
 import json
 from collections.abc import Iterable, Iterator
 
-import click
-
-from kg_pipeline.cli.app import Call, command
 from kg_pipeline.cli.listings import COLOURS, Row, arrow, decision_lines, entity_line, merge_line, place
 from kg_pipeline.cli.terminal import counted, quoted, styled
 
@@ -17,18 +14,7 @@ _RESULTS = {
 }
 
 
-@command
-@click.argument("id_or_name", nargs=-1, required=True)
-def why(call: Call, id_or_name: tuple[str, ...]) -> None:
-    """Explain an entity, a fact, a verdict, a record, a memory or a judgement.
-
-    Give its id, the start of its id, an emit's key or an entity's name.
-    """
-    found = call.workspace().why(" ".join(id_or_name))
-    call.answer(found, _lines(found))
-
-
-def _lines(found: Row) -> Iterator[str]:
+def explanation_lines(found: Row) -> Iterator[str]:
     kinds = {"entity": _entity, "decision": _decision, "fact": _fact, "record": _record, "memory": _memory}
     yield from (kinds | {"judgement": _judgement, "doubt": _doubt})[found["kind"]](found)
     yield from _section("Judgements", (line for one in found["judgements"] for line in _judged(one)))
