@@ -22,6 +22,7 @@ MARK = "<!-- Generated from here on by docs/generate.py. Edit the code, and run 
 SHARED_BY = 3
 """An option that so many commands have is explained once."""
 KINDS = {str: "text", int: "integer", float: "number", bool: "boolean"}
+Option = tuple[str, str]
 
 
 def table(header: list[str], rows: Iterable[Iterable[str]]) -> str:
@@ -34,15 +35,7 @@ def prose(text: str) -> str:
     return re.sub(r"([*$])(?=[^`]*(?:`[^`]*`[^`]*)*$)", r"\\\1", " ".join(text.split()))
 
 
-def commands(group: click.Group = main, path: str = "kg") -> Iterator[tuple[str, click.Command]]:
-    for name, command in sorted(group.commands.items()):
-        if isinstance(command, click.Group):
-            yield from commands(command, f"{path} {name}")
-        else:
-            yield f"{path} {name}", command
-
-
-def options(command: click.Command) -> list[tuple[str, str]]:
+def options(command: click.Command) -> list[Option]:
     """Each option's form and help, as --help prints them but for the ranges of numbers."""
     found = []
     for option in command.params:
@@ -58,27 +51,40 @@ def options(command: click.Command) -> list[tuple[str, str]]:
     return found
 
 
+def links(names: Iterable[str]) -> str:
+    return " · ".join(f"[{name}](#kg-{name.replace(' ', '-')})" for name in names)
+
+
+def command_entry(name: str, command: click.Command, shared: list[Option], everywhere: list[Option]) -> Iterator[str]:
+    arguments = command.collect_usage_pieces(click.Context(command))[1:]
+    yield f"#### {name}"
+    usage = f"`{' '.join([name, *arguments])}`: " if arguments else ""
+    yield usage + "\n\n".join(map(prose, inspect.cleandoc(command.help).split("\n\n")))
+    own = [option for option in options(command) if option not in everywhere]
+    lines = [f"- `{form}`: {help}" for form, help in own if (form, help) not in shared]
+    if also := [f"`{form.split()[0]}`" for form, help in own if (form, help) in shared]:
+        lines.append(f"- Shared: {', '.join(also)}")
+    if lines:
+        yield "\n".join(lines)
+
+
 def command_reference() -> Iterator[str]:
-    listed = dict(commands())
+    sections = main.sections()
+    listed = {name: command for commands in sections.values() for name, command in commands.items()}
     counts = Counter(option for command in listed.values() for option in options(command))
     yield "## Commands"
-    yield " · ".join(f"[{name[3:]}](#{name.replace(' ', '-')})" for name in listed)
+    yield table(["section", "commands"], ([section, links(commands)] for section, commands in sections.items()))
     yield "### Shared options"
     shared = sorted((option for option in counts if counts[option] >= SHARED_BY), key=lambda one: -counts[one])
     yield table(
         ["option", "meaning"],
         ([f"`{form}`" + " (every command)" * (counts[form, help] == len(listed)), help] for form, help in shared),
     )
-    for name, command in listed.items():
-        arguments = command.collect_usage_pieces(click.Context(command))[1:]
-        yield f"### {name}"
-        usage = f"`{' '.join([name, *arguments])}`: " if arguments else ""
-        yield usage + "\n\n".join(map(prose, inspect.cleandoc(command.help).split("\n\n")))
-        lines = [f"- `{form}`: {help}" for form, help in options(command) if (form, help) not in shared]
-        if also := [f"`{one[0].split()[0]}`" for one in options(command) if SHARED_BY <= counts[one] < len(listed)]:
-            lines.append(f"- Shared: {', '.join(also)}")
-        if lines:
-            yield "\n".join(lines)
+    everywhere = [option for option in shared if counts[option] == len(listed)]
+    for section, commands in sections.items():
+        yield f"### {section.capitalize()} commands"
+        for name, command in commands.items():
+            yield from command_entry(f"kg {name}", command, shared, everywhere)
 
 
 def bare(annotation: Any) -> Any:

@@ -1,26 +1,36 @@
-"""The command line: a thin layer over `Workspace`. It is imported only once Ctrl-C can end the process quietly."""
+"""The command line: a thin layer over `Workspace`. It is imported only once Ctrl-C can end the process quietly.
+
+A command is in the module that has the name of its section in `kg --help`: `kg backup` is in operate.py.
+"""
 
 import gc
 import os
 import signal
 import sys
+from importlib import import_module
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["main", "script"]
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+def _load() -> Any:
+    """The `kg` group. Importing a section's module adds its commands."""
+    app = import_module(f"{__name__}.app")
+    for section in app.SECTIONS:
+        import_module(f"{__name__}.{section}")
+    return app.main
+
 
 if TYPE_CHECKING:
-    from kg_pipeline.cli.commands import main
+    from kg_pipeline.cli.app import main
 else:
 
     def __getattr__(name: str) -> object:
         if name != "main":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from kg_pipeline.cli.commands import main
-
-        return main
-
-
-__all__ = ["main", "script"]
-_INTERRUPTED = 128 + signal.SIGINT
+        return _load()
 
 
 def script() -> None:
@@ -34,9 +44,7 @@ def script() -> None:
     # the way out, takes a quarter of a short run.
     gc.set_threshold(200_000, 20, 100)
     try:
-        from kg_pipeline.cli.commands import main
-
-        main()
+        _load().main()
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     finally:

@@ -3,7 +3,7 @@
 import functools
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,9 @@ from kg_pipeline.cli.terminal import Bars, safe
 
 SOME_FAILED, BAD_INPUT, REJECTED, INTERRUPTED = 1, 2, 3, 130
 STOPPED = "Stopped. What was extracted is kept, and the next run goes on from there."
+SECTIONS = ("build", "read", "review", "rules", "serve", "operate")
+"""Of `kg --help` and the reference. Each is a module of this folder, and lists its commands in the module's order."""
+_FIRST = ("run", "decisions", "search", "show", "serve")
 _WORKSPACE_HELP = "The workspace. By default, the nearest one at or above the current folder."
 
 
@@ -41,13 +44,38 @@ class Call:
             click.echo(json.dumps({"error": message}))
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+def _commands(group: click.Group) -> Iterator[tuple[str, click.Command]]:
+    for name, one in group.commands.items():
+        if isinstance(one, click.Group):
+            yield from ((f"{name} {part}", inner) for part, inner in _commands(one))
+        else:
+            yield name, one
+
+
+class _Main(click.Group):
+    def sections(self) -> dict[str, dict[str, click.Command]]:
+        """Each section's commands, by the words that follow `kg`."""
+        found: dict[str, dict[str, click.Command]] = {section: {} for section in SECTIONS}
+        for name, one in _commands(self):
+            found[one.callback.__module__.rpartition(".")[2]][name] = one
+        return found
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        lines = {name: one.short_help or "" for name, one in _commands(self)}
+        width = max(map(len, lines))
+        for heading, names in {"start with these": _FIRST, **self.sections()}.items():
+            with formatter.section(heading.capitalize()):
+                formatter.write_dl([(name.ljust(width), lines[name]) for name in names])
+        click.Command.format_options(self, ctx, formatter)
+
+
+@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("-w", "--workspace", "folder", metavar="DIR", help=_WORKSPACE_HELP)
 @click.version_option(package_name="kg-pipeline", prog_name="kg")
 def main(folder: str | None) -> None:
     """Turn a folder of notes and minutes into a graph of people, relations, decisions and tasks.
 
-    Start with `kg run FOLDER`.
+    Start with `kg run FOLDER`. `kg COMMAND --help` says more of each command.
     """
     # A legacy code page must not turn a name into a traceback.
     for stream in (sys.stdout, sys.stderr):
@@ -83,7 +111,8 @@ def command(function: Callable[..., None], name: str | None = None, group: click
         call.say_error(message)
         sys.exit(code)
 
-    made = group.command(name)(guarded)
+    # Left to itself, click would cut a first line to fit.
+    made = group.command(name, short_help=(function.__doc__ or "").partition("\n")[0])(guarded)
     made.params += [
         click.Option(["-w", "--workspace", "folder"], metavar="DIR", help=_WORKSPACE_HELP),
         click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON value."),

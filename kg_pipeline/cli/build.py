@@ -1,4 +1,4 @@
-"""Commands that build the graph and keep it up to date."""
+"""The commands that build the graph and keep it up to date. What they print is in summaries.py."""
 
 import json
 import shlex
@@ -21,24 +21,11 @@ from kg_pipeline.store.paths import at_home
 
 @command
 @click.argument("directory", metavar="[DIR]", required=False)
-def init(call: Call, directory: str | None) -> None:
-    """Write a starter kg.toml, a sample rule and a .kgignore. Overwrites nothing."""
-    folder = Path(directory or call.folder or ".")
-    if not folder.exists():
-        folder.mkdir(parents=True)
-    workspace = Workspace(folder)
-    written = [path.relative_to(workspace.path).as_posix() for path in workspace.init()]
-    said = f"Wrote {', '.join(written)} in {workspace.path}." if written else f"{workspace.path} is set up already."
-    call.answer({"written": written}, [safe(said), safe(f"Next: kg run {shlex.quote(str(folder))}")])
-
-
-@command
-@click.argument("directory", metavar="[DIR]", required=False)
 @click.option("--dry-run", is_flag=True, help="Only say what would be extracted, and what that would cost.")
 @click.option("--redo", metavar="NAME", help="Extract again what this method or model has found.")
 @click.option("--allow-empty", is_flag=True, help="Remove the documents of a source that has become empty.")
 def run(call: Call, directory: str | None, dry_run: bool, redo: str | None, allow_empty: bool) -> None:
-    """Bring the graph up to date, redoing only what changed.
+    """Build a folder's graph, redoing only what changed.
 
     DIR is any folder of notes, documents and conversations, and needs no set-up.
     """
@@ -57,37 +44,19 @@ def run(call: Call, directory: str | None, dry_run: bool, redo: str | None, allo
 
 
 @command
-@click.option("--revoke", is_flag=True, help="Take the acceptance back.")
-def trust(call: Call, revoke: bool) -> None:
-    """Accept the servers in this workspace's kg.toml.
+@click.argument("directory", metavar="[DIR]", required=False)
+def init(call: Call, directory: str | None) -> None:
+    """Write a starter kg.toml, a sample rule and a .kgignore.
 
-    Your text and your key may then be sent to them, from any of your workspaces.
+    It overwrites nothing.
     """
-    origins = call.workspace().trust(revoke=revoke)
-    lines = [f"{origin} is {'no longer' if revoke else 'now'} trusted with your text and key." for origin in origins]
-    call.answer({"revoked" if revoke else "trusted": origins}, lines, "kg.toml names no server beyond this machine.")
-
-
-@command
-def rebuild(call: Call) -> None:
-    """Derive everything again from the log alone."""
-    with ending_promptly(call):
-        report = call.workspace().rebuild()
-    _report(call, report)
-
-
-def _where(call: Call) -> str:
-    """What a suggested command needs to find the workspace."""
-    is_here = not call.folder or Path(call.folder).resolve() == Path.cwd()
-    return "" if is_here else f" -w {shlex.quote(str(call.folder))}"
-
-
-def _report(call: Call, report: RunReport) -> None:
-    call.answer(asdict(report), summaries.run_summary(report, _where(call)))
-    if not report.ok:
-        if call.as_json:
-            click.echo("\n".join(summaries.by_reason(report.failures)), err=True)
-        sys.exit(SOME_FAILED)
+    folder = Path(directory or call.folder or ".")
+    if not folder.exists():
+        folder.mkdir(parents=True)
+    workspace = Workspace(folder)
+    written = [path.relative_to(workspace.path).as_posix() for path in workspace.init()]
+    said = f"Wrote {', '.join(written)} in {workspace.path}." if written else f"{workspace.path} is set up already."
+    call.answer({"written": written}, [safe(said), safe(f"Next: kg run {shlex.quote(str(folder))}")])
 
 
 @command
@@ -123,6 +92,40 @@ def watch(call: Call, path: str | None, debounce: float, silence: float) -> None
         workspace.watch(file, debounce=debounce, silence=silence, stop=stop, on_pass=show)
     if call.as_json:
         click.echo(json.dumps({"passes": count, "last_pass": last}, indent=2))
+
+
+@command
+@click.option("--revoke", is_flag=True, help="Take the acceptance back.")
+def trust(call: Call, revoke: bool) -> None:
+    """Accept the servers in this workspace's kg.toml.
+
+    Your text and your key may then be sent to them, from any of your workspaces.
+    """
+    origins = call.workspace().trust(revoke=revoke)
+    lines = [f"{origin} is {'no longer' if revoke else 'now'} trusted with your text and key." for origin in origins]
+    call.answer({"revoked" if revoke else "trusted": origins}, lines, "kg.toml names no server beyond this machine.")
+
+
+@command
+def rebuild(call: Call) -> None:
+    """Derive everything again from the log alone."""
+    with ending_promptly(call):
+        report = call.workspace().rebuild()
+    _report(call, report)
+
+
+def _where(call: Call) -> str:
+    """What a suggested command needs to find the workspace."""
+    is_here = not call.folder or Path(call.folder).resolve() == Path.cwd()
+    return "" if is_here else f" -w {shlex.quote(str(call.folder))}"
+
+
+def _report(call: Call, report: RunReport) -> None:
+    call.answer(asdict(report), summaries.run_summary(report, _where(call)))
+    if not report.ok:
+        if call.as_json:
+            click.echo("\n".join(summaries.by_reason(report.failures)), err=True)
+        sys.exit(SOME_FAILED)
 
 
 def _target(call: Call, path: str | None) -> tuple[Workspace, Path | None]:

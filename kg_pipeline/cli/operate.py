@@ -1,4 +1,4 @@
-"""Commands that look after the log."""
+"""The commands that look after the log."""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ def compact(call: Call) -> None:
 
 @command
 def verify(call: Call) -> None:
-    """Check the log's files, and compare the graph with a replay of the log."""
+    """Check the log, and compare the graph with a replay of it."""
     found = call.workspace().verify()
     lines = [safe(f"{one['place']}: {one['reason']}") for one in found["problems"]]
     if found["ok"]:
@@ -45,7 +45,10 @@ def backup(call: Call, out: str) -> None:
 @command
 @click.option("--from", "backup", metavar="BACKUP", help="A folder from `kg backup`. By default, the last one.")
 def repair(call: Call, backup: str | None) -> None:
-    """Bring a damaged log back with all that is intact, and say what is lost."""
+    """Save all that is intact in a damaged log.
+
+    It says what is lost.
+    """
     done = call.workspace().repair(backup)
     call.answer(done, map(safe, _repaired(done)))
     if done["failures"]:
@@ -72,9 +75,10 @@ def _repaired(done: Repair) -> Iterator[str]:
 @click.argument("document")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def purge(call: Call, document: str, yes: bool) -> None:
-    """Erase a deleted document, with all its versions, from the log and all that is derived.
+    """Erase a deleted document for good.
 
-    DOCUMENT is its id, or a folder or a file of documents that are no longer read.
+    All its versions go, from the log and from all that is derived. DOCUMENT is its id, or a folder or a file of
+    documents that are no longer read.
     """
     workspace = call.workspace()
     if not yes:

@@ -68,7 +68,10 @@ def _none_found(things: str, as_of: str | None) -> str:
 @_limit_option
 @click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="Skip this many.")
 def decisions(call: Call, limit: int | None, offset: int, **filters: Any) -> None:
-    """List decisions with their sentences and verdicts, oldest first."""
+    """List decisions with their sentences and verdicts.
+
+    The oldest come first.
+    """
     found = call.workspace().decisions(limit=_limit(call, limit), offset=offset, **filters)
     as_of = filters.pop("as_of")
     nothing = "No decisions match" if any(value is not None for value in filters.values()) else "No decisions"
@@ -104,7 +107,10 @@ def records(call: Call, kind: str | None, document: str | None, as_of: str | Non
 @_as_of_option("Only what held on that day.")
 @_limit_option
 def show(call: Call, name: tuple[str, ...], as_of: str | None, limit: int | None) -> None:
-    """Show all that is known of an entity, by name, alias or id."""
+    """Show all that is known of a person or a thing.
+
+    NAME is an entity's name, alias or id.
+    """
     entity = call.workspace().show(" ".join(name), as_of=as_of, limit=_limit(call, limit))
     call.answer(entity, listings.entity_lines(entity))
 
@@ -135,7 +141,7 @@ def timeline(call: Call, name: tuple[str, ...]) -> None:
 @_as_of_option("As the workspace stood then, with what is undated.")
 @click.option("--graph/--no-graph", default=True, help="Follow entities and titles to further passages. On by default.")
 def search(call: Call, query: tuple[str, ...], **options: Any) -> None:
-    """Find passages by keywords, by meaning and through the graph."""
+    """Find passages by keyword, by meaning and through the graph."""
     hits = call.workspace().search(" ".join(query), **options)
     call.answer(hits, listings.hit_lines(hits, options["among"]), _none_found("Nothing matches", options["as_of"]))
 
@@ -145,7 +151,10 @@ def search(call: Call, query: tuple[str, ...], **options: Any) -> None:
 @click.option("-k", type=click.IntRange(min=1), default=5, show_default=True, help="How many passages to start from.")
 @click.option("--no-llm", is_flag=True, help="Give the evidence alone.")
 def ask(call: Call, question: tuple[str, ...], k: int, no_llm: bool) -> None:
-    """Answer a question with checked citations, or without an LLM give the evidence."""
+    """Answer a question, with checked citations.
+
+    Without an LLM, it gives the evidence.
+    """
     result = call.workspace().ask(" ".join(question), k=k, llm=not no_llm)
     call.answer(result, listings.answer_lines(result, no_llm))
     if result["status"] == "failed":
@@ -159,7 +168,7 @@ def ask(call: Call, question: tuple[str, ...], k: int, no_llm: bool) -> None:
 @_as_of_option("Only those made by then, and whether each was active then.")
 @click.option("--include-rejected", is_flag=True, help="Also those that the rules or a review refused.")
 def precedents(call: Call, text: tuple[str, ...], **options: Any) -> None:
-    """Find past decisions like a case, with who approved them and why."""
+    """Find similar past decisions, who approved them and why."""
     found = call.workspace().precedents(" ".join(text), **options)
     call.answer(found, listings.precedent_lines(found), _none_found("No similar decisions", options["as_of"]))
 
@@ -174,7 +183,10 @@ def precedents(call: Call, text: tuple[str, ...], **options: Any) -> None:
 def recall(
     call: Call, query: tuple[str, ...], action: str, k: int, budget: int, agent: str | None, user: str | None
 ) -> None:
-    """Recall the rules of CLAUDE.md, AGENTS.md and the like that bear on a question or an action."""
+    """Recall what CLAUDE.md, AGENTS.md and the like say.
+
+    It prints the rules in them that bear on a question or an action.
+    """
     found = call.workspace().recall(" ".join(query), action=action, k=k, budget=budget, agent=agent, user=user)
     if found or call.as_json:
         call.answer(found, (safe(as_prompt(memory)) for memory in found))
@@ -186,9 +198,9 @@ def recall(
 @command
 @click.argument("id_or_name", nargs=-1, required=True)
 def why(call: Call, id_or_name: tuple[str, ...]) -> None:
-    """Explain an entity, a fact, a verdict, a record, a memory or a judgement.
+    """Explain where an entity, a fact or a verdict came from.
 
-    Give its id, the start of its id, an emit's key or an entity's name.
+    It explains records, memories and judgements too. Give an id, the start of one, an emit's key or an entity's name.
     """
     found = call.workspace().why(" ".join(id_or_name))
     call.answer(found, explanation_lines(found))
@@ -201,7 +213,10 @@ def why(call: Call, id_or_name: tuple[str, ...]) -> None:
 @_types
 @_as_of
 def path(call: Call, a: str, b: str, **options: Any) -> None:
-    """Show the shortest chain between two entities, with its sentences."""
+    """Show the shortest chain between two entities.
+
+    Each step comes with its sentence.
+    """
     found = call.workspace().path_between(a, b, **options)
     call.answer(found, listings.path_lines(found, options["depth"], bool(options["types"] or options["as_of"])))
 

@@ -1,4 +1,4 @@
-"""Commands with which a person overrules the pipeline, or tries a change without making it."""
+"""The commands with which a person overrules the pipeline, or tries a change without making it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -23,6 +23,26 @@ def _made_lines(made: Sequence[Row]) -> Iterator[str]:
         yield f"Recorded {styled(one['id'], bold=True)}: {styled(one['summary'])}"
     if made and made[-1]["action"] != "undo":
         yield styled(f"To take it back: kg undo {made[-1]['id'] if len(made) == 1 else 'ID'}", dim=True)
+
+
+@command
+@click.option("--accept", multiple=True, metavar="ID", help="Agree with this item. May be repeated.")
+@click.option("--decline", multiple=True, metavar="ID", help="Disagree with this item. May be repeated.")
+@click.option("-i", "--interactive", is_flag=True, help="Go through the queue, answering each item.")
+@_note
+def review(call: Call, accept: tuple[str, ...], decline: tuple[str, ...], interactive: bool, note: str | None) -> None:
+    """List what awaits a person's judgement, or give it."""
+    if both := set(accept) & set(decline):
+        raise KgError(f"{min(both)} is both accepted and declined. Choose one.")
+    workspace = call.workspace()
+    answers = dict.fromkeys(accept, True) | dict.fromkeys(decline, False)
+    if not answers and not interactive:
+        items = workspace.review_queue()
+        return call.answer(items, _queue_lines(items), "Nothing awaits review.")
+    if interactive:
+        answers |= _ask([item for item in workspace.review_queue() if item["id"] not in answers])
+    made = workspace.review(answers, note=note) if answers else []
+    return call.answer(made, _made_lines(made), "Nothing was judged.")
 
 
 @command
@@ -100,26 +120,6 @@ def _history_lines(history: Sequence[Row]) -> Iterator[str]:
             yield quoted(one["note"])
 
 
-@command
-@click.option("--accept", multiple=True, metavar="ID", help="Agree with this item. May be repeated.")
-@click.option("--decline", multiple=True, metavar="ID", help="Disagree with this item. May be repeated.")
-@click.option("-i", "--interactive", is_flag=True, help="Go through the queue, answering each item.")
-@_note
-def review(call: Call, accept: tuple[str, ...], decline: tuple[str, ...], interactive: bool, note: str | None) -> None:
-    """List what awaits a person's judgement, or give it."""
-    if both := set(accept) & set(decline):
-        raise KgError(f"{min(both)} is both accepted and declined. Choose one.")
-    workspace = call.workspace()
-    answers = dict.fromkeys(accept, True) | dict.fromkeys(decline, False)
-    if not answers and not interactive:
-        items = workspace.review_queue()
-        return call.answer(items, _queue_lines(items), "Nothing awaits review.")
-    if interactive:
-        answers |= _ask([item for item in workspace.review_queue() if item["id"] not in answers])
-    made = workspace.review(answers, note=note) if answers else []
-    return call.answer(made, _made_lines(made), "Nothing was judged.")
-
-
 def _item_lines(item: Row) -> Iterator[str]:
     if item["kind"] == "decision":
         yield f"{styled(item['id'], dim=True)}  Does this decision stand?"
@@ -166,9 +166,9 @@ _MOST_CHANGES = 50
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="A setting to try. May be repeated.")
 @click.option("--rules", metavar="FILE", help="A rule file to try, in place of the one with its name, if any.")
 def diff(call: Call, overrides: tuple[str, ...], rules: str | None) -> None:
-    """Show what a change would merge, split or flip, changing nothing.
+    """Show what a change would merge, split or flip.
 
-    For example: kg diff --set consolidation.threshold=0.9
+    Nothing is changed. For example: kg diff --set consolidation.threshold=0.9
 
     Edits to kg.toml and the rules that no run has applied yet count too.
     """
@@ -227,7 +227,10 @@ def _flip_lines(flip: Row) -> Iterator[str]:
 
 @command
 def tune(call: Call) -> None:
-    """Show what each threshold would merge, scored against your judgements."""
+    """Show what each threshold would merge.
+
+    Each is scored against your judgements.
+    """
     found = call.workspace().tune()
     call.answer(found, _curve_lines(found))
 

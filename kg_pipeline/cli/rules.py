@@ -33,7 +33,7 @@ def list_rules(call: Call) -> None:
 
 @named("check", rules)
 def check(call: Call) -> None:
-    """Lint the rules, and try them on their examples and on history.
+    """Lint the rules, and try them on examples and on history.
 
     Examples are in rules/*.examples.toml. Nothing is changed. Exits with 1 if an example fails, and with 2 if a rule
     or an example does not load.
@@ -48,7 +48,10 @@ def check(call: Call) -> None:
 @click.argument("text", nargs=-1, required=True)
 @click.option("--polarity", metavar="affirmed|denied|proposed", help="By default, the one that the words give.")
 def sim(call: Call, text: tuple[str, ...], polarity: str | None) -> None:
-    """Score a label or a phrase against every concept, as sim() would."""
+    """Score a phrase against every concept, as sim() would.
+
+    TEXT may be a label too.
+    """
     found = call.workspace().sim(" ".join(text), polarity)
     call.answer(found, rule_reports.score_lines(found))
 
@@ -56,7 +59,7 @@ def sim(call: Call, text: tuple[str, ...], polarity: str | None) -> None:
 @named("history", rules)
 @click.argument("version", required=False)
 def history(call: Call, version: str | None) -> None:
-    """List the versions that have been in force, or show one's files.
+    """List the versions of the rules, or show one's files.
 
     A verdict names its version in the column `policy`. The first few characters are enough.
     """
@@ -95,9 +98,9 @@ def _switch(call: Call, name: str, *, enabled: bool) -> None:
 @named("draft", rules)
 @click.argument("policy")
 def draft_rule(call: Call, policy: str) -> None:
-    """Have the LLM draft a rule from a policy in plain words, and save it if you approve.
+    """Have the LLM draft a rule from a policy in plain words.
 
-    For example: kg rules draft "Discounts over 15% agreed in Slack need a review"
+    It is saved if you approve. For example: kg rules draft "Discounts over 15% agreed in Slack need a review"
 
     With no terminal, or with --json, it only prints the draft, unless answers are piped in, one a line.
     """
@@ -173,7 +176,10 @@ def check_ontology(call: Call) -> None:
 @click.option("--no-llm", is_flag=True, help="Use the graph's statistics alone, even if there is an LLM.")
 @click.option("--save", is_flag=True, help="Write it to ontology.toml, unless there is one.")
 def draft_ontology(call: Call, no_llm: bool, save: bool) -> None:
-    """Propose an ontology from the graph. An LLM, if there is one, adds hints and groups synonyms."""
+    """Propose an ontology from the graph.
+
+    An LLM, if there is one, adds hints and groups synonyms.
+    """
     workspace = call.workspace()
     if save:
         edits.require_no_ontology(workspace.path)
@@ -186,7 +192,7 @@ def draft_ontology(call: Call, no_llm: bool, save: bool) -> None:
 
 @command
 def emit(call: Call) -> None:
-    """Put a decision through the gate, and log it.
+    """Check a program's decision against the rules, and log it.
 
     Reads one JSON object from stdin, with src, tgt and relation_type, and optionally a key that makes a retry safe.
     Exits with 3 if the decision is rejected.
@@ -228,7 +234,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 @click.option("--release", metavar="RULE", help="Send this rule's messages about decisions that are older than it.")
 @click.option("--ack", multiple=True, metavar="KEY", help="Take a message off the outbox. May be repeated.")
 def outbox(call: Call, everything: bool, send: bool, release: str | None, ack: tuple[str, ...]) -> None:
-    """List the messages of notify() and open_ticket() that wait."""
+    """List the waiting messages of notify() and open_ticket()."""
     workspace = call.workspace()
     if ack:
         workspace.acknowledge(ack)

@@ -1,4 +1,4 @@
-"""Commands that serve: `kg serve` and its tokens, `kg mcp`, and `kg ui` with its workers."""
+"""The commands that serve: `kg serve` and its tokens, `kg mcp`, and `kg ui` with its workers."""
 
 import json
 import os
@@ -36,7 +36,10 @@ from kg_pipeline.store import tokens
 def serve(
     call: Call, folders: tuple[str, ...], host: str, port: int, tokens: bool, read_only: bool, opens: bool | None
 ) -> None:
-    """Serve the explorer and the HTTP API, for this workspace or for several."""
+    """Serve the explorer and the HTTP API.
+
+    It serves this workspace, or each DIR.
+    """
     paths = [Workspace(folder).path for folder in folders] or [call.workspace().path]
 
     def announce(url: str, token: str | None) -> None:
@@ -75,7 +78,10 @@ def token() -> None:
 @click.option("--write", is_flag=True, help="It may also emit, review, add documents and change the rules.")
 @click.option("--label", default="", help="Who it is for.")
 def create_token(call: Call, write: bool, label: str) -> None:
-    """Print a new token for this workspace. It cannot be shown again."""
+    """Print a new token that opens this workspace over HTTP.
+
+    It cannot be shown again.
+    """
     secret, grant = tokens.create(call.workspace().path, "write" if write else "read", label)
     call.answer({"id": grant.id, "scope": grant.scope, "token": secret}, [secret])
 
@@ -128,7 +134,10 @@ def ui(call: Call, data: str | None, port: int) -> None:
 @click.argument("data", required=False, metavar="[DATA]")
 @click.option("--name", help="How Dagster's log calls it. By default, this machine's name and the process's id.")
 def worker(call: Call, data: str | None, name: str | None) -> None:
-    """Take steps from `kg ui` over Celery, for the same DATA, until stopped. -w is refused."""
+    """Take steps from `kg ui` over Celery, until stopped.
+
+    DATA is the same as for `kg ui`, and -w is refused.
+    """
     _refuse_one_workspace(call)
 
     name = name or f"{socket.gethostname()}-{os.getpid()}"

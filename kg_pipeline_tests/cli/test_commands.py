@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -7,6 +8,18 @@ from kg_pipeline.cli import main
 from kg_pipeline_tests.folders import rule
 
 NOTE = "Isbet approved a 25% discount for Quorvane \x1b[2J[red].\n\nTavi will send the quote by 3 June 2026.\n"
+
+
+def test_the_help_has_five_commands_first_and_then_each_under_its_modules_name_on_one_whole_line():
+    shown = CliRunner().invoke(main, "--help", terminal_width=78).stdout
+    listed = dict(re.findall(r"(?m)^(\w[\w ]*):\n((?:  .*\n)+)", shown))
+    assert list(listed) == ["Start with these", "Build", "Read", "Review", "Rules", "Serve", "Operate", "Options"]
+    assert listed["Start with these"].count("\n") == 5 and listed["Start with these"].startswith("  run ")
+    for section, commands in main.sections().items():
+        rows = [re.split(r"  +", line.strip()) for line in listed[section.capitalize()].splitlines()]
+        assert rows == [[name, one.help.splitlines()[0]] for name, one in commands.items()], "shorten the first line"
+        assert all(line.endswith(".") for _, line in rows)
+    assert "  backup " in listed["Operate"] and "  ontology check " in listed["Rules"]
 
 
 def test_the_commands_show_each_fact_with_its_sentence(workspace, monkeypatch):
