@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -29,13 +30,22 @@ class Call:
     def workspace(self) -> Workspace:
         return Workspace(self.folder, progress=self.bars) if self.folder else Workspace.find(progress=self.bars)
 
-    def answer(self, value: Any, lines: Iterable[str], if_empty: str = "") -> None:
+    def choose(self, folder: str | None) -> None:
+        """For a command that also takes its workspace as an argument."""
+        if folder and self.folder and Path(folder).resolve() != Path(self.folder).resolve():
+            raise KgError(f"Two workspaces were named, {folder} and {self.folder}. Name one.")
+        self.folder = folder or self.folder
+
+    def answer(self, value: Any, lines: Iterable[str], if_empty: str = "", *, ok: bool = True) -> None:
+        """Print the value with --json, and else the lines. Unless it is `ok`, that ends the command with 1."""
         self.bars.close()
         if self.as_json:
             # Indenting takes five times as long, and only a reader needs it.
             print(json.dumps(value, indent=2 if sys.stdout.isatty() else None), flush=True)
         else:
             click.echo("\n".join(lines).rstrip() or if_empty)
+        if not ok:
+            sys.exit(SOME_FAILED)
 
     def say_error(self, message: str) -> None:
         self.bars.close()

@@ -29,9 +29,7 @@ def run(call: Call, directory: str | None, dry_run: bool, redo: str | None, allo
 
     DIR is any folder of notes, documents and conversations, and needs no set-up.
     """
-    if directory and call.folder and Path(directory).resolve() != Path(call.folder).resolve():
-        raise KgError(f"Two workspaces were named, {directory} and {call.folder}. Name one.")
-    call.folder = directory or call.folder
+    call.choose(directory)
     if dry_run and redo is not None:
         raise KgError("A dry run cannot foresee a redo. Leave out --dry-run or --redo.")
     if dry_run:
@@ -133,7 +131,5 @@ def _target(call: Call, path: str | None) -> tuple[Workspace, Path | None]:
         return call.workspace() if call.folder else Workspace.find(file.parent, progress=call.bars), file
     if path and not at_home(path).exists():
         raise KgError(f"{path} does not exist. Name a folder, or create the transcript first; it may be empty.")
-    if path and call.folder and Path(path).resolve() != Path(call.folder).resolve():
-        raise KgError(f"Two workspaces were named, {path} and {call.folder}. Name one.")
-    call.folder = path or call.folder
+    call.choose(path)
     return call.workspace(), None

@@ -1,16 +1,13 @@
 """What the commands that read the graph print, and the rows that other commands show too."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import click
-
-from kg_pipeline.cli.terminal import counted, quoted, safe, styled
+from kg_pipeline.cli.terminal import counted, quoted, safe, styled, table
 
 Row = Mapping[str, Any]
-REVIEWS = {
+_REVIEWS = {
     "accepted": "accepted on review",
     "declined": "declined on review",
     "outdated": "declined before its evidence changed",
@@ -43,12 +40,36 @@ def arrow(row: Row, label: str) -> str:
     return f"{styled(row['src_name'], bold=True)} {styled(label)} {styled(row['tgt_name'], bold=True)}"
 
 
+def faint_id(row: Row) -> str:
+    return styled(row["id"], dim=True)
+
+
+def verdict(outcome: str) -> str:
+    return styled(outcome, fg=COLOURS[outcome], bold=True)
+
+
+def rule_reason(entry: Row) -> str:
+    return f'rule "{entry["rule"]}": {entry["reason"]}'
+
+
+def problem_line(problem: Row) -> str:
+    return safe(f"{problem['place']}: {problem['reason']}")
+
+
+def flip_line(flip: Row) -> str:
+    where = styled(flip["document"] or flip["decision"], fg="cyan")
+    return f"{verdict(flip['before'])} → {verdict(flip['after'])}  {where}"
+
+
+def _is_plain(polarity: str, type: str) -> bool:
+    return polarity == "affirmed" or (polarity, type) == ("denied", "REJECTS")
+
+
 def decision_lines(decisions: Sequence[Row]) -> Iterator[str]:
     for row in decisions:
-        verdict = styled(row["outcome"], fg=COLOURS[row["outcome"]], bold=True)
-        is_plain = row["polarity"] == "affirmed" or (row["polarity"], row["relation_type"]) == ("denied", "REJECTS")
+        is_plain = _is_plain(row["polarity"], row["relation_type"])
         label = row["relation_type"] + ("" if is_plain else f" ({row['polarity']})")
-        yield f"{verdict}  {arrow(row, label)}"
+        yield f"{verdict(row['outcome'])}  {arrow(row, label)}"
         yield quoted(row["text"])
         terms = (
             row["decided_at"],
@@ -62,12 +83,9 @@ def decision_lines(decisions: Sequence[Row]) -> Iterator[str]:
             row["model"] != "emitted" and row["id"],
         )
         yield "    " + " · ".join([place(row), *(styled(term, dim=True) for term in terms if term)])
-        for entry in row.get("audit", ()):
-            if entry["outcome"] != "PASS":
-                why = f'rule "{entry["rule"]}": {entry["reason"]}'
-                yield f"    {styled(why, fg=COLOURS[entry['outcome']])}"
+        yield from _reason_lines((one for one in row.get("audit", ()) if one["outcome"] != "PASS"), 4)
         if row.get("review"):
-            yield quoted(REVIEWS[row["review"]] + (f": {row['review_note']}" if row["review_note"] else ""))
+            yield quoted(_REVIEWS[row["review"]] + (f": {row['review_note']}" if row["review_note"] else ""))
         yield ""
 
 
@@ -79,12 +97,12 @@ def task_lines(tasks: Sequence[Row]) -> Iterator[str]:
         owner = styled(fields["owner"], bold=True) if fields["owner"] else styled("(no owner)", dim=True)
         yield f"{box} {owner}: {styled(row['title'])}" + (f" {styled(f'(due {due})', fg='yellow')}" if due else "")
         yield quoted(row["quote"])
-        yield f"    {place(row)}  {styled(row['id'], dim=True)}\n"
+        yield f"    {place(row)}  {faint_id(row)}\n"
 
 
 def entity_line(entity: Row) -> str:
     also = f"  also {styled(', '.join(entity['aliases']))}" if entity["aliases"] else ""
-    return f"{styled(entity['name'], bold=True)} ({styled(entity['type'])}){also}  {styled(entity['id'], dim=True)}"
+    return f"{styled(entity['name'], bold=True)} ({styled(entity['type'])}){also}  {faint_id(entity)}"
 
 
 def merge_line(merge: Row) -> str:
@@ -116,16 +134,15 @@ def entity_lines(entity: Row) -> Iterator[str]:
 def _relation_lines(relations: Sequence[Row]) -> Iterator[str]:
     evidence = defaultdict(list)
     for row in sorted(relations, key=lambda row: row["valid_from"] or row["stated_at"] or "~"):
-        evidence[bool(row.get("premises")), row["type"], row["ended"], row["src"], row["tgt"], row["period"]].append(
-            row
-        )
+        fact = bool(row.get("premises")), row["type"], row["ended"], row["src"], row["tgt"], row["period"]
+        evidence[fact].append(row)
     for _, rows in sorted(evidence.items(), key=lambda item: item[0][:3]):
         # An ending is poor evidence that something held.
         first, *others = sorted(rows, key=lambda row: (row["document"] is not None, row["ended_by"] == row["id"]))
         more = f" and {counted(len(others), 'more place')}" if others and not first.get("premises") else ""
         period = first["period"] and styled(f"({first['period']})", dim=True)
         parts = arrow(first, first["type"]), period, first["ended"] and styled("ended", fg="yellow"), place(first)
-        yield "  ".join(filter(None, parts)) + f"{more}  {styled(first['id'], dim=True)}"
+        yield "  ".join(filter(None, parts)) + f"{more}  {faint_id(first)}"
         if first["quote"] and first["type"] not in _LISTED:
             yield quoted(first["quote"])
         premises = {one["id"]: one for row in rows for one in row.get("inferred_from", ())}
@@ -164,7 +181,7 @@ def record_lines(records: Sequence[Row]) -> Iterator[str]:
         shown = ", ".join(f"{name}: {value}" for name, value in values if value is not None)
         yield f"{styled(row['class'], bold=True)} {styled(row['title'])}" + (f" ({styled(shown)})" if shown else "")
         yield quoted(row["quote"])
-        yield f"    {place(row)}  {styled(row['id'], dim=True)}\n"
+        yield f"    {place(row)}  {faint_id(row)}\n"
 
 
 def hit_lines(hits: Sequence[Row], among: str) -> Iterator[str]:
@@ -196,7 +213,7 @@ def precedent_lines(found: Sequence[Row]) -> Iterator[str]:
         given = {"approved by": "approved_by", "under policy": "policy_ref", "reason:": "decision_trace"}
         if grounds := " · ".join(f"{words} {row[name]}" for words, name in given.items() if row[name]):
             yield quoted(grounds)
-        yield from _reason_lines(row, 4)
+        yield from _reason_lines(row["reasons"], 4)
         likeness = (
             "" if row["similarity"] is None else f"similarity {row['similarity']:.2f}",
             row["shared_words"] and f"shares {', '.join(row['shared_words'])}",
@@ -204,9 +221,9 @@ def precedent_lines(found: Sequence[Row]) -> Iterator[str]:
         yield f"    {styled(' · '.join(filter(None, likeness)), dim=True)}\n"
 
 
-def _reason_lines(decision: Row, indent: int) -> Iterator[str]:
-    for one in decision["reasons"]:
-        yield " " * indent + styled(f'rule "{one["rule"]}": {one["reason"]}', fg=COLOURS[one["outcome"]])
+def _reason_lines(reasons: Iterable[Row], indent: int) -> Iterator[str]:
+    for one in reasons:
+        yield " " * indent + styled(rule_reason(one), fg=COLOURS[one["outcome"]])
 
 
 def answer_lines(result: Row, no_llm: bool) -> Iterator[str]:
@@ -260,18 +277,18 @@ def _origin(row: Row) -> str:
 def _verdict_lines(decisions: Sequence[Row]) -> Iterator[str]:
     for one in decisions:
         if words := _VERDICTS.get(one["outcome"]):
-            verdict = styled(words, fg=COLOURS[one["outcome"]], bold=True)
-            yield f"    {verdict}: {arrow(one, one['relation_type'])}  {styled(one['id'], dim=True)}"
-            yield from _reason_lines(one, 8)
+            said = styled(words, fg=COLOURS[one["outcome"]], bold=True)
+            yield f"    {said}: {arrow(one, one['relation_type'])}  {faint_id(one)}"
+            yield from _reason_lines(one["reasons"], 8)
             if one["review"]:
-                yield quoted(REVIEWS[one["review"]], indent=8)
+                yield quoted(_REVIEWS[one["review"]], indent=8)
 
 
 def _lapsed_lines(facts: Sequence[Row]) -> Iterator[str]:
     for one in facts:
         if not one["holds_today"]:
             lapsed = styled("Does not hold today", fg="yellow")
-            yield f"    {lapsed}: {arrow(one, one['type'])}  {styled(one['id'], dim=True)}"
+            yield f"    {lapsed}: {arrow(one, one['type'])}  {faint_id(one)}"
 
 
 def _node(node: Row) -> str:
@@ -279,7 +296,7 @@ def _node(node: Row) -> str:
 
 
 def _edge(edge: Row, is_forward: bool) -> str:
-    is_plain = edge["polarity"] == "affirmed" or (edge["polarity"], edge["type"]) == ("denied", "REJECTS")
+    is_plain = _is_plain(edge["polarity"], edge["type"])
     marks = filter(
         None, (not is_plain and edge["polarity"], edge["needs_review"] and "flagged", edge["ended"] and "ended")
     )
@@ -326,7 +343,7 @@ def neighbour_lines(found: Row) -> Iterator[str]:
 def central_lines(nodes: Sequence[Row]) -> Iterator[str]:
     if nodes:
         rows = [(f"{node['score']:.2f}", node["name"], node["type"], node["neighbours"]) for node in nodes]
-        yield from _table(("score", "name", "type", "neighbours"), rows)
+        yield from table(("score", "name", "type", "neighbours"), rows)
 
 
 def community_lines(communities: Sequence[Row]) -> Iterator[str]:
@@ -338,24 +355,6 @@ def community_lines(communities: Sequence[Row]) -> Iterator[str]:
 
 
 def result_lines(result: Row) -> Iterator[str]:
-    yield from _table(result["columns"], result["rows"])
+    yield from table(result["columns"], result["rows"])
     more = f", and {result['cut']:,} more; see --limit" if result["cut"] else ""
     yield styled(counted(len(result["rows"]), "row") + more, dim=True)
-
-
-def _table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Iterator[str]:
-    from rich.cells import cell_len
-
-    cells = [[_cell(value) for value in row] for row in (columns, *rows)]
-    # One long text must not push every other row's columns off the screen.
-    widths = [min(max(map(cell_len, column)), 60) for column in zip(*cells, strict=True)]
-    for n, row in enumerate(cells):
-        line = "  ".join(
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
-        yield line if n else click.style(line, bold=True)
-
-
-def _cell(value: Any) -> str:
-    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-    return " ".join(safe(text).split())

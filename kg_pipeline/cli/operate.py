@@ -1,15 +1,14 @@
 """The commands that look after the log."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import click
 
 from kg_pipeline import KgError
-from kg_pipeline.cli.app import SOME_FAILED, Call, command
-from kg_pipeline.cli.terminal import counted, safe
-from kg_pipeline.schema.reports import Repair
+from kg_pipeline.cli.app import Call, command
+from kg_pipeline.cli.listings import Row, problem_line
+from kg_pipeline.cli.terminal import abridged, counted, safe
 
 _MOST = 20
 
@@ -25,12 +24,12 @@ def compact(call: Call) -> None:
 def verify(call: Call) -> None:
     """Check the log, and compare the graph with a replay of it."""
     found = call.workspace().verify()
-    lines = [safe(f"{one['place']}: {one['reason']}") for one in found["problems"]]
+    lines = [problem_line(one) for one in found["problems"]]
     if found["ok"]:
         lines.append("The log is whole." if found["not_replayed"] else "The log is whole, and gives this very graph.")
-    call.answer(found, lines + ([f"It was not replayed, as {found['not_replayed']}"] if found["not_replayed"] else []))
-    if not found["ok"]:
-        sys.exit(SOME_FAILED)
+    if found["not_replayed"]:
+        lines.append(f"It was not replayed, as {found['not_replayed']}")
+    call.answer(found, lines, ok=found["ok"])
 
 
 @command
@@ -50,25 +49,23 @@ def repair(call: Call, backup: str | None) -> None:
     It says what is lost.
     """
     done = call.workspace().repair(backup)
-    call.answer(done, map(safe, _repaired(done)))
-    if done["failures"]:
-        sys.exit(SOME_FAILED)
+    call.answer(done, map(safe, _repaired(done)), ok=not done["failures"])
 
 
-def _repaired(done: Repair) -> Iterator[str]:
+def _repaired(done: Row) -> Iterator[str]:
     if not done["damaged"] and not done["restored"]:
         yield "The log is whole, and there was nothing to repair."
         return
-    yield f"Repaired {_some(done['damaged'])}." if done["damaged"] else "The log is whole."
+    yield f"Repaired {abridged(done['damaged'], _MOST)}." if done["damaged"] else "The log is whole."
     if done["restored"]:
         yield f"Taken from {done['backup']}: {', '.join(f'{kind} {n:,}' for kind, n in done['restored'].items())}."
     if done["set_aside"]:
         yield f"The damaged files are kept in {done['set_aside']}."
     yield "Lost:" if done["lost"] else "Nothing is lost."
-    yield from (f"  {one['place']}: {one['reason']}" for one in done["lost"])
+    yield from (f"  {problem_line(one)}" for one in done["lost"])
     if done["lost"]:
         yield "If a backup has any of that, `kg repair --from BACKUP` adds it, also later."
-    yield from (f"Failed: {one['place']}: {one['reason']}" for one in done["failures"])
+    yield from (f"Failed: {problem_line(one)}" for one in done["failures"])
 
 
 @command
@@ -88,23 +85,17 @@ def purge(call: Call, document: str, yes: bool) -> None:
         if not click.confirm("It cannot be undone. Erase it?", err=True):
             return
     done = workspace.purge(document)
-    failures = [safe(f"{one['place']}: {one['reason']} The next run finishes the purge.") for one in done["failures"]]
-    call.answer(done, [*_erased("Erased", done), *failures, "Backups and exports are not touched."])
-    if failures:
-        sys.exit(SOME_FAILED)
+    failures = [f"{problem_line(one)} The next run finishes the purge." for one in done["failures"]]
+    call.answer(done, [*_erased("Erased", done), *failures, "Backups and exports are not touched."], ok=not failures)
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST]) + (f" and {len(names) - _MOST:,} more" if len(names) > _MOST else "")
-
-
-def _erased(verb: str, found: Mapping[str, Any]) -> Iterator[str]:
+def _erased(verb: str, found: Row) -> Iterator[str]:
     nouns = {"versions": "version", "extractions": "extraction", "replies": "reply"}
     nouns |= {"messages": "message", "judgements": "judgement"}
     counts = (counted(found[kind], noun, kind) for kind, noun in nouns.items() if found[kind])
-    yield safe(f"{verb} {_some(found['documents'])}: {', '.join(counts)}.")
+    yield safe(f"{verb} {abridged(found['documents'], _MOST)}: {', '.join(counts)}.")
     if found["untouched"]:
-        yield safe(f"Not kg's, and left alone with any copy of the text: {_some(found['untouched'])}.")
+        yield safe(f"Not kg's, and left alone with any copy of the text: {abridged(found['untouched'], _MOST)}.")
     for chunk in found["kept"]:
         place = f"{chunk['document']}, characters {chunk['start']} to {chunk['end']}"
         yield safe(f"The text of {place} stays, since {', '.join(chunk['shared_with'])} has or had it too.")

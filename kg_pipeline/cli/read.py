@@ -1,7 +1,6 @@
 """The commands that read the graph. What they print is in listings.py, and for `kg why` in why.py."""
 
 import json
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,7 @@ import click
 from kg_pipeline import KgError
 from kg_pipeline.api.workspace import BUDGET
 from kg_pipeline.cli import listings
-from kg_pipeline.cli.app import SOME_FAILED, Call, command
+from kg_pipeline.cli.app import Call, command
 from kg_pipeline.cli.terminal import counted, safe
 from kg_pipeline.cli.why import explanation_lines
 from kg_pipeline.schema.memories import as_prompt
@@ -156,9 +155,7 @@ def ask(call: Call, question: tuple[str, ...], k: int, no_llm: bool) -> None:
     Without an LLM, it gives the evidence.
     """
     result = call.workspace().ask(" ".join(question), k=k, llm=not no_llm)
-    call.answer(result, listings.answer_lines(result, no_llm))
-    if result["status"] == "failed":
-        sys.exit(SOME_FAILED)
+    call.answer(result, listings.answer_lines(result, no_llm), ok=result["status"] != "failed")
 
 
 @command
@@ -180,14 +177,12 @@ def precedents(call: Call, text: tuple[str, ...], **options: Any) -> None:
 @click.option("--budget", type=click.IntRange(min=1), default=BUDGET, show_default=True, help="At most so many tokens.")
 @click.option("--agent", metavar="NAME", help="Also the memories that are scoped to this agent.")
 @click.option("--user", metavar="NAME", help="Also the memories that are scoped to this user.")
-def recall(
-    call: Call, query: tuple[str, ...], action: str, k: int, budget: int, agent: str | None, user: str | None
-) -> None:
+def recall(call: Call, query: tuple[str, ...], **options: Any) -> None:
     """Recall what CLAUDE.md, AGENTS.md and the like say.
 
     It prints the rules in them that bear on a question or an action.
     """
-    found = call.workspace().recall(" ".join(query), action=action, k=k, budget=budget, agent=agent, user=user)
+    found = call.workspace().recall(" ".join(query), **options)
     if found or call.as_json:
         call.answer(found, (safe(as_prompt(memory)) for memory in found))
     else:

@@ -6,12 +6,12 @@ import click
 
 from kg_pipeline import KgError
 from kg_pipeline.cli.app import Call, command, named
-from kg_pipeline.cli.listings import COLOURS, Row, decision_lines, place
+from kg_pipeline.cli.listings import Row, decision_lines, faint_id, flip_line, place, rule_reason
 from kg_pipeline.cli.terminal import counted, quoted, styled
 from kg_pipeline.config import settings
 
 _note = click.option("--note", metavar="TEXT", help="Why; kept with the judgement.")
-_MOST = 20
+_MOST_ITEMS, _MOST_CHANGES = 20, 50
 
 
 def _made(call: Call, judgement: Row) -> None:
@@ -122,11 +122,11 @@ def _history_lines(history: Sequence[Row]) -> Iterator[str]:
 
 def _item_lines(item: Row) -> Iterator[str]:
     if item["kind"] == "decision":
-        yield f"{styled(item['id'], dim=True)}  Does this decision stand?"
+        yield f"{faint_id(item)}  Does this decision stand?"
         yield from filter(None, decision_lines([item]))
         return
     name = styled(item["name"], bold=True) + (f" in {styled(item['document'])}" if item["document"] else "")
-    yield f"{styled(item['id'], dim=True)}  Is {name} the same as {styled(item['other'], bold=True)}?"
+    yield f"{faint_id(item)}  Is {name} the same as {styled(item['other'], bold=True)}?"
     yield quoted(f"{item['reason']} ({item['score']:g})")
     for example in filter(None, (item["example"], item["other_example"])):
         yield f"    {place(example)}"
@@ -134,10 +134,10 @@ def _item_lines(item: Row) -> Iterator[str]:
 
 
 def _queue_lines(items: Sequence[Row]) -> Iterator[str]:
-    for item in items[:_MOST]:
+    for item in items[:_MOST_ITEMS]:
         yield from (*_item_lines(item), "")
-    if len(items) > _MOST:
-        yield f"and {counted(len(items) - _MOST, 'more item')}; --json lists them all."
+    if len(items) > _MOST_ITEMS:
+        yield f"and {counted(len(items) - _MOST_ITEMS, 'more item')}; --json lists them all."
     if items:
         yield "Answer with `kg review --accept ID` or `--decline ID`, or go through them with `kg review -i`."
 
@@ -157,9 +157,6 @@ def _ask(items: Sequence[Row]) -> dict[str, bool]:
         if answer != "s":
             answers[item["id"]] = answer == "y"
     return answers
-
-
-_MOST_CHANGES = 50
 
 
 @command
@@ -188,11 +185,9 @@ def _diff_lines(found: Row) -> Iterator[str]:
             yield styled(f"{heading} ({len(changes):,})", underline=True)
             for change in changes[:_MOST_CHANGES]:
                 yield from lines(change)
-            yield (
-                f"and {len(changes) - _MOST_CHANGES:,} more; --json lists them all.\n"
-                if len(changes) > _MOST_CHANGES
-                else ""
-            )
+            if len(changes) > _MOST_CHANGES:
+                yield f"and {len(changes) - _MOST_CHANGES:,} more; --json lists them all."
+            yield ""
     counts = f"{entities['before']:,} → {entities['after']:,}"
     flips = counted(len(verdicts), "verdict") if verdicts else "no verdict"
     yield f"Entities: {counts}; {flips} would flip. Nothing was changed."
@@ -216,13 +211,12 @@ def _property_lines(change: Row) -> Iterator[str]:
 
 
 def _flip_lines(flip: Row) -> Iterator[str]:
-    before, after = (styled(flip[state], fg=COLOURS[flip[state]], bold=True) for state in ("before", "after"))
-    yield f"{before} → {after}  {styled(flip['document'] or flip['decision'], fg='cyan')}"
+    yield flip_line(flip)
     yield quoted(flip["text"])
     for sign, these, those in (("-", "rules_before", "rules_after"), ("+", "rules_after", "rules_before")):
         for entry in flip[these]:
             if entry not in flip[those]:
-                yield quoted(f'{sign} rule "{entry["rule"]}": {entry["reason"]}')
+                yield quoted(f"{sign} {rule_reason(entry)}")
 
 
 @command

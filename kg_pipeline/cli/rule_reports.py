@@ -1,24 +1,17 @@
 """What the commands for the rules, the ontology and the gate print."""
 
-import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 import click
 
-from kg_pipeline.cli.listings import COLOURS, Row, place
-from kg_pipeline.cli.terminal import counted, quoted, safe, styled
+from kg_pipeline.cli.listings import COLOURS, Row, flip_line, place, problem_line, rule_reason, verdict
+from kg_pipeline.cli.terminal import counted, json_text, quoted, safe, styled, table
 
 NO_RULES = "There are no rules, so every decision passes. Write some in rules/NAME.rules."
 _CHANGES = ("added", "changed", "removed", "switched_on", "switched_off")
-_MOST = 10
-_MOST_FLIPS, _WHOLE = 20, sys.maxsize
-
-
-def _outcome(outcome: str) -> str:
-    return styled(outcome, fg=COLOURS[outcome], bold=True)
+_MOST_VIOLATIONS, _MOST_FLIPS = 10, 20
 
 
 def _title(row: Row) -> str:
@@ -89,7 +82,7 @@ def _failure_lines(example: Row, switched_off: Sequence[str]) -> Iterator[str]:
     expected, fire = example["expected"]["outcome"], example["expected"]["fire"]
     yield _title(example)
     if expected != example["outcome"]:
-        yield f"    expected {_outcome(expected)}, got {_outcome(example['outcome'])}"
+        yield f"    expected {verdict(expected)}, got {verdict(example['outcome'])}"
     if fire not in (None, example["fired"]):
         yield quoted(f"expected {_names(fire) or 'no rule'} to fire, but {_names(example['fired']) or 'none'} did")
     yield from (quoted(f'rule "{name}" is switched off') for name in fire or () if name in switched_off)
@@ -108,11 +101,9 @@ def score_lines(found: Row) -> Iterator[str]:
         nearest = f' "{match["nearest"]}"' if match["nearest"] else ""
         return f"{match['score']:.4f} by {match['matched_by']}{nearest}"
 
-    rows = [("concept", f"as relation_type, {found['polarity']}", "as topic alone")]
-    rows += [(row["concept"], cell(row["label"]), cell(row["topic"])) for row in found["concepts"]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    heading, *lines = (safe("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows)
-    yield from (click.style(heading, bold=True), *lines, "", f"Model: {safe(found['model'])}")
+    columns = "concept", f"as relation_type, {found['polarity']}", "as topic alone"
+    rows = [(row["concept"], cell(row["label"]), cell(row["topic"])) for row in found["concepts"]]
+    yield from (*table(columns, rows), "", f"Model: {safe(found['model'])}")
 
 
 def _version_heading(entry: Row) -> str:
@@ -135,15 +126,15 @@ def file_lines(entry: Row) -> Iterator[str]:
     """All but the files is a comment, so that the output can be saved as rules."""
     yield f"# {_version_heading(entry)}"
     for name, words in entry["concepts"].items():
-        yield styled(f"# concept {name} = {json.dumps(words, ensure_ascii=False)}")
+        yield styled(f"# concept {name} = {json_text(words)}")
     for name, text in entry["files"].items():
         yield from ("", styled(f"# {name}", fg="cyan"), safe(text).rstrip())
 
 
-def ontology_lines(found: Mapping[str, Any]) -> Iterator[str]:
+def ontology_lines(found: Row) -> Iterator[str]:
     sizes = f"{counted(len(found['types']), 'type')} and {counted(len(found['links']), 'link')}"
     yield f"ontology.toml is valid: {sizes}, {found['world']} world."
-    yield from (styled(f"{one['place']}: {one['reason']}", fg="yellow") for one in found["warnings"])
+    yield from (styled(problem_line(one), fg="yellow") for one in found["warnings"])
     if not found["documents"] and not found["violations"]:
         yield "There are no documents to check yet; `kg run` reads them."
         return
@@ -152,9 +143,9 @@ def ontology_lines(found: Mapping[str, Any]) -> Iterator[str]:
     for (kind, name), group in groupby(found["violations"], key=lambda row: (row["kind"], row["name"])):
         rows = list(group)
         yield "\n" + styled(f"{kind.replace('_', ' ').capitalize()}: {name} ({len(rows):,})", bold=True)
-        yield from (f"  {place(row)}  {styled(row['problem'])}" for row in rows[:_MOST])
-        if len(rows) > _MOST:
-            yield f"  and {len(rows) - _MOST:,} more; --json lists them all."
+        yield from (f"  {place(row)}  {styled(row['problem'])}" for row in rows[:_MOST_VIOLATIONS])
+        if len(rows) > _MOST_VIOLATIONS:
+            yield f"  and {len(rows) - _MOST_VIOLATIONS:,} more; --json lists them all."
 
 
 def draft_lines(draft: Row) -> Iterator[str]:
@@ -167,22 +158,17 @@ def draft_lines(draft: Row) -> Iterator[str]:
         return
     yield f"\n{safe(draft['text'])}"
     yield styled("What it does", underline=True)
-    yield quoted(draft["explanation"], longest=_WHOLE)
+    yield quoted(draft["explanation"], longest=sys.maxsize)
     yield "\n" + styled("The model's examples, through the gate", underline=True)
     for example in draft["examples"]:
         outcome = "FIRES" if example["fires"] and example["outcome"] == "PASS" else example["outcome"]
         yield f"{click.style(outcome.ljust(6), fg=COLOURS[example['outcome']], bold=True)}  {styled(example['about'])}"
-        yield quoted(
-            ", ".join(f"{name} {_shown(value)}" for name, value in example["fields"].items()) or "no fields", 8
-        )
+        fields = (f"{name} {json_text(value).removesuffix('.0')}" for name, value in example["fields"].items())
+        yield quoted(", ".join(fields) or "no fields", 8)
     yield "\n" + styled("Past decisions", underline=True)
     yield from _history_lines(draft["history"])
     for warning in draft["warnings"]:
         yield "\n" + click.style(quoted(f"Warning: {warning}", 0), fg="yellow")
-
-
-def _shown(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).removesuffix(".0")
 
 
 def _history_lines(history: Row | None) -> Iterator[str]:
@@ -191,8 +177,7 @@ def _history_lines(history: Row | None) -> Iterator[str]:
         return
     flips = history["flips"]
     for flip in flips[:_MOST_FLIPS]:
-        before, after = (styled(flip[state], fg=COLOURS[flip[state]], bold=True) for state in ("before", "after"))
-        yield f"{before} → {after}  {styled(flip['document'] or flip['decision'], fg='cyan')}"
+        yield flip_line(flip)
         yield from (quoted(text) for text in (flip["text"], flip["reason"] and f"+ {flip['reason']}") if text)
     if len(flips) > _MOST_FLIPS:
         yield f"and {len(flips) - _MOST_FLIPS:,} more; --json lists them all."
@@ -202,10 +187,10 @@ def _history_lines(history: Row | None) -> Iterator[str]:
 
 def answer_lines(answer: Row) -> Iterator[str]:
     again = "  (the answer that stands for this key; nothing was logged)" if answer["repeat"] else ""
-    yield f"{styled(answer['outcome'], fg=COLOURS[answer['outcome']], bold=True)}  {answer['id']}{again}"
+    yield f"{verdict(answer['outcome'])}  {answer['id']}{again}"
     for entry in answer["audit"]:
         if entry["outcome"] != "PASS" or entry["fired"]:
-            yield quoted(f'rule "{entry["rule"]}": {entry["reason"]}')
+            yield quoted(rule_reason(entry))
 
 
 def message_lines(messages: Sequence[Row], held: int) -> Iterator[str]:

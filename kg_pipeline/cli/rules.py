@@ -11,8 +11,8 @@ import click
 from kg_pipeline import KgError
 from kg_pipeline.cli import rule_reports
 from kg_pipeline.cli.app import BAD_INPUT, REJECTED, SOME_FAILED, Call, command, main, named
-from kg_pipeline.cli.listings import Row, decision_lines
-from kg_pipeline.cli.terminal import safe, styled
+from kg_pipeline.cli.listings import Row, decision_lines, problem_line
+from kg_pipeline.cli.terminal import styled
 from kg_pipeline.review import edits
 from kg_pipeline.sources import files, supplied
 
@@ -39,9 +39,7 @@ def check(call: Call) -> None:
     or an example does not load.
     """
     found = call.workspace().check_rules()
-    call.answer(found, rule_reports.check_lines(found))
-    if not found["ok"]:
-        sys.exit(SOME_FAILED)
+    call.answer(found, rule_reports.check_lines(found), ok=found["ok"])
 
 
 @named("sim", rules)
@@ -89,10 +87,8 @@ def disable(call: Call, name: str) -> None:
 def _switch(call: Call, name: str, *, enabled: bool) -> None:
     rule = call.workspace().toggle_rule(name, enabled=enabled)
     state = "on" if enabled else "off"
-    said = (
-        f"is now {state}. `kg diff` shows the effect; `kg run` applies it" if rule["changed"] else f"is already {state}"
-    )
-    call.answer(rule, [styled(f'{rule["file"]}:{rule["line"]}: rule "{name}" {said}.')])
+    said = f"now {state}. `kg diff` shows the effect; `kg run` applies it" if rule["changed"] else f"already {state}"
+    call.answer(rule, [styled(f'{rule["file"]}:{rule["line"]}: rule "{name}" is {said}.')])
 
 
 @named("draft", rules)
@@ -167,9 +163,7 @@ def check_ontology(call: Call) -> None:
     It judges what has been extracted by the file as it is now, and exits 1 if there are violations.
     """
     found = call.workspace().check_ontology()
-    call.answer(found, rule_reports.ontology_lines(found))
-    if found["violations"]:
-        sys.exit(SOME_FAILED)
+    call.answer(found, rule_reports.ontology_lines(found), ok=not found["violations"])
 
 
 @named("draft", ontology)
@@ -250,7 +244,7 @@ def outbox(call: Call, everything: bool, send: bool, release: str | None, ack: t
 
 def _warn(failures: Sequence[Row]) -> None:
     for failure in failures:
-        click.echo(safe(f"{failure['place']}: {failure['reason']}"), err=True)
+        click.echo(problem_line(failure), err=True)
 
 
 @command

@@ -107,9 +107,7 @@ def revoke_token(call: Call, id: str) -> None:
 @click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
 def mcp(call: Call, read_only: bool) -> None:
     """Give an agent tools over stdin and stdout, as an MCP server."""
-    path = call.workspace().path
-
-    server.serve(path, read_only=read_only)
+    server.serve(call.workspace().path, read_only=read_only)
 
 
 @command
@@ -139,7 +137,6 @@ def worker(call: Call, data: str | None, name: str | None) -> None:
     DATA is the same as for `kg ui`, and -w is refused.
     """
     _refuse_one_workspace(call)
-
     name = name or f"{socket.gethostname()}-{os.getpid()}"
     broker.work(
         data, name, lambda: call.answer({"name": name}, [safe(f"{name} is waiting for steps. Ctrl-C stops it.")])

@@ -1,4 +1,4 @@
-"""A run's summary and a workspace's status, for people."""
+"""What the commands that build print: a run's summary, an estimate and a workspace's status."""
 
 import re
 from collections import defaultdict
@@ -6,26 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kg_pipeline import Estimate, RunReport, Status
-from kg_pipeline.cli.terminal import counted, quoted, safe, styled
+from kg_pipeline.cli.terminal import abridged, counted, quoted, safe, styled
 from kg_pipeline.schema.memories import tally
 from kg_pipeline.schema.reports import Pass, Problem
-
-
-def memory_counts(counts: Mapping[str, Any]) -> Iterator[str]:
-    if counts.get("count"):
-        types, triggers = (", ".join(f"{n:,} {name}" for name, n in counts[by].items()) for by in ("types", "triggers"))
-        yield f"{styled('Memories', bold=True)}   {types}; about {counts['tokens']:,} tokens"
-        yield from [f"{styled('Triggers', bold=True)}   {triggers}"] if triggers else []
-
-
-def memory_preview(atoms: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    yield from memory_counts(tally(atoms))
-    last = None
-    for atom in atoms:
-        if (place := f"{atom['document']}: {atom['section']}".rstrip(": ")) != last:
-            yield f"  {styled(last := place, dim=True)}"
-        yield quoted(f"[{atom['type']}] {atom['text']}")
-
 
 _MOST, _MOST_PLACES = 10, 5
 _PURGE = re.compile(r"`kg purge(?:(?= -- )| .*(?=`\.$))")
@@ -47,7 +30,7 @@ def run_summary(report: RunReport, where: str) -> Iterator[str]:
             yield _row("Dropped", f"{counted(report.dropped, 'item')} that the text does not bear out")
         yield _row("Assets", ", ".join(report.materialized))
     yield from _totals(report.totals)
-    yield from memory_counts(report.memories)
+    yield from _memory_counts(report.memories)
     yield from _problems(report, where)
     if report.materialized:
         yield from _next_steps(report.totals, where)
@@ -59,7 +42,7 @@ def estimate_summary(estimate: Estimate, where: str) -> Iterator[str]:
     yield _row("Chunks", f"{estimate.chunks.extracted:,} to extract, {estimate.chunks.reused:,} to reuse")
     unpriced = " (for a cost, set llm.input_price and llm.output_price)" if estimate.llm.cost is None else ""
     yield _row("LLM", f"about {estimate.llm}{unpriced}" if estimate.llm.calls else "no calls")
-    yield from memory_preview(estimate.memories)
+    yield from _memory_preview(estimate.memories)
     yield from _problems(estimate, where)
 
 
@@ -142,16 +125,28 @@ def _totals(totals: Mapping[str, Any]) -> Iterator[str]:
     )
 
 
+def _memory_counts(counts: Mapping[str, Any]) -> Iterator[str]:
+    if counts.get("count"):
+        types, triggers = (", ".join(f"{n:,} {name}" for name, n in counts[by].items()) for by in ("types", "triggers"))
+        yield f"{styled('Memories', bold=True)}   {types}; about {counts['tokens']:,} tokens"
+        yield from [f"{styled('Triggers', bold=True)}   {triggers}"] if triggers else []
+
+
+def _memory_preview(atoms: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    yield from _memory_counts(tally(atoms))
+    last = None
+    for atom in atoms:
+        if (place := f"{atom['document']}: {atom['section']}".rstrip(": ")) != last:
+            yield f"  {styled(last := place, dim=True)}"
+        yield quoted(f"[{atom['type']}] {atom['text']}")
+
+
 def by_reason(problems: list[Problem]) -> list[str]:
     """A line for each reason, with the first few of its places."""
     places = defaultdict(list)
     for problem in problems:
         places[problem.reason].append(problem.place)
-    lines = []
-    for reason, where in places.items():
-        more = f" and {len(where) - _MOST_PLACES:,} more" if len(where) > _MOST_PLACES else ""
-        lines.append(safe(f"{', '.join(where[:_MOST_PLACES])}{more}: {reason}"))
-    return lines
+    return [safe(f"{abridged(where, _MOST_PLACES)}: {reason}") for reason, where in places.items()]
 
 
 def _problems(report: RunReport | Status | Estimate, where: str) -> Iterator[str]:

@@ -1,9 +1,11 @@
 """Writing to a terminal, where users' text must stay text."""
 
+import json
 import re
 import shutil
 import sys
 import textwrap
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -33,6 +35,32 @@ def quoted(text: str, indent: int = 4, longest: int = 400) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def abridged(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Iterator[str]:
+    from rich.cells import cell_len
+
+    cells = [[_cell(value) for value in row] for row in (columns, *rows)]
+    # One long text must not push every other row's columns off the screen.
+    widths = [min(max(map(cell_len, column)), 60) for column in zip(*cells, strict=True)]
+    for n, row in enumerate(cells):
+        line = "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        yield line if n else click.style(line, bold=True)
+
+
+def _cell(value: Any) -> str:
+    text = value if isinstance(value, str) else "" if value is None else json_text(value)
+    return " ".join(safe(text).split())
 
 
 class Bars(Progress):

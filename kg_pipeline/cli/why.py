@@ -1,10 +1,19 @@
 """What `kg why` prints."""
 
-import json
 from collections.abc import Iterable, Iterator
 
-from kg_pipeline.cli.listings import COLOURS, Row, arrow, decision_lines, entity_line, merge_line, place
-from kg_pipeline.cli.terminal import counted, quoted, styled
+from kg_pipeline.cli.listings import (
+    COLOURS,
+    Row,
+    arrow,
+    decision_lines,
+    entity_line,
+    faint_id,
+    merge_line,
+    place,
+    rule_reason,
+)
+from kg_pipeline.cli.terminal import counted, json_text, quoted, styled
 
 _RESULTS = {
     "fired": "fired",
@@ -27,10 +36,6 @@ def _section(heading: str, lines: Iterable[str]) -> Iterator[str]:
 
 def _some_of(heading: str, shown: int, total: int) -> str:
     return f"{heading} ({shown:,} of {total:,})" if shown < total else heading
-
-
-def _id(row: Row) -> str:
-    return styled(row["id"], dim=True)
 
 
 def _finder(row: Row) -> str:
@@ -76,7 +81,7 @@ def _rule(rule: Row) -> Iterator[str]:
     speaks = rule["result"] in ("fired", "not_evaluated")
     result = _RESULTS[rule["result"]] + (f": {rule['outcome']}" if speaks else "")
     colour = COLOURS[rule["outcome"]] if speaks else None
-    yield f"{styled(json.dumps(rule['rule'], ensure_ascii=False), bold=True)} {styled(result, fg=colour)}"
+    yield f"{styled(json_text(rule['rule']), bold=True)} {styled(result, fg=colour)}"
     if rule["reason"]:
         yield quoted(rule["reason"])
     yield quoted(rule["meaning"] or "This release cannot read the rule as it was written then.", longest=2000)
@@ -92,16 +97,14 @@ def _value(rule: Row, name: str) -> str:
     for state in ("absent", "unreadable"):
         if name in rule[state]:
             return f"{name} {state}"
-    value = rule["values"][name]
-    written = json.dumps(value, ensure_ascii=False)
-    return f"{name} = {written.removesuffix('.0')}"
+    return f"{name} = {json_text(rule['values'][name]).removesuffix('.0')}"
 
 
 def _answers(decision: Row) -> Iterator[str]:
     for answer in decision["answers"]:
         outcome = styled(answer["outcome"], fg=COLOURS[answer["outcome"]])
         yield f"{answer['at'][:16].replace('T', ' ')}  {outcome} by rules {answer['policy'][:12]}"
-        yield from (quoted(f'rule "{one["rule"]}": {one["reason"]}') for one in answer["reasons"])
+        yield from (quoted(rule_reason(one)) for one in answer["reasons"])
     if decision["key"]:
         yield styled(f"Its key is {decision['key']}.")
     if decision["answered"] == "REJECT":
@@ -114,13 +117,13 @@ def _answers(decision: Row) -> Iterator[str]:
 
 def _stated(facts: Iterable[Row]) -> Iterator[str]:
     for fact in facts:
-        yield f"{arrow(fact, fact['type'])}  {place(fact)}  {_finder(fact)}  {_id(fact)}"
+        yield f"{arrow(fact, fact['type'])}  {place(fact)}  {_finder(fact)}  {faint_id(fact)}"
         if fact["quote"]:
             yield quoted(fact["quote"])
 
 
 def _fact(fact: Row) -> Iterator[str]:
-    yield f"{arrow(fact, fact['type'])}  {_id(fact)}"
+    yield f"{arrow(fact, fact['type'])}  {faint_id(fact)}"
     days = {"stated": "stated_at", "from": "valid_from", "until": "valid_until"}
     terms = [f"{word} {fact[name]}" for word, name in days.items() if fact[name]]
     terms += [] if fact["confidence"] is None else [f"confidence {fact['confidence']:g}"]
@@ -139,13 +142,13 @@ def _fact(fact: Row) -> Iterator[str]:
 
 
 def _record(record: Row) -> Iterator[str]:
-    yield f"{styled(record['class'], bold=True)} {styled(record['title'])}  {_id(record)}"
+    yield f"{styled(record['class'], bold=True)} {styled(record['title'])}  {faint_id(record)}"
     yield from (quoted(f"{name}: {value}") for name, value in record["fields"].items() if value is not None)
     yield from _evidence(record)
 
 
 def _memory(memory: Row) -> Iterator[str]:
-    yield f"{styled('Memory', bold=True)} ({styled(memory['type'])})  {_id(memory)}"
+    yield f"{styled('Memory', bold=True)} ({styled(memory['type'])})  {faint_id(memory)}"
     yield quoted(memory["text"])
     if triggers := memory["triggers"]:
         yield quoted(f"{counted(len(triggers), 'trigger')}: {', '.join(triggers)}")
@@ -153,14 +156,14 @@ def _memory(memory: Row) -> Iterator[str]:
 
 
 def _doubt(doubt: Row) -> Iterator[str]:
-    yield f"Is {styled(doubt['name'], bold=True)} the same as {styled(doubt['other'], bold=True)}?  {_id(doubt)}"
+    yield f"Is {styled(doubt['name'], bold=True)} the same as {styled(doubt['other'], bold=True)}?  {faint_id(doubt)}"
     yield quoted(f"Left apart, and awaits review: {doubt['reason']} ({doubt['score']:g})")
     yield quoted(f"The entities are {doubt['entity']} and {doubt['other_entity']}.")
 
 
 def _judged(one: Row) -> Iterator[str]:
     undone = f"  (undone by {one['undone_by']})" if one["undone_by"] else ""
-    yield f"{styled(one['summary'], dim=bool(undone))}  {one['at'][:10]}  {_id(one)}{undone}"
+    yield f"{styled(one['summary'], dim=bool(undone))}  {one['at'][:10]}  {faint_id(one)}{undone}"
     if one["note"]:
         yield quoted(one["note"])
 
