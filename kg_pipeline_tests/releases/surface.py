@@ -1,4 +1,4 @@
-"""All that users' programs may rely on, a promise a line.
+"""What users' programs may rely on, a promise a line: the Python names, commands, routes and settings in the manual.
 
 python -m kg_pipeline_tests.releases.surface    adds what is new to surface.txt, and never removes a line
 """
@@ -14,11 +14,9 @@ import kg_pipeline
 from kg_pipeline.cli import main
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.config.settings import Settings
-from kg_pipeline.defs.definitions import defs, kg_definitions
+from kg_pipeline.defs import definitions
 from kg_pipeline.rules.rule import FIELDS, VERBS
-from kg_pipeline.schema.tables import EXPORTED, SCHEMAS
 from kg_pipeline.server.app import create_app
-from kg_pipeline.server.mcp.tools import Tools
 
 FILE = Path(__file__).with_name("surface.txt")
 
@@ -39,7 +37,8 @@ def attributes(name, kind):
 
 
 def python():
-    yield from parameters("kg_definitions", kg_definitions)
+    yield f"defs.definitions.defs is a {type(definitions.defs).__name__}"
+    yield from parameters("defs.definitions.kg_definitions", definitions.kg_definitions)
     yield from parameters("Workspace", kg_pipeline.Workspace)
     for name in kg_pipeline.__all__:
         kind = getattr(kg_pipeline, name)
@@ -52,16 +51,23 @@ def python():
                 yield f"{name}.{member}"
 
 
-def commands(command=main, name="kg"):
-    yield name
-    for place, argument in enumerate((one for one in command.params if isinstance(one, click.Argument)), 1):
-        yield f"{name} argument {place}" + " optional" * (not argument.required) + " repeated" * (argument.nargs < 0)
+def flags(command):
     for option in (one for one in command.params if isinstance(one, click.Option)):
         for flag in (*option.opts, *option.secondary_opts):
-            yield f"{name} {flag}" + " VALUE" * (not option.is_flag) + " required" * option.required
-            yield from (f"{name} {flag} {choice}" for choice in getattr(option.type, "choices", ()))
-    for part, inner in getattr(command, "commands", {}).items():
-        yield from commands(inner, f"{name} {part}")
+            yield flag + " VALUE" * (not option.is_flag) + " required" * option.required
+            yield from (f"{flag} {choice}" for choice in getattr(option.type, "choices", ()))
+
+
+def commands():
+    listed = {f"kg {name}": one for section in main.sections().values() for name, one in section.items()}
+    shared = set.intersection(*(set(flags(command)) for command in listed.values()))
+    yield from (f"kg {flag}" for flag in flags(main))
+    yield from (f"kg COMMAND {flag}" for flag in shared)
+    for name, command in listed.items():
+        yield name
+        yield from (f"{name} {flag}" for flag in flags(command) if flag not in shared)
+        for place, one in enumerate((one for one in command.params if isinstance(one, click.Argument)), 1):
+            yield f"{name} argument {place}" + " optional" * (not one.required) + " repeated" * (one.nargs < 0)
 
 
 def keys(name, schema, whole):
@@ -90,32 +96,15 @@ def routes():
                 yield from keys(f"{name} body", body["schema"], api)
 
 
-def tools():
-    for name, tool in inspect.getmembers(Tools, inspect.isfunction):
-        yield from (line.partition(" at ")[0] for line in parameters(name, tool) if name[0] != "_")
-
-
-def files():
+def settings():
     for name, model in (("kg.toml:", Settings), ("ontology.toml:", Ontology)):
         schema = TypeAdapter(model).json_schema()
         yield from (line.replace(":.", " ") for line in keys(name, schema, schema))
     yield from (f"rules {name}" for name in (*FIELDS, *(f"{verb}()" for verb in VERBS)))
 
 
-def dagster():
-    repository = defs.get_repository_def()
-    yield from (f"asset {key.to_user_string()}" for key in repository.asset_graph.get_all_asset_keys())
-    yield from (f"job {name}" for name in repository.job_names if name[0] != "_")
-    yield from (f"sensor {one.name}" for one in repository.sensor_defs)
-    yield from (f"schedule {one.name}" for one in repository.schedule_defs)
-
-
-def tables():
-    return (f"{name}.{column}" for name in EXPORTED for column in SCHEMAS[name])
-
-
 def offered():
-    parts = (python, commands, routes, tools, files, dagster, tables)
+    parts = (python, commands, routes, settings)
     return {f"{part.__name__}: {line}" for part in parts for line in part()}
 
 
