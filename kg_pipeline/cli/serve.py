@@ -50,8 +50,10 @@ def serve(
         if opens or (opens is None and sys.stdout.isatty() and token):
             Thread(target=_browse, args=[pages.enter_context(_redirect_to(link))], daemon=True).start()
 
+    # This loads the server, while Ctrl-C still means an interruption and not an orderly stop.
+    start = app.serve
     with suppress(KeyboardInterrupt), stopped_by_signals(), ExitStack() as pages:
-        app.serve(paths, host, port, tokens=tokens, read_only=read_only, on_start=announce)
+        start(paths, host, port, tokens=tokens, read_only=read_only, on_start=announce)
 
 
 @contextmanager
