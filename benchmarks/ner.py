@@ -19,12 +19,12 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from kg_pipeline.config.settings import Extraction
 from kg_pipeline.extract.ner import Names
 from kg_pipeline.models.bert import classifier_graph
-from kg_pipeline.models.classifier import TokenClassifier
+from kg_pipeline.models.classifier import TokenClassifier, load_recognizer
 from kg_pipeline.models.hub import ModelFiles
 from kg_pipeline.models.loading import cores, model_id, on_all_cores
-from kg_pipeline.models.ner import DEFAULT_MODEL, Recognizer, load_recognizer
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.sources.documents import read_documents
@@ -75,7 +75,7 @@ def read_gold(path: Path, words: int) -> tuple[list[str], Spans]:
     }
 
 
-def load(graph: str, model: str) -> Recognizer:
+def load(graph: str, model: str) -> TokenClassifier:
     if graph == "shipped":
         return load_recognizer(model, Progress())
     files = ModelFiles(model_id(model), Progress())
@@ -103,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--words", type=int, default=10_000)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", default=Extraction().ner_model)
     parser.add_argument("--gold", type=Path, help="JSON Lines of {text, entities: [{type, mentions: [{start, end}]}]}")
     parser.add_argument("--graphs", nargs="+", default=["fp32", "int8", "shipped"], help="the first is the baseline")
     options = parser.parse_args()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kg_pipeline.extract import blocks, name_boundaries, phrases
 from kg_pipeline.extract.extractor import View, read_turns, turns_shown
-from kg_pipeline.models import ner
+from kg_pipeline.models import classifier
 from kg_pipeline.models.loading import locate_model, model_revision
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings, Mention
@@ -30,7 +30,7 @@ class Names:
         return chunk.text, chunk.lead, turns_shown(chunk.turns)
 
     def prepare(self) -> None:
-        self.recognizer = ner.load_recognizer(self._location, self._progress)
+        self.recognizer = classifier.load_recognizer(self._location, self._progress)
 
     def extract(self, view: View) -> Findings:
         prose = _prose(*view)

@@ -14,6 +14,7 @@ from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
 
 from kg_pipeline.models import bert
 from kg_pipeline.models.hub import ModelFiles, built
+from kg_pipeline.models.loading import loader
 from kg_pipeline.models.runtime import open_session
 from kg_pipeline.schema.reports import Progress
 
@@ -197,6 +198,10 @@ class TokenClassifier:
         self._tags.names("a", [(0, 1)], self._classify(np.array([highest_id]), np.array([self._layers])))
 
     def names(self, text: str, is_ordinary: Callable[[str], bool] = lambda _: False) -> list[Name]:
+        """The names in the text, in order and not overlapping. Uses one core; call it from many threads.
+
+        `is_ordinary` tells words that are capitalised only for opening a sentence, around which nothing need be read.
+        """
         # One character for one, so that offsets hold.
         text = UNREADABLE.sub(" ", text).replace("’", "'")
         pieces = self._tokenizer.encode(text, add_special_tokens=False)
@@ -251,6 +256,7 @@ class TokenClassifier:
 
 
 def load_classifier(model: str, progress: Progress) -> TokenClassifier:
+    """By hub name or folder."""
     files = ModelFiles(model, progress)
     # Checked before the weights are downloaded.
     if (architecture := files.config.get("model_type", "bert")) != "bert":
@@ -265,6 +271,9 @@ def load_classifier(model: str, progress: Progress) -> TokenClassifier:
     stat = weights.stat()
     source = json.dumps([GRAPH_VERSION, str(weights.resolve()), stat.st_size, stat.st_mtime_ns, files.config])
     return TokenClassifier(files, built(f"names-{hashlib.sha256(source.encode()).hexdigest()[:16]}.bin", build))
+
+
+load_recognizer = loader(load_classifier)
 
 
 def _tags(files: ModelFiles) -> Tags:

@@ -11,9 +11,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from kg_pipeline.models.endpoints import Endpoint
-from kg_pipeline.models.llm import LlmError
 from kg_pipeline.models.vectors import encodable
-from kg_pipeline.schema.chat import Ending, Reply, Request, likely_tokens, most_tokens, was_truncated
+from kg_pipeline.schema.chat import Ending, LlmError, Reply, Request, likely_tokens, most_tokens, was_truncated
 
 # What a server says is wrong. Servers agree on neither the status nor the words, so the cause is read from both.
 

@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from kg_pipeline.config.settings import NO_MODEL, Embeddings
+from kg_pipeline.deferred import np
 from kg_pipeline.models import embedders, hub, openai_api
 from kg_pipeline.models.endpoints import endpoint_of
 from kg_pipeline.models.loading import HubRefusalError, loader, locate_model
 from kg_pipeline.schema.errors import ModelUnavailableError
 from kg_pipeline.schema.reports import Progress
 
-if TYPE_CHECKING:
-    import numpy as np
-
 DEFAULT_SEARCH_MODEL = Embeddings().search
 DEFAULT_CONCEPT_MODEL = Embeddings().concepts
-DISTILLED = "distilled:"
-DISTILLED_CONCEPT_MODEL = DISTILLED + DEFAULT_SEARCH_MODEL
+_DISTILLED = "distilled:"
+DISTILLED_CONCEPT_MODEL = _DISTILLED + DEFAULT_SEARCH_MODEL
 
 
 class Embedder(Protocol):
@@ -39,9 +37,12 @@ class Provisional:
         return self._stand_in.embed(texts)
 
 
+@loader
 def load_embedder(model: str, progress: Progress) -> Embedder:
     """Exactly this ONNX or model2vec model, by hub name, folder or `id`. Raises ModelUnavailableError."""
-    return _load_any(model, progress)
+    if model.startswith(_DISTILLED) or (files := hub.ModelFiles(model, progress)).is_static:
+        return _load_static(model, progress)
+    return embedders.SentenceEmbedder(files)
 
 
 def search_model(root: Path, model: str, server: str | None, progress: Progress) -> Embedder | None:
@@ -49,7 +50,6 @@ def search_model(root: Path, model: str, server: str | None, progress: Progress)
         return None
     if server and (endpoint := endpoint_of("embeddings", server)):
         return openai_api.EndpointEmbedder(endpoint, model, progress)
-
     try:
         return load_embedder(locate_model(root, model), progress)
     except ModelUnavailableError as error:
@@ -69,18 +69,6 @@ def load_concept_model(model: str, progress: Progress) -> Embedder:
     stand_in = _load_static(DISTILLED_CONCEPT_MODEL, progress)
     progress.note(f"Concepts use a model distilled from {DEFAULT_SEARCH_MODEL}, as {model} is not available: {cause}.")
     return stand_in if isinstance(cause, HubRefusalError) else Provisional(stand_in)
-
-
-@loader
-def _load_any(model: str, progress: Progress) -> Embedder:
-    if model.startswith(DISTILLED):
-        return _load_static(model, progress)
-
-    files = hub.ModelFiles(model, progress)
-    if files.is_static:
-        return _load_static(model, progress)
-
-    return embedders.SentenceEmbedder(files)
 
 
 @loader

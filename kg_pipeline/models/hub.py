@@ -1,4 +1,4 @@
-"""A model's files, from a local folder, the hub's cache or the hub, in that order."""
+"""A model's files, from a local folder, the hub's cache or the hub, in that order; and what we build from them."""
 
 import hashlib
 import json
@@ -16,9 +16,9 @@ from platformdirs import user_cache_dir
 
 from kg_pipeline.models.loading import HubRefusalError
 from kg_pipeline.schema.reports import Progress
+from kg_pipeline.store.files import replacing
 
 # The commits of the default models, so that a change on the hub moves nobody's results.
-
 # A model's name stands for its revision in extraction keys, vector spaces and pins. To move to another revision,
 # give those a new version too.
 REVISIONS = {
@@ -28,7 +28,7 @@ REVISIONS = {
 }
 
 
-CONFIG = "config.json"
+_CONFIG = "config.json"
 
 
 class ModelFiles:
@@ -43,7 +43,7 @@ class ModelFiles:
             raise FileNotFoundError("there is no such folder")
         # The config's revision is used for all other files, so that a model is never a mix of two.
         self.folder = Path(model) if self._local else self._snapshot()
-        self.config = _read_json(self.require(CONFIG))
+        self.config = _read_json(self.require(_CONFIG))
 
     @property
     def is_static(self) -> bool:
@@ -86,13 +86,13 @@ class ModelFiles:
     def _snapshot(self) -> Path:
         revision = REVISIONS.get(self.model)
         try:
-            cached = hub.try_to_load_from_cache(self.model, CONFIG, revision=revision)
+            cached = hub.try_to_load_from_cache(self.model, _CONFIG, revision=revision)
         except HFValidationError as error:
             raise ValueError('it is neither a folder nor a hub name such as "owner/model"') from error
-        config = Path(cached) if isinstance(cached, str) else self._download(CONFIG, revision)
+        config = Path(cached) if isinstance(cached, str) else self._download(_CONFIG, revision)
         if config is None:
             at = f" at the revision {revision}" if revision else ""
-            raise HubRefusalError(f"the model hub has no such model{at}, or it has no {CONFIG} (HTTP 404)")
+            raise HubRefusalError(f"the model hub has no such model{at}, or it has no {_CONFIG} (HTTP 404)")
         return config.parent
 
     def _download(self, name: str, revision: str | None) -> Path | None:
@@ -124,16 +124,12 @@ def _read_json(path: Path) -> dict[str, Any]:
     raise ValueError(f"{path} is not a JSON object")
 
 
-DIGEST_SIZE = hashlib.sha256().digest_size
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("KG_CACHE") or user_cache_dir("kg-pipeline")).expanduser()
+_DIGEST_SIZE = hashlib.sha256().digest_size
 
 
 def built(name: str, build: Callable[[], bytes]) -> bytes:
     """The cached result of `build`, which runs only if the file of that name is missing or damaged."""
-    path = cache_folder() / name
+    path = Path(os.environ.get("KG_CACHE") or user_cache_dir("kg-pipeline")).expanduser() / name
     if content := _read(path):
         return content
     try:
@@ -151,19 +147,14 @@ def _read(path: Path) -> bytes | None:
     # A runtime loads flipped weights without complaint, so each file starts with the hash of the rest.
     try:
         with path.open("rb") as file:
-            digest, content = file.read(DIGEST_SIZE), file.read()
+            digest, content = file.read(_DIGEST_SIZE), file.read()
     except OSError:
         return None
     return content if hashlib.sha256(content).digest() == digest else None
 
 
 def _write(path: Path, content: bytes) -> bytes:
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(hashlib.sha256(content).digest())
-            file.write(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(hashlib.sha256(content).digest())
+        file.write(content)
     return content

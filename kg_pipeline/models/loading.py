@@ -1,4 +1,4 @@
-"""What every loader shares: how a model is named, one copy per process, and one kind of failure."""
+"""What every loader shares: how a model is named, one copy per process, one kind of failure, and the cores."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -13,7 +13,8 @@ from kg_pipeline.schema.ids import digest, digest_bytes
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.paths import at_home
 
-Model = TypeVar("Model")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class HubRefusalError(OSError):
@@ -27,13 +28,13 @@ def model_id(model: str) -> str:
     return model
 
 
-def loader(load: Callable[[str, Progress], Model]) -> Callable[[str, Progress], Model]:
+def loader(load: Callable[[str, Progress], Result]) -> Callable[[str, Progress], Result]:
     """Make `load` run once for each model id, from any thread. A failure is not remembered."""
-    loaded: dict[str, Model] = {}
+    loaded: dict[str, Result] = {}
     lock = Lock()
 
     @wraps(load)
-    def load_once(model: str, progress: Progress) -> Model:
+    def load_once(model: str, progress: Progress) -> Result:
         try:
             key = model_id(model)
             if key not in loaded:
@@ -74,10 +75,6 @@ def model_revision(root: Path, model: str) -> str:
             file.seek(max(size - _SAMPLE, 0) // 2)
             samples.append((path.name, size, digest_bytes(file.read(_SAMPLE))))
     return digest(samples)
-
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def cores() -> int:

@@ -14,9 +14,8 @@ from langsmith import tracing_context
 from kg_pipeline.config.settings import Llm, is_loopback, origin_of
 from kg_pipeline.models.completions import Complaint, Completion, ContextWindow, complaint_in
 from kg_pipeline.models.endpoints import Endpoint
-from kg_pipeline.models.llm import LlmError
 from kg_pipeline.models.vectors import encodable, unit_rows
-from kg_pipeline.schema.chat import Format, Reply, Request
+from kg_pipeline.schema.chat import Format, LlmError, Reply, Request
 from kg_pipeline.schema.errors import ModelUnavailableError
 from kg_pipeline.schema.reports import Progress
 
@@ -90,6 +89,7 @@ class OpenAiChat:
         self._format_works = self._key_works = False
 
     def complete(self, request: Request, reply_tokens: int) -> Reply:
+        """Makes exactly one call, and may be called from many threads. Raises `LlmError`."""
         reply_tokens = self._window.fitted(request, reply_tokens)
         # In the extra body, the client passes these on untouched.
         body: dict[str, Any] = {self._limit: reply_tokens}

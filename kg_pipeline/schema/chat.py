@@ -9,6 +9,7 @@ Message = dict[str, Any]
 """In the shape of OpenAI's chat API, which every compatible server shares."""
 Format = Literal["json_schema", "json_object", "text"]
 Ending = Literal["whole", "cut", "too_long"]
+Fault = Literal["passing", "adapted", "refused", "declined", "fatal"]
 
 _PLAIN = re.compile(r"[A-Za-z ]+")
 _WORD = re.compile(r"\w+")
@@ -46,6 +47,29 @@ class Reply:
     """A JSON list of `{id, name, args, with_call, with_turn}`. The last two hold fields that the server wants back."""
     input_tokens: int = 0
     output_tokens: int = 0
+
+
+class LlmError(Exception):
+    """A call failed. The message never holds the key.
+
+    A `passing` fault may go away by itself. After `adapted`, the provider has given up an option that the server does
+    not take, and the call can be made again at once, with at most `reply_tokens` if that is given. `refused` is about
+    this one request, and `fatal` about all of them. `declined` is a working service's verdict on this one text.
+
+    `used` is the input and output tokens that the call cost, or None if it may have been paid for and nobody says.
+    """
+
+    def __init__(
+        self,
+        fault: Fault,
+        message: str,
+        retry_after: float | None = None,
+        *,
+        used: tuple[int, int] | None = (0, 0),
+        reply_tokens: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.fault, self.retry_after, self.used, self.reply_tokens = fault, retry_after, used, reply_tokens
 
 
 def likely_tokens(text: str) -> int:

@@ -95,7 +95,7 @@ def test_a_sentence_model_is_no_concept_model():
 
 def test_importing_loads_no_runtime(python):
     script = """
-import sys, kg_pipeline.models.embeddings, kg_pipeline.models.ner
+import sys, kg_pipeline.models.embeddings, kg_pipeline.extract.ner
 print(sorted({"onnx", "onnxruntime", "model2vec", "huggingface_hub", "tokenizers"} & set(sys.modules)))
 """
     assert python(script).communicate() == ("[]\n", "")

@@ -5,11 +5,10 @@ import huggingface_hub
 import pytest
 
 from kg_pipeline.config.settings import Embeddings, Extraction
-from kg_pipeline.models.classifier import load_classifier
+from kg_pipeline.models.classifier import load_classifier, load_recognizer
 from kg_pipeline.models.embeddings import load_embedder
 from kg_pipeline.models.hub import REVISIONS, ModelFiles
 from kg_pipeline.models.loading import model_revision
-from kg_pipeline.models.ner import load_recognizer
 from kg_pipeline.schema.errors import ModelUnavailableError
 from kg_pipeline.schema.reports import Progress
 

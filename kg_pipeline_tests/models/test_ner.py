@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.models.classifier import word_depths
-from kg_pipeline.models.ner import DEFAULT_MODEL, load_recognizer
+from kg_pipeline.config.settings import Extraction
+from kg_pipeline.models.classifier import load_recognizer, word_depths
 from kg_pipeline.schema.reports import Progress
 
 PHRASES = ["Isbet Marlune", "Quorvane", "O'Tarn", "met", "in Oslo", ".", "-", "'s", "\n\n", "🎉", "\ud83d", "C++"]
@@ -16,7 +16,7 @@ TEXTS = st.lists(st.sampled_from(PHRASES) | st.text(max_size=4), max_size=6).map
 
 @pytest.fixture(scope="module")
 def recognizer():
-    return load_recognizer(DEFAULT_MODEL, Progress())
+    return load_recognizer(Extraction().ner_model, Progress())
 
 
 def written(recognizer, text):

@@ -13,8 +13,8 @@ from filelock import FileLock
 
 from kg_pipeline.config.settings import Llm
 from kg_pipeline.extract.extractor import ExtractionError
-from kg_pipeline.models.llm import LlmError, LlmProvider
-from kg_pipeline.schema.chat import Reply, Request, most_tokens
+from kg_pipeline.models import openai_api
+from kg_pipeline.schema.chat import LlmError, Reply, Request, most_tokens
 from kg_pipeline.store.files import replacing
 
 # The hard caps of one run. A call reserves the most that it could use before it is made.
@@ -114,7 +114,7 @@ _DOWN_CALLS, _DOWN_TEXTS = 12, 3
 
 
 class Caller:
-    def __init__(self, provider: LlmProvider, settings: Llm, budget: Budget) -> None:
+    def __init__(self, provider: "openai_api.OpenAiChat", settings: Llm, budget: Budget) -> None:
         self._provider, self._settings, self._budget = provider, settings, budget
         # One call at a time until one is answered, so that a wrong key or option costs one call and not many.
         self._slots = Semaphore(1)
