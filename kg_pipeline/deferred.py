@@ -23,6 +23,10 @@ class _Deferred(ModuleType):
     def __setattr__(self, name: str, value: object) -> None:
         setattr(import_module(self.__name__), name, value)
 
+    @property
+    def __dict__(self) -> dict[str, object]:  # type: ignore[override]
+        return vars(import_module(self.__name__))
+
 
 def deferred_modules(package: str) -> Callable[[str], ModuleType]:
     def module(name: str) -> ModuleType:

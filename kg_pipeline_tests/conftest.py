@@ -24,6 +24,7 @@ def no_settings_of_the_users(tmp_path_factory, monkeypatch):
     """No test may see the developer's key, servers or list of trusted addresses."""
     monkeypatch.setenv("KG_CONFIG", str(tmp_path_factory.mktemp("config")))
     for name in (
+        "DAGSTER_HOME",
         "KG_LLM_API_KEY",
         "KG_LLM_BASE_URL",
         "KG_EMBEDDINGS_API_KEY",

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from kg_pipeline.defs.resources import HOME, Context, as_failure, open_project, spec_of, workspaces
 from kg_pipeline.engine.outbox import deliver
-from kg_pipeline.engine.plan import Step, take_step
+from kg_pipeline.engine.plan import STAGES, Step, take_step
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage
 from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS, redo
@@ -129,14 +129,14 @@ def refreshed(context: Context, project: Project, stage: Stage) -> Refreshed:
     with as_failure():
         step = take_step(project, stage)
         metadata = metadata_of(project, stage, step)
-        for problem in deliver(project) if stage is GRAPH_PROJECTION else ():
+        for problem in deliver(project) if stage is GRAPH_PROJECTION and not project.is_planned else ():
             context.log.warning(f"{problem.place}: {problem.reason}")
     if not step.receipt.inputs:
         raise dg.Failure("The search index could not be written.", metadata=metadata)
     return Refreshed(metadata, dg.DataVersion(step.receipt.inputs))
 
 
-def asset_of(stage: Stage) -> dg.AssetsDefinition:
+def _asset_of(stage: Stage) -> dg.AssetsDefinition:
     def plain(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         metadata, version = refreshed(context, open_project(context), stage)
         return dg.MaterializeResult(metadata=metadata, data_version=version)
@@ -147,6 +147,9 @@ def asset_of(stage: Stage) -> dg.AssetsDefinition:
 
     define = dg.multi_asset(name=stage.name, specs=[spec_of(stage)], required_resource_keys={HOME})
     return define(extracting if stage is EXTRACTED_EVENTS else plain)
+
+
+ASSETS = {stage.name: _asset_of(stage) for stage in STAGES}
 
 
 def asset_checks() -> list[dg.AssetChecksDefinition]:

@@ -4,13 +4,12 @@ from os import PathLike
 
 import dagster as dg
 
-from kg_pipeline.defs.assets import asset_checks, asset_of
+from kg_pipeline.defs.assets import ASSETS, asset_checks
 from kg_pipeline.defs.batches import fanned_out
 from kg_pipeline.defs.broker import broker_url, celery_executor
 from kg_pipeline.defs.resources import BUILD, HOME, DataFolder, input_specs
 from kg_pipeline.defs.schedules import schedules
 from kg_pipeline.defs.sensors import sensors
-from kg_pipeline.engine.plan import STAGES
 
 
 def kg_definitions(data: str | PathLike[str] | None = None) -> dg.Definitions:
@@ -19,7 +18,7 @@ def kg_definitions(data: str | PathLike[str] | None = None) -> dg.Definitions:
     They set no default executor, so `Definitions.merge` leaves that of a code location alone.
     """
     folder = DataFolder(data)
-    assets = {stage.name: asset_of(stage) for stage in STAGES} | (fanned_out() if broker_url() else {})
+    assets = ASSETS | (fanned_out() if broker_url() else {})
     build = dg.define_asset_job(BUILD, list(assets), description="A workspace's assets.", executor_def=_executor())
     return dg.Definitions(
         assets=[*input_specs(), *assets.values()],

@@ -2,11 +2,13 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.request import url2pathname
 
 import dagster as dg
 import yaml
@@ -19,9 +21,15 @@ from kg_pipeline.engine.ticks import DOUBLINGS, Earlier, Request
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.store.files import replacing
+from kg_pipeline.store.locks import run_lock_if_free
+from kg_pipeline.store.paths import Paths
 
-# What Dagster's runs say of the workspaces, which spares the sensor a cursor that grows with their number.
-
+POSTGRES = "KG_DAGSTER_POSTGRES_URL"
+LOCATION = "kg_pipeline"
+RUN_IN = "kg/run_in"
+"""Tags a command's run with its workspace."""
+_OURS = "# `kg ui` writes this file each time it starts. To keep your own changes, delete this line.\n"
+_NO_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 _FOR, _STATE, _VERSIONS = "kg/requested_for", "kg/state", "kg/versions"
 _STATUS = dg.DagsterRunStatus
 _UNDER_WAY = [_STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
@@ -32,7 +40,7 @@ def tags_of(name: str, request: Request) -> dict[str, str]:
 
 
 def requests_for(instance: dg.DagsterInstance, name: str) -> list[Earlier]:
-    """The latest, newest first."""
+    """The latest, newest first. Reading them from the runs spares the sensor a cursor that grows."""
     found: list[Earlier] = []
     for record in instance.get_run_records(dg.RunsFilter(tags={_FOR: name}), limit=DOUBLINGS + 1):
         run, ended_at = record.dagster_run, record.end_time or record.update_timestamp.timestamp()
@@ -51,17 +59,37 @@ def _unrecorded(instance: dg.DagsterInstance, run: dg.DagsterRun) -> frozenset[s
 
 def busy(instance: dg.DagsterInstance) -> set[str]:
     """The workspaces that have a run going or waiting."""
+    fail_killed_commands(instance)
     runs = instance.get_runs(dg.RunsFilter(statuses=[_STATUS.QUEUED, *_UNDER_WAY]))
     return {run.tags.get(PARTITION) or run.tags.get(_FOR, "") for run in runs}
 
 
-def under_way(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
-    return list(instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)))
+def instance_for_commands() -> dg.DagsterInstance:
+    """That of `$DAGSTER_HOME`, or else one that keeps nothing."""
+    # Capturing a step's output would take the terminal from the progress bars.
+    own = {"telemetry": {"enabled": False}, "compute_logs": _NO_CAPTURE}
+    if not (home := os.environ.get("DAGSTER_HOME")):
+        return dg.DagsterInstance.ephemeral(settings={"telemetry": own["telemetry"]})
+    if not (folder := Path(home).expanduser()).is_dir():
+        raise KgError(f"$DAGSTER_HOME is {home}, which is no folder. Create it, or unset it to keep no history.")
+    os.environ |= {POSTGRES: url} if (url := postgres_url()) else {}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return dg.DagsterInstance.local_temp(str(folder.resolve()), overrides=own)
+    except Exception as error:
+        # Dagster raises errors of any kind for a wrong dagster.yaml.
+        reason = str(error).strip().rpartition("\n")[2].strip(" .")
+        raise KgError(f"$DAGSTER_HOME ({home}): {reason}. Mend its dagster.yaml, or unset it.") from None
 
 
-POSTGRES = "KG_DAGSTER_POSTGRES_URL"
-LOCATION = "kg_pipeline"
-_OURS = "# `kg ui` writes this file each time it starts. To keep your own changes, delete this line.\n"
+def fail_killed_commands(instance: dg.DagsterInstance) -> None:
+    """A command holds its workspace's lock while its run goes. One left started would hold up the queue for ever."""
+    for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
+        if RUN_IN in run.tags:
+            paths = Paths(Path(url2pathname(run.tags[RUN_IN].removeprefix("file://"))))
+            with run_lock_if_free(paths) if paths.state.is_dir() else nullcontext(True) as is_free:
+                if is_free and (latest := instance.get_run_by_id(run.run_id)) and not latest.is_finished:
+                    instance.report_run_failed(latest, "The command was killed. The next run goes on from there.")
 
 
 def home_for(data: Path) -> Path:
@@ -132,7 +160,7 @@ def alone_on_postgres() -> Iterator[None]:
 
 def fail_abandoned(instance: dg.DagsterInstance) -> None:
     """Dagster never notices that a run died with its machine, and would queue its workspace's next run for ever."""
-    for run in under_way(instance):
+    for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
         if run.remote_job_origin and run.remote_job_origin.location_name == LOCATION:
             instance.report_run_failed(run, "Dagster was stopped during this run. The next goes on from there.")
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import dagster as dg
 
-from kg_pipeline.engine.inputs import INPUTS
+from kg_pipeline.engine.plan import SETTINGS
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage
 from kg_pipeline.engine.unattended import Unattended
@@ -23,25 +23,17 @@ BUILD = "kg_build"
 AssetJob = Any
 """What `define_asset_job` gives, for which Dagster has no public name."""
 
-_DESCRIPTIONS = {
-    "source_documents": "The workspace's files as versioned documents in the log.",
-    "extracted_events": "What the extractors found in each chunk, paid for once and kept in the log.",
-    "consolidated_entities": "Mentions grouped into entities, with the reason for each merge.",
-    "gated_decisions": "Every decision judged by the workspace's rules, with the audit.",
-    "graph_projection": "The published graph: entities, relations, the decisions that the gate let in, keywords.",
-    "vector_projection": "A vector for each passage, entity and decision, for search by meaning.",
-}
 _GROUP = "knowledge_graph"
 
 
-def spec_of(stage: Stage, *, with_inputs: bool = True) -> dg.AssetSpec:
-    inputs = [one.name for one in INPUTS if with_inputs and one.stage == stage.name]
+def spec_of(stage: Stage) -> dg.AssetSpec:
     return dg.AssetSpec(
         stage.name,
-        description=_DESCRIPTIONS[stage.name],
-        deps=[stage.after, *inputs] if stage.after else inputs,
+        description=stage.description,
+        deps=[*filter(None, [stage.after]), *(setting.name for setting in stage.settings)],
         partitions_def=workspaces,
         group_name=_GROUP,
+        metadata={"adds to the log": list(stage.events), "writes": list(stage.tables)},
     )
 
 
@@ -49,7 +41,7 @@ def input_specs() -> list[dg.AssetSpec]:
     """People edit these, and a sensor observes them."""
     return [
         dg.AssetSpec(one.name, description=one.description, partitions_def=workspaces, group_name=_GROUP)
-        for one in INPUTS
+        for _, one in SETTINGS
     ]
 
 
@@ -59,6 +51,8 @@ PARTITION = "dagster/partition"
 Context = dg.OpExecutionContext | dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 BROKER = "KG_BROKER_URL"
 _ANNOUNCED = "kg-data"
+_NO_KEY = re.compile(r"^\.|\.\.\.|[\x00-\x1f\ud800-\udfff]")
+"""Dagster refuses a partition key with these in it."""
 _AUTOMATIC = {"dagster/sensor_name", "dagster/schedule_name", "dagster/auto_materialize"}
 
 
@@ -112,11 +106,10 @@ class DataFolder:
 
     def names(self) -> list[str]:
         folders = self.root.iterdir() if self.root.is_dir() else ()
-        # Dagster refuses a partition key with these in it.
         return sorted(
             one.name
             for one in folders
-            if not re.search(r"^\.|\.\.\.|[\x00-\x1f\ud800-\udfff]", one.name) and os.path.isdir(one)  # noqa: PTH112
+            if not _NO_KEY.search(one.name) and os.path.isdir(one)  # noqa: PTH112
         )
 
     def partitions(self, instance: dg.DagsterInstance) -> list[str]:
@@ -139,6 +132,14 @@ class DataFolder:
             self._opened = kind(self.root / name, Progress())
         self._opened.progress = _Logged(context)
         return self._opened
+
+
+def partition_of(workspace: Path) -> str:
+    """Its name if it is one of Dagster's workspaces. Any other goes by its path, so that it passes for no namesake."""
+    announced = Path(os.environ.get("DAGSTER_HOME", ""), _ANNOUNCED)
+    is_announced = os.environ.get("DAGSTER_HOME") and announced.is_file()
+    served = DataFolder(os.fsdecode(announced.read_bytes()) if is_announced else None)
+    return _NO_KEY.sub("_", workspace.name if workspace.parent == served.root else str(workspace))
 
 
 class OneProject:

@@ -4,7 +4,7 @@ import dagster as dg
 
 from kg_pipeline.defs.instance import busy, requests_for, tags_of, whole_number
 from kg_pipeline.defs.resources import BUILD, AssetJob, DataFolder, workspaces
-from kg_pipeline.engine.ticks import Cursor, Request, request_for
+from kg_pipeline.engine.ticks import Request, request_for, turns
 
 
 # A `dg.Config` would also take {env: NAME}, and show that variable to whoever starts the run.
@@ -32,13 +32,12 @@ def sensors(folder: DataFolder, build: AssetJob) -> list[dg.SensorDefinition]:
     @dg.sensor(jobs=[build, kg_mistake], minimum_interval_seconds=seconds, default_status=on)
     def stale_assets(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Requests the assets that a changed document, setting, rule, ontology or log has made stale."""
-        cursor, working, root = Cursor.read(context.cursor), busy(context.instance), folder.root
-        requests = {
-            name: request
-            for name in cursor.turns(folder.partitions(context.instance))
-            if name not in working
-            and (request := request_for(root / name, requests_for(context.instance, name), cursor))
-        }
+        last, working, requests = context.cursor or "", busy(context.instance), {}
+        for last in turns(folder.partitions(context.instance), context.cursor or ""):
+            if last not in working and (
+                request := request_for(folder.root / last, requests_for(context.instance, last))
+            ):
+                requests[last] = request
         return dg.SensorResult(
             run_requests=[_run(name, request) for name, request in requests.items()],
             asset_events=[
@@ -47,7 +46,7 @@ def sensors(folder: DataFolder, build: AssetJob) -> list[dg.SensorDefinition]:
                 for one in request.edited
             ],
             skip_reason=None if requests else "Nothing is due.",
-            cursor=str(cursor),
+            cursor=last,
         )
 
     return [new_workspaces, stale_assets]

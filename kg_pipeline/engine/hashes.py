@@ -1,4 +1,4 @@
-"""The hash of each source file, without reading those that cannot have changed."""
+"""What has changed, for runs, sensors and watchers: each file's hash, without reading those that cannot have."""
 
 import json
 import os
@@ -36,7 +36,7 @@ def digests_of(paths: Paths, inventory: Inventory) -> dict[str, list[str]]:
             # The reader refuses these unread, and so they must not be read here.
             if found.st_size > limit or not stat.S_ISREG(found.st_mode):
                 return "refused"
-            stamp = f"{found.st_dev} {stamp_of(found)}"
+            stamp = stamp_of(found)
             content = known.get(stamp) or digest_file(path)
         except OSError:
             return "unreadable"

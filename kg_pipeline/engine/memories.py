@@ -1,7 +1,8 @@
 """The part of `graph_projection` that gives memories their triggers, scopes and vectors."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -10,7 +11,7 @@ from pathspec import GitIgnoreSpec
 from kg_pipeline.config.settings import NO_MODEL
 from kg_pipeline.engine.project import Project
 from kg_pipeline.extract.agent_files.atoms import Atoms, section_path
-from kg_pipeline.models.embeddings import Embedder
+from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.models.loading import model_revision
 from kg_pipeline.publish.triggers import (
     BUILT_IN,
@@ -37,7 +38,7 @@ class Remembered(NamedTuple):
     """What recall needs to agree with these tables, and what the report says of them."""
 
 
-def remember(project: Project, memories: pl.DataFrame, load: Callable[[], Embedder | None]) -> Remembered:
+def remember(project: Project, memories: pl.DataFrame) -> Remembered:
     settings, search = project.settings.memories, project.settings.embeddings
     model = [search.search, search.base_url, model_revision(project.paths.root, search.search)]
     rows, tables, notices = memories.to_dicts(), {}, {}
@@ -48,6 +49,7 @@ def remember(project: Project, memories: pl.DataFrame, load: Callable[[], Embedd
     if search.search.casefold() == NO_MODEL:
         notices["warnings"] = [("memories", _NO_MODEL)]
     else:
+        load = partial(search_model, project.paths.root, search.search, search.base_url, project.progress)
         vectors, triggers = Vectors(_last_vectors(project, model), load), BUILT_IN | settings.triggers
         named = {name for row in rows for name in row["triggers"]}
         texts = [*sentences_of(with_open(triggers, named)), *(text for row in rows for text in facets_of(row))]

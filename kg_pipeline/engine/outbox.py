@@ -14,17 +14,18 @@ from kg_pipeline.engine import backlog, webhooks
 from kg_pipeline.engine.project import Project
 from kg_pipeline.rules import actions
 from kg_pipeline.schema.reports import Problem
+from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.log import COMMIT, Log, now
 from kg_pipeline.store.trust import is_trusted
 
 if TYPE_CHECKING:
-    from kg_pipeline.schema.tables import Tables
+    pass
 
 WAITING, HELD, DELIVERED = "waiting", "held", "delivered"
 _BATCH = 50
 
 
-def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> int:
+def queue_messages(project: Project, state: Receipt) -> int:
     """Log what the rules now call for and have not before. What is about old decisions is held."""
     log, policy = project.log, project.policy
     triggers = {(rule, action): actions.trigger_of(rule, action, policy) for rule, action in actions.senders(policy)}
@@ -32,16 +33,16 @@ def queue_messages(project: Project, tables: Tables, entities: pl.DataFrame) -> 
     armed = set(armings[-1]) if armings else set()
     if armings and not triggers and not armed:
         return 0
-    decisions = tables["decisions"]
-    names = dict(entities.select("id", "name").iter_rows()) if triggers else {}
-    old = _old(project, decisions, is_first=not armings) if set(triggers.values()) - armed else set()
+    tables = {name: project.derived.read(state, name) for name in ("decisions", "audit", "entities") if triggers}
+    names = dict(tables["entities"].select("id", "name").iter_rows()) if triggers else {}
+    old = _old(project, tables["decisions"], is_first=not armings) if set(triggers.values()) - armed else set()
     read_again = _read_again(project) if triggers and armings else set()
     messages, at = [], now()
     with log.locked():
         sent = log.read("messages", columns=["sender", "decision", "said"])
         for (rule, action), trigger in triggers.items():
             known = dict(sent.filter(sender=actions.sender_of(rule, action)).select("decision", "said").iter_rows())
-            for row in _news(actions.fired_on(tables, rule), known, decisions["id"]):
+            for row in _news(actions.fired_on(tables, rule), known, tables["decisions"]["id"]):
                 row |= {f"{end}_name": names.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
                 is_held = (trigger not in armed and row["id"] in old) or row["document"] in read_again
                 messages.append(actions.message(rule, action, row, at) | {"state": HELD if is_held else WAITING})

@@ -14,7 +14,6 @@ from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
 from kg_pipeline.engine.stages.graph_projection import GRAPH_PROJECTION
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
 from kg_pipeline.engine.stages.vector_projection import VECTOR_PROJECTION
-from kg_pipeline.engine.stamps import take_stamps
 from kg_pipeline.engine.unattended import holds_vectors
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Spending
@@ -26,6 +25,7 @@ WRITING = (SOURCE_DOCUMENTS, EXTRACTED_EVENTS)
 DERIVING = (CONSOLIDATED_ENTITIES, GATED_DECISIONS, GRAPH_PROJECTION, VECTOR_PROJECTION)
 """These need only the log and the settings."""
 STAGES = (*WRITING, *DERIVING)
+SETTINGS = [(stage.name, setting) for stage in STAGES for setting in stage.settings]
 
 
 def stale_stages(project: Project, among: tuple[Stage, ...] = STAGES, *, retrying: bool = False) -> list[str]:
@@ -97,6 +97,8 @@ class Step(NamedTuple):
 
 
 def take_step(project: Project, stage: Stage) -> Step:
+    if project.is_planned:
+        return Step(stage.refresh(project), was_built=True)
     with run_lock(project.paths, project.progress):
         for earlier in STAGES[: STAGES.index(stage)]:
             if earlier in (CONSOLIDATED_ENTITIES, GATED_DECISIONS):
@@ -110,6 +112,5 @@ def take_step(project: Project, stage: Stage) -> Step:
             _verified.add(project)
         receipt = stage.refresh(project) if is_due else project.last(stage.name)
         if stage is SOURCE_DOCUMENTS:
-            take_stamps(project)
             save_hashes(project.paths)
         return Step(receipt, is_due)

@@ -32,6 +32,8 @@ class Project:
         """Whether this is a rebuild, which trusts nothing that was derived before."""
         self.allows_empty = False
         """Whether the user has confirmed that an emptied source is to lose its documents."""
+        self.is_planned = False
+        """Whether a command has chosen the stages to build, and will send the messages if it should."""
         self.round: str | None = None
         """The batches that workers have extracted for this run."""
         self._texts: dict[str, str] = {}

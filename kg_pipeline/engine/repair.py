@@ -149,8 +149,7 @@ def _derive(project: Unpaid, salvage: Salvage, lost: list[Notice], failures: lis
     if before and salvage.doubted["messages"]:
         # Now, while the graph still has every decision that a message may have been sent about.
         with suppress(KgError):
-            tables = {name: derived.read(before, name) for name in ("decisions", "audit")}
-            queue_messages(project, tables, derived.read(before, "entities"))
+            queue_messages(project, before)
     kinds = {kind for kind, holes in salvage.doubted.items() if holes}
     first = DERIVING[0]
     if kinds & {"documents", "listings"}:

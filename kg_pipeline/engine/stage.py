@@ -1,9 +1,10 @@
-"""What the six stages have in common."""
+"""A stage: one function, with what it reads and what it writes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
+from typing import NamedTuple
 
 from kg_pipeline.engine.project import Project
 from kg_pipeline.schema.errors import KgError
@@ -12,13 +13,33 @@ from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.locks import run_lock
 
 
-@dataclass(frozen=True)
+class Setting(NamedTuple):
+    """What people edit. Dagster shows it as an asset, so that an edit points at the stage that it concerns."""
+
+    name: str
+    description: str
+    content: Callable[[Project], object]
+
+    def version(self, project: Project) -> str:
+        return digest(self.content(project))[:8]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Stage:
     name: str
+    description: str
     after: str | None
+    settings: tuple[Setting, ...]
+    """Those that no earlier stage reads."""
     inputs: Callable[[Project], str]
     """A fingerprint of all that its result depends on. Cheap: it reads no table."""
     build: Callable[[Project], Receipt]
+    events: tuple[str, ...] = ()
+    """The kinds that `build` adds to the log. A stage with none is a pure function of the log and the settings."""
+    tables: tuple[str, ...] = ()
+    """Those that `build` may write."""
+    then: Callable[[Project, Receipt], Receipt] | None = None
+    """What the engine logs about a result before that counts as built."""
 
     def is_stale(self, project: Project) -> bool:
         receipt = project.derived.receipt(self.name)
@@ -33,6 +54,8 @@ class Stage:
     def refresh(self, project: Project) -> Receipt:
         with run_lock(project.paths, project.progress):
             receipt = self.build(project)
+            if self.then:
+                receipt = replace(self.then(project, receipt), inputs=self.inputs(project))
             project.derived.save(self.name, receipt)
         return receipt
 

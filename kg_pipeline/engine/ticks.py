@@ -3,60 +3,34 @@
 All of it follows from the workspace and the earlier requests, so a tick that is lost loses nothing.
 """
 
-import json
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from kg_pipeline.engine.inputs import INPUTS
 from kg_pipeline.engine.outbox import WAITING, messages_of
-from kg_pipeline.engine.plan import STAGES, with_following
+from kg_pipeline.engine.plan import SETTINGS, STAGES, with_following
 from kg_pipeline.engine.stage import state_of
 from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS
 from kg_pipeline.engine.stages.graph_projection import GRAPH_PROJECTION
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
-from kg_pipeline.engine.stamps import sweep
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.reports import Progress
 
-TICK_SECONDS, SWEEP_SECONDS = 1.0, 0.25
+TICK_SECONDS = 1.0
 FIRST_WAIT, DOUBLINGS = 30, 7
 
 
-@dataclass
-class Cursor:
-    last: str = ""
-    """The workspace that was looked at last, if time ran out."""
-    places: dict[str, int] = field(default_factory=dict)
-    """Of the sweeps that are under way, which only large workspaces have."""
-
-    @classmethod
-    def read(cls, text: str | None) -> Self:
-        """One that is not as it was written starts again."""
-        with suppress(ValueError, TypeError, KeyError, AttributeError):
-            found = json.loads(text or "")
-            return cls(str(found["last"]), {name: int(place) for name, place in found["places"].items()})
-        return cls()
-
-    def __str__(self) -> str:
-        return json.dumps(asdict(self))
-
-    def turns(self, names: Sequence[str], seconds: float = TICK_SECONDS) -> Iterator[str]:
-        """Each name once at most, from where the last tick stopped, for as long as there is time."""
-        deadline = time.monotonic() + seconds
-        self.places = {name: self.places[name] for name in self.places.keys() & set(names)}
-        for name in sorted(names, key=lambda name: (name <= self.last, name)):
-            yield name
-            self.last = name
-            if time.monotonic() >= deadline:
-                return
-        self.last = ""
+def turns(names: Sequence[str], last: str, seconds: float = TICK_SECONDS) -> Iterator[str]:
+    """Each name once at most, from the one after `last`, for as long as there is time."""
+    deadline = time.monotonic() + seconds
+    for name in sorted(names, key=lambda name: (name <= last, name)):
+        yield name
+        if time.monotonic() >= deadline:
+            return
 
 
 class Earlier(NamedTuple):
@@ -74,18 +48,18 @@ class Request(NamedTuple):
     state: str
     """The same for as long as nothing that matters has changed."""
     versions: dict[str, str]
-    """Of the inputs."""
+    """Of the settings."""
     edited: list[str]
-    """The inputs whose versions are new."""
+    """The settings whose versions are new."""
     mistake: str | None = None
     """What keeps the workspace from being opened. Then there are no stages."""
 
 
-def request_for(root: Path, earlier: Sequence[Earlier], cursor: Cursor) -> Request | None:
+def request_for(root: Path, earlier: Sequence[Earlier]) -> Request | None:
     """None if there is nothing to do, or not yet. `earlier` is newest first."""
     last = earlier[0] if earlier else Earlier("", {}, 0)
     try:
-        request = _look(root, last, cursor)
+        request = _look(root, last)
     except Exception as error:
         # Whatever is wrong with one workspace must not end the tick for the others.
         mistake = str(error) if isinstance(error, KgError | OSError) else type(error).__name__
@@ -97,21 +71,21 @@ def request_for(root: Path, earlier: Sequence[Earlier], cursor: Cursor) -> Reque
     return None if request.mistake or time.time() < last.ended_at + wait else request
 
 
-def _look(root: Path, last: Earlier, cursor: Cursor) -> Request | None:
+def _look(root: Path, last: Earlier) -> Request | None:
     project = Unattended(root, Progress())
-    change, place = sweep(project, cursor.places.pop(root.name, 0), SWEEP_SECONDS)
-    if place:
-        cursor.places[root.name] = place
-    versions = {one.name: one.version(project) for one in INPUTS}
-    edited = [one for one in INPUTS if versions[one.name] != last.versions.get(one.name)]
+    versions = {setting.name: setting.version(project) for _, setting in SETTINGS}
+    edited = {
+        setting.name: stage for stage, setting in SETTINGS if versions[setting.name] != last.versions.get(setting.name)
+    }
+    inputs = {stage.name: stage.inputs(project) for stage in STAGES}
     # Not `is_stale`: what has failed and not changed since is left to the schedule.
-    changed = {stage.name for stage in STAGES[1:] if state_of(project, stage.name) != stage.inputs(project)}
-    # Dagster shows an edited input's stage as stale until it is materialised, even if `kg run` has done the work.
-    changed |= {one.stage for one in edited} | last.unrecorded | ({SOURCE_DOCUMENTS.name} if change else set())
+    changed = {name for name in inputs if state_of(project, name) != inputs[name]}
+    # Dagster shows an edited setting's stage as stale until it is materialised, even if `kg run` has done the work.
+    changed |= {*edited.values()} | last.unrecorded
     if not (stages := with_following(project, changed)):
         return None
-    state = digest(stages, versions, change, project.log.length())
-    return Request(stages, state, versions, [one.name for one in edited])
+    state = digest(stages, versions, inputs[SOURCE_DOCUMENTS.name], project.log.length())
+    return Request(stages, state, versions, list(edited))
 
 
 def stages_to_retry(project: Unattended) -> list[str]:

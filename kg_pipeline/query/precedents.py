@@ -6,8 +6,8 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
+from kg_pipeline.engine.policies import concept_model
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stages.gated_decisions import concept_model
 from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.publish.keywords import terms_of, words_in, words_of
 from kg_pipeline.query.decisions import Wanted, joined, pending, reasons_of, with_audits

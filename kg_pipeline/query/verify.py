@@ -223,7 +223,7 @@ def _of_the_checks(project: Project) -> Iterator[Problem]:
 
 
 def _of_a_replay(project: Project, manifest: Receipt, room: Path | None) -> list[Problem] | None:
-    """On a copy of the log, since the gate writes to it. None if that is not what the graph was built from."""
+    """On a copy of the log, since emits go on meanwhile. None if that is not what the graph was built from."""
     with tempfile.TemporaryDirectory(dir=room, prefix=SCRATCH) as scratch:
         back_up(project.log, (paths := Paths(Path(scratch))).log)
         if stale_stages(project, DERIVING[:-1]):

@@ -10,8 +10,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import polars as pl
 
 from kg_pipeline.engine.outbox import WAITING
+from kg_pipeline.engine.policies import concept_model, policy_events
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stages.gated_decisions import concept_model, policy_events
 from kg_pipeline.query.snapshot import ask
 from kg_pipeline.resolve.decisions import ENDS, standing, statement_of
 from kg_pipeline.resolve.findings import Row

@@ -7,9 +7,10 @@ from typing import Any, get_args
 
 import polars as pl
 
+from kg_pipeline.engine.policies import concept_model
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.consolidated_entities import consolidated_now
-from kg_pipeline.engine.stages.gated_decisions import concept_model, verdicts
+from kg_pipeline.engine.stages.gated_decisions import verdicts
 from kg_pipeline.extract.structure import METHOD, MODEL, supplied_findings
 from kg_pipeline.query.lookup import Row
 from kg_pipeline.resolve.decisions import resolve_statements, united_decisions
@@ -156,7 +157,7 @@ def list_rules(policy: Policy) -> list[dict[str, Any]]:
 def check(project: Project) -> Row:
     examples = run_examples(project)
     statements, entities = _history(project)
-    judged = verdicts(project, statements, entities, pin=False) if statements.height else None
+    judged = verdicts(project, statements, entities) if statements.height else None
     audit = judged["audit"] if judged else table("audit")
     outcomes = Counter(judged["decisions"]["outcome"] if judged else ())
     shown = Counter(rule for example in examples for rule in example["fired"])

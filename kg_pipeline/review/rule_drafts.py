@@ -136,7 +136,7 @@ def _audit(trial: Project, decisions: Sequence[Row]) -> list[Row]:
     decisions = [{"approved_by": "The approver"} | one if "approver_role" in one else one for one in decisions]
     statements = table("statements", (_statement(str(n), fields) for n, fields in enumerate(decisions)))
     entities = table("entities", (one for n, fields in enumerate(decisions) for one in _parties(str(n), fields)))
-    return verdicts(trial, statements, entities, pin=False)["audit"].to_dicts()
+    return verdicts(trial, statements, entities)["audit"].to_dicts()
 
 
 def _statement(identifier: str, fields: Row) -> Row:
@@ -159,8 +159,8 @@ def _parties(identifier: str, fields: Row) -> Iterator[Row]:
 
 def on_history(project: Project, text: str, name: str, statements: pl.DataFrame, entities: pl.DataFrame) -> Row:
     """Both sides are judged now, so that an edit which no run has applied yet is not put down to the draft."""
-    before = verdicts(project, statements, entities, pin=False)["decisions"]
-    after = verdicts(with_rules(project, project.rule_files | {DRAFT: text}), statements, entities, pin=False)
+    before = verdicts(project, statements, entities)["decisions"]
+    after = verdicts(with_rules(project, project.rule_files | {DRAFT: text}), statements, entities)
     own = after["audit"].filter(rule=name)
     flips = (
         after["decisions"]

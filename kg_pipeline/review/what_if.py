@@ -47,7 +47,7 @@ def difference(snapshot: Snapshot, project: Project, limit: int | None = None) -
     if "names" not in after and is_judged and not GATED_DECISIONS.is_stale(project):
         after |= before
     else:
-        after |= verdicts(project, after["statements"], after["entities"], pin=False)
+        after |= verdicts(project, after["statements"], after["entities"])
     flipped = _flipped(before, after)
     counts = {"before": before["entities"].height, "after": after["entities"].height}
     return {

@@ -1,17 +1,17 @@
 """A damaged log: what is wrong with it, what is left of it, and the spare copy of what nobody can compute again."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-import polars as pl
-
+from kg_pipeline import schema
+from kg_pipeline.deferred import pl
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.events import EVENTS
 from kg_pipeline.schema.reports import Problem
-from kg_pipeline.schema.tables import Tables
 from kg_pipeline.store.derived import Derived, Receipt
 from kg_pipeline.store.files import digest_file
 from kg_pipeline.store.log import COMMIT, FORMAT_FILE, Log, cut_short, read_end, read_format, scan
@@ -95,7 +95,7 @@ class Remains:
 
     def _lose(self, commits: range) -> None:
         self.gone.update(commits)
-        for kind in EVENTS if commits else ():
+        for kind in schema.events.EVENTS if commits else ():
             self.holes[kind].update(commits)
 
     def _take(self, place: Place) -> None:
@@ -104,7 +104,7 @@ class Remains:
             raise KgError(f"{folder} is named like a commit, but cannot be one. Move it out of the log.")
         self.extend_to(place.first - 1)
         commits, self.length = range(self.length + 1, place.last + 1), place.last
-        files = {kind: file for kind in EVENTS if (file := folder / f"{kind}.parquet").is_file()}
+        files = {kind: file for kind in schema.events.EVENTS if (file := folder / f"{kind}.parquet").is_file()}
         segment, damaged = self._checked(place, set(files))
         if not segment:
             # Its checksums are gone, so a file that reads to its end is taken at its word.
@@ -125,7 +125,7 @@ class Remains:
         """The segment and its damaged files. No segment if it is its description that is damaged."""
         with suppress(DamageError):
             segment = open_segment(self.folder, place)
-            if kinds <= segment.checksums.keys() <= EVENTS.keys():
+            if kinds <= segment.checksums.keys() <= schema.events.EVENTS.keys():
                 damaged = segment.damaged()
                 if segment.folder / ABOUT in damaged:
                     return None, []
@@ -156,7 +156,7 @@ def _decodes(segment: Segment, kind: str) -> bool:
 KINDS = ("judgements", "emits")
 
 
-def make_spares(log: Log) -> tuple[Tables, dict[str, object]]:
+def make_spares(log: Log) -> tuple[dict[str, pl.DataFrame], dict[str, object]]:
     """The tables, and the details for their receipt. Needs the run lock, so that nothing is packed meanwhile."""
     heads = {kind: log.head(kind) for kind in (*KINDS, "purges")}
     segments = log.segments()
@@ -166,7 +166,9 @@ def make_spares(log: Log) -> tuple[Tables, dict[str, object]]:
         for file in segment._replace(checksums=checksums).damaged() if checksums else ():
             raise damage(file)
     length = segments[-1].place.last if segments else 0
-    tables = {f"spare_{kind}": log.read(kind, columns=[*EVENTS[kind], COMMIT], until=length) for kind in KINDS}
+    tables = {
+        f"spare_{kind}": log.read(kind, columns=[*schema.events.EVENTS[kind], COMMIT], until=length) for kind in KINDS
+    }
     return tables, {"spares": {"id": log.identity(), "length": length, "heads": heads}}
 
 

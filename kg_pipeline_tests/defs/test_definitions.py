@@ -5,12 +5,9 @@ import dagster as dg
 import pytest
 import yaml
 
-from kg_pipeline import Progress
 from kg_pipeline.defs.definitions import defs
 from kg_pipeline.defs.instance import settings
 from kg_pipeline.defs.sensors import kg_mistake
-from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stamps import take_stamps
 from kg_pipeline.query.verify import CHECKS
 from kg_pipeline_tests.extract.llm.scripted import error
 from kg_pipeline_tests.folders import QuickFolder, rule
@@ -125,7 +122,6 @@ def test_assets_that_a_failed_run_did_not_record_are_requested_again_though_they
     run = deployment.instance.create_run_for_job(job, tags=request.tags, asset_selection=assets)
     deployment.instance.report_run_failed(run)
     QuickFolder(workspace.path).run()
-    take_stamps(Project(workspace.path, Progress()))
     (again,) = deployment.tick().run_requests
     assert set(again.asset_selection) == assets
 

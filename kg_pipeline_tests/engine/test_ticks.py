@@ -3,9 +3,8 @@ import time
 import pytest
 
 from kg_pipeline import Progress
-from kg_pipeline.engine import ticks
 from kg_pipeline.engine.plan import STAGES, take_step
-from kg_pipeline.engine.ticks import Cursor, Earlier, request_for
+from kg_pipeline.engine.ticks import Earlier, request_for, turns
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline_tests.folders import QuickFolder, rule
 
@@ -15,10 +14,10 @@ ALL = [stage.name for stage in STAGES]
 class Followed(QuickFolder):
     def __init__(self, path):
         super().__init__(path)
-        self.earlier, self.cursor = [], Cursor()
+        self.earlier = []
 
     def tick(self, *, works=True):
-        if request := request_for(self.path, self.earlier, self.cursor):
+        if request := request_for(self.path, self.earlier):
             self.earlier.insert(0, Earlier(request.state, request.versions, time.time()))
             for stage in (stage for stage in STAGES if works and stage.name in request.stages):
                 take_step(Unattended(self.path, Progress()), stage)
@@ -85,19 +84,6 @@ def test_a_mistake_is_reported_once_and_its_mending_is_seen_at_once(followed):
     assert followed.tick().stages == ALL[3:]
 
 
-def test_a_sweep_that_outlasts_a_tick_goes_on_in_the_next_and_hides_no_other_change(followed, monkeypatch):
-    monkeypatch.setattr(ticks, "SWEEP_SECONDS", 0)
-    followed.configure(threshold=0.9)
-    assert followed.tick().stages == ALL[2:]
-    followed.write("a.md", "Other.")
-    requests = []
-    for _ in range(8):
-        followed.cursor = Cursor.read(str(followed.cursor))
-        requests.append(followed.tick())
-    assert not requests[0] and [request.stages for request in requests if request] == [ALL]
-
-
 def test_workspaces_take_turns_when_a_tick_has_no_time_for_all():
-    cursor = Cursor.read("not a cursor")
-    assert [list(cursor.turns("abc", 0)) for _ in range(4)] == [["a"], ["b"], ["c"], ["a"]]
-    assert list(cursor.turns("abc", 60)) == ["b", "c", "a"] and cursor == Cursor()
+    assert [list(turns("abc", last, 0)) for last in ("", "a", "b", "c")] == [["a"], ["b"], ["c"], ["a"]]
+    assert list(turns("abc", "a", 60)) == ["b", "c", "a"]

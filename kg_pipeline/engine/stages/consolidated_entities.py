@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from kg_pipeline import schema
 from kg_pipeline.deferred import pl
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stage import Stage, fingerprint, with_late_input
+from kg_pipeline.engine.stage import Setting, Stage, fingerprint, with_late_input
 from kg_pipeline.extract import structure
 from kg_pipeline.resolve import consolidate, memories
 from kg_pipeline.schema import judgements
@@ -25,6 +25,16 @@ if TYPE_CHECKING:
     from kg_pipeline.store.derived import Shelf
     from kg_pipeline.store.replay import Active
 
+_SETTINGS = (
+    Setting(
+        "consolidation_settings",
+        "The threshold and the strategies.",
+        lambda one: one.settings.consolidation.model_dump(),
+    ),
+    Setting(
+        "ontology", "The types and links of ontology.toml.", lambda one: one.ontology.model_dump(exclude_unset=True)
+    ),
+)
 _ONE_AT_A_TIME = Lock()
 
 
@@ -40,9 +50,7 @@ def _scores_for(project: Project, active: Active) -> str:
 
 
 def _inputs(project: Project) -> str:
-    settled = fingerprint(
-        _findings(project), project.settings.consolidation.model_dump(), project.ontology.model_dump(exclude_unset=True)
-    )
+    settled = fingerprint(_findings(project), *(one.content(project) for one in _SETTINGS))
     return with_late_input(settled, project.log.head("judgements"), project.log.head("emits"))
 
 
@@ -123,4 +131,15 @@ def _unread_classes(project: Project) -> list[tuple[str, str]]:
     return [(ONTOLOGY_FILE, f'only an LLM finds records of {names}. Add "llm" to extraction.methods in kg.toml.')]
 
 
-CONSOLIDATED_ENTITIES = Stage("consolidated_entities", "extracted_events", _inputs, _build)
+CONSOLIDATED_ENTITIES = Stage(
+    name="consolidated_entities",
+    description="Mentions grouped into entities, with the reason for each merge.",
+    after="extracted_events",
+    settings=_SETTINGS,
+    inputs=_inputs,
+    build=_build,
+    tables=(
+        *("documents", "passages", "mentions", "names", "scores", "entities", "merges", "doubts", "relations"),
+        *("statements", "records", "memories", "spare_judgements", "spare_emits"),
+    ),
+)

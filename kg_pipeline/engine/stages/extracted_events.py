@@ -8,8 +8,9 @@ from typing import Any
 from kg_pipeline.engine.backlog import PUT_OFF, Backlog, Outcome, Row, extractors_of, recipe_of, run_jobs
 from kg_pipeline.engine.batches import gather
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stage import Stage, fingerprint, with_late_input
+from kg_pipeline.engine.stage import Setting, Stage, fingerprint, with_late_input
 from kg_pipeline.engine.unattended import Unattended
+from kg_pipeline.extract.extractor import identity
 from kg_pipeline.extract.plan import Plan
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.memories import INSTRUCTIONS
@@ -19,6 +20,11 @@ from kg_pipeline.store.redos import ask_for_redo
 
 _MOST_PLACES = 200
 _UNDONE = "not done by the workers, and left to the next run. Run again."
+
+
+def _settings(project: Project) -> object:
+    is_asked = "llm" in project.settings.extraction.methods
+    return [identity(one) for one in extractors_of(project)], is_asked and project.settings.llm.agentic
 
 
 def _inputs(project: Project) -> str:
@@ -146,4 +152,12 @@ def _places(plans: list[Plan], reasons: dict[str, str]) -> Iterator[tuple[str, s
             yield f"{len(where) - _MOST_PLACES:,} more chunks", reason
 
 
-EXTRACTED_EVENTS = Stage("extracted_events", "source_documents", _inputs, _build)
+EXTRACTED_EVENTS = Stage(
+    name="extracted_events",
+    description="What the extractors found in each chunk, paid for once and kept in the log.",
+    after="source_documents",
+    settings=(Setting("extraction_settings", "The methods, their models and the LLM's prompt.", _settings),),
+    inputs=_inputs,
+    build=_build,
+    events=("extractions", "replies", "activations"),
+)

@@ -1,37 +1,27 @@
 """`graph_projection`: what readers see."""
 
-from functools import partial
 from typing import Any
 
-from kg_pipeline import schema
-from kg_pipeline.deferred import pl
 from kg_pipeline.engine import memories
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stage import Stage, fingerprint, require, state_of
+from kg_pipeline.engine.stage import Setting, Stage, fingerprint, require, state_of
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
-from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.models.loading import model_revision
 from kg_pipeline.publish import edges, keywords
 from kg_pipeline.publish.stores.choice import open_graph_store
-from kg_pipeline.publish.stores.ports import release_of
-from kg_pipeline.rules import conformance
+from kg_pipeline.publish.stores.ports import LADYBUG_FILE, release_of
 from kg_pipeline.store.derived import Receipt
 
 
 def agreeing(project: Project) -> Receipt:
     """Entities and verdicts of one state, or an error."""
     consolidated, gated = require(project, CONSOLIDATED_ENTITIES), require(project, GATED_DECISIONS)
-    return Receipt(
-        "",
-        consolidated.tables | gated.tables,
-        consolidated.counts | gated.counts,
-        {},
-        {"log": consolidated.details["log"]},
-    )
+    tables, counts = consolidated.tables | gated.tables, consolidated.counts | gated.counts
+    return Receipt("", tables, counts, details={"log": consolidated.details["log"]})
 
 
-def _graph_inputs(project: Project) -> str:
+def _inputs(project: Project) -> str:
     gated, consolidated = state_of(project, GATED_DECISIONS.name), project.derived.receipt(CONSOLIDATED_ENTITIES.name)
     store = project.settings.stores.graph, release_of(project.settings.stores.graph)
     if not consolidated or not consolidated.counts.get("memories"):
@@ -42,40 +32,29 @@ def _graph_inputs(project: Project) -> str:
     return fingerprint(gated, store, project.settings.memories.model_dump(), model, server, revision)
 
 
-def _build_graph(project: Project) -> Receipt:
+def _build(project: Project) -> Receipt:
     state, store = agreeing(project), open_graph_store(project.settings.stores.graph, project.derived)
-    relations, decisions = (project.derived.read(state, name) for name in ("relations", "decisions"))
+    relations, decisions, withheld = (
+        project.derived.read(state, name) for name in ("relations", "decisions", "withheld")
+    )
+    new = {"edges": edges.edges_of(relations, decisions, set(withheld["id"]))}
     counts = {name: count for name, count in state.counts.items() if name != "statements"}
-    notices = {}
-    if project.ontology.is_empty:
-        new, added, withheld = {"violations": schema.tables.table("violations")}, [], set[str]()
-    else:
-        entities, mentions = (project.derived.read(state, name) for name in ("entities", "mentions"))
-        found = conformance.apply_ontology(project.ontology, entities, mentions, relations)
-        new, added, withheld = {"violations": found.violations}, [found.inferred], set(found.withheld)
-        counts |= {"inferred": found.inferred.height, "withheld": len(found.withheld)}
-        notices = {"warnings": found.warnings}
-    if added := [frame for frame in (*added, project.derived.read(state, "follow_ups")) if frame.height]:
-        new["relations"] = relations = pl.concat([relations, *added])
-    new["edges"] = edges.edges_of(relations, decisions, withheld)
-    counts |= {name: frame.height for name, frame in new.items()}
+    counts["edges"] = new["edges"].height
     details = dict(state.details)
-    keywords, details["keywords"] = _keyword_tables(project, state)
+    notices: dict[str, list[tuple[str, str]]] = {}
+    indexes, details["keywords"] = _keyword_tables(project, state)
     if counts["memories"]:
-        search = project.settings.embeddings
-        load = partial(search_model, project.paths.root, search.search, search.base_url, project.progress)
-        tables, said, details["memories"] = memories.remember(project, project.derived.read(state, "memories"), load)
+        tables, notices, details["memories"] = memories.remember(project, project.derived.read(state, "memories"))
         new |= tables
-        notices |= {heading: [*notices.get(heading, ()), *more] for heading, more in said.items()}
     last = project.last(GRAPH_PROJECTION.name)
-    published = state.tables | keywords | project.derived.write(new, last)
+    published = state.tables | indexes | project.derived.write(new, last)
     # A store that is only patched keeps the bytes of deleted rows.
     details["purges"] = project.log.head("purges")
     stored = store.write(
         Receipt("", published), last if details["purges"] == last.details.get("purges") else Receipt("")
     )
     details["graph"] = stored.details
-    return Receipt(_graph_inputs(project), published | stored.tables, counts, {**notices}, details)
+    return Receipt(_inputs(project), published | stored.tables, counts, {**notices}, details)
 
 
 def _keyword_tables(project: Project, state: Receipt) -> tuple[dict[str, str], dict[str, Any]]:
@@ -101,4 +80,15 @@ def _keyword_tables(project: Project, state: Receipt) -> tuple[dict[str, str], d
     return tables, made_from
 
 
-GRAPH_PROJECTION = Stage("graph_projection", GATED_DECISIONS.name, _graph_inputs, _build_graph)
+GRAPH_PROJECTION = Stage(
+    name="graph_projection",
+    description="The published graph: entities, relations, the decisions that the gate let in, keywords.",
+    after=GATED_DECISIONS.name,
+    settings=(Setting("graph_settings", "The graph store.", lambda project: project.settings.stores.graph),),
+    inputs=_inputs,
+    build=_build,
+    tables=(
+        *("edges", "memories", "memory_vectors", LADYBUG_FILE),
+        *(f"{kind}_{part}" for kind in ("passages", "entities", "decisions") for part in ("keys", "terms")),
+    ),
+)

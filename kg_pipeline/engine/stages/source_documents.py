@@ -15,7 +15,7 @@ from kg_pipeline.deferred import pl
 from kg_pipeline.engine.edits import Reread, read_changed, remember
 from kg_pipeline.engine.hashes import digests_of
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stage import Stage, fingerprint
+from kg_pipeline.engine.stage import Setting, Stage, fingerprint
 from kg_pipeline.schema import events
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
@@ -134,15 +134,19 @@ def inventory_of(project: Project) -> Inventory:
     return take_inventory(project.paths.root, project.settings.sources, project.settings.memories.paths)
 
 
-def fingerprint_of(project: Project, inventory: Inventory, digests: dict[str, list[str]]) -> str:
+def _fingerprint(project: Project, inventory: Inventory, digests: dict[str, list[str]]) -> str:
     passed_over = inventory.skipped, inventory.failed, inventory.withheld
     terms = READERS_VERSION, project.settings.extraction.skip_tags
     return fingerprint(digests, passed_over, terms, project.log.head("listings"))
 
 
+def _settings(project: Project) -> object:
+    return project.settings.sources, project.settings.memories.paths, project.settings.extraction.skip_tags
+
+
 def _inputs(project: Project) -> str:
     inventory = inventory_of(project)
-    return fingerprint_of(project, inventory, digests_of(project.paths, inventory))
+    return _fingerprint(project, inventory, digests_of(project.paths, inventory))
 
 
 class Changes(NamedTuple):
@@ -217,7 +221,7 @@ def _build(project: Project) -> Receipt:
         "warnings": purge_advice(private) + reading.warnings,
     }
     details = {"withheld": sorted(set(private.values()))}
-    inputs = fingerprint_of(project, inventory, reread.digests)
+    inputs = _fingerprint(project, inventory, reread.digests)
     return Receipt(inputs, counts=counts, notices={**notices}, details=details)
 
 
@@ -234,4 +238,12 @@ def _not_moved(project: Project, removed: list[dict[str, Any]], arrived: Counter
     return +lost
 
 
-SOURCE_DOCUMENTS = Stage("source_documents", None, _inputs, _build)
+SOURCE_DOCUMENTS = Stage(
+    name="source_documents",
+    description="The workspace's files as versioned documents in the log.",
+    after=None,
+    settings=(Setting("source_settings", "Which files are read, from kg.toml.", _settings),),
+    inputs=_inputs,
+    build=_build,
+    events=("documents", "listings"),
+)

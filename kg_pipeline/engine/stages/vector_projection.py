@@ -12,7 +12,7 @@ from kg_pipeline.config.settings import NO_MODEL
 from kg_pipeline.deferred import pl
 from kg_pipeline.engine.batches import MOST_BATCHES
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stage import Stage, fingerprint, state_of
+from kg_pipeline.engine.stage import Setting, Stage, fingerprint, state_of
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
 from kg_pipeline.engine.stages.graph_projection import agreeing
 from kg_pipeline.engine.unattended import holds_vectors
@@ -112,6 +112,11 @@ def embed(project: Project, batch: str) -> int:
     return embed_batch(project, batch) if batch.split("/")[0] in _spaces(project).values() else 0
 
 
+def _settings(project: Project) -> object:
+    settings = project.settings
+    return settings.embeddings.search, settings.embeddings.base_url, settings.stores.vectors
+
+
 def _inputs(project: Project) -> str:
     store = _store_name(project)
     place = store and whereabouts(store, project.paths)
@@ -175,4 +180,11 @@ def _leave(name: str, project: Project) -> list[tuple[str, str]]:
     return []
 
 
-VECTOR_PROJECTION = Stage("vector_projection", GATED_DECISIONS.name, _inputs, _build)
+VECTOR_PROJECTION = Stage(
+    name="vector_projection",
+    description="A vector for each passage, entity and decision, for search by meaning.",
+    after=GATED_DECISIONS.name,
+    settings=(Setting("search_settings", "The search model and the vector store.", _settings),),
+    inputs=_inputs,
+    build=_build,
+)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kg_pipeline.engine import unattended
+from kg_pipeline.engine import unattended, watcher
 from kg_pipeline.engine.watcher import Files, Schedule
 from kg_pipeline_tests.engine.watcher.calls import PATIENCE, TRANSCRIPTS, one_pass, say, watching
 
@@ -81,7 +81,8 @@ def test_failures_back_off_until_something_changes_or_the_time_is_up(workspace, 
     assert [one_pass(workspace).outcome for _ in range(2)] == ["failed", "backed off"]
     workspace.write("a.md", "New.")
     assert one_pass(workspace).outcome == "failed"
-    monkeypatch.setattr(unattended, "seconds_to_retry", lambda _: 0)
+    for module in (unattended, watcher):
+        monkeypatch.setattr(module, "seconds_to_retry", lambda _: 0)
     with watching(workspace) as next_pass:
         made = [next_pass() for _ in range(3)]
     waits = [datetime.fromisoformat(one.retry_at) - datetime.fromisoformat(one.at) for one in made]

@@ -7,7 +7,6 @@ import pytest
 
 from kg_pipeline import KgError
 from kg_pipeline.engine.purge import erase, plan_erasure
-from kg_pipeline.engine.stamps import take_stamps
 from kg_pipeline_tests.extract.llm.scripted import error, reply, supplies
 from kg_pipeline_tests.folders import rule
 
@@ -184,7 +183,6 @@ def test_a_users_own_files_anywhere_in_the_state_folder_outlast_a_purge_a_rebuil
 def test_a_purge_knows_every_file_that_kg_keeps(workspace):
     workspace.write("a.md", SECRET)
     workspace.watch(stop=(stop := Event()), on_pass=lambda _: stop.set())
-    take_stamps(workspace._open())
     workspace.delete("a.md")
     assert workspace.purge("a.md")["untouched"] == [] and not traces(workspace, "a.md")
 
