@@ -1,7 +1,6 @@
 """The six assets, each partitioned by workspace."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,14 +8,13 @@ import dagster as dg
 import polars as pl
 from pydantic import Field
 
-from kg_pipeline.defs.resources import HOME, Context, as_failure, open_project, spec_of, workspaces
+from kg_pipeline.defs.resources import HOME, Context, as_failure, open_project, spec_of
 from kg_pipeline.engine.outbox import deliver
 from kg_pipeline.engine.plan import STAGES, Step, take_step
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage
 from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS, redo
 from kg_pipeline.engine.stages.graph_projection import GRAPH_PROJECTION
-from kg_pipeline.query.verify import CHECKS, Check
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.events import EVENTS
 from kg_pipeline.schema.tables import SCHEMAS
@@ -35,6 +33,7 @@ _DERIVED: dict[str, tuple[str, list[str | pl.Expr], pl.Expr]] = {
     "graph_projection": ("edges", ["id", "kind", "src", "tgt", *_SPAN], pl.col("kind") == "decision"),
 }
 """The table, its columns, and what puts a row first."""
+_MOST_NOTICES, _LONGEST = 20, 200
 
 
 class Preview(NamedTuple):
@@ -62,12 +61,8 @@ def preview(project: Project, stage: Stage, receipt: Receipt) -> Preview | None:
     return Preview(name, rows.height, kinds, rows.head(_ROWS).to_dicts())
 
 
-# What a materialisation shows. No document's text goes into it, so Dagster's storage has none to erase.
-
-_MOST_NOTICES, _LONGEST = 20, 200
-
-
 def metadata_of(project: Project, stage: Stage, step: Step) -> dict[str, Any]:
+    """No document's text goes into it, so Dagster's storage has none to erase."""
     metadata: dict[str, Any] = {**step.figures(), "built": step.was_built}
     for heading, notices in step.receipt.notices.items():
         if notices:
@@ -150,30 +145,3 @@ def _asset_of(stage: Stage) -> dg.AssetsDefinition:
 
 
 ASSETS = {stage.name: _asset_of(stage) for stage in STAGES}
-
-
-def asset_checks() -> list[dg.AssetChecksDefinition]:
-    with warnings.catch_warnings():
-        # Partitioned checks are a preview. Without them, one workspace's result would hide another's.
-        warnings.simplefilter("ignore", dg.PreviewWarning)
-        return [_wired(check) for check in CHECKS]
-
-
-def _wired(check: Check) -> dg.AssetChecksDefinition:
-    @dg.asset_check(
-        asset=check.stage,
-        name=check.name,
-        description=check.find.__doc__,
-        partitions_def=workspaces,
-        required_resource_keys={HOME},
-    )
-    def wired(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
-        with as_failure():
-            faults, examples = check.run(open_project(context))
-        return dg.AssetCheckResult(
-            passed=not faults,
-            severity=dg.AssetCheckSeverity.ERROR if check.is_damage else dg.AssetCheckSeverity.WARN,
-            metadata={"faults": faults} | ({"examples": as_table(examples)} if faults else {}),
-        )
-
-    return wired

@@ -4,9 +4,10 @@ from os import PathLike
 
 import dagster as dg
 
-from kg_pipeline.defs.assets import ASSETS, asset_checks
+from kg_pipeline.defs.assets import ASSETS
 from kg_pipeline.defs.batches import fanned_out
 from kg_pipeline.defs.broker import broker_url, celery_executor
+from kg_pipeline.defs.checks import asset_checks
 from kg_pipeline.defs.resources import BUILD, HOME, DataFolder, input_specs
 from kg_pipeline.defs.schedules import schedules
 from kg_pipeline.defs.sensors import sensors

@@ -24,6 +24,15 @@ AssetJob = Any
 """What `define_asset_job` gives, for which Dagster has no public name."""
 
 _GROUP = "knowledge_graph"
+HOME = "kg_home"
+"""The key of the resource that every step requires."""
+PARTITION = "dagster/partition"
+Context = dg.OpExecutionContext | dg.AssetExecutionContext | dg.AssetCheckExecutionContext
+BROKER = "KG_BROKER_URL"
+_ANNOUNCED = "kg-data"
+_NO_KEY = re.compile(r"^\.|\.\.\.|[\x00-\x1f\ud800-\udfff]")
+"""Dagster refuses a partition key with these in it."""
+_AUTOMATIC = {"dagster/sensor_name", "dagster/schedule_name", "dagster/auto_materialize"}
 
 
 def spec_of(stage: Stage) -> dg.AssetSpec:
@@ -43,17 +52,6 @@ def input_specs() -> list[dg.AssetSpec]:
         dg.AssetSpec(one.name, description=one.description, partitions_def=workspaces, group_name=_GROUP)
         for _, one in SETTINGS
     ]
-
-
-HOME = "kg_home"
-"""The key of the resource that every step requires."""
-PARTITION = "dagster/partition"
-Context = dg.OpExecutionContext | dg.AssetExecutionContext | dg.AssetCheckExecutionContext
-BROKER = "KG_BROKER_URL"
-_ANNOUNCED = "kg-data"
-_NO_KEY = re.compile(r"^\.|\.\.\.|[\x00-\x1f\ud800-\udfff]")
-"""Dagster refuses a partition key with these in it."""
-_AUTOMATIC = {"dagster/sensor_name", "dagster/schedule_name", "dagster/auto_materialize"}
 
 
 class Home(Protocol):

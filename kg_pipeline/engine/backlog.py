@@ -38,6 +38,7 @@ from kg_pipeline.store.redos import still_good
 Row = dict[str, Any]
 PUT_OFF = "waiting-"
 """Starts the recipe of an activation in which nothing failed, but whose LLM results are not all in."""
+_WAY_OUT = 'In kg.toml, set extraction.ner_model, or do without names: extraction.methods = ["patterns"].'
 
 
 def extractors_of(project: Project) -> list[Extractor]:
@@ -143,9 +144,6 @@ def logged_documents(project: Project, versions: list[str]) -> Iterator[Document
         rows = project.log.read("documents", pl.col("version").is_in(versions))
         firsts = rows.filter(pl.col("version").is_first_distinct())
         yield from (Document(**row) for row in firsts.drop("version").iter_rows(named=True))
-
-
-_WAY_OUT = 'In kg.toml, set extraction.ner_model, or do without names: extraction.methods = ["patterns"].'
 
 
 @dataclass

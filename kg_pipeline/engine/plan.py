@@ -26,6 +26,8 @@ DERIVING = (CONSOLIDATED_ENTITIES, GATED_DECISIONS, GRAPH_PROJECTION, VECTOR_PRO
 """These need only the log and the settings."""
 STAGES = (*WRITING, *DERIVING)
 SETTINGS = [(stage.name, setting) for stage in STAGES for setting in stage.settings]
+_OF_ONE_BUILD = {"added", "changed", "removed", "moved", "extracted", "dropped", "queued", "embedded"}
+_verified: WeakSet[Project] = WeakSet()
 
 
 def stale_stages(project: Project, among: tuple[Stage, ...] = STAGES, *, retrying: bool = False) -> list[str]:
@@ -71,10 +73,6 @@ def catch_up(project: Project) -> str | None:
         except KgError as error:
             return str(error)
     return None
-
-
-_OF_ONE_BUILD = {"added", "changed", "removed", "moved", "extracted", "dropped", "queued", "embedded"}
-_verified: WeakSet[Project] = WeakSet()
 
 
 class Step(NamedTuple):

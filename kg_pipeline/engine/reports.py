@@ -10,9 +10,10 @@ from kg_pipeline.engine import memories
 from kg_pipeline.engine.backlog import Backlog
 from kg_pipeline.engine.plan import DERIVING, STAGES, stale_stages
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stages.source_documents import listing_table, look_at_sources, purge_advice
+from kg_pipeline.engine.stages.source_documents import listing_table, look_at_sources
 from kg_pipeline.engine.stages.vector_projection import VECTOR_PROJECTION
 from kg_pipeline.engine.unattended import holds_vectors, last_pass
+from kg_pipeline.engine.withheld import purge_advice
 from kg_pipeline.models.endpoints import endpoints_in_use
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import (

@@ -20,6 +20,8 @@ from kg_pipeline.store.files import replacing
 from kg_pipeline.store.paths import Paths
 
 _DAY = 86400
+FIRST_WAIT, _LONGEST_WAIT = 5.0, 900.0
+_RECORD = "last_pass.json"
 
 
 class Spent(NamedTuple):
@@ -117,13 +119,9 @@ def seconds_to_next_day() -> float:
     return _DAY - time.time() % _DAY
 
 
-# One unattended pass, and the record of the last, which all of a workspace's watchers share.
-
-FIRST_WAIT, _LONGEST_WAIT = 5.0, 900.0
-_RECORD = "last_pass.json"
-
-
 class _Record(NamedTuple):
+    """Of the last pass. All of a workspace's watchers share it."""
+
     last: Pass
     files: str
     """A hash of how the files stood."""

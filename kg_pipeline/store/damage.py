@@ -18,6 +18,9 @@ from kg_pipeline.store.log import COMMIT, FORMAT_FILE, Log, cut_short, read_end,
 from kg_pipeline.store.paths import Paths
 from kg_pipeline.store.segments import ABOUT, REPAIR, DamageError, Place, Segment, damage, find_places, open_segment
 
+_LONGEST_GAP = 10**7
+KINDS = ("judgements", "emits")
+
 
 def find_damage(paths: Paths, *, is_polling: bool = False) -> list[Problem]:
     """For one who `is_polling`, a file that this process has read is read again only if it has been written since."""
@@ -47,9 +50,6 @@ def _digest_once(file: Path) -> str:
 @lru_cache(maxsize=16_384)
 def _digest(file: Path, *stamp: int) -> str:
     return digest_file(file)
-
-
-_LONGEST_GAP = 10**7
 
 
 class Remains:
@@ -150,14 +150,11 @@ def _decodes(segment: Segment, kind: str) -> bool:
     return True
 
 
-# A second copy of the events that nobody can compute again, among the derived tables, for a repair to draw on.
-# After a compaction all judgements are in one file, and so are all emits.
-
-KINDS = ("judgements", "emits")
-
-
 def make_spares(log: Log) -> tuple[dict[str, pl.DataFrame], dict[str, object]]:
-    """The tables, and the details for their receipt. Needs the run lock, so that nothing is packed meanwhile."""
+    """A second copy of the judgements and emits, which a compaction leaves in one file each, for a repair to draw on.
+
+    Gives the tables, and the details for their receipt. Needs the run lock, so that nothing is packed meanwhile.
+    """
     heads = {kind: log.head(kind) for kind in (*KINDS, "purges")}
     segments = log.segments()
     # A good copy must not give way to one of damaged bytes.

@@ -26,6 +26,7 @@ _STORED = re.compile(r"\w+\.(?:parquet|lbug(?:\.\w+)*)")
 # A reader decodes whole groups, so long texts come in small ones. Large groups let a dictionary pay off on the audit,
 # whose ids repeat only once for each rule.
 _ROW_GROUPS = {"documents": 512, "audit": 2_000_000}
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -136,9 +137,6 @@ def _file_name(name: str) -> str:
 
 def _holds(file: Path, content: memoryview) -> bool:
     return file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content
-
-
-T = TypeVar("T")
 
 
 class Shelf:

@@ -39,6 +39,7 @@ FORMAT = 2
 FORMAT_FILE = "format.json"
 COMMIT = "commit"
 """A column that every kind can be asked for: the number of the commit that brought the event."""
+_MOST_SEEN = 1000
 
 
 class _View(NamedTuple):
@@ -46,7 +47,6 @@ class _View(NamedTuple):
     segments: list[Segment]
 
 
-_MOST_SEEN = 1000
 _seen: dict[Path, _View] = {}
 """What any reader in this process last found, for the next to start from."""
 

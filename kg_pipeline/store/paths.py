@@ -11,11 +11,20 @@ from tempfile import TemporaryDirectory
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.store.files import SCRATCH
 
-# Who may open what holds the documents' text. One closed folder guards all below it, whoever wrote that.
-
 PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 SHARED = "shared"
 """A file in the state folder. A folder inherits its group and its setgid bit by accident, but never this."""
+SETTINGS_FILE = "kg.toml"
+ONTOLOGY_FILE = "ontology.toml"
+STATE_FOLDER = ".kg"
+RULES_FOLDER = "rules"
+INBOX_FOLDER = "kg-inbox"
+"""What programs hand in. It is a source whatever the settings and the ignore files say."""
+EXPORT_MARKER = ".kg-export"
+"""Lists the files that `kg export` wrote in its folder, so that they are never read as sources."""
+_CACHES = ("readings.json", "hashes.json", "stamps.jsonl", "last_pass.json")
+"""They name documents, so a purge deletes them. It takes a file that is listed nowhere here for the user's own."""
+_LOCKS = ("run.lock", "commit.lock", "outbox.lock")
 
 
 def is_shared(state: Path) -> bool:
@@ -23,7 +32,7 @@ def is_shared(state: Path) -> bool:
 
 
 def make_private(folder: Path, *, but_for_group: bool = False) -> None:
-    """Make it if need be. One that is read-only is left as it is."""
+    """Make it if need be. One closed folder guards all below it. One that is read-only is left as it is."""
     folder.mkdir(PRIVATE_FOLDER | stat.S_IRWXG * but_for_group, exist_ok=True)
     mode, closed = stat.S_IMODE(folder.stat().st_mode), stat.S_IRWXO | stat.S_IRWXG * (not but_for_group)
     if mode & closed and mode & stat.S_IWUSR:
@@ -38,19 +47,6 @@ def require_group_writes(state: Path) -> None:
         (probe := Path(scratch, "probe")).mkdir()
         if probe.stat().st_mode & stat.S_IRWXG != stat.S_IRWXG:
             raise KgError(f"{state} is shared, but its group could not change your files. Run `umask 007` first.")
-
-
-SETTINGS_FILE = "kg.toml"
-ONTOLOGY_FILE = "ontology.toml"
-STATE_FOLDER = ".kg"
-RULES_FOLDER = "rules"
-INBOX_FOLDER = "kg-inbox"
-"""What programs hand in. It is a source whatever the settings and the ignore files say."""
-EXPORT_MARKER = ".kg-export"
-"""Lists the files that `kg export` wrote in its folder, so that they are never read as sources."""
-_CACHES = ("readings.json", "hashes.json", "stamps.jsonl", "last_pass.json")
-"""They name documents, so a purge deletes them. It takes a file that is listed nowhere here for the user's own."""
-_LOCKS = ("run.lock", "commit.lock", "outbox.lock")
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from kg_pipeline.cli import main
-from kg_pipeline.engine import edits
+from kg_pipeline.engine import changed_files
 from kg_pipeline.engine.stages import source_documents
-from kg_pipeline.engine.stages.source_documents import purge_advice
+from kg_pipeline.engine.withheld import purge_advice
 from kg_pipeline.sources.formats import roster
 from kg_pipeline_tests.folders import QuickFolder
 
@@ -25,7 +25,7 @@ def earlier(tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("why_no_roster", "is_secret", "is_secret_column"):
             patch.setattr(roster, name, lambda *_: None)
-        for module in (edits, source_documents):
+        for module in (changed_files, source_documents):
             patch.setattr(module, "READERS_VERSION", 0)
         workspace.run()
     assert "hunter2" in str(workspace.exported())

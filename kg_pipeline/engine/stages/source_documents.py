@@ -3,35 +3,31 @@
 from __future__ import annotations
 
 import os
-import re
-import shlex
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kg_pipeline.deferred import pl
-from kg_pipeline.engine.edits import Reread, read_changed, remember
+from kg_pipeline.engine.changed_files import Reread, read_changed, remember
 from kg_pipeline.engine.hashes import digests_of
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint
+from kg_pipeline.engine.withheld import private_versions, purge_advice, still_withheld
 from kg_pipeline.schema import events
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.sources.conversations import DIRECT_MESSAGE
 from kg_pipeline.sources.folders import Inventory, ignores_above, is_ignored, path_of_source, take_inventory
-from kg_pipeline.sources.formats.roster_columns import is_secret
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
 from kg_pipeline.store.derived import Receipt
-from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import INBOX_FOLDER
 
 _A_FEW = 4
 """Deleting the last few notes of a folder is ordinary work."""
 
 
-def emptied(project: Project, lost: Mapping[str, int], holding: Iterable[str], blank: set[str]) -> list[Notice]:
+def _emptied(project: Project, lost: Mapping[str, int], holding: Iterable[str], blank: set[str]) -> list[Notice]:
     """`lost` counts the documents that each file no longer gives, and no other does.
 
     `holding` are the files that have documents now, and `blank` those that have nothing in them.
@@ -62,7 +58,7 @@ def emptied(project: Project, lost: Mapping[str, int], holding: Iterable[str], b
     ]
 
 
-def refusal(places: list[Notice]) -> str:
+def _refusal(places: list[Notice]) -> str:
     told = "; ".join(f'"{place}" {reason}' for place, reason in places)
     return (
         f"The source {told}. Nothing was removed. Mount or restore it, "
@@ -78,59 +74,7 @@ def _is_handed_in(name: str) -> bool:
     return name.startswith(f"{INBOX_FOLDER}/")
 
 
-# What earlier runs logged and this one leaves out for privacy. It is out of the graph, but only a purge erases it.
-
-_MOST_NAMED = 3
-_CELL = re.compile(r"^- ([^:\n]+): (.*)", re.MULTILINE)
-
-
-def _place_of(document: str, places: Container[str]) -> str | None:
-    """The one that is this id, or its start up to a folder's or a file's end."""
-    ends = (end for gap in re.finditer("[/#]", document) for end in gap.span())
-    return next((document[:end] for end in (*ends, len(document)) if document[:end] in places), None)
-
-
-def private_versions(log: Log, withheld: Iterable[str], read: Iterable[str]) -> dict[str, str]:
-    """Those in the log, each with what `kg purge` takes to erase it. `read` are the versions that the files hold."""
-    is_past = ~pl.col("version").is_in(pl.Series(list(read), dtype=pl.String).implode())
-    # By their own text, since the file may be gone by now, or have lost the column.
-    rows = log.read("documents", is_past & (pl.col("format") == "roster"), columns=["version", "source", "text"])
-    found = {
-        version: source
-        for version, source, text in rows.iter_rows()
-        if any(is_secret(key, value) for key, value in _CELL.findall(text))
-    }
-    has_direct = pl.col("format").is_in(["text", "markdown"]) & pl.col("text").str.contains(DIRECT_MESSAGE)
-    found |= dict(log.read("documents", is_past & has_direct, columns=["version", "source"]).iter_rows())
-    if places := set(withheld):
-        past = log.read("documents", is_past, columns=["version", "id"])
-        found |= {version: place for version, name in past.iter_rows() if (place := _place_of(name, places))}
-    return found
-
-
-def still_withheld(earlier: Iterable[str], read: Iterable[str]) -> set[str]:
-    """The places that the last run warned of, whose files may be gone, but for those that are read again."""
-    places = set(earlier)
-    return places and places - {_place_of(document, places) for document in read}
-
-
-def purge_advice(versions: Mapping[str, str]) -> list[Notice]:
-    """Where there are many, one command takes them all: it spares what is still read there."""
-    by_top = defaultdict(set)
-    for place in versions.values():
-        by_top[re.split("(?<=[^/.])[/#]", place)[0]].add(place)
-    places = sorted(place for top, some in by_top.items() for place in (some if len(some) <= _MOST_NAMED else [top]))
-    return [
-        Notice(place, f"the log still holds what is now left out of this for privacy. Erase it with `{_purge(place)}`.")
-        for place in places
-    ]
-
-
-def _purge(place: str) -> str:
-    return shlex.join(["kg", "purge", *["--"] * place.startswith("-"), place])
-
-
-def inventory_of(project: Project) -> Inventory:
+def _inventory(project: Project) -> Inventory:
     return take_inventory(project.paths.root, project.settings.sources, project.settings.memories.paths)
 
 
@@ -145,7 +89,7 @@ def _settings(project: Project) -> object:
 
 
 def _inputs(project: Project) -> str:
-    inventory = inventory_of(project)
+    inventory = _inventory(project)
     return _fingerprint(project, inventory, digests_of(project.paths, inventory))
 
 
@@ -164,7 +108,7 @@ class Changes(NamedTuple):
 
 def look_at_sources(project: Project, inventory: Inventory | None = None) -> Changes:
     before = {row["document"]: row for row in project.log.current("listings").iter_rows(named=True)}
-    reread = read_changed(project, inventory or inventory_of(project), before)
+    reread = read_changed(project, inventory or _inventory(project), before)
     reading = reread.reading
     now: dict[str, dict[str, Any]] = {
         name: {"document": name, "version": document.version, "source": document.source, "stale": False}
@@ -189,7 +133,7 @@ def look_at_sources(project: Project, inventory: Inventory | None = None) -> Cha
         "unchanged": len(reading.documents) + len(reread.unread) - len(added) - len(changed),
     }
     blank = {place for place, reason in reading.skipped if reason == EMPTY} - {place for place, _ in reading.withheld}
-    empty = emptied(project, lost, (row["source"] for row in now.values()), blank)
+    empty = _emptied(project, lost, (row["source"] for row in now.values()), blank)
     return Changes(reread, now, before, counts, empty, private)
 
 
@@ -199,10 +143,10 @@ def listing_table(listings: dict[str, dict[str, Any]]) -> pl.DataFrame:
 
 
 def _build(project: Project) -> Receipt:
-    inventory = inventory_of(project)
+    inventory = _inventory(project)
     reread, now, before, counts, empty, private = look_at_sources(project, inventory)
     if empty and not project.allows_empty:
-        raise KgError(refusal(empty))
+        raise KgError(_refusal(empty))
     reading = reread.reading
     logged = set(project.log.read("documents", columns=["version"])["version"])
     changed = (name for name in now.keys() | before.keys() if now.get(name) != before.get(name))

@@ -1,4 +1,7 @@
-"""`vector_projection`: a vector for each passage, entity and decision."""
+"""`vector_projection`: a vector for each passage, entity and decision.
+
+With many workers, each turns a file of texts into a file of vectors, which the stage then stores.
+"""
 
 from __future__ import annotations
 
@@ -32,10 +35,8 @@ if TYPE_CHECKING:
 
     from kg_pipeline.publish.keywords import Kind
 
-# Embedding on many workers. Each turns a file of texts into a file of vectors, which the stage then stores.
 
-
-def share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters: int) -> list[str]:
+def _share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters: int) -> list[str]:
     """`wanted` has the `key` and `words` that each space lacks. Gives the batches' names. Needs the run lock."""
     size = pl.col("words").str.len_chars().cast(pl.Int64)
     total = sum(texts.select(size.sum()).item() for texts in wanted.values())
@@ -44,7 +45,7 @@ def share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters: 
         (folder := project.paths.embedded / space).mkdir(parents=True, exist_ok=True)
         for abandoned in folder.glob("*.texts"):
             abandoned.unlink(missing_ok=True)
-        done = {key for keys, _ in embedded(project, space) for key in keys}
+        done = {key for keys, _ in _embedded(project, space) for key in keys}
         left = texts.filter(~pl.col("key").is_in(list(done))).with_columns(batch=size.cum_sum() // characters)
         for batch in left.partition_by("batch", include_key=False):
             names.append(f"{space}/{uuid4().hex}")
@@ -53,8 +54,11 @@ def share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters: 
     return names
 
 
-def embed_batch(project: Project, name: str) -> int:
+def embed(project: Project, name: str) -> int:
     """How many texts it embedded. What it cannot do is left to the stage, which reports why."""
+    # The model may have been changed since the batch was planned.
+    if name.split("/")[0] not in _spaces(project).values():
+        return 0
     file, search = project.paths.embedded / f"{name}.texts", project.settings.embeddings
     with suppress(FileNotFoundError, ModelUnavailableError):
         texts = pl.read_parquet(file.read_bytes())
@@ -68,7 +72,7 @@ def embed_batch(project: Project, name: str) -> int:
     return 0
 
 
-def embedded(project: Project, space: str) -> Iterator[tuple[list[str], np.ndarray]]:
+def _embedded(project: Project, space: str) -> Iterator[tuple[list[str], np.ndarray]]:
     for file in sorted((project.paths.embedded / space).glob("*.vectors")):
         batch = pl.read_parquet(file.read_bytes())
         yield batch["key"].to_list(), batch["vector"].to_numpy()
@@ -103,13 +107,8 @@ def plan_embedding(project: Project, characters: int) -> list[str]:
                 texts = keywords.searchable(kind, project.derived.read(state, kind)).select("key", "words")
                 is_held = pl.col("key").is_in(list(store.keys(space)))
                 wanted[space] = texts.filter(~is_held, pl.col("key").is_first_distinct())
-        return share_out(project, wanted, characters)
+        return _share_out(project, wanted, characters)
     return []
-
-
-def embed(project: Project, batch: str) -> int:
-    # The model may have been changed since the batch was planned.
-    return embed_batch(project, batch) if batch.split("/")[0] in _spaces(project).values() else 0
 
 
 def _settings(project: Project) -> object:
@@ -154,7 +153,7 @@ def _fill(store: VectorStore, project: Project, state: Receipt, counts: dict[str
     for kind, space in spaces.items():
         if project.afresh:
             store.drop(space)
-        for keys, vectors in embedded(project, space):
+        for keys, vectors in _embedded(project, space):
             store.put(space, keys, vectors)
             counts["embedded"] += len(keys)
         things = keywords.searchable(kind, project.derived.read(state, kind))
