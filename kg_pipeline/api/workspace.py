@@ -35,8 +35,8 @@ from kg_pipeline.query import (
     assistant,
     centrality,
     decisions,
-    documents,
     entities,
+    listings,
     lookup,
     matching,
     paths,
@@ -593,8 +593,8 @@ class Workspace:
             decisions, doubts = queue.awaiting(snapshot)
             return {
                 "totals": snapshot.manifest.counts,
-                "entity_types": documents.counts_by_type(snapshot, "entities"),
-                "edge_types": documents.counts_by_type(snapshot, "edges"),
+                "entity_types": listings.counts_by_type(snapshot, "entities"),
+                "edge_types": listings.counts_by_type(snapshot, "edges"),
                 "to_review": {"decisions": decisions.height, "merges": doubts.height},
             }
 
@@ -603,19 +603,19 @@ class Workspace:
     def documents(self, containing: str | None = None, *, limit: int | None = None, offset: int = 0) -> Page:
         """Without their text, the newest first. `containing` is part of an id or a title."""
         check_page(limit, offset)
-        return self._ask(lambda snapshot: documents.list_documents(snapshot, containing, limit, offset))
+        return self._ask(lambda snapshot: listings.list_documents(snapshot, containing, limit, offset))
 
     def document(self, id: str, *, start: int = 0, length: int | None = None) -> dict[str, Any]:
         """A document's `text` from `start` to `end`, of its whole `length`, with the spans of what was found there."""
         check_page(length, start)
-        return self._ask(lambda snapshot: documents.read_document(snapshot, id, start, length))
+        return self._ask(lambda snapshot: listings.read_document(snapshot, id, start, length))
 
     def entities(
         self, containing: str | None = None, *, type: str | None = None, limit: int | None = None, offset: int = 0
     ) -> Page:
         """The most mentioned first. `containing` is part of a name or an alias."""
         check_page(limit, offset)
-        return self._ask(lambda snapshot: documents.list_entities(snapshot, containing, type, limit, offset))
+        return self._ask(lambda snapshot: listings.list_entities(snapshot, containing, type, limit, offset))
 
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables that `export` writes."""
