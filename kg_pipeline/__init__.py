@@ -12,7 +12,7 @@ else:
 
     def __getattr__(name: str) -> object:
         """On first use, since `kg` has to import this package before it can take charge of Ctrl-C."""
-        for home in ("schema.errors", "schema.results", "schema.reports", "api.workspace"):
+        for home in ("schema.errors", "schema.reports", "api.workspace", "schema.results"):
             if name in __all__ and hasattr(module := import_module(f"{__name__}.{home}"), name):
                 return getattr(module, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,26 +1,153 @@
-"""The process behind `Background`: a pass for each line on stdin, and a line of JSON in reply."""
+"""Catching up after writes, in a process of its own, so that no caller waits for the pipeline or shares its GIL."""
 
 import json
 import os
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Thread
+from threading import Condition, Thread
+from time import monotonic
 from typing import Any
 
-from kg_pipeline.engine.plan import catch_up
-from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.run import run_unattended
+from kg_pipeline.engine import plan, project, run
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Progress
+from kg_pipeline.schema.results import CatchUp
+from kg_pipeline.store.files import sync_folder
+from kg_pipeline.store.paths import Paths
+
+_QUIET, _LONGEST_DELAY, _IDLE = 1.0, 30.0, 300.0
+"""In seconds: a full pass waits for a pause in the writes, but not for ever; an idle process gives back its memory."""
+_STOPPED: dict[str, Any] = {
+    "error": "The background run was stopped. What was written is kept; `kg run` adds it.",
+    "was_full": True,
+    "was_cut_short": True,
+}
+
+
+class Background:
+    """Writes are counted. A quick pass publishes what is new in the log; a full one also reads, embeds and sends."""
+
+    def __init__(self, root: Path) -> None:
+        self._paths = Paths(root)
+        self._changed = Condition()
+        self._written = self._done = self._waiting = 0
+        self._has_new_files = self._is_closed = False
+        self._owed_since: float | None = None
+        self._error: str | None = None
+        self._thread: Thread | None = None
+        self._process: subprocess.Popen[str] | None = None
+
+    def wrote(self, files: bool) -> None:
+        with self._changed:
+            self._mark(is_behind=True)
+            self._written += 1
+            self._has_new_files |= files
+            if not self._thread and not self._is_closed:
+                self._thread = Thread(target=self._work, name="kg catch-up", daemon=True)
+                self._thread.start()
+            self._changed.notify_all()
+
+    def wait(self, timeout: float | None) -> CatchUp:
+        with self._changed:
+            wanted = self._written
+            if timeout != 0:
+                self._waiting += 1
+                self._changed.notify_all()
+                try:
+                    self._changed.wait_for(lambda: self._done >= wanted or self._is_closed, timeout)
+                finally:
+                    self._waiting -= 1
+            is_done = self._done >= wanted
+            return {"done": is_done, "error": self._error if is_done else None}
+
+    def close(self) -> None:
+        """A pass that is cut short loses nothing, and the next run finishes it."""
+        with self._changed:
+            self._is_closed = True
+            if self._process:
+                # Dagster would turn SIGTERM into an exception, and the worker print it.
+                self._process.kill()
+            self._changed.notify_all()
+            thread = self._thread
+        if thread:
+            thread.join()
+
+    def _mark(self, *, is_behind: bool) -> None:
+        """For the next server, if this one is killed. The write is safe without it, so a failure here is not its."""
+        with suppress(OSError):
+            if not is_behind:
+                self._paths.behind.unlink()
+            elif not self._paths.behind.exists():
+                self._paths.prepare()
+                self._paths.behind.touch()
+                sync_folder(self._paths.state)
+
+    def _work(self) -> None:
+        while turn := self._next_turn():
+            (written, is_full, has_new_files), started = turn, monotonic()
+            # One more process, but no third: it may be the pass itself that kills them, by taking all memory.
+            reply = self._ask(is_full) or self._ask(is_full) or _STOPPED
+            with self._changed:
+                if reply["was_full"] and not reply["error"] and written == self._written:
+                    self._mark(is_behind=False)
+                # Or the next pass would be a quick one, and say that the graph has files which it never read.
+                self._has_new_files |= has_new_files and reply.get("was_cut_short", False)
+                self._done, self._error = written, reply["error"]
+                self._owed_since = None if reply["was_full"] else self._owed_since or started
+                self._changed.notify_all()
+                # A stream of writes that nobody waits for gets half of the time at most.
+                self._changed.wait_for(
+                    lambda: bool(self._waiting and self._done < self._written) or self._is_closed, monotonic() - started
+                )
+
+    def _next_turn(self) -> tuple[int, bool, bool] | None:
+        """The writes so far, whether the pass is full, and whether files are new. None ends the thread."""
+        with self._changed:
+            patience = _IDLE if self._owed_since is None else _QUIET
+            is_behind = self._changed.wait_for(lambda: self._done < self._written or self._is_closed, patience)
+            if self._is_closed or (not is_behind and self._owed_since is None):
+                self._stop_process()
+                self._thread = None
+                return None
+            is_overdue = self._owed_since is not None and monotonic() - self._owed_since > _LONGEST_DELAY
+            has_new_files, self._has_new_files = self._has_new_files, False
+            return self._written, has_new_files or not is_behind or is_overdue, has_new_files
+
+    def _ask(self, is_full: bool) -> dict[str, Any] | None:
+        """None if the process has died."""
+        with suppress(OSError, ValueError):
+            with self._changed:
+                if not self._is_closed and (not self._process or self._process.poll() is not None):
+                    self._stop_process()
+                    # -P keeps the current folder, which may be a stranger's, off the import path.
+                    command = [sys.executable, "-P", "-m", "kg_pipeline.api.worker", str(self._paths.root)]
+                    # In a session of its own, since a terminal's Ctrl-C is ours to act on.
+                    self._process = subprocess.Popen(
+                        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+                    )
+                process = self._process
+            if process and process.stdin and process.stdout:
+                print("full" if is_full else "quick", file=process.stdin, flush=True)
+                return dict(json.loads(process.stdout.readline()))
+        with self._changed:
+            self._stop_process()
+        return None
+
+    def _stop_process(self) -> None:
+        if process := self._process:
+            self._process = None
+            with suppress(OSError), process:
+                process.kill()
 
 
 def make_pass(root: Path, is_full: bool) -> dict[str, Any]:
     try:
-        if not is_full and not catch_up(Project(root, Progress())):
+        if not is_full and not plan.catch_up(project.Project(root, Progress())):
             return {"error": None, "was_full": False}
-        failures = run_unattended(root, Progress()).failures
+        failures = run.run_unattended(root, Progress()).failures
         more = f" (and {len(failures) - 1:,} more)" if len(failures) > 1 else ""
         error = f"{failures[0].place}: {failures[0].reason}{more}" if failures else None
     except Exception as cause:
@@ -38,6 +165,7 @@ def _listen(requests: SimpleQueue[str]) -> None:
 
 
 def main() -> None:
+    """A pass for each line on stdin, and a line of JSON in reply."""
     if hasattr(os, "nice"):
         os.nice(5)
     # Whatever a library prints must not pass for a reply.

@@ -1,4 +1,4 @@
-"""`Workspace`, the Python API. A method checks its arguments and calls the folder that does the work."""
+"""`Workspace`, the Python API. Each method calls the folder that checks its arguments and does the work."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import date
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar, cast
 
-from kg_pipeline.api import background as api_background
-from kg_pipeline.config import ontology, settings
+from kg_pipeline.api import worker
+from kg_pipeline.config import settings
 from kg_pipeline.deferred import pl
 from kg_pipeline.defs import in_process
 from kg_pipeline.engine import (
@@ -27,22 +28,19 @@ from kg_pipeline.engine import (
     starter_files,
     watcher,
 )
-from kg_pipeline.engine.stages import consolidated_entities, extracted_events
-from kg_pipeline.publish import keywords
-from kg_pipeline.publish.exports import contents, formats
+from kg_pipeline.engine.stages import extracted_events
+from kg_pipeline.publish.exports import contents
 from kg_pipeline.query import (
     ask,
-    assistant,
     centrality,
     decisions,
     entities,
+    exports,
     listings,
-    lookup,
     matching,
     paths,
     precedents,
     recall,
-    records,
     rule_history,
     search,
     snapshot,
@@ -50,42 +48,29 @@ from kg_pipeline.query import (
     walk,
     why,
 )
-from kg_pipeline.query import snapshot as query_snapshot
-from kg_pipeline.query import walk as query_walk
 from kg_pipeline.review import edits, emits, judgements, ontology_drafts, queue, rule_checks, rule_drafts, what_if
-from kg_pipeline.rules import conformance
-from kg_pipeline.rules import policy as rules_policy
-from kg_pipeline.schema import tables
-from kg_pipeline.schema import tables as schema_tables
+from kg_pipeline.schema import query_results, results, review_results
 from kg_pipeline.schema.errors import (
-    ConflictError,
     KgError,
     MisconfiguredError,
-    NotFoundError,
     check_choice,
     did_you_mean,
 )
-from kg_pipeline.schema.ids import short_id
-from kg_pipeline.schema.judgements import Action, Judgement
-from kg_pipeline.schema.reports import Estimate, Pass, Progress, Repair, RunReport, Status
-from kg_pipeline.schema.results import Page, check_page
-from kg_pipeline.sources import inbox
-from kg_pipeline.store import backup, compaction, damage, locks, log, replay, segments, trust
+from kg_pipeline.schema.reports import Estimate, Pass, Progress, RunReport, Status
+from kg_pipeline.store import backup, compaction, damage, locks, log, segments, trust
 from kg_pipeline.store.derived import Shelf
-from kg_pipeline.store.paths import ONTOLOGY_FILE, Paths, at_home, find_workspace
+from kg_pipeline.store.paths import Paths, at_home, find_workspace
 from kg_pipeline.text.unicode import storable
 
 if TYPE_CHECKING:
     import networkx as nx
 
     from kg_pipeline.engine.project import Project
-    from kg_pipeline.publish.exports.contents import Graph
     from kg_pipeline.query.snapshot import Snapshot
-    from kg_pipeline.query.walk import Allowed
-    from kg_pipeline.review.emits import Emitter
     from kg_pipeline.review.judgements import Ledger
     from kg_pipeline.store.log import Log
 
+P = ParamSpec("P")
 T = TypeVar("T")
 DEBOUNCE, SILENCE = 2.0, 60.0
 BUDGET = 600
@@ -104,11 +89,8 @@ class Workspace:
             state = "is a file" if self.path.exists() else "does not exist"
             raise KgError(f"{path} {state}. Name the folder that holds the documents.")
         self._progress = progress or Progress()
-        self._shelf = Shelf()
-        self._emitter: Emitter | None = None
-        self._background: api_background.Background | None = None
-        if background:
-            self._background = api_background.Background(self.path)
+        self._paths, self._shelf = Paths(self.path), Shelf()
+        self._background = worker.Background(self.path) if background else None
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.path)!r})"
@@ -118,10 +100,10 @@ class Workspace:
         """The workspace that holds `start`."""
         return cls(find_workspace(Path(start).resolve()), progress=progress)
 
-    def wait(self, timeout: float | None = None, *, refresh: bool = False) -> dict[str, Any]:
+    def wait(self, timeout: float | None = None, *, refresh: bool = False) -> results.CatchUp:
         """Wait until the background has been through every write so far, and with `refresh` through the files too.
 
-        Gives whether it is `done`, and the `error` of its last pass. It calls the LLM only under `llm.unattended`.
+        It calls the LLM only under `llm.unattended`.
         """
         if not self._background:
             raise KgError("Nothing catches up in the background. Open it with background=True, or call run().")
@@ -131,7 +113,7 @@ class Workspace:
 
     def resume(self) -> None:
         """Have the background take up the writes that an earlier one was stopped before it had finished with."""
-        if Paths(self.path).behind.exists():
+        if self._paths.behind.exists():
             self._wrote(files=True)
 
     def close(self) -> None:
@@ -161,10 +143,37 @@ class Workspace:
             self._progress.note(reason)
 
     def _log(self) -> Log:
-        return log.Log(Paths(self.path))
+        return log.Log(self._paths)
 
-    def _ask(self, question: Callable[[Snapshot], T], *, or_empty: bool = False) -> T:
-        return snapshot.ask(Paths(self.path), question, self._shelf, or_empty=or_empty)
+    def _ask(self, question: Callable[Concatenate[Snapshot, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return snapshot.ask(self._paths, lambda state: question(state, *args, **kwargs), self._shelf)
+
+    def _ask_with_emits(self, question: Callable[Concatenate[Snapshot, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Emitted decisions can be asked about before the first run."""
+        has_emits = bool(self._log().head("emits"))
+        return snapshot.ask(
+            self._paths, lambda state: question(state, *args, **kwargs), self._shelf, or_empty=has_emits
+        )
+
+    def _judge(self, judge: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        project = self._open()
+        made = self._ask_with_emits(judgements.record, lambda ledger: judge(ledger, *args, **kwargs))
+        self._wrote(files=False)
+        if not self._background and (obstacle := plan.catch_up(project)):
+            self._progress.note(f"This is recorded, and the next `kg run` applies it: {obstacle}")
+        return made
+
+    def _edited(self, answer: T) -> T:
+        self._wrote(files=True)
+        return answer
+
+    def _emits(self) -> emits.Emits:
+        return self._shelf.get(
+            "emits", None, lambda: emits.Emits(self._open, self._shelf, partial(self._wrote, files=False))
+        )
+
+    def _record_classes(self, kind: str | None) -> list[str]:
+        return list(self._open().ontology.records) if kind else []
 
     @staticmethod
     def _materialize(project: Project, names: list[str]) -> None:
@@ -204,7 +213,7 @@ class Workspace:
 
     def status(self) -> Status:
         """What is published, what is stale and what failed. Changes nothing."""
-        if problems := damage.find_damage(paths := Paths(self.path), is_polling=True):
+        if problems := damage.find_damage(paths := self._paths, is_polling=True):
             return reports.report_damaged(paths, problems)
         return reports.report_status(self._open())
 
@@ -230,80 +239,51 @@ class Workspace:
             if on_pass:
                 on_pass(made)
 
-    def add_documents(self, documents: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    def add_documents(self, documents: Sequence[Mapping[str, Any]]) -> review_results.Added:
         """Add or replace documents, each as a line of JSON Lines has it. If one is refused, none is written.
 
-        Gives the `ids`, those of them that `changed`, and `warnings`. The next run reads them.
+        The next run reads them.
         """
-        lines, warnings = inbox.as_lines(documents)
-        for name, source in self._sources_of([*lines]).items():
-            if source != inbox.file_of(name):
-                raise ConflictError(f'The id "{name}" is that of a document from {source}. Give this one another.')
-        changed = [name for name, line in lines.items() if inbox.put(self.path, inbox.file_of(name), line)]
-        self._wrote(files=True)
-        return {"ids": [*lines], "changed": changed, "warnings": [one._asdict() for one in warnings]}
+        return self._edited(edits.add_documents(self._paths, self._shelf, documents))
 
     def remove_document(self, id: str) -> None:
         """Take back a document or a call that was handed in. The next run drops all that rests on it."""
-        if not inbox.remove(self.path, inbox.file_of(id)):
-            source = self._sources_of([id]).get(id)
-            if source and source != inbox.file_of(id):
-                raise ConflictError(f'"{id}" comes from {source}, which is not ours to change. Remove it there.')
-            raise NotFoundError(f'No document "{id}" has been handed in.')
+        edits.remove_document(self._paths, self._shelf, id)
         self._wrote(files=True)
 
     def append_turns(
         self, call: str, turns: Sequence[Mapping[str, Any]], *, after: int | None = None
-    ) -> dict[str, Any]:
-        """Add turns, each `{speaker, text, timestamp}`, to a call. Gives its `document` and its number of `turns`.
+    ) -> review_results.Appended:
+        """Add turns, each `{speaker, text, timestamp}`, to a call.
 
         `after` is the number of turns that come before these. With it, a retry adds nothing twice.
         """
-        # Before the lock, for which every emit waits.
-        lines = inbox.turn_lines(turns)
-        with locks.commit_lock(Paths(self.path)):
-            document, count = inbox.append(self.path, call, lines, after)
-        self._wrote(files=True)
-        return {"document": document, "turns": count}
+        return self._edited(edits.append_turns(self._paths, call, turns, after))
 
-    def remember(self, text: str, *, title: str | None = None) -> dict[str, Any]:
-        """Keep a note as a document dated today, and give its `id`. The same note on the same day is kept once."""
-        if not text.strip():
-            raise KgError("Give the note some text.")
-        day = date.today().isoformat()
-        note = {"title": title or f"Note of {day}", "text": text, "published_at": day, "metadata": {"via": "note"}}
-        (name,) = self.add_documents([{"id": short_id("note", note), **note}])["ids"]
-        return {"id": name}
+    def remember(self, text: str, *, title: str | None = None) -> review_results.DocumentId:
+        """Keep a note as a document dated today. The same note on the same day is kept once."""
+        return self._edited(edits.remember(self._paths, self._shelf, text, title))
 
-    def _sources_of(self, ids: list[str]) -> dict[str, str]:
-        """As the last run found them."""
-        is_one = snapshot.among("id", (storable(one) for one in ids))
-        found = self._ask(lambda state: state.rows("documents", is_one, columns=["id", "source"]), or_empty=True)
-        return dict(found.iter_rows())
-
-    def show(self, name: str, *, as_of: str | date | None = None, limit: int | None = None) -> dict[str, Any]:
+    def show(self, name: str, *, as_of: str | date | None = None, limit: int | None = None) -> results.Profile:
         """An entity, by name, alias or id, with its merges, relations, decisions, tasks and mentions.
 
         With `as_of`, only the relations that hold on that day, and what had been decided and written by then.
-        With `limit`, no more than that of each kind, the relations that are stated most first. `totals` counts all.
+        With `limit`, no more than that of each kind, the relations that are stated most first.
         """
-        check_page(limit)
-        day = day_of(as_of)
-        return self._ask(lambda snapshot: entities.describe(snapshot, name, day, limit))
+        return self._ask(entities.describe, name, as_of, limit)
 
-    def timeline(self, name: str, *, limit: int | None = None, offset: int = 0) -> Page:
+    def timeline(self, name: str, *, limit: int | None = None, offset: int = 0) -> results.Page[results.TimelineEvent]:
         """An entity's facts, decisions, tasks and events by date, each with its sentence. The undated come last."""
-        check_page(limit, offset)
-        return self._ask(lambda snapshot: entities.timeline(snapshot, name, limit, offset))
+        return self._ask(entities.timeline, name, limit, offset)
 
-    def why(self, id_or_name: str) -> dict[str, Any]:
+    def why(self, id_or_name: str) -> query_results.Why:
         """What an entity, a fact, a decision, a record, a memory or a judgement rests on. Its `kind` says which it is.
 
         Give an id, the start of one, an emit's key or an entity's name. A decision comes with each rule that judged
         it, as the rule was then, and the values that it saw.
         """
         self._warn_of_old_verdicts()
-        return self._ask_with_emits(lambda snapshot: why.why(snapshot, id_or_name))
+        return self._ask_with_emits(why.why, id_or_name)
 
     def decisions(
         self,
@@ -320,13 +300,12 @@ class Workspace:
         newest_first: bool = False,
         limit: int | None = None,
         offset: int = 0,
-    ) -> Page:
+    ) -> results.Page[results.Decision]:
         """Decisions, oldest first, each with its sentence and its audit. The list's `total` counts all that match.
 
         `approver` and `about`, which is either party, are names, aliases or ids; `policy_ref` is the one cited.
         With `as_of`, those made by then. With that or `active_on`, each says whether it `is_active` on the day.
         """
-        check_page(limit, offset)
         wanted = decisions.Wanted(
             outcome=outcome,
             approver=approver,
@@ -335,29 +314,14 @@ class Workspace:
             policy_ref=policy_ref,
             min_confidence=min_confidence,
             needs_review=needs_review,
-            active_on=day_of(active_on),
+            active_on=snapshot.read_day(active_on),
         )
-        day = day_of(as_of)
-        made = [(pl.col("decided_at") <= day).fill_null(True)] if day else []
-
-        def listed(snapshot: Snapshot) -> Page:
-            present = decisions.with_pending(snapshot)
-            tests = *made, *wanted.tests(present)
-            return decisions.list_decisions(
-                present, *tests, day=wanted.active_on or day, newest_first=newest_first, limit=limit, offset=offset
-            )
-
         self._warn_of_old_verdicts()
-        return self._ask_with_emits(listed)
+        return self._ask_with_emits(decisions.find_decisions, wanted, as_of, newest_first, limit, offset)
 
-    def tasks(self, *, owner: str | None = None, as_of: str | date | None = None) -> list[dict[str, Any]]:
+    def tasks(self, *, owner: str | None = None, as_of: str | date | None = None) -> list[results.Task]:
         """Tasks in the documents dated by `as_of`, each with its sentence. `owner` is a name, an alias or an id."""
-        day = day_of(as_of)
-        return self._ask(
-            lambda snapshot: lookup.list_tasks(
-                snapshot, lookup.find_entity(snapshot, owner)[0]["id"] if owner else None, day
-            )
-        )
+        return self._ask(listings.list_tasks, owner, as_of)
 
     def records(
         self,
@@ -370,33 +334,19 @@ class Workspace:
         as_of: str | date | None = None,
         limit: int | None = None,
         offset: int = 0,
-    ) -> Page:
+    ) -> results.Page[results.Record]:
         """Records in the documents dated by `as_of`, each with its sentence. `kind` is a class, such as "Event".
 
         `unowned` keeps those that have no owner.
         """
-        check_page(limit, offset)
-        wanted = list(self._open().ontology.records) if kind else [], kind, document, owner, status, day_of(as_of)
-        return self._ask(
-            lambda snapshot: records.list_records(
-                snapshot, records.chosen_records(snapshot, *wanted, unowned=unowned), limit, offset
-            )
-        )
+        declared = self._record_classes(kind)
+        return self._ask(listings.list_records, declared, kind, document, owner, unowned, status, as_of, limit, offset)
 
     def record_groups(
         self, by: Literal["owner", "document"], kind: str | None = None, *, limit: int | None = None, offset: int = 0
-    ) -> Page:
-        """For each owner or document: its `id` and `name`, its `count` of records, and how many are `open`."""
-        check_page(limit, offset)
-        check_choice("grouping", by, ("owner", "document"))
-        wanted = list(self._open().ontology.records) if kind else [], kind
-        return self._ask(
-            lambda state: records.count_records(state, records.chosen_records(state, *wanted), by, limit, offset)
-        )
-
-    def _ask_with_emits(self, question: Callable[[Snapshot], T]) -> T:
-        """Emitted decisions can be asked about before the first run."""
-        return self._ask(question, or_empty=bool(self._log().head("emits")))
+    ) -> results.Page[results.RecordGroup]:
+        """How many records each owner or document has, and how many of them are open."""
+        return self._ask(listings.count_records, self._record_classes(kind), kind, by, limit, offset)
 
     def search(
         self,
@@ -411,21 +361,14 @@ class Workspace:
         until: str | date | None = None,
         as_of: str | date | None = None,
         graph: bool = True,
-    ) -> list[dict[str, Any]]:
+    ) -> list[query_results.Hit]:
         """The `k` best matches by keywords and by meaning, and for passages through the `graph` too.
 
         `type` is that of an entity, of one that a passage mentions, or of a party to a decision. `source` is a
         document, a file, a folder or a pattern with `*`. `since` and `until` leave out the undated; `as_of` keeps it.
         """
-        if not query.strip() or k < 1:
-            raise KgError("Give some words to search for, and ask for at least one result.")
-        check_choice("kind of result", among, keywords.KINDS)
-        filters = matching.Filters(
-            type, source, channel, *query_snapshot.read_period(since, until), query_snapshot.read_day(as_of)
-        )
-        return self._ask(
-            lambda snapshot: search.search(snapshot, query, k, among, filters, self._progress, use_graph=graph)
-        )
+        filters = matching.Filters(type, source, channel, *snapshot.read_period(since, until), snapshot.read_day(as_of))
+        return self._ask(search.search, query, k, among, filters, self._progress, use_graph=graph)
 
     def precedents(
         self,
@@ -441,12 +384,11 @@ class Workspace:
         active_on: str | date | None = None,
         as_of: str | date | None = None,
         include_rejected: bool = False,
-    ) -> list[dict[str, Any]]:
+    ) -> list[results.Precedent]:
         """Up to `k` past decisions like `query`, the likest first, with their `reasons`. The filters are `decisions`'.
 
         Each says whether it `is_active` today, or on `as_of`. Rejected ones come only if they are asked for.
         """
-        text, day = _question(query, k), day_of(as_of)
         wanted = decisions.Wanted(
             outcome=outcome,
             approver=approver,
@@ -454,29 +396,20 @@ class Workspace:
             channel=channel,
             policy_ref=policy_ref,
             min_confidence=min_confidence,
-            active_on=day_of(active_on),
+            active_on=snapshot.read_day(active_on),
         )
         self._warn_of_old_verdicts()
-        return self._ask_with_emits(
-            lambda snapshot: precedents.precedents(snapshot, text, k, wanted, day, include_rejected, self._progress)
-        )
+        return self._ask_with_emits(precedents.precedents, query, k, wanted, as_of, include_rejected, self._progress)
 
-    def ask(self, question: str, *, k: int = 5, llm: bool = True) -> dict[str, Any]:
-        """The `evidence` for a question, starting from `k` passages, and the LLM's `answer` if there is an LLM.
-
-        `answer` is set only if `status` is "answered", which takes at least one of its `citations` to be found in the
-        text. Otherwise `status` is "evidence_only", "unsupported", "unanswered", or "failed" with a `reason`.
-        """
-        question, drafter = _question(question, k), None
-        if llm and assistant.has_llm(settings := self._open().settings):
-            drafter = assistant.Drafter(settings, self._progress, "answer")
+    def ask(self, question: str, *, k: int = 5, llm: bool = True) -> query_results.Answer:
+        """The `evidence` for a question, starting from `k` passages, and the LLM's `answer` if there is an LLM."""
         self._warn_of_old_verdicts()
 
         # Each search is a question of its own, so that a run which publishes meanwhile repeats no paid call.
         def find(query: str, passages: int) -> list[dict[str, Any]]:
-            return self._ask_with_emits(lambda snapshot: ask.gather(snapshot, query, passages, self._progress))
+            return self._ask_with_emits(ask.gather, query, passages, self._progress)
 
-        return ask.Inquiry(question, k, find, drafter).result()
+        return ask.Inquiry(question, k, find, self._open() if llm else None).result()
 
     def recall(
         self,
@@ -487,27 +420,18 @@ class Workspace:
         budget: int = BUDGET,
         agent: str | None = None,
         user: str | None = None,
-    ) -> list[dict[str, Any]]:
+    ) -> list[results.Memory]:
         """At most `k` memories that bear on a question or on an action, best first, within `budget` tokens."""
-        query, action = query.strip(), action.strip()
-        if not query and not action:
-            raise KgError('Give a question or an action: `kg recall "how do I release?"`, or `--action "git push"`.')
-        if k < 1 or budget < 1:
-            raise KgError("k and the budget must be 1 or more.")
-        asker = {"agent": agent, "user": user}
-        return self._ask(lambda snapshot: recall.recall(snapshot, query, action, k, budget, asker, self._progress))
+        return self._ask(recall.recall, query, action, k, budget, {"agent": agent, "user": user}, self._progress)
 
     def path_between(
         self, a: str, b: str, *, depth: int = 6, types: Sequence[str] = (), as_of: str | date | None = None
-    ) -> dict[str, Any]:
+    ) -> query_results.Chain:
         """The shortest chain of at most `depth` edges, either way round, each step with its direction and sentence.
 
         It passes through a document, a tag, a folder or a URL only if there is no other within `depth`.
         """
-        _check_range("depth", depth, 1)
-        return self._ask(
-            lambda snapshot: paths.path_between(walk.Walk(snapshot, _allowed(snapshot, types, as_of)), a, b, depth)
-        )
+        return self._ask(paths.path_between, a, b, depth, types, as_of)
 
     def neighbours(
         self,
@@ -520,22 +444,12 @@ class Workspace:
         as_of: str | date | None = None,
         limit: int = 50,
         offset: int = 0,
-    ) -> dict[str, Any]:
-        """`{nodes, edges, total, cut}`: the entity, the best `limit` of those within `depth`, and the ways to them.
+    ) -> query_results.Neighbourhood:
+        """The entity, the best `limit` of those within `depth`, and the ways to them.
 
         `types` are those of the edges to follow, and `entity_types` those of the entities to list.
         """
-        check_choice("direction", direction, ("both", "out", "in"))
-        _check_range("depth", depth, 1)
-        _check_range("limit", limit, 1, 1000)
-        _check_range("offset", offset, 0)
-
-        def question(snapshot: Snapshot) -> dict[str, Any]:
-            walk = query_walk.Walk(snapshot, _allowed(snapshot, types, as_of))
-            wanted = query_walk.known_types(snapshot, "entities", entity_types)
-            return paths.neighbours(walk, name, depth, wanted, direction, limit, offset)
-
-        return self._ask(question)
+        return self._ask(paths.neighbours, name, depth, types, entity_types, direction, as_of, limit, offset)
 
     def central(
         self,
@@ -544,14 +458,9 @@ class Workspace:
         types: Sequence[str] = (),
         entity_types: Sequence[str] = (),
         as_of: str | date | None = None,
-    ) -> list[dict[str, Any]]:
+    ) -> list[query_results.CentralNode]:
         """The `k` entities with the highest PageRank. Documents, tags, folders and URLs are listed only on request."""
-        _check_range("k", k, 1)
-        return self._ask(
-            lambda snapshot: centrality.central(
-                snapshot, _allowed(snapshot, types, as_of), walk.known_types(snapshot, "entities", entity_types), k
-            )
-        )
+        return self._ask(centrality.central, k, types, entity_types, as_of)
 
     def communities(
         self,
@@ -561,66 +470,42 @@ class Workspace:
         types: Sequence[str] = (),
         entity_types: Sequence[str] = (),
         as_of: str | date | None = None,
-    ) -> list[dict[str, Any]]:
+    ) -> list[query_results.Community]:
         """The `k` largest groups of closely tied entities, each with its size and its most central `members`."""
-        _check_range("k", k, 1)
-        _check_range("members", members, 1)
-        return self._ask(
-            lambda snapshot: centrality.communities(
-                snapshot,
-                _allowed(snapshot, types, as_of),
-                walk.known_types(snapshot, "entities", entity_types),
-                k,
-                members,
-            )
-        )
+        return self._ask(centrality.communities, k, members, types, entity_types, as_of)
 
     def cypher(
         self, query: str, parameters: Mapping[str, Any] | None = None, *, limit: int = 1000, timeout: float = 30
-    ) -> dict[str, Any]:
-        """`{columns, rows, cut}` for one read-only Cypher query, given `timeout` seconds. Needs the Ladybug store."""
-        _check_range("limit", limit, 1)
-        _check_range("timeout", timeout, 0.001, 86_400)
-        return self._ask(lambda snapshot: walk.cypher(snapshot, query, parameters or {}, limit, timeout))
+    ) -> query_results.CypherRows:
+        """The rows of one read-only Cypher query, given `timeout` seconds. Needs the Ladybug store."""
+        return self._ask(walk.cypher, query, parameters or {}, limit, timeout)
 
-    def overview(self) -> dict[str, Any]:
+    def overview(self) -> query_results.Overview:
         """What is published and when, the last extraction, what the LLM has cost, failures, and what awaits review.
 
         Unlike `status`, it looks at no source file.
         """
+        return snapshot.ask(self._paths, listings.overview, self._shelf, or_empty=True)
 
-        def glance(snapshot: Snapshot) -> dict[str, Any]:
-            decisions, doubts = queue.awaiting(snapshot)
-            return {
-                "totals": snapshot.manifest.counts,
-                "entity_types": listings.counts_by_type(snapshot, "entities"),
-                "edge_types": listings.counts_by_type(snapshot, "edges"),
-                "to_review": {"decisions": decisions.height, "merges": doubts.height},
-            }
-
-        return {"name": self.path.name, **self._ask(glance, or_empty=True), **reports.report_history(self.path)}
-
-    def documents(self, containing: str | None = None, *, limit: int | None = None, offset: int = 0) -> Page:
+    def documents(
+        self, containing: str | None = None, *, limit: int | None = None, offset: int = 0
+    ) -> results.Page[results.DocumentSummary]:
         """Without their text, the newest first. `containing` is part of an id or a title."""
-        check_page(limit, offset)
-        return self._ask(lambda snapshot: listings.list_documents(snapshot, containing, limit, offset))
+        return self._ask(listings.list_documents, containing, limit, offset)
 
-    def document(self, id: str, *, start: int = 0, length: int | None = None) -> dict[str, Any]:
-        """A document's `text` from `start` to `end`, of its whole `length`, with the spans of what was found there."""
-        check_page(length, start)
-        return self._ask(lambda snapshot: listings.read_document(snapshot, id, start, length))
+    def document(self, id: str, *, start: int = 0, length: int | None = None) -> results.Document:
+        """A document's text, or `length` characters of it from `start`, with the spans of what was found there."""
+        return self._ask(listings.read_document, id, start, length)
 
     def entities(
         self, containing: str | None = None, *, type: str | None = None, limit: int | None = None, offset: int = 0
-    ) -> Page:
+    ) -> results.Page[results.Entity]:
         """The most mentioned first. `containing` is part of a name or an alias."""
-        check_page(limit, offset)
-        return self._ask(lambda snapshot: listings.list_entities(snapshot, containing, type, limit, offset))
+        return self._ask(listings.list_entities, containing, type, limit, offset)
 
     def table(self, name: str) -> pl.DataFrame:
         """One of the tables that `export` writes."""
-        check_choice("table", name, tables.EXPORTED)
-        return self._ask(lambda snapshot: formats.for_users(name, snapshot[name]).clone())
+        return self._ask(exports.table, name)
 
     def to_networkx(self, *, as_of: str | date | None = None) -> nx.MultiDiGraph[str]:
         """Entities as nodes; relations, and decisions that were not rejected, as edges keyed by their id.
@@ -628,7 +513,7 @@ class Workspace:
         A record is a node too, with edges to its document and its owner.
         With `as_of`, the relations that hold on that day, and the decisions made by then.
         """
-        return contents.to_networkx(self._graph(as_of))
+        return contents.to_networkx(self._ask(exports.graph, as_of))
 
     def export(
         self, out: str | PathLike[str], *, format: str | None = None, as_of: str | date | None = None
@@ -639,40 +524,16 @@ class Workspace:
         as one file, and "neo4j" as a folder; these four take `as_of`.
         With no format, an ending of .graphml, .ttl or .cypher decides, and a folder gets "jsonl".
         """
-        path = at_home(out)
-        format = formats.format_for(path, format)
-        if as_of is not None and format not in formats.GRAPH_FORMATS:
-            raise KgError(
-                f"A {format} export holds the tables with all their history, and cannot be as of a day. "
-                f"Leave the day out, or choose from: {', '.join(formats.GRAPH_FORMATS)}."
-            )
         self._warn_of_old_verdicts()
-        if format in formats.GRAPH_FORMATS:
-            return formats.write_graph(self._graph(as_of), format, path, self.path, self._progress)
-        tables = self._ask(
-            lambda snapshot: {name: formats.for_users(name, snapshot[name]) for name in schema_tables.EXPORTED}
-        )
-        return formats.write_tables(tables, format, path)
+        return self._ask(exports.export, at_home(out), format, as_of, self._progress)
 
-    def _graph(self, as_of: str | date | None) -> Graph:
-        day = day_of(as_of)
-
-        def read(snapshot: Snapshot) -> Graph:
-            tables = {name: snapshot.rows(name, columns=columns) for name, columns in contents.NEEDS.items()}
-            records = snapshot["records"].filter(query_snapshot.written_by(snapshot, day))
-            return contents.graph_of(
-                tables | {"edges": query_snapshot.edges_on(snapshot, day), "records": records}, day
-            )
-
-        return self._ask(read)
-
-    def merge(self, a: str, b: str, *, note: str | None = None) -> dict[str, Any]:
+    def merge(self, a: str, b: str, *, note: str | None = None) -> review_results.Judgement:
         """Make two names one entity, at any threshold. Each is a name, NAME@DOCUMENT or an id."""
-        return self._pair("merge", a, b, note)
+        return self._judge(judgements.pair, "merge", a, b, note)
 
-    def separate(self, a: str, b: str, *, note: str | None = None) -> dict[str, Any]:
+    def separate(self, a: str, b: str, *, note: str | None = None) -> review_results.Judgement:
         """Keep two names apart, at any threshold."""
-        return self._pair("separate", a, b, note)
+        return self._judge(judgements.pair, "separate", a, b, note)
 
     def assert_fact(
         self,
@@ -683,110 +544,57 @@ class Workspace:
         valid_from: str | date | None = None,
         valid_until: str | date | None = None,
         note: str | None = None,
-    ) -> dict[str, Any]:
+    ) -> review_results.Judgement:
         """Add a relation that beats extracted ones. A name that no document uses becomes an entity."""
-        first, last = (None if day is None else str(day) for day in (valid_from, valid_until))
-        given = Judgement(action="assert", relation=type, valid_from=first, valid_until=last, note=note)
-        return self._judge(lambda ledger: [judgements.assert_fact(ledger, src, tgt, given, self._progress)])[0]
+        return self._judge(judgements.assert_fact, src, type, tgt, (valid_from, valid_until), note, self._progress)
 
     def retract_fact(
         self, src: str, type: str | None = None, tgt: str | None = None, *, note: str | None = None
-    ) -> dict[str, Any]:
+    ) -> review_results.Judgement:
         """Withdraw a relation, wherever it is stated. Alone, `src` is the id of one of its rows."""
-        return self._judge(lambda ledger: [judgements.retract_fact(ledger, src, type, tgt, note)])[0]
+        return self._judge(judgements.retract_fact, src, type, tgt, note)
 
-    def undo(self, id: str | None = None, *, note: str | None = None) -> dict[str, Any]:
+    def undo(self, id: str | None = None, *, note: str | None = None) -> review_results.Judgement:
         """Take back a judgement; by default, the last that is in force."""
-        made = self._judge(lambda ledger: [ledger.undo(id, note)])[0]
-        undone = next(one for one in self.judgements() if one["id"] == made["undoes"])
-        return made | {"summary": f"{made['summary']} ({undone['summary']})"}
+        return self._judge(judgements.undo, id, note)
 
-    def judgements(self) -> list[dict[str, Any]]:
+    def judgements(self) -> list[review_results.LoggedJudgement]:
         """Every judgement, oldest first, with the id of the one that undid it."""
-        history = replay.judgements(self._log())
-        undone_by = {one.undoes: one.id for one in history}
-        return [_as_dict(one) | {"undone_by": undone_by.get(one.id)} for one in history]
+        return judgements.list_judgements(self._log())
 
     def review_queue(
         self, kind: Literal["decision", "merge"] | None = None, *, limit: int | None = None, offset: int = 0
-    ) -> Page:
+    ) -> results.Page[review_results.ToReview]:
         """What awaits a person: flagged decisions, and pairs of names that just missed the threshold."""
-        check_page(limit, offset)
-        if kind:
-            check_choice("kind of review", kind, ("decision", "merge"))
         self._warn_of_old_verdicts()
-        return self._ask(
-            lambda snapshot: queue.queue(snapshot, kind, limit, offset), or_empty=bool(self._log().head("emits"))
-        )
+        return self._ask_with_emits(queue.queue, kind, limit, offset)
 
-    def review(self, answers: Mapping[str, bool], *, note: str | None = None) -> list[dict[str, Any]]:
+    def review(self, answers: Mapping[str, bool], *, note: str | None = None) -> list[review_results.Judgement]:
         """Accept (True) or decline (False) items of the queue by id, all or none. Returns a judgement for each."""
-        return self._judge(
-            lambda ledger: [queue.settle(ledger, item, answer, note) for item, answer in answers.items()]
-        )
+        return self._judge(queue.review, answers, note)
 
-    def _pair(self, action: Action, one: str, other: str, note: str | None) -> dict[str, Any]:
-        def judge(ledger: Ledger) -> list[Judgement]:
-            left, right = (
-                judgements.side_of(ledger.snapshot, end, wherever_used=action == "separate")[0] for end in (one, other)
-            )
-            return [ledger.pair(Judgement(action=action, left=left, right=right, note=note))]
-
-        return self._judge(judge)[0]
-
-    def _judge(self, judge: Callable[[Ledger], list[Judgement]]) -> list[dict[str, Any]]:
-        def record(snapshot: Snapshot) -> list[Judgement]:
-            with judgements.ledger_of(snapshot) as ledger:
-                return judge(ledger)
-
-        project = self._open()
-        made = self._ask(record, or_empty=bool(project.log.head("emits")))
-        self._wrote(files=False)
-        if not self._background and (obstacle := plan.catch_up(project)):
-            self._progress.note(f"This is recorded, and the next `kg run` applies it: {obstacle}")
-        return [_as_dict(one) for one in made]
-
-    def emit(self, decision: Mapping[str, Any]) -> dict[str, Any]:
-        """Judge a decision by the current rules, and log it. Returns its `id`, `outcome` and `audit`.
+    def emit(self, decision: Mapping[str, Any]) -> review_results.Emitted:
+        """Judge a decision by the current rules, and log it.
 
         Later emits on the same object reuse what the first one loaded, and those of several threads share a commit.
         Messages are queued, and `send` posts them.
         """
-        emit: Callable[[Any], dict[str, Any]] = self._shelf.get("emit", None, lambda: emits.Grouped(self._emit_all))
-        return emit(decision)
+        return self._emits().emit(decision)
 
     def evaluate(
         self, decision: Mapping[str, Any], *, rule_files: Mapping[str, str | None] | None = None
-    ) -> dict[str, Any]:
-        """The `outcome` and `audit` that `emit` would give now, or with drafts as `diff` takes. Records nothing."""
-        if rule_files:
-            emitter = emits.Emitter(self._open().trying({}, None, rule_files), self._shelf, pin=False)
-        else:
-            emitter = self._current_emitter(pin=False)
-        return {name: value for name, value in emitter.check(decision).items() if name != "id"}
+    ) -> review_results.Verdict:
+        """The verdict that `emit` would give now, or with drafts as `diff` takes. Records nothing."""
+        return self._emits().evaluate(decision, rule_files)
 
-    def _emit_all(self, decisions: list[Any]) -> list[dict[str, Any] | KgError]:
-        answers = emitter.emit(decisions) if (emitter := self._emitter) and emitter.has_pinned else None
-        while answers is None:
-            answers = self._current_emitter(pin=True).emit(decisions)
-        if any(isinstance(one, dict) for one in answers):
-            self._wrote(files=False)
-        return answers
-
-    def _current_emitter(self, *, pin: bool) -> Emitter:
-        emitter = self._emitter
-        if not emitter or not emitter.is_current() or (pin and not emitter.has_pinned):
-            emitter = self._emitter = emits.Emitter(self._open(), self._shelf, pin=pin)
-        return emitter
-
-    def outbox(self, *, state: str | None = "waiting") -> list[dict[str, Any]]:
+    def outbox(self, *, state: str | None = "waiting") -> list[review_results.Message]:
         """Messages that are "waiting", "held" or "delivered", or with None all, oldest first."""
         if state:
             check_choice("state", state, (outbox.WAITING, outbox.HELD, outbox.DELIVERED))
         rows = outbox.messages_of(self._log()).select("body", "state").iter_rows()
         return [json.loads(body) | {"state": its} for body, its in rows if state in (None, its)]
 
-    def send(self, *, release: str | None = None) -> list[dict[str, str]]:
+    def send(self, *, release: str | None = None) -> list[results.Notice]:
         """Post the waiting messages to their webhooks, and return what failed.
 
         `release` names a rule whose held messages, about decisions older than it, are wanted after all.
@@ -798,7 +606,7 @@ class Workspace:
                 hint = did_you_mean(release, held["rule"]) or " `kg outbox --all` lists them."
                 raise KgError(f'No message of a rule "{release}" is held.{hint}')
             outbox.set_state(project.log, held.filter(rule=release)["key"].to_list(), outbox.WAITING)
-        return [asdict(problem) for problem in outbox.deliver(project)]
+        return [{"place": one.place, "reason": one.reason} for one in outbox.deliver(project)]
 
     def acknowledge(self, keys: Iterable[str]) -> None:
         """Take messages off the outbox, as their receiver or to give them up."""
@@ -809,9 +617,9 @@ class Workspace:
             raise KgError(f'There is no message "{key}". `kg outbox` lists those that wait.')
         outbox.set_state(log, [key for key in keys if states[key] != outbox.DELIVERED], outbox.DELIVERED)
 
-    def expired(self, on: str | date, *, since: str | date | None = None) -> list[dict[str, Any]]:
+    def expired(self, on: str | date, *, since: str | date | None = None) -> list[results.Decision]:
         """Affirmed decisions whose last valid day is before `on`, and not before `since`; the latest first."""
-        return self._ask(lambda snapshot: decisions.expired(snapshot, on, since))
+        return self._ask(decisions.expired, on, since)
 
     def diff(
         self,
@@ -820,22 +628,16 @@ class Workspace:
         rules: str | PathLike[str] | None = None,
         rule_files: Mapping[str, str | None] | None = None,
         limit: int | None = None,
-    ) -> dict[str, Any]:
+    ) -> review_results.Difference:
         """The entities that would merge or split, and the verdicts that would flip. Changes nothing.
 
         `settings` has dotted keys, such as "consolidation.threshold". `rules` is a file that takes the place of the
         one with its name under `rules/`, or else joins them. `rule_files` has texts by paths such as "rules/a.rules",
-        and None for a file to do without. No list is longer than `limit`, and `totals` counts them in full.
+        and None for a file to do without. No list is longer than `limit`.
         """
-        check_page(limit)
         project = self._open()
         trial = project.trying(settings or {}, None if rules is None else at_home(rules), rule_files)
-        found = self._ask(lambda snapshot: what_if.difference(snapshot, trial, limit))
-        if what_if.has_unextracted(project):
-            self._progress.note(
-                "Some documents have yet to be extracted, and this leaves out what a run would find there."
-            )
-        return found
+        return self._ask(what_if.difference, project, trial, limit)
 
     def apply(
         self,
@@ -843,201 +645,123 @@ class Workspace:
         *,
         rule_files: Mapping[str, str | None] | None = None,
         version: str | None = None,
-    ) -> dict[str, Any]:
+    ) -> review_results.Applied:
         """Write what `diff` was given to `kg.toml` and the rule files. The next run acts on it.
 
         With the `version` that `configuration` gave, it refuses if anyone has edited them since.
-        Gives the files that `changed`, and the new `version`.
         """
-        with locks.commit_lock(Paths(self.path)):
-            project = self._open()
-            if version not in (None, project.version):
-                raise ConflictError("The settings or the rules have been edited since you read them. Read them again.")
-            changed = edits.apply(project, settings or {}, rule_files or {})
-            self._wrote(files=True)
-            return {"changed": changed, "version": self._open().version}
+        return self._edited(edits.apply(self._paths, self._open, settings or {}, rule_files or {}, version))
 
-    def tune(self) -> dict[str, Any]:
+    def tune(self) -> review_results.Tuning:
         """What each threshold merges, and how well that agrees with the judgements. Changes nothing."""
-        project = self._open()
-        return self._ask(lambda _: what_if.curve(project, self._shelf))
+        return self._ask(what_if.curve, self._open())
 
-    def rules(self, relation_type: str | None = None, *, polarity: str | None = None) -> list[dict[str, Any]]:
+    def rules(self, relation_type: str | None = None, *, polarity: str | None = None) -> list[review_results.Rule]:
         """The rules as they are written now, each with its `meaning`, those that are switched off last.
 
         With `relation_type`, only those that could fire on a decision of that kind, whatever else it states.
         """
-        project = self._open()
-        if relation_type is None:
-            if polarity is not None:
-                raise KgError("A polarity needs a relation_type, such as APPROVES. Give both, or neither.")
-            return rule_checks.list_rules(project.policy)
+        return rule_checks.list_rules(self._open(), relation_type, polarity)
 
-        bearing = precedents.bearing_on(project, relation_type, polarity)
-        return [rule for rule in rule_checks.list_rules(project.policy) if rule["name"] in bearing]
-
-    def configuration(self) -> dict[str, Any]:
+    def configuration(self) -> review_results.Configuration:
         """The `threshold`, and the texts of the `rule_files` and the `ontology`, with a `version` for `apply`."""
-        project = self._open()
-        return {
-            "threshold": project.settings.consolidation.threshold,
-            "rule_files": project.own_rule_files(),
-            "ontology": project.text_of(ONTOLOGY_FILE),
-            "version": project.version,
-        }
+        return edits.configuration(self._open())
 
-    def validate_rules(self, rule_files: Mapping[str, str | None]) -> list[dict[str, Any]]:
+    def validate_rules(self, rule_files: Mapping[str, str | None]) -> list[review_results.Rule]:
         """The rules as they would be with these texts, as `diff` takes them. A mistake raises `KgError`."""
-        return rule_checks.list_rules(self._open().trying({}, None, rule_files).policy)
+        return rule_checks.list_rules(self._open().trying({}, None, rule_files))
 
-    def check_rules(self, rule_files: Mapping[str, str | None] | None = None) -> dict[str, Any]:
+    def check_rules(self, rule_files: Mapping[str, str | None] | None = None) -> review_results.RuleCheck:
         """Lint the rules, and try them on their examples and on every decision so far. Changes nothing.
 
-        `ok` is false if an example fails. A rule or an example that does not load raises `KgError`.
+        A rule or an example that does not load raises `KgError`.
         """
-        return rule_checks.check(self._open().trying({}, None, rule_files or {}))
+        return rule_checks.check_rules(self._open().trying({}, None, rule_files or {}))
 
-    def sim(self, text: str, polarity: str | None = None) -> dict[str, Any]:
+    def sim(self, text: str, polarity: str | None = None) -> review_results.Similarity:
         """The text's score against each concept. Without a polarity, it has the one that its words give."""
         return rule_checks.scores(self._open(), text, polarity)
 
-    def toggle_rule(self, name: str, *, enabled: bool) -> dict[str, Any]:
-        """Edit the rule's file, and return the rule with whether it `changed`. The next run applies it."""
-        # Two switches in one file must not undo each other.
-        with locks.commit_lock(Paths(self.path)):
-            policy = self._open().policy
-            if name not in policy.places:
-                hint = did_you_mean(name, policy.places) or " `kg rules list` names them."
-                raise NotFoundError(f'there is no rule "{name}".{hint}')
-            if changed := any(rule.name == name for rule in policy.rules) != enabled:
-                rules_policy.switch(self.path, policy.places[name], enabled)
-                self._wrote(files=True)
-            return next(rule for rule in self.rules() if rule["name"] == name) | {"changed": changed}
+    def toggle_rule(self, name: str, *, enabled: bool) -> review_results.ToggledRule:
+        """Switch a rule on or off in its file. The next run applies it."""
+        rule = edits.toggle_rule(self._paths, self._open, name, enabled)
+        return self._edited(rule) if rule["changed"] else rule
 
-    def rule_history(self) -> list[dict[str, Any]]:
+    def rule_history(self) -> list[review_results.RuleChange]:
         """Each version of the rules that a run put in force, oldest first. It needs only the log."""
-        found = rule_history.versions(log.Log(Paths(self.path)))
-        if found:
+        if found := rule_history.versions(self._log()):
             self._warn_of_old_verdicts()
         return found
 
-    def rule_version(self, version: str) -> dict[str, Any]:
+    def rule_version(self, version: str) -> review_results.RuleVersion:
         """One entry of the history, by its version or the start of it, with its files, concepts and ontology."""
-        return rule_history.one_version(log.Log(Paths(self.path)), version)
+        return rule_history.one_version(self._log(), version)
 
-    def check_ontology(self, text: str | None = None) -> dict[str, Any]:
-        """Validate `ontology.toml`, or a `text` in its place, and hold what was extracted against it. Changes nothing.
-
-        Gives the `world`, the names of the `types` and `links`, the number of `documents` that were checked,
-        the `violations`, each with its `line` and `quote`, and `warnings`.
-        """
-        if text is None and not (self.path / ONTOLOGY_FILE).exists():
-            raise KgError(f"{self.path} has no {ONTOLOGY_FILE}. Write one, with sections such as [types.customer].")
-        project = self._open()
-        if text is not None:
-            project.ontology = ontology.parse_ontology(storable(text), ONTOLOGY_FILE)
-        tables = consolidated_entities.consolidated_now(project, "documents", "entities", "mentions", "relations")
-        found = conformance.apply_ontology(
-            project.ontology, tables["entities"], tables["mentions"], tables["relations"]
-        )
-        return {
-            "world": project.ontology.world,
-            "types": sorted(project.ontology.types),
-            "links": sorted(project.ontology.links),
-            "documents": tables["documents"].height,
-            "violations": lookup.with_evidence(snapshot.Snapshot.of(project.paths, tables), found.violations),
-            "warnings": [{"place": place, "reason": reason} for place, reason in found.warnings],
-        }
+    def check_ontology(self, text: str | None = None) -> review_results.OntologyCheck:
+        """Validate `ontology.toml`, or a `text` in its place, and hold the findings against it. Changes nothing."""
+        return rule_checks.check_ontology(self._open(), text)
 
     def draft_rule(
         self, policy: str, *, previous: str | None = None, objection: str | Sequence[str] | None = None
-    ) -> dict[str, Any]:
+    ) -> review_results.RuleDraft:
         """Ask the LLM for a rule that does what `policy` says, and check, try and explain it.
 
-        `status` is "drafted", with a `text` for `save_rule`, or else "refused" or "inexpressible", with a `reason`.
         For another draft, pass the last one's `rule` as `previous`, and the objection or all of them so far.
         """
-        if not policy.strip():
-            raise KgError('Give the policy in plain words, as in "Discounts over 15% need a review".')
-        objections = [objection] if isinstance(objection, str) else objection or []
-        project = self._open()
-        drafter = assistant.Drafter(project.settings, self._progress)
-
-        said = [_sendable(one) for one in objections if one.strip()]
-        return rule_drafts.draft_rule(project, drafter, _sendable(policy), previous and _sendable(previous), said)
+        return rule_drafts.draft_rule(self._open(), policy, previous, objection)
 
     def save_rule(self, text: str) -> Path:
         """Check one rule beside the others as they are now, and write it to a new file under `rules/`."""
-        path = edits.save_rule(self._open, text)
-        self._wrote(files=True)
-        return path
+        return self._edited(edits.save_rule(self._open, text))
 
-    def draft_ontology(self, *, llm: bool = True) -> dict[str, Any]:
+    def draft_ontology(self, *, llm: bool = True) -> review_results.ProposedOntology:
         """An ontology of the published graph, as `text`. The LLM, if there is one, adds hints and groups synonyms."""
-        found = self._ask(lambda state: ontology_drafts.survey(state["entities"], state["relations"]))
-        if not found.types:
-            raise KgError("The graph has no entities to draft from. Add documents, and `kg run`.")
-        draft: dict[str, Any] = {"text": ontology_drafts.written(found), "repairs": [], "model": None, "llm_calls": 0}
-        if llm and assistant.has_llm(settings := self._open().settings):
-            try:
-                drafter = assistant.Drafter(settings, self._progress)
-                text, repairs = ontology_drafts.advised(found, drafter)
-            except KgError as error:
-                raise KgError(f"{error}\nTo draft from the graph's statistics alone, pass --no-llm.") from None
-            draft = {"text": text, "repairs": repairs, "model": drafter.model, "llm_calls": drafter.budget.tally.calls}
-        return draft | {"ontology": ontology.parse_ontology(draft["text"], "the draft").model_dump(mode="json")}
+        return self._ask(ontology_drafts.draft_ontology, self._open() if llm else None)
 
     def save_ontology(self, text: str) -> Path:
         """Check an ontology, and write it to `ontology.toml` unless there is one."""
-        path = edits.save_ontology(self.path, text)
-        self._wrote(files=True)
-        return path
+        return self._edited(edits.save_ontology(self.path, text))
 
-    def compact(self) -> dict[str, int]:
+    def compact(self) -> results.Compaction:
         """Pack the log's small segments into few that say the same. Gives their number `before` and `after`."""
         log = self._existing_log()
         with locks.run_lock(log.paths, self._progress):
-            return compaction.compact(log)
+            return cast("results.Compaction", compaction.compact(log))
 
-    def verify(self) -> dict[str, Any]:
-        """Check the log's files, and compare what is published with a replay of the log. Changes nothing.
-
-        Gives `ok`, the `problems`, and in `not_replayed` the reason if there was nothing to compare.
-        """
+    def verify(self) -> query_results.Verification:
+        """Check the log's files, and compare what is published with a replay of the log. Changes nothing."""
         try:
             self._existing_log()
         except segments.DamageError:
-            return verify.damaged(damage.find_damage(Paths(self.path)))
+            return verify.damaged(damage.find_damage(self._paths))
         return verify.verify(self._open())
 
-    def backup(self, out: str | PathLike[str]) -> dict[str, Any]:
-        """Copy the log to a new folder, also during a run. Gives its `path`, and its `commits` and `bytes`."""
+    def backup(self, out: str | PathLike[str]) -> results.Backup:
+        """Copy the log to a new folder, also during a run."""
         log, folder = self._existing_log(), at_home(out).resolve()
         if folder.is_relative_to(log.paths.state):
             raise KgError(f"{folder} is inside {log.paths.state}, and would be lost with it. Name a folder elsewhere.")
         made = backup.back_up(log, folder)
         backup.remember_backup(log.paths, folder)
-        return {"path": str(folder), **made}
+        return {"path": str(folder), "commits": made["commits"], "bytes": made["bytes"]}
 
-    def repair(self, backup: str | PathLike[str] | None = None) -> Repair:
+    def repair(self, backup: str | PathLike[str] | None = None) -> results.Repair:
         """Bring a damaged log back with all that is intact. Calls no LLM and sends no message.
 
-        What is not comes from `backup`, by default the last one, or from the sources. Gives what was `damaged`, the
-        `backup` and the events `restored` from it, what is `lost`, the folder `set_aside`, and any `failures`.
+        What is not comes from `backup`, by default the last one, or from the sources.
         """
-        return repair.repair(Paths(self.path), None if backup is None else at_home(backup).resolve(), self._progress)
+        return repair.repair(self._paths, None if backup is None else at_home(backup).resolve(), self._progress)
 
-    def purge(self, document: str, *, dry_run: bool = False) -> dict[str, Any]:
+    def purge(self, document: str, *, dry_run: bool = False) -> results.Purge:
         """Erase, for good, every version of a document whose source is gone, and all that was derived from it.
 
-        `document` is its id, or a folder or a file of such documents. Gives their names, how much was erased, the
-        chunks `kept` for other documents, the user's own files in `.kg` that are `untouched`, and any `failures`.
+        `document` is its id, or a folder or a file of such documents.
         """
         with locks.run_lock(self._existing_log().paths, self._progress):
             erasure = purge.plan_erasure(project := self._open(), storable(document))
             report = erasure.report(project.log)
             if dry_run:
-                return report | {"failures": []}
+                return cast("results.Purge", report | {"failures": []})
             purge.erase(project, erasure)
             try:
                 self._materialize(project, names := [stage.name for stage in plan.DERIVING])
@@ -1045,44 +769,11 @@ class Workspace:
                 raise KgError(
                     f"It is erased from the log, but stays in the graph until a run succeeds. {error}"
                 ) from None
-            return report | {"failures": list(map(asdict, reports.report_run(project, names, from_log=True).failures))}
+            failures = reports.report_run(project, names, from_log=True).failures
+            return cast("results.Purge", report | {"failures": list(map(asdict, failures))})
 
     def _existing_log(self) -> Log:
         if not (log := self._log()).exists():
             log.verify()
             raise KgError(f"{self.path} has no log yet. Start with `kg run`.")
         return log
-
-
-def day_of(as_of: str | date | None) -> str | None:
-    return snapshot.read_day(as_of)
-
-
-def _question(text: str, k: int) -> str:
-    if not text.strip() or k < 1:
-        raise KgError("Give some words to look for, and ask for at least one result.")
-    return storable(text).strip()
-
-
-def _allowed(snapshot: Snapshot, types: Sequence[str], as_of: str | date | None) -> Allowed:
-    return walk.Allowed(walk.known_types(snapshot, "edges", types), day_of(as_of))
-
-
-def _check_range(what: str, given: float, least: float, most: float = 10**9) -> None:
-    if not least <= given <= most:
-        bound = f"at most {most:,}" if given > most else f"at least {least}"
-        raise KgError(f"{what} is {given}. Make it {bound}.")
-
-
-def _as_dict(judgement: Judgement) -> dict[str, Any]:
-    sides = {
-        end: side and {"name": side.name, "type": side.type, "document": side.document}
-        for end, side in (("left", judgement.left), ("right", judgement.right))
-    }
-    told = {name: value for name, value in asdict(judgement).items() if name != "seen"}
-    return told | sides | {"summary": str(judgement)}
-
-
-def _sendable(text: str) -> str:
-    """A terminal in another encoding gives half characters, which no request or file can hold."""
-    return storable(text).strip()

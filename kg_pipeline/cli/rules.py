@@ -111,7 +111,7 @@ def draft_rule(call: Call, policy: str) -> None:
         if isinstance(verdict, bool):
             break
         objections.append(verdict)
-    if verdict:
+    if verdict and draft["text"]:
         saved = workspace.save_rule(draft["text"]).relative_to(workspace.path).as_posix()
     call.answer({**draft, "saved": saved}, [f"Saved {saved}. `kg run` applies it." if saved else "Nothing was saved."])
     if not draft["text"]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import date, timedelta
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
@@ -34,8 +35,8 @@ def sweep_expired(context: dg.OpExecutionContext, config: Sweep) -> None:
     yesterday = (date.fromisoformat(config.day) - timedelta(days=1)).isoformat()
 
     def sweep(root: Path) -> None:
-        found = ask(Paths(root), lambda snapshot: expired(snapshot, config.day, None), or_empty=True)
-        metadata = {
+        found: list[Any] = ask(Paths(root), lambda snapshot: expired(snapshot, config.day, None), or_empty=True)
+        metadata: dict[str, Any] = {
             "expired": len(found),
             "newly_expired": sum(row["valid_until"] == yesterday for row in found),
             "latest_expired": as_table([{name: row[name] for name in _SHOWN} for row in found[:_MOST_SHOWN]]),

@@ -77,7 +77,7 @@ def _last_vectors(project: Project, model: list[str | None]) -> pl.DataFrame | N
         return None
 
 
-def preview(documents: Iterable[Document]) -> list[dict[str, Any]]:
+def preview(documents: Iterable[Document]) -> list[Any]:
     """The keyless atoms, for a dry run. It loads no model, so they have no triggers."""
     atoms = Atoms()
     return [

@@ -16,7 +16,8 @@ from kg_pipeline.engine.salvage import Salvage, set_aside
 from kg_pipeline.engine.unattended import Unpaid
 from kg_pipeline.resolve.decisions import MODEL as EMITTED
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.reports import Notice, Progress, Repair
+from kg_pipeline.schema.reports import Progress
+from kg_pipeline.schema.results import Notice, Repair
 from kg_pipeline.store.backup import last_backup
 from kg_pipeline.store.compaction import sweep
 from kg_pipeline.store.damage import KINDS, Remains

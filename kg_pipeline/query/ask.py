@@ -1,33 +1,37 @@
 """`kg ask`: the model reads the evidence, may search again a few times, and answers with citations that are checked."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
+from kg_pipeline.engine.project import Project
 from kg_pipeline.extract.llm.prompt import fenced
 from kg_pipeline.extract.llm.quotes import Locator
-from kg_pipeline.query.assistant import TEXT, FlawError, list_of, object_of, read_reply
+from kg_pipeline.query.assistant import TEXT, Drafter, FlawError, has_llm, list_of, object_of, read_reply
 from kg_pipeline.query.decisions import Wanted, reasons_of, with_audits
 from kg_pipeline.query.lookup import Row, with_evidence
-from kg_pipeline.query.matching import Filters
+from kg_pipeline.query.matching import Filters, read_question
 from kg_pipeline.query.precedents import precedents
 from kg_pipeline.query.search import search
 from kg_pipeline.query.snapshot import Snapshot, among, decisions_on, holds_on
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.chat import Request
 from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.query_results import Answer, SourceFact
 from kg_pipeline.schema.reports import Progress
+from kg_pipeline.schema.results import part_of
 
-if TYPE_CHECKING:
-    from kg_pipeline.query.assistant import Drafter
-
-SEARCHES_AT_ONCE = 2
+_MOST_ROUNDS, _MOST_REPAIRS = 3, 2
+_PASSAGES_A_SEARCH, _LONGEST_SEARCH, _MOST_CITATIONS = 3, 200, 50
+_MOST_DECISIONS, _MOST_FACTS = 3, 8
+_SHORTEST = 8
+"""In characters. "The" stands in any text, and backs nothing."""
+_OF_A_DECISION = "id src_name relation_type tgt_name polarity text outcome review decided_at valid_until start end"
+_SEARCHES_AT_ONCE = 2
 _SCHEMA = object_of(searches=list_of(TEXT), answer=TEXT, citations=list_of(object_of(source=TEXT, quote=TEXT)))
 _INSTRUCTIONS = f"""\
 You answer a question from the sources given, and from nothing else.
@@ -41,11 +45,11 @@ A decision that is not active, or a fact that does not hold today, is not true o
 
 Reply with one JSON object: {{"searches": [], "answer": "", "citations": [{{"source": "S1", "quote": ""}}]}}
 - To answer, write a few sentences, and back each claim with a quote copied word for word from a source's "text".
-- If you need more, leave the answer empty and give up to {SEARCHES_AT_ONCE} searches, each of a few words.
+- If you need more, leave the answer empty and give up to {_SEARCHES_AT_ONCE} searches, each of a few words.
 - If the sources do not tell and no search would help, leave all three empty."""
 
 
-class Turn(BaseModel):
+class _Turn(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     searches: list[str] | None = None
@@ -54,7 +58,7 @@ class Turn(BaseModel):
     """Read one by one, so that a malformed one costs only itself."""
 
 
-def request_for(question: str, sources: list[Row], searched: list[str], may_search: bool, flaw: str | None) -> Request:
+def _request_for(question: str, sources: list[Row], searched: list[str], may_search: bool, flaw: str | None) -> Request:
     # As JSON, so that no text can pass itself off as a verdict or as another source.
     shown = "\n".join(json.dumps(_shown(source), ensure_ascii=False) for source in sources)
     parts = [f"Today is {date.today()}.", f"Sources:\n{fenced(shown)}", f"Question:\n{fenced(question)}"]
@@ -76,21 +80,16 @@ def _shown(source: Row) -> Row:
     return told(source | {name: list(map(told, source[name])) for name in ("decisions", "facts")})
 
 
-_MOST_DECISIONS, _MOST_FACTS = 3, 8
-_OF_A_DECISION = "id src_name relation_type tgt_name polarity text outcome review decided_at valid_until start end"
-_OF_A_FACT = "id src_name type tgt_name valid_from valid_until holds_today"
-
-
 def gather(snapshot: Snapshot, query: str, k: int, progress: Progress) -> list[Row]:
     today = date.today().isoformat()
-    hits = search(snapshot, query, k, "passages", Filters(), progress) if snapshot.manifest.tables else []
+    hits: list[Any] = search(snapshot, query, k, "passages", Filters(), progress) if snapshot.manifest.tables else []
     sources = [_source("passage", hit, hit["text"]) for hit in hits]
     # The search has said all there is to say about the vectors.
-    similar = precedents(snapshot, query, _MOST_DECISIONS, Wanted(), None, True, Progress())
+    similar: list[Any] = precedents(snapshot, query, _MOST_DECISIONS, Wanted(), None, True, Progress())
     for row in similar:
         if row["start"] is None:
             sources.append(_source("decision", row, row["text"]) | {"decisions": [_decision(row)]})
-        elif not any(overlap(row, source) for source in sources):
+        elif not any(_overlap(row, source) for source in sources):
             sources.append(_source("decision", row, row["quote"]))
     if not (placed := [source for source in sources if source["start"] is not None]):
         return sources
@@ -106,9 +105,9 @@ def gather(snapshot: Snapshot, query: str, k: int, progress: Progress) -> list[R
     facts = _facts(snapshot, snapshot.rows("relations", is_near, is_within), today)
     for source in placed:
         # Never cut, since a verdict that is left out would let a refusal pass for a fact.
-        source["decisions"] = [_decision(row) for row in decisions if overlap(row, source)]
-        own = sorted((row for row in facts if overlap(row, source)), key=lambda row: row["holds_today"])
-        source["facts"] = [_part(row, _OF_A_FACT) for row in own[:_MOST_FACTS]]
+        source["decisions"] = [_decision(row) for row in decisions if _overlap(row, source)]
+        own = sorted((row for row in facts if _overlap(row, source)), key=lambda row: row["holds_today"])
+        source["facts"] = [part_of(row, SourceFact) for row in own[:_MOST_FACTS]]
 
     named = snapshot.rows("mentions", is_near, is_within, columns=["entity"])["entity"].unique()
     unwritten = snapshot.rows("relations", pl.col("document").is_null(), among("src", named) | among("tgt", named))
@@ -116,11 +115,11 @@ def gather(snapshot: Snapshot, query: str, k: int, progress: Progress) -> list[R
     unwritten = unwritten.sort(pl.col("premises").is_not_null(), maintain_order=True).head(_MOST_FACTS)
     for row in _facts(snapshot, unwritten, today):
         said = f"{row['src_name']} {row['type']} {row['tgt_name']}"
-        sources.append(_source("fact", row, said) | {"facts": [_part(row, _OF_A_FACT)]})
+        sources.append(_source("fact", row, said) | {"facts": [part_of(row, SourceFact)]})
     return sources
 
 
-def overlap(one: Row, other: Row) -> bool:
+def _overlap(one: Row, other: Row) -> bool:
     if one["start"] is None or other["start"] is None or one["document"] != other["document"]:
         return False
     return bool(one["start"] < other["end"] and other["start"] < one["end"])
@@ -139,18 +138,11 @@ def _facts(snapshot: Snapshot, relations: pl.DataFrame, today: str) -> list[Row]
 
 
 def _decision(row: Row) -> Row:
-    return _part(row, f"{_OF_A_DECISION} document is_active") | {"reasons": reasons_of(row)}
+    told = {name: row[name] for name in (*_OF_A_DECISION.split(), "document", "is_active")}
+    return told | {"reasons": reasons_of(row)}
 
 
-def _part(row: Row, names: str) -> Row:
-    return {name: row[name] for name in names.split()}
-
-
-_SHORTEST = 8
-"""In characters. "The" stands in any text, and backs nothing."""
-
-
-def checked(given: list[Any], sources: list[Row]) -> tuple[list[Row], int]:
+def _checked(given: list[Any], sources: list[Row]) -> tuple[list[Row], int]:
     """The citations that could be placed, each once, and how many could not."""
     locators = {source["source"]: Locator(source["text"]) for source in sources}
     placed = [_placed(one, sources, locators) for one in given]
@@ -175,24 +167,22 @@ def _citation(source: Row, start: int, end: int) -> Row:
     if offset is None:
         return citation | dict.fromkeys(("start", "end", "line")) | {"decisions": source["decisions"]}
     citation |= {"start": offset + start, "end": offset + end, "line": source["line"] + text.count("\n", 0, start)}
-    return citation | {"decisions": [one for one in source["decisions"] if overlap(one, citation)]}
-
-
-MOST_ROUNDS, MOST_REPAIRS = 3, 2
-_PASSAGES_A_SEARCH, _LONGEST_SEARCH, _MOST_CITATIONS = 3, 200, 50
+    return citation | {"decisions": [one for one in source["decisions"] if _overlap(one, citation)]}
 
 
 class Inquiry:
-    """`find` gives the sources for a query, with so many passages."""
+    """`find` gives the sources for a query, with so many passages. Without a `project`, no model is asked."""
 
-    def __init__(self, question: str, k: int, find: Callable[[str, int], list[Row]], drafter: Drafter | None) -> None:
-        self._question, self._find, self._drafter = question, find, drafter
+    def __init__(self, question: str, k: int, find: Callable[[str, int], list[Row]], project: Project | None) -> None:
+        self._question, self._find, self._drafter = read_question(question, k), find, None
+        if project and has_llm(project.settings):
+            self._drafter = Drafter(project.settings, project.progress, "answer")
         self._sources: dict[object, Row] = {}
         self._searched: list[str] = []
         self._repairs = 0
-        self._search(question, k)
+        self._search(self._question, k)
 
-    def result(self) -> Row:
+    def result(self) -> Answer:
         drafter = self._drafter
         try:
             ending = self._concluded(self._reasoned(drafter)) if drafter else {"status": "evidence_only"}
@@ -204,7 +194,7 @@ class Inquiry:
         spent = {
             name: getattr(drafter.budget.tally, name) if drafter else 0 for name in ("input_tokens", "output_tokens")
         }
-        return {
+        answer = {
             **dict.fromkeys(("status", "answer", "unsupported", "reason")),
             "citations": [],
             "dropped_citations": 0,
@@ -216,42 +206,43 @@ class Inquiry:
             "llm_calls": drafter.budget.tally.calls if drafter else 0,
             **spent,
         }
+        return cast(Answer, answer)
 
     def _search(self, query: str, k: int) -> None:
         for source in self._find(query, k):
             key = source["id"] or (source["document"], source["start"], source["end"])
             self._sources.setdefault(key, {"source": f"S{len(self._sources) + 1}"} | source)
 
-    def _reasoned(self, drafter: Drafter) -> Turn:
-        for _ in range(MOST_ROUNDS):
+    def _reasoned(self, drafter: Drafter) -> _Turn:
+        for _ in range(_MOST_ROUNDS):
             turn = self._turn(drafter, may_search=True)
             asked = dict.fromkeys(filter(None, (one.strip()[:_LONGEST_SEARCH] for one in turn.searches or ())))
             if not asked or ((turn.answer or "").strip() and turn.citations):
                 return turn
             if not (new := [query for query in asked if query not in (self._question, *self._searched)]):
                 break
-            for query in new[:SEARCHES_AT_ONCE]:
+            for query in new[:_SEARCHES_AT_ONCE]:
                 self._searched.append(query)
                 self._search(query, _PASSAGES_A_SEARCH)
         return self._turn(drafter, may_search=False)
 
-    def _turn(self, drafter: Drafter, may_search: bool) -> Turn:
+    def _turn(self, drafter: Drafter, may_search: bool) -> _Turn:
         flaw = None
         while True:
             drafter.progress.note(f"Asking {drafter.model}{' again' if drafter.budget.tally.calls else ''}…")
-            request = request_for(self._question, [*self._sources.values()], self._searched, may_search, flaw)
+            request = _request_for(self._question, [*self._sources.values()], self._searched, may_search, flaw)
             try:
-                return read_reply(drafter.ask(request), Turn)
+                return read_reply(drafter.ask(request), _Turn)
             except FlawError as error:
-                if self._repairs == MOST_REPAIRS:
-                    raise KgError(f"No answer: {MOST_REPAIRS + 1} replies could not be used. Last, {error}") from None
+                if self._repairs == _MOST_REPAIRS:
+                    raise KgError(f"No answer: {_MOST_REPAIRS + 1} replies could not be used. Last, {error}") from None
                 self._repairs, flaw = self._repairs + 1, str(error)
 
-    def _concluded(self, turn: Turn) -> Row:
+    def _concluded(self, turn: _Turn) -> Row:
         if not (answer := (turn.answer or "").strip()):
             return {"status": "unanswered"}
         given = turn.citations or []
-        citations, dropped = checked(given[:_MOST_CITATIONS], [*self._sources.values()])
+        citations, dropped = _checked(given[:_MOST_CITATIONS], [*self._sources.values()])
         counted = {"citations": citations, "dropped_citations": dropped + len(given[_MOST_CITATIONS:])}
         # Under another key, so that a caller who reads only `answer` never takes it for one.
         said = (

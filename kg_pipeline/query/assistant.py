@@ -24,6 +24,8 @@ Shape = TypeVar("Shape", bound=BaseModel)
 TEXT = {"type": "string"}
 _THINKING = re.compile(r"\A\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
 _DECODER = json.JSONDecoder(strict=False)
+MOST_DRAFTS = 4
+Step = Callable[[], None]
 
 
 class FlawError(KgError):
@@ -89,19 +91,17 @@ def read_reply(reply: Reply, shape: type[Shape]) -> Shape:
     raise FlawError(f"the reply is not a JSON object with the keys {', '.join(shape.model_fields)}.")
 
 
-# The loop that every draft goes through: draft → each step in turn, with a flaw in any leading to repair → draft.
-# It ends at a draft or a refusal. Approval is outside it, so that nothing has to be kept while a person thinks.
-
-MOST_DRAFTS = 4
-Step = Callable[[], None]
-
-
 class _State(TypedDict):
     drafts: int
 
 
 @dataclass
 class Loop:
+    """Draft → each step in turn, with a flaw in any leading to repair → draft.
+
+    It ends at a draft or a refusal. Approval is outside it, so that nothing has to be kept while a person thinks.
+    """
+
     drafter: Drafter
     reply: Reply = field(default_factory=Reply)
     """The latest, for the steps to read."""

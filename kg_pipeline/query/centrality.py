@@ -1,14 +1,17 @@
 """The shape of the whole graph: its central entities, and its communities."""
 
+from collections.abc import Sequence
+from datetime import date
 from functools import cached_property
+from typing import cast
 
 import networkx as nx
 import polars as pl
 
 from kg_pipeline.publish.stores.ports import NODE_COLUMNS, numbered
-from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import Snapshot, among
-from kg_pipeline.query.walk import IS_STRUCTURAL, Allowed
+from kg_pipeline.query.walk import IS_STRUCTURAL, Allowed, check_range, known_types
+from kg_pipeline.schema.query_results import CentralNode, Community
 
 _STRUCTURAL_WEIGHT = 0.25
 """Sharing a folder or a meeting ties two things less than a fact does."""
@@ -53,7 +56,8 @@ class _Shape:
         return self.ranked.with_columns(community=pl.col("row").replace_strict(community, return_dtype=pl.Int64))
 
 
-def _shape(snapshot: Snapshot, allowed: Allowed) -> _Shape:
+def _shape(snapshot: Snapshot, types: Sequence[str], as_of: str | date | None) -> _Shape:
+    allowed = Allowed.of(snapshot, types, as_of)
     recent = snapshot.kept("shapes", ["entities", "edges"], lambda: list[tuple[Allowed, _Shape]]())
     for its, shape in recent:
         if its == allowed:
@@ -62,20 +66,34 @@ def _shape(snapshot: Snapshot, allowed: Allowed) -> _Shape:
     return shape
 
 
-def _listed(nodes: pl.DataFrame, entity_types: tuple[str, ...]) -> pl.DataFrame:
-    return nodes.filter(among("type", entity_types) if entity_types else ~IS_STRUCTURAL).drop("row")
+def _is_listed(snapshot: Snapshot, entity_types: Sequence[str]) -> pl.Expr:
+    return among("type", known_types(snapshot, "entities", entity_types)) if entity_types else ~IS_STRUCTURAL
 
 
-def central(snapshot: Snapshot, allowed: Allowed, entity_types: tuple[str, ...], k: int) -> list[Row]:
-    return _listed(_shape(snapshot, allowed).ranked, entity_types).head(k).to_dicts()
+def central(
+    snapshot: Snapshot, k: int, types: Sequence[str], entity_types: Sequence[str], as_of: str | date | None
+) -> list[CentralNode]:
+    check_range("k", k, 1)
+    shape, is_listed = _shape(snapshot, types, as_of), _is_listed(snapshot, entity_types)
+    return cast(list[CentralNode], shape.ranked.filter(is_listed).drop("row").head(k).to_dicts())
 
 
-def communities(snapshot: Snapshot, allowed: Allowed, entity_types: tuple[str, ...], k: int, members: int) -> list[Row]:
-    nodes = _listed(_shape(snapshot, allowed).grouped, entity_types)
+def communities(
+    snapshot: Snapshot,
+    k: int,
+    members: int,
+    types: Sequence[str],
+    entity_types: Sequence[str],
+    as_of: str | date | None,
+) -> list[Community]:
+    check_range("k", k, 1)
+    check_range("members", members, 1)
+    shape, is_listed = _shape(snapshot, types, as_of), _is_listed(snapshot, entity_types)
+    nodes = shape.grouped.filter(is_listed).drop("row")
     groups = nodes.group_by("community", maintain_order=True).agg(
         name=pl.col("name").head(_NAMED_BY).str.join(", "),
         size=pl.len(),
         members=pl.struct(pl.exclude("community")).head(members),
     )
     largest = groups.filter(pl.col("size") > 1).sort("size", descending=True, maintain_order=True)
-    return largest.head(k).drop("community").to_dicts()
+    return cast(list[Community], largest.head(k).drop("community").to_dicts())

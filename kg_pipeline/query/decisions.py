@@ -1,10 +1,10 @@
-"""Choosing decisions, and listing them with their sentences and audits."""
+"""Choosing decisions, published or just emitted, and listing them with their sentences and audits."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -16,11 +16,13 @@ from kg_pipeline.rules import overrides
 from kg_pipeline.rules.rule import OUTCOMES, REJECT
 from kg_pipeline.schema import judgements
 from kg_pipeline.schema.errors import KgError, UnknownEntityError, check_choice
-from kg_pipeline.schema.results import Page
+from kg_pipeline.schema.results import Decision, Page, Reason, check_page, part_of
 from kg_pipeline.schema.tables import Tables, table
 from kg_pipeline.store import replay
 from kg_pipeline.store.log import Log
 from kg_pipeline.text.unicode import refuse_empty_filters, storable
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +85,18 @@ def _naming(snapshot: Snapshot, name: str, texts: list[pl.Expr], ids: tuple[str,
     return pl.any_horizontal(by_name, *(pl.col(column) == entity["id"] for column in ids))
 
 
+def find_decisions(
+    snapshot: Snapshot, wanted: Wanted, as_of: str | date | None, newest_first: bool, limit: int | None, offset: int
+) -> Page[Decision]:
+    check_page(limit, offset)
+    day, present = read_day(as_of), with_pending(snapshot)
+    made = [(pl.col("decided_at") <= day).fill_null(True)] if day else []
+    tests = *made, *wanted.tests(present)
+    return list_decisions(
+        present, *tests, day=wanted.active_on or day, newest_first=newest_first, limit=limit, offset=offset
+    )
+
+
 def list_decisions(
     snapshot: Snapshot,
     *where: pl.Expr,
@@ -90,27 +104,23 @@ def list_decisions(
     newest_first: bool = False,
     limit: int | None = None,
     offset: int = 0,
-) -> Page:
+) -> Page[Decision]:
     """By date, the undated last. With a day, those made by then, each with `is_active`."""
     chosen = decisions_on(snapshot["decisions"], day).filter(pl.lit(True), *where)
     chosen = chosen.sort("decided_at", descending=newest_first, nulls_last=True, maintain_order=True)
     return Page(with_audits(snapshot, chosen[offset:][:limit]), chosen.height)
 
 
-def with_audits(snapshot: Snapshot, decisions: pl.DataFrame) -> list[Row]:
+def with_audits(snapshot: Snapshot, decisions: pl.DataFrame) -> list[Any]:
     audit = defaultdict(list)
     for entry in snapshot.rows("audit", among("decision", decisions["id"])).iter_rows(named=True):
         audit[entry.pop("decision")].append(entry)
     return [row | {"audit": audit[row["id"]]} for row in with_evidence(snapshot, decisions, ("src", "tgt"))]
 
 
-def reasons_of(decision: Row) -> list[Row]:
+def reasons_of(decision: Row) -> list[Reason]:
     """Of its audit, the rules that fired or could not be evaluated."""
-    spoken = (entry for entry in decision["audit"] if entry["fired"] is not False)
-    return [{name: entry[name] for name in ("rule", "outcome", "reason")} for entry in spoken]
-
-
-T = TypeVar("T")
+    return [part_of(entry, Reason) for entry in decision["audit"] if entry["fired"] is not False]
 
 
 def with_pending(snapshot: Snapshot) -> Snapshot:
@@ -144,7 +154,6 @@ def _pending(snapshot: Snapshot) -> Tables:
     late = log.read("emits", after=snapshot.manifest.details.get("log", 0))
     if late.is_empty():
         return {name: table(name) for name in ("decisions", "audit")}
-    # Most questions find nothing pending, and need not wait for these.
     # An addition that was refused leaves a published decision as it is.
     is_known = among("id", snapshot["decisions"]["id"]) & (pl.col("outcome") == REJECT)
     emits = decisions.standing(late.filter(~is_known).to_dicts())
@@ -160,15 +169,22 @@ def _pending(snapshot: Snapshot) -> Tables:
     }
 
 
-def emits_of(log: Log, decisions: Iterable[str]) -> list[Row]:
-    return log.read("emits", among("id", decisions)).to_dicts()
+def awaiting(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The flagged decisions and the doubtful merges, without those answered since the graph was published."""
+    present, log = with_pending(snapshot), Log(snapshot.paths)
+    flagged, doubts = present["decisions"].filter("needs_review"), snapshot["doubts"]
+    if late := set(log.read("judgements", columns=["id"], after=snapshot.manifest.details.get("log", 0))["id"]):
+        answers = [one for one in judgements.in_force(replay.judgements(log)) if one.id in late]
+        flagged = flagged.filter(~among("id", (one.decision for one in answers if one.decision)))
+        doubts = doubts.filter(~among("id", (one.doubt for one in answers if one.doubt)))
+    return flagged.sort("decided_at", nulls_last=True, maintain_order=True), doubts
 
 
-def expired(snapshot: Snapshot, on: str | date, since: str | date | None) -> list[Row]:
+def expired(snapshot: Snapshot, on: str | date, since: str | date | None) -> list[Decision]:
     day, earliest = read_day(on), read_day(since, edge="first") or ""
     if not day or earliest > day:
         raise KgError("Give the day of the sweep, and let `since` be no later than that.")
     until = pl.col("valid_until")
     stood = (pl.col("polarity") == "affirmed") & (pl.col("outcome") != REJECT)
     found = list_decisions(with_pending(snapshot), stood, until < day, until >= earliest)
-    return sorted(found, key=lambda row: row["valid_until"], reverse=True)
+    return sorted(found, key=lambda row: row["valid_until"] or "", reverse=True)

@@ -5,25 +5,31 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import polars as pl
 
 from kg_pipeline.publish.edges import admitted
 from kg_pipeline.query.decisions import list_decisions
-from kg_pipeline.query.lookup import Row, find_entity, list_tasks, with_evidence, with_names
-from kg_pipeline.query.snapshot import Snapshot, among, holds_on, written_by
+from kg_pipeline.query.listings import tasks_of
+from kg_pipeline.query.lookup import Row, decoded, find_entity, touching, with_evidence, with_names
+from kg_pipeline.query.snapshot import Snapshot, among, holds_on, read_day, written_by
 from kg_pipeline.resolve.endings import begins, ends
 from kg_pipeline.resolve.relations import type_key
 from kg_pipeline.resolve.validity import bare_date
 from kg_pipeline.rules.rule import REJECT
-from kg_pipeline.schema.results import Page
+from kg_pipeline.schema.results import Entity, Page, Premise, Profile, TimelineEvent, check_page, part_of
 from kg_pipeline.text.dates import resolve_ends
 from kg_pipeline.text.periods import at_precision
 from kg_pipeline.text.stance import stance_of
 
+_KINDS = ("began", "stated", "decided", "event", "due", "ended", "expired")
+"""In the order that they take within a day."""
+_UNUSED = ("evidence", "premises", "label", "confidence", "method")
+
 
 @dataclass
-class Spell:
+class _Spell:
     rows: list[Row]
     opening: Row | None
     """The statement that gives its first day, if any does."""
@@ -54,7 +60,7 @@ class Spell:
         return ", ".join(parts)
 
 
-def spells_of(relations: list[Row]) -> list[Spell]:
+def _spells_of(relations: list[Row]) -> list[_Spell]:
     facts = defaultdict(list)
     for row in relations:
         facts[row["src"], type_key(row["type"]), row["tgt"]].append(row)
@@ -66,12 +72,12 @@ def _gives_a_start(row: Row) -> bool:
     return "" < begins(row) <= ends(row) and not is_only_an_ending
 
 
-def _spells(statements: list[Row]) -> list[Spell]:
+def _spells(statements: list[Row]) -> list[_Spell]:
     statements = sorted(statements, key=lambda row: (begins(row), not row["valid_from"]))
-    spells: list[Spell] = []
+    spells: list[_Spell] = []
     for row in filter(_gives_a_start, statements):
         if not spells or ends(spells[-1].closing) < begins(row):
-            spells.append(Spell([], row, row))
+            spells.append(_Spell([], row, row))
         spells[-1].rows.append(row)
         spells[-1].closing = max(spells[-1].closing, row, key=ends)
     # The others join the spell that ends as they do.
@@ -82,7 +88,7 @@ def _spells(statements: list[Row]) -> list[Spell]:
             # An ending that an assertion outlasts is evidence about that spell, and no spell of its own.
             around = (one for one in spells if one.opening and begins(one.opening) <= ends(row) < ends(one.closing))
             if not (home := next(around, None)):
-                spells.append(home := Spell([], None, row))
+                spells.append(home := _Spell([], None, row))
             by_end[_end(row)] = home
         by_end[_end(row)].rows.append(row)
     return spells
@@ -92,21 +98,21 @@ def _end(row: Row) -> str:
     return "unknown" if row["ended_by"] and not row["valid_until"] else ends(row)
 
 
-_OF_A_PREMISE = ("id", "src_name", "type", "tgt_name", "document", "line", "page", "at", "quote")
-
-
-def describe(snapshot: Snapshot, name: str, day: str | None = None, limit: int | None = None) -> Row:
+def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, limit: int | None = None) -> Profile:
     """With `limit`, no more than that of each kind of thing, a relation's statements counting as one."""
-    entity, namesakes = find_entity(snapshot, name)
-    touches = (pl.col("src") == entity["id"]) | (pl.col("tgt") == entity["id"])
+    check_page(limit)
+    day, (entity, namesakes) = read_day(as_of), find_entity(snapshot, name)
+    touches = touching(entity["id"])
     stated = snapshot.rows("relations", touches)
     relations = _with_periods(snapshot, stated if limit is None else _best_attested(stated, day, limit), day)
     mentions = snapshot.rows("mentions", pl.col("entity") == entity["id"]).filter(written_by(snapshot, day))
     decisions = list_decisions(snapshot, touches & (pl.col("outcome") != REJECT), day=day, limit=limit)
-    tasks = list_tasks(snapshot, entity["id"], day)
-    return entity | {
-        "properties": json.loads(entity["properties"]),
-        "merges": snapshot["merges"].filter(entity=entity["id"]).drop("entity").to_dicts(),
+    tasks = tasks_of(snapshot, entity["id"], day)
+    merges: list[Any] = snapshot["merges"].filter(entity=entity["id"]).drop("entity").to_dicts()
+    described: Entity = decoded(entity, "properties")
+    return {
+        **described,
+        "merges": merges,
         "relations": relations,
         "decisions": decisions,
         "tasks": tasks[:limit],
@@ -133,13 +139,13 @@ def _best_attested(relations: pl.DataFrame, day: str | None, limit: int) -> pl.D
     )
 
 
-def _with_periods(snapshot: Snapshot, relations: pl.DataFrame, day: str | None) -> list[Row]:
+def _with_periods(snapshot: Snapshot, relations: pl.DataFrame, day: str | None) -> list[Any]:
     """Each with the whole `period` of which it is evidence, and whether that has `ended`."""
     rows = with_evidence(snapshot, relations, ("src", "tgt"))
     today = date.today().isoformat()
     _name_premises(snapshot, inferred := [row for row in rows if row["premises"]])
     # Apart, so that a period which is shown beside a quote is never one that was only inferred.
-    for spell in (*spells_of([row for row in rows if not row["premises"]]), *spells_of(inferred)):
+    for spell in (*_spells_of([row for row in rows if not row["premises"]]), *_spells_of(inferred)):
         period = {"period": str(spell) or None, "ended": not day and spell.has_ended(today)}
         for row in spell.rows:
             row |= period
@@ -152,12 +158,12 @@ def _name_premises(snapshot: Snapshot, inferred: list[Row]) -> None:
     inferred = [row for row in inferred if row["method"] != "rule"]
     if ids := {premise for row in inferred for premise in row["premises"]}:
         stated = with_evidence(snapshot, snapshot.rows("relations", among("id", ids)), ("src", "tgt"))
-        premises = {row["id"]: {column: row[column] for column in _OF_A_PREMISE} for row in stated}
+        premises = {row["id"]: part_of(row, Premise) for row in stated}
         for row in inferred:
             row["inferred_from"] = [premises[premise] for premise in row["premises"]]
 
 
-def in_their_lines(snapshot: Snapshot, mentions: pl.DataFrame) -> list[Row]:
+def in_their_lines(snapshot: Snapshot, mentions: pl.DataFrame) -> list[Any]:
     texts = dict(snapshot.rows("documents", among("id", mentions["document"]), columns=["id", "text"]).iter_rows())
     rows = with_evidence(snapshot, mentions)
     for row in rows:
@@ -171,12 +177,8 @@ def in_their_lines(snapshot: Snapshot, mentions: pl.DataFrame) -> list[Row]:
     return rows
 
 
-_KINDS = ("began", "stated", "decided", "event", "due", "ended", "expired")
-"""In the order that they take within a day."""
-_UNUSED = ("evidence", "premises", "label", "confidence", "method")
-
-
-def timeline(snapshot: Snapshot, name: str, limit: int | None = None, offset: int = 0) -> Page:
+def timeline(snapshot: Snapshot, name: str, limit: int | None = None, offset: int = 0) -> Page[TimelineEvent]:
+    check_page(limit, offset)
     entity = find_entity(snapshot, name)[0]["id"]
     # The last one is kept for its further pages.
     events = snapshot.shelf.get("timeline", (snapshot.manifest, entity), lambda: _events(snapshot, entity))
@@ -188,7 +190,7 @@ def timeline(snapshot: Snapshot, name: str, limit: int | None = None, offset: in
 
 
 def _events(snapshot: Snapshot, entity: str) -> list[Row]:
-    touches = (pl.col("src") == entity) | (pl.col("tgt") == entity)
+    touches = touching(entity)
     events = [*_of_relations(snapshot, touches), *_of_decisions(snapshot, touches), *_of_records(snapshot, entity)]
     return sorted(events, key=lambda event: (event["day"] or "~", _KINDS.index(event["kind"])))
 
@@ -206,7 +208,7 @@ def _of_relations(snapshot: Snapshot, touches: pl.Expr) -> Iterator[Row]:
     # What ended a fact may be about someone else: the next owner.
     endings = snapshot.rows("relations", among("id", relations["ended_by"].drop_nulls()))
     ending_of = {row["id"]: row for row in endings.to_dicts()}
-    for spell in spells_of(with_names(snapshot, relations, ("src", "tgt")).drop(_UNUSED).to_dicts()):
+    for spell in _spells_of(with_names(snapshot, relations, ("src", "tgt")).drop(_UNUSED).to_dicts()):
         first, last = spell.opening, spell.closing
         what = f"{last['src_name']} {last['type']} {last['tgt_name']}"
         if first:

@@ -1,31 +1,38 @@
-"""Documents and entities a page at a time, one document to read, and the workspace at a glance."""
+"""Documents, entities and records a page at a time, one document to read, and the workspace at a glance."""
 
-import json
+from datetime import date
+from typing import Any, cast
 
 import polars as pl
 
-from kg_pipeline.query.lookup import Row
-from kg_pipeline.query.snapshot import Snapshot
-from kg_pipeline.schema.errors import NotFoundError
-from kg_pipeline.schema.results import Page
+from kg_pipeline.config.ontology import BUILT_IN_CLASSES
+from kg_pipeline.engine import reports
+from kg_pipeline.query import decisions
+from kg_pipeline.query.lookup import decoded, find_entity, with_evidence
+from kg_pipeline.query.snapshot import Snapshot, among, read_day, written_by
+from kg_pipeline.schema.errors import NotFoundError, check_choice, did_you_mean
+from kg_pipeline.schema.query_results import Overview
+from kg_pipeline.schema.results import Document, DocumentSummary, Entity, Page, Record, RecordGroup, Task, check_page
 from kg_pipeline.text.unicode import storable
 
-_ABOUT = ["id", "title", "published_at", "source", "uri", "via", "tags", "stale"]
+_STATUS = pl.col("fields").str.json_path_match("$.status")
 
 
-def list_documents(snapshot: Snapshot, text: str | None, limit: int | None, offset: int) -> Page:
-    """The newest first."""
+def list_documents(snapshot: Snapshot, text: str | None, limit: int | None, offset: int) -> Page[DocumentSummary]:
+    check_page(limit, offset)
 
     def newest_first() -> pl.DataFrame:
-        about = snapshot.rows("documents", columns=_ABOUT)
+        about = snapshot.rows("documents", columns=[*DocumentSummary.__annotations__])
         return about.sort("published_at", descending=True, nulls_last=True, maintain_order=True)
 
     found = _containing(snapshot.kept("documents by date", ["documents"], newest_first), text, pl.col("id", "title"))
     return Page(found[offset:][:limit].to_dicts(), found.height)
 
 
-def list_entities(snapshot: Snapshot, text: str | None, type: str | None, limit: int | None, offset: int) -> Page:
-    """The most mentioned first."""
+def list_entities(
+    snapshot: Snapshot, text: str | None, type: str | None, limit: int | None, offset: int
+) -> Page[Entity]:
+    check_page(limit, offset)
 
     def ranked() -> pl.DataFrame:
         entities = snapshot["entities"].sort("mentions", descending=True, maintain_order=True)
@@ -34,7 +41,7 @@ def list_entities(snapshot: Snapshot, text: str | None, type: str | None, limit:
     found = _containing(snapshot.kept("entities by mentions", ["entities"], ranked), text, pl.col("names"))
     found = found.filter(pl.col("type") == storable(type)) if type else found
     rows = found[offset:][:limit].drop("names").to_dicts()
-    return Page((row | {"properties": json.loads(row["properties"])} for row in rows), found.height)
+    return Page((decoded(row, "properties") for row in rows), found.height)
 
 
 def _containing(rows: pl.DataFrame, text: str | None, columns: pl.Expr) -> pl.DataFrame:
@@ -43,20 +50,20 @@ def _containing(rows: pl.DataFrame, text: str | None, columns: pl.Expr) -> pl.Da
     return rows.filter(pl.any_horizontal(columns.str.to_lowercase().str.contains(sought, literal=True)))
 
 
-def read_document(snapshot: Snapshot, name: str, start: int, length: int | None) -> Row:
+def read_document(snapshot: Snapshot, name: str, start: int, length: int | None) -> Document:
+    check_page(length, start)
     if (found := snapshot.rows("documents", pl.col("id") == storable(name))).is_empty():
         raise NotFoundError(f'There is no document "{name}". It may have been moved or removed, or not be read yet.')
-    document = found.row(0, named=True)
+    document: Document = decoded(found.row(0, named=True), "metadata")
     whole = document["text"]
     start = min(start, len(whole))
     end = len(whole) if length is None else min(start + length, len(whole))
     inside = (pl.col("document") == name) & (pl.col("start") < end) & (pl.col("end") > start)
 
-    def marks(table: str, *columns: str) -> list[Row]:
+    def marks(table: str, *columns: str) -> list[Any]:
         return snapshot.rows(table, inside, columns=["start", "end", *columns]).sort("start", "end").to_dicts()
 
     return document | {
-        "metadata": json.loads(document["metadata"] or "{}"),
         "text": whole[start:end],
         "start": start,
         "end": end,
@@ -69,7 +76,88 @@ def read_document(snapshot: Snapshot, name: str, start: int, length: int | None)
     }
 
 
-def counts_by_type(snapshot: Snapshot, table: str) -> dict[str, int]:
+def list_tasks(snapshot: Snapshot, owner: str | None, as_of: str | date | None) -> list[Task]:
+    return tasks_of(snapshot, find_entity(snapshot, owner)[0]["id"] if owner else None, read_day(as_of))
+
+
+def tasks_of(snapshot: Snapshot, entity: str | None, day: str | None) -> list[Task]:
+    tasks = snapshot["records"].filter(pl.col("class") == "Task", pl.col("owner") == entity if entity else True)
+    return [decoded(row, "fields") for row in with_evidence(snapshot, tasks.filter(written_by(snapshot, day)))]
+
+
+def list_records(
+    snapshot: Snapshot,
+    declared: list[str],
+    kind: str | None,
+    document: str | None,
+    owner: str | None,
+    unowned: bool,
+    status: str | None,
+    as_of: str | date | None,
+    limit: int | None,
+    offset: int,
+) -> Page[Record]:
+    check_page(limit, offset)
+    records = _of_class(snapshot, declared, kind)
+    if document is not None:
+        if storable(document) not in (ids := snapshot.rows("documents", columns=["id"])["id"]):
+            hint = did_you_mean(document, ids) or " A file's id is its path in the workspace."
+            raise NotFoundError(f'unknown document "{document}".{hint}')
+        records = records.filter(document=document)
+    if owner is not None:
+        records = records.filter(owner=find_entity(snapshot, owner)[0]["id"])
+    if unowned:
+        records = records.filter(pl.col("owner").is_null())
+    if status is not None:
+        check_choice("status", status, ("open", "done", "cancelled"))
+        records = records.filter(status == _STATUS)
+    records = records.filter(written_by(snapshot, read_day(as_of)))
+    shown = records[offset:][:limit]
+    titled = shown.join(_titles(snapshot, shown["document"]), on="document", how="left", maintain_order="left")
+    return Page((decoded(row, "fields") for row in with_evidence(snapshot, titled, ("owner",))), records.height)
+
+
+def count_records(
+    snapshot: Snapshot, declared: list[str], kind: str | None, by: str, limit: int | None, offset: int
+) -> Page[RecordGroup]:
+    """The largest group first. Records with no owner make a group whose `id` is null."""
+    check_page(limit, offset)
+    check_choice("grouping", by, ("owner", "document"))
+    groups = _of_class(snapshot, declared, kind).group_by(id=by).agg(count=pl.len(), open=(_STATUS == "open").sum())
+    shown = groups.sort("count", "id", descending=[True, False], nulls_last=True)[offset:][:limit]
+    names = snapshot["entities"].select("id", "name") if by == "owner" else _titles(snapshot, shown["id"])
+    named = shown.join(names.select(id=pl.nth(0), name=pl.nth(1)), on="id", how="left", maintain_order="left")
+    return Page(named.to_dicts(), groups.height)
+
+
+def _of_class(snapshot: Snapshot, declared: list[str], kind: str | None) -> pl.DataFrame:
+    """`declared` has the ontology's classes, of which there may be no record yet."""
+    records = snapshot["records"]
+    if kind is None:
+        return records
+    classes = {name.casefold(): name for name in (*BUILT_IN_CLASSES, *declared, *records["class"].unique().sort())}
+    check_choice("record class", kind := classes.get(kind.casefold(), kind), list(classes.values()))
+    return records.filter(pl.col("class") == kind)
+
+
+def _titles(snapshot: Snapshot, ids: pl.Series) -> pl.DataFrame:
+    found = snapshot.rows("documents", among("id", ids), columns=["id", "title"])
+    return found.select(document="id", document_title="title")
+
+
+def overview(snapshot: Snapshot) -> Overview:
+    flagged, doubts = decisions.awaiting(snapshot)
+    published = {
+        "name": snapshot.paths.root.name,
+        "totals": snapshot.manifest.counts,
+        "entity_types": _counts_by_type(snapshot, "entities"),
+        "edge_types": _counts_by_type(snapshot, "edges"),
+        "to_review": {"decisions": flagged.height, "merges": doubts.height},
+    }
+    return cast(Overview, published | reports.report_history(snapshot.paths.root))
+
+
+def _counts_by_type(snapshot: Snapshot, table: str) -> dict[str, int]:
     """The commonest first."""
 
     def count() -> dict[str, int]:

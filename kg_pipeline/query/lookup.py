@@ -7,13 +7,15 @@ from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
+from rapidfuzz import fuzz, process
 
-from kg_pipeline.query.snapshot import Snapshot, among, written_by
+from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.resolve.matching.names import name_ids, name_key
 from kg_pipeline.schema.errors import KgError, NotFoundError, UnknownEntityError, did_you_mean
 
 Row = dict[str, Any]
+ENTITY_ID = re.compile(r"e-[0-9a-f]{16}")
 
 
 def with_names(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str]) -> pl.DataFrame:
@@ -25,7 +27,7 @@ def with_names(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str]) -> 
     return facts
 
 
-def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] = ()) -> list[Row]:
+def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] = ()) -> list[Any]:
     """Rows with their `quote`, its `line`, `page`, `speaker` and `at`, and a name beside each of the given ends."""
     if facts.is_empty():
         return []
@@ -51,13 +53,13 @@ def _turn_at(turns: list[Row], start: int) -> Row:
     return turns[begun - 1] if begun and start < turns[begun - 1]["end"] else {}
 
 
-def list_tasks(snapshot: Snapshot, owner: str | None, day: str | None = None) -> list[Row]:
-    tasks = snapshot["records"].filter(pl.col("class") == "Task", pl.col("owner") == owner if owner else True)
-    rows = with_evidence(snapshot, tasks.filter(written_by(snapshot, day)))
-    return [row | {"fields": json.loads(row["fields"])} for row in rows]
+def decoded(row: Row, name: str) -> Any:
+    """With the JSON in one of its columns read."""
+    return row | {name: json.loads(row[name] or "{}")}
 
 
-ENTITY_ID = re.compile(r"e-[0-9a-f]{16}")
+def touching(entity: str) -> pl.Expr:
+    return (pl.col("src") == entity) | (pl.col("tgt") == entity)
 
 
 def spelled(names: pl.DataFrame, typed: str) -> pl.DataFrame:
@@ -84,7 +86,7 @@ def in_one_document(snapshot: Snapshot, typed: str) -> Row | None:
     return None
 
 
-def find_entity(snapshot: Snapshot, name: str) -> tuple[Row, list[Row]]:
+def find_entity(snapshot: Snapshot, name: str) -> tuple[Row, list[Any]]:
     """The entity that an id or a name means, and the documents, tags and folders that share the name."""
     entities = snapshot["entities"]
     found = entities.filter(id=used["entity"] if (used := in_one_document(snapshot, name)) else name)
@@ -137,8 +139,6 @@ def _named(snapshot: Snapshot, name: str) -> list[str]:
 
 
 def _near(name: str, spellings: pl.DataFrame) -> str:
-    from rapidfuzz import fuzz, process
-
     found = process.extract(name.lower(), spellings["lower"].to_list(), scorer=fuzz.ratio, limit=20, score_cutoff=60)
     close = spellings[[row for _, score, row in found if score > found[0][1] - 10]] if found else spellings.clear()
     names = [f'"{one}"' for one in close.unique("id", maintain_order=True)["spelling"].unique(maintain_order=True)[:3]]

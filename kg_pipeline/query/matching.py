@@ -1,4 +1,4 @@
-"""How well each passage, entity or decision matches a text, by keywords and by meaning."""
+"""How well each passage, entity or decision matches a text, by keywords and by meaning, and which of them count."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,7 @@ from kg_pipeline.text.unicode import refuse_empty_filters, storable
 _DEPTH = 200
 _MOST_NAMED = 2000
 """A filter that leaves no more rows than this names them to the store. Otherwise the store is asked for more hits."""
+_QUALIFIER = r"\s*\([^()]*\)$"
 
 
 class Matches(NamedTuple):
@@ -45,6 +46,12 @@ class Matches(NamedTuple):
 
     def ways(self, row: int) -> list[str]:
         return [way for way in self._fields if getattr(self, way)[row] > 0]
+
+
+def read_question(text: str, k: int) -> str:
+    if not text.strip() or k < 1:
+        raise KgError("Give some words to look for, and ask for at least one result.")
+    return storable(text).strip()
 
 
 def terms_in(query: str) -> list[str]:
@@ -121,12 +128,7 @@ def _nearest(
     return wanted.join(hits, on="key")
 
 
-# Which passages mention which entities, and which names and titles a text contains. Both go by their rows.
-
-_QUALIFIER = r"\s*\([^()]*\)$"
-
-
-class Phrases:
+class _Phrases:
     """Rows by a phrase of theirs, to be found in a list of words."""
 
     def __init__(self, phrases: pl.DataFrame) -> None:
@@ -158,6 +160,8 @@ class _Lists:
 
 
 class Links:
+    """Which passages mention which entities, and which names and titles a text contains. Both go by their rows."""
+
     def __init__(self, passages: pl.DataFrame, entities: pl.DataFrame, mentions: pl.DataFrame) -> None:
         passages, entities = passages.with_row_index("row"), entities.with_row_index("row")
         self.size = passages.height
@@ -172,9 +176,9 @@ class Links:
             .unique()
         )
         self.entities_in, self.passages_with = _Lists(pairs, "passage", "entity"), _Lists(pairs, "entity", "passage")
-        self.titles = Phrases(passages.select("row", phrase=pl.col("title").str.replace(_QUALIFIER, "")).drop_nulls())
+        self.titles = _Phrases(passages.select("row", phrase=pl.col("title").str.replace(_QUALIFIER, "")).drop_nulls())
         things = entities.filter(~self.is_exact)
-        self.names = Phrases(things.select("row", phrase=pl.concat_list("name", "aliases")).explode("phrase"))
+        self.names = _Phrases(things.select("row", phrase=pl.concat_list("name", "aliases")).explode("phrase"))
 
     def mention_any(self, is_chosen: np.ndarray) -> np.ndarray:
         """For each passage, whether it mentions one of the chosen entities."""

@@ -1,20 +1,30 @@
 """What is around an entity, and the shortest chain between two."""
 
+from collections.abc import Sequence
+from datetime import date
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from kg_pipeline.query.lookup import Row, with_evidence
-from kg_pipeline.query.snapshot import among
-from kg_pipeline.query.walk import IS_STRUCTURAL, Steps, Walk, least_by
+from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.walk import IS_STRUCTURAL, Allowed, Steps, Walk, check_range, known_types, least_by
+from kg_pipeline.schema.errors import check_choice
+from kg_pipeline.schema.query_results import Chain, Neighbourhood
 from kg_pipeline.schema.tables import SCHEMAS
 
 _PASSABLE = (~IS_STRUCTURAL, ~IS_STRUCTURAL | (pl.col("type") == "document"), pl.col("id").is_not_null())
 """Tried in turn. Nearly everything shares a folder, so a chain through one is the last resort."""
+_EDGES_PER_NODE = 10
 
 
-def path_between(walk: Walk, a: str, b: str, depth: int) -> Row:
+def path_between(
+    snapshot: Snapshot, a: str, b: str, depth: int, types: Sequence[str], as_of: str | date | None
+) -> Chain:
+    check_range("depth", depth, 1)
+    walk = Walk(snapshot, Allowed.of(snapshot, types, as_of))
     start, goal = walk.find(a), walk.find(b)
     chain, tried = [start] if start == goal else [], -1
     for passable in _PASSABLE:
@@ -22,9 +32,12 @@ def path_between(walk: Walk, a: str, b: str, depth: int) -> Row:
         is_passable[[start, goal]] = True
         if not chain and tried != (tried := int(is_passable.sum())):
             chain = _shortest(walk, start, goal, is_passable, depth)
-    first, last = walk.nodes[[start, goal]].to_dicts()
-    nodes = walk.nodes[chain].to_dicts() if chain else []
+    first, last, *nodes = _nodes(walk, [start, goal, *chain])
     return {"from": first, "to": last, "found": bool(chain), "nodes": nodes, "steps": _steps(walk, chain)}
+
+
+def _nodes(walk: Walk, rows: list[int] | np.ndarray) -> list[Any]:
+    return walk.nodes[rows].to_dicts()
 
 
 class _Side:
@@ -62,7 +75,7 @@ def _shortest(walk: Walk, start: int, goal: int, is_passable: np.ndarray, depth:
     return []
 
 
-def _steps(walk: Walk, chain: list[int]) -> list[Row]:
+def _steps(walk: Walk, chain: list[int]) -> list[Any]:
     if len(chain) < 2:
         return []
     edges = walk.edges_between(np.array(chain))
@@ -87,12 +100,23 @@ def _steps(walk: Walk, chain: list[int]) -> list[Row]:
     return steps
 
 
-_EDGES_PER_NODE = 10
-
-
 def neighbours(
-    walk: Walk, name: str, depth: int, entity_types: tuple[str, ...], direction: str, limit: int, offset: int
-) -> Row:
+    snapshot: Snapshot,
+    name: str,
+    depth: int,
+    types: Sequence[str],
+    entity_types: Sequence[str],
+    direction: str,
+    as_of: str | date | None,
+    limit: int,
+    offset: int,
+) -> Neighbourhood:
+    check_choice("direction", direction, ("both", "out", "in"))
+    check_range("depth", depth, 1)
+    check_range("limit", limit, 1, 1000)
+    check_range("offset", offset, 0)
+    walk = Walk(snapshot, Allowed.of(snapshot, types, as_of))
+    entity_types = known_types(snapshot, "entities", entity_types)
     start, size = walk.find(name), walk.nodes.height
     is_wanted = walk.where(among("type", entity_types)) if entity_types else np.ones(size, bool)
     depths, via = np.full(size, -1), np.full(size, -1)
@@ -126,7 +150,7 @@ def neighbours(
     return {
         "nodes": [
             node | {"depth": int(depths[row]), "via": None if row == start else ids[int(via[row])]}
-            for row, node in zip(rows, walk.nodes[rows].to_dicts(), strict=True)
+            for row, node in zip(rows, _nodes(walk, rows), strict=True)
         ],
         "edges": walk.with_ids(kept),
         "total": total,

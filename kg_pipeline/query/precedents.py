@@ -1,27 +1,20 @@
 """Past decisions that are like a text."""
 
 from datetime import date
-from typing import get_args
 
 import numpy as np
 import polars as pl
 
-from kg_pipeline.engine.policies import concept_model
-from kg_pipeline.engine.project import Project
 from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.publish.keywords import terms_of, words_in, words_of
 from kg_pipeline.query.decisions import Wanted, joined, pending, reasons_of, with_audits
-from kg_pipeline.query.lookup import Row
-from kg_pipeline.query.matching import Filters, allowed_rows, match, or_keywords_alone, terms_in
+from kg_pipeline.query.matching import Filters, allowed_rows, match, or_keywords_alone, read_question, terms_in
 from kg_pipeline.query.search import best_rows
-from kg_pipeline.query.snapshot import Snapshot, among, decisions_on
+from kg_pipeline.query.snapshot import Snapshot, among, decisions_on, read_day
 from kg_pipeline.rules.rule import REJECT
-from kg_pipeline.rules.single import Judge
-from kg_pipeline.schema.errors import KgError, check_choice
-from kg_pipeline.schema.findings import Polarity
 from kg_pipeline.schema.reports import Progress
+from kg_pipeline.schema.results import Precedent
 from kg_pipeline.store.derived import Derived
-from kg_pipeline.text.stance import label_words
 
 FLOOR = 0.3
 """The least cosine that counts. docs/benchmarks.md says how it was checked with the default model."""
@@ -29,8 +22,9 @@ _CANDIDATES = 50
 
 
 def precedents(
-    snapshot: Snapshot, text: str, k: int, wanted: Wanted, as_of: str | None, rejected: bool, progress: Progress
-) -> list[Row]:
+    snapshot: Snapshot, text: str, k: int, wanted: Wanted, as_of: str | date | None, rejected: bool, progress: Progress
+) -> list[Precedent]:
+    text, as_of = read_question(text, k), read_day(as_of)
     present = joined(snapshot, late := pending(snapshot))
     if present["decisions"].is_empty():
         return []
@@ -96,17 +90,3 @@ def _similarities(snapshot: Snapshot, text: str, found: pl.DataFrame, progress: 
         vectors = embedder.embed([text, *found["text"].gather(missing)])
         known.scatter(missing, pl.Series(np.clip(vectors[1:] @ vectors[0], 0, 1), dtype=pl.Float64))
     return known
-
-
-def bearing_on(project: Project, relation_type: str, polarity: str | None) -> set[str]:
-    """Their names. All else about the decision is put to the gate as unknown, so only its kind can rule one out."""
-    if not label_words(relation_type):
-        raise KgError("relation_type has no word in it. Give a label such as APPROVES, or leave it out.")
-    if polarity is not None:
-        check_choice("polarity", polarity, get_args(Polarity))
-    policy, known = project.policy, {"relation_type": relation_type.strip(), "polarity": polarity}
-    unknown = [name for name in policy.fields if name not in known]
-    # With an amount, a bare DECIDES may be an approval.
-    judge = Judge(policy, concept_model(project, pin=False) if policy.uses_concepts else None)
-    _, audit = judge.judge_one(known | {"unreadable": [*unknown, "amount"]}, None, None, None)
-    return {entry["rule"] for entry in audit if entry["fired"] is not False}

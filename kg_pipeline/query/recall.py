@@ -11,10 +11,12 @@ import numpy as np
 from kg_pipeline.config.settings import Memories
 from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.publish.triggers import BUILT_IN, Vectors, facets_of, headings_of, triggers_of_actions, with_open
+from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import Snapshot
-from kg_pipeline.schema.errors import ModelUnavailableError
+from kg_pipeline.schema.errors import KgError, ModelUnavailableError
 from kg_pipeline.schema.memories import tokens_of
 from kg_pipeline.schema.reports import Progress
+from kg_pipeline.schema.results import Memory
 from kg_pipeline.text.stance import stem
 
 # BM25 over a few thousand short texts, where opening an index would take longer than scoring them all.
@@ -48,8 +50,6 @@ def keyword_scores(query: str, texts: Sequence[str]) -> np.ndarray:
     return scores / (most or 1)
 
 
-Row = dict[str, Any]
-
 _KEYWORD_WEIGHT = 0.3
 _WHOLE_WEIGHT = 0.2
 """Of the whole memory under its headings, against its nearest facet."""
@@ -65,8 +65,13 @@ _MOST_STEPS = 20
 
 def recall(
     snapshot: Snapshot, query: str, action: str, k: int, budget: int, asker: dict[str, str | None], progress: Progress
-) -> list[Row]:
+) -> list[Memory]:
     """`asker` has the `agent` and the `user`. A scoped memory is recalled only for those whom it names."""
+    query, action = query.strip(), action.strip()
+    if not query and not action:
+        raise KgError('Give a question or an action: `kg recall "how do I release?"`, or `--action "git push"`.')
+    if k < 1 or budget < 1:
+        raise KgError("k and the budget must be 1 or more.")
     rows = snapshot["memories"].to_dicts()
     rows = [row for row in rows if all(row[role] in (None, name) for role, name in asker.items())]
     if not rows:
@@ -131,7 +136,7 @@ def _spread(ranked: list[tuple[float, Row]]) -> list[Row]:
     return sorted(rows, key=lambda row: -row["score"])
 
 
-def _within(ranked: list[Row], k: int, budget: int) -> list[Row]:
+def _within(ranked: list[Row], k: int, budget: int) -> list[Any]:
     """The best that fit, each rule once however many files have it."""
     chosen: dict[tuple[str, ...], Row] = {}
     for row in ranked:

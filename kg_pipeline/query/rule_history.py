@@ -5,9 +5,11 @@ The log outlives the language, so old files are only cut into rules and compared
 
 import json
 import re
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.review_results import RuleChange, RuleVersion
 from kg_pipeline.store.log import Log
 
 Row = dict[str, Any]
@@ -21,16 +23,13 @@ class _Written(NamedTuple):
     is_enabled: bool
 
 
-def versions(log: Log) -> list[Row]:
+def versions(log: Log) -> list[RuleChange]:
     """Oldest first, each with what sets it apart from the one before. A version that came back is listed again."""
     events = log.read("policies").to_dicts()
-    return [
-        {"version": event["version"], "at": event["at"], "current": event is events[-1]} | _changes(before, event)
-        for before, event in zip([{}, *events], events, strict=False)
-    ]
+    return [_changes(before, event, event is events[-1]) for before, event in pairwise([{}, *events])]
 
 
-def one_version(log: Log, prefix: str) -> Row:
+def one_version(log: Log, prefix: str) -> RuleVersion:
     """As it last came into force, with its files."""
     pairs = zip(versions(log), log.read("policies").to_dicts(), strict=False)
     matching = {row["version"]: (row, event) for row, event in pairs if row["version"].startswith(prefix.lower())}
@@ -39,16 +38,20 @@ def one_version(log: Log, prefix: str) -> Row:
     if len(matching) > 1:
         raise KgError(f'several versions start with "{prefix}": {", ".join(matching)}. Give more of one.')
     [(row, event)] = matching.values()
-    return row | {part: _part(event, part) for part in ("files", "concepts", "ontology")}
+    files, concepts, ontology = (_part(event, part) for part in ("files", "concepts", "ontology"))
+    return {**row, "files": files, "concepts": concepts, "ontology": ontology}
 
 
-def _changes(before: Row, after: Row) -> Row:
+def _changes(before: Row, after: Row, is_current: bool) -> RuleChange:
     old, new = _rules(before), _rules(after)
     was_on, is_on = ({name for name, rule in rules.items() if rule.is_enabled} for rules in (old, new))
     both = old.keys() & new.keys()
     old_concepts, concepts = _part(before, "concepts"), _part(after, "concepts")
     named = {*old_concepts, *concepts} if before else set()
     return {
+        "version": after["version"],
+        "at": after["at"],
+        "current": is_current,
         "rules": sorted(is_on),
         "added": sorted(is_on - both),
         "changed": sorted(name for name in is_on & both if old[name].words != new[name].words),

@@ -1,6 +1,9 @@
-"""Search by keywords and by meaning at once, and then through the graph."""
+"""Search by keywords and by meaning at once, and then through the graph.
 
-import json
+A question about "the firm that Isbet founded" matches the passage on Isbet, and the answer is in one on the firm. So
+passages are scored in pairs: a good one, and one that it leads to and that has the words which it lacks.
+"""
+
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,15 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from kg_pipeline.publish.keywords import Kind, terms_of, words_of
-from kg_pipeline.query.lookup import Row, with_evidence
+from kg_pipeline.publish.keywords import KINDS, Kind, terms_of, words_of
+from kg_pipeline.query.lookup import Row, decoded, with_evidence
 from kg_pipeline.query.matching import Filters, Matches, allowed_rows, keywords_of, links_of, match, terms_in
 from kg_pipeline.query.snapshot import Snapshot, decisions_on
+from kg_pipeline.schema.errors import KgError, check_choice
+from kg_pipeline.schema.query_results import Hit, Via
 from kg_pipeline.schema.reports import Progress
-
-# From the question and the best passages to those that the graph ties to them.
-# A question about "the firm that Isbet founded" matches the passage on Isbet, and the answer is in one on the firm. So
-# passages are scored in pairs: a good one, and one that it leads to and that has the words which it lacks.
 
 _SEEDS = 3
 _TITLE_IN_QUERY, _ENTITY_IN_QUERY, _TITLE, _ENTITY = 0.3, 0.2, 0.5, 0.6
@@ -24,13 +25,7 @@ _TITLE_IN_QUERY, _ENTITY_IN_QUERY, _TITLE, _ENTITY = 0.3, 0.2, 0.5, 0.6
 _FULL_NEED, _LEAST_NEED = 0.25, 0.3
 """Pairs count in full once the best passage lacks this share of the question, and never for less than that."""
 _MOST_PASSAGES_OF_A_TITLE = 200
-
-
-class Via(NamedTuple):
-    source: int | None
-    """The passage that led to it, or None for the question."""
-    name: str
-    """What the two share."""
+_LEAST_COSINE = 0.2
 
 
 class _Tie(NamedTuple):
@@ -39,7 +34,7 @@ class _Tie(NamedTuple):
     name: str
 
 
-class Hops:
+class _Hops:
     """Scores for every passage, and how each was reached."""
 
     def __init__(self, snapshot: Snapshot, query: str, matches: Matches, allowed: np.ndarray) -> None:
@@ -66,9 +61,9 @@ class Hops:
     def via(self, row: int) -> Via | None:
         seed = int(self._seed_of[row])
         if tie := _best_with(row, self._ties.get(seed, [])):
-            return Via(seed, tie.name)
+            return Via(document=self._passages["document"][seed], name=tie.name)
         tie = _best_with(row, self._of_question)
-        return Via(None, tie.name) if tie else None
+        return Via(document=None, name=tie.name) if tie else None
 
     def _lacking(self, seed: int) -> set[str]:
         title, text = self._passages.select("title", "text").row(seed)
@@ -131,9 +126,6 @@ def best_rows(scores: np.ndarray, k: int) -> list[int]:
     return list(rows[np.argsort(-scores[rows], kind="stable")][:k].tolist())
 
 
-_LEAST_COSINE = 0.2
-
-
 def search(
     snapshot: Snapshot,
     query: str,
@@ -144,26 +136,26 @@ def search(
     *,
     use_graph: bool = True,
     exact: bool = False,
-) -> list[Row]:
+) -> list[Hit]:
     """`exact` does without the vectors' index, to see what that misses."""
+    if not query.strip() or k < 1:
+        raise KgError("Give some words to search for, and ask for at least one result.")
+    check_choice("kind of result", kind, KINDS)
     allowed = allowed_rows(snapshot, kind, filters)
     matches = match(snapshot, kind, query, allowed, k, progress, exact)
-    hops = Hops(snapshot, query, matches, allowed) if kind == "passages" and use_graph else None
+    hops = _Hops(snapshot, query, matches, allowed) if kind == "passages" and use_graph else None
     scores = hops.scores if hops else matches.fused
     chosen = best_rows(scores, k)
     found = snapshot[kind][pl.Series(chosen, dtype=pl.UInt32)].with_columns(score=scores[chosen].round(6))
     if kind == "entities":
-        hits = [hit | {"properties": json.loads(hit["properties"])} for hit in found.to_dicts()]
+        hits = [decoded(hit, "properties") for hit in found.to_dicts()]
     elif kind == "decisions":
         hits = with_evidence(snapshot, decisions_on(found, filters.as_of), ("src", "tgt"))
     else:
         hits = with_evidence(snapshot, found)
     for hit, row in zip(hits, chosen, strict=True):
         hit.pop("quote", None)
-        hit |= {"matched": matches.ways(row), "via": None}
-        if via := hops and hops.via(row):
-            source = None if via.source is None else snapshot[kind]["document"][via.source]
-            hit["via"] = {"document": source, "name": via.name}
+        hit |= {"matched": matches.ways(row), "via": hops and hops.via(row)}
     return [hit for hit, row in zip(hits, chosen, strict=True) if not _is_filler(hit, matches.meaning[row])]
 
 

@@ -1,4 +1,4 @@
-"""One whole published state, and the graph as it stood on a day."""
+"""One whole published state, and the graph as it stood on a day. What is undated is kept on every day."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
@@ -18,6 +18,7 @@ from kg_pipeline.text.dates import resolve
 
 T = TypeVar("T")
 _OFTEN_ASKED, _FEW_QUESTIONS, _LARGEST_KEPT = ("documents", "mentions", "relations"), 3, 256 * 2**20
+_ANY_DAY = date(2000, 1, 1)
 
 
 class Snapshot:
@@ -94,11 +95,6 @@ def ask(paths: Paths, question: Callable[[Snapshot], T], shelf: Shelf | None = N
         return question(Snapshot(paths, Receipt(""), shelf))
     command = "`kg run`, or `kg rebuild` to use the log alone" if log.exists() else "`kg run`"
     raise NoGraphError(f"{paths.root} has no graph yet. Build it with {command}.")
-
-
-# The graph as it stood on a day. What is undated is always kept.
-
-_ANY_DAY = date(2000, 1, 1)
 
 
 def read_day(as_of: str | date | None, edge: Literal["first", "last"] = "last") -> str | None:

@@ -1,10 +1,12 @@
-"""Whether the log is whole, and what is published is what the log gives."""
+"""Whether the log is whole, and what is published is what the log gives.
+
+A check names its faults by ids and spans, never by their text.
+"""
 
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from copy import copy
-from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +20,9 @@ from kg_pipeline.publish.keywords import KINDS, searchable, version_of
 from kg_pipeline.publish.stores import choice
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.errors import KgError, NoGraphError
+from kg_pipeline.schema.query_results import Verification
 from kg_pipeline.schema.reports import Problem
+from kg_pipeline.schema.results import Notice
 from kg_pipeline.store.backup import back_up
 from kg_pipeline.store.damage import find_damage
 from kg_pipeline.store.derived import Derived, Receipt
@@ -27,8 +31,6 @@ from kg_pipeline.store.locks import run_lock_to_read
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import Paths
 from kg_pipeline.store.segments import STRAY, copies_within
-
-# What must hold of a built workspace. A check names its faults by ids and spans, never by their text.
 
 Fault = dict[str, Any]
 MOST_SPELLINGS = 20
@@ -40,6 +42,7 @@ _ENDS = {
     "mentions": ("entity",),
     "records": ("owner",),
 }
+_REBUILD = "Run `kg rebuild`."
 
 
 class Result(NamedTuple):
@@ -179,34 +182,29 @@ CHECKS = (
 )
 
 
-_REBUILD = "Run `kg rebuild`."
-
-
-def verify(project: Project) -> dict[str, Any]:
+def verify(project: Project) -> Verification:
     with run_lock_to_read(project.paths, project.progress) as can_write:
-        return _verify(project, project.paths.state if can_write else None)
-
-
-def damaged(problems: list[Problem]) -> dict[str, Any]:
-    return {"ok": False, "problems": list(map(asdict, problems)), "not_replayed": "the log is damaged."}
-
-
-def _verify(project: Project, room: Path | None) -> dict[str, Any]:
-    manifest = project.derived.receipt("graph_projection")
-    skipped = None
-    if problems := list(_of_the_log(project.paths)):
-        return damaged(problems)
-    if not manifest:
-        skipped = "nothing is published. `kg run` builds the graph."
-    else:
+        if problems := list(_of_the_log(project.paths)):
+            return damaged(problems)
+        if not (manifest := project.derived.receipt("graph_projection")):
+            return _found([], "nothing is published. `kg run` builds the graph.")
         try:
             problems += _of_the_checks(project)
-            if (differences := _of_a_replay(project, manifest, room)) is None:
-                skipped = "the graph is behind the log or the settings. `kg run` brings it up to date."
-            problems += differences or []
+            differences = _of_a_replay(project, manifest, project.paths.state if can_write else None)
         except KgError as error:
-            problems.append(Problem(".kg/derived", str(error)))
-    return {"ok": not problems, "problems": list(map(asdict, problems)), "not_replayed": skipped}
+            differences = [Problem(".kg/derived", str(error))]
+    if differences is None:
+        return _found(problems, "the graph is behind the log or the settings. `kg run` brings it up to date.")
+    return _found(problems + differences, None)
+
+
+def damaged(problems: list[Problem]) -> Verification:
+    return _found(problems, "the log is damaged.")
+
+
+def _found(problems: list[Problem], not_replayed: str | None) -> Verification:
+    notices = [Notice(place=one.place, reason=one.reason) for one in problems]
+    return {"ok": not problems, "problems": notices, "not_replayed": not_replayed}
 
 
 def _of_the_log(paths: Paths) -> Iterator[Problem]:

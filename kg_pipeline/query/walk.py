@@ -1,9 +1,9 @@
-"""Stepping through the published graph, whichever store has it."""
+"""Stepping through the published graph, whichever store has it, and Cypher for the one that speaks it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,11 @@ import polars as pl
 from kg_pipeline.publish.stores import ladybug
 from kg_pipeline.publish.stores.choice import GRAPH_TABLES, open_graph_store, store_of
 from kg_pipeline.publish.stores.ports import Graph
-from kg_pipeline.query.lookup import Row, find_entity
-from kg_pipeline.query.snapshot import Snapshot, among, holds_on
+from kg_pipeline.query.lookup import find_entity
+from kg_pipeline.query.snapshot import Snapshot, among, holds_on, read_day
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.schema.errors import KgError, did_you_mean
+from kg_pipeline.schema.query_results import CypherRows
 from kg_pipeline.store.derived import Derived
 
 IS_STRUCTURAL = pl.col("type").is_in(sorted(EXACT_TYPES))
@@ -24,11 +25,17 @@ _SHOWN = ("id", *_ALIKE, "ended", "statements", "stated_at", "valid_from", "vali
 _MOST_CHOICES = 20
 
 
-def graph_of(snapshot: Snapshot) -> Graph:
+def _graph_of(snapshot: Snapshot) -> Graph:
     def read() -> Graph:
         return open_graph_store(store_of(snapshot.manifest), Derived(snapshot.paths)).read(snapshot.manifest)
 
     return snapshot.kept("graph", GRAPH_TABLES, read)
+
+
+def check_range(what: str, given: float, least: float, most: float = 10**9) -> None:
+    if not least <= given <= most:
+        bound = f"at most {most:,}" if given > most else f"at least {least}"
+        raise KgError(f"{what} is {given}. Make it {bound}.")
 
 
 def known_types(snapshot: Snapshot, table: str, given: Sequence[str]) -> tuple[str, ...]:
@@ -56,8 +63,12 @@ def _folded(name: str) -> list[str]:
 class Allowed:
     """The edges that may be followed."""
 
-    types: tuple[str, ...] = ()
-    day: str | None = None
+    types: tuple[str, ...]
+    day: str | None
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, types: Sequence[str], as_of: str | date | None) -> Self:
+        return cls(known_types(snapshot, "edges", types), read_day(as_of))
 
     @property
     def columns(self) -> list[str]:
@@ -85,7 +96,7 @@ class Steps(NamedTuple):
 
 class Walk:
     def __init__(self, snapshot: Snapshot, allowed: Allowed) -> None:
-        self.snapshot, self.allowed, self.graph = snapshot, allowed, graph_of(snapshot)
+        self.snapshot, self.allowed, self.graph = snapshot, allowed, _graph_of(snapshot)
         self.nodes = self.graph.nodes
 
     def find(self, name: str) -> int:
@@ -142,7 +153,7 @@ class Walk:
         )
         return ranked[firsts["row"]].with_columns(firsts["statements"])[list(_SHOWN)]
 
-    def with_ids(self, edges: pl.DataFrame) -> list[Row]:
+    def with_ids(self, edges: pl.DataFrame) -> list[Any]:
         ids = self.nodes["id"]
         return edges.with_columns(ids.gather(edges[end]).alias(end) for end in ("src", "tgt")).to_dicts()
 
@@ -156,14 +167,15 @@ def least_by(groups: np.ndarray, values: np.ndarray, size: int) -> tuple[np.ndar
     return found, least[found]
 
 
-def cypher(snapshot: Snapshot, query: str, parameters: Mapping[str, Any], limit: int, seconds: float) -> Row:
+def cypher(snapshot: Snapshot, query: str, parameters: Mapping[str, Any], limit: int, seconds: float) -> CypherRows:
+    check_range("limit", limit, 1)
+    check_range("timeout", seconds, 0.001, 86_400)
     if store_of(snapshot.manifest) != "ladybug":
         raise KgError(
             "Cypher needs the Ladybug store, and this graph is in the embedded one. Install kg-pipeline's extra "
             '"ladybug", put graph = "ladybug" under [stores] in kg.toml, and run `kg run`. Nothing is extracted again.'
         )
     # First, since it says what to do if the extra is missing.
-    graph = graph_of(snapshot)
-
+    graph = _graph_of(snapshot)
     assert isinstance(graph, ladybug.LadybugGraph)
-    return graph.cypher(query, parameters, limit, seconds)
+    return cast(CypherRows, graph.cypher(query, parameters, limit, seconds))

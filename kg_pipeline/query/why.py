@@ -3,15 +3,15 @@
 import json
 import re
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 import polars as pl
 
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.config.settings import Settings
 from kg_pipeline.query import entities
-from kg_pipeline.query.decisions import emits_of, joined, pending, reasons_of, with_audits
-from kg_pipeline.query.lookup import Row, find_entity, with_evidence
+from kg_pipeline.query.decisions import joined, pending, reasons_of, with_audits
+from kg_pipeline.query.lookup import Row, decoded, find_entity, touching, with_evidence
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve import decisions
 from kg_pipeline.resolve.matching.names import name_key
@@ -22,12 +22,15 @@ from kg_pipeline.rules.rule import REJECT, Rule, reads_parties
 from kg_pipeline.schema.errors import KgError, NotFoundError
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.judgements import Judgement, Side
+from kg_pipeline.schema.query_results import Evidence, NameEvidence, Why
+from kg_pipeline.schema.results import part_of
+from kg_pipeline.schema.review_results import PastJudgement
 from kg_pipeline.schema.tables import table
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.replay import judgements
 from kg_pipeline.text.unicode import storable
 
-MOST = 20
+_MOST = 20
 _ID = re.compile(r"[edrtmj]-[0-9a-f]{4,}")
 _SHORT_ID = re.compile(r"[edrtmj]-[0-9a-f]{1,3}")
 _TABLES = {"e": ["entities"], "d": ["decisions"], "r": ["relations"], "t": ["records"], "m": ["memories", "doubts"]}
@@ -38,14 +41,13 @@ _MISSING = {
     "m": "No memory or doubtful merge has the id {}. `kg recall --json` and `kg review` list them.",
     "j": "No judgement has the id {}. `kg judgements` lists them.",
 }
-_PLACE = ("document", "start", "end", "line", "page", "speaker", "at", "quote", "method", "model")
 _ENDS = ("src", "tgt")
 
 
-def why(snapshot: Snapshot, given: str) -> Row:
+def why(snapshot: Snapshot, given: str) -> Why:
     if not (given := storable(given).strip()):
         raise KgError("Give an id, an emit's key or a name. `kg decisions` and `kg show NAME` print ids.")
-    return _Inquiry(snapshot).about(given)
+    return cast(Why, _Inquiry(snapshot).about(given))
 
 
 class _Inquiry:
@@ -104,19 +106,25 @@ class _Inquiry:
     def _rows(self, name: str, identifier: str) -> pl.DataFrame:
         return self._snapshot.rows(name, pl.col("id") == identifier)
 
-    def _evidence(self, row: Row) -> list[Row]:
+    def _evidence(self, row: Row) -> list[Evidence]:
         """A piece for each method that found it. What was inferred, asserted or emitted stands in no document."""
         if row["document"] is None:
             return []
         pieces = table("mentions", (row | {"text": None} | piece for piece in row.get("evidence") or [{}]))
-        return _places(with_evidence(self._snapshot, pieces))
+        return [part_of(piece, Evidence) for piece in with_evidence(self._snapshot, pieces)]
 
-    def _judged(self, chosen: list[Judgement]) -> list[Row]:
+    def _judged(self, chosen: list[Judgement]) -> list[PastJudgement]:
         undone_by = {one.undoes: one.id for one in self._history}
         return [
-            {"id": one.id, "action": one.action, "summary": str(one), "note": one.note, "at": one.at}
-            | {"undone_by": undone_by.get(one.id)}
-            for one in chosen[-MOST:]
+            PastJudgement(
+                id=one.id,
+                action=one.action,
+                summary=str(one),
+                note=one.note,
+                at=one.at,
+                undone_by=undone_by.get(one.id),
+            )
+            for one in chosen[-_MOST:]
         ]
 
     def _entity(self, entity: Row) -> Row:
@@ -124,24 +132,21 @@ class _Inquiry:
         mentions, merges = (self._snapshot.rows(name, is_its) for name in ("mentions", "merges"))
         # Each spelling and each method is seen once before any is seen again.
         varied = mentions.sort(pl.int_range(pl.len()).over("text", "method", "model"), maintain_order=True)
-        return (
-            {"kind": "entity"}
-            | entity
-            | {
-                "properties": json.loads(entity["properties"]),
-                "evidence": _places(entities.in_their_lines(self._snapshot, varied.head(MOST)), "text"),
-                "merges": merges.drop("entity").head(5 * MOST).to_dicts(),
-                "merge_count": merges.height,
-                "named_by": [] if mentions.height else self._naming(entity["id"]),
-                "judgements": self._judged(self._about_entity(entity)),
-            }
-        )
+        quoted = entities.in_their_lines(self._snapshot, varied.head(_MOST))
+        return {
+            "kind": "entity",
+            **decoded(entity, "properties"),
+            "evidence": [part_of(mention, NameEvidence) for mention in quoted],
+            "merges": merges.drop("entity").head(5 * _MOST).to_dicts(),
+            "merge_count": merges.height,
+            "named_by": [] if mentions.height else self._naming(entity["id"]),
+            "judgements": self._judged(self._about_entity(entity)),
+        }
 
     def _naming(self, entity: str) -> list[str]:
         """The facts and decisions to which an entity with no mention owes its place."""
-        touches = (pl.col("src") == entity) | (pl.col("tgt") == entity)
-        found = (self._snapshot.rows(name, touches, columns=["id"]) for name in ("decisions", "relations"))
-        return pl.concat(found)["id"].head(MOST).to_list()
+        found = (self._snapshot.rows(name, touching(entity), columns=["id"]) for name in ("decisions", "relations"))
+        return pl.concat(found)["id"].head(_MOST).to_list()
 
     def _about_entity(self, entity: Row) -> list[Judgement]:
         if not (sided := [one for one in self._history if one.left]):
@@ -166,14 +171,13 @@ class _Inquiry:
         return {entity["type"], *self._snapshot.rows("names", is_it, columns=["type"])["type"].unique()}
 
     def _decision(self, found: pl.DataFrame) -> Row:
-
         [row] = with_audits(self._snapshot, found)
         is_pending = row["id"] in self._pending["decisions"]["id"]
-        verdict = verdict_of(self._snapshot, self._log, row, is_pending)
+        verdict = _verdict_of(self._snapshot, self._log, row, is_pending)
         del row["audit"]
         reviews = self._judged([one for one in self._history if one.decision == row["id"]])
         grounds = {"evidence": self._evidence(row), "judgements": reviews, "pending": is_pending}
-        return {"kind": "decision"} | row | grounds | verdict
+        return {"kind": "decision", **row, **grounds, **verdict}
 
     def _fact(self, found: pl.DataFrame) -> Row:
         [row] = with_evidence(self._snapshot, found, _ENDS)
@@ -188,48 +192,37 @@ class _Inquiry:
         # The premise of a rule's edge is a decision.
         decision = self._decision(self._rows("decisions", row["premises"][0])) if row["method"] == "rule" else None
         asserted = {row["id"], row["ended_by"], *(row["premises"] or ())}
-        return (
-            {"kind": "fact"}
-            | row
-            | {
-                "evidence": self._evidence(row),
-                "inferred_from": stated(row["premises"] or []),
-                "decision": decision,
-                "ending": next(iter(stated([row["ended_by"]])), None),
-                "also": stated(others["id"].head(MOST).to_list()),
-                "also_count": others.height,
-                "judgements": self._judged([one for one in self._history if short_id("r", one.id) in asserted]),
-            }
-        )
+        return {
+            "kind": "fact",
+            **row,
+            "evidence": self._evidence(row),
+            "inferred_from": stated(row["premises"] or []),
+            "decision": decision,
+            "ending": next(iter(stated([row["ended_by"]])), None),
+            "also": stated(others["id"].head(_MOST).to_list()),
+            "also_count": others.height,
+            "judgements": self._judged([one for one in self._history if short_id("r", one.id) in asserted]),
+        }
 
     def _judgement(self, identifier: str) -> Row:
         one = next(one for one in self._history if one.id == identifier)
         tied = [other for other in self._history if other.undoes == one.id or other.id == one.undoes]
         name, subject = ("decisions", one.decision) if one.decision else ("relations", short_id("r", one.id))
         concerned = self._rows(name, subject).to_dicts() if one.decision or one.action == "assert" else []
-        return (
-            {"kind": "judgement"}
-            | self._judged([one])[0]
-            | {
-                "subject": subject if concerned else None,
-                "evidence": [piece for row in concerned for piece in self._evidence(row)],
-                "judgements": self._judged(tied),
-            }
-        )
+        return {
+            "kind": "judgement",
+            **self._judged([one])[0],
+            "subject": subject if concerned else None,
+            "evidence": [piece for row in concerned for piece in self._evidence(row)],
+            "judgements": self._judged(tied),
+        }
 
 
-def _places(rows: list[Row], *more: str) -> list[Row]:
-    return [{name: row[name] for name in (*_PLACE, *more)} for row in rows]
-
-
-_MOST_ANSWERS = 20
-
-
-def verdict_of(snapshot: Snapshot, log: Log, decision: Row, is_pending: bool) -> Row:
+def _verdict_of(snapshot: Snapshot, log: Log, decision: Row, is_pending: bool) -> Row:
     """`rules` has what each made of it, and `answers` what its callers were told, oldest first."""
-    emits = emits_of(log, [decision["id"]]) if decision["answered"] else []
+    emits = log.read("emits", pl.col("id") == decision["id"]).to_dicts() if decision["answered"] else []
     # Any other was judged by the run that published it, against these very entities.
-    judged = _standing(emits) if is_pending or decision["answered"] == REJECT else None
+    judged = decisions.standing(emits)[0] if is_pending or decision["answered"] == REJECT else None
     policy = _logged_policy(log, decision["policy"]) if decision["audit"] else None
     rules = {rule.name: rule for rule in policy.rules} if policy else {}
     seen = _seen(snapshot, decision, policy, judged) if policy else {}
@@ -240,13 +233,9 @@ def verdict_of(snapshot: Snapshot, log: Log, decision: Row, is_pending: bool) ->
         "key": emits[0]["key"] if emits else None,
         "answers": [
             {name: emit[name] for name in ("at", "outcome", "policy")} | {"reasons": reasons_of(emit)}
-            for emit in emits[-_MOST_ANSWERS:]
+            for emit in emits[-_MOST:]
         ],
     }
-
-
-def _standing(emits: list[Row]) -> Row:
-    return decisions.standing(emits)[0]
 
 
 def _logged_policy(log: Log, version: str) -> Policy | None:
@@ -277,7 +266,7 @@ def _seen(snapshot: Snapshot, decision: Row, policy: Policy, emit: Row | None) -
 
 def _tried(entry: Row, rule: Rule | None, seen: Row) -> Row:
     fields = [*rule.fields, *(name for sim in rule.sims for name in sim.inputs)] if rule else []
-    values: dict[str, Any] = {name: seen[name] for name in fields}
+    values = {name: seen[name] for name in fields}
     sim = {"concept": entry["matched_concept"], "model": entry["model_id"]}
     sim |= {name: entry[name] for name in ("score", "threshold", "matched_by")}
     return {

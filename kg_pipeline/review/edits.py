@@ -1,8 +1,9 @@
-"""Settings, rules and approved drafts written to the workspace: checked again, and whole or not at all."""
+"""Documents, settings, rules and approved drafts written to the workspace: checked, and whole or not at all."""
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import date
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,102 @@ import tomlkit
 from kg_pipeline.config.ontology import parse_ontology
 from kg_pipeline.config.settings import parse_settings
 from kg_pipeline.engine.project import Project
-from kg_pipeline.review.rule_drafts import checked, file_stem, tidied
-from kg_pipeline.schema.errors import KgError
+from kg_pipeline.query import snapshot
+from kg_pipeline.review import rule_checks, rule_drafts
+from kg_pipeline.rules.policy import switch
+from kg_pipeline.schema.errors import ConflictError, KgError, NotFoundError, did_you_mean
+from kg_pipeline.schema.ids import short_id
+from kg_pipeline.schema.results import Notice
+from kg_pipeline.schema.review_results import Added, Appended, Applied, Configuration, DocumentId, ToggledRule
+from kg_pipeline.sources import inbox
+from kg_pipeline.store.derived import Shelf
 from kg_pipeline.store.files import replacing, scratch_beside, sync_folder, sync_folders_above, synced
-from kg_pipeline.store.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE
+from kg_pipeline.store.locks import commit_lock
+from kg_pipeline.store.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, Paths
+from kg_pipeline.text.unicode import storable
 
 
-def apply(project: Project, settings: Mapping[str, Any], rule_files: Mapping[str, str | None]) -> list[str]:
+def add_documents(paths: Paths, shelf: Shelf, documents: Sequence[Mapping[str, Any]]) -> Added:
+    lines, warnings = inbox.as_lines(documents)
+    for name, source in _sources_of(paths, shelf, [*lines]).items():
+        if source != inbox.file_of(name):
+            raise ConflictError(f'The id "{name}" is that of a document from {source}. Give this one another.')
+    changed = [name for name, line in lines.items() if inbox.put(paths.root, inbox.file_of(name), line)]
+    notices = [Notice(place=place, reason=reason) for place, reason in warnings]
+    return {"ids": [*lines], "changed": changed, "warnings": notices}
+
+
+def remember(paths: Paths, shelf: Shelf, text: str, title: str | None) -> DocumentId:
+    if not text.strip():
+        raise KgError("Give the note some text.")
+    day = date.today().isoformat()
+    note = {"title": title or f"Note of {day}", "text": text, "published_at": day, "metadata": {"via": "note"}}
+    (name,) = add_documents(paths, shelf, [{"id": short_id("note", note), **note}])["ids"]
+    return {"id": name}
+
+
+def remove_document(paths: Paths, shelf: Shelf, name: str) -> None:
+    if not inbox.remove(paths.root, inbox.file_of(name)):
+        source = _sources_of(paths, shelf, [name]).get(name)
+        if source and source != inbox.file_of(name):
+            raise ConflictError(f'"{name}" comes from {source}, which is not ours to change. Remove it there.')
+        raise NotFoundError(f'No document "{name}" has been handed in.')
+
+
+def _sources_of(paths: Paths, shelf: Shelf, ids: list[str]) -> dict[str, str]:
+    """As the last run found them."""
+    is_one = snapshot.among("id", map(storable, ids))
+    found = snapshot.ask(
+        paths, lambda state: state.rows("documents", is_one, columns=["id", "source"]), shelf, or_empty=True
+    )
+    return dict(found.iter_rows())
+
+
+def append_turns(paths: Paths, call: str, turns: Sequence[Mapping[str, Any]], after: int | None) -> Appended:
+    # Before the lock, for which every emit waits.
+    lines = inbox.turn_lines(turns)
+    with commit_lock(paths):
+        document, count = inbox.append(paths.root, call, lines, after)
+    return {"document": document, "turns": count}
+
+
+def configuration(project: Project) -> Configuration:
+    return {
+        "threshold": project.settings.consolidation.threshold,
+        "rule_files": project.own_rule_files(),
+        "ontology": project.text_of(ONTOLOGY_FILE),
+        "version": project.version,
+    }
+
+
+def toggle_rule(paths: Paths, open_project: Callable[[], Project], name: str, enabled: bool) -> ToggledRule:
+    # Two switches in one file must not undo each other.
+    with commit_lock(paths):
+        policy = open_project().policy
+        if name not in policy.places:
+            hint = did_you_mean(name, policy.places) or " `kg rules list` names them."
+            raise NotFoundError(f'there is no rule "{name}".{hint}')
+        if changed := any(rule.name == name for rule in policy.rules) != enabled:
+            switch(paths.root, policy.places[name], enabled)
+        (rule,) = (one for one in rule_checks.list_rules(open_project()) if one["name"] == name)
+        return {**rule, "changed": changed}
+
+
+def apply(
+    paths: Paths,
+    open_project: Callable[[], Project],
+    settings: Mapping[str, Any],
+    rule_files: Mapping[str, str | None],
+    version: str | None,
+) -> Applied:
+    with commit_lock(paths):
+        project = open_project()
+        if version not in (None, project.version):
+            raise ConflictError("The settings or the rules have been edited since you read them. Read them again.")
+        return {"changed": _apply(project, settings, rule_files), "version": open_project().version}
+
+
+def _apply(project: Project, settings: Mapping[str, Any], rule_files: Mapping[str, str | None]) -> list[str]:
     """Everything is checked before anything is written. Returns the files that changed."""
     project.trying(settings, None, rule_files)
     texts = dict(rule_files)
@@ -74,11 +164,11 @@ def _write(root: Path, path: Path, text: str | None) -> None:
 
 
 def save_rule(open_project: Callable[[], Project], text: str) -> Path:
-    text, numbers = tidied(text), count(1)
+    text, numbers = rule_drafts.tidied(text), count(1)
     while True:
         # Read afresh for each name: the file that took the last one may hold this very rule, saved a moment ago.
         project, number = open_project(), next(numbers)
-        stem = file_stem(checked(project, text))
+        stem = rule_drafts.file_stem(rule_drafts.checked(project, text))
         path = project.paths.root / RULES_FOLDER / (f"{stem}.rules" if number == 1 else f"{stem}-{number}.rules")
         path.parent.mkdir(exist_ok=True)
         if _create(path, text):

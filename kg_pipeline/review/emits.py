@@ -1,11 +1,11 @@
-"""Judging one emitted decision and logging it with its answer."""
+"""Judging emitted decisions and logging them with their answers, those of many threads in one commit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Event, Lock
 from time import monotonic, sleep
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -24,6 +24,8 @@ from kg_pipeline.schema.errors import KgError, NoGraphError
 from kg_pipeline.schema.events import EVENTS
 from kg_pipeline.schema.ids import digest, short_id
 from kg_pipeline.schema.judgements import in_force
+from kg_pipeline.schema.results import part_of
+from kg_pipeline.schema.review_results import Emitted, Verdict
 from kg_pipeline.sources.supplied import read_emitted
 from kg_pipeline.store.derived import Shelf
 from kg_pipeline.store.locks import run_lock_if_free
@@ -31,7 +33,7 @@ from kg_pipeline.store.log import COMMIT, now
 from kg_pipeline.store.replay import judgements
 from kg_pipeline.text.stance import label_words
 
-_PUBLISHING_SECONDS = 10
+_PUBLISHING_SECONDS, _LARGEST_GROUP = 10, 256
 
 
 class _Group(NamedTuple):
@@ -62,7 +64,7 @@ class Emitter:
         has_model = not self.project.policy.uses_concepts or self._pins == self.project.log.head("pins")
         return has_model and self.project.is_current()
 
-    def emit(self, decisions: list[Any]) -> list[Row | KgError] | None:
+    def emit(self, decisions: list[Any]) -> list[Emitted | KgError] | None:
         """As if one after the other, but with one commit. A mistake in one does not stop the others.
 
         None, with nothing logged, if the settings or the rules are no longer those that it serves.
@@ -75,7 +77,7 @@ class Emitter:
                 return None
             self._read_on()
             group = _Group([], [])
-            answers: list[Row | KgError] = []
+            answers: list[Emitted | KgError] = []
             for decision in decisions:
                 try:
                     answers.append(self._answer(decision, parties, group))
@@ -90,7 +92,7 @@ class Emitter:
                     self._segments[identifier].append(self._read_up_to)
         return answers
 
-    def check(self, decision: Any) -> Row:
+    def check(self, decision: Any) -> Emitted:
         """The answer that `emit` would give now. It does without the log's lock, which is a file to write."""
         parties = self._trusted_parties()
         with self._busy:
@@ -109,7 +111,7 @@ class Emitter:
                 self._segments[identifier].append(segment)
         self._catch_up(length)
 
-    def _answer(self, decision: Any, parties: Parties, group: _Group) -> Row:
+    def _answer(self, decision: Any, parties: Parties, group: _Group) -> Emitted:
         given = read_emitted(decision)
         request = digest(given)
         identifier = self._id(given, request, {event["id"] for event in group.emits})
@@ -256,8 +258,10 @@ def _newest_numbers(earlier: Row, given: Row) -> Row:
     return numbers | ({"quantitative_data": "; ".join(dict.fromkeys(doubtful))} if doubtful else {})
 
 
-def _told(event: Row, is_repeat: bool) -> Row:
-    audit = [{name: value for name, value in entry.items() if name != "decision"} for entry in event["audit"]]
+def _told(event: Row, is_repeat: bool) -> Emitted:
+    audit: list[Any] = [
+        {name: value for name, value in entry.items() if name != "decision"} for entry in event["audit"]
+    ]
     return {
         "id": event["id"],
         "outcome": event["outcome"],
@@ -267,30 +271,31 @@ def _told(event: Row, is_repeat: bool) -> Row:
     }
 
 
-# Calls from many threads, served in groups, so that they share one commit.
-
-Given = TypeVar("Given")
-Answer = TypeVar("Answer")
-_LARGEST = 256
-
-
 @dataclass
-class _Call(Generic[Given, Answer]):
-    given: Given
+class _Call:
+    decision: Any
     woken: Event = field(default_factory=Event)
-    result: list[Answer | BaseException] = field(default_factory=list)
+    result: Emitted | BaseException | None = None
 
 
-class Grouped(Generic[Given, Answer]):
-    """The first caller serves all that wait, and then hands over to the first that came meanwhile."""
+class Emits:
+    """A workspace's. The first caller serves all that wait, and hands over to the first that came meanwhile."""
 
-    def __init__(self, serve: Callable[[list[Given]], Sequence[Answer | Exception]]) -> None:
-        self._serve = serve
-        self._queue: list[_Call[Given, Answer]] = []
+    def __init__(self, open_project: Callable[[], Project], shelf: Shelf, on_commit: Callable[[], None]) -> None:
+        self._open, self._shelf, self._on_commit = open_project, shelf, on_commit
+        self._emitter: Emitter | None = None
+        self._queue: list[_Call] = []
         self._lock = Lock()
 
-    def __call__(self, given: Given) -> Answer:
-        call = _Call[Given, Answer](given)
+    def evaluate(self, decision: Any, rule_files: Mapping[str, str | None] | None) -> Verdict:
+        if rule_files:
+            emitter = Emitter(self._open().trying({}, None, rule_files), self._shelf, pin=False)
+        else:
+            emitter = self._current(pin=False)
+        return part_of(emitter.check(decision), Verdict)
+
+    def emit(self, decision: Any) -> Emitted:
+        call = _Call(decision)
         with self._lock:
             self._queue.append(call)
             if len(self._queue) == 1:
@@ -300,22 +305,37 @@ class Grouped(Generic[Given, Answer]):
         finally:
             # Even after Ctrl-C, since those behind it would otherwise wait for ever.
             call.woken.wait()
-            if not call.result:
+            if call.result is None:
                 self._lead()
-        if isinstance(result := call.result[0], BaseException):
-            raise result
-        return result
+        if isinstance(call.result, BaseException):
+            raise call.result
+        assert call.result
+        return call.result
 
     def _lead(self) -> None:
-        group = self._queue[:_LARGEST]
-        results: Sequence[Answer | BaseException]
+        group = self._queue[:_LARGEST_GROUP]
+        results: Sequence[Emitted | BaseException]
         try:
-            results = self._serve([call.given for call in group])
+            results = self._serve([call.decision for call in group])
         except BaseException as error:
             results = [error] * len(group)
         for call, result in zip(group, results, strict=True):
-            call.result.append(result)
+            call.result = result
         with self._lock:
             del self._queue[: len(group)]
             for call in (*group, *self._queue[:1]):
                 call.woken.set()
+
+    def _serve(self, decisions: list[Any]) -> list[Emitted | KgError]:
+        answers = emitter.emit(decisions) if (emitter := self._emitter) and emitter.has_pinned else None
+        while answers is None:
+            answers = self._current(pin=True).emit(decisions)
+        if any(isinstance(one, dict) for one in answers):
+            self._on_commit()
+        return answers
+
+    def _current(self, *, pin: bool) -> Emitter:
+        emitter = self._emitter
+        if not emitter or not emitter.is_current() or (pin and not emitter.has_pinned):
+            emitter = self._emitter = Emitter(self._open(), self._shelf, pin=pin)
+        return emitter

@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from datetime import date
 from functools import cached_property
 from itertools import count
+from typing import TypeVar, cast
 
 import polars as pl
 
@@ -16,16 +16,19 @@ from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.findings import EXACT_TYPES, Row
 from kg_pipeline.resolve.matching.distinct import key_of
 from kg_pipeline.resolve.relations import type_key, validity_of
+from kg_pipeline.schema import review_results
 from kg_pipeline.schema.errors import KgError, NotFoundError, UnknownEntityError, did_you_mean
 from kg_pipeline.schema.ids import short_id
-from kg_pipeline.schema.judgements import Judgement, Side, in_force
+from kg_pipeline.schema.judgements import Action, Judgement, Side, in_force
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.log import Log, now
 from kg_pipeline.store.replay import judgements
 from kg_pipeline.text.stance import label_words
 from kg_pipeline.text.unicode import storable
 
+T = TypeVar("T")
 _Node = tuple[object, ...]
+_NAME = "key", "type", "identity"
 
 
 class Ledger:
@@ -66,20 +69,6 @@ class Ledger:
             raise KgError(f"Cannot {judgement}: that contradicts{listed}\nTake one back first, with `kg undo ID`.")
         return self.add(judgement)
 
-    def undo(self, identifier: str | None, note: str | None) -> Judgement:
-        if not (standing := in_force(self.history)) and not identifier:
-            raise KgError("There is nothing to undo: no judgement is in force.")
-        identifier = identifier or standing[-1].id
-        target = next((one for one in self.history if one.id == identifier), None)
-        if not target:
-            hint = did_you_mean(identifier, (one.id for one in standing)) or " `kg judgements` lists them."
-            raise NotFoundError(f'There is no judgement "{identifier}" to undo.{hint}')
-        if target.action == "undo":
-            raise KgError(f"{identifier} is itself an undo. To bring {target.undoes} back, make that judgement again.")
-        if earlier := next((one for one in self.history if one.undoes == identifier), None):
-            raise KgError(f"{identifier} was undone already, by {earlier.id} on {earlier.at[:10]}.")
-        return self.add(Judgement(action="undo", undoes=identifier, note=note))
-
     def _node(self, side: Side) -> _Node:
         key = key_of(side.name, side.type)
         return (key, side.document, side.type, side.identity) if key in self._namesakes else (key, side.document)
@@ -113,21 +102,54 @@ class Ledger:
         return []
 
 
-@contextmanager
-def ledger_of(snapshot: Snapshot) -> Iterator[Ledger]:
-    """What is added is committed together, or not at all. Nobody else judges meanwhile."""
+def record(snapshot: Snapshot, judge: Callable[[Ledger], T]) -> T:
+    """What `judge` adds is committed together, or not at all. Nobody else judges meanwhile."""
     log = Log(snapshot.paths)
     with log.locked():
         ledger = Ledger(snapshot, judgements(log))
         known = len(ledger.history)
-        yield ledger
+        answer = judge(ledger)
         log.commit(judgements=[asdict(one) for one in ledger.history[known:]])
+    return answer
 
 
-_NAME = "key", "type", "identity"
+def told(judgement: Judgement) -> review_results.Judgement:
+    sides = {
+        end: side and {"name": side.name, "type": side.type, "document": side.document}
+        for end, side in (("left", judgement.left), ("right", judgement.right))
+    }
+    fields = {name: value for name, value in asdict(judgement).items() if name != "seen"}
+    return cast(review_results.Judgement, fields | sides | {"summary": str(judgement)})
 
 
-def side_of(snapshot: Snapshot, typed: str, *, wherever_used: bool = False) -> tuple[Side, str]:
+def list_judgements(log: Log) -> list[review_results.LoggedJudgement]:
+    history = judgements(log)
+    undone_by = {one.undoes: one.id for one in history}
+    return [{**told(one), "undone_by": undone_by.get(one.id)} for one in history]
+
+
+def pair(ledger: Ledger, action: Action, a: str, b: str, note: str | None) -> review_results.Judgement:
+    left, right = (_side_of(ledger.snapshot, end, wherever_used=action == "separate")[0] for end in (a, b))
+    return told(ledger.pair(Judgement(action=action, left=left, right=right, note=note)))
+
+
+def undo(ledger: Ledger, identifier: str | None, note: str | None) -> review_results.Judgement:
+    if not (standing := in_force(ledger.history)) and not identifier:
+        raise KgError("There is nothing to undo: no judgement is in force.")
+    identifier = identifier or standing[-1].id
+    target = next((one for one in ledger.history if one.id == identifier), None)
+    if not target:
+        hint = did_you_mean(identifier, (one.id for one in standing)) or " `kg judgements` lists them."
+        raise NotFoundError(f'There is no judgement "{identifier}" to undo.{hint}')
+    if target.action == "undo":
+        raise KgError(f"{identifier} is itself an undo. To bring {target.undoes} back, make that judgement again.")
+    if earlier := next((one for one in ledger.history if one.undoes == identifier), None):
+        raise KgError(f"{identifier} was undone already, by {earlier.id} on {earlier.at[:10]}.")
+    made = ledger.add(Judgement(action="undo", undoes=identifier, note=note))
+    return told(made) | {"summary": f"{made} ({target})"}
+
+
+def _side_of(snapshot: Snapshot, typed: str, *, wherever_used: bool = False) -> tuple[Side, str]:
     """The side that a name, NAME@DOCUMENT or an id means, and its entity's id.
 
     With `wherever_used`, a name will do even though its documents use it for different entities.
@@ -136,11 +158,11 @@ def side_of(snapshot: Snapshot, typed: str, *, wherever_used: bool = False) -> t
         raise KgError(f'"{storable(typed)}" has half a character. Give the name in UTF-8.')
     if row := in_one_document(snapshot, typed):
         # A supplied id says which one is meant wherever it is used.
-        return as_side(snapshot, row, None if row["identity"] else row["document"]), row["entity"]
+        return _as_side(snapshot, row, None if row["identity"] else row["document"]), row["entity"]
     rows = spelled(snapshot["names"], typed)
     if rows.select(_NAME).n_unique() == 1 and (wherever_used or rows["is_own"].any()):
         row = rows.sort("is_own", descending=True, maintain_order=True).row(0, named=True)
-        return as_side(snapshot, row), row["entity"]
+        return _as_side(snapshot, row), row["entity"]
     entity, _ = find_entity(snapshot, typed)
     return side_in(snapshot, entity, entity["name"]), entity["id"]
 
@@ -152,35 +174,47 @@ def side_in(snapshot: Snapshot, entity: Row, name: str, document: str | None = N
     if rows.is_empty():
         return Side(name, entity["type"], entity=entity["id"] if entity["type"] in EXACT_TYPES else None)
     row = rows.sort("is_own", descending=True, maintain_order=True).row(0, named=True)
-    return as_side(snapshot, row, document if row["is_own"] else row["document"])
+    return _as_side(snapshot, row, document if row["is_own"] else row["document"])
 
 
-def as_side(snapshot: Snapshot, row: Row, document: str | None = None) -> Side:
+def _as_side(snapshot: Snapshot, row: Row, document: str | None = None) -> Side:
     known_as = snapshot["entities"].filter(id=row["entity"])["name"].item()
     return Side(row["name"], row["type"], row["is_firm"], row["identity"], document, known_as=known_as)
 
 
-def end_of(snapshot: Snapshot, typed: str) -> tuple[Side, str]:
+def _end_of(snapshot: Snapshot, typed: str) -> tuple[Side, str]:
     """A fact is about an entity, so it holds the entity's own name, whose meaning a new document will not change."""
-    entity = snapshot["entities"].filter(id=side_of(snapshot, typed)[1]).row(0, named=True)
+    entity = snapshot["entities"].filter(id=_side_of(snapshot, typed)[1]).row(0, named=True)
     return side_in(snapshot, entity, entity["name"]), entity["id"]
 
 
-def end_or_new(snapshot: Snapshot, typed: str) -> tuple[Side, str | None]:
+def _end_or_new(snapshot: Snapshot, typed: str) -> tuple[Side, str | None]:
     """For a name that is in no document, a side of its own and no entity."""
     if not typed.strip():
         raise KgError("A fact needs a name at each end.")
     try:
-        return end_of(snapshot, typed)
+        return _end_of(snapshot, typed)
     except UnknownEntityError:
         return Side(" ".join(typed.split()), "other"), None
 
 
-def assert_fact(ledger: Ledger, src: str, tgt: str, given: Judgement, progress: Progress) -> Judgement:
-    (left, from_id), (right, to_id) = (end_or_new(ledger.snapshot, end) for end in (src, tgt))
+def assert_fact(
+    ledger: Ledger,
+    src: str,
+    type: str,
+    tgt: str,
+    days: Iterable[str | date | None],
+    note: str | None,
+    progress: Progress,
+) -> review_results.Judgement:
+    """`days` are the first and the last on which it holds."""
+    (left, from_id), (right, to_id) = (_end_or_new(ledger.snapshot, end) for end in (src, tgt))
     if left == right or (from_id and from_id == to_id):
         raise KgError(f"{left} and {right} are one entity, and a fact joins two.")
-    judgement = replace(given, left=left, right=right, relation=_label(given.relation or ""))
+    first, last = (None if day is None else str(day) for day in days)
+    judgement = Judgement(
+        action="assert", left=left, right=right, relation=_label(type), valid_from=first, valid_until=last, note=note
+    )
     period = validity_of(replace(judgement, at=date.today().isoformat()))
     for field in period.unreadable:
         raise KgError(f'"{getattr(judgement, field)}" cannot be read as a date. Write it as 2026-05-12 or "May 2026".')
@@ -191,11 +225,13 @@ def assert_fact(ledger: Ledger, src: str, tgt: str, given: Judgement, progress: 
             progress.note(f"{side} is a new entity.{did_you_mean(side.name, ledger.snapshot['entities']['name'])}")
     facts = [one for one in in_force(ledger.history) if one.relation == judgement.relation]
     if facts and replace(facts[-1], id="", at="") == judgement:
-        return facts[-1]
-    return ledger.add(judgement)
+        return told(facts[-1])
+    return told(ledger.add(judgement))
 
 
-def retract_fact(ledger: Ledger, src: str, type: str | None, tgt: str | None, note: str | None) -> Judgement:
+def retract_fact(
+    ledger: Ledger, src: str, type: str | None, tgt: str | None, note: str | None
+) -> review_results.Judgement:
     """With no type and no target, `src` is the id of a relation."""
     snapshot = ledger.snapshot
     relations = snapshot["relations"]
@@ -208,14 +244,14 @@ def retract_fact(ledger: Ledger, src: str, type: str | None, tgt: str | None, no
         fact = found.row(0, named=True)
         ends = (snapshot["entities"].filter(id=fact[end]).row(0, named=True) for end in ("src", "tgt"))
         left, right = (side_in(snapshot, entity, entity["name"]) for entity in ends)
-        return ledger.add(Judgement(action="retract", left=left, right=right, relation=fact["type"], note=note))
-    (left, from_id), (right, to_id) = (end_of(snapshot, end) for end in (src, tgt))
+        return told(ledger.add(Judgement(action="retract", left=left, right=right, relation=fact["type"], note=note)))
+    (left, from_id), (right, to_id) = (_end_of(snapshot, end) for end in (src, tgt))
     between = sorted(set(relations.filter(src=from_id, tgt=to_id)["type"]))
     if not (label := next((one for one in between if type_key(one) == type_key(type)), None)):
         hint = f" From the first to the second, it has {', '.join(between)}." if between else " See `kg show NAME`."
         raise KgError(f"The graph has no fact {left} {_label(type)} {right} to retract.{hint}")
     _require_stated(relations.filter(src=from_id, tgt=to_id, type=label))
-    return ledger.add(Judgement(action="retract", left=left, right=right, relation=label, note=note))
+    return told(ledger.add(Judgement(action="retract", left=left, right=right, relation=label, note=note)))
 
 
 def _require_stated(rows: pl.DataFrame) -> None:

@@ -1,33 +1,27 @@
 """The queue of what a person should look at, and their answers."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
-from kg_pipeline.query.decisions import with_audits, with_pending
+from kg_pipeline.query.decisions import awaiting, with_audits, with_pending
 from kg_pipeline.query.entities import in_their_lines
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.findings import Row
-from kg_pipeline.review.judgements import Ledger, side_in
+from kg_pipeline.review.judgements import Ledger, side_in, told
 from kg_pipeline.rules.overrides import holds, rejecting, seen_of
-from kg_pipeline.schema.errors import KgError, NotFoundError
+from kg_pipeline.schema import review_results
+from kg_pipeline.schema.errors import KgError, NotFoundError, check_choice
 from kg_pipeline.schema.judgements import Action, Judgement, in_force
-from kg_pipeline.schema.results import Page
-from kg_pipeline.store.log import Log
-from kg_pipeline.store.replay import judgements
+from kg_pipeline.schema.results import Page, check_page, part_of
+from kg_pipeline.schema.review_results import ToReview, Usage
 
 
-def awaiting(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The flagged decisions and the doubtful merges, without those answered since the graph was published."""
-    present, log = with_pending(snapshot), Log(snapshot.paths)
-    flagged, doubts = present["decisions"].filter("needs_review"), snapshot["doubts"]
-    if late := set(log.read("judgements", columns=["id"], after=snapshot.manifest.details.get("log", 0))["id"]):
-        answers = [one for one in in_force(judgements(log)) if one.id in late]
-        flagged = flagged.filter(~among("id", (one.decision for one in answers if one.decision)))
-        doubts = doubts.filter(~among("id", (one.doubt for one in answers if one.doubt)))
-    return flagged.sort("decided_at", nulls_last=True, maintain_order=True), doubts
-
-
-def queue(snapshot: Snapshot, kind: str | None, limit: int | None, offset: int) -> Page:
+def queue(snapshot: Snapshot, kind: str | None, limit: int | None, offset: int) -> Page[ToReview]:
     """Flagged decisions, oldest first, and then doubtful merges, the likeliest first."""
+    check_page(limit, offset)
+    if kind:
+        check_choice("kind of review", kind, ("decision", "merge"))
     flagged, doubts = awaiting(snapshot)
     flagged, doubts = flagged.clear() if kind == "merge" else flagged, doubts.clear() if kind == "decision" else doubts
     rows = [{"kind": "decision"} | row for row in with_audits(with_pending(snapshot), flagged[offset:][:limit])]
@@ -43,14 +37,13 @@ def _merges(snapshot: Snapshot, doubts: pl.DataFrame) -> list[Row]:
     is_wanted = pl.struct("entity", "text").is_first_distinct() | among("document", doubts["document"].drop_nulls())
     mentions = mentions.filter(is_wanted)
     firsts = mentions.unique(["entity", "text", "document"], keep="first", maintain_order=True)
-    examples: dict[tuple[str | None, ...], Row] = {}
+    examples: dict[tuple[str | None, ...], Usage] = {}
     for row in in_their_lines(snapshot, firsts):
-        place = {name: row[name] for name in ("document", "start", "end", "line", "quote")}
         name = " ".join(row["text"].split())
         for key in ((name, row["document"]), (name, None), (None, None)):
-            examples.setdefault((row["entity"], *key), place)
+            examples.setdefault((row["entity"], *key), part_of(row, Usage))
 
-    def example(entity: str, name: str, document: str | None) -> Row | None:
+    def example(entity: str, name: str, document: str | None) -> Usage | None:
         keys = ((entity, name, document), (entity, name, None), (entity, None, None))
         return next((examples[key] for key in keys if key in examples), None)
 
@@ -82,7 +75,11 @@ def _review(ledger: Ledger, decision: Row, despite: list[str], is_accepted: bool
     return ledger.add(review)
 
 
-def settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None) -> Judgement:
+def review(ledger: Ledger, answers: Mapping[str, bool], note: str | None) -> list[review_results.Judgement]:
+    return [told(_settle(ledger, item, answer, note)) for item, answer in answers.items()]
+
+
+def _settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None) -> Judgement:
     snapshot = ledger.snapshot
     present = with_pending(snapshot)
     if not (decisions := present["decisions"].filter(id=identifier)).is_empty():

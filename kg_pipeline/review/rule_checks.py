@@ -1,42 +1,58 @@
-"""The current rules listed, linted, and tried on their examples and on history. Nothing is written."""
+"""The rules listed, linted and tried on their examples and on history, and the ontology checked. Nothing is written."""
 
 import json
 from collections import Counter, defaultdict
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import polars as pl
 
+from kg_pipeline.config.ontology import parse_ontology
 from kg_pipeline.engine.policies import concept_model
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.consolidated_entities import consolidated_now
 from kg_pipeline.engine.stages.gated_decisions import verdicts
 from kg_pipeline.extract.structure import METHOD, MODEL, supplied_findings
-from kg_pipeline.query.lookup import Row
+from kg_pipeline.query.lookup import Row, with_evidence
+from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.decisions import resolve_statements, united_decisions
 from kg_pipeline.resolve.findings import Sighting
 from kg_pipeline.rules.concepts import catalogue
+from kg_pipeline.rules.conformance import apply_ontology
 from kg_pipeline.rules.examples import SUFFIX, Example, Placed, parse_examples
 from kg_pipeline.rules.explanation import explain
 from kg_pipeline.rules.gate import judge
 from kg_pipeline.rules.lint import cautions
 from kg_pipeline.rules.policy import Policy
-from kg_pipeline.rules.rule import OUTCOMES
 from kg_pipeline.rules.similarity import Match, match_labels, match_texts
+from kg_pipeline.rules.single import Judge
 from kg_pipeline.schema.documents import Document
 from kg_pipeline.schema.errors import KgError, check_choice
 from kg_pipeline.schema.findings import Polarity
+from kg_pipeline.schema.results import Outcome
+from kg_pipeline.schema.review_results import (
+    ConceptMatch,
+    ConceptScore,
+    ExampleResult,
+    OntologyCheck,
+    Rule,
+    RuleCheck,
+    RuleWarning,
+    Similarity,
+    TestedRule,
+)
 from kg_pipeline.schema.tables import table
 from kg_pipeline.sources.files import read_settings
 from kg_pipeline.sources.supplied import SuppliedDecision
-from kg_pipeline.store.paths import RULES_FOLDER
+from kg_pipeline.store.paths import ONTOLOGY_FILE, RULES_FOLDER
 from kg_pipeline.text.stance import label_words, stance_of
+from kg_pipeline.text.unicode import storable
 
 _SHOWN = ("rule", "outcome", "fired", "reason", "matched_concept", "score", "threshold")
 _READ = ("polarity", "amount", "currency", "percent", "decided_at", "valid_from", "valid_until")
 
 
-def toml_files(project: Project) -> list[str]:
+def _toml_files(project: Project) -> list[str]:
     """Those under rules/, where a linked folder counts as it does for rules."""
     root, top = project.paths.root, project.paths.root / RULES_FOLDER
     folders = {(root / name).parent for name in project.rule_files if name.startswith(f"{RULES_FOLDER}/")}
@@ -45,10 +61,10 @@ def toml_files(project: Project) -> list[str]:
     return sorted(name for name in names if "/." not in name)
 
 
-def run_examples(project: Project) -> list[Row]:
+def _run_examples(project: Project) -> list[ExampleResult]:
     examples = [
         placed
-        for name in toml_files(project)
+        for name in _toml_files(project)
         if name.endswith(SUFFIX)
         for placed in parse_examples(
             read_settings(project.paths.root / name, name), name, project.policy, project.ontology
@@ -116,7 +132,7 @@ def _entity(identifier: str, name: str, kind: str, properties: Row) -> Row:
     }
 
 
-def _result(placed: Placed, decision: Row, audit: list[Row]) -> Row:
+def _result(placed: Placed, decision: Row, audit: list[Any]) -> ExampleResult:
     file, line, example = placed
     fired = sorted(entry["rule"] for entry in audit if entry["fired"])
     fire = None if example.fire is None else sorted(set(example.fire))
@@ -134,8 +150,12 @@ def _result(placed: Placed, decision: Row, audit: list[Row]) -> Row:
     }
 
 
-def list_rules(policy: Policy) -> list[dict[str, Any]]:
+def list_rules(project: Project, relation_type: str | None = None, polarity: str | None = None) -> list[Rule]:
     """In the order of the audit, and then those that are switched off."""
+    if relation_type is None and polarity is not None:
+        raise KgError("A polarity needs a relation_type, such as APPROVES. Give both, or neither.")
+    policy = project.policy
+    wanted = policy.places if relation_type is None else _bearing_on(project, relation_type, polarity)
     return [
         {
             "name": rule.name,
@@ -143,28 +163,40 @@ def list_rules(policy: Policy) -> list[dict[str, Any]]:
             "priority": rule.priority,
             "description": rule.description,
             "meaning": explain(rule),
-            "outcome": rule.outcome,
-            "actions": [asdict(action) for action in rule.actions],
+            "outcome": cast(Outcome, rule.outcome),
+            "actions": [{"verb": action.verb, "message": action.message} for action in rule.actions],
             "fields": rule.fields,
             "file": policy.places[rule.name].path,
             "line": policy.places[rule.name].line,
         }
         for is_enabled, rules in ((True, policy.rules), (False, policy.disabled))
         for rule in rules
+        if rule.name in wanted
     ]
 
 
-def check(project: Project) -> Row:
-    examples = run_examples(project)
+def _bearing_on(project: Project, relation_type: str, polarity: str | None) -> set[str]:
+    """Their names. All else about the decision is put to the gate as unknown, so only its kind can rule one out."""
+    if not label_words(relation_type):
+        raise KgError("relation_type has no word in it. Give a label such as APPROVES, or leave it out.")
+    if polarity is not None:
+        check_choice("polarity", polarity, get_args(Polarity))
+    policy, known = project.policy, {"relation_type": relation_type.strip(), "polarity": polarity}
+    unknown = [name for name in policy.fields if name not in known]
+    # With an amount, a bare DECIDES may be an approval.
+    judge = Judge(policy, concept_model(project, pin=False) if policy.uses_concepts else None)
+    _, audit = judge.judge_one(known | {"unreadable": [*unknown, "amount"]}, None, None, None)
+    return {entry["rule"] for entry in audit if entry["fired"] is not False}
+
+
+def check_rules(project: Project) -> RuleCheck:
+    examples = _run_examples(project)
     statements, entities = _history(project)
     judged = verdicts(project, statements, entities) if statements.height else None
     audit = judged["audit"] if judged else table("audit")
     outcomes = Counter(judged["decisions"]["outcome"] if judged else ())
     shown = Counter(rule for example in examples for rule in example["fired"])
-    rules = [
-        rule | _record(audit.filter(rule=rule["name"])) | {"examples": shown[rule["name"]]}
-        for rule in list_rules(project.policy)
-    ]
+    rules = [_tested(rule, audit.filter(rule=rule["name"]), shown[rule["name"]]) for rule in list_rules(project)]
     tried = [rule for rule in rules if rule["enabled"] and statements.height]
     return {
         "ok": all(example["ok"] for example in examples),
@@ -172,7 +204,7 @@ def check(project: Project) -> Row:
         "warnings": _warnings(project, statements),
         "examples": examples,
         "decisions": statements.height,
-        "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
+        "outcomes": {outcome: outcomes[outcome] for outcome in get_args(Outcome)},
         "rules": rules,
         "never_fired": [rule["name"] for rule in tried if not rule["fired"]],
         "never_tested": [rule["name"] for rule in tried if rule["nothing_to_test"] == statements.height],
@@ -188,16 +220,17 @@ def _history(project: Project) -> tuple[pl.DataFrame, pl.DataFrame]:
     return tables["statements"], tables["entities"]
 
 
-def _record(audit: pl.DataFrame) -> Row:
-    """What one rule made of all the decisions."""
+def _tested(rule: Rule, audit: pl.DataFrame, examples: int) -> TestedRule:
     unknown = audit.filter(pl.col("fired").is_null())["reason"]
     untested = audit.filter(~pl.col("fired"))["reason"].drop_nulls()
     return {
+        **rule,
         "fired": int(audit["fired"].sum()),
         "not_evaluated": unknown.len(),
         "causes": _causes(unknown),
         "nothing_to_test": untested.len(),
         "absent": {cause.removesuffix(" is absent"): count for cause, count in _causes(untested).items()},
+        "examples": examples,
     }
 
 
@@ -209,30 +242,27 @@ def _causes(reasons: pl.Series) -> dict[str, int]:
     return dict(counts.most_common())
 
 
-def _warnings(project: Project, statements: pl.DataFrame) -> list[Row]:
+def _warnings(project: Project, statements: pl.DataFrame) -> list[RuleWarning]:
     seen = set(statements["relation_type"]), set(statements["currency"])
-    found = [
+    found: list[RuleWarning] = [
         {"place": f"{place.path}:{place.line}", "rule": rule.name, "reason": notice.reason}
         for rule in project.policy.rules
         for place in [project.policy.places[rule.name]]
         for notice in cautions((rule,), *seen)
     ]
     unread = f"it is not read. If it holds examples, end its name in .{SUFFIX}."
-    others = (name for name in toml_files(project) if not name.endswith(SUFFIX))
+    others = (name for name in _toml_files(project) if not name.endswith(SUFFIX))
     return found + [{"place": name, "rule": None, "reason": unread} for name in others]
 
 
-# What `sim()` makes of a text. Nothing is written.
-
-
-def scores(project: Project, text: str, polarity: str | None) -> Row:
+def scores(project: Project, text: str, polarity: str | None) -> Similarity:
     """Against every concept, the nearest first: as a decision's `relation_type`, and as any other field."""
     if not label_words(text):
         raise KgError("there is no word to score. Give a label or a phrase, such as SIGNED_OFF.")
     stance = stance_of(text) if polarity is None else polarity
     check_choice("polarity", stance, get_args(Polarity))
     model = concept_model(project, pin=False)
-    rows: list[Row] = [
+    rows: list[ConceptScore] = [
         {
             "concept": name,
             "label": _shown(*match_labels([text], stance, concept, model)),
@@ -244,5 +274,24 @@ def scores(project: Project, text: str, polarity: str | None) -> Row:
     return {"text": text, "polarity": stance, "model": model.id, "concepts": rows}
 
 
-def _shown(match: Match) -> Row:
+def _shown(match: Match) -> ConceptMatch:
     return {"score": match.score, "matched_by": match.matched_by, "nearest": match.nearest}
+
+
+def check_ontology(project: Project, text: str | None) -> OntologyCheck:
+    if text is not None:
+        project.ontology = parse_ontology(storable(text), ONTOLOGY_FILE)
+    elif project.text_of(ONTOLOGY_FILE) is None:
+        raise KgError(
+            f"{project.paths.root} has no {ONTOLOGY_FILE}. Write one, with sections such as [types.customer]."
+        )
+    tables = consolidated_now(project, "documents", "entities", "mentions", "relations")
+    found = apply_ontology(project.ontology, tables["entities"], tables["mentions"], tables["relations"])
+    return {
+        "world": project.ontology.world,
+        "types": sorted(project.ontology.types),
+        "links": sorted(project.ontology.links),
+        "documents": tables["documents"].height,
+        "violations": with_evidence(Snapshot.of(project.paths, tables), found.violations),
+        "warnings": [{"place": place, "reason": reason} for place, reason in found.warnings],
+    }

@@ -1,4 +1,7 @@
-"""From a policy in plain words to a rule: ground → draft → validate → try examples → try history → explain."""
+"""From a policy in plain words to a rule: ground → draft → validate → try examples → try history → explain.
+
+A draft goes through the real gate, on example decisions and on the published ones. Nothing is written.
+"""
 
 import json
 import math
@@ -9,15 +12,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from datetime import date
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import polars as pl
 
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.gated_decisions import verdicts
 from kg_pipeline.query.assistant import Drafter, FlawError, Loop, read_reply
+from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import ask
 from kg_pipeline.review.rule_prompt import Answer, Example, commonest_values, request_for
+from kg_pipeline.review.what_if import flips
 from kg_pipeline.rules.explanation import explain
 from kg_pipeline.rules.lint import cautions
 from kg_pipeline.rules.parser import includes
@@ -25,11 +30,16 @@ from kg_pipeline.rules.policy import load_policy
 from kg_pipeline.rules.rule import ALIASES, FIELDS, Kind, Rule, kind_of, property_fields
 from kg_pipeline.schema.errors import KgError, did_you_mean
 from kg_pipeline.schema.findings import Polarity
+from kg_pipeline.schema.review_results import RuleDraft
 from kg_pipeline.schema.tables import table
+from kg_pipeline.text.unicode import storable
 
-DRAFT = "the draft"
+_DRAFT = "the draft"
 # What a terminal or an editor would show otherwise than the loader reads it.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
+_MOST_SENTENCES = 1000
+_FORMS = {Kind.DATE: 'a date such as "2026-09-30"', Kind.POLARITY: f"one of {', '.join(get_args(Polarity))}"}
+_NO_RULE = ("name", "rule", "text", "explanation", "history", "reason")
 
 
 def tidied(text: str) -> str:
@@ -40,30 +50,30 @@ def tidied(text: str) -> str:
 def checked(project: Project, text: str) -> Rule:
     """The one rule of a tidied text, loaded beside the workspace's others. Raises `FlawError`."""
     if hidden := _HIDDEN.search(text):
-        raise FlawError(f"{DRAFT} has an unprintable character (U+{ord(hidden[0]):04X}). Remove it.")
+        raise FlawError(f"{_DRAFT} has an unprintable character (U+{ord(hidden[0]):04X}). Remove it.")
     try:
-        if any(includes(DRAFT, text)):
-            raise KgError(f"{DRAFT} has an include. Write the one rule and nothing else.")
-        policy = with_rules(project, project.rule_files | {DRAFT: text}).policy
+        if any(includes(_DRAFT, text)):
+            raise KgError(f"{_DRAFT} has an include. Write the one rule and nothing else.")
+        policy = _with_rules(project, project.rule_files | {_DRAFT: text}).policy
     except KgError as error:
         raise FlawError(str(error)) from None
-    names = [name for name, place in policy.places.items() if place.path == DRAFT]
+    names = [name for name, place in policy.places.items() if place.path == _DRAFT]
     if len(names) != 1:
-        raise FlawError(f"{DRAFT} has {len(names)} rules. Write exactly one.")
+        raise FlawError(f"{_DRAFT} has {len(names)} rules. Write exactly one.")
     for rule in policy.rules:
         if rule.name == names[0]:
             return rule
-    raise FlawError(f'{DRAFT} is turned off. Remove "enabled false".')
+    raise FlawError(f'{_DRAFT} is turned off. Remove "enabled false".')
 
 
-def with_rules(project: Project, files: Mapping[str, str]) -> Project:
+def _with_rules(project: Project, files: Mapping[str, str]) -> Project:
     trial = copy(project)
     trial.rule_files = dict(files)
     trial.policy = load_policy(trial.rule_files, project.settings.concepts, project.ontology)
     return trial
 
 
-def commented(rule: str, policy: str, objections: Sequence[str]) -> str:
+def _commented(rule: str, policy: str, objections: Sequence[str]) -> str:
     said = [f"Policy: {policy}", *(f"Amended: {objection}" for objection in objections)]
     lines = (_HIDDEN.sub(" ", line) for text in said for line in text.splitlines())
     return "".join(f"# {part}\n" for line in lines for part in textwrap.wrap(line, 100)) + rule
@@ -74,20 +84,13 @@ def file_stem(rule: Rule) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", plain))[:60].rstrip("-") or "rule"
 
 
-# A drafted rule put through the real gate: on example decisions, and on the published ones. Nothing is written.
-
-Row = dict[str, Any]
-_MOST_SENTENCES = 1000
-_FORMS = {Kind.DATE: 'a date such as "2026-09-30"', Kind.POLARITY: f"one of {', '.join(get_args(Polarity))}"}
-
-
-def on_examples(project: Project, text: str, examples: Sequence[Example]) -> list[Row]:
+def _on_examples(project: Project, text: str, examples: Sequence[Example]) -> list[Row]:
     """What the rule alone makes of each. Raises `FlawError` unless all go as they should."""
     if {example.fires for example in examples} != {True, False}:
         raise FlawError("the examples need a decision that the rule fires on, and one that it does not.")
     kinds = FIELDS | {name: kind_of(one) for name, one in property_fields(project.ontology).items()}
     stated = [_stated(example, kinds, f"example {n}") for n, example in enumerate(examples, start=1)]
-    trial = with_rules(project, {DRAFT: text})
+    trial = _with_rules(project, {_DRAFT: text})
     # A role is looked up by the approver's name, which two examples may give to different people.
     batches = [[one] for one in stated] if "approver_role" in trial.policy.rules[0].fields else [stated]
     entries = [entry for batch in batches for entry in _audit(trial, batch)]
@@ -157,44 +160,41 @@ def _parties(identifier: str, fields: Row) -> Iterator[Row]:
         yield entity | {"properties": json.dumps(properties)}
 
 
-def on_history(project: Project, text: str, name: str, statements: pl.DataFrame, entities: pl.DataFrame) -> Row:
+def _on_history(project: Project, text: str, name: str, statements: pl.DataFrame, entities: pl.DataFrame) -> Row:
     """Both sides are judged now, so that an edit which no run has applied yet is not put down to the draft."""
-    before = verdicts(project, statements, entities)["decisions"]
-    after = verdicts(with_rules(project, project.rule_files | {DRAFT: text}), statements, entities)
+    before = verdicts(project, statements, entities)
+    after = verdicts(_with_rules(project, project.rule_files | {_DRAFT: text}), statements, entities)
     own = after["audit"].filter(rule=name)
-    flips = (
-        after["decisions"]
-        .select("text", "document", "start", "end", decision="id", after="outcome")
-        .join(before.select(decision="id", before="outcome"), on="decision", maintain_order="left")
-        .filter(pl.col("before") != pl.col("after"))
-        .join(own.select("decision", "reason"), on="decision", how="left", maintain_order="left")
-        .select("decision", "before", "after", "text", "document", "start", "end", "reason")
+    flipped = flips(before, after).join(
+        own.select("decision", "reason"), on="decision", how="left", maintain_order="left"
     )
-    return {"decisions": statements.height, "fired": int(own["fired"].sum()), "flips": flips.to_dicts()}
-
-
-_NO_RULE = ("name", "rule", "text", "explanation", "history", "reason")
+    return {"decisions": statements.height, "fired": int(own["fired"].sum()), "flips": flipped.to_dicts()}
 
 
 class _DeclinedError(Exception):
     """The model says that the policy cannot be expressed, which no repair should talk it out of."""
 
 
-def draft_rule(
-    project: Project, drafter: Drafter, policy: str, previous: str | None, objections: Sequence[str]
-) -> dict[str, Any]:
-    loop = Loop(drafter)
+def draft_rule(project: Project, policy: str, previous: str | None, objection: str | Sequence[str] | None) -> RuleDraft:
+    if not policy.strip():
+        raise KgError('Give the policy in plain words, as in "Discounts over 15% need a review".')
+    # A terminal in another encoding gives half characters, which no request or file can hold.
+    policy, previous = storable(policy).strip(), previous and storable(previous).strip()
+    said = [objection] if isinstance(objection, str) else objection or []
+    objections = [storable(one).strip() for one in said if one.strip()]
+    loop = Loop(drafter := Drafter(project.settings, project.progress))
     work = _Work(project, loop)
     request = request_for(project, commonest_values(work.statements, work.entities), policy, previous, objections)
     try:
         if loop.run(request, [work.validate, work.heed_cautions, work.try_examples, work.try_history, work.explain]):
-            found = work.found | {"status": "drafted", "text": commented(work.text, policy, objections)}
+            found = work.found | {"status": "drafted", "text": _commented(work.text, policy, objections)}
         else:
             found = {"status": "refused", "reason": loop.flaws.pop()}
     except _DeclinedError as declined:
         found = {"status": "inexpressible", "reason": str(declined)}
     nothing: dict[str, Any] = {"policy": policy, **dict.fromkeys(_NO_RULE), "examples": [], "warnings": []}
-    return nothing | found | {"repairs": loop.flaws, "model": drafter.model, "llm_calls": drafter.budget.tally.calls}
+    spent = {"repairs": loop.flaws, "model": drafter.model, "llm_calls": drafter.budget.tally.calls}
+    return cast(RuleDraft, nothing | found | spent)
 
 
 class _Work:
@@ -233,11 +233,13 @@ class _Work:
         self.found["warnings"] += found
 
     def try_examples(self) -> None:
-        self.found["examples"] = on_examples(self._project, self.text, self.answer.examples or [])
+        self.found["examples"] = _on_examples(self._project, self.text, self.answer.examples or [])
 
     def try_history(self) -> None:
         if self._has_graph:
-            self.found["history"] = on_history(self._project, self.text, self.rule.name, self.statements, self.entities)
+            self.found["history"] = _on_history(
+                self._project, self.text, self.rule.name, self.statements, self.entities
+            )
 
     def explain(self) -> None:
         self.found["explanation"] = explain(self.rule)

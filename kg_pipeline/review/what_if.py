@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from copy import deepcopy
+from typing import Any, cast
 
 import polars as pl
 
@@ -17,19 +18,22 @@ from kg_pipeline.resolve.clusters import Clusters
 from kg_pipeline.resolve.consolidate import Scored, consolidate
 from kg_pipeline.rules.rule import OUTCOMES
 from kg_pipeline.schema.judgements import Judgement, in_force
+from kg_pipeline.schema.results import check_page
+from kg_pipeline.schema.review_results import Agreement, CurvePoint, Difference, Tuning
 from kg_pipeline.schema.tables import Tables
-from kg_pipeline.store.derived import Shelf
 from kg_pipeline.store.replay import judgements
 
 _USE = "name", "document", "key", "type", "identity"
 _COMPARED = "entities", "names", "merges", "statements"
+_LOWEST = 0.7
 
 
-def difference(snapshot: Snapshot, project: Project, limit: int | None = None) -> Row:
+def difference(snapshot: Snapshot, current: Project, project: Project, limit: int | None) -> Difference:
     """`project` carries the settings and the rules to try."""
+    check_page(limit)
     receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
     is_published = receipt and all(receipt.tables[name] == snapshot.manifest.tables[name] for name in _COMPARED)
-    changes: dict[str, list[Row]] = {"merged": [], "split": [], "changed": []}
+    changes: dict[str, list[Any]] = {"merged": [], "split": [], "changed": []}
     before = {name: snapshot[name] for name in ("entities", "decisions", "audit")}
     if receipt and is_published and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
         after = {name: snapshot[name] for name in ("entities", "statements")}
@@ -48,21 +52,26 @@ def difference(snapshot: Snapshot, project: Project, limit: int | None = None) -
         after |= before
     else:
         after |= verdicts(project, after["statements"], after["entities"])
-    flipped = _flipped(before, after)
+    if _has_unextracted(current):
+        project.progress.note(
+            "Some documents have yet to be extracted, and this leaves out what a run would find there."
+        )
+    flipped = flips(before, after)
     counts = {"before": before["entities"].height, "after": after["entities"].height}
-    return {
+    found = {
         "entities": counts | {name: rows[:limit] for name, rows in changes.items()},
         "verdicts": _with_objections(flipped[:limit], before, after),
         "outcomes": {"before": _outcomes(before), "after": _outcomes(after)},
         "totals": {name: len(rows) for name, rows in changes.items()} | {"verdicts": flipped.height},
     }
+    return cast(Difference, found)
 
 
 def _outcomes(state: Tables) -> dict[str, int]:
     return {outcome: int((state["decisions"]["outcome"] == outcome).sum()) for outcome in OUTCOMES}
 
 
-def has_unextracted(project: Project) -> bool:
+def _has_unextracted(project: Project) -> bool:
     if SOURCE_DOCUMENTS.is_stale(project) and (changes := look_at_sources(project)).listings != changes.before:
         return True
     return EXTRACTED_EVENTS.is_stale(project)
@@ -102,17 +111,19 @@ def _changed(before: pl.DataFrame, after: pl.DataFrame) -> list[Row]:
     ]
 
 
-def _flipped(before: Tables, after: Tables) -> pl.DataFrame:
+def flips(before: Tables, after: Tables) -> pl.DataFrame:
     was = before["decisions"].select(decision="id", before="outcome")
     now = after["decisions"].select("text", "document", "start", "end", decision="id", after="outcome")
-    return now.join(was, on="decision", maintain_order="left").filter(pl.col("before") != pl.col("after"))
+    both = now.join(was, on="decision", maintain_order="left")
+    flipped = both.filter(pl.col("before") != pl.col("after"))
+    return flipped.select("decision", "before", "after", "text", "document", "start", "end")
 
 
 def _with_objections(flipped: pl.DataFrame, before: Tables, after: Tables) -> list[Row]:
     objections = [_objections(state["audit"], flipped["decision"]) for state in (before, after)]
     return [
         row | {"rules_before": objections[0][row["decision"]], "rules_after": objections[1][row["decision"]]}
-        for row in flipped.select("decision", "before", "after", "text", "document", "start", "end").to_dicts()
+        for row in flipped.to_dicts()
     ]
 
 
@@ -124,45 +135,41 @@ def _objections(audit: pl.DataFrame, decisions: pl.Series) -> dict[str, list[Row
     return found
 
 
-_LOWEST = 0.7
-
-
-def curve(project: Project, shelf: Shelf) -> Row:
-    def make() -> Row:
-        with for_trials(project, shelf) as scored:
+def curve(snapshot: Snapshot, project: Project) -> Tuning:
+    def make() -> Tuning:
+        with for_trials(project, snapshot.shelf) as scored:
             return _curve(project, scored)
 
-    return deepcopy(shelf.get("curve", CONSOLIDATED_ENTITIES.inputs(project), make))
+    return deepcopy(snapshot.shelf.get("curve", CONSOLIDATED_ENTITIES.inputs(project), make))
 
 
-def _curve(project: Project, compared: Scored) -> Row:
+def _curve(project: Project, compared: Scored) -> Tuning:
     names, links = compared.named.names, compared.links
     standing = in_force(judgements(project.log))
     pairs = [one for one in standing if one.action in ("merge", "separate")]
     current = project.settings.consolidation.threshold
-    points = []
+    points: list[CurvePoint] = []
     # Nothing changes between two scores, so the scores are the only thresholds worth a row.
     for threshold in sorted({link.score for link in links if link.score >= _LOWEST} | {current, 1.0}):
         judged = Clusters(names, links, standing, threshold, project.ontology)
-        point = {
+        point: CurvePoint = {
             "threshold": threshold,
             "entities": judged.count(),
             "merges": len({merge[1:] for merge in judged.merges}),
             "to_review": sum(1 for _ in judged.doubts()),
+            **_agreement(Clusters(names, links, (), threshold, project.ontology) if pairs else judged, pairs),
         }
-        points.append(
-            point | _agreement(Clusters(names, links, (), threshold, project.ontology) if pairs else judged, pairs)
-        )
+        points.append(point)
     scored_points = [point for point in points if point["agreed"] or point["wrong_merges"] or point["missed_merges"]]
     best = min(
         scored_points,
         key=lambda point: (-point["agreed"], point["wrong_merges"], abs(point["threshold"] - current)),
         default=None,
     )
-    return {"threshold": current, "suggested": best and best["threshold"], "curve": points}
+    return {"threshold": current, "suggested": best["threshold"] if best else None, "curve": points}
 
 
-def _agreement(unaided: Clusters, pairs: list[Judgement]) -> Row:
+def _agreement(unaided: Clusters, pairs: list[Judgement]) -> Agreement:
     """Only judgements whose names some document still uses can be scored."""
     outcomes = []
     for judgement in pairs:

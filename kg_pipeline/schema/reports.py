@@ -1,7 +1,7 @@
 """What a run did, and how a workspace stands."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 
 @dataclass(frozen=True)
@@ -10,22 +10,24 @@ class Problem:
     reason: str
 
 
-class Notice(TypedDict):
-    place: str
-    reason: str
+class PlannedMemory(TypedDict):
+    document: str
+    start: int
+    end: int
+    text: str
+    section: str
+    type: str
+    triggers: list[str]
+    examples: list[str]
 
 
-class Repair(TypedDict):
-    damaged: list[str]
-    """Files of the log, and commits of which nothing was left."""
-    backup: str | None
-    restored: dict[str, int]
-    """How many events of each kind the backup gave."""
-    lost: list[Notice]
-    set_aside: str | None
-    """The folder that has the damaged files."""
-    failures: list[Notice]
-    """Of bringing the graph up to date afterwards."""
+class MemoryTally(TypedDict, total=False):
+    """Empty where there are no memories."""
+
+    count: int
+    types: dict[str, int]
+    triggers: dict[str, int]
+    tokens: int
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Estimate:
     failures: list[Problem]
     skipped: list[Problem]
     warnings: list[Problem]
-    memories: list[dict[str, Any]] = field(default_factory=list, kw_only=True)
+    memories: list[PlannedMemory] = field(default_factory=list, kw_only=True)
     """The keyless atoms of the agent files."""
 
 
@@ -94,8 +96,7 @@ class RunReport:
     """Chunks that an unattended pass left for the LLM. A short note that is read at once counts as one."""
     index_waits: bool = False
     """An unattended pass left the search index behind, as it needs an embeddings server."""
-    memories: dict[str, Any] = field(default_factory=dict, kw_only=True)
-    """Their `count`, their numbers by `types` and `triggers`, and their estimated `tokens`."""
+    memories: MemoryTally = field(default_factory=lambda: MemoryTally(), kw_only=True)
 
     @property
     def ok(self) -> bool:

@@ -15,6 +15,20 @@ from kg_pipeline.config.settings import is_loopback
 from kg_pipeline.server.errors import RefusedError, failure, gathering
 from kg_pipeline.store.tokens import Grant, grant_of
 
+LARGEST_BODY = 16 * 2**20
+_POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+_HEADERS = {
+    "Content-Security-Policy": f"{_POLICY}; require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+_OPEN_TO_ALL = ("/api/health", "/api/openapi.json")
+_NO_TOKEN = (
+    "Send `Authorization: Bearer TOKEN`, with the token in the link of `kg serve` or one from `kg token create`."
+)
+_TOO_LARGE = f"A request's body may have {LARGEST_BODY // 2**20} MiB at most. Send it in parts."
+
 
 @dataclass(frozen=True)
 class Served:
@@ -63,24 +77,9 @@ async def _to_write(request: Request, workspace: Reader) -> Workspace:
 Writer = Annotated[Workspace, Depends(_to_write)]
 
 
-# What every request passes first, so that nothing is read or written without a token, or by another site's page.
-
-LARGEST_BODY = 16 * 2**20
-_POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-_HEADERS = {
-    "Content-Security-Policy": f"{_POLICY}; require-trusted-types-for 'script'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cross-Origin-Resource-Policy": "same-origin",
-}
-_OPEN_TO_ALL = ("/api/health", "/api/openapi.json")
-_NO_TOKEN = (
-    "Send `Authorization: Bearer TOKEN`, with the token in the link of `kg serve` or one from `kg token create`."
-)
-_TOO_LARGE = f"A request's body may have {LARGEST_BODY // 2**20} MiB at most. Send it in parts."
-
-
 class Guard:
+    """Every request passes it first, so that nothing is read or written without a token, or by another site's page."""
+
     def __init__(self, app: ASGIApp, own_token: str | None) -> None:
         self._app, self._own_token = app, own_token
 

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import NotRequired
 
 import anyio.to_thread
 import uvicorn
@@ -15,18 +16,29 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from typing_extensions import TypedDict
 
 from kg_pipeline import KgError, Workspace
 from kg_pipeline.server.access import Guard, Served, visible, why_no_writing
 from kg_pipeline.server.errors import DOCUMENTED, Notes, answer_failures
 from kg_pipeline.server.routes import decisions, documents, graph, review, rules, state
-from kg_pipeline.server.routes.parameters import Listed, Row, listed, refuse_unknown_parameters
+from kg_pipeline.server.routes.parameters import Listed, listed, refuse_unknown_parameters
 from kg_pipeline.store.tokens import grants
 from kg_pipeline.text.unicode import storable
 
 _EXPLORER = Path(__file__).with_name("explorer")
 _THREADS = 256
 """Most of them only wait: for a group's commit, or for the graph."""
+
+
+class Health(TypedDict):
+    ok: bool
+
+
+class Access(TypedDict):
+    name: str
+    can_write: bool
+    why_not: NotRequired[str]
 
 
 def create_app(folders: Mapping[str, Path], *, own_token: str | None = None, read_only: bool = False) -> FastAPI:
@@ -61,16 +73,16 @@ def create_app(folders: Mapping[str, Path], *, own_token: str | None = None, rea
     bearer = [Depends(HTTPBearer(auto_error=False))]
 
     @app.get("/api/health", tags=["state"])
-    async def health() -> dict[str, bool]:
+    async def health() -> Health:
         """Needs no token."""
         return {"ok": True}
 
     @app.get("/api/workspaces", tags=["state"], dependencies=bearer)
-    async def list_workspaces(request: Request) -> Listed:
+    async def list_workspaces(request: Request) -> Listed[Access]:
         """Those that the caller may see. One that it may not write to says `why_not`."""
-        reason = why_no_writing(request)
-        rights: Row = {"can_write": False, "why_not": reason} if reason else {"can_write": True}
-        return listed([{"name": name} | rights for name in visible(request)])
+        if reason := why_no_writing(request):
+            return listed([Access(name=name, can_write=False, why_not=reason) for name in visible(request)])
+        return listed([Access(name=name, can_write=True) for name in visible(request)])
 
     for routes in (state, documents, decisions, graph, review, rules):
         app.include_router(

@@ -44,6 +44,7 @@ _KINDS: dict[type[Exception], Kind] = {
     errors.StoreError: "unavailable",
     errors.ModelUnavailableError: "unavailable",
 }
+_said: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 class Failure(BaseModel):
@@ -95,9 +96,6 @@ def _explain(problem: Any) -> str:
     if tuple(problem["loc"]) == ("body",):
         return "The body must be a JSON object, sent with Content-Type: application/json."
     return f"{'.'.join(map(str, problem['loc'][1:]))}: {problem['msg']}."
-
-
-_said: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 class Notes(Progress):

@@ -5,8 +5,7 @@ import os
 import pytest
 
 from kg_pipeline import Workspace
-from kg_pipeline.api.background import Background
-from kg_pipeline.api.worker import make_pass
+from kg_pipeline.api.worker import Background, make_pass
 from kg_pipeline.review.emits import Emitter
 from kg_pipeline.server.mcp import server
 from kg_pipeline.store import tokens
@@ -51,7 +50,7 @@ def test_an_emit_outlasts_a_run_that_publishes_meanwhile(firm, monkeypatch):
 
 
 def test_a_document_whose_pass_was_cut_short_is_in_the_graph_once_that_is_said_to_have_caught_up(firm, monkeypatch):
-    monkeypatch.setattr(Background, "_ask", lambda _, is_full: make_pass(firm, is_full))
+    monkeypatch.setattr(Background, "_ask", lambda _, is_full: make_pass(firm.path, is_full))
     with Workspace(firm.path, background=True) as served:
         firm.write("rules/limits.rules", "rule")
         served.add_documents([{"id": "new", "text": "News."}])
@@ -86,7 +85,7 @@ def test_the_folder_of_a_write_is_synced_before_it_is_acknowledged(workspace, mo
 
 @pytest.mark.parametrize("was_read", [True, False])
 def test_a_conversation_starts_a_run_only_if_the_last_one_left_a_note_unread(firm, monkeypatch, was_read):
-    monkeypatch.setattr(Background, "_ask", lambda _, is_full: make_pass(firm, is_full) if was_read else None)
+    monkeypatch.setattr(Background, "_ask", lambda _, is_full: make_pass(firm.path, is_full) if was_read else None)
     with Workspace(firm.path, background=True) as earlier:
         earlier.remember("From yesterday.")
         earlier.wait(30)

@@ -1,9 +1,11 @@
 """Results as an agent reads them: names for ids, a citation for offsets, and nothing empty or without bound."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 Row = dict[str, Any]
+Result = Mapping[str, Any]
+"""Of a method of `Workspace`."""
 
 MOST = 5
 _LONGEST_QUOTE, _LONGEST_TEXT, _LONGEST_LIST = 400, 3000, 100
@@ -36,7 +38,7 @@ def _cut(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[:longest]}… [{len(text) - longest} more characters]"
 
 
-def pick(row: Row, *names: str) -> Row:
+def pick(row: Result, *names: str) -> Row:
     return {name: row.get(name) for name in names}
 
 
@@ -49,30 +51,30 @@ def some(
     return {name: shown} | ({f"{name}_omitted": omitted} if omitted else {})
 
 
-def place(row: Row) -> Row:
+def place(row: Result) -> Row:
     return pick(row, "document", "line", "page", "speaker", "at")
 
 
-def cited(row: Row) -> Row:
+def cited(row: Result) -> Row:
     return place(row) | {"quote": _cut(row.get("quote") or "", _LONGEST_QUOTE)}
 
 
-def entity(row: Row) -> Row:
+def entity(row: Result) -> Row:
     return pick(row, "id", "name", "type", "properties") | some("aliases", row["aliases"] or [], most=10)
 
 
-def fact(row: Row) -> Row:
+def fact(row: Result) -> Row:
     told = {"id": row["id"], "fact": f"{row['src_name']} {row['type']} {row['tgt_name']}"}
     when = pick(row, "period") if "period" in row else pick(row, "stated_at", "valid_from", "valid_until")
     return told | when | {"ended": row.get("ended") or None, "inferred": bool(row.get("premises")) or None} | cited(row)
 
 
-def record(row: Row) -> Row:
+def record(row: Result) -> Row:
     fields = {name: value for name, value in row["fields"].items() if not name.endswith("_as_written")}
     return pick(row, "id", "title") | {"fields": fields} | cited(row)
 
 
-def decision(row: Row) -> Row:
+def decision(row: Result) -> Row:
     """The verdict comes first, so that the parties are not read without it."""
     src, tgt = (row[f"{end}_name"] or row[f"{end}_given"] for end in ("src", "tgt"))
     # For an emit with no sentence, `text` is made up from its parties, and nobody said it.
@@ -85,7 +87,7 @@ def decision(row: Row) -> Row:
         | {"approved_by": row["approved_by"] if row["approved_by"] != src else None}
         | pick(row, *_TERMS, "is_active", "unreadable")
         | some("reasons", _spoken(row.get("audit", [])), _reason)
-        | cited(row | {"quote": quote})
+        | cited({**row, "quote": quote})
         | {"emitted": bool(row["answered"]) or None}
     )
 
@@ -96,14 +98,14 @@ def _spoken(audit: list[Row]) -> list[Row]:
     return sorted(spoken, key=lambda entry: (entry["outcome"] != "REJECT", entry["outcome"] != "FLAG"))
 
 
-def _reason(entry: Row) -> Row:
+def _reason(entry: Result) -> Row:
     return pick(entry, "rule", "outcome", "reason")
 
 
-def passage(hit: Row, part: Row) -> Row:
+def passage(hit: Result, part: Result) -> Row:
     """With what the rules stopped in that `part` of its document, so that a refused decision passes for no fact."""
 
-    def stopped(one: Row) -> Row:
+    def stopped(one: Result) -> Row:
         words = part["text"][max(one["start"] - part["start"], 0) : one["end"] - part["start"]]
         return pick(one, "id", "outcome") | {"warning": _MEANINGS[one["outcome"]], "quote": _cut(words, _LONGEST_QUOTE)}
 
@@ -111,7 +113,7 @@ def passage(hit: Row, part: Row) -> Row:
     return place(hit) | {"date": part["published_at"], "quote": hit["text"]} | some("not_in_force", held, stopped, 10)
 
 
-def verdict(answer: Row, meaning: str, untested: list[Row]) -> Row:
+def verdict(answer: Result, meaning: str, untested: list[Row]) -> Row:
     if untested and answer["outcome"] == "PASS":
         meaning += " But the rules in `untested` lacked a value: if you know it, `check` with it before you act."
     return (
@@ -121,14 +123,14 @@ def verdict(answer: Row, meaning: str, untested: list[Row]) -> Row:
     )
 
 
-def rule(row: Row) -> Row:
+def rule(row: Result) -> Row:
     return pick(row, "name", "outcome", "meaning", "description", "fields") | {
         "actions": [f"{action['verb']}: {action['message']}" for action in row["actions"]],
         "source": f"{row['file']}:{row['line']}",
     }
 
 
-def grounds(found: Row) -> Row:
+def grounds(found: Result) -> Row:
     """Of `Workspace.why`."""
     evidence, own = found["evidence"], pick(found, "id")
     match found["kind"]:
@@ -147,7 +149,7 @@ def grounds(found: Row) -> Row:
             own["ended_by"] = found["ending"] and fact(found["ending"])
             own["follows_from"] = found["decision"] and decision(found["decision"])
         case "record":
-            own = pick(found, "class") | record(found | next(iter(evidence), {}))
+            own = pick(found, "class") | record({**found, **next(iter(evidence), {})})
         case "memory":
             own |= pick(found, "type", "section", "triggers") | cited(next(iter(evidence), found))
         case "doubt":
@@ -157,14 +159,14 @@ def grounds(found: Row) -> Row:
     return {"kind": found["kind"]} | own | some("judgements", found["judgements"][::-1], _judgement)
 
 
-def _merge(row: Row) -> Row:
+def _merge(row: Result) -> Row:
     return pick(row, "name", "into", "reason")
 
 
-def _tried(row: Row) -> Row:
+def _tried(row: Result) -> Row:
     has_spoken = row["result"] in ("fired", "not_evaluated")
     return pick(row, "rule", "result", "reason", *(("outcome", "meaning", "values") if has_spoken else ()))
 
 
-def _judgement(row: Row) -> Row:
+def _judgement(row: Result) -> Row:
     return pick(row, "id", "summary", "note", "at", "undone_by")

@@ -10,7 +10,7 @@ from kg_pipeline.schema.errors import NoGraphError, NotFoundError
 from kg_pipeline.schema.findings import Polarity
 from kg_pipeline.server.errors import Notes
 from kg_pipeline.server.mcp import results
-from kg_pipeline.server.mcp.results import Row, pick, some
+from kg_pipeline.server.mcp.results import Result, Row, pick, some
 from kg_pipeline.sources.supplied import emitted_schema
 
 _FIELDS = {
@@ -190,7 +190,7 @@ class Tools:
         meaning = "Saved." if is_searchable else "Saved, but `search` cannot find it yet. Do not save it again."
         return {"document": name, "searchable": is_searchable, "meaning": meaning}
 
-    def _verdict(self, decision: Row, answer: Row, meanings: dict[str, str]) -> Row:
+    def _verdict(self, decision: Row, answer: Result, meanings: dict[str, str]) -> Row:
         """With the rules for its kind that lacked a value to test, since the agent may have left that out."""
         if untested := [entry for entry in answer["audit"] if entry["fired"] is False and entry["reason"]]:
             # The answer may be in the log by now, and must reach its caller.
@@ -206,7 +206,7 @@ class Tools:
 
     def _stands(self, decision: str) -> bool:
         with suppress(KgError):
-            return bool(self._workspace.why(decision)["outcome"] != "REJECT")
+            return self._workspace.why(decision).get("outcome") != "REJECT"
         return False
 
     def _catch_up(self) -> bool:
@@ -218,7 +218,7 @@ class Tools:
             Notes().note("The graph is still being updated, and may lack the latest writes. Ask again soon.")
         elif state["error"]:
             Notes().note(f"The last update of the graph had a failure, so it may lack something: {state['error']}")
-        return bool(state["done"])
+        return state["done"]
 
     def _has(self, document: str) -> bool:
         try:
@@ -227,10 +227,10 @@ class Tools:
             return False
         return True
 
-    def _passage(self, hit: Row) -> Row:
+    def _passage(self, hit: Result) -> Row:
         part = self._workspace.document(hit["document"], start=hit["start"], length=hit["end"] - hit["start"])
         return results.passage(hit, part)
 
-    def _memory(self, row: Row) -> Row:
+    def _memory(self, row: Result) -> Row:
         where = next(iter(self._workspace.why(row["id"])["evidence"]), row)
         return pick(row, "id", "type", "section") | results.place(where) | {"quote": row["text"]}

@@ -3,10 +3,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
+from kg_pipeline.schema.results import Document, DocumentSummary
+from kg_pipeline.schema.review_results import Added, Appended, DocumentId
 from kg_pipeline.server.access import Reader, Writer
-from kg_pipeline.server.routes.parameters import PAGE, Body, Limit, Listed, Offset, Row, Wait, listed, written
+from kg_pipeline.server.routes.parameters import PAGE, Body, Limit, Listed, Offset, Route, Row, Wait, WithGraph, listed
 
-router = APIRouter(tags=["documents"])
+router = APIRouter(tags=["documents"], route_class=Route)
 Id = Annotated[str, Query(min_length=1, description="A document's id.")]
 
 
@@ -24,8 +26,22 @@ class Turns(Body):
     after: int | None = Field(None, ge=0, description="How many turns come before these. It makes a retry safe.")
 
 
+class AddedWithGraph(Added, WithGraph):
+    pass
+
+
+class AppendedWithGraph(Appended, WithGraph):
+    pass
+
+
+class DocumentIdWithGraph(DocumentId, WithGraph):
+    pass
+
+
 @router.get("/documents")
-def documents(workspace: Reader, containing: str | None = None, limit: Limit = PAGE, offset: Offset = 0) -> Listed:
+def documents(
+    workspace: Reader, containing: str | None = None, limit: Limit = PAGE, offset: Offset = 0
+) -> Listed[DocumentSummary]:
     """Without their text, the newest first."""
     return listed(workspace.documents(containing, limit=limit, offset=offset))
 
@@ -33,25 +49,25 @@ def documents(workspace: Reader, containing: str | None = None, limit: Limit = P
 @router.get("/document")
 def document(
     workspace: Reader, id: Id, start: Offset = 0, length: Annotated[int, Query(ge=0, le=1_000_000)] = 100_000
-) -> Row:
+) -> Document:
     """Its text, and the spans of what was found there. Offsets count code points."""
     return workspace.document(id, start=start, length=length)
 
 
 @router.post("/documents")
-def add_documents(workspace: Writer, body: Documents, wait: Wait = 0) -> Row:
+def add_documents(workspace: Writer, body: Documents, wait: Wait = 0) -> AddedWithGraph:
     """Add documents, or replace those that were added under these ids."""
-    return written(workspace, workspace.add_documents(body.documents), wait)
+    return {**workspace.add_documents(body.documents), "graph": workspace.wait(wait)}
 
 
 @router.delete("/document")
-def remove_document(workspace: Writer, id: Id, wait: Wait = 0) -> Row:
+def remove_document(workspace: Writer, id: Id, wait: Wait = 0) -> DocumentIdWithGraph:
     """Take back a document or a call that was handed in."""
     workspace.remove_document(id)
-    return written(workspace, {"id": id}, wait)
+    return {"id": id, "graph": workspace.wait(wait)}
 
 
 @router.post("/turns")
-def append_turns(workspace: Writer, body: Turns, wait: Wait = 0) -> Row:
+def append_turns(workspace: Writer, body: Turns, wait: Wait = 0) -> AppendedWithGraph:
     """Add turns to a call's transcript."""
-    return written(workspace, workspace.append_turns(body.call, body.turns, after=body.after), wait)
+    return {**workspace.append_turns(body.call, body.turns, after=body.after), "graph": workspace.wait(wait)}

@@ -2,10 +2,24 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 
+from kg_pipeline.schema.query_results import Chain, Hit, Neighbourhood, Why
+from kg_pipeline.schema.results import Entity, Memory, Profile, Record, RecordGroup, TimelineEvent
 from kg_pipeline.server.access import Reader
-from kg_pipeline.server.routes.parameters import PAGE, Count, Day, Limit, Listed, Name, Offset, Row, Words, listed
+from kg_pipeline.server.routes.parameters import (
+    PAGE,
+    Count,
+    Day,
+    Limit,
+    Listed,
+    Name,
+    Offset,
+    Route,
+    Row,
+    Words,
+    listed,
+)
 
-router = APIRouter(tags=["graph"])
+router = APIRouter(tags=["graph"], route_class=Route)
 Types = Annotated[list[str], Query(default_factory=list)]
 
 
@@ -22,7 +36,7 @@ def search(
     until: Day = None,
     as_of: Day = None,
     graph: bool = True,
-) -> Listed:
+) -> Listed[Hit]:
     """By keywords, by meaning and through the graph."""
     when = {"since": since, "until": until, "as_of": as_of}
     return listed(workspace.search(q, k=k, among=among, type=type, source=source, channel=channel, graph=graph, **when))
@@ -31,19 +45,19 @@ def search(
 @router.get("/entities")
 def entities(
     workspace: Reader, containing: str | None = None, type: str | None = None, limit: Limit = PAGE, offset: Offset = 0
-) -> Listed:
+) -> Listed[Entity]:
     """The most mentioned first."""
     return listed(workspace.entities(containing, type=type, limit=limit, offset=offset))
 
 
 @router.get("/entity")
-def entity(workspace: Reader, name: Name, as_of: Day = None, limit: Limit = PAGE) -> Row:
+def entity(workspace: Reader, name: Name, as_of: Day = None, limit: Limit = PAGE) -> Profile:
     """With its merges, relations, decisions, tasks and mentions: `limit` of each, of their `totals`."""
     return workspace.show(name, as_of=as_of, limit=limit)
 
 
 @router.get("/timeline")
-def timeline(workspace: Reader, name: Name, limit: Limit = PAGE, offset: Offset = 0) -> Listed:
+def timeline(workspace: Reader, name: Name, limit: Limit = PAGE, offset: Offset = 0) -> Listed[TimelineEvent]:
     """An entity's facts, decisions, tasks and events by date."""
     return listed(workspace.timeline(name, limit=limit, offset=offset))
 
@@ -59,7 +73,7 @@ def neighbours(
     as_of: Day = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = PAGE,
     offset: Offset = 0,
-) -> Row:
+) -> Neighbourhood:
     """The best of what is around an entity. `type` chooses the edges to follow, and `entity_type` what to list."""
     return workspace.neighbours(
         name,
@@ -76,13 +90,13 @@ def neighbours(
 @router.get("/path")
 def path(
     workspace: Reader, a: Name, b: Name, type: Types, depth: Annotated[int, Query(ge=1, le=12)] = 6, as_of: Day = None
-) -> Row:
+) -> Chain:
     """The shortest chain between two entities."""
     return workspace.path_between(a, b, depth=depth, types=type, as_of=as_of)
 
 
 @router.get("/why")
-def why(workspace: Reader, id: Name) -> Row:
+def why(workspace: Reader, id: Name) -> Why:
     """What an entity, a fact, a decision, a record, a memory or a judgement rests on."""
     return workspace.why(id)
 
@@ -98,7 +112,7 @@ def records(
     as_of: Day = None,
     limit: Limit = PAGE,
     offset: Offset = 0,
-) -> Listed:
+) -> Listed[Record]:
     """Tasks, events and the ontology's own classes of record."""
     wanted: Row = {"document": document, "owner": owner, "unowned": unowned, "status": status, "as_of": as_of}
     return listed(workspace.records(kind, **wanted, limit=limit, offset=offset))
@@ -111,7 +125,7 @@ def record_groups(
     kind: str | None = None,
     limit: Limit = PAGE,
     offset: Offset = 0,
-) -> Listed:
+) -> Listed[RecordGroup]:
     """How many records each owner or each document has."""
     return listed(workspace.record_groups(by, kind, limit=limit, offset=offset))
 
@@ -124,6 +138,6 @@ def recall(
     k: Count = 5,
     agent: str | None = None,
     user: str | None = None,
-) -> Listed:
+) -> Listed[Memory]:
     """The rules of agents' instruction files that bear on a question or an action."""
     return listed(workspace.recall(q, action=action, k=k, agent=agent, user=user))

@@ -1,16 +1,19 @@
 """The parameters and answers that many routes share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
 from fastapi import FastAPI, Query, Request
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict
+from typing_extensions import TypedDict
 
-from kg_pipeline import Workspace
 from kg_pipeline.schema.errors import did_you_mean
+from kg_pipeline.schema.results import CatchUp
 from kg_pipeline.server.errors import RefusedError
 
+T = TypeVar("T")
 Row = dict[str, Any]
 Limit = Annotated[int, Query(ge=0, le=1000, description="How many to give. 0 only counts.")]
 Offset = Annotated[int, Query(ge=0, le=2**31, description="How many to skip.")]
@@ -26,23 +29,31 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Listed(BaseModel):
-    items: list[Row]
+class Route(APIRoute):
+    """Its return type is for OpenAPI alone. As a response model it would copy each answer, and reorder its keys."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        options["responses"] = {200: {"model": get_type_hints(endpoint)["return"]}, **(options.get("responses") or {})}
+        options["response_model"] = Any
+        super().__init__(path, endpoint, **options)
+
+
+class WithGraph(TypedDict):
+    graph: CatchUp
+
+
+class Listed(TypedDict, Generic[T]):
+    items: list[T]
     total: int
 
 
-def listed(rows: Sequence[Row]) -> Listed:
+def listed(rows: list[T]) -> Listed[T]:
     """Of a method that pages, or ranks."""
-    return Listed(items=list(rows), total=getattr(rows, "total", len(rows)))
+    return {"items": rows, "total": getattr(rows, "total", len(rows))}
 
 
-def paged(rows: Sequence[Row], limit: int, offset: int) -> Listed:
-    return Listed(items=list(rows[offset:][:limit]), total=len(rows))
-
-
-def written(workspace: Workspace, answer: Row, wait: float) -> Row:
-    """With `graph`, which says whether that has caught up."""
-    return answer | {"graph": workspace.wait(wait)}
+def paged(rows: list[T], limit: int, offset: int) -> Listed[T]:
+    return {"items": rows[offset:][:limit], "total": len(rows)}
 
 
 async def refuse_unknown_parameters(request: Request) -> None:

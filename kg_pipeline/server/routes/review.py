@@ -3,10 +3,22 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import Field
 
+from kg_pipeline.schema.review_results import Judgement, LoggedJudgement, ToReview
 from kg_pipeline.server.access import Reader, Writer
-from kg_pipeline.server.routes.parameters import PAGE, Body, Limit, Listed, Offset, Row, Wait, listed, paged, written
+from kg_pipeline.server.routes.parameters import (
+    PAGE,
+    Body,
+    Limit,
+    Listed,
+    Offset,
+    Route,
+    Wait,
+    WithGraph,
+    listed,
+    paged,
+)
 
-router = APIRouter(tags=["judgements"])
+router = APIRouter(tags=["judgements"], route_class=Route)
 
 
 class Noted(Body):
@@ -22,7 +34,7 @@ class Pair(Noted):
     b: str
 
 
-class Fact(Noted):
+class Assertion(Noted):
     src: str
     type: str
     tgt: str
@@ -38,51 +50,59 @@ class Undo(Noted):
     id: str = Field(min_length=1, description="Of a judgement.")
 
 
+class JudgementWithGraph(Judgement, WithGraph):
+    pass
+
+
+class Reviewed(WithGraph):
+    judgements: list[Judgement]
+
+
 @router.get("/reviews")
 def review_queue(
     workspace: Reader, kind: Literal["decision", "merge"] | None = None, limit: Limit = PAGE, offset: Offset = 0
-) -> Listed:
+) -> Listed[ToReview]:
     """Flagged decisions and doubtful merges that nobody has answered."""
     return listed(workspace.review_queue(kind, limit=limit, offset=offset))
 
 
 @router.post("/reviews")
-def review(workspace: Writer, body: Answers, wait: Wait = 0) -> Row:
+def review(workspace: Writer, body: Answers, wait: Wait = 0) -> Reviewed:
     """Answer items of the queue, all or none."""
-    return written(workspace, {"judgements": workspace.review(body.answers, note=body.note)}, wait)
+    return {"judgements": workspace.review(body.answers, note=body.note), "graph": workspace.wait(wait)}
 
 
 @router.get("/judgements")
-def judgements(workspace: Reader, limit: Limit = PAGE, offset: Offset = 0) -> Listed:
+def judgements(workspace: Reader, limit: Limit = PAGE, offset: Offset = 0) -> Listed[LoggedJudgement]:
     """The newest first."""
     return paged(workspace.judgements()[::-1], limit, offset)
 
 
 @router.post("/judgements/merge")
-def merge(workspace: Writer, body: Pair, wait: Wait = 0) -> Row:
+def merge(workspace: Writer, body: Pair, wait: Wait = 0) -> JudgementWithGraph:
     """Make two names one entity."""
-    return written(workspace, workspace.merge(**dict(body)), wait)
+    return {**workspace.merge(**dict(body)), "graph": workspace.wait(wait)}
 
 
 @router.post("/judgements/separate")
-def separate(workspace: Writer, body: Pair, wait: Wait = 0) -> Row:
+def separate(workspace: Writer, body: Pair, wait: Wait = 0) -> JudgementWithGraph:
     """Keep two names apart."""
-    return written(workspace, workspace.separate(**dict(body)), wait)
+    return {**workspace.separate(**dict(body)), "graph": workspace.wait(wait)}
 
 
 @router.post("/judgements/assert")
-def assert_fact(workspace: Writer, body: Fact, wait: Wait = 0) -> Row:
+def assert_fact(workspace: Writer, body: Assertion, wait: Wait = 0) -> JudgementWithGraph:
     """Add a relation by hand."""
-    return written(workspace, workspace.assert_fact(**dict(body)), wait)
+    return {**workspace.assert_fact(**dict(body)), "graph": workspace.wait(wait)}
 
 
 @router.post("/judgements/retract")
-def retract_fact(workspace: Writer, body: Retraction, wait: Wait = 0) -> Row:
+def retract_fact(workspace: Writer, body: Retraction, wait: Wait = 0) -> JudgementWithGraph:
     """Withdraw a relation, wherever it is stated."""
-    return written(workspace, workspace.retract_fact(body.id, note=body.note), wait)
+    return {**workspace.retract_fact(body.id, note=body.note), "graph": workspace.wait(wait)}
 
 
 @router.post("/judgements/undo")
-def undo(workspace: Writer, body: Undo, wait: Wait = 0) -> Row:
+def undo(workspace: Writer, body: Undo, wait: Wait = 0) -> JudgementWithGraph:
     """Take a judgement back."""
-    return written(workspace, workspace.undo(body.id, note=body.note), wait)
+    return {**workspace.undo(body.id, note=body.note), "graph": workspace.wait(wait)}

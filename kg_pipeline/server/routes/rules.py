@@ -2,11 +2,38 @@ from typing import Annotated
 
 from fastapi import APIRouter
 from pydantic import Field
+from typing_extensions import TypedDict
 
+from kg_pipeline.schema.review_results import (
+    Applied,
+    Configuration,
+    Difference,
+    OntologySummary,
+    ProposedOntology,
+    Rule,
+    RuleCheck,
+    RuleDraft,
+    ToggledRule,
+    Tuning,
+    Verdict,
+    Violation,
+)
 from kg_pipeline.server.access import Reader, Writer
-from kg_pipeline.server.routes.parameters import PAGE, Body, Limit, Listed, Offset, Row, Wait, listed, paged, written
+from kg_pipeline.server.routes.parameters import (
+    PAGE,
+    Body,
+    Limit,
+    Listed,
+    Offset,
+    Route,
+    Row,
+    Wait,
+    WithGraph,
+    listed,
+    paged,
+)
 
-router = APIRouter(tags=["rules and ontology"])
+router = APIRouter(tags=["rules and ontology"], route_class=Route)
 Text = Annotated[str, Field(max_length=1_000_000)]
 
 
@@ -56,80 +83,99 @@ class OntologyDraft(Body):
     llm: bool = True
 
 
+class AppliedWithGraph(Applied, WithGraph):
+    pass
+
+
+class ToggledRuleWithGraph(ToggledRule, WithGraph):
+    pass
+
+
+class OntologyText(TypedDict):
+    text: str | None
+
+
+class PagedOntologyCheck(OntologySummary):
+    violations: Listed[Violation]
+
+
 @router.get("/configuration")
-def configuration(workspace: Reader) -> Row:
+def configuration(workspace: Reader) -> Configuration:
     """The threshold, and the texts of the rule files and the ontology."""
     return workspace.configuration()
 
 
 @router.post("/diff")
-def diff(workspace: Reader, body: Change, limit: Limit = PAGE) -> Row:
+def diff(workspace: Reader, body: Change, limit: Limit = PAGE) -> Difference:
     """The entities that would merge or split, and the verdicts that would flip. Changes nothing."""
     return workspace.diff(body.settings, rule_files=body.rule_files, limit=limit)
 
 
 @router.get("/tune")
-def tune(workspace: Reader) -> Row:
+def tune(workspace: Reader) -> Tuning:
     """What each threshold merges, and how well that agrees with the judgements."""
     return workspace.tune()
 
 
 @router.post("/apply")
-def apply(workspace: Writer, body: Approved, wait: Wait = 0) -> Row:
+def apply(workspace: Writer, body: Approved, wait: Wait = 0) -> AppliedWithGraph:
     """Write a threshold and rule files to the workspace."""
-    return written(workspace, workspace.apply(body.settings, rule_files=body.rule_files, version=body.version), wait)
+    return {
+        **workspace.apply(body.settings, rule_files=body.rule_files, version=body.version),
+        "graph": workspace.wait(wait),
+    }
 
 
 @router.get("/rules")
-def rules(workspace: Reader, limit: Limit = PAGE, offset: Offset = 0) -> Listed:
+def rules(workspace: Reader, limit: Limit = PAGE, offset: Offset = 0) -> Listed[Rule]:
     """As they are written now, those that are switched off last."""
     return paged(workspace.rules(), limit, offset)
 
 
 @router.post("/rules/validate")
-def validate_rules(workspace: Reader, body: Drafts) -> Listed:
+def validate_rules(workspace: Reader, body: Drafts) -> Listed[Rule]:
     """The rules as they would be with the drafts. A mistake gives 400, with its file and line."""
     return listed(workspace.validate_rules(body.rule_files))
 
 
 @router.post("/rules/evaluate")
-def evaluate(workspace: Reader, body: Trial) -> Row:
+def evaluate(workspace: Reader, body: Trial) -> Verdict:
     """The verdict that a decision would get. Records nothing."""
     return workspace.evaluate(body.decision, rule_files=body.rule_files)
 
 
 @router.post("/rules/backtest")
-def backtest(workspace: Reader, body: Drafts) -> Row:
+def backtest(workspace: Reader, body: Drafts) -> RuleCheck:
     """What each rule makes of its examples and of every decision so far."""
     return workspace.check_rules(body.rule_files)
 
 
 @router.post("/rules/draft")
-def draft_rule(workspace: Writer, body: Policy) -> Row:
+def draft_rule(workspace: Writer, body: Policy) -> RuleDraft:
     """Have the LLM draft a rule. Nothing is saved, but calls cost money, so this takes the right to write."""
     return workspace.draft_rule(**dict(body))
 
 
 @router.post("/rules/toggle")
-def toggle_rule(workspace: Writer, body: Switch, wait: Wait = 0) -> Row:
+def toggle_rule(workspace: Writer, body: Switch, wait: Wait = 0) -> ToggledRuleWithGraph:
     """Switch a rule on or off in its file."""
-    return written(workspace, workspace.toggle_rule(body.name, enabled=body.enabled), wait)
+    return {**workspace.toggle_rule(body.name, enabled=body.enabled), "graph": workspace.wait(wait)}
 
 
 @router.get("/ontology")
-def ontology(workspace: Reader) -> Row:
+def ontology(workspace: Reader) -> OntologyText:
     """The `text` of ontology.toml, or null."""
     return {"text": workspace.configuration()["ontology"]}
 
 
 @router.post("/ontology/validate")
-def validate_ontology(workspace: Reader, body: Ontology, limit: Limit = PAGE, offset: Offset = 0) -> Row:
+def validate_ontology(workspace: Reader, body: Ontology, limit: Limit = PAGE, offset: Offset = 0) -> PagedOntologyCheck:
     """What violates the ontology, or a draft of it. A mistake gives 400, with its line."""
     found = workspace.check_ontology(body.text)
-    return found | {"violations": paged(found["violations"], limit, offset)}
+    return {**found, "violations": paged(found["violations"], limit, offset)}
 
 
 @router.post("/ontology/draft")
-def draft_ontology(workspace: Writer, body: OntologyDraft) -> Row:
+def draft_ontology(workspace: Writer, body: OntologyDraft) -> ProposedOntology:
     """Propose an ontology from the graph. Nothing is saved, but it may call the LLM."""
     return workspace.draft_ontology(llm=body.llm)
