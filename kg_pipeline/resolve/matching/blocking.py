@@ -20,8 +20,7 @@ from kg_pipeline.resolve.matching.words import LINKS, formal_names
 
 _DIMENSIONS = 128
 _WINDOW = 64
-_TILE, _BATCH = 16, 2048
-"""Products this small stay on one thread, where larger ones would keep the others spinning."""
+_BATCH = 2048
 _NEAREST = 3
 _FARTHEST = 8
 """The squared distance that two changed letters make."""
@@ -57,24 +56,17 @@ def _letter_pairs(texts: list[str]) -> np.ndarray:
 
 def _neighbours(vectors: np.ndarray, order: np.ndarray) -> Iterator[tuple[int, int]]:
     """For each vector, the nearest few among the `_WINDOW` that follow it in this order."""
-    width = _TILE + _WINDOW
-    ahead = np.arange(width) - np.arange(_TILE)[:, None]
-    is_ahead = (ahead > 0) & (ahead <= _WINDOW)
     for start in range(0, len(order), _BATCH):
         chosen = order[start : start + _BATCH + _WINDOW]
-        count = -(-min(len(chosen), _BATCH) // _TILE) * _TILE
-        batch = np.zeros((count + _WINDOW, _DIMENSIONS), dtype=np.float32)
-        batch[: len(chosen)] = vectors[chosen]
+        batch = np.pad(vectors[chosen], ((0, _WINDOW), (0, 0)))[: _BATCH + _WINDOW]
         sizes = np.einsum("ij,ij->i", batch, batch)
         sizes[len(chosen) :] = np.inf
-        products = batch[:count].reshape(-1, _TILE, _DIMENSIONS) @ sliding_window_view(batch, width, axis=0)[::_TILE]
-        distances = (
-            sizes[:count].reshape(-1, _TILE, 1) + sliding_window_view(sizes, width)[::_TILE, None] - 2 * products
-        )
-        tiles, rows, columns = near = np.nonzero((distances <= _FARTHEST) & is_ahead)
-        left, right = tiles * _TILE + rows, tiles * _TILE + columns
-        ranked = np.lexsort((right, distances[near], left))
-        left, right = left[ranked], right[ranked]
+        # Products this small stay on one thread, where larger ones would keep the others spinning.
+        products = (batch[:-_WINDOW, None] @ sliding_window_view(batch[1:], _WINDOW, axis=0))[:, 0]
+        distances = sizes[:-_WINDOW, None] + sliding_window_view(sizes[1:], _WINDOW) - 2 * products
+        left, ahead = near = np.nonzero(distances <= _FARTHEST)
+        ranked = np.lexsort((ahead, distances[near], left))
+        left, right = left[ranked], (left + 1 + ahead)[ranked]
         is_nearest = np.arange(len(left)) - np.searchsorted(left, left) < _NEAREST
         yield from zip(chosen[left[is_nearest]].tolist(), chosen[right[is_nearest]].tolist(), strict=True)
 

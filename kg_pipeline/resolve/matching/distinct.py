@@ -4,10 +4,11 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, KeysView, Mapping
+from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 from math import fsum
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -43,70 +44,31 @@ def suggested_kinds(mentions: Iterable[tuple[int, str, int, int]], texts: Mappin
     return {index: max(sorted(cast), key=cast.__getitem__) for index, cast in votes.items()}
 
 
-class UseIndex:
-    """A use is the sightings of one name in one document. Uses are numbered name by name."""
+class _Uses(Mapping[str, list[Sighting]]):
+    """One name's sightings in each document. They stay in their slice of a table until something asks for them."""
 
-    def __init__(self, placed: pl.DataFrame, sightings: Sightings, names: int) -> None:
-        """`placed` has each sighting's `row`, its `document`, and its name's `index`."""
-        self._sightings = sightings
-        codes = placed.select(pl.col("row").first().over("document")).to_series().to_numpy()
-        pairs = placed["index"].to_numpy().astype(np.int64) * sightings.count + codes
-        order = np.argsort(pairs, kind="stable")
-        starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
-        self._rows, self._starts = placed["row"].to_numpy()[order], np.append(starts, order.size)
-        self._names, self._codes = placed["index"].to_numpy()[order[starts]], codes[order[starts]]
-        self._documents = placed["document"].gather(order[starts])
-        self.firsts: list[int] = np.searchsorted(self._names, np.arange(names + 1)).tolist()
-        """Each name's first use."""
-
-    def documents(self, first: int, end: int) -> list[str]:
-        return self._documents.slice(first, end - first).to_list()
-
-    def sightings(self, use: int) -> list[Sighting]:
-        return self._sightings.at(self._rows[self._starts[use] : self._starts[use + 1]].tolist())
-
-    def names_in(self, document: str) -> list[int]:
-        names, spans = self._by_document
-        first, end = spans.get(document, (0, 0))
-        return list(names[first:end].tolist())
+    def __init__(self, table: pl.DataFrame, first: int, size: int, sightings: Sightings) -> None:
+        self._table, self._first, self._size, self._sightings = table, first, size, sightings
 
     @cached_property
-    def _by_document(self) -> tuple[np.ndarray, dict[str, tuple[int, int]]]:
-        order = np.argsort(self._codes, kind="stable")
-        starts = np.flatnonzero(np.diff(self._codes[order].astype(np.int64), prepend=-1))
-        spans = zip(starts.tolist(), [*starts[1:].tolist(), order.size], strict=False)
-        return self._names[order], dict(zip(self._documents.gather(order[starts]).to_list(), spans, strict=True))
-
-
-class Uses(Mapping[str, list[Sighting]]):
-    """One name's sightings in each document."""
-
-    __slots__ = ("_end", "_first", "_index", "_numbers")
-
-    def __init__(self, index: UseIndex, name: int) -> None:
-        self._index, self._first, self._end = index, index.firsts[name], index.firsts[name + 1]
-        self._numbers: dict[str, int] | None = None
-
-    def _numbered(self) -> dict[str, int]:
-        if self._numbers is None:
-            documents = self._index.documents(self._first, self._end)
-            self._numbers = dict(zip(documents, range(self._first, self._end), strict=True))
-        return self._numbers
+    def _places(self) -> dict[str, int]:
+        documents = self._table["document"].slice(self._first, self._size).to_list()
+        return dict(zip(documents, range(self._first, self._first + self._size), strict=True))
 
     def __getitem__(self, document: str) -> list[Sighting]:
-        return self._index.sightings(self._numbered()[document])
+        return self._sightings.at(self._table["row"][self._places[document]].to_list())
 
     def __contains__(self, document: object) -> bool:
-        return document in self._numbered()
+        return document in self._places
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._numbered())
+        return iter(self._places)
 
     def __len__(self) -> int:
-        return self._end - self._first
+        return self._size
 
     def keys(self) -> KeysView[str]:
-        return self._numbered().keys()
+        return self._places.keys()
 
 
 _VAGUE = (OTHER, *LITERAL_TYPES)
@@ -150,16 +112,20 @@ def _authorities() -> pl.Expr:
     )
 
 
-class Named(NamedTuple):
+@dataclass
+class Named:
     names: list[Name]
     """In an order that depends on the names alone."""
     placed: pl.DataFrame
     """The sightings, each with its name's `index` and `name_type`."""
     sightings: Sightings
-    uses: UseIndex
 
     def names_in(self, document: str) -> list[Name]:
-        return [self.names[index] for index in self.uses.names_in(document)]
+        return [self.names[index] for index in sorted(set(self._by_document.get(document, ())))]
+
+    @cached_property
+    def _by_document(self) -> dict[str, list[int]]:
+        return dict(self.placed.group_by("document").agg("index").iter_rows())
 
 
 def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str, str]) -> Named:
@@ -202,13 +168,14 @@ def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str
     indexes[rows] = [homes[one] for one in objects]
     placed = table.with_columns(index=indexes[table["row"].to_numpy()])
     placed = placed.with_columns(name_type=pl.Series([one.type for one in names], dtype=pl.String)[placed["index"]])
-    uses = UseIndex(placed, sightings, len(names))
+    uses = placed.group_by("index", "document", maintain_order=True).agg("row").sort("index", maintain_order=True)
+    firsts = np.searchsorted(uses["index"].to_numpy(), np.arange(len(names) + 1)).tolist()
     untyped = placed.filter(name_type=OTHER)
     suggested = suggested_kinds(untyped.select("index", "document", "start", "end").drop_nulls().iter_rows(), texts)
-    for name in names:
-        name.uses = Uses(uses, name.index)
+    for name, (first, end) in zip(names, pairwise(firsts), strict=True):
+        name.uses = _Uses(uses, first, end - first, sightings)
         name.take_apart(suggested.get(name.index))
-    return Named(names, placed, sightings, uses)
+    return Named(names, placed, sightings)
 
 
 def names_without_context(sightings: Iterable[Sighting]) -> list[Name]:
