@@ -1,4 +1,4 @@
-"""BM25 from two tables that are published with the graph.
+"""What can be searched for, and BM25 over it from two tables that are published with the graph.
 
 So keywords never lag, score alike beside every vector store, and count no text that has been deleted.
 """

@@ -1,4 +1,7 @@
-"""Which actions a rule is about, and which of them a command is, by nearness to anchor sentences."""
+"""Which actions a rule is about, and which of them a command is, by nearness to anchor sentences.
+
+And the texts of a memory that get a vector, for that and for recall.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -13,14 +13,16 @@ from kg_pipeline.resolve.matching.scores import Link
 from kg_pipeline.schema.judgements import Judgement, Side
 
 
-class Nodes:
-    """A name's node is its index; the others are numbered after the names, as they are asked for."""
+class _Nodes:
+    """What is clustered: a name, its use in one document, or a name that was judged and is absent.
+
+    A name's node is its index; the others are numbered after the names, as they are asked for.
+    """
 
     def __init__(self, names: list[Name]) -> None:
         self.names = names
         self.uses: dict[tuple[int, str], int] = {}
-        self.absent: dict[int, Side] = {}
-        self._absent_by_key: dict[tuple[str, str | None], int] = {}
+        self._absent: dict[tuple[str, str | None], int] = {}
 
     def of_use(self, name: int, document: str) -> int:
         return self.uses.setdefault((name, document), self._next())
@@ -30,14 +32,11 @@ class Nodes:
         return self.uses.get((name, document or ""), name)
 
     def of_side(self, side: Side) -> int:
-        key = key_of(side.name, side.type)
         if (name := self.meant_by(side)) and side.document is None:
             return name.index
         if name and side.document is not None and side.document in name.uses:
             return self.of_use(name.index, side.document)
-        node = self._absent_by_key.setdefault((key, side.document), self._next())
-        self.absent.setdefault(node, side)
-        return node
+        return self._absent.setdefault((key_of(side.name, side.type), side.document), self._next())
 
     def meant_by(self, side: Side) -> Name | None:
         """A vote on a type may go the other way after an edit, and the name is still the same."""
@@ -62,10 +61,10 @@ class Nodes:
         return written
 
     def _next(self) -> int:
-        return len(self.names) + len(self.uses) + len(self.absent)
+        return len(self.names) + len(self.uses) + len(self._absent)
 
 
-class Partition:
+class _Partition:
     """Any number is an item, and alone until it is joined."""
 
     def __init__(self, apart: Iterable[tuple[int, int]] = ()) -> None:
@@ -116,7 +115,7 @@ _USUAL = {
 }
 
 
-class EntityTypes:
+class _EntityTypes:
     def __init__(self, ontology: Ontology) -> None:
         self._parents = _USUAL | {name: kind.is_a for name, kind in ontology.types.items() if kind.is_a}
 
@@ -140,7 +139,7 @@ class EntityTypes:
         return min(stated)[-1] if any(is_told for is_told, *_ in stated) else None
 
 
-MARGIN = 0.08
+_MARGIN = 0.08
 """How far under the threshold a link is still worth a person's look."""
 
 
@@ -161,8 +160,8 @@ class Clusters:
         threshold: float,
         ontology: Ontology,
     ) -> None:
-        self.types = EntityTypes(ontology)
-        self.nodes = Nodes(names)
+        self.types = _EntityTypes(ontology)
+        self.nodes = _Nodes(names)
         self.merges: list[Merge] = []
         self._names, self._links, self._threshold = names, links, threshold
         ends = [
@@ -171,9 +170,9 @@ class Clusters:
             if one.left and not any(side.entity for side in one.sides)
         ]
         self._judged = {node for _, a, b in ends for node in (a, b)}
-        self._entities = Partition((a, b) for one, a, b in ends if one.action == "separate" and a != b)
+        self._entities = _Partition((a, b) for one, a, b in ends if one.action == "separate" and a != b)
         # Vetoes hold among what was matched. Names that a person or a text declares to be one need not look alike.
-        self._matched = Partition()
+        self._matched = _Partition()
         self._members: dict[int, set[Name]] = {}
         accepted = [link for link in links if link.score >= threshold and not link.has_rivals]
         self._linked = {(link.short, link.long) for link in accepted}
@@ -216,7 +215,7 @@ class Clusters:
         """The best link between two clusters that just missed, or that only their stated types keep apart."""
         seen = set()
         for link in self._links:
-            if link.score < round(self._threshold - MARGIN, 6):
+            if link.score < round(self._threshold - _MARGIN, 6):
                 break
             short, long = (self.nodes.holding(name, link.document) for name in (link.short, link.long))
             pair = frozenset(map(self._entities.find, (short, long)))
@@ -254,10 +253,8 @@ class Clusters:
             is_whole = len(name.uses) == len(others) + 1 and (len(name.core) > 1 or index in self._judged)
             is_one = all(self._entities.find(node) == self._entities.find(first) for node in others)
             if is_whole and is_one and self._entities.may_join(index, first):
-                meant = self._matched_with(first, index)
-                if not self._vetoed(self._matched_with(index, index), meant) and not self._is_taken(
-                    index, meanings[index]
-                ):
+                sides = self._matched_with(index, index), self._matched_with(first, index)
+                if not self._vetoed(*sides) and not self._is_taken(index, meanings[index]):
                     self._unite(index, index, first, index)
                     self._judged.add(index)
 

@@ -1,9 +1,10 @@
-"""Decisions with their parties, dates and numbers resolved: what the gate judges."""
+"""Decisions with their parties, dates and numbers resolved: what the gate judges, found in a text or emitted."""
 
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from datetime import date
+from operator import itemgetter
 
 import polars as pl
 
@@ -18,6 +19,7 @@ from kg_pipeline.text.quantities import read_quantities
 from kg_pipeline.text.stance import label_words, stance_of
 
 _FROM_TODAY = re.compile(r"(?i)\b(?:today|tonight|tomorrow|yesterday|now|ago|this|next)\b")
+_CLAIM = itemgetter("src", "tgt", "relation_type", "polarity", "amount", "percent")
 _TESTED = ("relation_type", "src", "approved_by", "approved_via", "policy_ref", "valid_from", "valid_until")
 
 
@@ -80,16 +82,7 @@ def resolve_statements(decisions: list[Row], documents: Mapping[str, Row]) -> li
     statements = list(_resolve(decisions, documents))
     first: dict[tuple[object, ...], str] = {}
     for row in sorted(statements, key=lambda row: row["decided_at"] or "~"):
-        same = (
-            row["src"],
-            row["tgt"],
-            row["relation_type"],
-            row["polarity"],
-            row["amount"],
-            row["percent"],
-            _wording(row),
-        )
-        original = first.setdefault(same, row["id"])
+        original = first.setdefault((_CLAIM(row), _wording(row)), row["id"])
         row["restates"] = None if original == row["id"] else original
     return statements
 
@@ -116,10 +109,10 @@ def _resolve(decisions: list[Row], documents: Mapping[str, Row]) -> Iterator[Row
             # Rules name people in full, whatever the sentence called them.
             "approved_by": src["name"] if approver in src["aliases"] else approver,
         }
-        yield decision | resolved_terms(decision, day_of(decision, documents)) | resolved
+        yield decision | _resolved_terms(decision, day_of(decision, documents)) | resolved
 
 
-def resolved_terms(decision: Row, said_on: date | None) -> Row:
+def _resolved_terms(decision: Row, said_on: date | None) -> Row:
     """Its numbers and dates as values, and which of them could not be read."""
     numbers, unreadable = _numbers(decision)
     day, precision = _decided_on(decision["decided_at"], said_on)
@@ -158,8 +151,8 @@ def _numbers(decision: Row) -> tuple[Row, list[str]]:
     return numbers, unreadable + ["currency"] * is_in_doubt
 
 
-METHOD, MODEL = "manual", "emitted"
-REFUSED = "REJECT"
+_METHOD, MODEL = "manual", "emitted"
+_REFUSED = "REJECT"
 ENDS = ("src", "tgt")
 
 
@@ -167,7 +160,7 @@ def standing(events: Iterable[Row]) -> list[Row]:
     """Each decision's last event. An addition that was refused leaves the decision as it was accepted."""
     last: dict[str, Row] = {}
     for event in events:
-        if event["outcome"] != REFUSED or event["id"] not in last:
+        if event["outcome"] != _REFUSED or event["id"] not in last:
             last[event["id"]] = event
     return list(last.values())
 
@@ -175,14 +168,14 @@ def standing(events: Iterable[Row]) -> list[Row]:
 def parties(emits: list[Row], documents: Container[str]) -> dict[tuple[str, str], Sighting]:
     """The ends of those that were accepted, by decision and end."""
     return {
-        (emit["id"], end): _party(emit, end, documents) for emit in emits if emit["outcome"] != REFUSED for end in ENDS
+        (emit["id"], end): _party(emit, end, documents) for emit in emits if emit["outcome"] != _REFUSED for end in ENDS
     }
 
 
 def _party(emit: Row, end: str, documents: Container[str]) -> Sighting:
     """A decision is a document of its own, unless its caller meant the name as another document uses it."""
     kind, document, identity = (emit[f"{end}_{part}"] for part in ("type", "document", "identity"))
-    sighting = Sighting(document if document in documents else emit["id"], emit[end], kind, method=METHOD)
+    sighting = Sighting(document if document in documents else emit["id"], emit[end], kind, method=_METHOD)
     sighting.confidence, sighting.identity = float(bool(kind)), identity
     return sighting
 
@@ -191,10 +184,10 @@ def emitted_statements(
     emits: list[Row], ends: Mapping[tuple[str, str], Sighting], names: pl.DataFrame
 ) -> Iterator[Row]:
     """A refused one has an entity at an end only where something else gives that name one."""
-    wanted = {emit[end] for emit in emits if emit["outcome"] == REFUSED for end in ENDS}
+    wanted = {emit[end] for emit in emits if emit["outcome"] == _REFUSED for end in ENDS}
     known = dict(names.filter("is_own", pl.col("name").is_in(list(wanted))).select("name", "entity").iter_rows())
     for emit in emits:
-        if emit["outcome"] == REFUSED:
+        if emit["outcome"] == _REFUSED:
             yield statement_of(emit) | {end: known.get(emit[end]) for end in ENDS}
         else:
             src, tgt = (entity_of(ends[emit["id"], end]) for end in ENDS)
@@ -208,7 +201,7 @@ def statement_of(emit: Row, src: Row | None = None) -> Row:
     is_own_word = src is not None and emit["approved_by"] in src["aliases"]
     return (
         emit
-        | resolved_terms(written, date.fromisoformat(emit["day"]))
+        | _resolved_terms(written, date.fromisoformat(emit["day"]))
         | dict.fromkeys(("src", "tgt", "document", "start", "end"))
         | {
             "src_given": emit["src"],
@@ -219,7 +212,7 @@ def statement_of(emit: Row, src: Row | None = None) -> Row:
             "supporting_sentences": emit["supporting_sentences"] or [],
             "confidence_score": 1.0 if emit["confidence_score"] is None else emit["confidence_score"],
             "approved_by": src["name"] if src and is_own_word else emit["approved_by"],
-            "method": METHOD,
+            "method": _METHOD,
             "model": MODEL,
             "evidence": [],
             "answered": emit["outcome"],

@@ -12,7 +12,7 @@ from heapq import heappop, heappush
 from itertools import groupby
 
 from kg_pipeline.resolve.findings import Row
-from kg_pipeline.resolve.relations import type_key
+from kg_pipeline.resolve.relations import ASSERTED, type_key
 
 _NEVER = date.max.isoformat()
 _OPTIONAL = ("stated_at", "valid_from", "valid_until", "valid_from_precision", "valid_until_precision", "ended")
@@ -41,11 +41,7 @@ def close_periods(relations: list[Row], single_valued: Mapping[str, str], misfit
         _apply_endings(statements)
     # Sorted, as a row of a one-to-one link is in two slots, and what the first does to it shows in the second.
     for key in sorted(key for key, claims in slots.items() if len(claims) > 1):
-        for row, value in slots[key]:
-            row["value"] = value
-        _keep_one_value([row for row, _ in slots[key]], "value")
-        for row, _ in slots[key]:
-            row.pop("value", None)
+        _keep_one_value(slots[key])
     for statements in restated:
         _date_repeated_endings(statements)
     return rows
@@ -80,7 +76,7 @@ def _in_order(rows: Iterable[Row]) -> list[Row]:
 
 
 def _is_asserted(row: Row) -> bool:
-    return row.get("method") == "manual" and row.get("model") == "asserted"
+    return row.get("method") == "manual" and row.get("model") == ASSERTED
 
 
 def _is_only_an_ending(row: Row) -> bool:
@@ -169,20 +165,24 @@ def _date_repeated_endings(statements: list[Row]) -> None:
             latest = row
 
 
-def _keep_one_value(statements: list[Row], end: str) -> None:
-    """All are of one type, and differ at most in `end`."""
-    asserted = [row for row in statements if _is_asserted(row)]
-    extracted = [row for row in statements if not _is_asserted(row)]
-    _succeed(asserted, end)
-    reserved = _reserved(asserted, end)
+def _keep_one_value(claims: list[tuple[Row, str]]) -> None:
+    """All are of one slot. For the time being, each row has the `value` that it gives."""
+    for row, value in claims:
+        row["value"] = value
+    asserted = [row for row, _ in claims if _is_asserted(row)]
+    extracted = [row for row, _ in claims if not _is_asserted(row)]
+    _succeed(asserted)
+    reserved = _reserved(asserted)
     # What is wholly overruled must not close anything on its way out.
-    _succeed([row for row in extracted if _first_free_day(row, row[end], reserved)[0] is not None], end)
+    _succeed([row for row in extracted if _first_free_day(row, reserved)[0] is not None])
     for row in _in_order(extracted):
         if begins(row) <= ends(row):
-            _overrule(row, row[end], reserved)
+            _overrule(row, reserved)
+    for row, _ in claims:
+        row.pop("value", None)
 
 
-def _succeed(statements: list[Row], end: str) -> None:
+def _succeed(statements: list[Row]) -> None:
     """A value that does not yet hold closes those that do, except any that are stated again with it."""
     holding: dict[str, list[Row]] = defaultdict(list)
     last_day: dict[str, str] = {}
@@ -192,8 +192,8 @@ def _succeed(statements: list[Row], end: str) -> None:
     for day, group in groupby(_in_order(dated), key=begins):
         rows = list(group)
         claims = [row for row in rows if not _is_only_an_ending(row)]
-        if new := [row for row in claims if last_day.get(row[end], "") < day]:
-            for value in holding.keys() - {row[end] for row in claims}:
+        if new := [row for row in claims if last_day.get(row["value"], "") < day]:
+            for value in holding.keys() - {row["value"] for row in claims}:
                 del last_day[value]
                 for older in holding.pop(value):
                     if ends(older) >= day:
@@ -205,11 +205,11 @@ def _succeed(statements: list[Row], end: str) -> None:
         is_taken = bool(claims) or taken_until >= day
         for row in [*claims, *filter(_is_only_an_ending, rows)]:
             # "Tavi no longer owns it" is no new value, and it was over before the present one began.
-            if newest and is_taken and _is_only_an_ending(row) and last_day.get(row[end], "") < day:
+            if newest and is_taken and _is_only_an_ending(row) and last_day.get(row["value"], "") < day:
                 _close_before(row, newest)
                 continue
-            holding[row[end]].append(row)
-            last_day[row[end]] = max(last_day.get(row[end], ""), ends(row))
+            holding[row["value"]].append(row)
+            last_day[row["value"]] = max(last_day.get(row["value"], ""), ends(row))
             taken_until = max(taken_until, ends(row))
         newest = newest if is_taken else rows[0]
 
@@ -223,24 +223,24 @@ class _Reserved:
     values: set[str]
 
 
-def _reserved(asserted: list[Row], end: str) -> list[_Reserved]:
+def _reserved(asserted: list[Row]) -> list[_Reserved]:
     runs: list[_Reserved] = []
     for row in _in_order(row for row in asserted if "" < begins(row) <= ends(row)):
         if not runs or ends(runs[-1].last) < begins(row):
             runs.append(_Reserved(row, row, set()))
         runs[-1].last = max(runs[-1].last, row, key=ends)
-        runs[-1].values.add(row[end])
+        runs[-1].values.add(row["value"])
     return runs
 
 
-def _first_free_day(row: Row, value: str, reserved: list[_Reserved]) -> tuple[str | None, _Reserved | None]:
+def _first_free_day(row: Row, reserved: list[_Reserved]) -> tuple[str | None, _Reserved | None]:
     """The row's first day on which no other value is asserted, if it has one, and the next assertion in its way."""
     day = begins(row)
     for index in range(bisect_left(reserved, day, key=lambda run: ends(run.last)), len(reserved)):
         run = reserved[index]
         if begins(run.first) > ends(row):
             break
-        if run.values == {value}:
+        if run.values == {row["value"]}:
             continue
         if day < begins(run.first):
             return day, run
@@ -250,8 +250,8 @@ def _first_free_day(row: Row, value: str, reserved: list[_Reserved]) -> tuple[st
     return day, None
 
 
-def _overrule(row: Row, value: str, reserved: list[_Reserved]) -> None:
-    day, run = _first_free_day(row, value, reserved)
+def _overrule(row: Row, reserved: list[_Reserved]) -> None:
+    day, run = _first_free_day(row, reserved)
     if day is None and run:
         _close(row, _shifted(min(begins(row), begins(run.first)), -1), None, run.first)
         return

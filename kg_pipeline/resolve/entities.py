@@ -21,7 +21,7 @@ from kg_pipeline.schema.tables import conform
 _CLUTTER = re.compile(r"['’]s\b|^the\s|,(?! (?i:inc|ltd|llc|jr|sr)\b)")
 
 
-def best_spelling(names: Iterable[Name]) -> tuple[str, Name]:
+def _best_spelling(names: Iterable[Name]) -> tuple[str, Name]:
     """What a person would call it: whole words in their usual order and case, with no title, and then the commonest."""
     spelled = [(spelling, name) for name in names for spelling in name.spellings]
     return spelled[0] if len(spelled) == 1 else max(spelled, key=lambda one: _merit(*one))
@@ -46,7 +46,7 @@ def _merit(spelling: str, name: Name) -> tuple[Any, ...]:
     )
 
 
-def merged_properties(
+def _merged_properties(
     sightings: list[Sighting], canonical: str, strategies: Mapping[str, str], documents: Mapping[str, Row]
 ) -> str:
     """A JSON object. Among equals the newest document wins; an undated one counts as the oldest."""
@@ -86,7 +86,7 @@ class Entities:
     def __init__(
         self, clusters: Clusters, named: Named, documents: Mapping[str, Row], strategies: Mapping[str, str]
     ) -> None:
-        self._clusters, self._documents, self._strategies = clusters, documents, strategies
+        self.clusters, self._documents, self._strategies = clusters, documents, strategies
         self._names = names = named.names
         self._keys = Counter(name.key for name in names)
         placed = _with_clusters(named.placed, clusters)
@@ -121,7 +121,7 @@ class Entities:
         """`group` has its sightings, if they differ in type or have properties."""
         members = {part[0] for part in parts}
         own = [name for name in members if self._owners[name.index] == cluster]
-        spelled, name = best_spelling(own or members)
+        spelled, name = _best_spelling(own or members)
         if not own:
             first = min(part[4] for part in parts if part[0] is name)
             identifier = short_id("e", name.key, name.type, name.identity, first)
@@ -129,7 +129,7 @@ class Entities:
             identifier = name_ids(name.key, name.type, name.identity)[1]
         else:
             identifier = short_id("e", name.key)
-        if told := self._clusters.types.of_entity(members):
+        if told := self.clusters.types.of_entity(members):
             kind = told
         elif (name.is_firm and name.type != OTHER) or sum(part[2] for part in parts) == 1:
             kind = name.type
@@ -138,23 +138,22 @@ class Entities:
             kind = min(firm, default=None) or (likeliest_type(group) if group else name.type)
         entity = _described(identifier, spelled, kind, {part[1] for part in parts}, sum([part[3] for part in parts]))
         if group and (described := [one for one in group if one.properties]):
-            entity["properties"] = merged_properties(described, spelled, self._strategies, self._documents)
+            entity["properties"] = _merged_properties(described, spelled, self._strategies, self._documents)
         return entity
 
-    def cluster_of(self, side: Side) -> int:
-        return self._clusters.of_side(side)
-
     def of_side(self, side: Side) -> Row | None:
-        return self.by_cluster.get(self.cluster_of(side))
+        return self.by_cluster.get(self.clusters.of_side(side))
 
     def holding_mentions_of(self, side: Side) -> list[Row]:
-        return [self.by_cluster[cluster] for cluster in self._clusters.holding_mentions_of(side)]
+        return [self.by_cluster[cluster] for cluster in self.clusters.holding_mentions_of(side)]
 
     def create(self, side: Side) -> Row:
         """The entity of a name that only an asserted fact uses."""
         key = key_of(side.name, side.type)
         more = (side.type, side.identity, side.document) if side.document or key in self._keys else ()
-        entity = self.by_cluster[self.cluster_of(side)] = _described(short_id("e", key, *more), side.name, side.type)
+        entity = self.by_cluster[self.clusters.of_side(side)] = _described(
+            short_id("e", key, *more), side.name, side.type
+        )
         return entity
 
     def names(self) -> pl.DataFrame:
@@ -174,14 +173,14 @@ class Entities:
         return conform("names", uses.filter(is_new))
 
     def merges(self) -> Iterator[Row]:
-        for merge in self._clusters.merges:
-            if entity := self.by_cluster.get(self._clusters.of_node(merge.node)):
+        for merge in self.clusters.merges:
+            if entity := self.by_cluster.get(self.clusters.of_node(merge.node)):
                 yield merge._asdict() | {"entity": entity["id"]}
 
     def doubts(self) -> Iterator[Row]:
-        for link in self._clusters.doubts():
-            ends = [self.by_cluster.get(self._clusters.of_use(end, link.document)) for end in (link.short, link.long)]
-            short, long = (self._clusters.nodes.names[end] for end in (link.short, link.long))
+        for link in self.clusters.doubts():
+            ends = [self.by_cluster.get(self.clusters.of_use(end, link.document)) for end in (link.short, link.long)]
+            short, long = self._names[link.short], self._names[link.long]
             if ends[0] and ends[1]:
                 yield {
                     "id": short_id("m", short.key, short.type, long.key, long.type, link.document),

@@ -1,4 +1,8 @@
-"""What the extractors found, before it is about entities."""
+"""What the extractors found, before it is about entities.
+
+Sightings and documents are tables, with an object for only those rows that something asks for. Most names are like no
+other, so most of a million mentions need never leave their columns.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -54,11 +58,8 @@ class Found(NamedTuple):
     records: list[Row]
 
 
-# Sightings and documents as tables, with an object for only those rows that something asks for.
-# Most names are like no other, so most of a million mentions need never leave their columns.
-
 _TEXT = pl.String()
-COLUMNS: dict[str, pl.DataType] = {
+_COLUMNS: dict[str, pl.DataType] = {
     **dict.fromkeys(("document", "name", "type"), _TEXT),
     **dict.fromkeys(("start", "end"), pl.Int64()),
     "confidence": pl.Float64(),
@@ -72,7 +73,7 @@ class Sightings:
     """A sighting goes by its `row`, and has one object at most."""
 
     def __init__(self, frame: pl.DataFrame | None = None) -> None:
-        self._frame = pl.DataFrame(schema=COLUMNS) if frame is None else frame.select(*COLUMNS).rechunk()
+        self._frame = pl.DataFrame(schema=_COLUMNS) if frame is None else frame.select(*_COLUMNS).rechunk()
         self.objects: dict[int, Sighting] = {}
         self.count = self._frame.height
 
@@ -90,8 +91,8 @@ class Sightings:
         """Rows for objects, as they are now."""
         first, self.count = self.count, self.count + len(sightings)
         self.objects.update(enumerate(sightings, first))
-        columns = {name: list(map(attrgetter(name), sightings)) for name in COLUMNS}
-        return pl.DataFrame(columns, COLUMNS).with_row_index("row", first)
+        columns = {name: list(map(attrgetter(name), sightings)) for name in _COLUMNS}
+        return pl.DataFrame(columns, _COLUMNS).with_row_index("row", first)
 
 
 class Documents(Mapping[str, Row]):
@@ -121,18 +122,12 @@ class Documents(Mapping[str, Row]):
 _ENDS = ("src", "tgt", "owner")
 
 
-class Flat(NamedTuple):
-    found: Found
-    """All the facts, and the sightings of the documents in which an extractor found any."""
-    supplied: pl.DataFrame
-    """The other documents' sightings. What was supplied stands as it is, so these need no aligning."""
-    sightings: Sightings
-
-
-def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> Flat:
+def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> tuple[Found, pl.DataFrame, Sightings]:
     """`findings` has a row for each use of an extraction: where it stands beside what it found.
 
     Each fact is also given what `chunks` says of the chunk and the turn in which it starts.
+    `Found` has all the facts, and the sightings of the documents in which an extractor found any. The frame has the
+    other documents' sightings: what was supplied stands as it is, so these need no aligning.
     """
     count = pl.col("mentions").list.len().cast(pl.Int64)
     findings = findings.sort("document", "offset", "method", "key").with_columns(first=count.cum_sum() - count)
@@ -160,4 +155,4 @@ def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> Flat:
 
     mixed = sightings.at(is_mixed.arg_true().to_list())
     found = Found(mixed, facts("relations"), facts("decisions"), facts("records"))
-    return Flat(found, sightings.table(~is_mixed), sightings)
+    return found, sightings.table(~is_mixed), sightings

@@ -1,10 +1,10 @@
 """The memories that stand: a language model's, and the keyless atoms of whatever it passed over."""
 
 from collections import Counter
-from typing import Any
 
 import polars as pl
 
+from kg_pipeline.resolve.findings import Row
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.tables import table
 
@@ -26,10 +26,10 @@ def resolve_memories(findings: pl.DataFrame) -> pl.DataFrame:
     return table("memories", rows)
 
 
-def _standing(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _standing(rows: list[Row]) -> list[Row]:
     quoted = {at for row in rows if row["method"] == "llm" for at in range(row["start"], row["end"])}
 
-    def is_restated(row: dict[str, Any]) -> bool:
+    def is_restated(row: Row) -> bool:
         span = range(row["start"], row["end"])
         return len(quoted.intersection(span)) >= _RESTATED * len(span)
 

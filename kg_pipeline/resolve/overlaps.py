@@ -17,6 +17,7 @@ _REACH = 16
 
 
 def align_documents(sightings: list[Sighting], texts: Mapping[str, str]) -> list[Sighting]:
+    """The sightings that stand, with what the rest of their document tells of them."""
     by_document = defaultdict(list)
     for one in sightings:
         by_document[one.document].append(one)

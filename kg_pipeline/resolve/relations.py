@@ -74,26 +74,27 @@ def type_key(label: str) -> tuple[str, ...]:
     return tuple(word.removesuffix("s") for word in label_words(label).split()) or (label,)
 
 
-# Facts that people have asserted or retracted. Of two judgements on one fact, the later stands.
-
-METHOD, MODEL = "manual", "asserted"
+ASSERTED = "asserted"
 
 
 def with_judged_facts(
     relations: list[Row], judgements: Sequence[Judgement], entities: Entities, exact: Collection[str]
 ) -> list[Row]:
-    """`exact` has the ids of the documents, tags, folders and URLs that exist."""
+    """With what people asserted, and without what they retracted. Of two judgements on one fact, the later stands.
+
+    `exact` has the ids of the documents, tags, folders and URLs that exist.
+    """
 
     def meanings(side: Side) -> set[str]:
         """New documents may have given the name's mentions to fuller names."""
         found = (entities.of_side(side), *entities.holding_mentions_of(side))
         return {side.entity} if side.entity else {entity["id"] for entity in found if entity}
 
-    def entity_of(side: Side) -> str:
+    def id_of(side: Side) -> str:
         return side.entity or (entities.of_side(side) or entities.create(side))["id"]
 
     def claim(judgement: Judgement) -> tuple[object, ...]:
-        src, tgt = (side.entity or entities.cluster_of(side) for side in judgement.sides)
+        src, tgt = (side.entity or entities.clusters.of_side(side) for side in judgement.sides)
         return src, type_key(judgement.relation or ""), tgt
 
     standing: dict[tuple[object, ...], list[Judgement]] = {}
@@ -110,7 +111,7 @@ def with_judged_facts(
     asserted = []
     for judgement in (one for group in standing.values() for one in group):
         if all(side.entity in exact for side in judgement.sides if side.entity):
-            src, tgt = map(entity_of, judgement.sides)
+            src, tgt = map(id_of, judgement.sides)
             asserted.append(_row(judgement) | {"src": src, "tgt": tgt})
     return [*relations, *asserted]
 
@@ -120,12 +121,10 @@ def validity_of(judgement: Judgement) -> Validity:
 
 
 def _row(judgement: Judgement) -> Row:
-    found_by = {"method": METHOD, "model": MODEL, "evidence": [], "confidence": 1.0}
+    found_by = {"method": "manual", "model": ASSERTED, "evidence": [], "confidence": 1.0}
     row = {"id": short_id("r", judgement.id), "type": judgement.relation, "stated_at": judgement.at[:10]}
     return row | found_by | dict.fromkeys(("document", "start", "end")) | validity_of(judgement)._asdict()
 
-
-# Links between documents, which only the whole workspace can resolve.
 
 _LINKS = ("wikilink", "attachment", "path")
 _SUFFIXES = ("", ".md", ".markdown", ".txt")
@@ -177,10 +176,10 @@ def _by_ending(documents: Iterable[str]) -> dict[str, list[str]]:
     return index
 
 
-_BUILT_IN = {"OWNS": "src", "REPORTS_TO": "tgt"}
+_SINGLE_VALUED = {"OWNS": "src", "REPORTS_TO": "tgt"}
 
 
-def link_finder(ontology: Ontology) -> Callable[[str], tuple[str, bool] | None]:
+def _link_finder(ontology: Ontology) -> Callable[[str], tuple[str, bool] | None]:
     """From a label to the link that it means, and whether it says it from the other end."""
     meanings: dict[str, tuple[str, bool]] = {}
     for name, link in sorted(ontology.stated_links.items()):
@@ -198,7 +197,7 @@ def relabelled(relations: list[Row], ontology: Ontology) -> list[Row]:
     """A row that is mapped keeps what was written in `label`, and says whether it `is_symmetric`."""
     if not ontology.links:
         return relations
-    find = link_finder(ontology)
+    find = _link_finder(ontology)
 
     def mapped(row: Row) -> Row:
         # A note's TAGGED is no tense of a link called TAGS.
@@ -225,7 +224,7 @@ def _as_one(group: list[Row]) -> Row:
 
 def on_links(judgements: Sequence[Judgement], ontology: Ontology) -> list[Judgement]:
     """Assertions and retractions in the links' own terms, so that one made before a label was mapped still applies."""
-    find = link_finder(ontology)
+    find = _link_finder(ontology)
 
     def mapped(one: Judgement) -> Judgement:
         if not one.relation or not (meaning := find(one.relation)):
@@ -253,7 +252,7 @@ def single_valued(ontology: Ontology) -> dict[str, str]:
     """For a type of relation, the end that has one value at a time: "src", "tgt" or "both"."""
     # A link that only adds labels or types to a built-in one keeps its one value at a time.
     declared = {type_key(name) for name, link in ontology.links.items() if "cardinality" in link.model_fields_set}
-    ends = {name: end for name, end in _BUILT_IN.items() if type_key(name) not in declared}
+    ends = {name: end for name, end in _SINGLE_VALUED.items() if type_key(name) not in declared}
     for name, link in ontology.stated_links.items():
         if single := SINGLE_ENDS[link.cardinality]:
             ends[name] = "both" if len(single) == 2 else single[0]

@@ -26,13 +26,21 @@ from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.tables import table
 from kg_pipeline.store.paths import ONTOLOGY_FILE
 
-Finding = tuple[str, str, str]
+_Finding = tuple[str, str, str]
 """A violation's kind, the type, link or property concerned, and the problem in words."""
 _IDENTITY = "id"
 """The property that keeps namesakes apart, which every entity may have."""
 
 
-class Types:
+class Conformance(NamedTuple):
+    inferred: pl.DataFrame
+    violations: pl.DataFrame
+    withheld: set[str]
+    """The ids of the stated relations that a closed world keeps out of the edges."""
+    warnings: list[tuple[str, str]]
+
+
+class _Types:
     def __init__(self, ontology: Ontology) -> None:
         self.ontology = ontology
         self._parents = {name: kind.is_a for name, kind in ontology.types.items() if kind.is_a}
@@ -43,7 +51,7 @@ class Types:
     def refines_nothing(self, kind: str) -> bool:
         return kind not in BUILT_IN_TYPES and kind not in self._parents
 
-    def check(self, entity: Row) -> Iterator[Finding]:
+    def check(self, entity: Row) -> Iterator[_Finding]:
         kind, is_closed = entity["type"], self.ontology.world == "closed"
         if kind not in self._known:
             if is_closed:
@@ -90,12 +98,69 @@ def _fault(declared: Property, given: Any) -> tuple[str, str] | None:
     return None
 
 
-# Stated relations held against the ontology's link types. `entities` maps an id to its row.
+_Entities = Mapping[str, Row]
+"""By id."""
 
-Entities = Mapping[str, Row]
+
+def apply_ontology(
+    ontology: Ontology, entities: pl.DataFrame, mentions: pl.DataFrame, relations: pl.DataFrame
+) -> Conformance:
+    types, links, is_closed = _Types(ontology), ontology.stated_links, ontology.world == "closed"
+    by_id = {row["id"]: row for row in entities.select("id", "name", "type", "properties").iter_rows(named=True)}
+    concerned = relations if is_closed else relations.filter(pl.col("type").is_in(list(links)))
+    stated = defaultdict(list)
+    for row in concerned.drop("evidence").iter_rows(named=True):
+        stated[row["type"]].append(row)
+
+    faults: list[tuple[Row, _Finding]] = []
+    inferred, warnings = [], []
+
+    def passing(rows: list[Row], found: Iterator[tuple[Row, _Finding]]) -> list[Row]:
+        faults.extend(new := list(found))
+        failed = {row["id"] for row, _ in new if is_closed}
+        return [row for row in rows if row["id"] not in failed]
+
+    for name, rows in sorted(stated.items()):
+        if not (link := links.get(name)):
+            faults.extend(_undeclared(rows, by_id))
+            continue
+        rows = passing(rows, _wrong_ends(link, rows, by_id, types))
+        rows = passing(rows, too_many_values(link, rows, by_id))
+        implied, is_capped = infer(name, link, rows)
+        inferred += implied
+        warnings += [(ONTOLOGY_FILE, _cap_warning(name))] if is_capped else []
+
+    violations = [*_of_entities(types, by_id, mentions), *(_violation(row, found, row) for row, found in faults)]
+    return Conformance(
+        table("relations", inferred).sort("type", "src", "tgt", "id"),
+        table("violations", violations).unique().sort("kind", "name", *_PLACE, "subject", "problem", nulls_last=True),
+        {row["id"] for row, _ in faults if is_closed},
+        warnings,
+    )
 
 
-def undeclared(rows: Iterable[Row], entities: Entities) -> Iterator[tuple[Row, Finding]]:
+def _of_entities(types: _Types, entities: _Entities, mentions: pl.DataFrame) -> Iterator[Row]:
+    """An entity's place is its first mention."""
+    faults = [(entity, found) for entity in entities.values() for found in types.check(entity)]
+    if faults:
+        firsts = mentions.sort(*_PLACE).unique("entity", keep="first").select("entity", *_PLACE)
+        places = {row["entity"]: row for row in firsts.iter_rows(named=True)}
+        yield from (_violation(entity, found, places.get(entity["id"], {})) for entity, found in faults)
+
+
+def _violation(subject: Row, found: _Finding, place: Row) -> Row:
+    described = dict(zip(("kind", "name", "problem"), found, strict=True))
+    return described | {"subject": subject["id"]} | {column: place.get(column) for column in _PLACE}
+
+
+def _cap_warning(name: str) -> str:
+    return (
+        f"the transitive link {name} implies more than is inferred, which is at most {MOST_CHAINS:,} edges "
+        f"from chains of up to {LONGEST_CHAIN} facts. The longest chains are left out."
+    )
+
+
+def _undeclared(rows: Iterable[Row], entities: _Entities) -> Iterator[tuple[Row, _Finding]]:
     """What ties a thing to a document, a tag or a folder is structure, and needs no declaration."""
     for row in rows:
         if all(entities[row[end]]["type"] not in STRUCTURAL for end in ("src", "tgt")):
@@ -103,7 +168,9 @@ def undeclared(rows: Iterable[Row], entities: Entities) -> Iterator[tuple[Row, F
             yield row, ("undeclared_link", row["type"], problem)
 
 
-def wrong_ends(link: LinkType, rows: Iterable[Row], entities: Entities, types: Types) -> Iterator[tuple[Row, Finding]]:
+def _wrong_ends(
+    link: LinkType, rows: Iterable[Row], entities: _Entities, types: _Types
+) -> Iterator[tuple[Row, _Finding]]:
     for row in rows:
         for end, allowed in (("src", link.src), ("tgt", link.tgt)):
             entity = entities[row[end]]
@@ -115,7 +182,7 @@ def wrong_ends(link: LinkType, rows: Iterable[Row], entities: Entities, types: T
                 yield row, ("wrong_type", row["type"], problem)
 
 
-def too_many_values(link: LinkType, rows: Iterable[Row], entities: Entities) -> Iterator[tuple[Row, Finding]]:
+def too_many_values(link: LinkType, rows: Iterable[Row], entities: _Entities) -> Iterator[tuple[Row, _Finding]]:
     """A newer value has closed an older one by now, so these began on one day, or one of them is undated."""
     slots = defaultdict(list)
     for row in filter(ever_holds, rows):
@@ -145,11 +212,11 @@ def _at_once(claims: list[tuple[Row, str]]) -> Iterator[tuple[Row, Row]]:
         longest = dict(sorted(longest.items(), key=lambda item: ends(item[1]), reverse=True)[:2])
 
 
-def _said(row: Row, entities: Entities) -> str:
+def _said(row: Row, entities: _Entities) -> str:
     return f"{entities[row['src']]['name']} {row['type']} {entities[row['tgt']]['name']}"
 
 
-INFERRED = "inferred"
+_INFERRED = "inferred"
 MOST_CHAINS, LONGEST_CHAIN = 100_000, 32
 """For one transitive link. Its closure can grow with the square of its facts, and the premises with the cube."""
 
@@ -229,11 +296,11 @@ def _row(chain: _Chain, name: str, kind: str) -> Row:
     opening = max(chain.premises, key=lambda row: (begins(row), bool(row["valid_from"])))
     closing = min(chain.premises, key=ends)
     return {
-        "id": short_id("r", INFERRED, kind, name, premises),
+        "id": short_id("r", _INFERRED, kind, name, premises),
         "src": chain.src,
         "type": name,
         "tgt": chain.tgt,
-        "method": INFERRED,
+        "method": _INFERRED,
         "model": kind,
         "evidence": [],
         "confidence": min(row["confidence"] for row in chain.premises),
@@ -244,69 +311,3 @@ def _row(chain: _Chain, name: str, kind: str) -> Row:
 
 
 _PLACE = ("document", "start", "end")
-
-
-class Conformance(NamedTuple):
-    inferred: pl.DataFrame
-    violations: pl.DataFrame
-    withheld: set[str]
-    """The ids of the stated relations that a closed world keeps out of the edges."""
-    warnings: list[tuple[str, str]]
-
-
-def apply_ontology(
-    ontology: Ontology, entities: pl.DataFrame, mentions: pl.DataFrame, relations: pl.DataFrame
-) -> Conformance:
-    types, links, is_closed = Types(ontology), ontology.stated_links, ontology.world == "closed"
-    by_id = {row["id"]: row for row in entities.select("id", "name", "type", "properties").iter_rows(named=True)}
-    concerned = relations if is_closed else relations.filter(pl.col("type").is_in(list(links)))
-    stated = defaultdict(list)
-    for row in concerned.drop("evidence").iter_rows(named=True):
-        stated[row["type"]].append(row)
-
-    faults: list[tuple[Row, Finding]] = []
-    inferred, warnings = [], []
-
-    def passing(rows: list[Row], found: Iterator[tuple[Row, Finding]]) -> list[Row]:
-        faults.extend(new := list(found))
-        failed = {row["id"] for row, _ in new if is_closed}
-        return [row for row in rows if row["id"] not in failed]
-
-    for name, rows in sorted(stated.items()):
-        if not (link := links.get(name)):
-            faults.extend(undeclared(rows, by_id))
-            continue
-        rows = passing(rows, wrong_ends(link, rows, by_id, types))
-        rows = passing(rows, too_many_values(link, rows, by_id))
-        implied, is_capped = infer(name, link, rows)
-        inferred += implied
-        warnings += [(ONTOLOGY_FILE, _cap_warning(name))] if is_capped else []
-
-    violations = [*_of_entities(types, by_id, mentions), *(_violation(row, found, row) for row, found in faults)]
-    return Conformance(
-        table("relations", inferred).sort("type", "src", "tgt", "id"),
-        table("violations", violations).unique().sort("kind", "name", *_PLACE, "subject", "problem", nulls_last=True),
-        {row["id"] for row, _ in faults if is_closed},
-        warnings,
-    )
-
-
-def _of_entities(types: Types, entities: Entities, mentions: pl.DataFrame) -> Iterator[Row]:
-    """An entity's place is its first mention."""
-    faults = [(entity, found) for entity in entities.values() for found in types.check(entity)]
-    if faults:
-        firsts = mentions.sort(*_PLACE).unique("entity", keep="first").select("entity", *_PLACE)
-        places = {row["entity"]: row for row in firsts.iter_rows(named=True)}
-        yield from (_violation(entity, found, places.get(entity["id"], {})) for entity, found in faults)
-
-
-def _violation(subject: Row, found: Finding, place: Row) -> Row:
-    described = dict(zip(("kind", "name", "problem"), found, strict=True))
-    return described | {"subject": subject["id"]} | {column: place.get(column) for column in _PLACE}
-
-
-def _cap_warning(name: str) -> str:
-    return (
-        f"the transitive link {name} implies more than is inferred, which is at most {MOST_CHAINS:,} edges "
-        f"from chains of up to {LONGEST_CHAIN} facts. The longest chains are left out."
-    )

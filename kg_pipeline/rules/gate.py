@@ -1,4 +1,9 @@
-"""The gate: every rule judges every decision, and the most severe outcome wins."""
+"""The gate: every rule judges every decision, and the most severe outcome wins.
+
+A condition becomes Polars expressions over the facts, in three-valued logic. A null value is absent, unless one of its
+doubts holds: then it is unknown. An absent value is false as a test, so a null test is unknown, and Polars' own `and`,
+`or` and `not` do the rest. `single.py` is the same for one decision.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +13,7 @@ import polars as pl
 
 from kg_pipeline.models.embeddings import Embedder
 from kg_pipeline.rules.facts import matched_by, project, score, unknown, with_scores
+from kg_pipeline.rules.overrides import unreviewed
 from kg_pipeline.rules.policy import Policy
 from kg_pipeline.rules.rule import (
     ARITHMETIC,
@@ -25,16 +31,43 @@ from kg_pipeline.rules.rule import (
     no_number,
     unreadable,
 )
-from kg_pipeline.schema.tables import Tables, conform, table
+from kg_pipeline.schema.tables import Tables, table
 
-# A condition as Polars expressions over the facts, in three-valued logic.
-# A null value is absent, unless one of its doubts holds: then it is unknown. An absent value is false as a test,
-# so a null test is unknown, and Polars' own `and`, `or` and `not` do the rest.
-# `single.py` is the same for one decision.
+
+def judge(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embedder: Embedder | None) -> Tables:
+    """The `decisions` and `audit` tables. The embedder is needed only if the policy uses concepts.
+
+    The audit runs rule after rule, so the rows of any one decision are in the order of the rules.
+    """
+    audits = _audits(statements, entities, policy, embedder) if policy.rules and statements.height else []
+    decisions = statements.with_columns(outcome=_most_severe(audits), policy=pl.lit(policy.version))
+    audit = pl.concat(audits, rechunk=False) if audits else table("audit")
+    return {"decisions": unreviewed(decisions), "audit": audit}
+
+
+def _audits(
+    statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embedder: Embedder | None
+) -> list[pl.DataFrame]:
+    facts = project(statements, entities, policy)
+    if policy.uses_concepts:
+        if embedder is None:
+            raise ValueError("a policy that uses concepts needs an embedder")
+        facts = with_scores(facts, policy, embedder)
+    model_id = embedder.id if embedder else None
+    # All rules share the memory of the ids, and of the columns that they leave null.
+    blank = table("audit").clear(facts.height).with_columns(decision=facts["id"].rechunk())
+    return [blank.with_columns(_audit(rule, facts, model_id)) for rule in policy.rules]
+
+
+def _most_severe(audits: list[pl.DataFrame]) -> pl.Expr:
+    def any_rule_says(outcome: str) -> pl.Expr:
+        return pl.any_horizontal(False, *(audit["outcome"] == outcome for audit in audits))
+
+    return pl.coalesce(*(pl.when(any_rule_says(one)).then(pl.lit(one)) for one in (REJECT, FLAG)), pl.lit(PASS))
 
 
 @dataclass(frozen=True)
-class Compiled:
+class _Compiled:
     value: pl.Expr
     doubts: dict[str, pl.Expr] = field(default_factory=dict)
     """Why the value may be unknown, and the rows where it is so for that reason."""
@@ -50,7 +83,7 @@ class Compiled:
         return self.value.is_null() & ~self.unknown
 
 
-class Plan:
+class _Plan:
     """The steps that evaluate one condition. Each operation gets columns of its own, which later steps refer to:
     nested into one expression, they would double in size at every level.
     """
@@ -66,25 +99,25 @@ class Plan:
             frame = frame.with_columns(**step)
         return frame
 
-    def _test(self, term: Term) -> Compiled:
+    def _test(self, term: Term) -> _Compiled:
         test = self._visit(term, None)
-        return Compiled(test.value & ~test.absent, test.doubts) if isinstance(term, Field) else test
+        return _Compiled(test.value & ~test.absent, test.doubts) if isinstance(term, Field) else test
 
-    def _visit(self, term: Term, threshold: float | None) -> Compiled:
+    def _visit(self, term: Term, threshold: float | None) -> _Compiled:
         match term:
             case Constant(value):
-                return Compiled(pl.lit(value, pl.Float64 if isinstance(value, float) else None))
+                return _Compiled(pl.lit(value, pl.Float64 if isinstance(value, float) else None))
             case Field(name):
-                return Compiled(pl.col(name), _doubts_about(term))
+                return _Compiled(pl.col(name), _doubts_about(term))
             case Sim():
                 self.calls.append(Call(term, threshold))
-                return Compiled(score(term), _doubts_about(term), pl.lit(len(self.calls) - 1, pl.Int32))
+                return _Compiled(score(term), _doubts_about(term), pl.lit(len(self.calls) - 1, pl.Int32))
             case Operation("and" | "or" | "not" as name, operands):
                 return self._store(_apply(name, [self._test(operand) for operand in operands]))
             case Operation(name, operands):
                 return self._store(_apply(name, [self._visit(operand, term.threshold) for operand in operands]))
 
-    def _store(self, compiled: Compiled) -> Compiled:
+    def _store(self, compiled: _Compiled) -> _Compiled:
         step: dict[str, pl.Expr] = {}
         self._steps.append(step)
 
@@ -95,7 +128,7 @@ class Plan:
 
         doubts = {cause: stored(rows) for cause, rows in compiled.doubts.items()}
         call = compiled.deciding_call
-        return Compiled(stored(compiled.value), doubts, None if call is None else stored(call))
+        return _Compiled(stored(compiled.value), doubts, None if call is None else stored(call))
 
 
 def _doubts_about(term: Field | Sim) -> dict[str, pl.Expr]:
@@ -111,10 +144,10 @@ def _contains(needle: pl.Expr, haystack: pl.Expr) -> pl.Expr:
     return haystack.str.contains(needle, literal=True)
 
 
-def _apply(name: str, operands: Sequence[Compiled]) -> Compiled:
+def _apply(name: str, operands: Sequence[_Compiled]) -> _Compiled:
     first, last = operands[0], operands[-1]
     if name == "not":
-        return Compiled(~first.value, first.doubts, first.deciding_call)
+        return _Compiled(~first.value, first.doubts, first.deciding_call)
     if name in ("and", "or"):
         return _joined(name, operands)
     if name == "among":
@@ -122,7 +155,7 @@ def _apply(name: str, operands: Sequence[Compiled]) -> Compiled:
     call = first.deciding_call if first.deciding_call is not None else last.deciding_call
     if name == "==":
         value = pl.when(~first.unknown & ~last.unknown).then(first.value.eq_missing(last.value))
-        return Compiled(value, _doubts(operands), call)
+        return _Compiled(value, _doubts(operands), call)
     # Beside an absent operand the result is settled, whatever the other one holds.
     present = ~first.absent & ~last.absent
     if name in ARITHMETIC:
@@ -130,21 +163,21 @@ def _apply(name: str, operands: Sequence[Compiled]) -> Compiled:
         doubts = _doubts(operands, present)
         cause = no_number(name)
         doubts[cause] = doubts.get(cause, pl.lit(False)) | ~result.is_finite().fill_null(True)
-        return Compiled(pl.when(result.is_finite()).then(result), doubts, call)
+        return _Compiled(pl.when(result.is_finite()).then(result), doubts, call)
     test = _contains if name == "in" else ORDERINGS[name]
-    return Compiled(present & test(first.value, last.value), _doubts(operands, present), call)
+    return _Compiled(present & test(first.value, last.value), _doubts(operands, present), call)
 
 
-def _joined(name: str, tests: Sequence[Compiled]) -> Compiled:
+def _joined(name: str, tests: Sequence[_Compiled]) -> _Compiled:
     value = (pl.all_horizontal if name == "and" else pl.any_horizontal)(test.value for test in tests)
     calls = [(test.value, test.deciding_call) for test in tests if test.deciding_call is not None]
     call = calls[0][1] if calls else None
     if len(calls) > 1:
         call = pl.coalesce(*(pl.when(part.eq_missing(value)).then(index) for part, index in calls), call)
-    return Compiled(value, _doubts(tests, value.is_null()), call)
+    return _Compiled(value, _doubts(tests, value.is_null()), call)
 
 
-def _doubts(operands: Sequence[Compiled], matters: pl.Expr | None = None) -> dict[str, pl.Expr]:
+def _doubts(operands: Sequence[_Compiled], matters: pl.Expr | None = None) -> dict[str, pl.Expr]:
     gathered: dict[str, list[pl.Expr]] = {}
     for operand in operands:
         for cause, rows in operand.doubts.items():
@@ -153,15 +186,13 @@ def _doubts(operands: Sequence[Compiled], matters: pl.Expr | None = None) -> dic
     return merged if matters is None else {cause: rows & matters for cause, rows in merged.items()}
 
 
-# What one rule says about each decision, and why. Each distinct text is worded once, and rows get its code.
-
 _FEW = 128
 _SIGNS = pl.col(r"^\?.*$")
 
 
-def audit_rule(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl.Series]:
-    """The audit's columns that this rule fills, with a row for each row of the facts."""
-    plan = Plan(rule.condition)
+def _audit(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl.Series]:
+    """The audit's columns that this rule fills, for each row of the facts. Each distinct text is worded once."""
+    plan = _Plan(rule.condition)
     fired, tested, doubts = plan.result.value, rule.fields_tested, plan.result.doubts
     signs = {"fired": fired.fill_null(False), "unknown": fired.is_null(), **doubts}
     signs |= {f"no {name}": pl.col(name).is_null() & ~unknown(name) for name in tested}
@@ -213,7 +244,7 @@ def _repeated(name: str, text: str | None, height: int) -> pl.Series:
     return _coded(name, [text]).new_from_index(0, height)
 
 
-def _deciding_sim(plan: Plan) -> dict[str, pl.Expr]:
+def _deciding_sim(plan: _Plan) -> dict[str, pl.Expr]:
     if (deciding := plan.result.deciding_call) is None:
         return {}
 
@@ -228,42 +259,3 @@ def _deciding_sim(plan: Plan) -> dict[str, pl.Expr]:
         "threshold": of_deciding([pl.lit(call.threshold, pl.Float64) for call in plan.calls]),
         "matched_by": of_deciding([matched_by(call.sim) for call in plan.calls]),
     }
-
-
-def judge(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embedder: Embedder | None) -> Tables:
-    """The `decisions` and `audit` tables. The embedder is needed only if the policy uses concepts.
-
-    The audit runs rule after rule, so the rows of any one decision are in the order of the rules.
-    """
-    audits = _audits(statements, entities, policy, embedder) if policy.rules and statements.height else []
-    decisions = statements.with_columns(outcome=_most_severe(audits), policy=pl.lit(policy.version))
-    decisions = decisions.with_columns(needs_review=pl.col("outcome") == FLAG, review=None, review_note=None)
-    audit = pl.concat(audits, rechunk=False) if audits else table("audit")
-    return {"decisions": conform("decisions", decisions), "audit": audit}
-
-
-def _audits(
-    statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embedder: Embedder | None
-) -> list[pl.DataFrame]:
-    facts = project(statements, entities, policy)
-    if policy.uses_concepts:
-        if embedder is None:
-            raise ValueError("a policy that uses concepts needs an embedder")
-        facts = with_scores(facts, policy, embedder)
-    model_id = embedder.id if embedder else None
-    # All rules share the memory of the ids, and of the columns that they leave null.
-    blank = table("audit").clear(facts.height).with_columns(decision=facts["id"].rechunk())
-    return [blank.with_columns(audit_rule(rule, facts, model_id)) for rule in policy.rules]
-
-
-def _most_severe(audits: list[pl.DataFrame]) -> pl.Expr:
-    def any_rule_says(outcome: str) -> pl.Expr:
-        return pl.any_horizontal(False, *(audit["outcome"] == outcome for audit in audits))
-
-    return (
-        pl.when(any_rule_says(REJECT))
-        .then(pl.lit(REJECT))
-        .when(any_rule_says(FLAG))
-        .then(pl.lit(FLAG))
-        .otherwise(pl.lit(PASS))
-    )

@@ -16,6 +16,8 @@ _SAID = ("supporting_sentences", "src_given", "tgt_given", "relation_type", "pol
 _TERMS = ("amount", "currency", "percent", "quantitative_data", "decided_at", "valid_from", "valid_until", "unreadable")
 _GIVEN = ("approver_given", "provenance", "decision_trace", "temporal_info", "confidence_score")
 _REVIEWS = {"accept": "accepted", "decline": "declined"}
+_CHANGES = {"accepted": {FLAG: PASS}, "declined": {PASS: REJECT, FLAG: REJECT}, "outdated": {PASS: FLAG}}
+"""What each review makes of an outcome."""
 
 
 def seen_of(decision: Mapping[str, Any]) -> str:
@@ -56,24 +58,25 @@ def is_refused() -> pl.Expr:
 def with_answers(judged: Tables, refused: pl.DataFrame, emits: Sequence[Mapping[str, Any]]) -> Tables:
     """An accepted decision is at worst flagged, and a refused one keeps the verdict that its caller got."""
     was_accepted = pl.col("answered").is_not_null() & (pl.col("outcome") == REJECT)
-    decisions = judged["decisions"].with_columns(
-        outcome=pl.when(was_accepted).then(pl.lit(FLAG)).otherwise("outcome"),
-        needs_review=pl.col("needs_review") | was_accepted,
-    )
-    if refused.is_empty():
-        return judged | {"decisions": decisions}
+    outcome = pl.when(was_accepted).then(pl.lit(FLAG)).otherwise("outcome")
+    judged = judged | {"decisions": unreviewed(judged["decisions"].with_columns(outcome=outcome))}
     ids = set(refused["id"])
     answered = as_answered(refused, [emit for emit in emits if emit["id"] in ids])
-    return {name: pl.concat([frame, answered[name]]) for name, frame in (judged | {"decisions": decisions}).items()}
+    return {name: pl.concat([frame, answered[name]]) for name, frame in judged.items()}
 
 
 def as_answered(statements: pl.DataFrame, emits: Sequence[Mapping[str, Any]]) -> Tables:
     """The `decisions` and `audit` of emitted statements, by the verdicts in the log."""
     verdicts = table("decisions", ({name: emit[name] for name in ("id", "outcome", "policy")} for emit in emits))
     decisions = statements.join(verdicts.select("id", "outcome", "policy"), on="id", maintain_order="left")
-    decisions = decisions.with_columns(needs_review=pl.col("outcome") == FLAG, review=None, review_note=None)
     audit = table("audit", (entry | {"decision": emit["id"]} for emit in emits for entry in emit["audit"]))
-    return {"decisions": conform("decisions", decisions), "audit": audit}
+    return {"decisions": unreviewed(decisions), "audit": audit}
+
+
+def unreviewed(decisions: pl.DataFrame) -> pl.DataFrame:
+    """Statements with an `outcome` and a `policy`, as rows of `decisions`."""
+    reviews = {"needs_review": pl.col("outcome") == FLAG, "review": None, "review_note": None}
+    return conform("decisions", decisions.with_columns(**reviews))
 
 
 def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, judgements: Sequence[Judgement]) -> pl.DataFrame:
@@ -86,28 +89,17 @@ def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, judgements: Seque
         return decisions
     reviewed = decisions.filter(pl.col("id").is_in(list(reviews)))
     audit = audit.filter(pl.col("outcome") == REJECT, pl.col("decision").is_in(reviewed["id"].implode()))
-    answers = table(
-        "decisions",
-        (_answer(row, reviews[row["id"]], rejecting(audit, row["id"])) for row in reviewed.iter_rows(named=True)),
-    )
-    joined = decisions.drop("review", "review_note").join(
-        answers.select("id", "review", "review_note"), on="id", how="left", maintain_order="left"
-    )
-    outcome = (
-        pl.when(pl.col("review") == "declined")
-        .then(pl.lit(REJECT))
-        .when(pl.col("review") == "accepted", pl.col("outcome") == FLAG)
-        .then(pl.lit(PASS))
-        .when(pl.col("review") == "outdated", pl.col("outcome") == PASS)
-        .then(pl.lit(FLAG))
-        .otherwise("outcome")
-    )
-    return conform("decisions", joined.with_columns(outcome=outcome, needs_review=outcome == FLAG))
+    answers = (_answer(row, reviews[row["id"]], rejecting(audit, row["id"])) for row in reviewed.iter_rows(named=True))
+    answered = table("decisions", answers).select("id", "outcome", "review", "review_note")
+    return decisions.update(answered, on="id").with_columns(needs_review=pl.col("outcome") == FLAG)
 
 
 def _answer(decision: Mapping[str, Any], reviews: Sequence[Judgement], rejected_by: Sequence[str]) -> dict[str, Any]:
+    def answer(review: str, note: str | None) -> dict[str, Any]:
+        outcome = _CHANGES[review].get(decision["outcome"])
+        return {"id": decision["id"], "outcome": outcome, "review": review, "review_note": note}
+
     for review in reversed(reviews):
         if holds(review, decision, rejected_by):
-            return {"id": decision["id"], "review": _REVIEWS[review.action], "review_note": review.note}
-    outdated = {"review": "outdated", "review_note": reviews[-1].note} if reviews[-1].action == "decline" else {}
-    return {"id": decision["id"]} | outdated
+            return answer(_REVIEWS[review.action], review.note)
+    return answer("outdated", reviews[-1].note) if reviews[-1].action == "decline" else {"id": decision["id"]}

@@ -57,7 +57,7 @@ class Place:
         return KgError(f"{self.path}:{self.line}: {problem}{within}.{hint}")
 
 
-def without_comment(line: str, place: Place) -> str:
+def _without_comment(line: str, place: Place) -> str:
     code = _CODE.match(line)
     assert code  # The pattern matches the empty string.
     if line[code.end() :].startswith(("'", '"')):
@@ -65,11 +65,6 @@ def without_comment(line: str, place: Place) -> str:
     if unprintable := _UNPRINTABLE.search(code[0].strip()):
         raise place.error(f"an unprintable character (U+{ord(unprintable[0]):04X})", " Remove it.")
     return code[0].strip()
-
-
-def bracket_depth(text: str) -> int:
-    """How many more brackets the text opens than it closes."""
-    return sum((token[0] in _CLOSERS) - (token[0] in _CLOSERS.values()) for token in _TOKEN.finditer(text))
 
 
 class Clause:
@@ -248,7 +243,7 @@ def blocks(path: str, text: str) -> Iterator[Block]:
     rule: _OpenRule | None = None
     for number, written in enumerate(text.removeprefix("\ufeff").split("\n"), start=1):
         place = rule.place.at(number) if rule else Place(path, number)
-        line = Line(number, without_comment(written, place))
+        line = Line(number, _without_comment(written, place))
         if not line.text or (rule is None and _INCLUDE.fullmatch(line.text)):
             continue
         if _INCLUDE.fullmatch(line.text):
@@ -275,7 +270,7 @@ def blocks(path: str, text: str) -> Iterator[Block]:
 def includes(path: str, text: str) -> Iterator[tuple[Place, str]]:
     for number, written in enumerate(text.removeprefix("\ufeff").split("\n"), start=1):
         place = Place(path, number)
-        if _INCLUDE.match(written.strip()) and (found := _INCLUDE.fullmatch(without_comment(written, place))):
+        if _INCLUDE.match(written.strip()) and (found := _INCLUDE.fullmatch(_without_comment(written, place))):
             yield place, found[1]
 
 
@@ -296,7 +291,7 @@ def _statements(lines: list[Line]) -> Iterator[list[Line]]:
     depth = 0
     for line in lines:
         statement.append(line)
-        depth += bracket_depth(line.text)
+        depth += sum((token[0] in _CLOSERS) - (token[0] in _CLOSERS.values()) for token in _TOKEN.finditer(line.text))
         if depth <= 0:
             yield statement
             statement, depth = [], 0

@@ -1,4 +1,7 @@
-"""A workspace's rules and concepts, checked and versioned. Every idle run loads them, so nothing here is heavy."""
+"""A workspace's rules and concepts, checked and versioned, and their files: includes, drafts and the off switch.
+
+Every idle run loads them, so nothing here is heavy.
+"""
 
 import os
 import re
@@ -93,15 +96,13 @@ def _rule(block: Block, concepts: Collection[str], properties: Mapping[str, Prop
     return Rule(parsed.rulename, parsed.priority, parsed.description, condition, checked)
 
 
-# Rule files that other rule files include, so that workspaces can share them.
-
 _RULE_FILE = re.compile(r"rules(?:/\w[\w .-]{0,59}){1,4}\.rules")
 Read = Callable[[str], str]
 """A file's text, from its path relative to the workspace."""
 
 
 def with_included(files: Mapping[str, str], root: Path, read: Read) -> dict[str, str]:
-    """The files and all that they include, each once, by their paths from `root`."""
+    """The files and all that they include, each once, by their paths from `root`. So workspaces can share rules."""
     found: dict[str, str] = {}
     seen: set[Path] = set()
 

@@ -63,110 +63,6 @@ _CLAUSE_ENDS = {
 }
 
 
-class Found(NamedTuple):
-    """A phrase, and which of a text's words it is."""
-
-    phrase: str
-    start: int
-    end: int
-
-    def is_spoilt_by(self, other: "Found") -> bool:
-        """Whether `other` shares a word with it and goes beyond it, as "de-escalated" does with "escalated"."""
-        overlaps = other.start < self.end and self.start < other.end
-        return overlaps and (other.start < self.start or other.end > self.end)
-
-
-class Phrases:
-    """Finds phrases in any inflection. With `either_order`, FEE_REVERSED is "reversed the fee"."""
-
-    def __init__(self, phrases: Iterable[str], either_order: bool = False) -> None:
-        self._by_first: dict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
-        for phrase in phrases:
-            key = key_of(phrase)
-            turns = either_order and len(key) == 2 and key[1] not in _PREPOSITIONS
-            for form in (key, key[::-1]) if turns else (key,) if key else ():
-                self._by_first[form[0]].append((form, phrase))
-
-    def find(self, words: Sequence[str]) -> Iterator[Found]:
-        stems = tuple(map(stem, words))
-        for start, first in enumerate(stems):
-            for key, phrase in self._by_first.get(first, ()):
-                if stems[start : start + len(key)] == key:
-                    yield Found(phrase, start, start + len(key))
-
-
-def words_of(text: str) -> list[str]:
-    words = label_words(text).split()
-    return [word for word in words if word not in _SKIPPED] or words
-
-
-def key_of(phrase: str) -> tuple[str, ...]:
-    """SIGNED_OFF is "signed off on", but VOTED is not "voted for"."""
-    words = words_of(phrase)
-    return tuple(map(stem, words[:-1] if len(words) > 2 and words[-1] in _PREPOSITIONS else words))
-
-
-def content_words(text: str) -> list[str]:
-    words = words_of(text)
-    return [word for word in words if word not in _PREPOSITIONS] or words
-
-
-def part_in_common(label: str, phrase: str) -> str:
-    """The words of a phrase that a label has too. Empty if it has all of several, as RAISED_ISSUE_WITH_MANAGER may."""
-    stems, words = set(map(stem, content_words(label))), content_words(phrase)
-    shared = [word for word in words if stem(word) in stems]
-    return "" if len(shared) == len(words) > 1 else " ".join(shared)
-
-
-def does_act(words: Sequence[str], found: Found) -> bool:
-    """Whether a label does the act of a phrase that it contains, and does not just name it.
-
-    What follows a verb is its object, so APPROVED_POLICY is an approval and APPROVAL_POLICY is not.
-    """
-    first, before, after = words[found.start], words[: found.start], _clause(words[found.end :])
-    is_decided = any(stem(word) in _DECIDING_STEMS for word in before)
-    if first in ("to", "up"):
-        return True
-    if _is_verb(first) or (first.endswith("s") and after and not before):
-        return is_decided or "to" not in before[-1:] or first.endswith("ed")
-    if only_speaks_of(words, found.start, found.end):
-        return False
-    if {"for", "to", "on", "about"}.intersection(before):
-        return is_decided
-    # Whatever stands beside the name of an act must be known to do it: no list of the others is ever complete.
-    others = [word for word in before if word.endswith(("ed", "ing", "s")) or is_irregular(word)]
-    if after and after[0].isalpha() and after[0] not in _PREPOSITIONS:
-        has_object = (not before or after[-1] == "request") and stem(after[-1]) in _OBJECT_STEMS
-        is_noun = _NOUN.fullmatch(words[found.end - 1]) or found.end - found.start > 1
-        if not has_object and (is_noun or after[-1].endswith("ed")):
-            others.append(after[0] if stem(after[0]) in _DOING_STEMS else after[-1])
-    return all(stem(word) in _DOING_STEMS or word == "has" for word in others)
-
-
-def only_speaks_of(words: Sequence[str], start: int, end: int) -> bool:
-    """Whether the words around `words[start:end]` make it a thing, or say that it did not happen."""
-    if _is_verb(words[start]):
-        return False
-    before, after = _clause(words[:start][::-1]), _clause(words[end:])
-    # In REFUND_CANCELLED_ORDER it is the order that was cancelled.
-    if any(stem(word) in _UNDOING_STEMS for word in (*before, *after[-1:])):
-        return True
-    return any(stem(word) in _THING_STEMS and not word.endswith("ed") for word in after)
-
-
-def speaks_of_acts(phrases: Iterable[str]) -> bool:
-    """Whether a concept is itself about policies, cancelling and the like, so that those words are no sign."""
-    return any(word in _THING_STEMS or word in _UNDOING_STEMS for phrase in phrases for word in key_of(phrase)[-1:])
-
-
-def _clause(words: Sequence[str]) -> Sequence[str]:
-    return words[: next((index for index, word in enumerate(words) if word in _CLAUSE_ENDS), len(words))]
-
-
-def _is_verb(word: str) -> bool:
-    return bool(_VERB.fullmatch(word) and not _NOUN.fullmatch(word)) or is_irregular(word)
-
-
 _BATCH = 4096
 # A label's distance to its phrase may be at most this share of its distance to a rival. Models spread their cosines
 # differently, and a ratio of distances carries over where a fixed margin would not.
@@ -206,8 +102,8 @@ def match_labels(labels: Sequence[str], polarity: str, concept: Concept, embedde
 
 
 def _match(texts: Sequence[str], concept: Concept, embedder: Embedder, are_labels: bool) -> list[Match]:
-    keys = set(map(key_of, concept.phrases))
-    against = [example for example in concept.counter_examples if key_of(example) not in keys]
+    keys = set(map(_key_of, concept.phrases))
+    against = [example for example in concept.counter_examples if _key_of(example) not in keys]
     settled = list(_by_phrase(texts, concept.phrases, against, are_labels))
     undecided = [text for text, match in zip(texts, settled, strict=True) if match is None]
     by_vector = _by_vector(undecided, concept.phrases, against, embedder, are_labels)
@@ -217,12 +113,12 @@ def _match(texts: Sequence[str], concept: Concept, embedder: Embedder, are_label
 def _by_phrase(
     texts: Sequence[str], phrases: Sequence[str], against: Sequence[str], are_labels: bool
 ) -> Iterator[Match | None]:
-    wanted, unwanted = Phrases(phrases, either_order=are_labels), Phrases(against)
-    exactly = {key_of(example): example for example in against}
-    heeds_signs = are_labels and not speaks_of_acts(phrases)
+    wanted, unwanted = _Phrases(phrases, either_order=are_labels), _Phrases(against)
+    exactly = {_key_of(example): example for example in against}
+    heeds_signs = are_labels and not _speaks_of_acts(phrases)
     for text in texts:
-        words = words_of(text)
-        if example := exactly.get(key_of(text)):
+        words = _words_of(text)
+        if example := exactly.get(_key_of(text)):
             yield Match(0.0, "phrase", example)
         elif found := sorted(wanted.find(words), key=lambda one: one.start - one.end):
             counters = list(unwanted.find(words))
@@ -230,12 +126,12 @@ def _by_phrase(
             for one in found:
                 if spoiler := next(filter(one.is_spoilt_by, counters), None):
                     refusal = Match(0.0, "phrase", spoiler.phrase)
-                elif not are_labels or does_act(words, one):
+                elif not are_labels or _does_act(words, one):
                     yield Match(1.0, "phrase", one.phrase)
                     break
             else:
                 yield refusal
-        elif not words or (heeds_signs and only_speaks_of(words, 0, 1)):
+        elif not words or (heeds_signs and _only_speaks_of(words, 0, 1)):
             yield Match(0.0, "phrase")
         else:
             yield None
@@ -246,7 +142,7 @@ def _by_vector(
 ) -> Iterator[Match]:
     def embed(some: Sequence[str]) -> NDArray[np.float64]:
         # In a label of two words a preposition weighs too much: HOSTED_ON would be near "signed off on".
-        words = [" ".join(content_words(text)) if are_labels else label_words(text) for text in some]
+        words = [" ".join(_content_words(text)) if are_labels else label_words(text) for text in some]
         # In single precision a product's last digits depend on the size of the batch, and could tip the rounding.
         return np.asarray(embedder.embed(words), dtype=np.float64)
 
@@ -264,7 +160,111 @@ def _by_vector(
             stands_out &= 1 - best <= _RATIO * (1 - np.maximum(rival, everyday))
             # A word in common is not enough: the rest of HAS_AUTHORITY_OVER leads away from "to a higher authority".
             for row in np.flatnonzero(stands_out).tolist():
-                if shared := part_in_common(batch[row], named[nearest[row]]):
+                if shared := _part_in_common(batch[row], named[nearest[row]]):
                     stands_out[row] = best[row] > (embed([shared])[0] @ anchors[nearest[row]]).round(4)
         for score, index in zip(np.where(stands_out, best, 0.0).tolist(), nearest, strict=True):
             yield Match(score, "vector", named[index])
+
+
+class _Found(NamedTuple):
+    """A phrase, and which of a text's words it is."""
+
+    phrase: str
+    start: int
+    end: int
+
+    def is_spoilt_by(self, other: "_Found") -> bool:
+        """Whether `other` shares a word with it and goes beyond it, as "de-escalated" does with "escalated"."""
+        overlaps = other.start < self.end and self.start < other.end
+        return overlaps and (other.start < self.start or other.end > self.end)
+
+
+class _Phrases:
+    """Finds phrases in any inflection. With `either_order`, FEE_REVERSED is "reversed the fee"."""
+
+    def __init__(self, phrases: Iterable[str], either_order: bool = False) -> None:
+        self._by_first: dict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
+        for phrase in phrases:
+            key = _key_of(phrase)
+            turns = either_order and len(key) == 2 and key[1] not in _PREPOSITIONS
+            for form in (key, key[::-1]) if turns else (key,) if key else ():
+                self._by_first[form[0]].append((form, phrase))
+
+    def find(self, words: Sequence[str]) -> Iterator[_Found]:
+        stems = tuple(map(stem, words))
+        for start, first in enumerate(stems):
+            for key, phrase in self._by_first.get(first, ()):
+                if stems[start : start + len(key)] == key:
+                    yield _Found(phrase, start, start + len(key))
+
+
+def _words_of(text: str) -> list[str]:
+    words = label_words(text).split()
+    return [word for word in words if word not in _SKIPPED] or words
+
+
+def _key_of(phrase: str) -> tuple[str, ...]:
+    """SIGNED_OFF is "signed off on", but VOTED is not "voted for"."""
+    words = _words_of(phrase)
+    return tuple(map(stem, words[:-1] if len(words) > 2 and words[-1] in _PREPOSITIONS else words))
+
+
+def _content_words(text: str) -> list[str]:
+    words = _words_of(text)
+    return [word for word in words if word not in _PREPOSITIONS] or words
+
+
+def _part_in_common(label: str, phrase: str) -> str:
+    """The words of a phrase that a label has too. Empty if it has all of several, as RAISED_ISSUE_WITH_MANAGER may."""
+    stems, words = set(map(stem, _content_words(label))), _content_words(phrase)
+    shared = [word for word in words if stem(word) in stems]
+    return "" if len(shared) == len(words) > 1 else " ".join(shared)
+
+
+def _does_act(words: Sequence[str], found: _Found) -> bool:
+    """Whether a label does the act of a phrase that it contains, and does not just name it.
+
+    What follows a verb is its object, so APPROVED_POLICY is an approval and APPROVAL_POLICY is not.
+    """
+    first, before, after = words[found.start], words[: found.start], _clause(words[found.end :])
+    is_decided = any(stem(word) in _DECIDING_STEMS for word in before)
+    if first in ("to", "up"):
+        return True
+    if _is_verb(first) or (first.endswith("s") and after and not before):
+        return is_decided or "to" not in before[-1:] or first.endswith("ed")
+    if _only_speaks_of(words, found.start, found.end):
+        return False
+    if {"for", "to", "on", "about"}.intersection(before):
+        return is_decided
+    # Whatever stands beside the name of an act must be known to do it: no list of the others is ever complete.
+    others = [word for word in before if word.endswith(("ed", "ing", "s")) or is_irregular(word)]
+    if after and after[0].isalpha() and after[0] not in _PREPOSITIONS:
+        has_object = (not before or after[-1] == "request") and stem(after[-1]) in _OBJECT_STEMS
+        is_noun = _NOUN.fullmatch(words[found.end - 1]) or found.end - found.start > 1
+        if not has_object and (is_noun or after[-1].endswith("ed")):
+            others.append(after[0] if stem(after[0]) in _DOING_STEMS else after[-1])
+    return all(stem(word) in _DOING_STEMS or word == "has" for word in others)
+
+
+def _only_speaks_of(words: Sequence[str], start: int, end: int) -> bool:
+    """Whether the words around `words[start:end]` make it a thing, or say that it did not happen."""
+    if _is_verb(words[start]):
+        return False
+    before, after = _clause(words[:start][::-1]), _clause(words[end:])
+    # In REFUND_CANCELLED_ORDER it is the order that was cancelled.
+    if any(stem(word) in _UNDOING_STEMS for word in (*before, *after[-1:])):
+        return True
+    return any(stem(word) in _THING_STEMS and not word.endswith("ed") for word in after)
+
+
+def _speaks_of_acts(phrases: Iterable[str]) -> bool:
+    """Whether a concept is itself about policies, cancelling and the like, so that those words are no sign."""
+    return any(word in _THING_STEMS or word in _UNDOING_STEMS for phrase in phrases for word in _key_of(phrase)[-1:])
+
+
+def _clause(words: Sequence[str]) -> Sequence[str]:
+    return words[: next((index for index, word in enumerate(words) if word in _CLAUSE_ENDS), len(words))]
+
+
+def _is_verb(word: str) -> bool:
+    return bool(_VERB.fullmatch(word) and not _NOUN.fullmatch(word)) or is_irregular(word)

@@ -1,4 +1,7 @@
-"""The nodes and edges that `to_networkx` and every graph format hand out, with their evidence."""
+"""The nodes and edges that `to_networkx` and every graph format hand out, with their evidence.
+
+And what the writers of those formats share.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -9,7 +12,7 @@ import networkx as nx
 import polars as pl
 import polars.selectors as cs
 
-from kg_pipeline.schema.ids import short_id
+from kg_pipeline.resolve.entities import exact_id
 from kg_pipeline.schema.tables import SCHEMAS, Tables
 
 _BATCH = 10_000
@@ -82,7 +85,7 @@ def graph_of(tables: Tables, day: str | None = None) -> Graph:
     terms = tables["decisions"].rename({"confidence_score": "confidence"})
     decisions = edges.filter(kind="decision").join(terms, on="id", how="left")
     # A document is an entity only once a fact names it, and this is the id that it then has.
-    sources = {name: short_id("e", "exactly", "document", name) for name in records["document"].unique()}
+    sources = {name: exact_id("document", name) for name in records["document"].unique()}
     edge_parts = [_with_both_ends(part) for part in (relations, decisions, _record_edges(records, sources))]
 
     entities = tables["entities"]

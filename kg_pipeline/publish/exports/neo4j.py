@@ -20,7 +20,7 @@ from kg_pipeline.publish.exports.contents import (
 )
 
 FILES = ("nodes.csv", "relationships.csv")
-EVERY_NODE = "KgNode"
+_EVERY_NODE = "KgNode"
 
 # The importer has no escape for its array delimiter, and the default, a semicolon, occurs in names.
 _BETWEEN_ITEMS = "\x1f"
@@ -32,20 +32,20 @@ _TYPES: dict[pl.DataType, str] = {
 }
 
 
-def relationship_type() -> pl.Expr:
+def _relationship_type() -> pl.Expr:
     """The type without what Cypher versions read differently between backticks. The property `type` stays exact."""
     return pl.col("type").str.replace_all(r"[`\\\p{Cc}\p{Zl}\p{Zp}]|^$", "_")
 
 
-def node_label() -> pl.Expr:
-    name = relationship_type()
+def _node_label() -> pl.Expr:
+    name = _relationship_type()
     return name.str.head(1).str.to_uppercase() + name.str.slice(1)
 
 
 def write_neo4j(graph: Graph, nodes: BinaryIO, relationships: BinaryIO) -> int:
     """Returns how many characters the lists could not hold."""
-    of_nodes = {"id:ID": pl.col("id"), ":LABEL": joined(EVERY_NODE, _BETWEEN_ITEMS, node_label())}
-    of_edges = {":START_ID": pl.col("src"), ":END_ID": pl.col("tgt"), ":TYPE": relationship_type(), "id": pl.col("id")}
+    of_nodes = {"id:ID": pl.col("id"), ":LABEL": joined(_EVERY_NODE, _BETWEEN_ITEMS, _node_label())}
+    of_edges = {":START_ID": pl.col("src"), ":END_ID": pl.col("tgt"), ":TYPE": _relationship_type(), "id": pl.col("id")}
     lost = _write(graph.nodes(), NODE_COLUMNS, of_nodes, nodes)
     return lost + _write(graph.edges(), EDGE_COLUMNS, of_edges, relationships)
 
@@ -78,13 +78,13 @@ def write_cypher(graph: Graph, file: BinaryIO) -> int:
     """Returns 0, since Cypher holds every character."""
     file.write(f"// {SIGNATURE}\n".encode())
     # Its index is what keeps each MATCH and MERGE from scanning all nodes.
-    file.write(f"CREATE CONSTRAINT kg_node_id IF NOT EXISTS FOR (n:{EVERY_NODE}) REQUIRE n.id IS UNIQUE;\n".encode())
+    file.write(f"CREATE CONSTRAINT kg_node_id IF NOT EXISTS FOR (n:{_EVERY_NODE}) REQUIRE n.id IS UNIQUE;\n".encode())
     for batch in graph.nodes():
-        for label, rows in _alike(batch, node_label()):
-            file.write(_statement(rows, f"MERGE (x:{EVERY_NODE} {{id: row.id}})\nSET x:`{label}`"))
-    ends = f"MATCH (a:{EVERY_NODE} {{id: row.src}})\nMATCH (b:{EVERY_NODE} {{id: row.tgt}})"
+        for label, rows in _alike(batch, _node_label()):
+            file.write(_statement(rows, f"MERGE (x:{_EVERY_NODE} {{id: row.id}})\nSET x:`{label}`"))
+    ends = f"MATCH (a:{_EVERY_NODE} {{id: row.src}})\nMATCH (b:{_EVERY_NODE} {{id: row.tgt}})"
     for batch in graph.edges():
-        for name, rows in _alike(batch, relationship_type()):
+        for name, rows in _alike(batch, _relationship_type()):
             file.write(_statement(rows, f"{ends}\nMERGE (a)-[x:`{name}` {{id: row.id}}]->(b)"))
     return 0
 

@@ -21,9 +21,6 @@ from kg_pipeline.schema.tables import SCHEMAS
 from kg_pipeline.store.derived import Derived, Receipt
 from kg_pipeline.store.files import sync_folder
 
-# What goes to Ladybug from a user, and what comes back.
-# A read-only database refuses writes to itself, but still reads and writes other files and loads extensions.
-
 _QUOTED_OR_COMMENT = re.compile(
     r"""(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`)|(?P<comment>//[^\r\n]*|/\*.*?\*/)|['"`]|/\*""",
     re.DOTALL,
@@ -38,56 +35,12 @@ _INTERNAL = ("_ID", "_SRC", "_DST")
 """Positions in the file, which differ from one generation to the next."""
 
 
-def only_reading(query: str, parameters: Mapping[str, Any]) -> str:
-    """The query to run, or an error. Its comments are blanked, as Ladybug ends some elsewhere than one would think."""
-
-    def blanked(match: re.Match[str]) -> str:
-        if not match.lastgroup:
-            raise KgError(f"The query opens {match[0]} at character {match.start() + 1}, and does not close it.")
-        return match[0] if match["quoted"] else re.sub(r"[^\n]", " ", match[0])
-
-    query = _QUOTED_OR_COMMENT.sub(blanked, query).rstrip().removesuffix(";")
-    code = _QUOTED_OR_COMMENT.sub("''", query)
-    if ";" in code:
-        raise KgError("Give one statement at a time.")
-    if not _OPENING.match(code):
-        raise KgError("Cypher is read-only here. Begin the query with MATCH, OPTIONAL MATCH, UNWIND, WITH or RETURN.")
-    if _LOAD.search(code):
-        raise KgError(
-            "Cypher is read-only here, and reads only the graph. Pass values as parameters, not by LOAD FROM."
-        )
-    if _CALL.search(code):
-        raise KgError(
-            "Cypher is read-only here. CALL takes show_tables, table_info, show_connection or show_functions."
-        )
-    # Ladybug would take it for null, and find nothing.
-    if missing := sorted(set(re.findall(r"\$(\w+)", code)) - parameters.keys()):
-        raise KgError(f'The query uses ${missing[0]}. Give the parameter "{missing[0]}" a value.')
-    return query
-
-
-def as_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): as_json(one) for key, one in value.items() if key not in _INTERNAL}
-    if isinstance(value, list):
-        return [as_json(one) for one in value]
-    if isinstance(value, Decimal):
-        return int(value) if value == int(value) else float(value)
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, bytes):
-        return value.hex()
-    return value if value is None or isinstance(value, str | int) else str(value)
-
-
 _ENDS = {"src": "a.id", "tgt": "b.id"}
 _FEW_NODES = 500
 """Ladybug compares every node with each item of a list, so for more than this it is quicker to read all edges."""
 
 
-def open_database(file: Path, *, read_only: bool) -> ladybug.Database:
+def _open_database(file: Path, *, read_only: bool) -> ladybug.Database:
     # By default each one reserves 8 TB of addresses, and a process runs out of them at its sixteenth workspace.
     return ladybug.Database(file, read_only=read_only, max_db_size=2**36)
 
@@ -103,7 +56,7 @@ class LadybugGraph:
     def __init__(self, file: Path) -> None:
         self._file = file
         try:
-            self._database = open_database(file, read_only=True)
+            self._database = _open_database(file, read_only=True)
         except RuntimeError as error:
             file.stat()  # If it has gone, the question is asked again of the new state.
             raise self._unreadable(error) from None
@@ -122,14 +75,14 @@ class LadybugGraph:
 
     def cypher(self, query: str, parameters: Mapping[str, Any], limit: int, seconds: float) -> dict[str, Any]:
         """Not of the port: no other store has a language."""
-        query, values = only_reading(query, parameters), dict(parameters)
+        query, values = _only_reading(query, parameters), dict(parameters)
         try:
             with ladybug.Connection(self._database) as connection:
                 connection.set_query_timeout(max(int(seconds * 1000), 1))
                 # Given a text, the driver would paste some parameters into it, after it was checked.
                 result = connection.execute(_Statement(connection, query, values), values)
                 assert not isinstance(result, list)
-                rows = as_json(result.get_n(limit))
+                rows = _as_json(result.get_n(limit))
                 return {"columns": result.get_column_names(), "rows": rows, "cut": result.get_num_tuples() - len(rows)}
         except (RuntimeError, TypeError, ValueError, OverflowError) as error:
             if str(error) == "Interrupted.":
@@ -228,7 +181,7 @@ class LadybugStore:
         """Write the changes to a copy of the last file. False if that is damaged or has grown fat, leaving nothing."""
         with suppress(RuntimeError):
             shutil.copyfile(self._derived.file(last, LADYBUG_FILE), file)
-            with open_database(file, read_only=False) as database, ladybug.Connection(database) as connection:
+            with _open_database(file, read_only=False) as database, ladybug.Connection(database) as connection:
                 _apply(connection, contents, changed)
                 _finish(connection, contents)
             if file.stat().st_size <= 2 * last.details["graph"]["built_size"] + _SLACK:
@@ -249,7 +202,7 @@ def _changed(old: _Contents, new: _Contents) -> dict[str, pl.Series]:
 
 
 def _build(file: Path, contents: _Contents) -> None:
-    with open_database(file, read_only=False) as database, ladybug.Connection(database) as connection:
+    with _open_database(file, read_only=False) as database, ladybug.Connection(database) as connection:
         for name, rows in contents.items():
             columns = ", ".join(
                 f"`{column}` {_TYPES.get(dtype, 'STRING[]')}"
@@ -291,3 +244,50 @@ def _finish(connection: ladybug.Connection, contents: _Contents) -> None:
         assert not isinstance(result, list)
         if result.get_all() != [[rows.height]]:
             raise RuntimeError(f"the table {name} does not hold the {rows.height} rows that it was given")
+
+
+def _only_reading(query: str, parameters: Mapping[str, Any]) -> str:
+    """The query to run, or an error. Its comments are blanked, as Ladybug ends some elsewhere than one would think.
+
+    A read-only database refuses writes to itself, but still reads and writes other files and loads extensions.
+    """
+
+    def blanked(match: re.Match[str]) -> str:
+        if not match.lastgroup:
+            raise KgError(f"The query opens {match[0]} at character {match.start() + 1}, and does not close it.")
+        return match[0] if match["quoted"] else re.sub(r"[^\n]", " ", match[0])
+
+    query = _QUOTED_OR_COMMENT.sub(blanked, query).rstrip().removesuffix(";")
+    code = _QUOTED_OR_COMMENT.sub("''", query)
+    if ";" in code:
+        raise KgError("Give one statement at a time.")
+    if not _OPENING.match(code):
+        raise KgError("Cypher is read-only here. Begin the query with MATCH, OPTIONAL MATCH, UNWIND, WITH or RETURN.")
+    if _LOAD.search(code):
+        raise KgError(
+            "Cypher is read-only here, and reads only the graph. Pass values as parameters, not by LOAD FROM."
+        )
+    if _CALL.search(code):
+        raise KgError(
+            "Cypher is read-only here. CALL takes show_tables, table_info, show_connection or show_functions."
+        )
+    # Ladybug would take it for null, and find nothing.
+    if missing := sorted(set(re.findall(r"\$(\w+)", code)) - parameters.keys()):
+        raise KgError(f'The query uses ${missing[0]}. Give the parameter "{missing[0]}" a value.')
+    return query
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _as_json(one) for key, one in value.items() if key not in _INTERNAL}
+    if isinstance(value, list):
+        return [_as_json(one) for one in value]
+    if isinstance(value, Decimal):
+        return int(value) if value == int(value) else float(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.hex()
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -32,11 +32,9 @@ class Graph(Protocol):
 
     def touching(self, nodes: np.ndarray, columns: Sequence[str]) -> pl.DataFrame:
         """`src`, `tgt` and the given columns of the edges with an end among these distinct nodes."""
-        ...
 
     def between(self, nodes: np.ndarray) -> pl.DataFrame:
         """The edges with both ends among these distinct nodes."""
-        ...
 
 
 class GraphStore(Protocol):
@@ -47,11 +45,9 @@ class GraphStore(Protocol):
 
         Returns the files for the manifest to pin, and the details to find under "graph" in the next `last`.
         """
-        ...
 
     def read(self, manifest: Receipt) -> Graph:
         """Raises FileNotFoundError if a run has cleaned that state up."""
-        ...
 
 
 def numbered(edges: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
@@ -80,11 +76,9 @@ class VectorStore(Protocol):
 
     def keys(self, space: str) -> set[str]:
         """Empty if there is no such space."""
-        ...
 
     def put(self, space: str, keys: Sequence[str], vectors: np.ndarray) -> None:
         """Add or replace rows. The first ones make the space, and set its dimension."""
-        ...
 
     def delete(self, space: str, keys: Sequence[str]) -> None: ...
 
@@ -92,17 +86,12 @@ class VectorStore(Protocol):
         self, space: str, vector: np.ndarray, limit: int, among: Sequence[str] | None = None, exact: bool = False
     ) -> dict[str, float]:
         """Keys with their dot products, best first. The index is not used with `among` or `exact`."""
-        ...
 
     def tidy(self, space: str) -> None:
         """Compact a space, and index a large one, if that is due."""
-        ...
 
     def scrub(self, space: str) -> None:
         """Write a space again, so that no file has a row that was deleted."""
-        ...
-
-    def is_indexed(self, space: str) -> bool: ...
 
     def drop(self, space: str) -> None: ...
 

@@ -13,11 +13,6 @@ from kg_pipeline.resolve.matching.comparison import acronyms_of, letters_of
 from kg_pipeline.resolve.matching.names import LITERAL_TYPES, PERSON, Name
 from kg_pipeline.resolve.matching.words import LINKS, formal_names
 
-# Names that are spelled nearly alike, as nearest neighbours among vectors of their letter pairs.
-# A slip can fall in any word, so no key finds it. Counts are whole numbers, which makes every distance exact and the
-# result the same on any machine. Each name is measured against those that sort near it, forwards and backwards: a slip
-# leaves one of its ends whole.
-
 _DIMENSIONS = 128
 _WINDOW = 64
 _BATCH = 2048
@@ -25,50 +20,6 @@ _NEAREST = 3
 _FARTHEST = 8
 """The squared distance that two changed letters make."""
 _LONGEST = 100
-
-
-def spelled_nearly(names: list[Name]) -> Iterator[tuple[int, int]]:
-    """Pairs of names by index, the lower first, that are at most two edits apart."""
-    by_text: dict[str, list[int]] = {}
-    for name in names:
-        if name.type not in LITERAL_TYPES and 5 <= len(text := " ".join(name.core)) <= _LONGEST:
-            by_text.setdefault(text, []).append(name.index)
-    texts = sorted(by_text)
-    if len(texts) < 2:
-        return
-    vectors = _letter_pairs(texts)
-    backwards = sorted(range(len(texts)), key=lambda n: texts[n][::-1])
-    for order in (np.arange(len(texts)), np.array(backwards)):
-        for left, right in _neighbours(vectors, order):
-            if OSA.distance(texts[left], texts[right], score_cutoff=2) <= 2:
-                for one in by_text[texts[left]][:_WINDOW]:
-                    yield from ((min(one, other), max(one, other)) for other in by_text[texts[right]][:_WINDOW])
-
-
-def _letter_pairs(texts: list[str]) -> np.ndarray:
-    letters = np.frombuffer(f" {' '.join(texts)} ".encode("utf-32-le", "replace"), dtype=np.uint32)
-    columns = ((letters[:-1] * np.uint32(31337) + letters[1:]) * np.uint32(2654435761)) >> np.uint32(25)
-    rows = np.repeat(np.arange(len(texts)), [len(text) + 1 for text in texts])
-    vectors = np.zeros((len(texts), _DIMENSIONS), dtype=np.float32)
-    np.add.at(vectors, (rows, columns), np.float32(1))
-    return vectors
-
-
-def _neighbours(vectors: np.ndarray, order: np.ndarray) -> Iterator[tuple[int, int]]:
-    """For each vector, the nearest few among the `_WINDOW` that follow it in this order."""
-    for start in range(0, len(order), _BATCH):
-        chosen = order[start : start + _BATCH + _WINDOW]
-        batch = np.pad(vectors[chosen], ((0, _WINDOW), (0, 0)))[: _BATCH + _WINDOW]
-        sizes = np.einsum("ij,ij->i", batch, batch)
-        sizes[len(chosen) :] = np.inf
-        # Products this small stay on one thread, where larger ones would keep the others spinning.
-        products = (batch[:-_WINDOW, None] @ sliding_window_view(batch[1:], _WINDOW, axis=0))[:, 0]
-        distances = sizes[:-_WINDOW, None] + sliding_window_view(sizes[1:], _WINDOW) - 2 * products
-        left, ahead = near = np.nonzero(distances <= _FARTHEST)
-        ranked = np.lexsort((ahead, distances[near], left))
-        left, right = left[ranked], (left + 1 + ahead)[ranked]
-        is_nearest = np.arange(len(left)) - np.searchsorted(left, left) < _NEAREST
-        yield from zip(chosen[left[is_nearest]].tolist(), chosen[right[is_nearest]].tolist(), strict=True)
 
 
 LARGEST_BLOCK = 60
@@ -86,9 +37,12 @@ class Candidates(NamedTuple):
 
 
 def candidates(names: list[Name]) -> Candidates:
-    found = Candidates(set(spelled_nearly(names)), set(), set())
+    found = Candidates(set(_spelled_nearly(names)), set(), set())
     alike, seeking, holding = defaultdict(list), defaultdict(list), defaultdict(list)
+    firsts: dict[tuple[str, str], int] = {}
     for name in names:
+        if name.identity and (first := firsts.setdefault((name.type, name.identity), name.index)) != name.index:
+            found.anywhere.add((first, name.index))
         for key in _shared_keys(name):
             alike[key].append(name)
         for key in _sought_keys(name):
@@ -97,10 +51,6 @@ def candidates(names: list[Name]) -> Candidates:
         for key in _held_keys(name):
             if key in seeking:
                 holding[key].append(name)
-    firsts: dict[tuple[str, str], int] = {}
-    for name in names:
-        if name.identity and (first := firsts.setdefault((name.type, name.identity), name.index)) != name.index:
-            found.anywhere.add((first, name.index))
     for block in alike.values():
         if 1 < len(block) <= LARGEST_BLOCK:
             found.anywhere.update(combinations([name.index for name in block], 2))
@@ -175,3 +125,52 @@ def _held_keys(name: Name) -> set[str]:
     if name.kind == PERSON:
         keys.update((f"{first}|{last}", "~" + first[:4]))
     return keys
+
+
+def _spelled_nearly(names: list[Name]) -> Iterator[tuple[int, int]]:
+    """Pairs of names by index, the lower first, that are at most two edits apart.
+
+    A slip can fall in any word, so no key finds it: these are nearest neighbours among vectors of letter pairs. Counts
+    are whole numbers, which makes every distance exact and the result the same on any machine. Each name is measured
+    against those that sort near it, forwards and backwards: a slip leaves one of its ends whole.
+    """
+    by_text: dict[str, list[int]] = {}
+    for name in names:
+        if name.type not in LITERAL_TYPES and 5 <= len(text := " ".join(name.core)) <= _LONGEST:
+            by_text.setdefault(text, []).append(name.index)
+    texts = sorted(by_text)
+    if len(texts) < 2:
+        return
+    vectors = _letter_pairs(texts)
+    backwards = sorted(range(len(texts)), key=lambda n: texts[n][::-1])
+    for order in (np.arange(len(texts)), np.array(backwards)):
+        for left, right in _neighbours(vectors, order):
+            if OSA.distance(texts[left], texts[right], score_cutoff=2) <= 2:
+                for one in by_text[texts[left]][:_WINDOW]:
+                    yield from ((min(one, other), max(one, other)) for other in by_text[texts[right]][:_WINDOW])
+
+
+def _letter_pairs(texts: list[str]) -> np.ndarray:
+    letters = np.frombuffer(f" {' '.join(texts)} ".encode("utf-32-le", "replace"), dtype=np.uint32)
+    columns = ((letters[:-1] * np.uint32(31337) + letters[1:]) * np.uint32(2654435761)) >> np.uint32(25)
+    rows = np.repeat(np.arange(len(texts)), [len(text) + 1 for text in texts])
+    vectors = np.zeros((len(texts), _DIMENSIONS), dtype=np.float32)
+    np.add.at(vectors, (rows, columns), np.float32(1))
+    return vectors
+
+
+def _neighbours(vectors: np.ndarray, order: np.ndarray) -> Iterator[tuple[int, int]]:
+    """For each vector, the nearest few among the `_WINDOW` that follow it in this order."""
+    for start in range(0, len(order), _BATCH):
+        chosen = order[start : start + _BATCH + _WINDOW]
+        batch = np.pad(vectors[chosen], ((0, _WINDOW), (0, 0)))[: _BATCH + _WINDOW]
+        sizes = np.einsum("ij,ij->i", batch, batch)
+        sizes[len(chosen) :] = np.inf
+        # Products this small stay on one thread, where larger ones would keep the others spinning.
+        products = (batch[:-_WINDOW, None] @ sliding_window_view(batch[1:], _WINDOW, axis=0))[:, 0]
+        distances = sizes[:-_WINDOW, None] + sliding_window_view(sizes[1:], _WINDOW) - 2 * products
+        left, ahead = near = np.nonzero(distances <= _FARTHEST)
+        ranked = np.lexsort((ahead, distances[near], left))
+        left, right = left[ranked], (left + 1 + ahead)[ranked]
+        is_nearest = np.arange(len(left)) - np.searchsorted(left, left) < _NEAREST
+        yield from zip(chosen[left[is_nearest]].tolist(), chosen[right[is_nearest]].tolist(), strict=True)

@@ -8,157 +8,10 @@ from kg_pipeline.resolve.matching import reasons
 from kg_pipeline.resolve.matching import words as known
 from kg_pipeline.resolve.matching.names import LITERAL_TYPES, LOCATION, ORGANIZATION, OTHER, PERSON, TOLD, Name, Words
 from kg_pipeline.resolve.matching.reasons import Reason
-from kg_pipeline.resolve.matching.words import FEMALE, GENERATIONS, LINKS, MALE, PARTICLES, formal_names
 from kg_pipeline.text.english import COUNTRIES
 
 _FIRST_SYLLABIC = "\u2e80"
 """From here on a character is a syllable or a word, so that changing one is no slip."""
-
-
-def misspelt(one: str, other: str) -> Reason | None:
-    """Short words and endings differ on purpose: John and Joan, Daniel and Daniela."""
-    length = min(len(one), len(other))
-    if length < 5 or one[0] != other[0] or one[0] >= _FIRST_SYLLABIC or not (one + other).isalpha():
-        return None
-    edits = OSA.distance(one, other, score_cutoff=2)
-    if edits > (1 if length < 8 else 2) or (one in formal_names() and other in formal_names()):
-        return None
-    if one[-1] != other[-1]:
-        return reasons.SIMILAR if length >= 8 and edits == 1 else None
-    # One letter for another makes another name as often as a slip: Andersen and Anderson.
-    is_substitution = len(one) == len(other) and sorted(one) != sorted(other)
-    return reasons.TYPO if edits == 1 and length >= 6 and not is_substitution else reasons.SIMILAR
-
-
-def abbreviates(short: str, long: str) -> bool:
-    """ "Univ" and "Dept" keep the start of their word, or its outline."""
-    if len(short) < 2 or len(short) >= len(long) - 1 or short[0] != long[0]:
-        return False
-    letters = iter(long)
-    return long.startswith(short) or (short[-1] == long[-1] and all(letter in letters for letter in short))
-
-
-def is_nickname(one: str, other: str) -> bool:
-    return other in formal_names().get(one, ()) or one in formal_names().get(other, ())
-
-
-def is_initial(one: str, other: str) -> bool:
-    return one[0] == other[0] and 1 in (len(one), len(other))
-
-
-def share_a_formal_name(one: str, other: str) -> bool:
-    """Bob, Rob and R. can all be Robert."""
-    ones, others = ({word, *formal_names().get(word, ())} for word in (one, other))
-    return any(a == b or is_initial(a, b) for a in ones for b in others)
-
-
-def initials_of(name: Name) -> set[str]:
-    """With and without its small words and its legal form. A number stays whole."""
-    if len(name.core) < 2:
-        return set()
-    major = [word for word in name.core if word not in LINKS and word not in PARTICLES]
-    forms = {_initials(name.core), _initials(major)}
-    if name.core[0] in LINKS:
-        forms.add(_initials([name.core[0], *major]))
-    if name.suffix:
-        forms.add(_initials([*major, name.suffix[0]]))
-    if name.kind == "person":
-        forms.add(name.core[0][0] + name.core[-1][0])
-    return {form for form in forms if len(form) > 1}
-
-
-def _initials(words: Words | list[str]) -> str:
-    return "".join([word if word.isdigit() else word[0] for word in words])
-
-
-def _is_coined(word: str, name: Name) -> bool:
-    written = (part for spelling in name.spellings for part in spelling.split() if part.casefold() == word)
-    return any(not part.isupper() and not part[1:].islower() for part in written)
-
-
-def word_by_word(one: Name, other: Name, is_person: bool) -> Reason | None:
-    """The weakest of the ways in which their words differ, if every word answers to one of the other's, in order."""
-    left, right = one.core, other.core
-    found: list[Reason] = []
-    while left and right:
-        a, b = left[0], right[0]
-        taken = 1, 1
-        if a == b:
-            pass
-        elif a in one.capitals and len(right) >= len(a) and _initials(right[: len(a)]) == a:
-            found, taken = [*found, reasons.ABBREVIATION], (1, len(a))
-        elif b in other.capitals and len(left) >= len(b) and _initials(left[: len(b)]) == b:
-            found, taken = [*found, reasons.ABBREVIATION], (len(b), 1)
-        elif (a in one.dotted and abbreviates(a, b)) or (b in other.dotted and abbreviates(b, a)):
-            found.append(reasons.ABBREVIATION)
-        elif not is_person and len(a) + len(b) > 6 and (a == b + "s" or b == a + "s"):
-            found.append(reasons.PLURAL)
-        elif reason := misspelt(a, b):
-            # Given names lie close together (Kristen and Kirsten), and so do coined ones (OpenAI and OpenAPI).
-            is_crowded = (is_person and left is one.core) or _is_coined(a, one) or _is_coined(b, other)
-            found.append(reasons.SIMILAR if is_crowded else reason)
-        else:
-            return None
-        left, right = left[taken[0] :], right[taken[1] :]
-    if left or right or not found:
-        return None
-    weakest = min(found, key=lambda reason: reason.across)
-    slips = sum(reason is not reasons.ABBREVIATION for reason in found)
-    return weakest if slips < 2 else reasons.SIMILAR
-
-
-def are_distinct(one: Name, other: Name, may_omit: bool = False) -> bool:
-    """Their types, ids, numbers or forms of address differ. With `may_omit`, the first need not repeat a "Jr."."""
-    if one.type != other.type and one.is_firm and other.is_firm and OTHER not in (one.type, other.type):
-        return True
-    if one.identity != other.identity and one.identity and other.identity:
-        return True
-    if one.numbers != other.numbers and not (may_omit and not one.numbers and GENERATIONS.issuperset(other.numbers)):
-        return True
-    return bool(one.titles and other.titles) and _sex(one.titles) * _sex(other.titles) < 0
-
-
-def _sex(titles: Words) -> int:
-    return (not MALE.isdisjoint(titles)) - (not FEMALE.isdisjoint(titles))
-
-
-def conflict(one: Name, other: Name) -> bool:
-    """They cannot both be names of one thing: each has a word that the other does not account for."""
-    if one.identity and one.identity == other.identity:
-        return False
-    plain, numbered = (other, one) if one.numbers else (one, other)
-    if are_distinct(plain, numbered, may_omit=len(plain.core) == 1):
-        return True
-    if set(one.suffix).difference(other.suffix) and set(other.suffix).difference(one.suffix):
-        return True
-    if 1 in (len(one.core), len(other.core)) or "".join(one.core) == "".join(other.core):
-        return False
-    return _has_own_word(one, other) and _has_own_word(other, one)
-
-
-def _has_own_word(name: Name, other: Name) -> bool:
-    initials = "".join(word[0] for word in other.core)
-    return not all(
-        word in other.core
-        or word in LINKS
-        or (word in name.capitals and word in initials)
-        or any(_alike(word, name, its, other) for its in other.core if its not in name.core)
-        for word in name.core
-    )
-
-
-def _alike(word: str, name: Name, its: str, other: Name) -> bool:
-    return (
-        share_a_formal_name(word, its)
-        or word.removesuffix("s") == its.removesuffix("s")
-        or (word in name.dotted and abbreviates(word, its))
-        or (its in other.dotted and abbreviates(its, word))
-        or misspelt(word, its) is not None
-    )
-
-
-_JOINERS = re.compile(r"[ _.-]")
-_HUMPS = re.compile(r"[A-Z](?=[a-z])")
 
 
 def compare(one: Name, other: Name) -> Reason | None:
@@ -184,6 +37,33 @@ def compare(one: Name, other: Name) -> Reason | None:
     return _spelled_alike(short, long, False) or _reworded(short.core, long.core) or _part(short, long)
 
 
+def are_distinct(one: Name, other: Name, may_omit: bool = False) -> bool:
+    """Their types, ids, numbers or forms of address differ. With `may_omit`, the first need not repeat a "Jr."."""
+    if one.type != other.type and one.is_firm and other.is_firm and OTHER not in (one.type, other.type):
+        return True
+    if one.identity != other.identity and one.identity and other.identity:
+        return True
+    if one.numbers != other.numbers and not (
+        may_omit and not one.numbers and known.GENERATIONS.issuperset(other.numbers)
+    ):
+        return True
+    return bool(one.titles and other.titles) and _sex(one.titles) * _sex(other.titles) < 0
+
+
+def conflict(one: Name, other: Name) -> bool:
+    """They cannot both be names of one thing: each has a word that the other does not account for."""
+    if one.identity and one.identity == other.identity:
+        return False
+    plain, numbered = (other, one) if one.numbers else (one, other)
+    if are_distinct(plain, numbered, may_omit=len(plain.core) == 1):
+        return True
+    if set(one.suffix).difference(other.suffix) and set(other.suffix).difference(one.suffix):
+        return True
+    if 1 in (len(one.core), len(other.core)) or "".join(one.core) == "".join(other.core):
+        return False
+    return _has_own_word(one, other) and _has_own_word(other, one)
+
+
 def letters_of(words: Words, name: Name) -> str:
     """A person's handle may join its words with anything."""
     letters = "".join(words)
@@ -191,9 +71,125 @@ def letters_of(words: Words, name: Name) -> str:
 
 
 def acronyms_of(name: Name) -> set[str]:
-    if len(name.core) > 1:
-        return initials_of(name)
-    return {"".join(humps).lower() for spelling in name.spellings if len(humps := _HUMPS.findall(spelling)) > 1}
+    """A word's humps, or several words' initials with and without the small ones and the legal form."""
+    if len(name.core) == 1:
+        return {"".join(humps).lower() for spelling in name.spellings if len(humps := _HUMPS.findall(spelling)) > 1}
+    major = [word for word in name.core if word not in known.LINKS and word not in known.PARTICLES]
+    forms = {_initials(name.core), _initials(major)}
+    if name.core[0] in known.LINKS:
+        forms.add(_initials([name.core[0], *major]))
+    if name.suffix:
+        forms.add(_initials([*major, name.suffix[0]]))
+    if name.kind == PERSON:
+        forms.add(name.core[0][0] + name.core[-1][0])
+    return {form for form in forms if len(form) > 1}
+
+
+def _misspelt(one: str, other: str) -> Reason | None:
+    """Short words and endings differ on purpose: John and Joan, Daniel and Daniela."""
+    length = min(len(one), len(other))
+    if length < 5 or one[0] != other[0] or one[0] >= _FIRST_SYLLABIC or not (one + other).isalpha():
+        return None
+    edits = OSA.distance(one, other, score_cutoff=2)
+    if edits > (1 if length < 8 else 2) or (one in known.formal_names() and other in known.formal_names()):
+        return None
+    if one[-1] != other[-1]:
+        return reasons.SIMILAR if length >= 8 and edits == 1 else None
+    # One letter for another makes another name as often as a slip: Andersen and Anderson.
+    is_substitution = len(one) == len(other) and sorted(one) != sorted(other)
+    return reasons.TYPO if edits == 1 and length >= 6 and not is_substitution else reasons.SIMILAR
+
+
+def _abbreviates(short: str, long: str) -> bool:
+    """ "Univ" and "Dept" keep the start of their word, or its outline."""
+    if len(short) < 2 or len(short) >= len(long) - 1 or short[0] != long[0]:
+        return False
+    letters = iter(long)
+    return long.startswith(short) or (short[-1] == long[-1] and all(letter in letters for letter in short))
+
+
+def _is_nickname(one: str, other: str) -> bool:
+    return other in known.formal_names().get(one, ()) or one in known.formal_names().get(other, ())
+
+
+def _is_initial(one: str, other: str) -> bool:
+    return one[0] == other[0] and 1 in (len(one), len(other))
+
+
+def _share_a_formal_name(one: str, other: str) -> bool:
+    """Bob, Rob and R. can all be Robert."""
+    ones, others = ({word, *known.formal_names().get(word, ())} for word in (one, other))
+    return any(a == b or _is_initial(a, b) for a in ones for b in others)
+
+
+def _initials(words: Words | list[str]) -> str:
+    """A number stays whole."""
+    return "".join([word if word.isdigit() else word[0] for word in words])
+
+
+def _is_coined(word: str, name: Name) -> bool:
+    written = (part for spelling in name.spellings for part in spelling.split() if part.casefold() == word)
+    return any(not part.isupper() and not part[1:].islower() for part in written)
+
+
+def _word_by_word(one: Name, other: Name, is_person: bool) -> Reason | None:
+    """The weakest of the ways in which their words differ, if every word answers to one of the other's, in order."""
+    left, right = one.core, other.core
+    found: list[Reason] = []
+    while left and right:
+        a, b = left[0], right[0]
+        taken = 1, 1
+        if a == b:
+            pass
+        elif a in one.capitals and len(right) >= len(a) and _initials(right[: len(a)]) == a:
+            found, taken = [*found, reasons.ABBREVIATION], (1, len(a))
+        elif b in other.capitals and len(left) >= len(b) and _initials(left[: len(b)]) == b:
+            found, taken = [*found, reasons.ABBREVIATION], (len(b), 1)
+        elif (a in one.dotted and _abbreviates(a, b)) or (b in other.dotted and _abbreviates(b, a)):
+            found.append(reasons.ABBREVIATION)
+        elif not is_person and len(a) + len(b) > 6 and (a == b + "s" or b == a + "s"):
+            found.append(reasons.PLURAL)
+        elif reason := _misspelt(a, b):
+            # Given names lie close together (Kristen and Kirsten), and so do coined ones (OpenAI and OpenAPI).
+            is_crowded = (is_person and left is one.core) or _is_coined(a, one) or _is_coined(b, other)
+            found.append(reasons.SIMILAR if is_crowded else reason)
+        else:
+            return None
+        left, right = left[taken[0] :], right[taken[1] :]
+    if left or right or not found:
+        return None
+    weakest = min(found, key=lambda reason: reason.across)
+    slips = sum(reason is not reasons.ABBREVIATION for reason in found)
+    return weakest if slips < 2 else reasons.SIMILAR
+
+
+def _sex(titles: Words) -> int:
+    return (not known.MALE.isdisjoint(titles)) - (not known.FEMALE.isdisjoint(titles))
+
+
+def _has_own_word(name: Name, other: Name) -> bool:
+    initials = "".join(word[0] for word in other.core)
+    return not all(
+        word in other.core
+        or word in known.LINKS
+        or (word in name.capitals and word in initials)
+        or any(_alike(word, name, its, other) for its in other.core if its not in name.core)
+        for word in name.core
+    )
+
+
+def _alike(word: str, name: Name, its: str, other: Name) -> bool:
+    return (
+        _share_a_formal_name(word, its)
+        or word.removesuffix("s") == its.removesuffix("s")
+        or (word in name.dotted and _abbreviates(word, its))
+        or (its in other.dotted and _abbreviates(its, word))
+        or _misspelt(word, its) is not None
+    )
+
+
+_JOINERS = re.compile(r"[ _.-]")
+_HUMPS = re.compile(r"[A-Z](?=[a-z])")
 
 
 def _acronym(short: Name, long: Name) -> Reason | None:
@@ -221,7 +217,7 @@ def _same_core(short: Name, long: Name) -> Reason | None:
 def _spelled_alike(short: Name, long: Name, is_person: bool) -> Reason | None:
     if short.suffix and long.suffix and short.suffix != long.suffix:
         return None
-    reason = word_by_word(short, long, is_person)
+    reason = _word_by_word(short, long, is_person)
     if reason and len(long.core) == 1:
         if reason is reasons.ABBREVIATION:
             return reasons.TRUNCATION
@@ -246,9 +242,9 @@ def _people(short: Name, long: Name) -> Reason | None:
     if few[-1] == many[-1] and _middles_fit(few[1:-1], many[1:-1]):
         if few[0] == many[0]:
             return reasons.MIDDLE_NAME
-        if is_initial(few[0], many[0]):
+        if _is_initial(few[0], many[0]):
             return reasons.INITIAL
-        if is_nickname(few[0], many[0]):
+        if _is_nickname(few[0], many[0]):
             return reasons.NICKNAME
     if reason := _spelled_alike(short, long, True):
         return reason
@@ -262,7 +258,7 @@ def _people(short: Name, long: Name) -> Reason | None:
 
 def _middles_fit(few: Words, many: Words) -> bool:
     rest = iter(many)
-    return all(any(word == full or is_initial(word, full) for full in rest) for word in few)
+    return all(any(word == full or _is_initial(word, full) for full in rest) for word in few)
 
 
 def _persons_word(short: Name, long: Name) -> Reason | None:
@@ -280,7 +276,7 @@ def _persons_word(short: Name, long: Name) -> Reason | None:
         is_sure = len(word) > 2 and long.type == PERSON and (short.kind == PERSON or word == many[0])
         across = 0 if short.is_generic else reasons.ENDING.across
         return reasons.PERSONS_PART if is_sure and across else reasons.PERSONS_PART._replace(across=across)
-    is_pet_name = many[0] in known.formal_names().get(word, ()) or (len(word) > 3 and abbreviates(word, many[0]))
+    is_pet_name = many[0] in known.formal_names().get(word, ()) or (len(word) > 3 and _abbreviates(word, many[0]))
     return reasons.NICKNAME._replace(across=0, within=reasons.NICKNAME.across) if is_pet_name else None
 
 

@@ -30,20 +30,6 @@ from kg_pipeline.resolve.matching.words import TITLES
 _AFTER_PERSON = re.compile(r",? who\b|, \d\d?, ")
 
 
-def suggested_kinds(mentions: Iterable[tuple[int, str, int, int]], texts: Mapping[str, str]) -> dict[int, str]:
-    """ "Mr. Orrel" is a person, and "in Essary" a place. A mention is its name's index, its document and its span."""
-    votes: dict[int, Counter[str]] = defaultdict(Counter)
-    for index, document, start, end in mentions:
-        text = texts[document]
-        words = text[start - 16 if start > 16 else 0 : start].rsplit(None, 1)
-        before = words[-1].lower() if words else ""
-        if before.rstrip(".") in TITLES or _AFTER_PERSON.match(text, end):
-            votes[index][PERSON] += 1
-        elif before in ("in", "near", "across") and not text.startswith(("'s", "’s"), end):
-            votes[index][LOCATION] += 1
-    return {index: max(sorted(cast), key=cast.__getitem__) for index, cast in votes.items()}
-
-
 class _Uses(Mapping[str, list[Sighting]]):
     """One name's sightings in each document. They stay in their slice of a table until something asks for them."""
 
@@ -158,7 +144,7 @@ def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str
             for one in group:
                 of_spelling[one[0]] = name
     rows = table.filter(pl.col("spelling").is_in(disputed))["row"].to_list()
-    names += (voted := names_of(objects := sightings.at(rows)))
+    names += (voted := _names_of(objects := sightings.at(rows)))
     _number(names)
 
     indexes = np.zeros(sightings.count, np.int64)
@@ -171,7 +157,7 @@ def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str
     uses = placed.group_by("index", "document", maintain_order=True).agg("row").sort("index", maintain_order=True)
     firsts = np.searchsorted(uses["index"].to_numpy(), np.arange(len(names) + 1)).tolist()
     untyped = placed.filter(name_type=OTHER)
-    suggested = suggested_kinds(untyped.select("index", "document", "start", "end").drop_nulls().iter_rows(), texts)
+    suggested = _suggested_kinds(untyped.select("index", "document", "start", "end").drop_nulls().iter_rows(), texts)
     for name, (first, end) in zip(names, pairwise(firsts), strict=True):
         name.uses = _Uses(uses, first, end - first, sightings)
         name.take_apart(suggested.get(name.index))
@@ -180,13 +166,13 @@ def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str
 
 def names_without_context(sightings: Iterable[Sighting]) -> list[Name]:
     """For a few names that stand in no text."""
-    _number(names := names_of(sightings))
+    _number(names := _names_of(sightings))
     for name in names:
         name.take_apart(None)
     return names
 
 
-def names_of(sightings: Iterable[Sighting]) -> list[Name]:
+def _names_of(sightings: Iterable[Sighting]) -> list[Name]:
     key, by_key = cache(key_of), defaultdict(list)
     for one in sightings:
         by_key[key(one.name, one.type)].append(one)
@@ -248,3 +234,17 @@ def _voted_types(group: list[Sighting]) -> list[tuple[str, bool]]:
         return here.get(one.document) or (one.type if one.type and one.type in told else usual)
 
     return [(kind, kind in supplied or kind in sure) for kind in map(kind_of, group)]
+
+
+def _suggested_kinds(mentions: Iterable[tuple[int, str, int, int]], texts: Mapping[str, str]) -> dict[int, str]:
+    """ "Mr. Orrel" is a person, and "in Essary" a place. A mention is its name's index, its document and its span."""
+    votes: dict[int, Counter[str]] = defaultdict(Counter)
+    for index, document, start, end in mentions:
+        text = texts[document]
+        words = text[start - 16 if start > 16 else 0 : start].rsplit(None, 1)
+        before = words[-1].lower() if words else ""
+        if before.rstrip(".") in TITLES or _AFTER_PERSON.match(text, end):
+            votes[index][PERSON] += 1
+        elif before in ("in", "near", "across") and not text.startswith(("'s", "’s"), end):
+            votes[index][LOCATION] += 1
+    return {index: max(sorted(cast), key=cast.__getitem__) for index, cast in votes.items()}

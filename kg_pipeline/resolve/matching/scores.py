@@ -28,36 +28,6 @@ _MOST_DOCUMENTS = 20
 _MOST_NEIGHBOURS = 50
 
 
-class Neighbours:
-    def __init__(self, names_in: Callable[[str], list[Name]]) -> None:
-        @cache
-        def rarest(document: str) -> list[Name]:
-            here = (name for name in names_in(document) if 1 < len(name.uses) <= _MOST_DOCUMENTS)
-            telling = (name for name in here if name.type not in LITERAL_TYPES and not name.is_generic)
-            return nsmallest(_MOST_NEIGHBOURS, telling, key=lambda name: (len(name.uses), name.index))
-
-        self._rarest = rarest
-
-    def shared(self, name: Name, documents: Iterable[str], other: Name) -> set[Name]:
-        """The names beside `name` in these documents that another document has beside `other`."""
-        return {
-            third
-            for document in documents
-            for third in self._rarest(document)
-            if third is not name
-            and third is not other
-            and any(there in other.uses for there in third.uses if there != document)
-        }
-
-    def of_both(self, one: Name, other: Name) -> set[Name]:
-        rarer, commoner = sorted((one, other), key=lambda name: (len(name.uses), name.index))
-        return self.shared(rarer, nsmallest(_MOST_DOCUMENTS, rarer.uses), commoner)
-
-
-def named(neighbours: Collection[Name]) -> str:
-    return " and ".join(str(name) for name in sorted(neighbours, key=lambda name: (len(name.uses), name.index))[:2])
-
-
 _FEW_NAMES = 80
 _FEW_RIVALS = 3
 _SURE = 0.92
@@ -118,7 +88,7 @@ def score_names(names: list[Name], around: Surroundings) -> list[Link]:
         local = [link._replace(has_rivals=link in torn) for link in local]
         for link in torn:
             across[names[link.short]] = []
-    neighbours = Neighbours(around.names_in)
+    neighbours = _Neighbours(around.names_in)
     links = [*local, *_explained_elsewhere(local, names, across)]
     settled = {(link.short, link.document) for link in local}
     for short, fits in across.items():
@@ -271,7 +241,37 @@ def _travels(short: Name, long: Name) -> bool:
     return long.kind == PERSON or short.type == long.type != OTHER
 
 
-def _across(short: Name, fits: _Fits, neighbours: Neighbours, settled: set[tuple[int, str | None]]) -> Iterator[Link]:
+class _Neighbours:
+    def __init__(self, names_in: Callable[[str], list[Name]]) -> None:
+        @cache
+        def rarest(document: str) -> list[Name]:
+            here = (name for name in names_in(document) if 1 < len(name.uses) <= _MOST_DOCUMENTS)
+            telling = (name for name in here if name.type not in LITERAL_TYPES and not name.is_generic)
+            return nsmallest(_MOST_NEIGHBOURS, telling, key=lambda name: (len(name.uses), name.index))
+
+        self._rarest = rarest
+
+    def shared(self, name: Name, documents: Iterable[str], other: Name) -> set[Name]:
+        """The names beside `name` in these documents that another document has beside `other`."""
+        return {
+            third
+            for document in documents
+            for third in self._rarest(document)
+            if third is not name
+            and third is not other
+            and any(there in other.uses for there in third.uses if there != document)
+        }
+
+    def of_both(self, one: Name, other: Name) -> set[Name]:
+        rarer, commoner = sorted((one, other), key=lambda name: (len(name.uses), name.index))
+        return self.shared(rarer, nsmallest(_MOST_DOCUMENTS, rarer.uses), commoner)
+
+
+def _named(neighbours: Collection[Name]) -> str:
+    return " and ".join(str(name) for name in sorted(neighbours, key=lambda name: (len(name.uses), name.index))[:2])
+
+
+def _across(short: Name, fits: _Fits, neighbours: _Neighbours, settled: set[tuple[int, str | None]]) -> Iterator[Link]:
     partial = [(long, reason) for long, reason in fits if reason.is_partial]
     best = max((reason.across for _, reason in partial), default=0)
     rivals = [(long, reason) for long, reason in partial if reason.across >= min(best, _DOUBTFUL)]
@@ -282,7 +282,7 @@ def _across(short: Name, fits: _Fits, neighbours: Neighbours, settled: set[tuple
         is_weak = reason.is_partial and reason.across < reasons.ELSEWHERE
         if is_weak and len(shared := neighbours.of_both(short, long)) > 1:
             score = round(reason.across + reasons.NEIGHBOURS, 2)
-            yield Link(score, short.index, long.index, None, f"{reason.words}; both are used beside {named(shared)}")
+            yield Link(score, short.index, long.index, None, f"{reason.words}; both are used beside {_named(shared)}")
         else:
             yield Link(reason.across, short.index, long.index, None, reason.words)
     for document in short.uses if is_ambiguous else ():
@@ -290,13 +290,13 @@ def _across(short: Name, fits: _Fits, neighbours: Neighbours, settled: set[tuple
             yield from _by_company(short, document, rivals, neighbours)
 
 
-def _by_company(short: Name, document: str, rivals: _Fits, neighbours: Neighbours) -> Iterator[Link]:
+def _by_company(short: Name, document: str, rivals: _Fits, neighbours: _Neighbours) -> Iterator[Link]:
     """Of several names that fit, the one that is used beside this document's other names."""
     company = [(neighbours.shared(short, [document], long), long, reason) for long, reason in rivals]
     (shared, long, reason), *others = sorted(company, key=lambda fit: (-len(fit[0]), fit[1].index))
     against = [len(theirs) for theirs, other, _ in others if conflict(long, other)]
     if against and len(shared) > 2 * max(against):
-        words = f"{reason.words}; of those that fit, only this one is used beside {named(shared)}"
+        words = f"{reason.words}; of those that fit, only this one is used beside {_named(shared)}"
         score = min(round(reason.across + reasons.NEIGHBOURS, 2), reasons.ELSEWHERE)
         yield Link(score, short.index, long.index, document, words)
     elif len(rivals) <= _FEW_RIVALS:
