@@ -22,6 +22,9 @@ _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 _LONGEST = 64
 _TEXTS_AT_ONCE = 20_000
 
+Kind = Literal["passages", "entities", "decisions"]
+KINDS: tuple[Kind, ...] = ("passages", "entities", "decisions")
+
 
 def words_in(text: pl.Expr) -> pl.Expr:
     """A list, in lower case and without accents."""
@@ -114,10 +117,6 @@ class Keywords:
         is_there = at < len(self._terms) and self._terms[at] == term
         found = slice(self._starts[at], self._starts[at + is_there])
         return self._rows[found], self._counts[found]
-
-
-Kind = Literal["passages", "entities", "decisions"]
-KINDS: tuple[Kind, ...] = ("passages", "entities", "decisions")
 
 
 def searchable(kind: Kind, table: pl.DataFrame) -> pl.DataFrame:

@@ -91,6 +91,8 @@ BUILT_IN = {
     ),
 }
 
+_FENCE = re.compile(r"(?m)^(?:```|~~~).*$")
+
 
 def sentences_of(triggers: Mapping[str, Trigger]) -> list[str]:
     """All that is compared with a rule or an action, to be embedded ahead of time."""
@@ -142,9 +144,6 @@ def _actions(name: str, trigger: Trigger) -> list[str]:
 
 def _nearest(vectors: np.ndarray, texts: Sequence[str], embed: Embed) -> np.ndarray:
     return np.asarray((vectors @ embed(texts).T).max(axis=1)) if texts else np.full(len(vectors), -1.0)
-
-
-_FENCE = re.compile(r"(?m)^(?:```|~~~).*$")
 
 
 def headings_of(memory: Mapping[str, Any]) -> str:

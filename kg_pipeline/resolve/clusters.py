@@ -12,6 +12,21 @@ from kg_pipeline.resolve.matching.names import GIVEN, LOCATION, ORGANIZATION, OT
 from kg_pipeline.resolve.matching.scores import Link
 from kg_pipeline.schema.judgements import Judgement, Side
 
+# What a language model may call the same thing, where no ontology says so.
+_USUAL = {
+    kind: parent
+    for parent, kinds in {
+        PERSON: "people human individual employee engineer manager contact author",
+        ORGANIZATION: "customer client vendor supplier partner competitor team department agency bank university firm",
+        LOCATION: "city town village country region state",
+        "product": "system software service tool technology application platform library database project",
+    }.items()
+    for kind in kinds.split()
+}
+
+_MARGIN = 0.08
+"""How far under the threshold a link is still worth a person's look."""
+
 
 class _Nodes:
     """What is clustered: a name, its use in one document, or a name that was judged and is absent.
@@ -102,19 +117,6 @@ class _Partition:
                 self._marks.setdefault(other, set()).update(self._marks.pop(one))
 
 
-# What a language model may call the same thing, where no ontology says so.
-_USUAL = {
-    kind: parent
-    for parent, kinds in {
-        PERSON: "people human individual employee engineer manager contact author",
-        ORGANIZATION: "customer client vendor supplier partner competitor team department agency bank university firm",
-        LOCATION: "city town village country region state",
-        "product": "system software service tool technology application platform library database project",
-    }.items()
-    for kind in kinds.split()
-}
-
-
 class _EntityTypes:
     def __init__(self, ontology: Ontology) -> None:
         self._parents = _USUAL | {name: kind.is_a for name, kind in ontology.types.items() if kind.is_a}
@@ -137,10 +139,6 @@ class _EntityTypes:
             (name.authority != GIVEN, name.type not in self._parents, name.type) for name in names if name.authority
         ]
         return min(stated)[-1] if any(is_told for is_told, *_ in stated) else None
-
-
-_MARGIN = 0.08
-"""How far under the threshold a link is still worth a person's look."""
 
 
 class Merge(NamedTuple):

@@ -22,6 +22,10 @@ _FROM_TODAY = re.compile(r"(?i)\b(?:today|tonight|tomorrow|yesterday|now|ago|thi
 _CLAIM = itemgetter("src", "tgt", "relation_type", "polarity", "amount", "percent")
 _TESTED = ("relation_type", "src", "approved_by", "approved_via", "policy_ref", "valid_from", "valid_until")
 
+_METHOD, MODEL = "manual", "emitted"
+_REFUSED = "REJECT"
+ENDS = ("src", "tgt")
+
 
 def _wording(decision: Row) -> str:
     return "".join(decision["text"].casefold().split()).rstrip(".")
@@ -149,11 +153,6 @@ def _numbers(decision: Row) -> tuple[Row, list[str]]:
             unreadable.append(name)
     is_in_doubt = not numbers["currency"] and any("currency" in one.unreadable for one in readings)
     return numbers, unreadable + ["currency"] * is_in_doubt
-
-
-_METHOD, MODEL = "manual", "emitted"
-_REFUSED = "REJECT"
-ENDS = ("src", "tgt")
 
 
 def standing(events: Iterable[Row]) -> list[Row]:

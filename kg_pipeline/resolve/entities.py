@@ -20,6 +20,9 @@ from kg_pipeline.schema.tables import conform
 
 _CLUTTER = re.compile(r"['’]s\b|^the\s|,(?! (?i:inc|ltd|llc|jr|sr)\b)")
 
+_Part = tuple[Name, str, int, int, str]
+"""A name in one spelling: how many sightings and how many mentions it has, and the first document with one."""
+
 
 def _best_spelling(names: Iterable[Name]) -> tuple[str, Name]:
     """What a person would call it: whole words in their usual order and case, with no title, and then the commonest."""
@@ -70,10 +73,6 @@ def _value(values: list[tuple[Sighting, Any]], canonical: str, strategy: str) ->
         return [by_text[text] for text in sorted(by_text)]
     preferred = [value for one, value in values if one.name == canonical and strategy == "canonical"]
     return preferred[-1] if preferred else values[-1][1]
-
-
-_Part = tuple[Name, str, int, int, str]
-"""A name in one spelling: how many sightings and how many mentions it has, and the first document with one."""
 
 
 def is_exact(sighting: Sighting) -> bool:

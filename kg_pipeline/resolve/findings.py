@@ -23,6 +23,18 @@ FIRM = 0.98
 BY_ROLE = 0.97
 """How sure a type is that a name has from its place in a sentence."""
 
+_TEXT = pl.String()
+_COLUMNS: dict[str, pl.DataType] = {
+    **dict.fromkeys(("document", "name", "type"), _TEXT),
+    **dict.fromkeys(("start", "end"), pl.Int64()),
+    "confidence": pl.Float64(),
+    **dict.fromkeys(("method", "model", "same_as", "properties", "also_found_by", "identity"), _TEXT),
+}
+"""In the order of a sighting's fields."""
+_FEW = 8
+
+_ENDS = ("src", "tgt", "owner")
+
 
 @dataclass(slots=True, eq=False)
 class Sighting:
@@ -56,17 +68,6 @@ class Found(NamedTuple):
     relations: list[Row]
     decisions: list[Row]
     records: list[Row]
-
-
-_TEXT = pl.String()
-_COLUMNS: dict[str, pl.DataType] = {
-    **dict.fromkeys(("document", "name", "type"), _TEXT),
-    **dict.fromkeys(("start", "end"), pl.Int64()),
-    "confidence": pl.Float64(),
-    **dict.fromkeys(("method", "model", "same_as", "properties", "also_found_by", "identity"), _TEXT),
-}
-"""In the order of a sighting's fields."""
-_FEW = 8
 
 
 class Sightings:
@@ -117,9 +118,6 @@ class Documents(Mapping[str, Row]):
 
     def __len__(self) -> int:
         return len(self._places)
-
-
-_ENDS = ("src", "tgt", "owner")
 
 
 def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> tuple[Found, pl.DataFrame, Sightings]:

@@ -15,6 +15,12 @@ _TITLE = re.compile(r"\b([A-Z][a-z]{1,3}\.|[A-Z][a-z]+) $")
 _PLACED = re.compile(r"\b(?:in|to|from|across|near) $")
 _REACH = 16
 
+HYBRID = "hybrid"
+_TRUST = {"manual": 0, "llm": 1}
+"""Whose value stands where two methods both have one; the patterns come last."""
+_EVIDENCE = ("method", "model", "start", "end")
+_CONFIDENCES = ("confidence", "confidence_score")
+
 
 def align_documents(sightings: list[Sighting], texts: Mapping[str, str]) -> list[Sighting]:
     """The sightings that stand, with what the rest of their document tells of them."""
@@ -162,13 +168,6 @@ def _with_titles(sightings: list[Sighting], text: str) -> None:
             title = _TITLE.search(text, max(one.start - _REACH, 0), one.start)
             if title and title[1].rstrip(".").lower() in TITLES and title.end(1) not in ends:
                 one.name, one.start = title[0] + one.name, title.start()
-
-
-HYBRID = "hybrid"
-_TRUST = {"manual": 0, "llm": 1}
-"""Whose value stands where two methods both have one; the patterns come last."""
-_EVIDENCE = ("method", "model", "start", "end")
-_CONFIDENCES = ("confidence", "confidence_score")
 
 
 def unite(

@@ -20,6 +20,13 @@ from kg_pipeline.schema.judgements import Judgement, Side
 from kg_pipeline.sources.properties import declared
 from kg_pipeline.text.stance import label_key, label_words
 
+ASSERTED = "asserted"
+
+_LINKS = ("wikilink", "attachment", "path")
+_SUFFIXES = ("", ".md", ".markdown", ".txt")
+
+_SINGLE_VALUED = {"OWNS": "src", "REPORTS_TO": "tgt"}
+
 
 class Ids:
     """A fact's id hashes its document, its words and which occurrence of them it is, so an edit elsewhere spares it."""
@@ -74,9 +81,6 @@ def type_key(label: str) -> tuple[str, ...]:
     return tuple(word.removesuffix("s") for word in label_words(label).split()) or (label,)
 
 
-ASSERTED = "asserted"
-
-
 def with_judged_facts(
     relations: list[Row], judgements: Sequence[Judgement], entities: Entities, exact: Collection[str]
 ) -> list[Row]:
@@ -126,10 +130,6 @@ def _row(judgement: Judgement) -> Row:
     return row | found_by | dict.fromkeys(("document", "start", "end")) | validity_of(judgement)._asdict()
 
 
-_LINKS = ("wikilink", "attachment", "path")
-_SUFFIXES = ("", ".md", ".markdown", ".txt")
-
-
 def resolve_links(found: Found, documents: Mapping[str, Row]) -> Found:
     """Point each link at its document. A wikilink with no note names a thing; a broken path or file, nothing."""
     links = [one for one in found.sightings if one.method == "structure" and one.type in _LINKS]
@@ -174,9 +174,6 @@ def _by_ending(documents: Iterable[str]) -> dict[str, list[str]]:
             for n in range(len(parts)):
                 index["/".join(parts[n:])].append(document)
     return index
-
-
-_SINGLE_VALUED = {"OWNS": "src", "REPORTS_TO": "tgt"}
 
 
 def _link_finder(ontology: Ontology) -> Callable[[str], tuple[str, bool] | None]:

@@ -7,6 +7,10 @@ from kg_pipeline.config.settings import ConceptWords
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.text.stance import label_words
 
+# Every relation type of the keyless extractor is a phrase or a counter-example of each built-in concept,
+# so verdicts on them do not depend on the model.
+_OTHER_ACTS = "decided, deferred, rejected, postponed, discussed, reviewed, mentioned, asked, cancelled, assigned"
+
 
 @dataclass(frozen=True)
 class Concept:
@@ -18,10 +22,6 @@ class Concept:
 def _listed(phrases: str) -> tuple[str, ...]:
     return tuple(sorted(phrases.split(", ")))
 
-
-# Every relation type of the keyless extractor is a phrase or a counter-example of each built-in concept,
-# so verdicts on them do not depend on the model.
-_OTHER_ACTS = "decided, deferred, rejected, postponed, discussed, reviewed, mentioned, asked, cancelled, assigned"
 
 _UPWARD = ", ".join(
     f"{verb} {superior}"

@@ -31,6 +31,15 @@ _Finding = tuple[str, str, str]
 _IDENTITY = "id"
 """The property that keeps namesakes apart, which every entity may have."""
 
+_Entities = Mapping[str, Row]
+"""By id."""
+
+_INFERRED = "inferred"
+MOST_CHAINS, LONGEST_CHAIN = 100_000, 32
+"""For one transitive link. Its closure can grow with the square of its facts, and the premises with the cube."""
+
+_PLACE = ("document", "start", "end")
+
 
 class Conformance(NamedTuple):
     inferred: pl.DataFrame
@@ -96,10 +105,6 @@ def _fault(declared: Property, given: Any) -> tuple[str, str] | None:
         if declared.max is not None and value > declared.max:
             return "out_of_bounds", f"{shown(given)} is over the maximum of {declared.max:,.15g}"
     return None
-
-
-_Entities = Mapping[str, Row]
-"""By id."""
 
 
 def apply_ontology(
@@ -216,11 +221,6 @@ def _said(row: Row, entities: _Entities) -> str:
     return f"{entities[row['src']]['name']} {row['type']} {entities[row['tgt']]['name']}"
 
 
-_INFERRED = "inferred"
-MOST_CHAINS, LONGEST_CHAIN = 100_000, 32
-"""For one transitive link. Its closure can grow with the square of its facts, and the premises with the cube."""
-
-
 class _Chain(NamedTuple):
     """Stated rows that lead from `src` to `tgt`, and the days on which all of them hold."""
 
@@ -308,6 +308,3 @@ def _row(chain: _Chain, name: str, kind: str) -> Row:
         **{column: opening[column] for column in ("stated_at", "valid_from", "valid_from_precision")},
         **{column: closing[column] for column in ("valid_until", "valid_until_precision", "ended_by")},
     }
-
-
-_PLACE = ("document", "start", "end")

@@ -17,6 +17,9 @@ SUFFIX = "examples.toml"
 _HEADING = re.compile(r"""^[ \t]*\[\[\s*["']?example["']?\s*\]\]""", re.MULTILINE)
 _START = " Start each example with [[example]]."
 
+_Mistake = tuple[list[str], str]
+"""The path of a key, and what is wrong with it."""
+
 
 class Example(SuppliedDecision):
     name: Label
@@ -51,8 +54,6 @@ class _File(Section):
 
 # An example has no document for a span to point into.
 _KEYS = [key for key in Example.model_fields if key not in ("start", "end")]
-_Mistake = tuple[list[str], str]
-"""The path of a key, and what is wrong with it."""
 
 
 def parse_examples(text: str, file: str, policy: Policy, ontology: Ontology) -> list[Placed]:

@@ -52,6 +52,10 @@ _YET = (
     r"|\bnot?\s+(?:to\s+)?(?:exceed|more\s+than|go\s+(?:above|beyond|over))"
 )
 
+Readers = Mapping[str, Callable[[Any], Value]]
+
+_TYPES = {Kind.NUMBER: pl.Float64, Kind.TRUTH: pl.Boolean}
+
 
 class Unreadable(Enum):
     VALUE = "unreadable"
@@ -59,7 +63,6 @@ class Unreadable(Enum):
 
 UNREADABLE = Unreadable.VALUE
 Reading = Value | Unreadable | None
-Readers = Mapping[str, Callable[[Any], Value]]
 
 
 def property_readers(policy: Policy) -> Readers:
@@ -112,9 +115,6 @@ def approvers(entities: pl.DataFrame) -> pl.DataFrame:
         .agg(pl.col("id", "properties").first(), is_ambiguous=pl.col("id").n_unique() > 1)
         .with_columns(pl.when(~pl.col("is_ambiguous")).then(name) for name in ("id", "properties"))
     )
-
-
-_TYPES = {Kind.NUMBER: pl.Float64, Kind.TRUTH: pl.Boolean}
 
 
 def unknown(field: str) -> pl.Expr:

@@ -33,6 +33,9 @@ from kg_pipeline.rules.rule import (
 )
 from kg_pipeline.schema.tables import Tables, table
 
+_FEW = 128
+_SIGNS = pl.col(r"^\?.*$")
+
 
 def judge(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embedder: Embedder | None) -> Tables:
     """The `decisions` and `audit` tables. The embedder is needed only if the policy uses concepts.
@@ -184,10 +187,6 @@ def _doubts(operands: Sequence[_Compiled], matters: pl.Expr | None = None) -> di
             gathered.setdefault(cause, []).append(rows)
     merged = {cause: pl.any_horizontal(rows) for cause, rows in gathered.items()}
     return merged if matters is None else {cause: rows & matters for cause, rows in merged.items()}
-
-
-_FEW = 128
-_SIGNS = pl.col(r"^\?.*$")
 
 
 def _audit(rule: Rule, frame: pl.DataFrame, model_id: str | None) -> list[pl.Series]:

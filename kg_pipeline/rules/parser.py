@@ -36,6 +36,19 @@ _SPELLINGS = {
     **{"true": "True", "false": "False", "none": "None", "null": "None"},
 }
 
+_RULE = re.compile(r"rule\b", re.IGNORECASE)
+_HEADER = re.compile(r'rule\s+"(\s*[^"\s][^"]*)"\s*(.*)', re.IGNORECASE)
+_PRIORITY = re.compile(r"priority\s+-?[0-9]{1,9}", re.IGNORECASE)
+_DESCRIPTION = re.compile(r'description\s+"[^"]*"', re.IGNORECASE)
+_ENABLED = re.compile(r"enabled\s+(?a:true|false)", re.IGNORECASE)
+_SETTING_AND_MORE = re.compile(
+    rf"({_PRIORITY.pattern}|{_DESCRIPTION.pattern}|{_ENABLED.pattern})\s+(?=(?:priority|description|enabled|when)\b)",
+    re.IGNORECASE,
+)
+_INCLUDE = re.compile(r'include\s+"([^"]+)"', re.IGNORECASE)
+_KEYWORD = re.compile(r"(when|then|end)\b\s*(.*)", re.IGNORECASE | re.ASCII)
+_NEXT = {"rule": "when", "when": "then", "then": "end"}
+
 
 class Line(NamedTuple):
     number: int
@@ -147,20 +160,6 @@ def _slip(token: re.Match[str]) -> tuple[str, str] | None:
     if text in ("“", "”", "‘", "’"):
         return problem, " Use straight quotes."
     return None
-
-
-_RULE = re.compile(r"rule\b", re.IGNORECASE)
-_HEADER = re.compile(r'rule\s+"(\s*[^"\s][^"]*)"\s*(.*)', re.IGNORECASE)
-_PRIORITY = re.compile(r"priority\s+-?[0-9]{1,9}", re.IGNORECASE)
-_DESCRIPTION = re.compile(r'description\s+"[^"]*"', re.IGNORECASE)
-_ENABLED = re.compile(r"enabled\s+(?a:true|false)", re.IGNORECASE)
-_SETTING_AND_MORE = re.compile(
-    rf"({_PRIORITY.pattern}|{_DESCRIPTION.pattern}|{_ENABLED.pattern})\s+(?=(?:priority|description|enabled|when)\b)",
-    re.IGNORECASE,
-)
-_INCLUDE = re.compile(r'include\s+"([^"]+)"', re.IGNORECASE)
-_KEYWORD = re.compile(r"(when|then|end)\b\s*(.*)", re.IGNORECASE | re.ASCII)
-_NEXT = {"rule": "when", "when": "then", "then": "end"}
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,20 @@ from kg_pipeline.sources.files import UnreadableError, decode
 from kg_pipeline.store.files import replacing
 from kg_pipeline.text.unicode import storable
 
+_RULE_FILE = re.compile(r"rules(?:/\w[\w .-]{0,59}){1,4}\.rules")
+Read = Callable[[str], str]
+"""A file's text, from its path relative to the workspace."""
+
+# The edit is ASCII, so Latin-1 carries UTF-8 and the code pages through unchanged.
+_CODECS = ("latin-1", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_HEADER = re.compile(
+    r'(?P<opening>[^"]*"[^"]*"(?:[ \t]*priority\s+-?[0-9]+)?)'
+    r'(?:\s|#[^\r\n]*|priority\s+-?[0-9]+|description\s+"[^"]*")*+'
+    r"(?P<switch>enabled\s+(?P<value>true|false))?",
+    re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -94,11 +108,6 @@ def _rule(block: Block, concepts: Collection[str], properties: Mapping[str, Prop
     actions = zip(block.actions, parsed.actions, strict=True)
     checked = tuple(check_action(clause, clause.parse(text)) for clause, text in actions)
     return Rule(parsed.rulename, parsed.priority, parsed.description, condition, checked)
-
-
-_RULE_FILE = re.compile(r"rules(?:/\w[\w .-]{0,59}){1,4}\.rules")
-Read = Callable[[str], str]
-"""A file's text, from its path relative to the workspace."""
 
 
 def with_included(files: Mapping[str, str], root: Path, read: Read) -> dict[str, str]:
@@ -187,17 +196,6 @@ def _locate(root: Path, including: str, place: Place, written: str) -> str:
 def _real(path: Path) -> Path:
     """`Path.resolve` raises on a loop of links."""
     return Path(os.path.realpath(path))
-
-
-# The edit is ASCII, so Latin-1 carries UTF-8 and the code pages through unchanged.
-_CODECS = ("latin-1", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-_LINE_END = re.compile(r"\r\n|\r|\n")
-_HEADER = re.compile(
-    r'(?P<opening>[^"]*"[^"]*"(?:[ \t]*priority\s+-?[0-9]+)?)'
-    r'(?:\s|#[^\r\n]*|priority\s+-?[0-9]+|description\s+"[^"]*")*+'
-    r"(?P<switch>enabled\s+(?P<value>true|false))?",
-    re.IGNORECASE,
-)
 
 
 def switch(root: Path, place: Place, enabled: bool) -> None:

@@ -27,6 +27,11 @@ ARITHMETIC: dict[str, _Binary] = {"+": operator.add, "-": operator.sub, "*": ope
 VALIDITY = ("decided_at", "valid_from", "valid_until")
 DAY = len("YYYY-MM-DD")
 
+ALIASES = {"confidence_score": "confidence"}
+
+_SOURCES = {"approver_role": "approved_by", "src_type": "src", "tgt_type": "tgt"}
+_SOURCES |= {name: alias for alias, name in ALIASES.items()}
+
 
 @dataclass(frozen=True)
 class Constant:
@@ -177,12 +182,7 @@ FIELDS: dict[str, Kind] = {
     "is_active": Kind.TRUTH,
 }
 
-ALIASES = {"confidence_score": "confidence"}
 _KINDS = {"boolean": Kind.TRUTH, "date": Kind.DATE} | _all(Kind.NUMBER, "integer float money percent")
-
-
-_SOURCES = {"approver_role": "approved_by", "src_type": "src", "tgt_type": "tgt"}
-_SOURCES |= {name: alias for alias, name in ALIASES.items()}
 
 
 def spoilers(field: str) -> set[str]:

@@ -45,6 +45,20 @@ EDGE_COLUMNS = {
     **{name: SCHEMAS["decisions"][name] for name in _TERMS},
 }
 
+SIGNATURE = "Written by kg export, which may replace this file. Delete this line to prevent that."
+"""A comment at the top of a one-file export. Another tool that saves over the file drops it."""
+REPLACEMENT = "\ufffd"
+"""Stands for a character that a format cannot hold."""
+
+# Both Turtle and Cypher read these. The last three are line ends to some tools.
+BACKSLASHED = {chr(code): f"\\u{code:04X}" for code in (*range(0x20), 0x7F, 0x85, 0x2028, 0x2029)} | {
+    "\\": "\\\\",
+    '"': '\\"',
+    "\n": "\\n",
+    "\r": "\\r",
+    "\t": "\\t",
+}
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -147,21 +161,6 @@ def to_networkx(graph: Graph) -> "nx.MultiDiGraph[str]":
         for edge in batch.iter_rows(named=True):
             network.add_edge(edge.pop("src"), edge.pop("tgt"), key=edge.pop("id"), **edge)
     return network
-
-
-SIGNATURE = "Written by kg export, which may replace this file. Delete this line to prevent that."
-"""A comment at the top of a one-file export. Another tool that saves over the file drops it."""
-REPLACEMENT = "\ufffd"
-"""Stands for a character that a format cannot hold."""
-
-# Both Turtle and Cypher read these. The last three are line ends to some tools.
-BACKSLASHED = {chr(code): f"\\u{code:04X}" for code in (*range(0x20), 0x7F, 0x85, 0x2028, 0x2029)} | {
-    "\\": "\\\\",
-    '"': '\\"',
-    "\n": "\\n",
-    "\r": "\\r",
-    "\t": "\\t",
-}
 
 
 def joined(*parts: str | pl.Expr) -> pl.Expr:

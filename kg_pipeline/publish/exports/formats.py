@@ -33,6 +33,10 @@ _ONE_FILE = {
 _OTHER_NAMES = {"ttl": "turtle", "rdf": "turtle"}
 GRAPH_FORMATS = (*_ONE_FILE, "neo4j")
 
+_JSON_COLUMNS = ("fields", "metadata", "properties")
+_CALL = r"\w\(|[-+*/&=^<>]\s*[\w.]+\s+\(|\|[^|]*!"
+"""Of a spreadsheet's function, or of a program by DDE."""
+
 
 def format_for(out: Path, given: str | None) -> str:
     if given is None:
@@ -62,11 +66,6 @@ def write_graph(graph: Graph, format: str, out: Path, workspace: Path, progress:
             "The formats turtle and cypher keep every character."
         )
     return written
-
-
-_JSON_COLUMNS = ("fields", "metadata", "properties")
-_CALL = r"\w\(|[-+*/&=^<>]\s*[\w.]+\s+\(|\|[^|]*!"
-"""Of a spreadsheet's function, or of a program by DDE."""
 
 
 def for_users(name: str, frame: pl.DataFrame) -> pl.DataFrame:

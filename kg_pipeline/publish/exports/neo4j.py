@@ -31,6 +31,8 @@ _TYPES: dict[pl.DataType, str] = {
     pl.List(pl.String): ":string[]",
 }
 
+_ROWS = 1000
+
 
 def _relationship_type() -> pl.Expr:
     """The type without what Cypher versions read differently between backticks. The property `type` stays exact."""
@@ -69,9 +71,6 @@ def _write(
         # Quotes keep a text's outer spaces, and tell an empty one from none.
         whole.select(**fields).write_csv(file, include_header=False, quote_style="non_numeric")
     return lost
-
-
-_ROWS = 1000
 
 
 def write_cypher(graph: Graph, file: BinaryIO) -> int:

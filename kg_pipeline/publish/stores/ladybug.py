@@ -39,6 +39,15 @@ _ENDS = {"src": "a.id", "tgt": "b.id"}
 _FEW_NODES = 500
 """Ladybug compares every node with each item of a list, so for more than this it is quicker to read all edges."""
 
+_Contents = dict[str, pl.DataFrame]
+"""The rows of each of Ladybug's tables."""
+_EDGE_TABLES = ("Relation", "Decision")
+_TERMS = ("text", "amount", "currency", "percent", "approved_via")
+_TYPES = {pl.String(): "STRING", pl.Int64(): "INT64", pl.Float64(): "DOUBLE", pl.Boolean(): "BOOLEAN"}
+_MOST_CHURN = 0.25
+"""The share of rows that may change before the file is built afresh: deleted rows keep their space."""
+_FEW_ROWS, _SLACK = 100, 2**20
+
 
 def _open_database(file: Path, *, read_only: bool) -> ladybug.Database:
     # By default each one reserves 8 TB of addresses, and a process runs out of them at its sixteenth workspace.
@@ -114,16 +123,6 @@ class LadybugGraph:
 
     def _unreadable(self, error: RuntimeError) -> StoreError:
         return StoreError(f"{self._file} cannot be read: {str(error).rstrip('.')}. Run `kg rebuild`.")
-
-
-_Contents = dict[str, pl.DataFrame]
-"""The rows of each of Ladybug's tables."""
-_EDGE_TABLES = ("Relation", "Decision")
-_TERMS = ("text", "amount", "currency", "percent", "approved_via")
-_TYPES = {pl.String(): "STRING", pl.Int64(): "INT64", pl.Float64(): "DOUBLE", pl.Boolean(): "BOOLEAN"}
-_MOST_CHURN = 0.25
-"""The share of rows that may change before the file is built afresh: deleted rows keep their space."""
-_FEW_ROWS, _SLACK = 100, 2**20
 
 
 class LadybugStore:

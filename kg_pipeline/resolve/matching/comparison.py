@@ -13,6 +13,9 @@ from kg_pipeline.text.english import COUNTRIES
 _FIRST_SYLLABIC = "\u2e80"
 """From here on a character is a syllable or a word, so that changing one is no slip."""
 
+_JOINERS = re.compile(r"[ _.-]")
+_HUMPS = re.compile(r"[A-Z](?=[a-z])")
+
 
 def compare(one: Name, other: Name) -> Reason | None:
     """The same whichever name comes first."""
@@ -186,10 +189,6 @@ def _alike(word: str, name: Name, its: str, other: Name) -> bool:
         or (its in other.dotted and _abbreviates(its, word))
         or _misspelt(word, its) is not None
     )
-
-
-_JOINERS = re.compile(r"[ _.-]")
-_HUMPS = re.compile(r"[A-Z](?=[a-z])")
 
 
 def _acronym(short: Name, long: Name) -> Reason | None:

@@ -29,6 +29,9 @@ from kg_pipeline.resolve.matching.words import TITLES
 
 _AFTER_PERSON = re.compile(r",? who\b|, \d\d?, ")
 
+_VAGUE = (OTHER, *LITERAL_TYPES)
+_OPPOSITES = {PERSON: LOCATION, LOCATION: PERSON}
+
 
 class _Uses(Mapping[str, list[Sighting]]):
     """One name's sightings in each document. They stay in their slice of a table until something asks for them."""
@@ -55,10 +58,6 @@ class _Uses(Mapping[str, list[Sighting]]):
 
     def keys(self) -> KeysView[str]:
         return self._places.keys()
-
-
-_VAGUE = (OTHER, *LITERAL_TYPES)
-_OPPOSITES = {PERSON: LOCATION, LOCATION: PERSON}
 
 
 def key_of(spelling: str, type: str | None) -> str:

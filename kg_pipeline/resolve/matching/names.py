@@ -23,6 +23,15 @@ _DOTTED = re.compile(r"([^\W\d_]{2,})\.")
 _NONE: frozenset[str] = frozenset()
 _ANY_TITLE = known.TITLES | known.DOUBTFUL_TITLES
 
+_AFTER_COMMA = re.compile(r"(?:jr|sr|ii|iii|iv|phd|md|esq|inc|corp|co|ltd|llc|llp|plc|gmbh)\W*")
+_TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+[+#]*")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_APOSTROPHE = re.compile(r"\s?['’]s$|['’]|\s['’](?=s\b)")
+_LETTERS = re.compile(r"(?<!\S)[a-z](?: [a-z])+(?!\S)")
+_NAMELESS = "?"
+"""The key of a name that is nothing but accents."""
+_UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+
 
 @dataclass(slots=True, eq=False)
 class Name:
@@ -148,16 +157,6 @@ def _kind_by_words(words: Words) -> str | None:
 def _has_given_name(words: Words) -> bool:
     is_given = len(words[0]) == 1 or (words[0] in known.formal_names() and words[0] not in known.CONTRASTS)
     return is_given and 1 < len(words) < 5 and words[-1].isalpha()
-
-
-_AFTER_COMMA = re.compile(r"(?:jr|sr|ii|iii|iv|phd|md|esq|inc|corp|co|ltd|llc|llp|plc|gmbh)\W*")
-_TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+[+#]*")
-_ACCENTS = re.compile(r"[\u0300-\u036f]")
-_APOSTROPHE = re.compile(r"\s?['’]s$|['’]|\s['’](?=s\b)")
-_LETTERS = re.compile(r"(?<!\S)[a-z](?: [a-z])+(?!\S)")
-_NAMELESS = "?"
-"""The key of a name that is nothing but accents."""
-_UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
 def name_key(name: str, is_person: bool = False) -> str:

@@ -2,6 +2,11 @@
 
 from typing import NamedTuple
 
+ELSEWHERE = 0.86
+"""The score of a short name that other documents explain, all in one way."""
+NEIGHBOURS = 0.05
+"""What it adds that two names are used beside the same uncommon names, or that the workspace has few people."""
+
 
 class Reason(NamedTuple):
     words: str
@@ -41,8 +46,3 @@ SHORT_TYPO = Reason("one-word names one letter apart", 0.8, 0.86)
 SIMILAR = Reason("a similar spelling", 0.77, 0.8)
 FIRST_WORDS = Reason("how a longer name begins", 0, 0.76, True)
 LOOSE_PART = Reason("part of a longer name", 0, 0.76, True)
-
-ELSEWHERE = 0.86
-"""The score of a short name that other documents explain, all in one way."""
-NEIGHBOURS = 0.05
-"""What it adds that two names are used beside the same uncommon names, or that the workspace has few people."""

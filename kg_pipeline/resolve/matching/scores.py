@@ -34,6 +34,8 @@ _SURE = 0.92
 _DOUBTFUL = 0.8
 """A fit below this is no rival to one above it."""
 
+_Fits = list[tuple[Name, Reason]]
+
 
 class Surroundings(NamedTuple):
     """What the documents have beside the names themselves."""
@@ -53,9 +55,6 @@ class Link(NamedTuple):
     reason: str
     has_rivals: bool = False
     """Other names fit as well, so only a person can choose."""
-
-
-_Fits = list[tuple[Name, Reason]]
 
 
 def score_names(names: list[Name], around: Surroundings) -> list[Link]:
