@@ -1,14 +1,24 @@
 """A file's bytes, if it is a plain file, is within its limit and holds still; and its text."""
 
-import codecs
 import os
 import re
 import stat
-from collections.abc import Iterator
 from pathlib import Path
 
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.errors import KgError
+
+NO_FILE = "a pipe, a socket or a device, and no file"
+VANISHED = "it was moved or deleted while the sources were read. Run again."
+_TRIES = 3
+
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# As browsers read these labels.
+_SUPERSETS = {"iso8859-1": "cp1252", "shift_jis_2004": "cp932", "euc_kr": "cp949"}
+# Terminals and IRC put these into text, and the library takes them for signs of a binary file. ISO 2022's escapes stay.
+_FORMATTING = re.compile(rb"[\x01-\x03\x07\x08\x0b\x0c\x0f\x16\x1a\x1b\x1d\x1f](?![$(])")
+_OTHER_SCRIPT = re.compile(r"(?:([^\0-\xa0])(?!\1)){5}")
+"""How Cyrillic, Greek or Japanese looks when it is read as Windows-1252, and no Western word does."""
 
 
 class UnreadableError(Exception):
@@ -19,76 +29,57 @@ class UnreadableError(Exception):
         self.line = line
 
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# Without those that terminals and IRC use.
-_CONTROL = re.compile(r"[\x01\x04-\x06\x10-\x15\x17-\x19\x1c\x1e]")
-
-
-def decode(content: bytes) -> str:
-    """The text with `\\n` line ends and no byte-order mark."""
-    declared = next((encoding for mark, encoding in _MARKS if content.startswith(mark)), "utf-8-sig")
-    try:
-        text: str | None = content.decode(declared)
-    except UnicodeDecodeError as error:
-        _refuse_if_damaged(content, declared, error.start)
-        text = None
-    if text is None or "\0" in text:
-        text = _detect(content)
-    if text and 0 < text.count("\0") < len(text) / 20 and not _is_binary(text[:8000]):
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise UnreadableError("this line has a NUL character. Remove it, or list the file in .kgignore.", line)
-    if text is None or "\0" in text or _is_binary(text[:8000]):
-        raise UnreadableError("this is not text in any known encoding. Save it as UTF-8, or list it in .kgignore.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def each_line(text: str) -> Iterator[str]:
-    """As `text.split("\\n")`, without a second copy of a large file."""
-    start = 0
-    while (end := text.find("\n", start)) >= 0:
-        yield text[start:end]
-        start = end + 1
-    yield text[start:]
-
-
-def _is_binary(head: str) -> bool:
-    return bool(re.match(r"%PDF-\d\.\d\s", head)) or len(_CONTROL.findall(head)) > 10 + len(head) / 10
-
-
-def _refuse_if_damaged(content: bytes, encoding: str, at: int) -> None:
-    """Unicode with a few bad bytes would pass for a legacy code page, and every accent in it be misread."""
-    patched = content.decode(encoding, errors="replace")
-    bad = patched.count("\ufffd")
-    if len(patched) - len(patched.encode("ascii", errors="ignore")) - bad >= 3 * bad:
-        line = content[:at].decode(encoding, errors="ignore").count("\n") + 1
-        raise UnreadableError("this line is cut short or mixes encodings. Mend it, and save the file as UTF-8.", line)
-
-
-def _detect(content: bytes) -> str | None:
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(content)
-    if (best := matches.best()) is None:
-        return None
-    # A few accents fit many code pages equally well, and Windows-1252 is by far the likeliest of them.
-    for match in matches:
-        if "cp1252" in match.could_be_from_charset and match.coherence >= best.coherence - 0.1:
-            return str(match)
-    return str(best)
-
-
-NO_FILE = "a pipe, a socket or a device, and no file"
-VANISHED = "it was moved or deleted while the sources were read. Run again."
-_TRIES = 3
-
-
 class TooLargeError(UnreadableError):
     """Known from the file's size alone."""
+
+
+def encoding_of(content: bytes, label: str = "") -> str | None:
+    """None for what is no text. Valid Unicode counts before a label, which editors leave as it was when they save."""
+    import chardet.registry
+
+    named = chardet.registry.lookup_encoding(label)
+    # Only one code page is on offer: among several, a text with a few accents is often given the wrong one.
+    code_page = "cp1252" if named is None or named in _UNICODE else _SUPERSETS.get(named, named)
+    return chardet.detect(
+        _FORMATTING.sub(b" ", content),
+        max_bytes=len(content) + 1,
+        include_encodings=(*_UNICODE, code_page),
+        no_match_encoding=None,
+        compat_names=False,
+    )["encoding"]
+
+
+def text_of(content: bytes, label: str = "") -> str:
+    """Without a byte-order mark. What would be misread is refused."""
+    encoding = encoding_of(content, label)
+    try:
+        if encoding not in _UNICODE:
+            _refuse_stray_bytes(content)
+        text = content.decode(encoding) if encoding else None
+    except UnicodeDecodeError as error:
+        line = content[: error.start].decode(error.encoding, errors="ignore").count("\n") + 1
+        reason = "this line is cut short or mixes encodings. Mend it, and save the file as UTF-8."
+        raise UnreadableError(reason, line) from None
+    if text is None or (encoding == "cp1252" and _OTHER_SCRIPT.search(text)):
+        raise UnreadableError("this is not text in any known encoding. Save it as UTF-8, or list it in .kgignore.")
+    return text
+
+
+def decode(content: bytes, label: str = "") -> str:
+    """A file's text, with `\\n` line ends."""
+    text = text_of(content, label).replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UnreadableError("this line has a NUL character. Remove it, or list the file in .kgignore.", line)
+    return text
+
+
+def _refuse_stray_bytes(content: bytes) -> None:
+    """UTF-8 with a few bad bytes passes for a code page, and every accent in it would be misread."""
+    patched = content.decode(errors="replace")
+    bad = patched.count("\ufffd")
+    if len(patched) - len(patched.encode("ascii", errors="ignore")) - bad >= 3 * bad:
+        content.decode()  # Raises, with the place of the first.
 
 
 def stamp_of(found: os.stat_result) -> str:
@@ -127,7 +118,8 @@ def read_settings(path: Path, name: str) -> str:
     except OSError as error:
         raise KgError(f"{name}: {error.strerror}. Check the path, and that it is a readable file.") from None
     try:
-        return decode(content)
+        # Loading the library would add a seventh to an idle run.
+        return content.decode() if re.fullmatch(rb"[\t\n -~]*", content) else decode(content)
     except UnreadableError as error:
         raise KgError(f"{name}:{error.line or 1}: it cannot be read as text. Save it as UTF-8.") from None
 

@@ -64,7 +64,7 @@ _LARGEST = {
     "email": limits.LARGEST_MAIL,
     **dict.fromkeys(("pdf", "word", "slack"), limits.LARGEST_FILE),
 }
-READERS_VERSION = 2
+READERS_VERSION = 3
 """Goes up when the same files give other documents, so that the next run reads them all again."""
 EMPTY = "empty"
 OTHER_KIND = "not Markdown, plain text, JSON Lines, HTML, PDF, Word, CSV, WebVTT, SRT, mail or a Slack export"

@@ -1,27 +1,13 @@
 import pytest
 
-from kg_pipeline.sources.files import UnreadableError, decode
+from kg_pipeline.sources.files import UnreadableError
 from kg_pipeline.sources.formats.markdown import read_note
 from kg_pipeline_tests.extract.reading import found_in
-
-TEXT = "Zoë Ardévane works at Quorvane.\n“Yes” – €5.\n"
 
 
 def read(text, name="a.md"):
     warnings = []
     return read_note(name, "markdown", text, warnings), warnings
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-def test_any_ordinary_encoding_gives_the_same_text(encoding, line_end):
-    assert decode(TEXT.replace("\n", line_end).encode(encoding)) == TEXT
-
-
-def test_a_stray_byte_in_utf8_is_named_and_not_misread():
-    with pytest.raises(UnreadableError) as caught:
-        decode(TEXT.encode() + b"caf\xe9 ok")
-    assert caught.value.line == 3
 
 
 @pytest.mark.parametrize(

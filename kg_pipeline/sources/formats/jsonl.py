@@ -19,7 +19,7 @@ from kg_pipeline.schema.errors import did_you_mean
 from kg_pipeline.schema.ids import digest_bytes
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.conversations import with_turns
-from kg_pipeline.sources.files import UnreadableError, decode, each_line
+from kg_pipeline.sources.files import UnreadableError, decode
 from kg_pipeline.sources.readers import Lines, Source
 from kg_pipeline.sources.supplied import Annotations, SuppliedDecision, SuppliedDocument
 from kg_pipeline.sources.turns import Said, clock, day_named, storable, transcript
@@ -34,7 +34,7 @@ _TIME_OF_DAY = re.compile(r"(?i)\s([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s?([
 
 def holds_turns(text: str) -> bool:
     """The first line that has an `id` or a `speaker` decides."""
-    for line in islice(each_line(text), 20):
+    for line in islice(_each_line(text), 20):
         try:
             keys = _entry(line).keys()
         except UnreadableError:
@@ -150,7 +150,8 @@ _LIST = re.compile(r"\s*\[[ \t]*(?:\n\s*\{|\{.*,[ \t]*\n)")
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    whole = _whole_letters(source.content)
+    # A file that is being written may end in the middle of a character, where a whole line ends in ASCII.
+    whole = source.content.rstrip(bytes(range(0x80, 0x100)))
     if _LIST.match(text := decode(whole), 0, 100_000):
         raise UnreadableError("this is one JSON list, not JSON Lines. Write one object a line, as `jq -c '.[]'` does.")
     if holds_turns(text):
@@ -159,14 +160,13 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     return read_lines(source.name, text, source.failed, source.warnings, source.lines)
 
 
-def _whole_letters(content: bytes) -> bytes:
-    """A file that is being written may end in the middle of a UTF-8 character."""
-    try:
-        content.decode()
-    except UnicodeDecodeError as error:
-        if error.reason == "unexpected end of data":
-            return content[: error.start]
-    return content
+def _each_line(text: str) -> Iterator[str]:
+    """As `text.split("\\n")`, without a second copy of a large file."""
+    start = 0
+    while (end := text.find("\n", start)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
 
 
 def read_lines(
@@ -175,7 +175,7 @@ def read_lines(
     """Each good line's place and document. A bad line is added to `failed`, and stops nothing."""
     lines = lines or Lines()
     # Not splitlines(): JSON strings may hold U+2028 and its like unescaped.
-    for number, line in enumerate(each_line(text), 1):
+    for number, line in enumerate(_each_line(text), 1):
         if not line.strip():
             continue
         if reason := overlong(line):

@@ -4,7 +4,6 @@ import codecs
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from email import errors, message_from_bytes, policy
 from email.message import Message
@@ -16,7 +15,7 @@ from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.sources import properties
-from kg_pipeline.sources.files import UnreadableError, decode
+from kg_pipeline.sources.files import UnreadableError, decode, encoding_of, text_of
 from kg_pipeline.sources.formats.mail_body import Mail, bare_subject, moment, text_of_html, turns_of
 from kg_pipeline.sources.readers import Source
 from kg_pipeline.sources.turns import Said, day_named, storable, transcript
@@ -105,16 +104,16 @@ class _Part(Message):
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     content = source.content
-    # An editor that saves a mail as Unicode leaves its declared charset as it was.
-    is_resaved = content.startswith(codecs.BOM_UTF8) or b"\0" in content[:200]
-    content = decode(content).encode() if is_resaved else content
+    # An editor may have saved it as Unicode, and the parser needs its headers in ASCII.
+    if content.startswith(codecs.BOM_UTF8) or b"\0" in content[:200]:
+        content = decode(content).encode()
     # Otherwise message by message, which spares a copy of a large mailbox.
     content = _with_newlines(content) if re.match(rb"[^\r\n]*\r(?!\n)", content) else content
     if not content or content.isspace():
         return
     if source.name.lower().endswith(".mbox"):
-        yield from _read_mailbox(source, content, is_resaved)
-    elif document := _document(source, source.name, _with_newlines(content), is_resaved):
+        yield from _read_mailbox(source, content)
+    elif document := _document(source, source.name, _with_newlines(content)):
         yield source.name, document
 
 
@@ -122,7 +121,7 @@ def _with_newlines(content: bytes) -> bytes:
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _read_mailbox(source: Source, content: bytes, is_resaved: bool) -> Iterator[tuple[str, Document]]:
+def _read_mailbox(source: Source, content: bytes) -> Iterator[tuple[str, Document]]:
     separators = list(_SEPARATOR.finditer(content))
     if not separators:
         raise UnreadableError('no message starts with a "From " line, as in an mbox. Name a single mail .eml.')
@@ -140,7 +139,7 @@ def _read_mailbox(source: Source, content: bytes, is_resaved: bool) -> Iterator[
         raw = _with_newlines(content[separator.end() : end])
         raw = re.sub(rb"(?m)^>(>*From )", rb"\1", raw) if b">From " in raw else raw
         try:
-            document = _document(source, place, raw, is_resaved)
+            document = _document(source, place, raw)
         except UnreadableError as error:
             source.failed.append(Notice(place, str(error)))
             continue
@@ -152,7 +151,7 @@ def _read_mailbox(source: Source, content: bytes, is_resaved: bool) -> Iterator[
             yield place, document
 
 
-def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Document | None:
+def _document(source: Source, place: str, raw: bytes) -> Document | None:
     first = _FIRST_HEADER.search(raw, 0, 20_000)
     try:
         message = message_from_bytes(raw[first.start() if first else 0 :], _Part)
@@ -166,7 +165,7 @@ def _document(source: Source, place: str, raw: bytes, is_resaved: bool) -> Docum
                 source.withheld.append(Notice(_id(source, place, headers.get("message-id")), reason))
             return None
         attachments: list[str] = []
-        body = "\n\n".join(_bodies(message, attachments, is_resaved))
+        body = "\n\n".join(_bodies(message, attachments))
         name, subject = _sender(headers.get("from", "")), _words(headers.get("subject", ""))
         named = ("from", "to", "cc", "message-id", "in-reply-to")
         kept = {header: _words(headers[header]) for header in named if header in headers}
@@ -214,10 +213,7 @@ def _is_automatic(message: Message) -> bool:
 def _header(raw: str) -> str:
     """Unfolded, and decoded if it has bytes beyond ASCII."""
     content = raw.encode(errors="surrogateescape")
-    try:
-        return " ".join(content.decode().split())
-    except UnicodeDecodeError:
-        return " ".join(content.decode("cp1252", errors="replace").split())
+    return " ".join((raw if raw.isascii() else content.decode(encoding_of(content) or "utf-8", "replace")).split())
 
 
 def _words(header: str) -> str:
@@ -232,45 +228,37 @@ def _sender(header: str) -> str:
     return speaker_name(_words(name).strip(' "').replace('\\"', '"')) or address
 
 
-def _bodies(part: Message, attachments: list[str], is_resaved: bool) -> Iterator[str]:
+def _bodies(part: Message, attachments: list[str]) -> Iterator[str]:
     if any(isinstance(defect, _CUT_SHORT) for defect in part.defects):
         raise UnreadableError("this mail is cut short: one of its parts has no start or no end. Save it again.")
     kind, name = part.get_content_type(), part.get_filename()
     if part.get_content_maintype() == "multipart":
         inner = [one for one in part.get_payload() if isinstance(one, Message)]
         if kind == "multipart/alternative":
-            is_plain_enough = not any(_has_marks(one, is_resaved) for one in part.walk())
+            is_plain_enough = not any(_has_marks(one) for one in part.walk())
             inner.sort(key=lambda one: (one.get_content_type() == "text/plain") != is_plain_enough)
-            versions = ["\n\n".join(_bodies(one, attachments, is_resaved)) for one in inner]
+            versions = ["\n\n".join(_bodies(one, attachments)) for one in inner]
             yield next(filter(str.strip, versions), "") if is_plain_enough else versions[0]
         else:
             for one in inner:
-                yield from _bodies(one, attachments, is_resaved)
+                yield from _bodies(one, attachments)
     elif name or part.get_content_disposition() == "attachment" or kind not in ("text/plain", "text/html"):
         attachments.append(_words(_header(name or kind)))
     elif kind == "text/html":
-        yield text_of_html(_text(part, is_resaved))
+        yield text_of_html(_text(part))
     elif str(part.get_param("format")).lower() == "flowed":
         gap = "" if str(part.get_param("delsp")).lower() == "yes" else " "
-        yield re.sub(r"(?m)^(?!>|-- $)(.*) \n(?=[^>\n])", rf"\1{gap}", _text(part, is_resaved))
+        yield re.sub(r"(?m)^(?!>|-- $)(.*) \n(?=[^>\n])", rf"\1{gap}", _text(part))
     else:
-        yield _text(part, is_resaved)
+        yield _text(part)
 
 
-def _has_marks(part: Message, is_resaved: bool) -> bool:
-    return part.get_content_type() == "text/html" and bool(_MARKED.search(_text(part, is_resaved)))
+def _has_marks(part: Message) -> bool:
+    return part.get_content_type() == "text/html" and bool(_MARKED.search(_text(part)))
 
 
-def _text(part: Message, is_resaved: bool) -> str:
+def _text(part: Message) -> str:
     content = part.get_payload(decode=True)
     if not isinstance(content, bytes) or any(isinstance(one, errors.InvalidBase64LengthDefect) for one in part.defects):
         raise UnreadableError("this mail's base64 text is damaged or cut short. Save it again.")
-    charset = part.get_content_charset() or "utf-8"
-    # Mail labelled Latin-1 is in practice Windows-1252, or UTF-8 if it is valid as such.
-    charsets = ["utf-8", "cp1252"] if charset in ("iso-8859-1", "latin-1", "us-ascii", "windows-1252") else [charset]
-    if is_resaved and not content.isascii():
-        charsets.insert(0, "utf-8")
-    for charset in charsets:
-        with suppress(LookupError, ValueError):
-            return storable(content.decode(charset))
-    return decode(content)
+    return storable(text_of(content, part.get_content_charset("")))

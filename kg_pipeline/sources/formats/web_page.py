@@ -4,7 +4,6 @@ import html
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -152,8 +151,6 @@ def _text(value: Any) -> str | None:
 
 
 _CHARSET = re.compile(rb"(?i)<(?:meta[^<>]{0,200}charset|\?xml[^<>]{0,60}encoding)\s*=\s*[\"']?([\w-]{2,30})")
-# As browsers read these labels.
-_SUPERSETS = {"iso-8859-1": "cp1252", "latin1": "cp1252", "shift_jis": "cp932", "gb2312": "gb18030", "euc-kr": "cp949"}
 _SELF_CLOSED = re.compile(r"(?i)<(script|title|style|textarea|iframe)\b([^<>]{0,500})/>(?!\s*</\1)")
 _WRAPPING = re.compile(r"^(?:/[/*] ?)?(?:<!--|<!\[CDATA\[)(?: ?\*/)?|(?:/[/*] ?)?(?:-->|\]\]>)(?: ?\*/)?$|;$")
 _SAVED_FROM = re.compile(r"<!-- saved from url=\(\d+\)(https?://\S+)")
@@ -163,8 +160,9 @@ Meta = dict[str, list[str]]
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
+    label = _CHARSET.search(source.content, 0, 8192)
     # XHTML's <script/> would otherwise swallow the page.
-    markup = _SELF_CLOSED.sub(r"<\1\2></\1>", _decoded(source.content))
+    markup = _SELF_CLOSED.sub(r"<\1\2></\1>", decode(source.content, label[1].decode() if label else ""))
     if line := line_too_deep(markup):
         cause = limits.too_deep("this page", limits.DEEPEST_HTML)
         raise UnreadableError(f"{cause} Close its tags, or save it again from a browser.", line)
@@ -203,18 +201,6 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
         annotations=stated,
     )
     yield source.name, with_turns(document, source.warnings)
-
-
-def _decoded(content: bytes) -> str:
-    """Valid UTF-8 and a byte-order mark count before the label, which editors leave as it was when they convert."""
-    label = _CHARSET.search(content, 0, 8192)
-    with suppress(UnicodeDecodeError):
-        if content.decode() and b"\x1b$" not in content:
-            label = None
-    if label and not (name := label[1].decode().lower()).startswith("utf") and not content.startswith(b"\xef\xbb\xbf"):
-        with suppress(LookupError, ValueError):
-            content = content.decode(_SUPERSETS.get(name, name)).encode()
-    return decode(content)
 
 
 def _attribute(page: LexborHTMLParser, selector: str, name: str) -> str | None:
