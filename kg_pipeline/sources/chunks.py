@@ -91,7 +91,7 @@ def _turn_candidates(speech: Speech) -> Iterator[_Cut]:
         if end - head > LONGEST:
             for pattern, quality in ((_SENTENCE_END, _SENTENCE), (_LINE_END, _WRAP)):
                 for at in (found.end() for found in pattern.finditer(text, words, end) if found.end() < end):
-                    yield _ranked(text, at, end, _CONTINUATION if _continues(text, at, end) else quality)
+                    yield _cut(text, at, end, quality)
 
 
 def _sections(lines: list[Line]) -> Iterator[tuple[tuple[tuple[int, str], ...], list[Line]]]:
@@ -142,6 +142,10 @@ def _continues(text: str, at: int, end: int) -> bool:
     return bool(ADDS_TERMS.match(text, at, min(end, at + 80)) or ON_A_MOTION.match(text, at, min(end, at + 80)))
 
 
+def _cut(text: str, at: int, end: int, quality: int) -> _Cut:
+    return _ranked(text, at, end, _CONTINUATION if _continues(text, at, end) else quality)
+
+
 def _ranked(text: str, at: int, end: int, quality: int) -> _Cut:
     # The first words weigh most, so that an edit further into a paragraph leaves its rank alone.
     return at, (quality, crc32(text[at : min(end, at + 24)].encode()), crc32(text[at : min(end, at + 400)].encode()))
@@ -149,19 +153,15 @@ def _ranked(text: str, at: int, end: int, quality: int) -> _Cut:
 
 def _candidates(text: str, lines: list[Line]) -> Iterator[_Cut]:
     """Places to cut, each with a rank: by how natural a break it is, then by a hash of what follows."""
-
-    def cut(at: int, end: int, quality: int) -> _Cut:
-        return _ranked(text, at, end, _CONTINUATION if _continues(text, at, end) else quality)
-
     last = "heading"
     for before, line in pairwise(lines[:1] + lines):
         if line.kind == "blank":
             continue
         if last not in ("heading", "label") and line is not lines[0]:
-            yield cut(line.start, line.end, _quality(before, line))
+            yield _cut(text, line.start, line.end, _quality(before, line))
         if line.kind != "code":
             for found in _SENTENCE_END.finditer(line.text, 8):
-                yield cut(line.start + found.end(), line.end, _SENTENCE)
+                yield _cut(text, line.start + found.end(), line.end, _SENTENCE)
         last = line.kind
 
 

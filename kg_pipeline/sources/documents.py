@@ -93,7 +93,7 @@ def _read_file(
     except OSError as error:
         failed.append(Notice(name, f"{error.strerror}. Make the file readable, or list it in .kgignore."))
     except UnreadableError as error:
-        failed.append(Notice(f"{name}:{error.line}" if error.line else name, str(error)))
+        failed.append(error.notice(name))
     # Parsers of other people's formats fail in many ways, and one file must stop nothing else.
     except Exception as error:
         reason = f"it could not be read as {format} ({type(error).__name__}). Save it again, or list it in .kgignore."

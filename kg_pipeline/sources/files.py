@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 from kg_pipeline.schema import limits
+from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
 
 NO_FILE = "a pipe, a socket or a device, and no file"
@@ -27,6 +28,9 @@ class UnreadableError(Exception):
     def __init__(self, reason: str, line: int | None = None) -> None:
         super().__init__(reason)
         self.line = line
+
+    def notice(self, name: str) -> Notice:
+        return Notice(f"{name}:{self.line}" if self.line else name, str(self))
 
 
 class TooLargeError(UnreadableError):

@@ -1,4 +1,4 @@
-"""Which files a workspace's sources hold."""
+"""Which files a workspace's sources hold, but for those that are hidden, ignored or private."""
 
 import errno
 import os
@@ -19,7 +19,7 @@ from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.memories import INSTRUCTIONS
-from kg_pipeline.sources.files import NO_FILE, VANISHED, TooLargeError, UnreadableError, read_settings, read_whole
+from kg_pipeline.sources.files import NO_FILE, VANISHED, UnreadableError, read_settings, read_whole
 from kg_pipeline.sources.formats.slack_export import (
     CHANNEL_LISTS,
     LISTS,
@@ -95,22 +95,22 @@ def _spec(text: str, name: str) -> GitIgnoreSpec:
     return GitIgnoreSpec(patterns)
 
 
-_USUAL = (
+_AGENT_FILES = (
     "CLAUDE.md",
     "AGENTS.md",
     ".cursorrules",
     "**/.cursor/rules/**/*.mdc",
     "copilot-instructions.md",
 )
-_USUAL_FOLDERS = {".github", ".claude"}
+_AGENT_FOLDERS = {".github", ".claude"}
 
 
 class AgentFiles:
     def __init__(self, paths: Sequence[str] = ()) -> None:
-        patterns = [*_USUAL, *paths]
+        patterns = [*_AGENT_FILES, *paths]
         self._spec = GitIgnoreSpec.from_lines(patterns)
         named = {part for pattern in patterns for part in pattern.split("/")}
-        self._entered = (named | _USUAL_FOLDERS) - {STATE_FOLDER, ".git"}
+        self._entered = (named | _AGENT_FOLDERS) - {STATE_FOLDER, ".git"}
 
     def __contains__(self, name: str) -> bool:
         is_text = FORMATS.get(PurePosixPath(name).suffix.lower(), "text") in ("markdown", "text")
@@ -229,7 +229,7 @@ def _withhold_private_channels(root: Path, sources: list[str], found: Inventory,
     exports: dict[Path, Channels] = defaultdict(Channels)
     for name in (one for one in exported if one.lower().endswith(CHANNEL_LISTS)):
         # The reader reports a damaged list, and then reads no day of its export.
-        with suppress(OSError, TooLargeError, UnreadableError):
+        with suppress(OSError, UnreadableError):
             content = read_whole(found.files[name], largest_file(name, "slack"))
             exports[found.files[name].parent].add(name, entries_of(content))
     named = {path_of_source(root, source) for source in sources}

@@ -33,12 +33,8 @@ def as_lines(documents: Sequence[Any]) -> tuple[dict[str, str], list[Notice]]:
     lines: dict[str, str] = {}
     warnings: list[Notice] = []
     for n, document in enumerate(documents):
-        place, line, failed, doubts = (
-            f"documents[{n}]",
-            _line(document, f"documents[{n}]"),
-            list[Notice](),
-            list[Notice](),
-        )
+        place, failed, doubts = f"documents[{n}]", list[Notice](), list[Notice]()
+        line = _line(document, place)
         read = [one for _, one in read_lines(place, line, failed, doubts)]
         if failed:
             raise KgError(f"{place}: {failed[0].reason}")

@@ -1,11 +1,12 @@
-"""Struck, hidden and raised text, boxes and tables, as any format marks them, and what they then say."""
+"""Struck, hidden and raised text, boxes and tables, as any format marks them, and what they then say.
+
+Every reader leaves that question to this module.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Literal, NamedTuple
-
-# Runs of text as a format marks them, and what they then say. Every reader leaves that question to this module.
 
 Mark = Literal["struck", "hidden", "raised"]
 
@@ -112,8 +113,7 @@ def _length(value: str) -> float:
 
 
 # The check boxes of the Wingdings fonts, which Word and its PDFs store under the codes of letters.
-
-_BOXES = {
+_WINGDINGS = {
     "wingdings": {**dict.fromkeys([0x6F, 0x70, 0x71, 0x72, 0xA8], "☐"), 0x78: "☒", 0xFD: "☒", 0xFE: "☑"},
     "wingdings2": {0x2A: "☐", 0xA3: "☐", 0x51: "☒", 0x52: "☑", 0x53: "☒", 0x54: "☒"},
 }
@@ -123,7 +123,7 @@ BOXES = ("☐", "☑", "☒")
 def with_boxes(text: str, font: str, *, is_bullet: bool = False) -> str:
     """The text with a box for each code that this font draws as one. A symbol font's codes may start at U+F000."""
     name = re.search(r"wingdings\d?", font.casefold().replace(" ", ""))
-    boxes = _BOXES.get(name[0], {}) if name else {}
+    boxes = _WINGDINGS.get(name[0], {}) if name else {}
     if is_bullet and 0x71 in boxes:
         # The shadowed squares are stock bullets, and make no checklist.
         boxes = boxes | {0x71: "•", 0x72: "•"}

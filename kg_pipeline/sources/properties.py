@@ -1,14 +1,14 @@
-"""What a document's author or program declared: its title, date, channel and tags, and any facts."""
+"""What a document's author or program declared: its title, date, channel and tags."""
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
 from kg_pipeline.schema.documents import Notice
-from kg_pipeline.sources.supplied import ReaderAnnotations, StatedFacts, StatedMention, StatedRelation
 from kg_pipeline.text.dates import find_day, resolve
 
 HEAD = 2000
@@ -53,13 +53,15 @@ def declared_tags(properties: Mapping[str, Any]) -> list[str]:
 def iso_date(written: str) -> str | None:
     """A declared date in ISO 8601, keeping a time of day if it has one; None if it names no single day."""
     if re.match(r"\d{4}-\d\d-\d\d[T ]\d", written):
-        try:
+        with suppress(ValueError):
             return datetime.fromisoformat(written).isoformat()
-        except ValueError:
-            pass
     period = resolve(written, None)
-    day = period.first if period and period.first == period.last else find_day(written)
-    return day.isoformat() if day else None
+    return period.first.isoformat() if period and period.first == period.last else day_in(written)
+
+
+def day_in(*texts: str) -> str | None:
+    """The first complete day in the first of these titles, lines or paths that has one."""
+    return next((day.isoformat() for day in map(find_day, texts) if day), None)
 
 
 def unreadable_date(written: str) -> str:
@@ -91,35 +93,10 @@ def written_date(text: str, title: str, name: str, warnings: list[Notice]) -> st
         return day
     top = [line for line in text[:HEAD].split("\n") if line][:6]
     bare = (line for line in top if len(re.findall(r"[^\W\d]{3,}", line)) <= 2 and not _NOT_ITS_DATE.search(line))
-    found = next(filter(None, map(find_day, (*bare, title, name))), None)
-    return found.isoformat() if found else None
+    return day_in(*bare, title, name)
 
 
 def first_heading(text: str) -> str | None:
     """Of a text that a reader has written as Markdown."""
     heading = re.search(r"^# (.+)", text[:HEAD], re.MULTILINE)
     return heading[1] if heading else None
-
-
-def mention(facts: StatedFacts, text: str, name: str, type: str, properties: dict[str, Any] | None = None) -> int:
-    """The index of a name, which gets the span of its first use in the text, if it has one."""
-    for index, known in enumerate(facts.mentions):
-        if (known.name, known.type) == (name, type):
-            known.properties = (properties or {}) | known.properties
-            return index
-    # The name comes first, so that the search can skip ahead to it.
-    found = re.search(rf"{re.escape(name)}(?<!\w.{{{len(name)}}})(?!\w)", text)
-    start, end = found.span() if found else (None, None)
-    facts.mentions.append(StatedMention(name=name, type=type, start=start, end=end, properties=properties or {}))
-    return len(facts.mentions) - 1
-
-
-def relate(facts: StatedFacts, src: int | None, type: str, tgt: int | None) -> None:
-    """`None` is the document itself."""
-    if src != tgt and (relation := StatedRelation(src=src, type=type, tgt=tgt)) not in facts.relations:
-        facts.relations.append(relation)
-
-
-def annotations(*stated: StatedFacts) -> str | None:
-    kept = [facts for facts in stated if facts.mentions]
-    return ReaderAnnotations(stated=kept).model_dump_json(exclude_defaults=True) if kept else None

@@ -1,13 +1,46 @@
-"""Which reader takes which file. A reader's module is imported only when a file needs it."""
+"""Which reader takes which file. A reader's module is imported only when a file needs it.
+
+To add a format, give it a row in `_FORMATS`, and a module in `formats/` with a function `read` that is a `Reader`.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice
+
+
+class _Format(NamedTuple):
+    module: str
+    endings: str = ""
+    known_as: str = ""
+    """In the message for a file of no known format."""
+    largest: int = limits.LARGEST_NOTE
+
+
+_FORMATS = {
+    "markdown": _Format("markdown", ".md .markdown", "Markdown"),
+    "text": _Format("markdown", ".txt .text", "plain text"),
+    "jsonl": _Format("jsonl", ".jsonl .ndjson", "JSON Lines", limits.LARGEST_COLLECTION),
+    "html": _Format("web_page", ".html .htm .xhtml", "HTML", limits.LARGEST_PAGE),
+    "pdf": _Format("pdf", ".pdf", "PDF", limits.LARGEST_FILE),
+    "word": _Format("word", ".docx .doc", "Word", limits.LARGEST_FILE),
+    "roster": _Format("roster", ".csv .tsv", "CSV", limits.LARGEST_ROSTER),
+    "captions": _Format("captions", ".vtt .srt", "WebVTT, SRT"),
+    "email": _Format("mail", ".eml .mbox", "mail", limits.LARGEST_MAIL),
+    # `folders` knows an unpacked export and an agent's instructions by their paths.
+    "slack": _Format("slack", ".zip", "a Slack export", limits.LARGEST_FILE),
+    "instructions": _Format("agent_file"),
+}
+FORMATS = {ending: name for name, format in _FORMATS.items() for ending in format.endings.split()}
+_KNOWN = [format.known_as for format in _FORMATS.values() if format.known_as]
+OTHER_KIND = f"not {', '.join(_KNOWN[:-1])} or {_KNOWN[-1]}"
+EMPTY = "empty"
+READERS_VERSION = 3
+"""Goes up when the same files give other documents, so that the next run reads them all again."""
 
 
 @dataclass(frozen=True)
@@ -40,44 +73,21 @@ class Source:
     withheld: list[Notice] = field(default_factory=list)
     """What is left out for privacy, by a document's id or the start of several, so that the log can be rid of it."""
 
+    def document(self, text: str, title: str | None, **more: Any) -> Document:
+        """The whole file as one document, unless `more` has an `id`. With no title, it takes the file's name."""
+        usual = {"id": self.name, "source": self.name, "format": self.format}
+        return Document(text=text, title=title or PurePosixPath(self.name).stem, **usual | more)
+
 
 Reader = Callable[[Source], Iterable[tuple[str, Document]]]
 """Gives each document with its place, for messages."""
 
-_ENDINGS = {
-    "markdown": ".md .markdown",
-    "text": ".txt .text",
-    "jsonl": ".jsonl .ndjson",
-    "html": ".html .htm .xhtml",
-    "pdf": ".pdf",
-    "word": ".docx .doc",
-    "roster": ".csv .tsv",
-    "captions": ".vtt .srt",
-    "email": ".eml .mbox",
-    "slack": ".zip",
-}
-FORMATS = {ending: format for format, endings in _ENDINGS.items() for ending in endings.split()}
-_MODULES = {"text": "markdown", "html": "web_page", "email": "mail", "instructions": "agent_file"}
-_LARGEST = {
-    "html": limits.LARGEST_PAGE,
-    "roster": limits.LARGEST_ROSTER,
-    "email": limits.LARGEST_MAIL,
-    **dict.fromkeys(("pdf", "word", "slack"), limits.LARGEST_FILE),
-}
-READERS_VERSION = 3
-"""Goes up when the same files give other documents, so that the next run reads them all again."""
-EMPTY = "empty"
-OTHER_KIND = "not Markdown, plain text, JSON Lines, HTML, PDF, Word, CSV, WebVTT, SRT, mail or a Slack export"
-
 
 def largest_file(name: str, format: str) -> int:
     """In bytes."""
-    if format == "jsonl" or name.lower().endswith((".mbox", ".zip")):
-        return limits.LARGEST_COLLECTION
-    return _LARGEST.get(format, limits.LARGEST_NOTE)
+    return limits.LARGEST_COLLECTION if name.lower().endswith((".mbox", ".zip")) else _FORMATS[format].largest
 
 
 def reader_of(format: str) -> Reader:
-    """The function `read` of the format's module."""
-    read: Reader = import_module(f"kg_pipeline.sources.formats.{_MODULES.get(format, format)}").read
+    read: Reader = import_module(f"kg_pipeline.sources.formats.{_FORMATS[format].module}").read
     return read

@@ -1,4 +1,8 @@
-"""A document as it was said: its text without the asides, and who speaks where. Extractors see nothing else."""
+"""A document as it was said: its text without the asides, and who speaks where. Extractors see nothing else.
+
+An aside stands in a text and is not said: struck and hidden words, comments and note marks. Markdown and plain text are
+stored as they were written, so asides are blanked, and every other word keeps its offset.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -10,9 +14,6 @@ from kg_pipeline.schema.documents import Chunk, Document, Spoken, Turn
 from kg_pipeline.sources.marks import is_legible, mark_of, raised, style_of
 from kg_pipeline.text.markdown import CODE_SPAN, STRUCK, lines_of, without_code
 from kg_pipeline.text.markers import DANGLING
-
-# What stands in a text and is not said: struck and hidden words, comments and note marks.
-# Markdown and plain text are stored as they were written, so these are blanked, and every other word keeps its offset.
 
 Span = tuple[int, int]
 

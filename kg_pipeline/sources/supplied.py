@@ -1,4 +1,4 @@
-"""What a program may supply: a document as a JSON line, with facts of its own, or an emitted decision."""
+"""Facts that are given outright: with a document's JSON line, in a file that states them, or as an emitted decision."""
 
 import json
 import re
@@ -144,6 +144,11 @@ class ReaderAnnotations(BaseModel):
     """The part of `Document.annotations` that only a reader can give, and no JSON line."""
 
     stated: list[StatedFacts] = Field(default_factory=list)
+
+
+def annotations(*stated: StatedFacts) -> str | None:
+    kept = [facts for facts in stated if facts.mentions]
+    return ReaderAnnotations(stated=kept).model_dump_json(exclude_defaults=True) if kept else None
 
 
 _Type = Annotated[Label, StringConstraints(to_lower=True)]

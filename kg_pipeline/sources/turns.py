@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Reaction, Turn
-from kg_pipeline.text.dates import find_day
+from kg_pipeline.sources.properties import day_in
 from kg_pipeline.text.markdown import lines_of
 from kg_pipeline.text.speakers import speaker_name
 
@@ -66,8 +66,7 @@ def clock(seconds: float) -> str:
 
 def day_named(name: str) -> str | None:
     """The day in a recording's title or path."""
-    day = find_day(_ZOOM_NAME.sub(r" \1-\2-\3 ", name))
-    return day.isoformat() if day else None
+    return day_in(_ZOOM_NAME.sub(r" \1-\2-\3 ", name))
 
 
 def _contained(turn: str) -> Iterator[str]:

@@ -125,7 +125,7 @@ _FORMS = (
     (_NOT_AN_ID, f"(?P<year>{_CENTURY})", rf"{_NOT_A_MEASURE}(?![-/]\w| of (?:them|these|those)\b|{COUNTED})"),
 )
 
-# Ranges so short that one end is no date by itself. `date_ranges` takes them apart.
+# Ranges so short that one end is no date by itself. `dates` takes them apart.
 _TO = "(?: (?:to|through|thru|and|[-–—]) )"
 # After these words, each end is a bound of its own.
 _NO_BOUND = r"(?<!from\s)(?<!between\s)(?<!valid\s)"
@@ -169,11 +169,8 @@ DAYS_IN_NAMES = tuple(
 )
 
 
-# How far a date or a duration reaches in a text.
-# These patterns take in more than `dates` can resolve: the offsets, ordinals, anchors, qualifiers and alternatives
+# The patterns below take in more than `dates` can resolve: the offsets, ordinals, anchors, qualifiers and alternatives
 # around a date, and anchors that are no date. So "30 days after signing" is unknown, never 30 days from today.
-
-# As in `date_forms`, a blank stands for a short run of any white space, and every repeat is bounded.
 _STOPS = (
     "and|or|but|so|then|to|for|with|if|unless|at|on|in|by|as|because|since|when|while|which|that|of|from|until|via"
     "|under|per|is|are|was|will|we|i|you|they"
@@ -283,11 +280,7 @@ DATE = _embeddable(
     rf"|(?:{EDGE})?(?:{_RECKONING}){_PHRASE})(?!\w)(?:(?:{_TAIL})(?!\w)){{0,4}}){{1,4}}"
 )
 DURATION = _embeddable(rf"{_SPAN}(?! ago\b)(?:{_OTHERWISE})?")
-
-
-@cache
-def _compiled(source: str) -> re.Pattern[str]:
-    return re.compile(source)
+_compiled = cache(re.compile)
 
 
 def dates_in(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from functools import cache
 from typing import Literal
@@ -14,32 +15,6 @@ from kg_pipeline.text.periods import DAY, Period, around, one_day, whole_months
 _TO = r"(?i) ?(?:[-–—]|\.\.) ?| (?:to|through|thru|until|till) "
 _BARE_DAY = r"(?i)(?:the )?\d\d?(?:st|nd|rd|th)?(?:,? \d{4})?"
 
-
-def possible_ends(written: str) -> Iterator[tuple[str, str]]:
-    """Each way to cut the text in two. There may be several, since a hyphen also joins the parts of one date."""
-    opening = re.match(r"(?i)(?:from|(between)) ", written)
-    rest = written[opening.end() :] if opening else written
-    for cut in re.finditer("(?i) and " if opening and opening[1] else _TO, rest):
-        yield _completed(rest[: cut.start()], rest[cut.end() :])
-
-
-def _completed(left: str, right: str) -> tuple[str, str]:
-    """An end that is only a number takes its month, or its century, from the other."""
-    if re.fullmatch(r"\d{4}", left) and re.fullmatch(r"\d\d", right):
-        return left, left[:2] + right
-    if re.fullmatch(_BARE_DAY, left) and (month := _month_of_day(right)):
-        return f"{month} {left}", right
-    if re.fullmatch(_BARE_DAY, right) and (month := _month_of_day(left)):
-        return left, f"{month} {right}"
-    return left, right
-
-
-def _month_of_day(written: str) -> str | None:
-    month = re.search(rf"(?ai)\b{MONTH_NAME}", written)
-    return month[0] if month and re.search(r"(?<![\d'’])\d\d?(?!\d)", written) else None
-
-
-__all__ = ["Period", "Prefer", "duration_end", "find_day", "recurs", "resolve", "resolve_ends"]
 
 Prefer = Literal["future", "past", "nearest"]
 _Parts = dict[str, str]
@@ -99,11 +74,9 @@ def find_day(text: str) -> date | None:
     found: list[tuple[int, date]] = []
     for shape in DAYS_IN_NAMES:
         for match in re.finditer(shape, text):
-            try:
+            with suppress(ValueError):
                 found.append((match.start(), _period(_parts(match), None, "future").first))
-            except ValueError:
-                continue
-            break
+                break
     return min(found)[1] if found else None
 
 
@@ -147,6 +120,30 @@ def _reckoned(written: str, anchor: date | None, prefer: Prefer) -> Period:
     if composition.weekday and composition.weekday[:3] != WEEKDAYS[period.first.weekday()]:
         raise ValueError("it falls on another day of the week")
     return period
+
+
+def possible_ends(written: str) -> Iterator[tuple[str, str]]:
+    """Each way to cut the text in two. There may be several, since a hyphen also joins the parts of one date."""
+    opening = re.match(r"(?i)(?:from|(between)) ", written)
+    rest = written[opening.end() :] if opening else written
+    for cut in re.finditer("(?i) and " if opening and opening[1] else _TO, rest):
+        yield _completed(rest[: cut.start()], rest[cut.end() :])
+
+
+def _completed(left: str, right: str) -> tuple[str, str]:
+    """An end that is only a number takes its month, or its century, from the other."""
+    if re.fullmatch(r"\d{4}", left) and re.fullmatch(r"\d\d", right):
+        return left, left[:2] + right
+    if re.fullmatch(_BARE_DAY, left) and (month := _month_of_day(right)):
+        return f"{month} {left}", right
+    if re.fullmatch(_BARE_DAY, right) and (month := _month_of_day(left)):
+        return left, f"{month} {right}"
+    return left, right
+
+
+def _month_of_day(written: str) -> str | None:
+    month = re.search(rf"(?ai)\b{MONTH_NAME}", written)
+    return month[0] if month and re.search(r"(?<![\d'’])\d\d?(?!\d)", written) else None
 
 
 def _both(first: str, last: str, anchor: date | None, prefer: Prefer) -> tuple[Period | None, Period | None]:
@@ -225,10 +222,8 @@ def _yearly(parts: _Parts, anchor: date) -> list[Period]:
     periods = []
     # Leap days can be eight years apart.
     for year in range(anchor.year - 8, anchor.year + 9):
-        try:
+        with suppress(ValueError):
             periods.append(_in_year(parts, year))
-        except ValueError:
-            continue
     # "Tuesday, May 5" says which of the years nearby is meant.
     fitting = [
         period

@@ -130,7 +130,6 @@ NEGATION = re.compile(r"\b(?:not|never|no longer|cannot|nobody|no one|neither)\b
 
 
 # The commoner countries and states. No country lies in another, so two side by side are a list.
-
 _LISTED = """
 Afghanistan, Albania, Algeria, Angola, Argentina, Armenia, Australia, Austria, Azerbaijan, Bahrain, Bangladesh, Belarus,
 Belgium, Bolivia, Botswana, Brazil, Britain, Bulgaria, Cambodia, Cameroon, Canada, Chile, China, Colombia, Costa Rica,

@@ -1,4 +1,7 @@
-"""How minute-takers, meeting bots and decision records mark a decision, a task or who was there."""
+"""How minute-takers, meeting bots and decision records mark a decision, a task or who was there.
+
+Also how a sentence shows that it goes on from the one before.
+"""
 
 import re
 from typing import Literal, NamedTuple
@@ -102,7 +105,6 @@ def record_status(text: str) -> str:
 
 
 # Sentences that mean nothing without the one before them. No chunk starts with one, and a decision takes them in.
-
 _TERM = r"(?:offer|discount|refund|approval|deal|exception|terms?|amount|cost|price|total|budget|value|fee)"
 ADDS_TERMS = re.compile(
     rf"(?i)\W*(?:(?:the\s+)?{_TERM}\s*(?::|(?:is|was|will\s+be|comes\s+to|of)\s+(?:about\s+|up\s+to\s+)?[\W\d]|[$€£\d])"

@@ -57,6 +57,10 @@ def is_year(number: re.Match[str]) -> bool:
     return bool(pattern(r"(?:19|20)\d\d").fullmatch(number[0]))
 
 
+def is_recent_year(figure: Figure, text: str) -> bool:
+    return bool(pattern(r"20[1-4]\d").fullmatch(text, figure.start, figure.end))
+
+
 _NOUN = (
     "budget|cost|price|fee|spend|spending|salary|bonus|funding|revenue|amount|stipend|deposit|rent|penalty|allowance"
 )
@@ -186,7 +190,7 @@ def opens_money(prefix: re.Match[str], figure: Figure, is_led: bool, text: str) 
         return False
     if is_led or figure.scaled or pattern(r"\d[,.' ]\d{3}|\d\d[.,]\d\d$").search(text, figure.start, figure.end):
         return True
-    is_large = (figure.value or 0) >= 100 and not pattern(r"20[1-4]\d").fullmatch(text, figure.start, figure.end)
+    is_large = (figure.value or 0) >= 100 and not is_recent_year(figure, text)
     is_thing = preceded_by(r"\b(?:the|our) $", text, prefix.start()) and not pattern(MONEY_WORD).match(text, figure.end)
     return prefix["currency"].isupper() and is_large and not is_thing
 
@@ -198,9 +202,7 @@ def closes_money(suffix: re.Match[str], figure: Figure, prefix: re.Match[str] | 
         return False
     if prefix:
         return iso_code(mark) in (iso_code(prefix["currency"]), *_WRITTEN_WITH_A_DOLLAR_SIGN)
-    is_large = figure.value is None or (
-        figure.value >= 100 and not pattern(r"20[1-4]\d").fullmatch(text, figure.start, figure.end)
-    )
+    is_large = figure.value is None or (figure.value >= 100 and not is_recent_year(figure, text))
     if _is_plain_word(mark):
         return is_large and bool(
             preceded_by(r"\d[,']\d{3}$|\dk$", text, figure.end)

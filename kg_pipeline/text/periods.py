@@ -6,15 +6,9 @@ from typing import Literal, NamedTuple
 from kg_pipeline.text.numerals import from_words
 
 # How exactly a date was written. Tables hold a whole day beside it, so that dates compare as text.
-
 Precision = Literal["day", "week", "month", "quarter", "half", "year"]
 
 _MOST_DAYS: dict[Precision, int] = {"day": 1, "week": 7, "month": 31, "quarter": 92, "half": 184}
-
-
-def precision_of(first: date, last: date) -> Precision:
-    """The smallest unit of the calendar that is as long as these days."""
-    return next((name for name, most in _MOST_DAYS.items() if (last - first).days < most), "year")
 
 
 def at_precision(day: str, precision: str | None) -> str:
@@ -43,7 +37,8 @@ class Period(NamedTuple):
 
     @property
     def precision(self) -> Precision:
-        return precision_of(self.first, self.last)
+        """The smallest unit of the calendar that is as long as these days."""
+        return next((name for name, most in _MOST_DAYS.items() if (self.last - self.first).days < most), "year")
 
 
 class Length(NamedTuple):
@@ -57,11 +52,9 @@ class Length(NamedTuple):
 
 
 def count_of(written: str) -> float:
-    return (
-        1.0
-        if written in ("a", "an", "another")
-        else float(written if written[0].isdigit() else from_words(written) or 0)
-    )
+    if written in ("a", "an", "another"):
+        return 1.0
+    return float(written if written[0].isdigit() else from_words(written) or 0)
 
 
 def length_of(count: float, unit: str) -> Length:

@@ -57,8 +57,6 @@ def stance_of(label: str) -> Polarity:
     return "affirmed"
 
 
-# English words without their inflections, so that APPROVES matches the phrase "approved".
-
 _IRREGULAR_VERBS = (
     "break broke broken, bring brought, buy bought, choose chose chosen, forgive forgave forgiven, "
     "freeze froze frozen, get got gotten, give gave given, go goes went gone, greenlight greenlit, "
@@ -73,6 +71,7 @@ _SHORT = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
 
 
 def stems(text: str) -> tuple[str, ...]:
+    """The words without their inflections, so that APPROVES matches the phrase "approved"."""
     return tuple(map(stem, label_words(text).split()))
 
 

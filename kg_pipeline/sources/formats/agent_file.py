@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.sources.files import decode
 from kg_pipeline.sources.readers import Source
-from kg_pipeline.text.markdown import Line, lines_of, readable
+from kg_pipeline.text.markdown import Line, lines_of, readable, without_code
 
 # Stepped over and not parsed: Cursor writes `globs: *.ts`, which is not YAML.
 _FRONT_MATTER = re.compile(r"---[ \t]*\n[\w-]+:.*?^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -18,16 +18,14 @@ _IMPORT = re.compile(r"\s*(?:[-*+] +)?@(?:import\s+\S+|[^\s./]*[./]\S*\w|[A-Z]+)
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     if (text := decode(source.content)).strip():
-        name, front = source.name, _FRONT_MATTER.match(text)
-        title, start = PurePosixPath(name).name, front.end() if front else 0
-        yield name, Document(id=name, source=name, format=source.format, title=title, text=text, body_start=start)
+        start = front.end() if (front := _FRONT_MATTER.match(text)) else 0
+        yield source.name, source.document(text, PurePosixPath(source.name).name, body_start=start)
 
 
 def instruction_lines(text: str, start: int = 0) -> list[Line]:
     """With imports and comments as blank lines."""
     lines = lines_of(text, start)
-    prose = "\n".join(" " * len(line.text) if line.kind == "code" else line.text for line in lines)
-    bare = _COMMENT.sub(lambda comment: re.sub(r"[^\n]", " ", comment[0]), prose).split("\n")
+    bare = _COMMENT.sub(lambda comment: re.sub(r"[^\n]", " ", comment[0]), without_code(lines)).split("\n")
 
     def cleaned(line: Line, left: str) -> Line:
         if line.kind == "code":

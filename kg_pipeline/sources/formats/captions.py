@@ -4,7 +4,6 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from kg_pipeline.schema.documents import Document
@@ -50,16 +49,8 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
         raise UnreadableError("this has no cue times such as 00:00:01.000 --> 00:00:04.000. Name plain text .txt.")
     text, turns = transcript(_turns(_unrolled(_voices(_cues(lines, timings)))))
     if turns:
-        document = Document(
-            id=source.name,
-            source=source.name,
-            format="captions",
-            title=_title(head) or PurePosixPath(source.name).stem,
-            text=text,
-            published_at=day_named(" ".join(head[:10])[:2000]) or day_named(source.name),
-            via="meeting",
-            turns=turns,
-        )
+        day = day_named(" ".join(head[:10])[:2000]) or day_named(source.name)
+        document = source.document(text, _title(head), format="captions", published_at=day, via="meeting", turns=turns)
         yield source.name, document
 
 

@@ -10,8 +10,6 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from kg_pipeline.schema import limits
 from kg_pipeline.sources.marks import Cell, Run, Style, colour, is_legible, mark_of, said, style_of, table
 
-# How deeply HTML nests, told before it is parsed, since the parser's time grows with the square of that.
-
 _TAG = re.compile(
     r"<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)|<(/?)([a-z][^\s/<>]*+)[^<>]*+>",
     re.IGNORECASE | re.DOTALL,
@@ -23,7 +21,10 @@ _LISTS = ("dl", "ol", "table", "ul")
 
 
 def line_too_deep(markup: str) -> int | None:
-    """The line on which more elements are open than the limit allows. An estimate, exact for well-formed pages."""
+    """The line on which more elements are open than the limit allows. An estimate, exact for well-formed pages.
+
+    It is told before parsing, since the parser's time grows with the square of the depth.
+    """
     if markup.count("<") <= limits.DEEPEST_HTML:
         return None
     opened: list[str] = []
@@ -57,7 +58,7 @@ _UNTICKED = re.compile(r"(?:^| )(?:unchecked|checkbox-off)(?: |$)")
 _TASK_LIST = re.compile(r"(?i)task-?list|to-?do|check-?list")
 
 
-def apply_marks(root: LexborNode) -> None:
+def _keep_what_is_said(root: LexborNode) -> None:
     """Takes out what nobody would read as said, and puts `RAISED` around what is raised."""
     sheet = _Sheet(root.parser)
     gone: list[LexborNode] = []
@@ -79,6 +80,7 @@ def apply_marks(root: LexborNode) -> None:
             node.insert_before(RAISED)
             node.insert_after(RAISED)
     remove(gone)
+    remove(root.css(_NO_TEXT))
 
 
 def remove(nodes: list[LexborNode]) -> None:
@@ -244,11 +246,6 @@ def markdown(root: LexborNode, *, is_mail: bool = False) -> str:
     return _written(root, is_mail)
 
 
-def _keep_what_is_said(root: LexborNode) -> None:
-    apply_marks(root)
-    remove(root.css(_NO_TEXT))
-
-
 def _written(root: LexborNode, is_mail: bool) -> str:
     text = with_items(_tidy(_inside(root, _Walk(is_mail)))).replace(_INDENT, " ")
     return text + "\n" if text else ""
@@ -269,9 +266,8 @@ def _inside(node: LexborNode, walk: _Walk) -> str:
 def _rendered(node: LexborNode, walk: _Walk) -> str:
     match tag := node.tag or "":
         case "-text":
-            return (
-                words if (words := node.text_content or "") == RAISED else re.sub(r"\s+", " ", _DROPPED.sub("", words))
-            )
+            words = node.text_content or ""
+            return words if words == RAISED else re.sub(r"\s+", " ", _DROPPED.sub("", words))
         case "br":
             return "\n"
         case "h1" | "h2" | "h3" | "h4" | "h5" | "h6":

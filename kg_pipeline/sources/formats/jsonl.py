@@ -1,4 +1,7 @@
-"""JSON Lines: one document a line, unless the lines are the turns of one conversation."""
+"""JSON Lines: one document a line, unless the lines are the turns of one conversation.
+
+Turns are `{speaker, timestamp, text}`, and make one document of a file, which may still be growing.
+"""
 
 import json
 import re
@@ -24,12 +27,30 @@ from kg_pipeline.sources.readers import Lines, Source
 from kg_pipeline.sources.supplied import Annotations, SuppliedDecision, SuppliedDocument
 from kg_pipeline.sources.turns import Said, clock, day_named, storable, transcript
 
-# JSON Lines of turns, `{speaker, timestamp, text}`: one document a file, which may still be growing.
-
 _SHAPE = 'Each line is one turn, such as {"speaker": "Tavi", "timestamp": "2026-05-12T09:30:00Z", "text": "…"}.'
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _OFFSET = re.compile(r"(?:(\d{1,3}):)?(\d{1,3}):(\d\d)(?:[.,]\d+)?")
 _TIME_OF_DAY = re.compile(r"(?i)\s([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s?([ap]m)?$")
+
+
+def read(source: Source) -> Iterator[tuple[str, Document]]:
+    # A file that is being written may end in the middle of a character, where a whole line ends in ASCII.
+    whole = source.content.rstrip(bytes(range(0x80, 0x100)))
+    if _LIST.match(text := decode(whole), 0, 100_000):
+        raise UnreadableError("this is one JSON list, not JSON Lines. Write one object a line, as `jq -c '.[]'` does.")
+    if holds_turns(text):
+        return read_turns(source, text)
+    text = text if whole is source.content else decode(source.content)
+    return read_lines(source.name, text, source.failed, source.warnings, source.lines)
+
+
+def _each_line(text: str) -> Iterator[str]:
+    """As `text.split("\\n")`, without a second copy of a large file."""
+    start = 0
+    while (end := text.find("\n", start)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
 
 
 def holds_turns(text: str) -> bool:
@@ -66,17 +87,9 @@ def read_turns(source: Source, text: str) -> Iterator[tuple[str, Document]]:
     dates = (turn["at"] for turn in turns if "-" in (turn["at"] or ""))
     declared = properties.iso_date(properties.declared_text(header, "date") or "") if header else None
     if turns:
-        document = Document(
-            id=source.name,
-            source=source.name,
-            format="turns",
-            title=storable(properties.declared_text(header, "title") or PurePosixPath(source.name).stem),
-            text=text,
-            published_at=next(dates, None) or declared or day_named(source.name),
-            via="meeting",
-            turns=turns,
-        )
-        yield source.name, document
+        title = storable(properties.declared_text(header, "title") or PurePosixPath(source.name).stem)
+        day = next(dates, None) or declared or day_named(source.name)
+        yield source.name, source.document(text, title, format="turns", published_at=day, via="meeting", turns=turns)
 
 
 def check_turn(line: str) -> str | None:
@@ -149,26 +162,6 @@ def _dated(written: str) -> str | None:
 _LIST = re.compile(r"\s*\[[ \t]*(?:\n\s*\{|\{.*,[ \t]*\n)")
 
 
-def read(source: Source) -> Iterator[tuple[str, Document]]:
-    # A file that is being written may end in the middle of a character, where a whole line ends in ASCII.
-    whole = source.content.rstrip(bytes(range(0x80, 0x100)))
-    if _LIST.match(text := decode(whole), 0, 100_000):
-        raise UnreadableError("this is one JSON list, not JSON Lines. Write one object a line, as `jq -c '.[]'` does.")
-    if holds_turns(text):
-        return read_turns(source, text)
-    text = text if whole is source.content else decode(source.content)
-    return read_lines(source.name, text, source.failed, source.warnings, source.lines)
-
-
-def _each_line(text: str) -> Iterator[str]:
-    """As `text.split("\\n")`, without a second copy of a large file."""
-    start = 0
-    while (end := text.find("\n", start)) >= 0:
-        yield text[start:end]
-        start = end + 1
-    yield text[start:]
-
-
 def read_lines(
     name: str, text: str, failed: list[Notice], warnings: list[Notice], lines: Lines | None = None
 ) -> Iterator[tuple[str, Document]]:
@@ -178,13 +171,13 @@ def read_lines(
     for number, line in enumerate(_each_line(text), 1):
         if not line.strip():
             continue
+        place, warned = f"{name}:{number}", len(warnings)
         if reason := overlong(line):
-            failed.append(Notice(f"{name}:{number}", reason))
+            failed.append(Notice(place, reason))
             continue
         if (hashed := digest_bytes(line.encode(errors="surrogatepass"))) in lines.known and hashed not in lines.passed:
             lines.passed[hashed] = lines.known[hashed]
             continue
-        place, warned = f"{name}:{number}", len(warnings)
         try:
             supplied = SuppliedDocument.model_validate_json(line.lstrip("\ufeff"))
         except ValidationError as error:
@@ -219,9 +212,6 @@ def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Noti
             warnings.append(Notice(place, f'the key "{key}" is kept only as metadata. Did you mean "{meant[0]}"?'))
     metadata = extra | line.metadata
     written = line.published_at or properties.declared_text(metadata, "date")
-    published_at = properties.iso_date(written) if written else None
-    if written and not published_at:
-        warnings.append(Notice(place, properties.unreadable_date(written)))
     annotated = line.mentions or line.relations or line.decisions
     document = Document(
         id=line.id,
@@ -229,7 +219,7 @@ def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Noti
         format="jsonl",
         title=line.title or line.id,
         text=line.text,
-        published_at=published_at,
+        published_at=properties.first_date([written], place, warnings),
         uri=line.uri,
         via=properties.declared_channel(metadata),
         tags=properties.declared_tags(metadata),

@@ -1,4 +1,4 @@
-"""Mail: a `.eml` file is one document, and a `.mbox` has one for each message."""
+"""Mail: a `.eml` file is one document, and a `.mbox` has one for each message that was sent and kept."""
 
 import codecs
 import json
@@ -35,41 +35,6 @@ _PLACES = {
 _AROUND_A_BOX = re.compile(r"(?i)^(?:inbox|\[[\w ]+\])?[._]|(?:-\d| \(\d\))?(?:\.mbox|\.sbd)?$")
 _EXPUNGED, _QUEUED, _DELETED_ON_SERVER, _TEMPLATE = 0x8, 0x800, 0x200000, 0x1000000
 """Bits of Thunderbird's two status headers."""
-
-
-def why_unsaid(headers: Mapping[str, str], file: str) -> str | None:
-    """`headers` are decoded, by their names in lower case."""
-    bits = _bits(headers.get("x-mozilla-status")) | _bits(headers.get("x-mozilla-status2"))
-    flags = headers.get("x-status", "").upper()
-    if (
-        bits & (_EXPUNGED | _DELETED_ON_SERVER)
-        or "D" in flags
-        or re.fullmatch("[RO]*D[RO]*", headers.get("status", ""))
-    ):
-        return DELETED
-    is_unsent = headers.get("x-unsent", "0").lower() not in ("0", "false", "no") or "x-mozilla-draft-info" in headers
-    is_unsent |= headers.get("x-uniform-type-identifier") == "com.apple.mail-draft"
-    if is_unsent or "T" in flags or bits & (_QUEUED | _TEMPLATE):
-        return DRAFT
-    if "x-gmail-labels" in headers:
-        # Gmail's own word on where the message is now, which beats its file's name and a filter's guess.
-        return _named(re.findall(r'"[^"]*"|[^,"]+', headers["x-gmail-labels"]))
-    path = PurePosixPath(file)
-    keywords = re.split(r"[\s,]+", f"{headers.get('x-keywords', '')} {headers.get('x-mozilla-keys', '')}".lower())
-    is_filtered = any(headers.get(name, "").lower().startswith("yes") for name in ("x-spam-flag", "x-spam-status"))
-    if is_filtered and not any(re.fullmatch(r"\$?no[nt]junk", keyword) for keyword in keywords):
-        return SPAM
-    boxes = path.parts if path.suffix.lower() == ".mbox" else path.parts[:-1]
-    return _named([*keywords, *(_AROUND_A_BOX.sub("", box) for box in boxes)])
-
-
-def _bits(written: str | None) -> int:
-    return int(written, 16) if written and re.fullmatch(r"[0-9a-fA-F]{1,8}", written) else 0
-
-
-def _named(labels: list[str]) -> str | None:
-    names = [label.strip(' "\\$').casefold() for label in labels]
-    return next((why for why, pattern in _PLACES.items() if any(re.fullmatch(pattern, name) for name in names)), None)
 
 
 _SEPARATOR = re.compile(rb"^From \S.{0,200} \d\d?:\d\d.*\n(?=[!-9;-~]+:)", re.MULTILINE)
@@ -186,12 +151,10 @@ def _document(source: Source, place: str, raw: bytes) -> Document | None:
     if not turns:
         return None
     key = headers.get("message-id") or (headers.get("from"), sent, subject, text)
-    return Document(
+    return source.document(
+        text,
+        subject,
         id=_id(source, place, key),
-        source=source.name,
-        format="email",
-        title=subject or PurePosixPath(source.name).stem,
-        text=text,
         published_at=sent or day_named(source.name),
         via="email",
         metadata=json.dumps(kept, ensure_ascii=False, sort_keys=True),
@@ -201,6 +164,41 @@ def _document(source: Source, place: str, raw: bytes) -> Document | None:
 
 def _id(source: Source, place: str, key: object) -> str:
     return source.name if place == source.name else f"{source.name}#{digest(key)[:16]}"
+
+
+def why_unsaid(headers: Mapping[str, str], file: str) -> str | None:
+    """`headers` are decoded, by their names in lower case."""
+    bits = _bits(headers.get("x-mozilla-status")) | _bits(headers.get("x-mozilla-status2"))
+    flags = headers.get("x-status", "").upper()
+    if (
+        bits & (_EXPUNGED | _DELETED_ON_SERVER)
+        or "D" in flags
+        or re.fullmatch("[RO]*D[RO]*", headers.get("status", ""))
+    ):
+        return DELETED
+    is_unsent = headers.get("x-unsent", "0").lower() not in ("0", "false", "no") or "x-mozilla-draft-info" in headers
+    is_unsent |= headers.get("x-uniform-type-identifier") == "com.apple.mail-draft"
+    if is_unsent or "T" in flags or bits & (_QUEUED | _TEMPLATE):
+        return DRAFT
+    if "x-gmail-labels" in headers:
+        # Gmail's own word on where the message is now, which beats its file's name and a filter's guess.
+        return _named(re.findall(r'"[^"]*"|[^,"]+', headers["x-gmail-labels"]))
+    path = PurePosixPath(file)
+    keywords = re.split(r"[\s,]+", f"{headers.get('x-keywords', '')} {headers.get('x-mozilla-keys', '')}".lower())
+    is_filtered = any(headers.get(name, "").lower().startswith("yes") for name in ("x-spam-flag", "x-spam-status"))
+    if is_filtered and not any(re.fullmatch(r"\$?no[nt]junk", keyword) for keyword in keywords):
+        return SPAM
+    boxes = path.parts if path.suffix.lower() == ".mbox" else path.parts[:-1]
+    return _named([*keywords, *(_AROUND_A_BOX.sub("", box) for box in boxes)])
+
+
+def _bits(written: str | None) -> int:
+    return int(written, 16) if written and re.fullmatch(r"[0-9a-fA-F]{1,8}", written) else 0
+
+
+def _named(labels: list[str]) -> str | None:
+    names = [label.strip(' "\\$').casefold() for label in labels]
+    return next((why for why, pattern in _PLACES.items() if any(re.fullmatch(pattern, name) for name in names)), None)
 
 
 def _is_automatic(message: Message) -> bool:

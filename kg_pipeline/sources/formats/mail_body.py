@@ -1,17 +1,21 @@
-"""What the sender of a mail wrote, apart from what they quoted, forwarded and signed with."""
+"""What the sender of a mail wrote, apart from what they quoted, forwarded and signed with.
+
+Where a mail goes on with an earlier one is told by its shape, since programs word that in any language.
+"""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser
 
 from kg_pipeline.schema import limits
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.files import UnreadableError
 from kg_pipeline.sources.formats.html import line_too_deep, markdown, remove
 from kg_pipeline.sources.turns import Said
-
-# Where a mail goes on with an earlier one. That is told by its shape, since programs word it in any language.
 
 _REPLY = "re|aw|sv|antw|antwort|odp|res|rif|r|ynt|vá|vs|atb|απ|σχετ|отв|ответ|на|回复|回覆|答复|返信|회신|답장|השב|رد"
 _FORWARD = "fwd?|wg|tr|rv|vb|vl|enc|i|doorst|pd|ilt|πρθ|пересл|转发|轉寄|転送|전달"
@@ -224,18 +228,14 @@ def _parts(body: str, voice: Said, mail: Mail, is_forward: bool) -> Iterator[Sai
 
 def moment(written: str) -> str | None:
     """A mail's date in its sender's time zone, or the day alone if it is not written as the standard has it."""
-    try:
+    with suppress(ValueError, OverflowError):
         if re.match(r"\s*(?:\w+,\s*)?\d\d?\s[A-Za-z]{3}\s+\d+\s+\d+:\d\d(?!.*[AP]M)", written):
             return parsedate_to_datetime(written).isoformat()
-    except (ValueError, OverflowError):
-        pass
     return properties.iso_date(written.strip())
 
 
 def text_of_html(markup: str) -> str:
     """As its plain-text twin would be, with > before what is quoted."""
-    from selectolax.lexbor import LexborHTMLParser
-
     if line_too_deep(markup):
         raise UnreadableError(f"{limits.too_deep('its HTML', limits.DEEPEST_HTML)} Save the mail as plain text.")
     if (body := LexborHTMLParser(markup).body) is None:

@@ -16,7 +16,6 @@ from kg_pipeline.sources.files import UnreadableError, decode
 from kg_pipeline.sources.formats import captions
 from kg_pipeline.sources.readers import Source
 from kg_pipeline.sources.spoken import without_asides
-from kg_pipeline.text.dates import find_day
 from kg_pipeline.text.markdown import lines_of, plain_spaces, readable
 
 _FRONT_MATTER = re.compile(r"\s*?^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -25,7 +24,6 @@ _INLINE_FIELD = re.compile(r"(?:[-*] )?[*_]{0,2}(\w[\w -]{0,40}?)[*_]{0,2}:: +(\
 _TEMPLATES = re.compile(r"(?i)(?:^|/)[\W\d_]*templates?/")
 _PLACEHOLDER = re.compile(r"\{\{ ?(?:date|time|title)\b[^{}\n]{0,60}\}\}|<%[^%]{1,500}%>")
 _NULL = ("null", "Null", "NULL", "~")
-_HEAD = properties.HEAD
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -73,7 +71,7 @@ def read_note(name: str, format: str, text: str, warnings: list[Notice]) -> Docu
     if format == "markdown" and ":: " in text:
         declared = {str(key).casefold() for key in front}
         front |= {key: value for key, value in _inline_fields(text, body_start) if key.casefold() not in declared}
-    head = without_asides(text[body_start : body_start + _HEAD])
+    head = without_asides(text[body_start : body_start + properties.HEAD])
     lines = [line for line in lines_of(head) if line.kind != "blank"]
     heading = next((readable(line.title) for line in lines if line.kind == "heading" and line.level == 1), "")
     title = properties.declared_text(front, "title") or heading or PurePosixPath(name).stem
@@ -132,7 +130,5 @@ def _front_matter(text: str) -> tuple[dict[str, Any], int]:
 
 def _date(name: str, front: dict[str, Any], head: str, title: str, warnings: list[Notice]) -> str | None:
     written = properties.declared_text(front, "date", "published_at", "published", "created")
-    if day := properties.first_date(dict.fromkeys([written, properties.date_line(head)]), name, warnings):
-        return day
-    found = find_day(title) or find_day(name)
-    return found.isoformat() if found else None
+    day = properties.first_date(dict.fromkeys([written, properties.date_line(head)]), name, warnings)
+    return day or properties.day_in(title, name)

@@ -5,8 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -22,10 +21,9 @@ from kg_pipeline.sources.formats.roster_columns import (
     relation_of,
     why_no_roster,
 )
-from kg_pipeline.sources.properties import annotations
+from kg_pipeline.sources.properties import day_in
 from kg_pipeline.sources.readers import Source
-from kg_pipeline.sources.supplied import StatedFacts, StatedMention, StatedRelation
-from kg_pipeline.text.dates import find_day
+from kg_pipeline.sources.supplied import StatedFacts, StatedMention, StatedRelation, annotations
 
 _HINT = re.compile(r"\"?sep=(.)\"?[,;\t ]*\n", re.IGNORECASE)
 _DELIMITERS = ",;\t|"
@@ -37,22 +35,85 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def table_in(text: str, is_header: Callable[[list[str]], bool], careful: bool = True) -> tuple[Row, list[Row]] | None:
+HEAD = 100_000
+"""As much of a table as tells what it lists."""
+_NOTHING = re.compile(r"(?i)[-–—?]+|#?n/a|null")
+_NOBODY = re.compile(r"(?i)none|tb[acd]|vacant|unknown|yes|no|true|false")
+_HONORIFIC = re.compile(r"(?i)(?:mr|mrs|ms|mx|miss|dr|prof)\.?")
+_ROW_NUMBER = re.compile(r"\d+")
+_TYPES = {
+    **dict.fromkeys(("people", "employee", "contractor", "staff", "individual"), "person"),
+    **dict.fromkeys(("organisation", "org", "company"), "organization"),
+    "place": "location",
+}
+
+
+class _Entity(NamedTuple):
+    line: int
+    name: str
+    type: str
+    values: dict[str, list[str]]
+    """More than one where rows of the same name disagree."""
+
+
+def read(source: Source) -> Iterator[tuple[str, Document]]:
+    if not (text := unicodedata.normalize("NFC", decode(source.content))).strip():
+        return
+    reason = _why_skipped(source.name, text[:HEAD])
+    if reason or not (table := table_in(text)) or not (columns := columns_of(table[0].cells)):
+        source.skipped.append(notice := Notice(source.name, reason or NO_NAMES))
+        source.withheld.append(notice)
+        return
+    entities = _united(source, list(_entities(source, columns, table[1])))
+    namesakes = Counter(entity.name.casefold() for entity in entities.values())
+    references: dict[str, tuple[str, str | None]] = {}
+    identities = {}
+    for key, entity in entities.items():
+        identity = entity.values.get("id", [""])[0]
+        # Equal ids merge entities across files, and every spreadsheet counts from 1.
+        if _ROW_NUMBER.fullmatch(identity):
+            identity = f"{source.name}#{identity}" if namesakes[entity.name.casefold()] > 1 else ""
+        identities[key] = identity
+        for handle in (*entity.values.get("id", []), *entity.values.get("email", [])):
+            references[handle.casefold()] = entity.name, identity
+    day = day_in(source.name)
+    for key, entity in entities.items():
+        text, facts = _described(entity, identities[key], references)
+        name, stated = f"{source.name}#{key}", annotations(facts)
+        document = source.document(text, entity.name, id=name, published_at=day, annotations=stated)
+        yield f"{source.name}:{entity.line}", document
+
+
+def why_skipped_at_any_size(name: str, head: bytes) -> str | None:
+    # Headers that are known are ASCII, in any encoding, and the head may end within a letter.
+    text = "\n".join(head.replace(b"\0", b"").decode("ascii", errors="ignore").splitlines())
+    return _why_skipped(name, text)
+
+
+def _why_skipped(name: str, head: str) -> str | None:
+    if not (table := table_in(head, careful=False)) or not (columns := columns_of(table[0].cells)):
+        return NO_NAMES
+    if {"id", "name", "type", "aliases", "mentions"} <= set(table[0].cells):
+        return "a copy of an exported table"
+    return why_no_roster(name, columns, (row.cells for row in table[1]))
+
+
+def table_in(text: str, careful: bool = True) -> tuple[Row, list[Row]] | None:
     """The header and the rows below it. Unless `careful`, these end without an error at one that cannot be read."""
-    if not (found := _header_in(text, is_header)):
+    if not (found := _header_in(text)):
         return None
     line, delimiter = found
     header, *rows = (row for row in _rows(_without_hint(text), delimiter, careful) if row.line >= line)
     return header, [row for row in rows if row.cells != header.cells]
 
 
-def _header_in(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
+def _header_in(text: str) -> tuple[int, str] | None:
     """Its line, and the delimiter, which is the one that gives the fullest header."""
     hint = _HINT.match(text)
     headers = [
         (len(set(filter(None, row.cells))), -row.line, delimiter)
         for delimiter in (hint[1] if hint and hint[1] not in '" ' else _DELIMITERS)
-        for row in _first_header(_without_hint(text[:100_000]), delimiter, is_header)
+        for row in _first_header(_without_hint(text[:100_000]), delimiter)
     ]
     if not headers:
         return None
@@ -64,7 +125,7 @@ def _without_hint(text: str) -> str:
     return "\n" + text[hint.end() :] if (hint := _HINT.match(text)) else text
 
 
-def _first_header(text: str, delimiter: str, is_header: Callable[[list[str]], bool]) -> list[Row]:
+def _first_header(text: str, delimiter: str) -> list[Row]:
     """A row such as "Company,Quorvane" may stand above the header, so a later one with more cells counts too."""
     found: list[Row] = []
     widest = fullest = last_line = 0
@@ -74,7 +135,7 @@ def _first_header(text: str, delimiter: str, is_header: Callable[[list[str]], bo
         starts_table = width > widest or (width == widest and row.line > last_line + 1 and not found)
         # Titles of groups of columns may stand right above it.
         filled = sum(map(bool, row.cells))
-        if (starts_table or (filled > fullest and not found)) and is_header(row.cells):
+        if (starts_table or (filled > fullest and not found)) and columns_of(row.cells):
             found.append(row)
         widest, fullest, last_line = max(widest, width), max(fullest, filled), row.line
     return found
@@ -97,81 +158,6 @@ def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[Row]:
         if careful:
             too_long = f"a cell is past the limit of {csv.field_size_limit():,} characters and must be shortened"
             raise UnreadableError(f"{too_long}, or {unclosed}", line) from None
-
-
-HEAD = 100_000
-"""As much of a table as tells what it lists."""
-_NOTHING = re.compile(r"(?i)[-–—?]+|#?n/a|null")
-_NOBODY = re.compile(r"(?i)none|tb[acd]|vacant|unknown|yes|no|true|false")
-_HONORIFIC = re.compile(r"(?i)(?:mr|mrs|ms|mx|miss|dr|prof)\.?")
-_ROW_NUMBER = re.compile(r"\d+")
-_TYPES = {
-    **dict.fromkeys(("people", "employee", "contractor", "staff", "individual"), "person"),
-    **dict.fromkeys(("organisation", "org", "company"), "organization"),
-    "place": "location",
-}
-_relation_of = lru_cache(maxsize=1024)(relation_of)
-
-
-class _Entity(NamedTuple):
-    line: int
-    name: str
-    type: str
-    values: dict[str, list[str]]
-    """More than one where rows of the same name disagree."""
-
-
-def read(source: Source) -> Iterator[tuple[str, Document]]:
-    if not (text := unicodedata.normalize("NFC", decode(source.content))).strip():
-        return
-    reason = _why_skipped(source.name, text[:HEAD])
-    if reason or not (table := table_in(text, _is_header)) or not (columns := columns_of(table[0].cells)):
-        source.skipped.append(notice := Notice(source.name, reason or NO_NAMES))
-        source.withheld.append(notice)
-        return
-    entities = _united(source, list(_entities(source, columns, table[1])))
-    namesakes = Counter(entity.name.casefold() for entity in entities.values())
-    references: dict[str, tuple[str, str | None]] = {}
-    identities = {}
-    for key, entity in entities.items():
-        identity = entity.values.get("id", [""])[0]
-        # Equal ids merge entities across files, and every spreadsheet counts from 1.
-        if _ROW_NUMBER.fullmatch(identity):
-            identity = f"{source.name}#{identity}" if namesakes[entity.name.casefold()] > 1 else ""
-        identities[key] = identity
-        for handle in (*entity.values.get("id", []), *entity.values.get("email", [])):
-            references[handle.casefold()] = entity.name, identity
-    day = find_day(source.name)
-    for key, entity in entities.items():
-        text, facts = _described(entity, identities[key], references)
-        document = Document(
-            id=f"{source.name}#{key}",
-            source=source.name,
-            format=source.format,
-            title=entity.name,
-            text=text,
-            published_at=day.isoformat() if day else None,
-            annotations=annotations(facts),
-        )
-        yield f"{source.name}:{entity.line}", document
-
-
-def why_skipped_at_any_size(name: str, head: bytes) -> str | None:
-    # Headers that are known are ASCII, in any encoding, and the head may end within a letter.
-    text = "\n".join(head.replace(b"\0", b"").decode("ascii", errors="ignore").splitlines())
-    return _why_skipped(name, text)
-
-
-def _why_skipped(name: str, head: str) -> str | None:
-    if not (table := table_in(head, _is_header, careful=False)) or not (columns := columns_of(table[0].cells)):
-        return NO_NAMES
-    if {"id", "name", "type", "aliases", "mentions"} <= set(table[0].cells):
-        return "a copy of an exported table"
-    return why_no_roster(name, columns, (row.cells for row in table[1]))
-
-
-def _is_header(cells: list[str]) -> bool:
-    return columns_of(cells) is not None
 
 
 def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_Entity]:
@@ -267,7 +253,7 @@ def _described(
                 facts.mentions.append(
                     StatedMention(name=name, type=entity.type, start=at, end=at + len(name), same_as=entity.name)
                 )
-        elif (meaning := _relation_of(key)) and not _NOBODY.fullmatch(value):
+        elif (meaning := relation_of(key)) and not _NOBODY.fullmatch(value):
             relation, kind = meaning
             name, known = references.get(value.casefold(), (value, None))
             is_name = name != value or not ("@" in value or key.endswith("_id") or not any(map(str.isalpha, value)))

@@ -85,6 +85,7 @@ def columns_of(header: list[str]) -> Columns | None:
     return Columns(keys, name, "organization" if is_firm else "person" if of_people else "other", given)
 
 
+@lru_cache(maxsize=1024)
 def relation_of(key: str) -> tuple[str, str] | None:
     """The relation that a column gives, and the type of what it names."""
     return next((meaning for pattern, meaning in _RELATIONS.items() if re.fullmatch(pattern, key)), None)
@@ -143,8 +144,6 @@ def _is_iban(text: str) -> bool:
     return int("".join(str(int(char, 36)) for char in compact[4:] + compact[:4])) % 97 == 1
 
 
-# Whether a table lists people or organisations. Passwords, products and payments have names too.
-
 NO_NAMES = 'no roster, as it has no name column. Call one "name", or two "first name" and "last name".'
 _PASSWORDS = 'a table of passwords, which is never read. If it lists people, add a "role" column.'
 _WAY_IN = 'To have it read, add a column "entity type" with each row\'s, such as "person".'
@@ -167,7 +166,7 @@ _AN_ENTRY = r"(?:(?:transaction|posting|posted|booking|value|payment|order|invoi
 
 
 def why_no_roster(file: str, columns: Columns, rows: Iterable[list[str]]) -> str | None:
-    """`rows` need only be the first."""
+    """Passwords, products and payments have names too. `rows` need only be the first."""
 
     def has(pattern: str) -> bool:
         return any(re.fullmatch(pattern, key) for key in columns.given)
@@ -189,12 +188,9 @@ def why_no_roster(file: str, columns: Columns, rows: Iterable[list[str]]) -> str
         return f"no roster, as its rows look like goods. {_WAY_IN}"
     named_by = columns.name[0]
     is_named_so = not named_by.startswith("account") and re.match(f"full|{PEOPLE}|{FIRMS}|entity", named_by)
-    is_filed_so = re.search(rf"(?:^|_)(?:{_PARTIES})(?<!account)(?<!accounts)(?:_list)?[\d_]*$", _stem(file))
+    stem = identifier(PurePosixPath(file).stem)
+    is_filed_so = re.search(rf"(?:^|_)(?:{_PARTIES})(?<!account)(?<!accounts)(?:_list)?[\d_]*$", stem)
     says_only_what_it_is = not has_password and set(columns.keys) - {"id", *columns.name} in ({"type"}, {"role"})
     if is_named_so or is_filed_so or says_only_what_it_is or has(_POST) or has(_OF_A_PARTY):
         return None
     return f"no roster, as nothing says that it lists people or organisations. {_WAY_IN}"
-
-
-def _stem(file: str) -> str:
-    return identifier(PurePosixPath(file).stem)

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from functools import partial
@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice, Reaction
-from kg_pipeline.sources.files import TooLargeError, UnreadableError, read_whole
+from kg_pipeline.sources.files import UnreadableError, read_whole
 from kg_pipeline.sources.formats.slack_export import (
     Channels,
     days_in,
@@ -53,60 +53,24 @@ class Directory:
                 self.zones[entry["id"]] = UTC
 
 
-def wrong_shape(number: int) -> UnreadableError:
-    return UnreadableError(f"entry {number} is not as Slack writes it. Export it again, or list it in .kgignore.")
+@contextmanager
+def _as_slack_writes_it(number: int) -> Iterator[None]:
+    try:
+        yield
+    except SHAPE_ERRORS:
+        reason = f"entry {number} is not as Slack writes it. Export it again, or list it in .kgignore."
+        raise UnreadableError(reason) from None
 
-
-def turns_of(messages: Iterable[tuple[int, Entry]], directory: Directory) -> list[Said]:
-    """Each message comes with its number in its file."""
-    placed = []
-    for number, message in messages:
-        try:
-            if not _HOUSEKEEPING.fullmatch(message.get("subtype") or ""):
-                sent = float(message["ts"])
-                placed.append((float(message.get("thread_ts") or sent), sent, _said(message, directory)))
-        except SHAPE_ERRORS:
-            raise wrong_shape(number) from None
-    return [said for _, _, said in sorted(placed, key=lambda one: one[:2])]
-
-
-def _said(message: Entry, directory: Directory) -> Said:
-    user = message.get("user") or (message.get("comment") or {}).get("user") or ""
-    profile = message.get("user_profile") or message.get("bot_profile") or {}
-    speaker = directory.names.get(user) or _name(profile) or message.get("username") or user or message.get("bot_id")
-    key, thread = str(message["ts"]), str(message.get("thread_ts") or message["ts"])
-    shared = (one.get("text") or "" for one in message.get("attachments") or [] if one.keys() & SHARED)
-    reactions = [
-        Reaction(name=storable(str(one["name"])), by=storable(directory.names.get(by, by)) if by else None)
-        for one in message.get("reactions") or []
-        for by in one.get("users") or [None]
-    ]
-    return Said(
-        str(speaker) if speaker else None,
-        as_markdown(words_of(message), directory.names),
-        # "Tomorrow" counts from the speaker's own day.
-        datetime.fromtimestamp(int(float(key)), directory.zones.get(user, UTC)).isoformat(),
-        id=key,
-        answers=thread if thread != key else None,
-        reactions=reactions or None,
-        quoted=as_markdown("\n\n".join(shared), directory.names),
-    )
-
-
-def _name(entry: Entry) -> str | None:
-    profile = entry.get("profile") or {}
-    names = entry.get("real_name"), profile.get("real_name"), profile.get("display_name"), entry.get("name")
-    return next((str(name) for name in names if name), None)
-
-
-# Edits and deletions of Slack messages, which an export files under the day on which they were made.
 
 _CHANGES = ("message_changed", "message_deleted")
 _WORDING = ("text", "blocks", "attachments", "files")
 
 
 class Edits:
-    """Those of one channel. `days` gives the content of each of its files, by its name."""
+    """One channel's edits and deletions, which an export files under the day on which they were made.
+
+    `days` gives the content of each of the channel's files, by its name.
+    """
 
     def __init__(self, days: Mapping[str, Callable[[], bytes]]) -> None:
         self._changes: dict[str, list[Entry]] = defaultdict(list)
@@ -131,20 +95,16 @@ class Edits:
             )
         standing: dict[str, tuple[int, Entry]] = {}
         for number, entry in enumerate(entries, 1):
-            try:
+            with _as_slack_writes_it(number):
                 if entry.get("subtype") not in _CHANGES:
                     message = entry["message"] if entry.get("subtype") == "message_replied" else entry
                     standing[str(message.get("ts") or number)] = number, message
                 elif self._homes.get(_target(entry)) == file:
                     standing.setdefault(_target(entry), (number, {}))
-            except SHAPE_ERRORS:
-                raise wrong_shape(number) from None
         for key, (number, message) in standing.items():
-            try:
+            with _as_slack_writes_it(number):
                 if last := self._last_wording(key, message):
                     yield number, last
-            except SHAPE_ERRORS:
-                raise wrong_shape(number) from None
 
     def _last_wording(self, key: str, message: Entry) -> Entry | None:
         changes = sorted(self._changes.get(key, ()), key=lambda change: change["made"])
@@ -166,7 +126,7 @@ class Edits:
     ) -> Iterator[tuple[str, list[Entry]]]:
         for file, load in days.items():
             # A day that cannot be read says so itself.
-            with suppress(OSError, TooLargeError, UnreadableError):
+            with suppress(OSError, UnreadableError):
                 has_changes = may_change_others(content := load())
                 try:
                     yield file, entries_of(content) if has_changes or not only_changes else []
@@ -227,7 +187,7 @@ def _read_archive(source: Source) -> Iterator[tuple[str, Document]]:
                 else:
                     yield from _read_day(source, place, unpack(), directory, edits)
             except UnreadableError as error:
-                source.failed.append(Notice(f"{place}:{error.line}" if error.line else place, str(error)))
+                source.failed.append(error.notice(place))
                 if is_list(name):
                     return
 
@@ -263,27 +223,56 @@ def _read_day(
     channel, file = name.split("/")[-2:]
     text, turns = transcript(turns_of(edits.applied(file, entries_of(content)), directory))
     if turns:
-        document = Document(
-            id=name,
-            source=source.name,
-            format="slack",
-            title=f"#{channel}, {file[:10]}",
-            text=text,
-            published_at=day_named(file) or turns[0]["at"],
-            via="slack",
-            turns=turns,
-        )
-        yield name, document
+        title, day = f"#{channel}, {file[:10]}", day_named(file) or turns[0]["at"]
+        yield name, source.document(text, title, id=name, published_at=day, via="slack", turns=turns)
 
 
 def _read_list(name: str, content: bytes, directory: Directory) -> None:
     try:
         directory.channels.add(name, entries := entries_of(content))
         for number, entry in enumerate(entries, 1):
-            try:
+            with _as_slack_writes_it(number):
                 directory.add(entry)
-            except (KeyError, TypeError, AttributeError):
-                raise wrong_shape(number) from None
     except UnreadableError:
         directory.damaged = name
         raise
+
+
+def turns_of(messages: Iterable[tuple[int, Entry]], directory: Directory) -> list[Said]:
+    """Each message comes with its number in its file."""
+    placed = []
+    for number, message in messages:
+        with _as_slack_writes_it(number):
+            if not _HOUSEKEEPING.fullmatch(message.get("subtype") or ""):
+                sent = float(message["ts"])
+                placed.append((float(message.get("thread_ts") or sent), sent, _said(message, directory)))
+    return [said for _, _, said in sorted(placed, key=lambda one: one[:2])]
+
+
+def _said(message: Entry, directory: Directory) -> Said:
+    user = message.get("user") or (message.get("comment") or {}).get("user") or ""
+    profile = message.get("user_profile") or message.get("bot_profile") or {}
+    speaker = directory.names.get(user) or _name(profile) or message.get("username") or user or message.get("bot_id")
+    key, thread = str(message["ts"]), str(message.get("thread_ts") or message["ts"])
+    shared = (one.get("text") or "" for one in message.get("attachments") or [] if one.keys() & SHARED)
+    reactions = [
+        Reaction(name=storable(str(one["name"])), by=storable(directory.names.get(by, by)) if by else None)
+        for one in message.get("reactions") or []
+        for by in one.get("users") or [None]
+    ]
+    return Said(
+        str(speaker) if speaker else None,
+        as_markdown(words_of(message), directory.names),
+        # "Tomorrow" counts from the speaker's own day.
+        datetime.fromtimestamp(int(float(key)), directory.zones.get(user, UTC)).isoformat(),
+        id=key,
+        answers=thread if thread != key else None,
+        reactions=reactions or None,
+        quoted=as_markdown("\n\n".join(shared), directory.names),
+    )
+
+
+def _name(entry: Entry) -> str | None:
+    profile = entry.get("profile") or {}
+    names = entry.get("real_name"), profile.get("real_name"), profile.get("display_name"), entry.get("name")
+    return next((str(name) for name in names if name), None)

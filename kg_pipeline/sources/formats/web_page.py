@@ -16,9 +16,8 @@ from kg_pipeline.sources import properties
 from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.files import UnreadableError, decode
 from kg_pipeline.sources.formats.html import line_too_deep, main_text
-from kg_pipeline.sources.properties import annotations, mention, relate
 from kg_pipeline.sources.readers import Source
-from kg_pipeline.sources.supplied import StatedFacts
+from kg_pipeline.sources.supplied import StatedFacts, StatedMention, StatedRelation, annotations
 
 Node = dict[str, Any]
 
@@ -91,7 +90,7 @@ class LinkedData:
                 for value in _listed(node.get(key))[:MOST_PAGE_ENTITIES]:
                     if (other := self._entity(facts, text, value, usual)) is not None:
                         src, tgt = (subject, other) if key in _FORWARD else (other, subject)
-                        relate(facts, src, relation, tgt)
+                        _relate(facts, src, relation, tgt)
         return facts
 
     def _entity(self, facts: StatedFacts, text: str, value: Any, usual: str | None) -> int | None:
@@ -106,7 +105,26 @@ class LinkedData:
         if not kind or not is_name(name):
             return None
         given = {re.sub("(?=[A-Z])", "_", key).lower(): _text(node.get(key)) for key in _PROPERTIES}
-        return mention(facts, text, name, kind, {key: value for key, value in given.items() if value})
+        return _mention(facts, text, name, kind, {key: value for key, value in given.items() if value})
+
+
+def _mention(facts: StatedFacts, text: str, name: str, type: str, properties: dict[str, Any] | None = None) -> int:
+    """The index of a name, which gets the span of its first use in the text, if it has one."""
+    for index, known in enumerate(facts.mentions):
+        if (known.name, known.type) == (name, type):
+            known.properties = (properties or {}) | known.properties
+            return index
+    # The name comes first, so that the search can skip ahead to it.
+    found = re.search(rf"{re.escape(name)}(?<!\w.{{{len(name)}}})(?!\w)", text)
+    start, end = found.span() if found else (None, None)
+    facts.mentions.append(StatedMention(name=name, type=type, start=start, end=end, properties=properties or {}))
+    return len(facts.mentions) - 1
+
+
+def _relate(facts: StatedFacts, src: int | None, type: str, tgt: int | None) -> None:
+    """`None` is the document itself."""
+    if src != tgt and (relation := StatedRelation(src=src, type=type, tgt=tgt)) not in facts.relations:
+        facts.relations.append(relation)
 
 
 def is_name(text: str) -> bool:
@@ -185,12 +203,9 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     title = properties.declared_text(meta, "og:title") or named or data.of_page("headline")
     title = title or properties.first_heading(text) or PurePosixPath(source.name).stem
     day = properties.first_date(dates, source.name, source.warnings)
-    document = Document(
-        id=source.name,
-        source=source.name,
-        format=source.format,
-        title=title,
-        text=text or f"{title}\n",
+    document = source.document(
+        text or f"{title}\n",
+        title,
         published_at=day or properties.written_date(text, title, source.name, source.warnings),
         uri=next((uri for uri in uris if uri and uri.startswith(("http://", "https://"))), None),
         tags=properties.declared_tags({"tags": meta.get("article:tag")}),
@@ -238,6 +253,6 @@ def _open_graph(meta: Meta, text: str) -> StatedFacts:
         ("AUTHORED_BY", "person", meta.get("article:author", []) + meta.get("book:author", [])),
         ("ABOUT", "person", [profile]),
     ):
-        for name in filter(is_name, names[: limits.MOST_PAGE_ENTITIES]):
-            relate(facts, None, relation, mention(facts, text, name, kind))
+        for name in filter(is_name, names[:MOST_PAGE_ENTITIES]):
+            _relate(facts, None, relation, _mention(facts, text, name, kind))
     return facts
