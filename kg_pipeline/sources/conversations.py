@@ -19,13 +19,13 @@ from kg_pipeline.text.speakers import could_be_speaker, is_speech, speaker_name
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
-DAY = (
+_DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|\d\d?/\d\d?"
     rf"|(?:{_WEEKDAY},? )?(?:{_MONTH} \d\d?(?:st|nd|rd|th)?|\d\d? {_MONTH})(?:,? \d{{4}})?"
     rf"|{_WEEKDAY}|(?i:today|yesterday)"
 )
 _TIME = r"\d\d?:\d\d?(?::\d\d?)?(?:[.,]\d{1,3})?(?: ?[AaPp]\.? ?[Mm]\b\.?)?"
-_STAMP = rf"(?:(?P<day>{DAY})(?:,? at |,? {{1,2}}|T))?(?P<time>{_TIME})(?:Z| (?:UTC|GMT|[A-Z]{{1,2}}[SD]?T)\b)?"
+_STAMP = rf"(?:(?P<day>{_DAY})(?:,? at |,? {{1,2}}|T))?(?P<time>{_TIME})(?:Z| (?:UTC|GMT|[A-Z]{{1,2}}[SD]?T)\b)?"
 _DATED = rf"(?P<day>\d{{1,4}}[-/.]\d\d?[-/.]\d{{2,4}}),? (?P<time>{_TIME}|\d\d?\.\d\d(?:\.\d\d)?)"
 _BOLD = r"[*_]{0,3}"
 _WHO = rf"{_BOLD}@?(?P<who>[^\s:：<>\[\]|#*_(][^:：\n\[\]<>*]{{0,70}}?(?: \[\w+\])?){_BOLD}"
@@ -34,8 +34,22 @@ _END, _NEXT = r"[ \t]*$", r"[ \t]*\n{1,2}[ \t]*"
 _BADGE = r"(?: ?:[\w+-]{1,40}:)?(?: {1,2}(?:APP|BOT|WORKFLOW))?"
 _BETWEEN = rf"(?:(?:[ \t]*[-–—,·|])?[ \t]+|{_NEXT}|(?<=[a-z]))"
 
+DIRECT_MESSAGE = r"(?im)^[\d:/. \t-]{5,30}From [^\n]{1,200}\((?:direct message|privately)\) ?:"
+"""In Zoom's saved chat. It suits both `re` and Polars."""
 
-class Layout(NamedTuple):
+_DIVIDER = re.compile(rf"\W{{0,12}}(?:{_STAMP}(?:(?:,| --> ){_TIME})?|(?P<date>{_DAY}))\W{{0,12}}")
+"""A line that only gives the time or the day."""
+
+_NUMERIC = re.compile(r"(\d\d?)([-/.])(\d\d?)(?:\2(\d{4}|\d\d))?")
+_CLOCK = re.compile(r"(?i)(\d+)[:.](\d+)(?:[:.](\d+))?(?:[.,]\d+)?(?: ?([ap]))?")
+
+_HAS_A_TIME = re.compile(r"\d:\d\d|\d\d,? \d\d?\.\d\d|\d --> \d")
+_HAS_A_LABEL = re.compile(r"(?m)^[^\n:：]{1,90}[:：]|^[^\n<]{0,30}<\S{1,60}> ")
+_FIELD = re.compile(r"\W{0,3}[^\W\d][\w ()/-]{0,30}:\W{0,3}(?:\s|$)")
+_DIRECTION_MARKS = dict.fromkeys(map(ord, "\u200e\u200f\u202a\u202c\ufeff"), " ")
+
+
+class _Layout(NamedTuple):
     opening: re.Pattern[str]
     """From the start of a line to the words, with the groups `who`, `day` and `time` where it has them."""
     is_sure: bool = False
@@ -45,15 +59,15 @@ class Layout(NamedTuple):
     via: str | None = None
 
 
-def _layout(opening: str, is_sure: bool = False, is_log: bool = False, via: str | None = None) -> Layout:
-    return Layout(re.compile(rf"[ \t]{{0,4}}(?:{opening})", re.MULTILINE), is_sure, is_log, via)
+def _layout(opening: str, is_sure: bool = False, is_log: bool = False, via: str | None = None) -> _Layout:
+    return _Layout(re.compile(rf"[ \t]{{0,4}}(?:{opening})", re.MULTILINE), is_sure, is_log, via)
 
 
-MESSAGES = (
+_MESSAGES = (
     # WhatsApp on Android and on iPhones. Its own notices have no name.
     _layout(rf"{_DATED} [-–] (?:~ ?)?(?:{_WHO}: )?", is_log=True, via="whatsapp"),
     _layout(rf"\[{_DATED}\] (?:~ ?)?{_WHO}: ", is_log=True, via="whatsapp"),
-    _layout(rf"\[(?P<time>{_TIME}), (?P<day>{DAY})\] {_WHO}: ", True, True, "whatsapp"),
+    _layout(rf"\[(?P<time>{_TIME}), (?P<day>{_DAY})\] {_WHO}: ", True, True, "whatsapp"),
     # Zoom's saved chat, its chat window and its saved captions.
     _layout(rf"{_STAMP}\s{{1,3}}From {{1,2}}{_WHO}(?: {{1,2}}[Tt]o {{1,2}}[^:\n]{{1,90}})? ?:", True, True, "meeting"),
     _layout(rf"(?:From )?{_WHO} to Everyone:?[ \t]+\(?{_STAMP}\)?:?{_END}", True, via="meeting"),
@@ -67,19 +81,13 @@ MESSAGES = (
 )
 """A line opens a message, in which "Tavi: approved" is only text."""
 
-LABELS = (
+_LABELS = (
     _layout(rf"(?:[\[(]?{_STAMP}[\])]?[ \t]+)?<[@+ ]?(?P<who>[^\W\d][\w|^\[\]-]{{0,30}})(?::[\w.]+)?>[ \t]+(?=\S)"),
     _layout(rf"{_BOLD}[\[(]?{_STAMP}[\])]?{_BOLD}[ \t]+(?:[-–|][ \t]+)?{_WHO}{_COLON}[ \t]+(?=\S)"),
     _layout(rf"{_WHO} [\[(]?{_STAMP}[\])]?{_BOLD}{_COLON}[ \t]+(?=\S)"),
     _layout(rf"{_WHO}{_COLON}(?:[ \t]+|(?<=：))(?=\S)"),
 )
 """A name stands before the words on their own line, as a field's name does."""
-
-DIRECT_MESSAGE = r"(?im)^[\d:/. \t-]{5,30}From [^\n]{1,200}\((?:direct message|privately)\) ?:"
-"""In Zoom's saved chat. It suits both `re` and Polars."""
-
-DIVIDER = re.compile(rf"\W{{0,12}}(?:{_STAMP}(?:(?:,| --> ){_TIME})?|(?P<date>{DAY}))\W{{0,12}}")
-"""A line that only gives the time or the day."""
 
 
 def without_direct_messages(text: str) -> tuple[str, int]:
@@ -88,11 +96,7 @@ def without_direct_messages(text: str) -> tuple[str, int]:
     return re.subn(whole, lambda message: "\n" * message[0].count("\n"), text)
 
 
-_NUMERIC = re.compile(r"(\d\d?)([-/.])(\d\d?)(?:\2(\d{4}|\d\d))?")
-_CLOCK = re.compile(r"(?i)(\d+)[:.](\d+)(?:[:.](\d+))?(?:[.,]\d+)?(?: ?([ap]))?")
-
-
-class Calendar:
+class _Calendar:
     """One file's days. All of them together settle whether the day or the month comes first."""
 
     def __init__(self, written: list[str], known: date | None) -> None:
@@ -154,15 +158,9 @@ def _clock(written: str, is_of_a_day: bool) -> str | None:
     return f"{hour:02}:{minute:02}:{second:02}"
 
 
-_HAS_A_TIME = re.compile(r"\d:\d\d|\d\d,? \d\d?\.\d\d|\d --> \d")
-_HAS_A_LABEL = re.compile(r"(?m)^[^\n:：]{1,90}[:：]|^[^\n<]{0,30}<\S{1,60}> ")
-_FIELD = re.compile(r"\W{0,3}[^\W\d][\w ()/-]{0,30}:\W{0,3}(?:\s|$)")
-_DIRECTION_MARKS = dict.fromkeys(map(ord, "\u200e\u200f\u202a\u202c\ufeff"), " ")
-
-
 @dataclass
 class _Found:
-    layout: Layout
+    layout: _Layout
     who: str
     start: int
     words: int
@@ -180,11 +178,11 @@ def with_turns(document: Document, warnings: list[Notice]) -> Document:
     body = without_asides(document.text[document.body_start :])
     text = plain_spaces(document.text[: document.body_start] + body).translate(_DIRECTION_MARKS)
     lines = lines_of(text, document.body_start)
-    found = _turns(text, lines, MESSAGES) if has_times else []
-    if not _is_chat(text, found) and not _is_dialogue(text, found := _turns(text, lines, LABELS)):
+    found = _turns(text, lines, _MESSAGES) if has_times else []
+    if not _is_chat(text, found) and not _is_dialogue(text, found := _turns(text, lines, _LABELS)):
         return document
     known = date.fromisoformat(document.published_at[:10]) if document.published_at else None
-    calendar = Calendar([one.day for one in found if one.day], known)
+    calendar = _Calendar([one.day for one in found if one.day], known)
     if calendar.doubt:
         warnings.append(Notice(document.id, calendar.doubt))
     turns = [
@@ -193,7 +191,7 @@ def with_turns(document: Document, warnings: list[Notice]) -> Document:
         for at in [calendar.moment(one.day, one.time)]
     ]
     is_whole = sum(one.end - one.start for one in found) > len(body.strip()) / 2
-    via = found[0].layout.via or ("meeting" if found[0].layout in LABELS else None)
+    via = found[0].layout.via or ("meeting" if found[0].layout in _LABELS else None)
     first_day = next((turn["at"] for turn in turns if "-" in (turn["at"] or "")), None)
     via, day = document.via or (via if is_whole else None), document.published_at or first_day
     return replace(document, turns=turns, via=via, published_at=day)
@@ -221,7 +219,7 @@ def _is_dialogue(text: str, found: list[_Found]) -> bool:
     return is_dense and 4 * sum(is_speech(text[one.words : one.end]) for one in found) >= len(found)
 
 
-def _turns(text: str, lines: list[Line], layouts: tuple[Layout, ...]) -> list[_Found]:
+def _turns(text: str, lines: list[Line], layouts: tuple[_Layout, ...]) -> list[_Found]:
     openings = dict(_openings(text, lines, layouts))
     found: list[_Found] = []
     turn: _Found | None = None
@@ -237,17 +235,17 @@ def _turns(text: str, lines: list[Line], layouts: tuple[Layout, ...]) -> list[_F
             turn = _Found(layout, given["who"], line.start, passed, passed, day, time) if given["who"] else None
             found += [turn] if turn else []
             paragraph_end = 0
-            if layouts is LABELS:
+            if layouts is _LABELS:
                 time = None
-        elif line.kind == "text" and (divider := DIVIDER.fullmatch(line.text)) and _divides(turn):
+        elif line.kind == "text" and (divider := _DIVIDER.fullmatch(line.text)) and _divides(turn):
             day, time = divider["date"] or divider["day"] or day, divider["time"]
             # Slack names a speaker once, and gives their later messages only a time.
-            if turn and layouts is MESSAGES and time:
+            if turn and layouts is _MESSAGES and time:
                 found.append(turn := _Found(turn.layout, turn.who, line.start, line.end, line.end, day, time))
             else:
                 turn = None
             paragraph_end = 0
-        elif turn and _ends(turn, line, layouts is LABELS):
+        elif turn and _ends(turn, line, layouts is _LABELS):
             # What follows the last message of a pasted chat is the note's own text again.
             turn.end, turn = paragraph_end or turn.end, None
         elif turn and line.kind == "blank" and turn.end > turn.words and not turn.layout.is_log:
@@ -275,19 +273,19 @@ def _ends(turn: _Found, line: Line, is_labelled: bool) -> bool:
 
 
 def _openings(
-    text: str, lines: list[Line], layouts: tuple[Layout, ...]
-) -> Iterator[tuple[int, tuple[Layout, re.Match[str]]]]:
+    text: str, lines: list[Line], layouts: tuple[_Layout, ...]
+) -> Iterator[tuple[int, tuple[_Layout, re.Match[str]]]]:
     matches = [
         (layout, opening)
         for line in _outside_lists(lines)
-        if layouts is LABELS or _HAS_A_TIME.search(text, line.start, line.end + 160)
+        if layouts is _LABELS or _HAS_A_TIME.search(text, line.start, line.end + 160)
         for layout in layouts
         if (opening := layout.opening.match(text, line.start))
     ]
     uses = Counter(who for _, who in {(opening.start(), opening["who"]) for _, opening in matches})
     named = {who for who, count in uses.items() if who and could_be_speaker(who, recurs=count > 1)}
     # A name that is passed over would leave its words to the speaker before, so the layout vouches for it.
-    shapes = {_shape(opening) for _, opening in matches if layouts is MESSAGES and opening["who"] in named}
+    shapes = {_shape(opening) for _, opening in matches if layouts is _MESSAGES and opening["who"] in named}
     taken, openers = 0, Counter(layout for layout, _ in matches)
     for layout, opening in matches:
         who, at = opening["who"], opening.start("who")

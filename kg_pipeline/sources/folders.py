@@ -49,6 +49,17 @@ Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
 # Several stars mean more than one only as a whole name. Left in, a banner of them takes years to match.
 _SPARE_STARS = re.compile(r"(?<![\\*])(?:(?<=[^/])(?<!^!)\*{2,}|\*{2,}+(?!/|\s*$))")
 
+_AGENT_FILES = (
+    "CLAUDE.md",
+    "AGENTS.md",
+    ".cursorrules",
+    "**/.cursor/rules/**/*.mdc",
+    "copilot-instructions.md",
+)
+_AGENT_FOLDERS = {".github", ".claude"}
+
+_NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
+
 
 def ignores_above(root: Path, folder: Path) -> Ignores:
     ignores: Ignores = ()
@@ -95,16 +106,6 @@ def _spec(text: str, name: str) -> GitIgnoreSpec:
     return GitIgnoreSpec(patterns)
 
 
-_AGENT_FILES = (
-    "CLAUDE.md",
-    "AGENTS.md",
-    ".cursorrules",
-    "**/.cursor/rules/**/*.mdc",
-    "copilot-instructions.md",
-)
-_AGENT_FOLDERS = {".github", ".claude"}
-
-
 class AgentFiles:
     def __init__(self, paths: Sequence[str] = ()) -> None:
         patterns = [*_AGENT_FILES, *paths]
@@ -126,9 +127,6 @@ class AgentFiles:
             return True
         hidden = {part for part in below.split("/") if part.startswith(".")}
         return not hidden <= self._entered or not (name.endswith("/") or name in self)
-
-
-NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
 
 
 @dataclass
@@ -175,7 +173,7 @@ def heeded_in(
 ) -> dict[str, os.DirEntry[str]]:
     """A folder's entries by their paths in the workspace, but for those skipped silently. Folders end in a slash."""
     with os.scandir(folder) as listing:
-        passed_over = NEVER_SOURCES | exported_files(folder)
+        passed_over = _NEVER_SOURCES | exported_files(folder)
         entries = {prefix + one.name + "/" * one.is_dir(follow_symlinks=False): one for one in listing}
     return {
         name: entry

@@ -48,7 +48,7 @@ def as_lines(documents: Sequence[Any]) -> tuple[dict[str, str], list[Notice]]:
 
 def put(root: Path, name: str, text: str) -> bool:
     """Says whether that changed anything."""
-    path = path_of(root, name)
+    path = _path_of(root, name)
     if path.is_file() and path.read_bytes() == text.encode():
         # A retry may overtake the first try, or follow one that was killed, before that has synced its folders.
         sync_folders_above(path, root)
@@ -63,7 +63,7 @@ def put(root: Path, name: str, text: str) -> bool:
 
 
 def remove(root: Path, name: str) -> bool:
-    if existed := (path := path_of(root, name)).is_file():
+    if existed := (path := _path_of(root, name)).is_file():
         path.unlink()
         sync_folder(path.parent)
     return existed
@@ -78,7 +78,7 @@ def append(root: Path, call: str, new: list[str], after: int | None) -> tuple[st
     """The call's document, and how many turns it has with these `turn_lines`. Needs the commit lock."""
     if not _CALL.fullmatch(call):
         raise KgError("A call's name is up to 100 letters and digits, with spaces, dots, - or _ between them.")
-    path = path_of(root, name := f"{_CALLS}{call}.jsonl")
+    path = _path_of(root, name := f"{_CALLS}{call}.jsonl")
     held = [line + "\n" for line in path.read_text("utf-8", "replace").split("\n") if line] if path.is_file() else []
     start = len(held) if after is None else after
     repeated = held[start : start + len(new)]
@@ -89,7 +89,7 @@ def append(root: Path, call: str, new: list[str], after: int | None) -> tuple[st
     return name, len(lines)
 
 
-def path_of(root: Path, name: str) -> Path:
+def _path_of(root: Path, name: str) -> Path:
     if (path := root / name).resolve() != path:
         raise KgError(f"{name} leads through a symbolic link. Make {INBOX_FOLDER} a plain folder.")
     return path

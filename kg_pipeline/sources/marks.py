@@ -18,6 +18,24 @@ _BASE = re.compile(r"(?:[×x*·] ?10|(?<![\w.,$€£¥])(?:10|2))$")
 _CENTS = re.compile(r"0\d|[59]0|[479]9|[2-9]5")
 _SUPERSCRIPT = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
+Style = dict[str, str]
+"""CSS declarations in lower case, by property."""
+
+_TAGS: dict[str, Mark] = {"s": "struck", "strike": "struck", "del": "struck", "sup": "raised"}
+_NOTE_LINK = re.compile(r"(?i)(?:foot|end)note-?(?:ref|anchor)|noteref")
+_LENGTH = re.compile(r"-?(?:\d+\.?\d*|\.\d+)")
+_COLOURS = {"white": "#ffffff", "black": "#000000", "window": "#ffffff"}
+
+# The check boxes of the Wingdings fonts, which Word and its PDFs store under the codes of letters.
+_WINGDINGS = {
+    "wingdings": {**dict.fromkeys([0x6F, 0x70, 0x71, 0x72, 0xA8], "☐"), 0x78: "☒", 0xFD: "☒", 0xFE: "☑"},
+    "wingdings2": {0x2A: "☐", 0xA3: "☐", 0x51: "☒", 0x52: "☑", 0x53: "☒", 0x54: "☒"},
+}
+BOXES = ("☐", "☑", "☒")
+
+_WIDEST = 200
+"""Columns that a span may reach into."""
+
 
 class Run(NamedTuple):
     text: str
@@ -49,15 +67,6 @@ def raised(before: str, words: str, after: str) -> str:
     if len(mark) < 60 and (_NOTE_MARK.fullmatch(mark) or _BRACKETED.fullmatch(mark)):
         return gap or " " * (before[-1:].isalnum() and after.isalnum())
     return f" {words}" if mark[:1].isdigit() else words
-
-
-Style = dict[str, str]
-"""CSS declarations in lower case, by property."""
-
-_TAGS: dict[str, Mark] = {"s": "struck", "strike": "struck", "del": "struck", "sup": "raised"}
-_NOTE_LINK = re.compile(r"(?i)(?:foot|end)note-?(?:ref|anchor)|noteref")
-_LENGTH = re.compile(r"-?(?:\d+\.?\d*|\.\d+)")
-_COLOURS = {"white": "#ffffff", "black": "#000000", "window": "#ffffff"}
 
 
 def style_of(declarations: str) -> Style:
@@ -112,14 +121,6 @@ def _length(value: str) -> float:
     return float(number[0] if number else "nan")
 
 
-# The check boxes of the Wingdings fonts, which Word and its PDFs store under the codes of letters.
-_WINGDINGS = {
-    "wingdings": {**dict.fromkeys([0x6F, 0x70, 0x71, 0x72, 0xA8], "☐"), 0x78: "☒", 0xFD: "☒", 0xFE: "☑"},
-    "wingdings2": {0x2A: "☐", 0xA3: "☐", 0x51: "☒", 0x52: "☑", 0x53: "☒", 0x54: "☒"},
-}
-BOXES = ("☐", "☑", "☒")
-
-
 def with_boxes(text: str, font: str, *, is_bullet: bool = False) -> str:
     """The text with a box for each code that this font draws as one. A symbol font's codes may start at U+F000."""
     name = re.search(r"wingdings\d?", font.casefold().replace(" ", ""))
@@ -128,10 +129,6 @@ def with_boxes(text: str, font: str, *, is_bullet: bool = False) -> str:
         # The shadowed squares are stock bullets, and make no checklist.
         boxes = boxes | {0x71: "•", 0x72: "•"}
     return text.translate(boxes | {0xF000 + code: box for code, box in boxes.items()})
-
-
-_WIDEST = 200
-"""Columns that a span may reach into."""
 
 
 class Cell(NamedTuple):

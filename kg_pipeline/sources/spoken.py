@@ -15,7 +15,7 @@ from kg_pipeline.sources.marks import is_legible, mark_of, raised, style_of
 from kg_pipeline.text.markdown import CODE_SPAN, STRUCK, lines_of, without_code
 from kg_pipeline.text.markers import DANGLING
 
-Span = tuple[int, int]
+_Span = tuple[int, int]
 
 _MAY_HAVE_ANY = re.compile(r"~|<[A-Za-z!]|\^|\u0336|ed to [\"“]|ing to [\"“]")
 _UNSAID = re.compile(
@@ -27,6 +27,15 @@ _TICKED = re.compile(r"(?:\[[xX]\]|[☑☒])[ \t]+$")
 _TAG = re.compile(r"(?s)<!--(?:(?!<!--).)*?-->|<(/?)([A-Za-z][A-Za-z0-9]*)((?:\s[^<>]{0,1000})?)>")
 _ATTRIBUTE = re.compile(r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")
 
+_HUM = r"m+-?h+m+|m{2,}|hm+|uh-?huh|u+[hm]+|ah|oh"
+_HUMS = re.compile(rf"(?i)(?:\W*(?:{_HUM})\b){{1,4}}\W*")
+_NODS = re.compile(rf"(?i)(?:\W*(?:{_HUM}|yeah|yes|yep|right|ok(?:ay)?|sure|I see|got it|go on|sorry)\b){{1,4}}\W*")
+_FIGURE = re.compile(r"[….-]*\s*(?:[$€£¥₹]\s?)?\d")
+_ENDED = re.compile(r"[.!?][\"'”’)]?$")
+_BLOCKQUOTE = re.compile(r"(?is)<blockquote\b[^<>]*>(?:(?!<blockquote).)*?</blockquote>")
+_LONG = 600
+"""Code points after which a speaker's next sentence starts another turn, as in captions."""
+
 
 def without_asides(text: str) -> str:
     if not _MAY_HAVE_ANY.search(text):
@@ -36,7 +45,7 @@ def without_asides(text: str) -> str:
     return blanked(text, [*_struck(prose), *(found.span() for found in _UNSAID.finditer(prose)), *_tagged(prose)])
 
 
-def blanked(text: str, spans: list[Span], kept: str = "\n") -> str:
+def blanked(text: str, spans: list[_Span], kept: str = "\n") -> str:
     """With a space for each letter in the spans, but for those in `kept`."""
     pieces, at = [], 0
     for start, end in sorted(spans):
@@ -47,7 +56,7 @@ def blanked(text: str, spans: list[Span], kept: str = "\n") -> str:
     return "".join(pieces) + text[at:]
 
 
-def _struck(prose: str) -> Iterator[Span]:
+def _struck(prose: str) -> Iterator[_Span]:
     for found in STRUCK.finditer(prose):
         start, end = found.span()
         # Checklists strike out the whole of an item that is done.
@@ -57,7 +66,7 @@ def _struck(prose: str) -> Iterator[Span]:
             yield start, end
 
 
-def _tagged(prose: str) -> Iterator[Span]:
+def _tagged(prose: str) -> Iterator[_Span]:
     """HTML in Markdown. A tag that is never closed is more often talk of that tag."""
     opened: dict[str, list[re.Match[str]]] = defaultdict(list)
     for tag in _TAG.finditer(prose):
@@ -79,16 +88,6 @@ def _tagged(prose: str) -> Iterator[Span]:
                 is_unsaid = bool(mark) or name in ("script", "style") or not is_legible(style, None)
             if is_unsaid:
                 yield first.start(), tag.end()
-
-
-_HUM = r"m+-?h+m+|m{2,}|hm+|uh-?huh|u+[hm]+|ah|oh"
-_HUMS = re.compile(rf"(?i)(?:\W*(?:{_HUM})\b){{1,4}}\W*")
-_NODS = re.compile(rf"(?i)(?:\W*(?:{_HUM}|yeah|yes|yep|right|ok(?:ay)?|sure|I see|got it|go on|sorry)\b){{1,4}}\W*")
-_FIGURE = re.compile(r"[….-]*\s*(?:[$€£¥₹]\s?)?\d")
-_ENDED = re.compile(r"[.!?][\"'”’)]?$")
-_BLOCKQUOTE = re.compile(r"(?is)<blockquote\b[^<>]*>(?:(?!<blockquote).)*?</blockquote>")
-_LONG = 600
-"""Code points after which a speaker's next sentence starts another turn, as in captions."""
 
 
 class Speech(NamedTuple):
@@ -141,7 +140,7 @@ def _as_markdown(quote: re.Match[str]) -> str:
 def _rejoined(document: Document, text: str, turns: list[Spoken]) -> Speech:
     """A sentence goes on across a listener's "mm-hm", which is blanked along with the speaker's name after it."""
     joined: list[Spoken] = []
-    gaps: list[Span] = []
+    gaps: list[_Span] = []
     threads = {turn["start"]: (turn.get("answers"), (turn["at"] or "")[:4]) for turn in document.turns}
     for turn in turns:
         back = next((n for n, one in enumerate(joined[:-5:-1], 1) if one.speaker == turn.speaker), 0)

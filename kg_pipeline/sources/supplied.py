@@ -17,6 +17,11 @@ Written = Annotated[
     str | None, BeforeValidator(lambda value: value if isinstance(value, str | None) else json.dumps(value))
 ]
 
+_Type = Annotated[Label, StringConstraints(to_lower=True)]
+_MOST_PERCENT = 10
+_SPAN = ("start", "end")
+EXAMPLE = '{"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES", "percent": 0.2}'
+
 
 class SuppliedMention(BaseModel):
     start: Index
@@ -149,12 +154,6 @@ class ReaderAnnotations(BaseModel):
 def annotations(*stated: StatedFacts) -> str | None:
     kept = [facts for facts in stated if facts.mentions]
     return ReaderAnnotations(stated=kept).model_dump_json(exclude_defaults=True) if kept else None
-
-
-_Type = Annotated[Label, StringConstraints(to_lower=True)]
-_MOST_PERCENT = 10
-_SPAN = ("start", "end")
-EXAMPLE = '{"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES", "percent": 0.2}'
 
 
 class Emitted(SuppliedDecision):

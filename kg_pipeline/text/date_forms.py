@@ -1,6 +1,6 @@
 """The ways of writing a date or a duration, and how far one reaches in a text. `dates` interprets their groups.
 
-`SIMPLE_DATE` is derived from the forms that are resolved, so the two cannot drift apart. Every repeat is bounded,
+`_SIMPLE_DATE` is derived from the forms that are resolved, so the two cannot drift apart. Every repeat is bounded,
 which keeps a search linear. Nothing is compiled on import.
 """
 
@@ -13,7 +13,7 @@ from kg_pipeline.text.numerals import COUNTED, ORDINAL, SPACE, UNDER_100, UNDER_
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
-# In this module's sources a blank stands for a short run of any white space; `spaced` expands it.
+# In this module's sources a blank stands for a short run of any white space; `_spaced` expands it.
 _FULL_MONTH = "january|february|march|april|may|june|july|august|september|october|november|december"
 _SHORT_MONTH = "jan|feb|mar|apr|jun|jul|aug|sept|sep|oct|nov|dec"
 MONTH_NAME = f"(?:{_FULL_MONTH}|{_SHORT_MONTH})(?![a-z])"
@@ -141,15 +141,15 @@ _SHORT_RANGES = (
 )
 
 
-def spaced(source: str) -> str:
+def _spaced(source: str) -> str:
     return source.replace(" ", f"(?:{SPACE}{{1,4}})")
 
 
-FORMS = tuple(spaced(form) for _, form, _ in _FORMS)
+FORMS = tuple(_spaced(form) for _, form, _ in _FORMS)
 # These two are dates only as compositions.
 _DAY_ALONE = r"the \d\d?(?:st|nd|rd|th)(?=\s?(?:[^\w\s-]|$)| (?:at|and|or|so|to|if|unless|for|then|this|next|last)\b)"
 _UNIT_ALONE = f"{_AFTER_EDGE}(?:the )?(?:(?:fiscal|financial) )?(?:day|week|month|quarter|year)(?! of )"
-SIMPLE_DATE = "|".join([*_SHORT_RANGES, *map("".join, _FORMS), _DAY_ALONE, _UNIT_ALONE])
+_SIMPLE_DATE = "|".join([*_SHORT_RANGES, *map("".join, _FORMS), _DAY_ALONE, _UNIT_ALONE])
 
 # File names join the parts of a day with anything, so digits and letters mark its ends, not word boundaries.
 _JOIN = r"[-_./,\s\u00a0]{0,3}"
@@ -167,7 +167,6 @@ DAYS_IN_NAMES = tuple(
         rf"(?<!\d){_ANY_YEAR}{_JOIN}(?:(?P<month_again>\d\d){_JOIN})?{_MONTH}{_JOIN}{_DAY}(?!\d|,?\s{_CENTURY})",
     )
 )
-
 
 # The patterns below take in more than `dates` can resolve: the offsets, ordinals, anchors, qualifiers and alternatives
 # around a date, and anchors that are no date. So "30 days after signing" is unknown, never 30 days from today.
@@ -269,13 +268,13 @@ _JOINT = (
 
 def _embeddable(source: str) -> str:
     """Whole words only, with no groups to shift a host pattern's, and the same under any of its flags."""
-    plain = re.sub(r"\(\?P<\w+>", "(?:", spaced(source))
+    plain = re.sub(r"\(\?P<\w+>", "(?:", _spaced(source))
     return rf"(?:(?<!\w)(?<!\d[.,/:])(?=\w)(?ai-x:{plain})(?!\w))"
 
 
 DATE = _embeddable(
     rf"(?:(?:(?<!\w)(?=\w)|{_JOINT})"
-    rf"(?:(?:{_LEAD}){{0,4}}(?:{SIMPLE_DATE}|(?!{_RECKONING})in {_SPAN}(?:['’]? time)?"
+    rf"(?:(?:{_LEAD}){{0,4}}(?:{_SIMPLE_DATE}|(?!{_RECKONING})in {_SPAN}(?:['’]? time)?"
     rf"|{_SPAN} (?:ago|later|earlier)(?! than))"
     rf"|(?:{EDGE})?(?:{_RECKONING}){_PHRASE})(?!\w)(?:(?:{_TAIL})(?!\w)){{0,4}}){{1,4}}"
 )

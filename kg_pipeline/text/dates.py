@@ -15,7 +15,6 @@ from kg_pipeline.text.periods import DAY, Period, around, one_day, whole_months
 _TO = r"(?i) ?(?:[-–—]|\.\.) ?| (?:to|through|thru|until|till) "
 _BARE_DAY = r"(?i)(?:the )?\d\d?(?:st|nd|rd|th)?(?:,? \d{4})?"
 
-
 Prefer = Literal["future", "past", "nearest"]
 _Parts = dict[str, str]
 
@@ -41,7 +40,7 @@ def resolve_ends(written: str, anchor: date | None, *, prefer: Prefer = "future"
     written = _tidy(written)
     if period := _single(written, anchor, prefer):
         return period, period
-    for left, right in possible_ends(written):
+    for left, right in _possible_ends(written):
         opening, closing = _both(left, right, anchor, prefer)
         if opening and closing and opening.first <= closing.last and not _is_backward(left, right):
             return opening, closing
@@ -122,7 +121,7 @@ def _reckoned(written: str, anchor: date | None, prefer: Prefer) -> Period:
     return period
 
 
-def possible_ends(written: str) -> Iterator[tuple[str, str]]:
+def _possible_ends(written: str) -> Iterator[tuple[str, str]]:
     """Each way to cut the text in two. There may be several, since a hyphen also joins the parts of one date."""
     opening = re.match(r"(?i)(?:from|(between)) ", written)
     rest = written[opening.end() :] if opening else written

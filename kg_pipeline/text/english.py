@@ -83,7 +83,7 @@ VERBS = WORK_VERBS | words(
 )
 
 # Words that start a sentence or label a line, capitalised, without being anybody's name.
-COMMON_WORDS = VERBS | words(
+_COMMON_WORDS = VERBS | words(
     """absent abstract account action agenda aim alternative amount answer apologies approach approval area argument
     assignee attendee audio author background bad benefit blocker body budget bug case category cause cc channel client
     code con concern conclusion consensus consequence content context cost count current customer data date day deadline
@@ -102,32 +102,12 @@ COMMON_WORDS = VERBS | words(
 )
 _COMMON_ENDING = re.compile(r"[a-z]{3,}(?:tion|sion|ment|ness|ity|ally|ously|ively|ately|ently|ingly|ful|able)")
 
-
-def is_common(word: str) -> bool:
-    word = word.casefold()
-    singular = word.removesuffix("s")
-    return (
-        word in FUNCTION_WORDS
-        or word in COMMON_WORDS
-        or singular in COMMON_WORDS
-        or word.removesuffix("ing") in VERBS
-        or word.removesuffix("ing") + "e" in VERBS
-        or bool(_COMMON_ENDING.fullmatch(singular) or _COMMON_ENDING.fullmatch(word))
-    )
-
-
-def any_of(choices: frozenset[str]) -> str:
-    """A regular expression for any one of the words, whole."""
-    return rf"\b(?:{'|'.join(sorted(map(re.escape, choices)))})\b"
-
-
 DOUBT = re.compile(
     r"\b(?:if|unless|whether|suppos(?:e|ing)|assum(?:e|ing)|imagine|maybe|perhaps|possibly|probably|hopefully|in case"
     r"|hypothetically|let['’]?s say|for example|e\.g|allegedly|wish|hope|doubt|wonder|unsure|unclear|guess|think)\b",
     re.IGNORECASE,
 )
 NEGATION = re.compile(r"\b(?:not|never|no longer|cannot|nobody|no one|neither)\b|n['’]t\b", re.IGNORECASE)
-
 
 # The commoner countries and states. No country lies in another, so two side by side are a list.
 _LISTED = """
@@ -154,3 +134,21 @@ West Virginia, Wisconsin, Wyoming
 """
 STATES = frozenset(" ".join(name.split()) for name in _DIVISIONS.split(","))
 """States and provinces that end an address. New York and Washington are as often cities."""
+
+
+def is_common(word: str) -> bool:
+    word = word.casefold()
+    singular = word.removesuffix("s")
+    return (
+        word in FUNCTION_WORDS
+        or word in _COMMON_WORDS
+        or singular in _COMMON_WORDS
+        or word.removesuffix("ing") in VERBS
+        or word.removesuffix("ing") + "e" in VERBS
+        or bool(_COMMON_ENDING.fullmatch(singular) or _COMMON_ENDING.fullmatch(word))
+    )
+
+
+def any_of(choices: frozenset[str]) -> str:
+    """A regular expression for any one of the words, whole."""
+    return rf"\b(?:{'|'.join(sorted(map(re.escape, choices)))})\b"

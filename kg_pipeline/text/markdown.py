@@ -17,7 +17,7 @@ STRUCK = re.compile(
     r"~~(?:[^~\n]|~(?!~)|\n(?![ \t]*\n)){1,2000}+~~"
     r"|(?<![^\s(\[*_\"“>])~(?![\s~/])[^~\n]{1,2000}+(?<![\s(/–-])~(?![\w~$€£/])"
 )
-URL = re.compile(r"<?\b(?:https?://|mailto:|www\.)[^\s<>`]*[^\s<>`.,;:!?)*\]\"']>?")
+_URL = re.compile(r"<?\b(?:https?://|mailto:|www\.)[^\s<>`]*[^\s<>`.,;:!?)*\]\"']>?")
 _EMPHASIS = re.compile(r"\*{2,3}|(?<![\w*])\*(?=[^\s*])|(?<=[^\s*])\*(?![\w*])|(?<!\w)_{1,3}(?=[^\s_])|_{2,3}(?!\w)")
 _CLOSING_UNDERSCORE = re.compile(r"(?<!\w)_[^_\n]{1,200}(_)(?!\w)")
 _UNSEEN = re.compile(
@@ -30,6 +30,17 @@ _UNSEEN = re.compile(
     r"|</?(?:a|b|i|em|strong|br|p|div|span|img|sub|sup|details|summary|u|code|kbd)(?: [^<>\n]{0,500})?/?>",
     re.DOTALL,
 )
+
+Kind = Literal["blank", "heading", "code", "item", "row", "label", "text"]
+
+_FENCE = re.compile(r"[ \t>]*(`{3,}(?=[^`]*$)|~{3,})")
+_HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+_BOT_TOPIC = re.compile(r"(?:.{0,60}?[>:] +)?[#!]topic +(\S.*)|(?:.{0,60}?> +)?topic: +(\S.*)", re.IGNORECASE)
+_RULE = re.compile(r"\s*(?:(?:[-=_*] ?){3,}|\{:.*\})\s*")
+_UNDERLINE = re.compile(r" {0,3}(?:(={3,})|-{3,})\s*")
+BULLET = re.compile(r"[\s>]*(?:[-*+•◦▪‣–]|\(?(?:\d{1,3}|[a-z])\)|\d{1,3}\.)\s+")
+_LABEL = re.compile(r"\s*(?:[^\W\d][^:]{0,60}[:：]|(\*\*|__)[^*_]{1,60}\1:?|[A-Z][A-Z /&-]{3,40})\s*")
+_LONGEST_HEADING = 120
 
 
 def plain_spaces(text: str) -> str:
@@ -45,7 +56,7 @@ def unmarked(text: str, *, keep_urls: bool = False) -> str:
         letters[start:end] = ["\n" if letter == "\n" else " " for letter in letters[start:end]]
 
     outside_code = CODE_SPAN.sub(lambda code: "x" * len(code[0]), text)
-    for pattern in (_UNSEEN, _EMPHASIS) if keep_urls else (_UNSEEN, _EMPHASIS, URL):
+    for pattern in (_UNSEEN, _EMPHASIS) if keep_urls else (_UNSEEN, _EMPHASIS, _URL):
         for found in pattern.finditer(outside_code):
             blank(*found.span())
     for found in _CLOSING_UNDERSCORE.finditer(outside_code):
@@ -61,18 +72,6 @@ def readable(text: str) -> str:
     """One line of text as a reader would say it."""
     words = " ".join(re.sub(r"\n[ \t>]*", " ", unmarked(text, keep_urls=True)).split())
     return re.sub(r"(?<=\() | (?=[,.;:!?)](?:\s|$))", "", words)
-
-
-Kind = Literal["blank", "heading", "code", "item", "row", "label", "text"]
-
-_FENCE = re.compile(r"[ \t>]*(`{3,}(?=[^`]*$)|~{3,})")
-_HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
-_BOT_TOPIC = re.compile(r"(?:.{0,60}?[>:] +)?[#!]topic +(\S.*)|(?:.{0,60}?> +)?topic: +(\S.*)", re.IGNORECASE)
-_RULE = re.compile(r"\s*(?:(?:[-=_*] ?){3,}|\{:.*\})\s*")
-_UNDERLINE = re.compile(r" {0,3}(?:(={3,})|-{3,})\s*")
-BULLET = re.compile(r"[\s>]*(?:[-*+•◦▪‣–]|\(?(?:\d{1,3}|[a-z])\)|\d{1,3}\.)\s+")
-_LABEL = re.compile(r"\s*(?:[^\W\d][^:]{0,60}[:：]|(\*\*|__)[^*_]{1,60}\1:?|[A-Z][A-Z /&-]{3,40})\s*")
-_LONGEST_HEADING = 120
 
 
 class Line(NamedTuple):

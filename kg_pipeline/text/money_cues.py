@@ -18,6 +18,47 @@ _LABEL = (
 )
 _LABEL_REACH = 12
 
+_NOUN = (
+    "budget|cost|price|fee|spend|spending|salary|bonus|funding|revenue|amount|stipend|deposit|rent|penalty|allowance"
+)
+# "Invoice 4521" names one; "an invoice for 4521" prices it.
+_NUMBERED = "invoice|payment|refund|expense|reimbursement|grant|credit|loan|donation|purchase|discount|rebate"
+_VERB = "pays?|paid|paying|spends?|spent|costs?|costing|charged?|charges|refund(?:ed)?|reimbursed?|invoiced|budgeted"
+_LINK = (
+    "of|is|was|are|be|will|would|should|at|to|by|from|between|up|set|now|about|around|roughly|approximately|only|just"
+    "|over|under|cap|capped|limit|increased?|raised|cut|reduced|lowered|approved|total|totall?ing|comes|exceeding"
+)
+_LEAD = (
+    rf"\b(?:(?P<verb>{_VERB})(?: (?:them|him|her|us|me|(?!{_NUMBERED}|ticket|order|issue)(?-i:[A-Z][a-z]{{1,20}})))?"
+    rf"|(?:{_NOUN}|priced|worth)s?|(?P<numbered>{_NUMBERED})s?(?P<priced> for)?)\b"
+    r"(?: (?:for|on|per)(?: [\w-]{1,20}){1,3}?(?= (?:is|was|will|to|from)\b|:))?"
+    rf"(?P<link>(?: {{1,3}}(?:{_LINK})\b| ?[:=]){{0,5}}) {{0,3}}(?:~|(?<=[:=] )\()?(?=\w)"
+)
+_TRAIL = rf" (?:(?:annual|monthly|total|signing) )?(?:{_NOUN}|{_NUMBERED}|in (?:fees|costs|cash|funding|revenue))\b"
+_MONEY_WORD = rf" (?:\w+ )?(?:{_NOUN}|{_NUMBERED})s?\b"
+ENDS_PHRASE = (
+    r" {0,3}(?:$|[^\w ]|(?:for|to|per|a|an|each|on|in|and|or|but|not|instead|rather|from|by|with|as|if|so|at|is|was"
+    r"|this|next|last|until|total|plus|all|up|upfront|monthly|annually|yesterday|today|tomorrow|[a-z]{2,15}ed)\b)"
+)
+_DECIDED = (
+    r"\b(?:approv|authori[sz]|sign(?:s|ed)? off|grant|allocat|okay|greenli|reject|den[iy]|declin|agree"
+    r"|requested|committed|award|earmark|set aside|invest)[a-z]{0,5}"
+    r"(?: (?:of|on|to|for|up|the|an?|another|extra|additional|full|about|around|over|only|his|her|their|\w+['’]s)){0,4}"
+    r":? {1,3}~?$"
+)
+_WAS_DECIDED = r" (?:(?:is|was|has been) )?(?:approved|authori[sz]ed|granted|allocated|rejected|denied|signed off)\b"
+_IN_A_CODE = r"(?:\d[/:]|(?<!\d)[a-z]-|\d-\d\d?-|%)$"
+_CALENDAR = rf"[/:]\d|-\d\d?-\d|(?: of)? (?!(?-i:may)){MONTH_NAME}"
+
+_WORDS = "all top try"
+_LOOKALIKES = (
+    "amd ang awg bam bob bsd btn cdf che chw cop cou crc cup cve dem dop ern gel gip irr kgs lak lsl ltl lvl mad mdl "
+    "mnt mop mro mru nad nis nlg npr pab pen php ron scr sdg shp sle sos srd ssp stn svc tmt ttd usn ves wst xdr xts "
+    "xxx yer won sol sole real dram som kip"
+)
+_UNITS = "awg kgs"
+_WRITTEN_WITH_A_DOLLAR_SIGN = ("BSD", "COP", "CUP", "DOP", "NAD", "SRD", "TTD")
+
 
 @dataclass
 class Figure:
@@ -59,39 +100,6 @@ def is_year(number: re.Match[str]) -> bool:
 
 def is_recent_year(figure: Figure, text: str) -> bool:
     return bool(pattern(r"20[1-4]\d").fullmatch(text, figure.start, figure.end))
-
-
-_NOUN = (
-    "budget|cost|price|fee|spend|spending|salary|bonus|funding|revenue|amount|stipend|deposit|rent|penalty|allowance"
-)
-# "Invoice 4521" names one; "an invoice for 4521" prices it.
-_NUMBERED = "invoice|payment|refund|expense|reimbursement|grant|credit|loan|donation|purchase|discount|rebate"
-_VERB = "pays?|paid|paying|spends?|spent|costs?|costing|charged?|charges|refund(?:ed)?|reimbursed?|invoiced|budgeted"
-_LINK = (
-    "of|is|was|are|be|will|would|should|at|to|by|from|between|up|set|now|about|around|roughly|approximately|only|just"
-    "|over|under|cap|capped|limit|increased?|raised|cut|reduced|lowered|approved|total|totall?ing|comes|exceeding"
-)
-_LEAD = (
-    rf"\b(?:(?P<verb>{_VERB})(?: (?:them|him|her|us|me|(?!{_NUMBERED}|ticket|order|issue)(?-i:[A-Z][a-z]{{1,20}})))?"
-    rf"|(?:{_NOUN}|priced|worth)s?|(?P<numbered>{_NUMBERED})s?(?P<priced> for)?)\b"
-    r"(?: (?:for|on|per)(?: [\w-]{1,20}){1,3}?(?= (?:is|was|will|to|from)\b|:))?"
-    rf"(?P<link>(?: {{1,3}}(?:{_LINK})\b| ?[:=]){{0,5}}) {{0,3}}(?:~|(?<=[:=] )\()?(?=\w)"
-)
-_TRAIL = rf" (?:(?:annual|monthly|total|signing) )?(?:{_NOUN}|{_NUMBERED}|in (?:fees|costs|cash|funding|revenue))\b"
-MONEY_WORD = rf" (?:\w+ )?(?:{_NOUN}|{_NUMBERED})s?\b"
-ENDS_PHRASE = (
-    r" {0,3}(?:$|[^\w ]|(?:for|to|per|a|an|each|on|in|and|or|but|not|instead|rather|from|by|with|as|if|so|at|is|was"
-    r"|this|next|last|until|total|plus|all|up|upfront|monthly|annually|yesterday|today|tomorrow|[a-z]{2,15}ed)\b)"
-)
-_DECIDED = (
-    r"\b(?:approv|authori[sz]|sign(?:s|ed)? off|grant|allocat|okay|greenli|reject|den[iy]|declin|agree"
-    r"|requested|committed|award|earmark|set aside|invest)[a-z]{0,5}"
-    r"(?: (?:of|on|to|for|up|the|an?|another|extra|additional|full|about|around|over|only|his|her|their|\w+['’]s)){0,4}"
-    r":? {1,3}~?$"
-)
-_WAS_DECIDED = r" (?:(?:is|was|has been) )?(?:approved|authori[sz]ed|granted|allocated|rejected|denied|signed off)\b"
-_IN_A_CODE = r"(?:\d[/:]|(?<!\d)[a-z]-|\d-\d\d?-|%)$"
-_CALENDAR = rf"[/:]\d|-\d\d?-\d|(?: of)? (?!(?-i:may)){MONTH_NAME}"
 
 
 def leads_in(text: str) -> dict[int, re.Match[str]]:
@@ -162,16 +170,6 @@ def _prices(lead: re.Match[str], number: re.Match[str], end: int, text: str) -> 
     return not pattern(r" of\b").match(text, end)
 
 
-_WORDS = "all top try"
-_LOOKALIKES = (
-    "amd ang awg bam bob bsd btn cdf che chw cop cou crc cup cve dem dop ern gel gip irr kgs lak lsl ltl lvl mad mdl "
-    "mnt mop mro mru nad nis nlg npr pab pen php ron scr sdg shp sle sos srd ssp stn svc tmt ttd usn ves wst xdr xts "
-    "xxx yer won sol sole real dram som kip"
-)
-_UNITS = "awg kgs"
-_WRITTEN_WITH_A_DOLLAR_SIGN = ("BSD", "COP", "CUP", "DOP", "NAD", "SRD", "TTD")
-
-
 def is_lookalike(written: str) -> bool:
     """Whether it is as often no currency: the ALL of "ALL 40 laptops", the AMD of "200 AMD servers"."""
     last = written.lower().split()[-1]
@@ -191,7 +189,9 @@ def opens_money(prefix: re.Match[str], figure: Figure, is_led: bool, text: str) 
     if is_led or figure.scaled or pattern(r"\d[,.' ]\d{3}|\d\d[.,]\d\d$").search(text, figure.start, figure.end):
         return True
     is_large = (figure.value or 0) >= 100 and not is_recent_year(figure, text)
-    is_thing = preceded_by(r"\b(?:the|our) $", text, prefix.start()) and not pattern(MONEY_WORD).match(text, figure.end)
+    is_thing = preceded_by(r"\b(?:the|our) $", text, prefix.start()) and not pattern(_MONEY_WORD).match(
+        text, figure.end
+    )
     return prefix["currency"].isupper() and is_large and not is_thing
 
 
@@ -208,7 +208,7 @@ def closes_money(suffix: re.Match[str], figure: Figure, prefix: re.Match[str] | 
             preceded_by(r"\d[,']\d{3}$|\dk$", text, figure.end)
             and pattern(r"$|[.,;!]| for\b").match(text, suffix.end())
         )
-    is_last = bool(pattern(f"{ENDS_PHRASE}|{MONEY_WORD}").match(text, suffix.end()))
+    is_last = bool(pattern(f"{ENDS_PHRASE}|{_MONEY_WORD}").match(text, suffix.end()))
     if mark.isupper():
         return is_last or is_large
     # In "proposal 7904 won", the number is a name.
@@ -216,6 +216,6 @@ def closes_money(suffix: re.Match[str], figure: Figure, prefix: re.Match[str] | 
 
 
 def _counts_things(text: str, end: int) -> bool:
-    return bool(pattern(rf"(?: (?-i:[A-Z])\w*)?{COUNTED}").match(text, end)) and not pattern(MONEY_WORD).match(
+    return bool(pattern(rf"(?: (?-i:[A-Z])\w*)?{COUNTED}").match(text, end)) and not pattern(_MONEY_WORD).match(
         text, end
     )

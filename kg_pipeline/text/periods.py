@@ -10,6 +10,10 @@ Precision = Literal["day", "week", "month", "quarter", "half", "year"]
 
 _MOST_DAYS: dict[Precision, int] = {"day": 1, "week": 7, "month": 31, "quarter": 92, "half": 184}
 
+DAY = timedelta(days=1)
+_DAYS_IN = {"day": 1, "week": 7, "fortnight": 14}
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+
 
 def at_precision(day: str, precision: str | None) -> str:
     """An ISO day with no more detail than is known: "2024-Q3"."""
@@ -22,11 +26,6 @@ def at_precision(day: str, precision: str | None) -> str:
         "half": f"{day[:4]}-H{(known.month + 5) // 6}",
         "year": day[:4],
     }.get(precision or "day", day)
-
-
-DAY = timedelta(days=1)
-_DAYS_IN = {"day": 1, "week": 7, "fortnight": 14}
-_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 
 
 class Period(NamedTuple):
@@ -48,7 +47,7 @@ class Length(NamedTuple):
     months: int
 
     def after(self, day: date, times: int = 1) -> date:
-        return add_months(day, times * self.months) + times * self.days * DAY
+        return _add_months(day, times * self.months) + times * self.days * DAY
 
 
 def count_of(written: str) -> float:
@@ -72,7 +71,7 @@ def around(anchor: date, unit: str, step: int) -> Period:
         monday = anchor + (7 * step - anchor.weekday()) * DAY
         return Period(monday, monday + 6 * DAY)
     size = _MONTHS_IN[unit]
-    first = add_months(anchor.replace(day=1), step * size - (anchor.month - 1) % size)
+    first = _add_months(anchor.replace(day=1), step * size - (anchor.month - 1) % size)
     return whole_months(first.year, first.month, size)
 
 
@@ -84,7 +83,7 @@ def whole_months(year: int, month: int, count: int) -> Period:
     return Period(date(year, month, 1), _month_end(year, month + count - 1))
 
 
-def add_months(day: date, count: int) -> date:
+def _add_months(day: date, count: int) -> date:
     year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
     end = _month_end(year, month + 1)
     return end.replace(day=min(day.day, end.day))

@@ -39,7 +39,6 @@ _AFTER = r",? (?:for|over|across|[x×])(?: (?:all|the|next|first|up to|another))
 _ONE_PERIOD = r",? (?:for|over) (?:an?|the)(?: (?:full|whole|next|first))? (?P<unit>year|quarter|month|week)\b"
 _NEIGHBOURS = 3
 
-
 _NEARBY = 200
 _KINDS: tuple[Kind, ...] = ("amount", "percent")
 _PLAIN = str.maketrans("％٪＄￥￡￦–—−，．٬٫～", "%%$¥£₩---,.,.~") | {
@@ -87,7 +86,7 @@ def read_quantities(text: str) -> Quantities:
     )
     _multiply(amounts, figures, plain)
     for figure in (*amounts, *percents):
-        scale_by_words(figure, plain)
+        _scale_by_words(figure, plain)
     amount, percent = _only_value(amounts, 0, plain), _only_value(percents, -2, plain)
     currencies = {figure.currency for figure in amounts} - {None}
     is_in_doubt = len(currencies) > 1 or (not currencies and any(one.is_currency_in_doubt for one in amounts))
@@ -157,7 +156,7 @@ def _share_unit(left: Figure, right: Figure, text: str) -> None:
 
 def _multiply(amounts: list[Figure], figures: list[Figure], text: str) -> None:
     """Turn each unit price into its total."""
-    totals = {one.start: total_of(figures, index, text) for index, one in enumerate(figures) if one.kind == "amount"}
+    totals = {one.start: _total_of(figures, index, text) for index, one in enumerate(figures) if one.kind == "amount"}
     standing = {figure.start for figure in amounts}
     # In "$600 instead of $500 per seat for 10 seats", the count was written beside the price that is set aside.
     is_inherited = any(total and start not in standing for start, total in totals.items())
@@ -210,7 +209,7 @@ def _spans(figures: list[Figure], plain: str) -> list[tuple[int, int]]:
     return spans
 
 
-class Total(NamedTuple):
+class _Total(NamedTuple):
     """What a price is multiplied by, None if that is in doubt, and the stretch of text that says so."""
 
     factor: Decimal | None
@@ -225,7 +224,7 @@ class _Count(NamedTuple):
     end: int
 
 
-def total_of(figures: Sequence[Figure], index: int, text: str) -> Total | None:
+def _total_of(figures: Sequence[Figure], index: int, text: str) -> _Total | None:
     """None if nothing multiplies the amount `figures[index]`, as in "$500 for 3 seats" and "$500 a month"."""
     price = figures[index]
     earlier = [one for one in figures[max(0, index - _NEIGHBOURS) : index] if _may_count(one, price, text)]
@@ -244,7 +243,7 @@ def total_of(figures: Sequence[Figure], index: int, text: str) -> Total | None:
         elif count and link == "at" and not any(_fits(rate, count.unit) for rate in rates):
             # "40 laptops at $2,000" may be the price of one or of all.
             if not rates or count.unit not in _TIMES:
-                return Total(None, count.start, end)
+                return _Total(None, count.start, end)
             counts.append(count)
         elif count:
             counts.append(count)
@@ -261,7 +260,7 @@ def total_of(figures: Sequence[Figure], index: int, text: str) -> Total | None:
     return _multiplied(price, rates, counts, [count for count in loose if not _is_date(count, text)], text)
 
 
-def scale_by_words(figure: Figure, text: str) -> None:
+def _scale_by_words(figure: Figure, text: str) -> None:
     """Apply the "twice" of "twice $5,000", or the "half" of "half of the 10%"."""
     words = preceded_by(_MULTIPLE_OF, text, figure.start) or pattern(_REPEATED).match(text, figure.end)
     if words is None or preceded_by(r"\b(?:first|second|third|fourth|last|next|this|per) $", text, words.start()):
@@ -280,7 +279,7 @@ def _things_priced(count: Figure, price: Figure, text: str) -> re.Match[str] | N
     return pattern(rf"(?: (?!for|per|and|plus)[a-z]{{3,12}})??{COUNTED}").match(text, price.end) if is_few else None
 
 
-def _multiplied(price: Figure, rates: list[str], counts: list[_Count], loose: list[_Count], text: str) -> Total | None:
+def _multiplied(price: Figure, rates: list[str], counts: list[_Count], loose: list[_Count], text: str) -> _Total | None:
     signed = [count for count in counts if count.unit == _EACH]
     used, factors = signed.copy(), [count.value for count in signed]
     for rate in rates:
@@ -295,7 +294,7 @@ def _multiplied(price: Figure, rates: list[str], counts: list[_Count], loose: li
     known = [factor for factor in factors if factor is not None]
     product = prod(known, start=Decimal(1))
     end = max(_rates(text, price.end)[1], *(count.end for count in used))
-    return Total(product if known == factors else None, min(price.start, *(count.start for count in used)), end)
+    return _Total(product if known == factors else None, min(price.start, *(count.start for count in used)), end)
 
 
 def _rates(text: str, end: int) -> tuple[list[str], int]:

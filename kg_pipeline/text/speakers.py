@@ -9,7 +9,7 @@ from kg_pipeline.text.markers import role_of
 
 _TIME = r"[\[(]?(?:\d{4}-\d\d-\d\d[ T]|\d\d?[/.]\d\d?[/.]\d{2,4},? )?\d{1,2}:\d\d(?::\d\d)?(?:\s?[APap][Mm])?[\])]?"
 TIMESTAMP = re.compile(rf"\s*{_TIME}\s+(?:[-|]\s+)?")
-NICK = re.compile(r"\s*<[@+ ]?([^\W\d][\w|^\[\]-]{0,30})(?::[\w.]+)?>[ \t]+")
+_NICK = re.compile(r"\s*<[@+ ]?([^\W\d][\w|^\[\]-]{0,30})(?::[\w.]+)?>[ \t]+")
 _NAME = r"[^\W\d_][\w'’.\u0300-\u036f-]{0,30}"
 _LABELLED = re.compile(
     rf"\s*@?({_NAME}(?: {_NAME}){{0,3}}?)(?:\s{{1,3}}(?:said|says|wrote|replied|added)\s?(?::|,(?=\s*[\"“]))"
@@ -86,7 +86,7 @@ def is_speech(words: str) -> bool:
 
 def speaker_at(text: str, plain: str, start: int, end: int) -> tuple[Name, float, int] | None:
     """The speaker, how sure it is that this is one, and where their words begin."""
-    if nick := NICK.match(plain, start, end):
+    if nick := _NICK.match(plain, start, end):
         return Name(*nick.span(1)), _SURE, nick.end()
     found = _LABELLED.match(plain, start, end)
     if not found or role_of(found[1]) or found[1].split()[-1].casefold() in _PROPERTIES:

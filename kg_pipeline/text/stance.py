@@ -39,6 +39,21 @@ _GRANTED_THING = re.compile(
     r"(?!.*\b(?:denied|rejected|refused|revoked|rescinded|vetoed|withdrawn)(?:$| (?:by|on|in|for|after|later)\b))"
 )
 
+_IRREGULAR_VERBS = (
+    "break broke broken, bring brought, buy bought, choose chose chosen, forgive forgave forgiven, "
+    "freeze froze frozen, get got gotten, give gave given, go goes went gone, greenlight greenlit, "
+    "hold held, keep kept, lend lent, light lit, make made, pay paid, repay repaid, sell sold, send sent, "
+    "spend spent, take took taken, withdraw withdrew withdrawn, withhold withheld, write wrote written, "
+    "forget forgot forgotten, lose lost, override overrode overridden, undo undid undone, uphold upheld, win won"
+)
+_BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR_VERBS.split(",")) for form in forms}
+_TENSE = re.compile(r"(.*[aeiouy].*?)(?:(?<!e)ed|ing)")
+# A short syllable keeps its silent e, so that "noted" is not "not".
+_SHORT = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
+
+_BE = ("is", "are", "was", "were")
+_IRREGULAR = {"led": "lead", "built": "build", "met": "meet", "ran": "run", "has": "have", "had": "have", "sued": "sue"}
+
 
 def label_words(label: str) -> str:
     """`GRANTED_APPROVAL`, `grantedApproval` and `granted-approval` all give "granted approval"."""
@@ -55,19 +70,6 @@ def stance_of(label: str) -> Polarity:
     if _PROPOSING.search(words) and not _GRANTED_REQUEST.search(words):
         return "proposed"
     return "affirmed"
-
-
-_IRREGULAR_VERBS = (
-    "break broke broken, bring brought, buy bought, choose chose chosen, forgive forgave forgiven, "
-    "freeze froze frozen, get got gotten, give gave given, go goes went gone, greenlight greenlit, "
-    "hold held, keep kept, lend lent, light lit, make made, pay paid, repay repaid, sell sold, send sent, "
-    "spend spent, take took taken, withdraw withdrew withdrawn, withhold withheld, write wrote written, "
-    "forget forgot forgotten, lose lost, override overrode overridden, undo undid undone, uphold upheld, win won"
-)
-_BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR_VERBS.split(",")) for form in forms}
-_TENSE = re.compile(r"(.*[aeiouy].*?)(?:(?<!e)ed|ing)")
-# A short syllable keeps its silent e, so that "noted" is not "not".
-_SHORT = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
 
 
 def stems(text: str) -> tuple[str, ...]:
@@ -90,10 +92,6 @@ def stem(word: str) -> str:
     if word.endswith("e") and len(word) > 3 and not _SHORT.fullmatch(word[:-1]):
         word = word[:-1]
     return re.sub(r"(?<=...)is$", "iz", re.sub(r"(?<=...)ll$", "l", word))
-
-
-_BE = ("is", "are", "was", "were")
-_IRREGULAR = {"led": "lead", "built": "build", "met": "meet", "ran": "run", "has": "have", "had": "have", "sued": "sue"}
 
 
 @lru_cache(maxsize=4096)

@@ -19,6 +19,38 @@ _ENDED_BY_THE_NEXT = frozenset({"a", "dd", "dt", "li", "option", "p", "td", "th"
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _LISTS = ("dl", "ol", "table", "ul")
 
+_RAISED = "\x02"
+"""Stands on both sides of raised words until their neighbours are known."""
+
+_MAY_BE_MARKED = "[style],[class],[id],[hidden],[role],s,strike,del,sup,font[color]"
+_SIMPLE_SELECTOR = re.compile(r"([a-z][a-z0-9]*)?([.#][A-Za-z_][\w-]*)")
+_INHERITED = ("color", "font-size", "visibility")
+_TICKED = re.compile(r"(?:^| )(?:(?:is-|task-)?(?:checked|done|completed?)|checkbox-on|to-do-children-checked)(?: |$)")
+_UNTICKED = re.compile(r"(?:^| )(?:unchecked|checkbox-off)(?: |$)")
+_TASK_LIST = re.compile(r"(?i)task-?list|to-?do|check-?list")
+
+_NO_TEXT = "script,style,noscript,template,svg,canvas,iframe,object,audio,video,button,select,textarea,dialog,rt"
+_UNSEEN = "[aria-hidden=true],.sr-only,.visually-hidden,.screen-reader-text"
+_FURNITURE = (
+    "nav,[role=navigation],[role=banner],[role=contentinfo],[role=search],[role=dialog],[role=complementary],"
+    ".navbar,.navbox,.breadcrumb,.breadcrumbs,.skip-link,.cookie-banner,#cookie-banner,.noprint,"
+    ".headerlink,.mw-editsection,sup.reference,li.interlanguage-link,.catlinks,header ul,header label"
+)
+_MARGINS = "header,footer,aside,#header,#footer,#sidebar,.sidebar,.footer,.nav,#nav,.menu,#menu"
+_BLOCK = re.compile(
+    r"p|div|section|article|main|header|footer|aside|blockquote|figure|figcaption|address|details|summary|form"
+    r"|fieldset|center|hr|dl|dt|dd|li|caption|table|tr|td|th"
+)
+_LAID_OUT = "td :is(table,h1,h2,blockquote),:is(th,caption) table"
+# Gmail indents with a blockquote that has no bar.
+_INDENTED = re.compile(r"(?i)(?<![\w-])border\s*:\s*none(?!.*border-left)")
+_DEEPEST = 120
+# These stand for indentation and for the edge of a line while other white space is collapsed.
+_INDENT, _EDGE = "\0", "\x01"
+_DROPPED = re.compile(r"[\0-\x08\xad\u200b\ufeff]")
+_BOXES = {"☐": "[ ]", "☑": "[x]", "☒": "[x]"}
+_BOX = re.compile(rf"(?m)^((?:> )*{_INDENT}*)(?:- |\d+\. )?(?:([☐☑☒])\ufe0f?\s*)+(?=\S)(?!.*[☐☑☒])")
+
 
 def line_too_deep(markup: str) -> int | None:
     """The line on which more elements are open than the limit allows. An estimate, exact for well-formed pages.
@@ -47,19 +79,8 @@ def line_too_deep(markup: str) -> int | None:
     return None
 
 
-RAISED = "\x02"
-"""Stands on both sides of raised words until their neighbours are known."""
-
-_MAY_BE_MARKED = "[style],[class],[id],[hidden],[role],s,strike,del,sup,font[color]"
-_SIMPLE_SELECTOR = re.compile(r"([a-z][a-z0-9]*)?([.#][A-Za-z_][\w-]*)")
-_INHERITED = ("color", "font-size", "visibility")
-_TICKED = re.compile(r"(?:^| )(?:(?:is-|task-)?(?:checked|done|completed?)|checkbox-on|to-do-children-checked)(?: |$)")
-_UNTICKED = re.compile(r"(?:^| )(?:unchecked|checkbox-off)(?: |$)")
-_TASK_LIST = re.compile(r"(?i)task-?list|to-?do|check-?list")
-
-
 def _keep_what_is_said(root: LexborNode) -> None:
-    """Takes out what nobody would read as said, and puts `RAISED` around what is raised."""
+    """Takes out what nobody would read as said, and puts `_RAISED` around what is raised."""
     sheet = _Sheet(root.parser)
     gone: list[LexborNode] = []
     lifted: list[LexborNode] = []
@@ -77,8 +98,8 @@ def _keep_what_is_said(root: LexborNode) -> None:
     inner = {one.mem_id for node in lifted for one in node.css("*") if one.mem_id != node.mem_id}
     for node in lifted:
         if node.mem_id not in inner:
-            node.insert_before(RAISED)
-            node.insert_after(RAISED)
+            node.insert_before(_RAISED)
+            node.insert_after(_RAISED)
     remove(gone)
     remove(root.css(_NO_TEXT))
 
@@ -89,7 +110,7 @@ def remove(nodes: list[LexborNode]) -> None:
         node.decompose(recursive=False)
 
 
-def box_of(node: LexborNode) -> bool | None:
+def _box_of(node: LexborNode) -> bool | None:
     """Whether the element is a ticked box, or an item that has one. None if it is neither."""
     given = node.attributes
     if node.tag == "input":
@@ -112,7 +133,7 @@ def _is_ticked_off(node: LexborNode) -> bool:
             boxes = [outer, *outer.css("input,[class*=checkbox-o]")[:1]]
             lists = "".join(one.text() for one in outer.iter() if one.tag in ("ul", "ol"))
             is_whole = "".join(outer.text().split()) in ("".join((node.text() + more).split()) for more in ("", lists))
-            return is_whole and any(map(box_of, boxes))
+            return is_whole and any(map(_box_of, boxes))
     return False
 
 
@@ -193,29 +214,6 @@ def _rules_of(page: LexborHTMLParser) -> Iterator[tuple[str, Style, bool]]:
                 depth, selectors = max(depth - 1, 0), ""
 
 
-_NO_TEXT = "script,style,noscript,template,svg,canvas,iframe,object,audio,video,button,select,textarea,dialog,rt"
-_UNSEEN = "[aria-hidden=true],.sr-only,.visually-hidden,.screen-reader-text"
-_FURNITURE = (
-    "nav,[role=navigation],[role=banner],[role=contentinfo],[role=search],[role=dialog],[role=complementary],"
-    ".navbar,.navbox,.breadcrumb,.breadcrumbs,.skip-link,.cookie-banner,#cookie-banner,.noprint,"
-    ".headerlink,.mw-editsection,sup.reference,li.interlanguage-link,.catlinks,header ul,header label"
-)
-_MARGINS = "header,footer,aside,#header,#footer,#sidebar,.sidebar,.footer,.nav,#nav,.menu,#menu"
-_BLOCK = re.compile(
-    r"p|div|section|article|main|header|footer|aside|blockquote|figure|figcaption|address|details|summary|form"
-    r"|fieldset|center|hr|dl|dt|dd|li|caption|table|tr|td|th"
-)
-_LAID_OUT = "td :is(table,h1,h2,blockquote),:is(th,caption) table"
-# Gmail indents with a blockquote that has no bar.
-_INDENTED = re.compile(r"(?i)(?<![\w-])border\s*:\s*none(?!.*border-left)")
-_DEEPEST = 120
-# These stand for indentation and for the edge of a line while other white space is collapsed.
-_INDENT, _EDGE = "\0", "\x01"
-_DROPPED = re.compile(r"[\0-\x08\xad\u200b\ufeff]")
-_BOXES = {"☐": "[ ]", "☑": "[x]", "☒": "[x]"}
-_BOX = re.compile(rf"(?m)^((?:> )*{_INDENT}*)(?:- |\d+\. )?(?:([☐☑☒])\ufe0f?\s*)+(?=\S)(?!.*[☐☑☒])")
-
-
 class _Walk(NamedTuple):
     is_mail: bool
     depth: int = 0
@@ -267,7 +265,7 @@ def _rendered(node: LexborNode, walk: _Walk) -> str:
     match tag := node.tag or "":
         case "-text":
             words = node.text_content or ""
-            return words if words == RAISED else re.sub(r"\s+", " ", _DROPPED.sub("", words))
+            return words if words == _RAISED else re.sub(r"\s+", " ", _DROPPED.sub("", words))
         case "br":
             return "\n"
         case "h1" | "h2" | "h3" | "h4" | "h5" | "h6":
@@ -286,7 +284,11 @@ def _rendered(node: LexborNode, walk: _Walk) -> str:
         case "table" if node.attributes.get("role") != "presentation" and not node.css_first(_LAID_OUT):
             return f"\n\n{_table(node, walk)}\n\n"
     text = _inside(node, walk)
-    if node.is_element_node and (is_ticked := box_of(node)) is not None and not text.lstrip().startswith(tuple(_BOXES)):
+    if (
+        node.is_element_node
+        and (is_ticked := _box_of(node)) is not None
+        and not text.lstrip().startswith(tuple(_BOXES))
+    ):
         text = f"{'☑' if is_ticked else '☐'} {text.lstrip()}"
     if tag == "div" and walk.is_mail:
         return f"{_EDGE}{text}{_EDGE}"
@@ -337,8 +339,8 @@ def _one_line(text: str) -> str:
 
 
 def _tidy(text: str) -> str:
-    if RAISED in text:
-        text = said(Run(words, "raised" if n % 2 else None) for n, words in enumerate(text.split(RAISED)))
+    if _RAISED in text:
+        text = said(Run(words, "raised" if n % 2 else None) for n, words in enumerate(text.split(_RAISED)))
     if _EDGE in text:
         text = re.sub(rf"\n?(?: *+{_EDGE})+", "\n", text)
     return re.sub(r"\n{3,}", "\n\n", "\n".join(" ".join(line.split()) for line in text.split("\n"))).strip()

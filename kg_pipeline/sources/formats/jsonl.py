@@ -32,14 +32,16 @@ _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _OFFSET = re.compile(r"(?:(\d{1,3}):)?(\d{1,3}):(\d\d)(?:[.,]\d+)?")
 _TIME_OF_DAY = re.compile(r"(?i)\s([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s?([ap]m)?$")
 
+_LIST = re.compile(r"\s*\[[ \t]*(?:\n\s*\{|\{.*,[ \t]*\n)")
+
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     # A file that is being written may end in the middle of a character, where a whole line ends in ASCII.
     whole = source.content.rstrip(bytes(range(0x80, 0x100)))
     if _LIST.match(text := decode(whole), 0, 100_000):
         raise UnreadableError("this is one JSON list, not JSON Lines. Write one object a line, as `jq -c '.[]'` does.")
-    if holds_turns(text):
-        return read_turns(source, text)
+    if _holds_turns(text):
+        return _read_turns(source, text)
     text = text if whole is source.content else decode(source.content)
     return read_lines(source.name, text, source.failed, source.warnings, source.lines)
 
@@ -53,7 +55,7 @@ def _each_line(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def holds_turns(text: str) -> bool:
+def _holds_turns(text: str) -> bool:
     """The first line that has an `id` or a `speaker` decides."""
     for line in islice(_each_line(text), 20):
         try:
@@ -65,7 +67,7 @@ def holds_turns(text: str) -> bool:
     return bool(re.match(r'(?i)\s*\{(?!.*"id").*"speaker"', text[:2000]))
 
 
-def read_turns(source: Source, text: str) -> Iterator[tuple[str, Document]]:
+def _read_turns(source: Source, text: str) -> Iterator[tuple[str, Document]]:
     lines = text.split("\n")
     said: list[Said] = []
     header: dict[str, Any] = {}
@@ -102,7 +104,7 @@ def check_turn(line: str) -> str | None:
     return warnings[0].reason if warnings else None
 
 
-def overlong(line: str) -> str | None:
+def _overlong(line: str) -> str | None:
     """Why a line of JSON is not even parsed."""
     if len(line) <= limits.LONGEST_JSON_LINE:
         return None
@@ -110,7 +112,7 @@ def overlong(line: str) -> str | None:
 
 
 def _entry(line: str) -> dict[str, Any]:
-    if reason := overlong(line):
+    if reason := _overlong(line):
         raise UnreadableError(reason)
     try:
         entry = json.loads(line.lstrip("\ufeff"))
@@ -159,9 +161,6 @@ def _dated(written: str) -> str | None:
     return f"{day}T{hour:02}:{time[2]}:{time[3] or '00'}"
 
 
-_LIST = re.compile(r"\s*\[[ \t]*(?:\n\s*\{|\{.*,[ \t]*\n)")
-
-
 def read_lines(
     name: str, text: str, failed: list[Notice], warnings: list[Notice], lines: Lines | None = None
 ) -> Iterator[tuple[str, Document]]:
@@ -172,7 +171,7 @@ def read_lines(
         if not line.strip():
             continue
         place, warned = f"{name}:{number}", len(warnings)
-        if reason := overlong(line):
+        if reason := _overlong(line):
             failed.append(Notice(place, reason))
             continue
         if (hashed := digest_bytes(line.encode(errors="surrogatepass"))) in lines.known and hashed not in lines.passed:

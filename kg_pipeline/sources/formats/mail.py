@@ -21,21 +21,20 @@ from kg_pipeline.sources.readers import Source
 from kg_pipeline.sources.turns import Said, day_named, storable, transcript
 from kg_pipeline.text.speakers import speaker_name
 
-DRAFT, SPAM, DELETED = "a draft, never sent", "marked as spam", "deleted, or in the trash"
+_DRAFT, _SPAM, _DELETED = "a draft, never sent", "marked as spam", "deleted, or in the trash"
 # Exports name their labels and folders in the account's language.
 _PLACES = {
-    DRAFT: "drafts?|entwürfe|entwurf|brouillons?|borradore?s?|bozze|concepten|rascunhos?|kladder|utkast|luonnokset"
+    _DRAFT: "drafts?|entwürfe|entwurf|brouillons?|borradore?s?|bozze|concepten|rascunhos?|kladder|utkast|luonnokset"
     "|wersje robocze|koncepty|черновики|下書き|草稿|임시보관함|outbox|unsent messages",
-    SPAM: "spam|junk(?:[ -]?e-?mail| mail)?|bulk mail|ongewenste e-mail|courrier indésirable|correo no deseado"
+    _SPAM: "spam|junk(?:[ -]?e-?mail| mail)?|bulk mail|ongewenste e-mail|courrier indésirable|correo no deseado"
     "|posta indesiderata|uønsket (?:mail|post)|skräppost|søppelpost|roskaposti|спам|迷惑メール|垃圾邮件|스팸함",
-    DELETED: "trash|bin|deleted(?: items| messages)?|papierkorb|gelöschte elemente|corbeille|éléments supprimés"
+    _DELETED: "trash|bin|deleted(?: items| messages)?|papierkorb|gelöschte elemente|corbeille|éléments supprimés"
     "|papelera|elementos eliminados|cestino|prullenbak|lixeira|papirkurv|papperskorg|roskakori|kosz|koš|корзина"
     "|ゴミ箱|已删除邮件|휴지통",
 }
 _AROUND_A_BOX = re.compile(r"(?i)^(?:inbox|\[[\w ]+\])?[._]|(?:-\d| \(\d\))?(?:\.mbox|\.sbd)?$")
 _EXPUNGED, _QUEUED, _DELETED_ON_SERVER, _TEMPLATE = 0x8, 0x800, 0x200000, 0x1000000
 """Bits of Thunderbird's two status headers."""
-
 
 _SEPARATOR = re.compile(rb"^From \S.{0,200} \d\d?:\d\d.*\n(?=[!-9;-~]+:)", re.MULTILINE)
 _FIRST_HEADER = re.compile(rb"^[!-9;-~]+:.*\n(?:[ \t].*\n)*[!-9;-~]+:|\A[!-9;-~]+:", re.MULTILINE)
@@ -124,7 +123,7 @@ def _document(source: Source, place: str, raw: bytes) -> Document | None:
         if not headers.keys() & {"from", "date", "subject"}:
             raise UnreadableError("this is no mail: it has no From, Date or Subject header. Save it again as .eml.")
         status = {name: _words(value) for name, value in headers.items() if name.startswith(("x-", "status"))}
-        if reason := why_unsaid(status, source.name):
+        if reason := _why_unsaid(status, source.name):
             source.skipped.append(Notice(place, reason))
             if place == source.name or "message-id" in headers:
                 source.withheld.append(Notice(_id(source, place, headers.get("message-id")), reason))
@@ -166,7 +165,7 @@ def _id(source: Source, place: str, key: object) -> str:
     return source.name if place == source.name else f"{source.name}#{digest(key)[:16]}"
 
 
-def why_unsaid(headers: Mapping[str, str], file: str) -> str | None:
+def _why_unsaid(headers: Mapping[str, str], file: str) -> str | None:
     """`headers` are decoded, by their names in lower case."""
     bits = _bits(headers.get("x-mozilla-status")) | _bits(headers.get("x-mozilla-status2"))
     flags = headers.get("x-status", "").upper()
@@ -175,11 +174,11 @@ def why_unsaid(headers: Mapping[str, str], file: str) -> str | None:
         or "D" in flags
         or re.fullmatch("[RO]*D[RO]*", headers.get("status", ""))
     ):
-        return DELETED
+        return _DELETED
     is_unsent = headers.get("x-unsent", "0").lower() not in ("0", "false", "no") or "x-mozilla-draft-info" in headers
     is_unsent |= headers.get("x-uniform-type-identifier") == "com.apple.mail-draft"
     if is_unsent or "T" in flags or bits & (_QUEUED | _TEMPLATE):
-        return DRAFT
+        return _DRAFT
     if "x-gmail-labels" in headers:
         # Gmail's own word on where the message is now, which beats its file's name and a filter's guess.
         return _named(re.findall(r'"[^"]*"|[^,"]+', headers["x-gmail-labels"]))
@@ -187,7 +186,7 @@ def why_unsaid(headers: Mapping[str, str], file: str) -> str | None:
     keywords = re.split(r"[\s,]+", f"{headers.get('x-keywords', '')} {headers.get('x-mozilla-keys', '')}".lower())
     is_filtered = any(headers.get(name, "").lower().startswith("yes") for name in ("x-spam-flag", "x-spam-status"))
     if is_filtered and not any(re.fullmatch(r"\$?no[nt]junk", keyword) for keyword in keywords):
-        return SPAM
+        return _SPAM
     boxes = path.parts if path.suffix.lower() == ".mbox" else path.parts[:-1]
     return _named([*keywords, *(_AROUND_A_BOX.sub("", box) for box in boxes)])
 

@@ -48,6 +48,18 @@ _ENDS_WITH_AUTHOR = re.compile(
     rf"(?:{_ADDRESS.pattern}\W{{0,3}}|(?i:{_WROTE.pattern[4:]})(?:\(a\))?(?:,? [^\sa-z]\S*){{0,5}})\s*[:：]\s*$"
 )
 
+_FOOTER = re.compile(r"(?i)-- |(?:sent from my|get outlook for) \w+(?: \w+){0,3}\.?\s*")
+_CLOSING = re.compile(
+    r"(?i)(?:(?:best|kind|warm) )?(?:regards|wishes)[,.]?|(?:best|cheers|sincerely|thanks|thank you),|--"
+)
+_MAY_INTRODUCE = re.compile(r"[:：]|^\s*[_-]{2}|\d")
+_STATES_SOMETHING = re.compile(r"\d|\wed\b|\S\s+\S+\s+\S")
+_TAGGED = re.compile(
+    r"(?i)^(?:\s*(?:\[(?!approved|rejected)[^\[\]\d]{1,40}\]:?|\W?(?:external|ext|urgent|fyi)\W?:))+\s*"
+)
+_SEE_SUBJECT = re.compile(r"(?i)\W*(?:(?:please )?see|(?:as )?per|as in) (?:the )?(?:subject|title)\b")
+_SIGNATURES = ".gmail_signature,.gmail_signature_prefix,.moz-signature"
+
 
 class Mail(NamedTuple):
     """What is known of the mail that quotes."""
@@ -58,7 +70,7 @@ class Mail(NamedTuple):
     is_reply: bool
 
 
-class Earlier(NamedTuple):
+class _Earlier(NamedTuple):
     """The lines that introduce an earlier mail."""
 
     end: int
@@ -74,7 +86,7 @@ def bare_subject(subject: str) -> tuple[str, bool]:
     return subject[at:], bool(first and first["forward"])
 
 
-def earlier_at(lines: list[str], at: int, mail: Mail) -> Earlier | None:
+def _earlier_at(lines: list[str], at: int, mail: Mail) -> _Earlier | None:
     """If an earlier mail begins at this line and runs to the end, with no > before its lines."""
     is_forwarded = bool(_FORWARDED.fullmatch(lines[at]))
     is_named, is_ruled = is_forwarded or bool(_ORIGINAL.fullmatch(lines[at])), bool(_RULE.fullmatch(lines[at]))
@@ -85,17 +97,19 @@ def earlier_at(lines: list[str], at: int, mail: Mail) -> Earlier | None:
     fields, end = _fields(lines, first)
     sent = next((value for _, value in fields[1:] if _DAY.search(value) and _TIME.search(value)), None)
     if is_named or _are_headers(fields, is_ruled, mail):
-        return Earlier(end, sent or next((value for _, value in fields[1:3] if _DAY.search(value)), None), is_forwarded)
+        return _Earlier(
+            end, sent or next((value for _, value in fields[1:3] if _DAY.search(value)), None), is_forwarded
+        )
     for count in (1, 2):
         following = _next_words(lines, at + count)
         is_unmarked = following < len(lines) and not lines[following].lstrip().startswith(">")
         if is_unmarked and _is_dated(words := " ".join(lines[at : at + count])) and _opens(lines[at], count):
             is_timed = _TIME.search(words) and (_WROTE.search(words) or _ADDRESS.search(words))
-            return Earlier(following) if is_timed or _ENDS_WITH_AUTHOR.search(words) else None
+            return _Earlier(following) if is_timed or _ENDS_WITH_AUTHOR.search(words) else None
     return None
 
 
-def attribution(lines: list[str]) -> int:
+def _attribution(lines: list[str]) -> int:
     """How many of the last lines are "On Monday, Tavi wrote:", which may be wrapped."""
     for count in (1, 2, 3):
         words = " ".join(line[:400] for line in lines[-count:])[:400]
@@ -173,19 +187,6 @@ def _unquote(lines: list[str], at: int) -> None:
         at += 1
 
 
-_FOOTER = re.compile(r"(?i)-- |(?:sent from my|get outlook for) \w+(?: \w+){0,3}\.?\s*")
-_CLOSING = re.compile(
-    r"(?i)(?:(?:best|kind|warm) )?(?:regards|wishes)[,.]?|(?:best|cheers|sincerely|thanks|thank you),|--"
-)
-_MAY_INTRODUCE = re.compile(r"[:：]|^\s*[_-]{2}|\d")
-_STATES_SOMETHING = re.compile(r"\d|\wed\b|\S\s+\S+\s+\S")
-_TAGGED = re.compile(
-    r"(?i)^(?:\s*(?:\[(?!approved|rejected)[^\[\]\d]{1,40}\]:?|\W?(?:external|ext|urgent|fyi)\W?:))+\s*"
-)
-_SEE_SUBJECT = re.compile(r"(?i)\W*(?:(?:please )?see|(?:as )?per|as in) (?:the )?(?:subject|title)\b")
-_SIGNATURES = ".gmail_signature,.gmail_signature_prefix,.moz-signature"
-
-
 def turns_of(body: str, sender: Said, mail: Mail, *, is_automatic: bool = False) -> list[Said]:
     """The sender's turn, and one for each forwarded mail. Those have no speaker: anyone can type a From line."""
     subject, is_forward = bare_subject(mail.subject)
@@ -215,7 +216,7 @@ def _parts(body: str, voice: Said, mail: Mail, is_forward: bool) -> Iterator[Sai
     lines = body.split("\n")
     start = at = 0
     while at < len(lines):
-        if not _MAY_INTRODUCE.search(lines[at]) or not (earlier := earlier_at(lines, at, mail)):
+        if not _MAY_INTRODUCE.search(lines[at]) or not (earlier := _earlier_at(lines, at, mail)):
             at += 1
             continue
         if not (earlier.is_forwarded or is_forward):
@@ -254,7 +255,7 @@ def _said(voice: Said, lines: list[str], below: list[str]) -> Said:
             while kept and not kept[-1]:
                 kept.pop()
             # Only above a quotation's first line.
-            count = attribution(kept) if len(kept) != after_quote else 0
+            count = _attribution(kept) if len(kept) != after_quote else 0
             quoted += [*kept[len(kept) - count :], line.lstrip()[1:].removeprefix(" ")]
             del kept[len(kept) - count :]
             while kept and not kept[-1]:

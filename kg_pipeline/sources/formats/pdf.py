@@ -42,7 +42,6 @@ _STREAM = re.compile(rb"stream(?<!endstream)\r?\n")
 _NEVER_UNPACKED = re.compile(rb"/Subtype\s*/Image|/EmbeddedFile")
 _STEP = 4096
 
-
 # PDFium is not thread-safe, even across documents. So everything is closed under this lock, and not by the collector.
 _PDFIUM = threading.Lock()
 _OCR = "Add a text layer with OCR, as `ocrmypdf --skip-text in.pdf out.pdf` does."
@@ -109,7 +108,7 @@ def _load(content: bytes) -> tuple[list[list[PrintedLine]], list[int], dict[str,
                     if (letters := letters + layer.count_chars()) > limits.LONGEST_TEXT:
                         cause = limits.too_long(f"its text up to page {index + 1}", letters, limits.LONGEST_TEXT)
                         raise UnreadableError(f"{cause} Split it into smaller documents.")
-                    lines, is_recognised = read_page(page, layer, form)
+                    lines, is_recognised = _read_page(page, layer, form)
                     pages.append(lines)
                     if not is_recognised and _is_picture(page, layer):
                         scanned.append(index + 1)
@@ -142,7 +141,7 @@ def _ranges(numbers: list[int]) -> str:
     return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
-def read_page(page: Any, layer: Any, form: Any) -> tuple[list[PrintedLine], bool]:
+def _read_page(page: Any, layer: Any, form: Any) -> tuple[list[PrintedLine], bool]:
     """Its lines, and whether it is a scan to which OCR has added text."""
     drawing, added, paper = drawing_of(page), annotations_of(page, form), Box(*page.get_bbox())
     letters = Letters(layer, drawing)

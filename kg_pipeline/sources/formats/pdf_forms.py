@@ -17,6 +17,10 @@ _BLANK = re.compile(r"[_.…]{2,}")
 _LONGEST_LABEL = 6
 """Words."""
 
+_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+_BOXES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
+_CHOICES = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
+
 
 class Field(NamedTuple):
     value: str
@@ -24,11 +28,6 @@ class Field(NamedTuple):
     name: str
     """The form's own name for it. A typed note has none."""
     is_box: bool = False
-
-
-_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
-_BOXES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
-_CHOICES = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 
 
 class Annotations(NamedTuple):
@@ -226,10 +225,10 @@ def entries(line: Line) -> Iterator[Line]:
         if before.name is not None and before.text not in BOXES and word.text[:1].isupper():
             cuts += [n] if any(one.name is not None or one.text.endswith(":") for one in shown[n:]) else []
     for start, end in pairwise([0, *cuts, len(shown)] if shown else []):
-        yield labelled(shown[start:end])
+        yield _labelled(shown[start:end])
 
 
-def labelled(entry: Line) -> Line:
+def _labelled(entry: Line) -> Line:
     *label, last = entry
     if last.name and not label:
         return [replace(last, text=f"{last.text} {last.name}" if last.text in BOXES else f"{last.name}: {last.text}")]

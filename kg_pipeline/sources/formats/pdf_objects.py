@@ -13,10 +13,26 @@ from pypdfium2 import PdfMatrix, raw
 from kg_pipeline.sources.formats.pdf_layout import Box
 from kg_pipeline.sources.marks import with_boxes
 
-THIN = 3
+_THIN = 3
 """Points. A shape no thicker than this is a line."""
 _MOST_SEGMENTS = 2000
 """A longer path is a drawing, and no table."""
+
+# PDFium marks a hyphen at the end of a line with \x02, in place of the line break.
+_LINE = re.compile(r"[^\s\x02][^\r\n\x02]*\x02?")
+_WORD = re.compile(r"_{2,}|\.{4,}|(?:(?!__|\.{4})\S)+")
+_CLEANED = {
+    **dict.fromkeys([*range(9), *range(14, 32), 0xFFFE, 0xFFFF], ""),
+    **{0x02: "-", 0xAD: "-", 0xF0B7: "•", 0xF0A7: "•"},
+    **dict(enumerate(["ff", "fi", "fl", "ffi", "ffl"], 0xFB00)),
+}
+_UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
+_OUTLINED = (raw.FPDF_TEXTRENDERMODE_STROKE, raw.FPDF_TEXTRENDERMODE_STROKE_CLIP)
+_ShortName = raw.FPDF_WCHAR * 3
+# As a plain number, which is much quicker to look up than a pointer.
+_address_of_text: Any = ctypes.cast(
+    raw.FPDFText_GetTextObject, ctypes.CFUNCTYPE(ctypes.c_void_p, raw.FPDF_TEXTPAGE, ctypes.c_int)
+)
 
 
 class Colour(NamedTuple):
@@ -65,7 +81,7 @@ def drawing_of(page: Any) -> Drawing:
     return drawing
 
 
-def colour_of(one: Any, *, is_stroke: bool = False) -> Colour:
+def _colour_of(one: Any, *, is_stroke: bool = False) -> Colour:
     red, green, blue, alpha = parts = ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint()
     if not (raw.FPDFPageObj_GetStrokeColor if is_stroke else raw.FPDFPageObj_GetFillColor)(one, *parts):
         return Colour(0, 1)
@@ -99,19 +115,19 @@ def _add_path(drawing: Drawing, path: Any, order: int, outer: Any) -> None:
     filled, stroked, width = ctypes.c_int(), ctypes.c_int(), ctypes.c_float()
     raw.FPDFPath_GetDrawMode(path, filled, stroked)
     raw.FPDFPageObj_GetStrokeWidth(path, width)
-    colour = colour_of(path, is_stroke=not filled.value)
+    colour = _colour_of(path, is_stroke=not filled.value)
     if not (filled.value or stroked.value) or not (colour.opacity or stroked.value):
         return
     matrix, bounds = _matrix(path).multiply(outer), _bounds(path, outer)
-    is_broad = bool(stroked.value) and width.value * max(abs(matrix.a), abs(matrix.b)) > THIN
-    if (filled.value or is_broad) and min(bounds.width, bounds.height) > THIN:
+    is_broad = bool(stroked.value) and width.value * max(abs(matrix.a), abs(matrix.b)) > _THIN
+    if (filled.value or is_broad) and min(bounds.width, bounds.height) > _THIN:
         drawing.fills.append(Shape(bounds, order, colour, path))
     for points in _subpaths(path, matrix):
         for box in map(Box.around, pairwise(points)) if stroked.value else [Box.around(points)]:
             x, y = box.centre
-            if box.height <= THIN < box.width:
+            if box.height <= _THIN < box.width:
                 drawing.rules.append(Shape(Box(box.left, y, box.right, y), order, colour, path))
-            elif box.width <= THIN < box.height:
+            elif box.width <= _THIN < box.height:
                 drawing.rules.append(Shape(Box(x, box.bottom, x, box.top), order, colour, path))
 
 
@@ -127,23 +143,6 @@ def _subpaths(path: Any, matrix: Any) -> list[list[tuple[float, float]]]:
             subpaths.append([])
         subpaths[-1].append(matrix.on_point(x.value, y.value))
     return subpaths
-
-
-# PDFium marks a hyphen at the end of a line with \x02, in place of the line break.
-_LINE = re.compile(r"[^\s\x02][^\r\n\x02]*\x02?")
-_WORD = re.compile(r"_{2,}|\.{4,}|(?:(?!__|\.{4})\S)+")
-_CLEANED = {
-    **dict.fromkeys([*range(9), *range(14, 32), 0xFFFE, 0xFFFF], ""),
-    **{0x02: "-", 0xAD: "-", 0xF0B7: "•", 0xF0A7: "•"},
-    **dict(enumerate(["ff", "fi", "fl", "ffi", "ffl"], 0xFB00)),
-}
-_UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
-_OUTLINED = (raw.FPDF_TEXTRENDERMODE_STROKE, raw.FPDF_TEXTRENDERMODE_STROKE_CLIP)
-_ShortName = raw.FPDF_WCHAR * 3
-# As a plain number, which is much quicker to look up than a pointer.
-_address_of_text: Any = ctypes.cast(
-    raw.FPDFText_GetTextObject, ctypes.CFUNCTYPE(ctypes.c_void_p, raw.FPDF_TEXTPAGE, ctypes.c_int)
-)
 
 
 class Look(NamedTuple):
@@ -244,7 +243,7 @@ class Letters:
         if text is None:
             return Look(Colour(0, 1), size, quarters, level, False)
         mode = raw.FPDFTextObj_GetTextRenderMode(text.handle)
-        colour = Colour(0, 0) if mode in _UNPAINTED else colour_of(text.handle, is_stroke=mode in _OUTLINED)
+        colour = Colour(0, 0) if mode in _UNPAINTED else _colour_of(text.handle, is_stroke=mode in _OUTLINED)
         is_clipped = raw.FPDFClipPath_CountPaths(raw.FPDFPageObj_GetClipPath(text.handle)) > 0
         return Look(colour, size, quarters, level, text.is_nested or is_clipped or _is_in_a_layer(text.handle))
 

@@ -18,7 +18,7 @@ _MOST_RULES, _MOST_CELLS = 3000, 5000
 _TALLEST = 25
 """Lines. A cell with more is a column of the page."""
 
-Place = tuple[int, int]
+_Place = tuple[int, int]
 Part = Line | PrintedLine
 
 
@@ -47,9 +47,9 @@ class _Grid:
         left, bottom, right, top = self._rules
         return bool(((left - _NEAR <= x) & (x <= right + _NEAR) & (bottom - _NEAR <= -y) & (-y <= top + _NEAR)).any())
 
-    def _cells(self) -> dict[Place, Place]:
+    def _cells(self) -> dict[_Place, _Place]:
         """For each row and column, those of the first corner of the cell that it is in."""
-        cells: dict[Place, Place] = {}
+        cells: dict[_Place, _Place] = {}
         for row, (top, bottom) in enumerate(pairwise(self.ys)):
             for column, (left, right) in enumerate(pairwise(self.xs)):
                 if column and not self._is_ruled(left, (top + bottom) / 2):
@@ -64,10 +64,10 @@ class _Grid:
         """With the lines inside the grid as a table, if they make one."""
         cells = self._cells()
         rest: list[Part] = []
-        pieces: list[tuple[Place, Line]] = []
+        pieces: list[tuple[_Place, Line]] = []
         at = 0
 
-        def place(word: Word) -> Place | None:
+        def place(word: Word) -> _Place | None:
             x, y = word.box.centre
             return cells.get((bisect(self.ys, -y) - 1, bisect(self.xs, x) - 1))
 
@@ -81,7 +81,7 @@ class _Grid:
                 else:
                     at = at if pieces else len(rest)
                     pieces.append((cell, [*words]))
-        content: dict[Place, list[Line]] = {}
+        content: dict[_Place, list[Line]] = {}
         for cell, line in pieces:
             content.setdefault(cell, []).append(line)
         # If the text comes back to a cell, that holds several rows with no rules between them, as in an invoice.

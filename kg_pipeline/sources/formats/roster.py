@@ -29,12 +29,6 @@ _HINT = re.compile(r"\"?sep=(.)\"?[,;\t ]*\n", re.IGNORECASE)
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
 
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
 HEAD = 100_000
 """As much of a table as tells what it lists."""
 _NOTHING = re.compile(r"(?i)[-–—?]+|#?n/a|null")
@@ -46,6 +40,11 @@ _TYPES = {
     **dict.fromkeys(("organisation", "org", "company"), "organization"),
     "place": "location",
 }
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
 
 
 class _Entity(NamedTuple):
@@ -60,7 +59,7 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     if not (text := unicodedata.normalize("NFC", decode(source.content))).strip():
         return
     reason = _why_skipped(source.name, text[:HEAD])
-    if reason or not (table := table_in(text)) or not (columns := columns_of(table[0].cells)):
+    if reason or not (table := _table_in(text)) or not (columns := columns_of(table[0].cells)):
         source.skipped.append(notice := Notice(source.name, reason or NO_NAMES))
         source.withheld.append(notice)
         return
@@ -91,14 +90,14 @@ def why_skipped_at_any_size(name: str, head: bytes) -> str | None:
 
 
 def _why_skipped(name: str, head: str) -> str | None:
-    if not (table := table_in(head, careful=False)) or not (columns := columns_of(table[0].cells)):
+    if not (table := _table_in(head, careful=False)) or not (columns := columns_of(table[0].cells)):
         return NO_NAMES
     if {"id", "name", "type", "aliases", "mentions"} <= set(table[0].cells):
         return "a copy of an exported table"
     return why_no_roster(name, columns, (row.cells for row in table[1]))
 
 
-def table_in(text: str, careful: bool = True) -> tuple[Row, list[Row]] | None:
+def _table_in(text: str, careful: bool = True) -> tuple[_Row, list[_Row]] | None:
     """The header and the rows below it. Unless `careful`, these end without an error at one that cannot be read."""
     if not (found := _header_in(text)):
         return None
@@ -125,9 +124,9 @@ def _without_hint(text: str) -> str:
     return "\n" + text[hint.end() :] if (hint := _HINT.match(text)) else text
 
 
-def _first_header(text: str, delimiter: str) -> list[Row]:
+def _first_header(text: str, delimiter: str) -> list[_Row]:
     """A row such as "Company,Quorvane" may stand above the header, so a later one with more cells counts too."""
-    found: list[Row] = []
+    found: list[_Row] = []
     widest = fullest = last_line = 0
     for row in islice(_rows(text, delimiter, careful=False), _TITLE_ROWS):
         width = max(n for n, cell in enumerate(row.cells, 1) if cell)
@@ -141,7 +140,7 @@ def _first_header(text: str, delimiter: str) -> list[Row]:
     return found
 
 
-def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[Row]:
+def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[_Row]:
     # With one more line, which an unclosed quote would take in.
     reader = csv.reader(io.StringIO(f"{text}\n\0"), delimiter=delimiter, skipinitialspace=True)
     line = 1
@@ -152,7 +151,7 @@ def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[Row]:
                 if careful and cells != ["\0"]:
                     raise UnreadableError(unclosed, line)
             elif any(cleaned := [" ".join(cell.replace("\u200b", "").split()) for cell in cells]):
-                yield Row(line, cleaned)
+                yield _Row(line, cleaned)
             line = reader.line_num + 1
     except csv.Error:
         if careful:
@@ -160,7 +159,7 @@ def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[Row]:
             raise UnreadableError(f"{too_long}, or {unclosed}", line) from None
 
 
-def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_Entity]:
+def _entities(source: Source, columns: Columns, rows: list[_Row]) -> Iterator[_Entity]:
     width = len(columns.keys)
     # A header may go on in a second row, which then has no name.
     below = dict(zip(columns.keys, rows[0].cells if rows else (), strict=False))

@@ -1,4 +1,4 @@
-"""Slack exports, as a folder or a zip: one document a channel and day."""
+"""Slack exports, as a folder or a zip: one document a channel and day, with each message's words as it last stood."""
 
 import io
 import re
@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from functools import partial
 from itertools import groupby
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from kg_pipeline.schema import limits
@@ -25,16 +26,33 @@ from kg_pipeline.sources.formats.slack_export import (
     may_change_others,
     slack_files,
 )
-from kg_pipeline.sources.formats.slack_text import SHARED, Entry, as_markdown, words_of
+from kg_pipeline.sources.marks import Cell, table
 from kg_pipeline.sources.readers import Source, largest_file
 from kg_pipeline.sources.turns import Said, day_named, storable, transcript
 
+_Entry = dict[str, Any]
+
 _HOUSEKEEPING = re.compile(r"(?:channel|group)_\w+|bot_(?:add|remove|enable|disable)|(?:un)?pinned_item|tombstone")
-SHAPE_ERRORS = KeyError, TypeError, ValueError, AttributeError, OverflowError, OSError, RecursionError
+_SHAPE_ERRORS = KeyError, TypeError, ValueError, AttributeError, OverflowError, OSError, RecursionError
+
+_CHANGES = ("message_changed", "message_deleted")
+_WORDING = ("text", "blocks", "attachments", "files")
+
+_ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError
+
+_SHARED = {"is_share", "is_msg_unfurl"}
+"""Keys of an attachment that is another message."""
+
+_LINK = re.compile(r"<((?:[@#!]|[\w+.-]+:)[^<>|]+)(?:\|([^<>]*))?>")
+_CODE = re.compile(r"\n?```\n?(.+?)\n?```\n?", re.DOTALL)
+_QUOTED_TO_THE_END = re.compile(r"(?ms)^(?:>|&gt;){3} ?(.*)")
+_FIELD = re.compile(r"\*?([^\n*:]{1,40}):?\*?:?\n(?=[^\n]+$)")
+# A button's label is what somebody may yet answer.
+_CONTROLS = re.compile(r"actions|input|image|button|overflow|\w+_select|\w*picker|checkboxes|radio_buttons")
 
 
 @dataclass
-class Directory:
+class _Directory:
     """What an export's lists say of its ids."""
 
     names: dict[str, str] = field(default_factory=lambda: {"USLACKBOT": "Slackbot"})
@@ -43,7 +61,7 @@ class Directory:
     damaged: str | None = None
     """A list that could not be read."""
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: _Entry) -> None:
         if name := _name(entry):
             self.names[entry["id"]] = name
         if zone := entry.get("tz"):
@@ -57,29 +75,25 @@ class Directory:
 def _as_slack_writes_it(number: int) -> Iterator[None]:
     try:
         yield
-    except SHAPE_ERRORS:
+    except _SHAPE_ERRORS:
         reason = f"entry {number} is not as Slack writes it. Export it again, or list it in .kgignore."
         raise UnreadableError(reason) from None
 
 
-_CHANGES = ("message_changed", "message_deleted")
-_WORDING = ("text", "blocks", "attachments", "files")
-
-
-class Edits:
+class _Edits:
     """One channel's edits and deletions, which an export files under the day on which they were made.
 
     `days` gives the content of each of the channel's files, by its name.
     """
 
     def __init__(self, days: Mapping[str, Callable[[], bytes]]) -> None:
-        self._changes: dict[str, list[Entry]] = defaultdict(list)
+        self._changes: dict[str, list[_Entry]] = defaultdict(list)
         self._homes: dict[str, str] = {}
         """The file in which each changed message stands: its own or, if the export lacks that, its first change's."""
         self._damaged = ""
         for file, entries in self._entries(days, only_changes=True):
             for entry in entries:
-                with suppress(*SHAPE_ERRORS):
+                with suppress(*_SHAPE_ERRORS):
                     if entry.get("subtype") in _CHANGES:
                         self._changes[_target(entry)].append(entry | {"made": float(entry.get("ts") or "inf")})
                         self._homes.setdefault(_target(entry), file)
@@ -87,13 +101,13 @@ class Edits:
             originals = (one for one in entries if isinstance(one, dict) and one.get("subtype") not in _CHANGES)
             self._homes |= {key: file for one in originals if (key := str(one.get("ts"))) in self._changes}
 
-    def applied(self, file: str, entries: list[Entry]) -> Iterator[tuple[int, Entry]]:
+    def applied(self, file: str, entries: list[_Entry]) -> Iterator[tuple[int, _Entry]]:
         """A day's messages as they last stood, each with its number in the file."""
         if self._damaged > file:
             raise UnreadableError(
                 f"{self._damaged} may edit or delete its messages, and cannot be read. Mend that first."
             )
-        standing: dict[str, tuple[int, Entry]] = {}
+        standing: dict[str, tuple[int, _Entry]] = {}
         for number, entry in enumerate(entries, 1):
             with _as_slack_writes_it(number):
                 if entry.get("subtype") not in _CHANGES:
@@ -106,7 +120,7 @@ class Edits:
                 if last := self._last_wording(key, message):
                     yield number, last
 
-    def _last_wording(self, key: str, message: Entry) -> Entry | None:
+    def _last_wording(self, key: str, message: _Entry) -> _Entry | None:
         changes = sorted(self._changes.get(key, ()), key=lambda change: change["made"])
         edited = float((message.get("edited") or {}).get("ts") or 0) if changes else 0
         for change in changes:
@@ -123,7 +137,7 @@ class Edits:
 
     def _entries(
         self, days: Mapping[str, Callable[[], bytes]], only_changes: bool
-    ) -> Iterator[tuple[str, list[Entry]]]:
+    ) -> Iterator[tuple[str, list[_Entry]]]:
         for file, load in days.items():
             # A day that cannot be read says so itself.
             with suppress(OSError, UnreadableError):
@@ -134,26 +148,23 @@ class Edits:
                     self._damaged = max(self._damaged, file) if has_changes else self._damaged
 
 
-def _target(change: Entry) -> str:
+def _target(change: _Entry) -> str:
     """The `ts` of the message that it changes, which exports and Slack's events name in several ways."""
     inner = change.get("message") or change.get("original") or change.get("previous_message") or change
     return str(change.get("deleted_ts") or change.get("original_ts") or inner["ts"])
-
-
-_ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     if source.name.lower().endswith(".zip"):
         yield from _read_archive(source)
         return
-    directory = source.shared.setdefault(("slack", export_of(source.name)), Directory())
+    directory = source.shared.setdefault(("slack", export_of(source.name)), _Directory())
     if is_list(source.name):
         _read_list(source.name, source.content, directory)
         return
     if (key := ("slack edits", str(source.path.parent))) not in source.shared:
         limit = largest_file(source.name, source.format)
-        source.shared[key] = Edits({day.name: partial(read_whole, day, limit) for day in days_in(source.path.parent)})
+        source.shared[key] = _Edits({day.name: partial(read_whole, day, limit) for day in days_in(source.path.parent)})
     yield from _read_day(source, source.name, source.content, directory, source.shared[key])
 
 
@@ -167,7 +178,7 @@ def _read_archive(source: Source) -> Iterator[tuple[str, Document]]:
     if (size := sum(members[name].file_size for name in names)) > limits.LARGEST_ARCHIVE:
         cause = limits.too_large("unpacked, this", size, limits.LARGEST_ARCHIVE)
         raise UnreadableError(f"{cause} Unpack it yourself if you trust it.")
-    directories = {export: Directory() for export in map(export_of, names)}
+    directories = {export: _Directory() for export in map(export_of, names)}
     # An export that was unpacked and zipped again has a folder around it, and keeps its ids.
     around = next(iter(directories)) if len(directories) == 1 else ""
     for folder, group in groupby(names, lambda name: name if is_list(name) else name[: name.rfind("/") + 1]):
@@ -178,7 +189,7 @@ def _read_archive(source: Source) -> Iterator[tuple[str, Document]]:
             source.skipped.append(Notice(prefix, f"{reason}; to have it read, unpack it and name it in `sources`"))
             source.withheld.append(Notice(prefix, reason))
             continue
-        edits = Edits({} if is_list(folder) else {name.rpartition("/")[2]: one for name, one in files.items()})
+        edits = _Edits({} if is_list(folder) else {name.rpartition("/")[2]: one for name, one in files.items()})
         for name, unpack in files.items():
             place = f"{source.name}/{name.removeprefix(around)}"
             try:
@@ -216,18 +227,18 @@ def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 
 def _read_day(
-    source: Source, name: str, content: bytes, directory: Directory, edits: Edits
+    source: Source, name: str, content: bytes, directory: _Directory, edits: _Edits
 ) -> Iterator[tuple[str, Document]]:
     if directory.damaged:
         raise UnreadableError(f"its names are in {directory.damaged}, which cannot be read. Mend that first.")
     channel, file = name.split("/")[-2:]
-    text, turns = transcript(turns_of(edits.applied(file, entries_of(content)), directory))
+    text, turns = transcript(_turns_of(edits.applied(file, entries_of(content)), directory))
     if turns:
         title, day = f"#{channel}, {file[:10]}", day_named(file) or turns[0]["at"]
         yield name, source.document(text, title, id=name, published_at=day, via="slack", turns=turns)
 
 
-def _read_list(name: str, content: bytes, directory: Directory) -> None:
+def _read_list(name: str, content: bytes, directory: _Directory) -> None:
     try:
         directory.channels.add(name, entries := entries_of(content))
         for number, entry in enumerate(entries, 1):
@@ -238,7 +249,7 @@ def _read_list(name: str, content: bytes, directory: Directory) -> None:
         raise
 
 
-def turns_of(messages: Iterable[tuple[int, Entry]], directory: Directory) -> list[Said]:
+def _turns_of(messages: Iterable[tuple[int, _Entry]], directory: _Directory) -> list[Said]:
     """Each message comes with its number in its file."""
     placed = []
     for number, message in messages:
@@ -249,12 +260,12 @@ def turns_of(messages: Iterable[tuple[int, Entry]], directory: Directory) -> lis
     return [said for _, _, said in sorted(placed, key=lambda one: one[:2])]
 
 
-def _said(message: Entry, directory: Directory) -> Said:
+def _said(message: _Entry, directory: _Directory) -> Said:
     user = message.get("user") or (message.get("comment") or {}).get("user") or ""
     profile = message.get("user_profile") or message.get("bot_profile") or {}
     speaker = directory.names.get(user) or _name(profile) or message.get("username") or user or message.get("bot_id")
     key, thread = str(message["ts"]), str(message.get("thread_ts") or message["ts"])
-    shared = (one.get("text") or "" for one in message.get("attachments") or [] if one.keys() & SHARED)
+    shared = (one.get("text") or "" for one in message.get("attachments") or [] if one.keys() & _SHARED)
     reactions = [
         Reaction(name=storable(str(one["name"])), by=storable(directory.names.get(by, by)) if by else None)
         for one in message.get("reactions") or []
@@ -262,17 +273,109 @@ def _said(message: Entry, directory: Directory) -> Said:
     ]
     return Said(
         str(speaker) if speaker else None,
-        as_markdown(words_of(message), directory.names),
+        _as_markdown(_words_of(message), directory.names),
         # "Tomorrow" counts from the speaker's own day.
         datetime.fromtimestamp(int(float(key)), directory.zones.get(user, UTC)).isoformat(),
         id=key,
         answers=thread if thread != key else None,
         reactions=reactions or None,
-        quoted=as_markdown("\n\n".join(shared), directory.names),
+        quoted=_as_markdown("\n\n".join(shared), directory.names),
     )
 
 
-def _name(entry: Entry) -> str | None:
+def _name(entry: _Entry) -> str | None:
     profile = entry.get("profile") or {}
     names = entry.get("real_name"), profile.get("real_name"), profile.get("display_name"), entry.get("name")
     return next((str(name) for name in names if name), None)
+
+
+def _words_of(message: _Entry) -> str:
+    """Still in Slack's own markup."""
+    is_app = bool(message.get("bot_id") or message.get("app_id") or message.get("subtype") == "bot_message")
+    parts = list(_both(message.get("text") or "", message.get("blocks") or [], is_app))
+    for file in message.get("files") or filter(None, [message.get("file")]):
+        if name := file.get("name") or file.get("title"):
+            parts.append(f"[file: {name}]")
+    for attached in message.get("attachments") or []:
+        # An app speaks through attachments. A link's preview and a shared message are someone else's words.
+        if is_app and not attached.keys() & {"from_url", "original_url", *_SHARED}:
+            said = [attached.get(key) for key in ("pretext", "title", "text")]
+            said += (f"{one.get('title', '')}: {one.get('value', '')}" for one in attached.get("fields") or [])
+            said += map(_block, attached.get("blocks") or [])
+            parts += said if any(said) else [attached.get("fallback")]
+        elif name := attached.get("title") or attached.get("from_url"):
+            parts.append(f"[attachment: {name}]")
+    return "\n".join(filter(None, parts))
+
+
+def _as_markdown(text: str, names: Mapping[str, str]) -> str:
+    def shown(link: re.Match[str]) -> str:
+        target, label = link.groups("")
+        if target[0] in "@#":
+            return target[0] + (names.get(target[1:]) or label or target[1:])
+        if target[0] == "!":
+            return label or f"@{target[1:]}"
+        address = target.removeprefix("mailto:")
+        return address if label in address else f"{label} ({address})"
+
+    text = _QUOTED_TO_THE_END.sub(lambda rest: _quoted(rest[1]), text)
+    # Slack's code fences need no line of their own, and its quotations no space.
+    text = re.sub(r"(?m)^&gt;(?=\S)", "> ", _CODE.sub(r"\n```\n\1\n```\n", _LINK.sub(shown, text)))
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _both(text: str, blocks: list[_Entry], is_app: bool) -> Iterator[str]:
+    """A person's blocks repeat their text. An app's text is a notification, which may say less than they do or more."""
+    shown = "\n".join(filter(None, map(_block, blocks)))
+    is_typed = not is_app and all(block.get("type") == "rich_text" for block in blocks)
+    has_lost_marks = any(mark in shown and mark not in text for mark in ("~", "&gt;"))
+    if not has_lost_marks and text and (is_typed or _letters(shown) in _letters(text)):
+        yield text
+    else:
+        yield from [shown] if is_typed or _letters(text) in _letters(shown) else [text, shown]
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"&\w+;|[\W_]", "", text).casefold()
+
+
+def _block(block: _Entry) -> str:
+    inner = block.get("elements") or []
+    match kind := block.get("type") or "":
+        case "rich_text_section":
+            return "".join(map(_inline, inner)).strip("\n")
+        case "rich_text_quote":
+            return _quoted("".join(map(_inline, inner)).strip("\n"))
+        case "rich_text_preformatted":
+            return f"```{''.join(map(_inline, inner))}```"
+        case "rich_text_list":
+            return "\n".join(f"{'  ' * min(block.get('indent') or 0, 8)}• {_block(item)}" for item in inner)
+        case "table":
+            return table([Cell(_block(cell or {})) for cell in row] for row in block.get("rows") or [])
+    if _CONTROLS.fullmatch(kind):
+        return ""
+    text = block.get("text") or ""
+    fields = (_FIELD.sub(r"\1: ", _block(field), count=1) for field in block.get("fields") or [])
+    return "\n".join(filter(None, [text if isinstance(text, str) else _block(text), *fields, *map(_block, inner)]))
+
+
+def _inline(element: _Entry) -> str:
+    words = str(element.get("text") or "").replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    match element.get("type"):
+        case "user" | "channel" as kind:
+            words = f"<{'@' if kind == 'user' else '#'}{element[f'{kind}_id']}>"
+        case "link":
+            words = f"<{element['url']}|{words}>"
+        case "emoji":
+            words = f":{element['name']}:"
+        case "broadcast":
+            words = f"<!{element['range']}>"
+        case "date":
+            words = str(element.get("fallback") or "")
+    style = element.get("style") or {}
+    mark = "~~" if style.get("strike") else "`" if style.get("code") else ""
+    return re.sub(r"\S(?:.*\S)?", lambda line: f"{mark}{line[0]}{mark}", words) if mark else words
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"&gt; {line}" for line in text.split("\n"))

@@ -10,8 +10,8 @@ from unicodedata import normalize
 from kg_pipeline.schema import limits
 from kg_pipeline.sources.files import UnreadableError, decode
 
-PUBLIC_LIST, PRIVATE_LISTS = "channels.json", ("groups.json", "dms.json", "mpims.json")
-CHANNEL_LISTS = (PUBLIC_LIST, *PRIVATE_LISTS)
+_PUBLIC_LIST, _PRIVATE_LISTS = "channels.json", ("groups.json", "dms.json", "mpims.json")
+CHANNEL_LISTS = (_PUBLIC_LIST, *_PRIVATE_LISTS)
 LISTS = (*CHANNEL_LISTS, "users.json", "org_users.json")
 _DIRECT = re.compile(r"D(?=.*\d)[A-Z0-9]{8,12}|mpdm-.+")
 _DAY = re.compile(r"((?:.*/)?)[^/]+/\d{4}-\d\d-\d\d\.json", re.IGNORECASE)
@@ -27,7 +27,7 @@ class Channels:
         if (file := list_name.rpartition("/")[2].lower()) not in CHANNEL_LISTS:
             return
         for entry in (one for one in entries if isinstance(one, dict)):
-            is_public = file == PUBLIC_LIST and not any(entry.get(flag) for flag in ("is_private", "is_im", "is_mpim"))
+            is_public = file == _PUBLIC_LIST and not any(entry.get(flag) for flag in ("is_private", "is_im", "is_mpim"))
             for name in (_folded(str(entry[key])) for key in ("id", "name") if key in entry):
                 self._is_public[name] = is_public and self._is_public.get(name, True)
 
@@ -37,7 +37,9 @@ class Channels:
         if is_public is False or (is_public is None and _DIRECT.fullmatch(folder)):
             return "a private Slack channel or direct messages"
         return (
-            f"a Slack channel that {PUBLIC_LIST} does not list as public" if not is_public and self._is_public else None
+            f"a Slack channel that {_PUBLIC_LIST} does not list as public"
+            if not is_public and self._is_public
+            else None
         )
 
 

@@ -19,7 +19,7 @@ from kg_pipeline.sources.formats.html import line_too_deep, main_text
 from kg_pipeline.sources.readers import Source
 from kg_pipeline.sources.supplied import StatedFacts, StatedMention, StatedRelation, annotations
 
-Node = dict[str, Any]
+_Node = dict[str, Any]
 
 _PAGE = re.compile(r"\w*(?:Article|Posting|Page)|Report|Recipe|HowTo")
 _TYPES = {
@@ -61,11 +61,19 @@ _BACKWARD = {
 # Never `role` or `id`: a stranger's page must not say who may approve, or which entities are one.
 _PROPERTIES = ("jobTitle", "url", "email", "telephone", "legalName", "foundingDate", "startDate", "endDate", "sku")
 
+_CHARSET = re.compile(rb"(?i)<(?:meta[^<>]{0,200}charset|\?xml[^<>]{0,60}encoding)\s*=\s*[\"']?([\w-]{2,30})")
+_SELF_CLOSED = re.compile(r"(?i)<(script|title|style|textarea|iframe)\b([^<>]{0,500})/>(?!\s*</\1)")
+_WRAPPING = re.compile(r"^(?:/[/*] ?)?(?:<!--|<!\[CDATA\[)(?: ?\*/)?|(?:/[/*] ?)?(?:-->|\]\]>)(?: ?\*/)?$|;$")
+_SAVED_FROM = re.compile(r"<!-- saved from url=\(\d+\)(https?://\S+)")
+_DATES = ("article:published_time", "datepublished", "date", "dc.date", "dcterms.date", "citation_publication_date")
 
-class LinkedData:
+_Meta = dict[str, list[str]]
+
+
+class _LinkedData:
     def __init__(self, blocks: list[Any]) -> None:
         self._nodes = list(_nodes(blocks))
-        self._by_id: dict[str, Node] = {}
+        self._by_id: dict[str, _Node] = {}
         for node in self._nodes:
             if isinstance(identifier := node.get("@id"), str):
                 self._by_id[identifier] = node | self._by_id.get(identifier, {})
@@ -102,7 +110,7 @@ class LinkedData:
         kind = next(fitting, None if any(map(_PAGE.fullmatch, types)) else usual)
         parts = (_text(node.get(key)) for key in ("givenName", "familyName"))
         name = _text(node.get("name")) or " ".join(filter(None, parts))
-        if not kind or not is_name(name):
+        if not kind or not _is_name(name):
             return None
         given = {re.sub("(?=[A-Z])", "_", key).lower(): _text(node.get(key)) for key in _PROPERTIES}
         return _mention(facts, text, name, kind, {key: value for key, value in given.items() if value})
@@ -127,12 +135,12 @@ def _relate(facts: StatedFacts, src: int | None, type: str, tgt: int | None) -> 
         facts.relations.append(relation)
 
 
-def is_name(text: str) -> bool:
+def _is_name(text: str) -> bool:
     """Pages often give an address or a reference where a name belongs."""
     return len(text) < 200 and any(map(str.isalpha, text)) and not re.match(r"https?:|www\.|[/#@]|_:|urn:", text)
 
 
-def _nodes(blocks: list[Any]) -> Iterator[Node]:
+def _nodes(blocks: list[Any]) -> Iterator[_Node]:
     pending: list[Any] = [blocks]
     while pending:
         if isinstance(value := pending.pop(), dict):
@@ -142,7 +150,7 @@ def _nodes(blocks: list[Any]) -> Iterator[Node]:
             pending += reversed(value)
 
 
-def _top_nodes(block: Node) -> list[Node]:
+def _top_nodes(block: _Node) -> list[_Node]:
     """Articles further down are other pages that this one lists."""
     tops = [one for one in (block, *_listed(block.get("@graph"))) if isinstance(one, dict)]
     return tops + [top["mainEntity"] for top in tops if isinstance(top.get("mainEntity"), dict)]
@@ -155,7 +163,7 @@ def _listed(value: Any) -> list[Any]:
     return [one for item in items for one in (item if isinstance(item, list) else [item]) if one is not None]
 
 
-def _types(node: Node) -> list[str]:
+def _types(node: _Node) -> list[str]:
     return [re.split("[/:#]", one)[-1] for one in _listed(node.get("@type")) if isinstance(one, str)]
 
 
@@ -168,15 +176,6 @@ def _text(value: Any) -> str | None:
     return " ".join(html.unescape(str(first)).encode(errors="ignore").decode().split()) or None
 
 
-_CHARSET = re.compile(rb"(?i)<(?:meta[^<>]{0,200}charset|\?xml[^<>]{0,60}encoding)\s*=\s*[\"']?([\w-]{2,30})")
-_SELF_CLOSED = re.compile(r"(?i)<(script|title|style|textarea|iframe)\b([^<>]{0,500})/>(?!\s*</\1)")
-_WRAPPING = re.compile(r"^(?:/[/*] ?)?(?:<!--|<!\[CDATA\[)(?: ?\*/)?|(?:/[/*] ?)?(?:-->|\]\]>)(?: ?\*/)?$|;$")
-_SAVED_FROM = re.compile(r"<!-- saved from url=\(\d+\)(https?://\S+)")
-_DATES = ("article:published_time", "datepublished", "date", "dc.date", "dcterms.date", "citation_publication_date")
-
-Meta = dict[str, list[str]]
-
-
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     label = _CHARSET.search(source.content, 0, 8192)
     # XHTML's <script/> would otherwise swallow the page.
@@ -185,7 +184,7 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
         cause = limits.too_deep("this page", limits.DEEPEST_HTML)
         raise UnreadableError(f"{cause} Close its tags, or save it again from a browser.", line)
     page = LexborHTMLParser(markup)
-    meta, data = _meta(page), LinkedData(list(_json_ld(page, source)))
+    meta, data = _meta(page), _LinkedData(list(_json_ld(page, source)))
     tab = page.css_first("title:not(svg title)")
     named = tab and " ".join(tab.text().split())
     saved_from = _SAVED_FROM.search(markup, 0, 2000)
@@ -223,8 +222,8 @@ def _attribute(page: LexborHTMLParser, selector: str, name: str) -> str | None:
     return (node.attributes.get(name) or "").strip() if node else None
 
 
-def _meta(page: LexborHTMLParser) -> Meta:
-    meta: Meta = {}
+def _meta(page: LexborHTMLParser) -> _Meta:
+    meta: _Meta = {}
     for node in page.css("meta[content]"):
         given = node.attributes
         key = given.get("property") or given.get("name") or given.get("itemprop")
@@ -245,7 +244,7 @@ def _json_ld(page: LexborHTMLParser, source: Source) -> Iterator[Any]:
             source.warnings.append(Notice(source.name, reason))
 
 
-def _open_graph(meta: Meta, text: str) -> StatedFacts:
+def _open_graph(meta: _Meta, text: str) -> StatedFacts:
     facts = StatedFacts(method="open-graph", model="ogp.me")
     profile = " ".join(meta[key][0] for key in ("profile:first_name", "profile:last_name") if key in meta)
     for relation, kind, names in (
@@ -253,6 +252,6 @@ def _open_graph(meta: Meta, text: str) -> StatedFacts:
         ("AUTHORED_BY", "person", meta.get("article:author", []) + meta.get("book:author", [])),
         ("ABOUT", "person", [profile]),
     ):
-        for name in filter(is_name, names[:MOST_PAGE_ENTITIES]):
+        for name in filter(_is_name, names[:MOST_PAGE_ENTITIES]):
             _relate(facts, None, relation, _mention(facts, text, name, kind))
     return facts

@@ -33,7 +33,7 @@ from kg_pipeline.sources.formats.word_styles import (
 from kg_pipeline.sources.marks import with_boxes
 from kg_pipeline.sources.readers import Source
 
-HIDDEN, QUOTED = "KgHidden", "KgQuoted"
+_HIDDEN, _QUOTED = "KgHidden", "KgQuoted"
 """The styles that hidden runs and quoted paragraphs are given."""
 
 _CHOICES = "{http://schemas.openxmlformats.org/markup-compatibility/2006}AlternateContent"
@@ -48,7 +48,6 @@ _RENAMED = {
 _DRAWINGS = {W + "drawing", W + "pict", W + "object"}
 _NOTE_MARKS = {W + "footnoteReference", W + "endnoteReference"}
 
-
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _SAVE_AGAIN = "Open it in Word or LibreOffice, and save it as .docx."
 _STYLES = f"""
@@ -56,8 +55,8 @@ p[style-name='Title'] => h1:fresh
 p[style-name^='List Bullet'] => ul > li:fresh
 p[style-name^='List Number'] => ol > li:fresh
 p[style-name^='toc '] => !
-p.{QUOTED} => blockquote > p:fresh
-r.{HIDDEN} => span[hidden='']
+p.{_QUOTED} => blockquote > p:fresh
+r.{_HIDDEN} => span[hidden='']
 """
 _STRICT = "{http://purl.oclc.org/ooxml/wordprocessingml/main}"
 _HALF_A_PAGE = 3_500_000
@@ -123,7 +122,7 @@ def _as_html(parts: dict[str, bytes]) -> str:
     styles = Styles(trees["styles"], trees["numbering"])
     paper = _paper(trees["document"], [_parsed(parts[name]) for name in _related(parts, main, "header")])
     for kind in ("document", "footnotes", "endnotes"):
-        simplify(trees[kind], styles, paper)
+        _simplify(trees[kind], styles, paper)
     plain = io.BytesIO()
     with zipfile.ZipFile(plain, "w") as package:
         while trees:
@@ -168,7 +167,7 @@ def _core_properties(parts: dict[str, bytes]) -> dict[str, str]:
     return {one.tag.rpartition("}")[2]: " ".join((one.text or "").split()) for one in core}
 
 
-def simplify(part: Element, styles: Styles, paper: str) -> None:
+def _simplify(part: Element, styles: Styles, paper: str) -> None:
     """Rewrite a part, in place, in the plain terms that the converter knows. `paper` is the colour of the page.
 
     The converter follows no style, and drops what is new to it.
@@ -207,7 +206,7 @@ def _paragraph(paragraph: Element, styles: Styles, setting: Setting) -> None:
     _descend(paragraph, styles, setting._replace(paragraph_style=style, background=background))
     named = child(paragraph, "pPr/pStyle")
     if named is not None and any(_QUOTE.fullmatch(value(one, "name") or "") for one in styles.lineage(style)):
-        named.set(W + "val", QUOTED)
+        named.set(W + "val", _QUOTED)
     if box := styles.box(paragraph, style):
         _check(paragraph, box)
 
@@ -231,7 +230,7 @@ def _run(run: Element, styles: Styles, setting: Setting) -> None:
     look = styles.look(child(run, "rPr"), setting)
     plain = Element(W + "rPr")
     if look.is_hidden:
-        SubElement(plain, W + "rStyle", {W + "val": HIDDEN})
+        SubElement(plain, W + "rStyle", {W + "val": _HIDDEN})
     elif look.is_struck:
         SubElement(plain, W + "strike")
     elif look.is_raised:
