@@ -6,8 +6,8 @@ from datetime import date
 from typing import NamedTuple
 
 from kg_pipeline.resolve.findings import Row
-from kg_pipeline.text.dates import Period, Prefer, duration_end, recurs, resolve, resolve_ends
-from kg_pipeline.text.periods import Precision
+from kg_pipeline.text.dates import Prefer, duration_end, recurs, resolve, resolve_ends
+from kg_pipeline.text.periods import Period, Precision
 
 # A model or a program may copy the preposition with the date.
 _LEAD_IN = re.compile(

@@ -75,7 +75,7 @@ class Source:
 
     def document(self, text: str, title: str | None, **more: Any) -> Document:
         """The whole file as one document, unless `more` has an `id`. With no title, it takes the file's name."""
-        usual = {"id": self.name, "source": self.name, "format": self.format}
+        usual: dict[str, Any] = {"id": self.name, "source": self.name, "format": self.format}
         return Document(text=text, title=title or PurePosixPath(self.name).stem, **usual | more)
 
 
