@@ -16,8 +16,7 @@ _TRIES = 3
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # As browsers read these labels.
 _SUPERSETS = {"iso8859-1": "cp1252", "shift_jis_2004": "cp932", "euc_kr": "cp949"}
-# Terminals and IRC put these into text, and the library takes them for signs of a binary file. ISO 2022's escapes stay.
-_FORMATTING = re.compile(rb"[\x01-\x03\x07\x08\x0b\x0c\x0f\x16\x1a\x1b\x1d\x1f](?![$(])")
+_FORMATTING = bytes.maketrans(b"\x01\x02\x03\x07\x08\x0b\x0c\x0f\x16\x1a\x1d\x1f", b" " * 12)
 _OTHER_SCRIPT = re.compile(r"(?:([^\0-\xa0])(?!\1)){5}")
 """How Cyrillic, Greek or Japanese looks when it is read as Windows-1252, and no Western word does."""
 
@@ -45,7 +44,8 @@ def encoding_of(content: bytes, label: str = "") -> str | None:
     # Only one code page is on offer: among several, a text with a few accents is often given the wrong one.
     code_page = "cp1252" if named is None or named in _UNICODE else _SUPERSETS.get(named, named)
     return chardet.detect(
-        _FORMATTING.sub(b" ", content),
+        # It would take the formatting and the colours of IRC and terminals for signs of a binary file.
+        content.translate(_FORMATTING).replace(b"\x1b[", b" ["),
         max_bytes=len(content) + 1,
         include_encodings=(*_UNICODE, code_page),
         no_match_encoding=None,
