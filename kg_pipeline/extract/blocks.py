@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
-
-from sentencex import get_sentence_boundaries
 
 from kg_pipeline.extract.extractor import QUOTED, speaker_of
 from kg_pipeline.extract.phrases import Phrase, names_in
 from kg_pipeline.schema.documents import Spoken
 from kg_pipeline.schema.findings import Mention
 from kg_pipeline.text import english
+from kg_pipeline.text.blocks import Block as TextBlock
+from kg_pipeline.text.blocks import Span, blanked, blocks_of, sentences_in
 from kg_pipeline.text.markdown import BULLET, Line, lines_of, unmarked, without_code
 from kg_pipeline.text.markers import Role, marker_at, role_of
 from kg_pipeline.text.speakers import TIMESTAMP, speaker_at
@@ -38,12 +39,9 @@ class Sentence(NamedTuple):
 
 
 @dataclass
-class Block:
-    start: int
-    """After any bullet, time and speaker."""
-    end: int
-    kind: str
-    indent: int = 0
+class Block(TextBlock):
+    """It starts after any time and speaker too."""
+
     speaker: Mention | None = None
     turn: int = 0
     """Shared by blocks that go on from one another with no break."""
@@ -80,10 +78,7 @@ def read_page(text: str, lead: str = "", role: Role | None = None, turns: Sequen
     for start, end, turn in _stretches(text, turns):
         lines = _lines(text[start:end], "" if start else lead, start)
         plain = plain.ljust(start - 1) + ("\n" if start else "") + unmarked(without_code(lines[1:]))
-        first = len(blocks)
-        for block in _blocks(text, plain, lines, None if turn and start else role, turn):
-            block.turn += first
-            blocks.append(block)
+        blocks += _blocks(text, plain, lines, None if turn and start else role, turn)
     quotes = [block for block in blocks if block.in_turn and block.is_quoted]
     own = [block for block in blocks if not (block.in_turn and block.is_quoted)]
     return Page(text, plain.ljust(len(text)), own, quotes)
@@ -93,8 +88,7 @@ def is_own(page: Page, block: Block, at: int) -> bool:
     """Whether the speaker says this themselves, and does not repeat it in quotation marks or after "Isbet wrote:"."""
     if _INTRODUCES.search(page.plain, max(block.start - 40, 0), block.start) and not block.named:
         return False
-    found = _QUOTATION.finditer(page.plain, block.start, block.end)
-    quotation = next((one for one in found if one.start() <= at < one.end()), None)
+    quotation = _quotation_at(page, block, at)
     # Minutes put all that somebody said in quotation marks.
     if quotation and quotation.start() == block.start:
         return not block.in_turn or not page.plain[quotation.end() : block.end].strip(" .")
@@ -103,9 +97,13 @@ def is_own(page: Page, block: Block, at: int) -> bool:
 
 def is_disowned(page: Page, block: Block, at: int) -> bool:
     """Whether this is in a quotation that the words before it deny or question."""
-    found = _QUOTATION.finditer(page.plain, block.start, block.end)
-    opening = next((one.start() for one in found if one.start() <= at < one.end()), block.start)
+    opening = quotation.start() if (quotation := _quotation_at(page, block, at)) else block.start
     return bool(_DISOWNS.search(page.plain, max(block.start, opening - 80), opening))
+
+
+def _quotation_at(page: Page, block: Block, at: int) -> re.Match[str] | None:
+    found = _QUOTATION.finditer(page.plain, block.start, block.end)
+    return next((one for one in found if one.start() <= at < one.end()), None)
 
 
 def _stretches(text: str, turns: Sequence[Spoken]) -> Iterator[tuple[int, int, Spoken | None]]:
@@ -125,25 +123,22 @@ def _lines(text: str, lead: str, start: int) -> list[Line]:
 
 
 def _blocks(text: str, plain: str, lines: list[Line], role: Role | None, turn: Spoken | None) -> list[Block]:
-    blocks: list[Block] = []
-    before = lines[0]
-    for line in lines[1:]:
-        if line.kind not in ("blank", "code") and plain[line.start : line.end].strip(" \t>"):
-            follows = bool(blocks) and blocks[-1].end == before.end and blocks[-1].kind not in ("heading", "row")
-            follows = follows and blocks[-1].is_quoted == bool(QUOTED.match(line.text))
-            _add_line(text, plain, line, before if follows else None, blocks, turn)
-        before = line
+    said = [line if plain[line.start : line.end].strip(" \t>") else line._replace(kind="blank") for line in lines[1:]]
+    blocks = blocks_of(said, partial(_block_at, text, plain, turn))
     for block in blocks:
-        block.sentences = _sentences(plain, block.start, block.end)
+        # The splitter keeps a quotation whole, but quoted speech is several sentences to us.
+        spans = sentences_in(blanked('["“”]', plain[block.start : block.end]), block.start)
+        block.sentences = [Sentence(*span, names_in(plain, *span)) for span in spans]
     _place(plain, blocks, lines[0], role)
     return blocks
 
 
-def _add_line(text: str, plain: str, line: Line, before: Line | None, blocks: list[Block], turn: Spoken | None) -> None:
-    """`before` is the line directly above, if this one could continue it."""
+def _block_at(
+    text: str, plain: str, turn: Spoken | None, line: Line, before: Line, above: Block | None
+) -> Block | None:
     at, end = line.start, line.end
     indent = len(line.text.expandtabs(4)) - len(line.text.expandtabs(4).lstrip())
-    block = Block(at, end, line.kind, indent, turn and speaker_of(turn, text), len(blocks), in_turn=bool(turn))
+    block = Block(at, end, line.kind, indent, turn and speaker_of(turn, text), line.start, in_turn=bool(turn))
     block.is_quoted = bool(QUOTED.match(line.text))
     opening = {"item": BULLET, "heading": _HEADING_MARK}.get(line.kind, _QUOTING).match(text, at, end)
     at = opening.end() if opening else at
@@ -158,16 +153,15 @@ def _add_line(text: str, plain: str, line: Line, before: Line | None, blocks: li
         block.speaker = Mention(plain[name.start : name.end], "person", name.start, name.end, confidence)
         if quote := QUOTED.match(plain, at, end):
             block.speaker, block.is_quoted, at = None, True, quote.end()
-    elif before and line.kind in ("text", "label") and not (box or stamp):
+    elif above and above.is_quoted == block.is_quoted and not (box or stamp):
         if dots := _ELLIPSIS.match(plain, at, end):
             at = dots.end()
         elif _wraps(plain[before.start : before.end].rstrip(), plain[at:end]) and not marker_at(plain, at, end):
-            blocks[-1].end = end
-            return
+            return None
         if not _FIELD.match(plain, at, end):
-            block.speaker, block.turn = blocks[-1].speaker, blocks[-1].turn
+            block.speaker, block.turn = above.speaker, above.turn
     block.start = _skip_space(plain, at, end)
-    blocks.append(block)
+    return block
 
 
 def _skip_space(plain: str, at: int, end: int) -> int:
@@ -185,20 +179,7 @@ def _wraps(above: str, line: str) -> bool:
     return len(above) >= _WRAPPED and (last_word.islower() or bool(re.search(r"[.!?]", line)))
 
 
-def _sentences(plain: str, start: int, end: int) -> list[Sentence]:
-    # The splitter keeps a quotation whole, but quoted speech is several sentences to us.
-    flat = re.sub(r"\n[ \t>]*|[\"“”]", lambda gap: " " * len(gap[0]), plain[start:end])
-    sentences = []
-    for found in get_sentence_boundaries("en", flat):
-        piece = flat[found["start_index"] : found["end_index"]]
-        left = start + found["start_index"] + len(piece) - len(piece.lstrip())
-        right = left + len(piece.strip())
-        if left < right:
-            sentences.append(Sentence(left, right, names_in(plain, left, right)))
-    return sentences
-
-
-def cells(plain: str, start: int, end: int) -> list[tuple[int, int]]:
+def cells(plain: str, start: int, end: int) -> list[Span]:
     """The spans of a table row's cells, without their padding."""
     found = re.compile(r"\|[ \t]*((?:[^|\\]|\\.)*)").finditer(plain, start, end)
     return [(cell.start(1), cell.start(1) + len(cell[1].rstrip())) for cell in found]
@@ -239,7 +220,7 @@ def _place(plain: str, blocks: list[Block], lead: Line, heading_role: Role | Non
             block.role = label_role or heading_role
 
 
-def with_markup(page: Page, start: int, end: int) -> tuple[int, int]:
+def with_markup(page: Page, start: int, end: int) -> Span:
     """Widen a span that begins or ends inside a link or a quotation, so that it quotes the whole of it."""
     text, inner = page.text, page.text[start:end]
     if re.match(r"[^\[]*\]", inner) and (opening := re.search(r"\[\[?$", text[max(start - 2, 0) : start])):

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from kg_pipeline.extract.extractor import View
 from kg_pipeline.schema.documents import Chunk, Document
@@ -19,69 +17,14 @@ from kg_pipeline.schema.memories import (
     has_code,
 )
 from kg_pipeline.sources.formats.agent_file import instruction_lines
+from kg_pipeline.text.blocks import Block, Span, blocks_of, sentences_in
 from kg_pipeline.text.markdown import BULLET, Line
 
-Span = tuple[int, int]
-
 _INLINE_CODE = re.compile(r"`[^`]+`")
-_ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|etc|vs|cf|incl|approx|z\.B|Mrs?|Dr)\.")
-_END = re.compile(r"[.!?][\"'”’)*]*\s+(?=[^\sa-z])|[。！？]")
 _CLOSED = re.compile(r"[.!?:。！？：][*_]*\s*$")
 _BOLD_START = re.compile(r"\s*\*\*[^*]+(?::\*\*|\*\*:)")
 _WRAPPED = 60
 """A shorter line was ended by its author, not by the margin."""
-
-
-@dataclass
-class Block:
-    kind: Literal["text", "item", "row", "code"]
-    start: int
-    end: int
-    indent: int
-
-
-def blocks_of(text: str) -> list[Block]:
-    blocks: list[Block] = []
-    for before, line in pairwise([Line(0, "", "blank"), *instruction_lines(text)]):
-        if line.kind in ("blank", "heading"):
-            continue
-        indent, end = len(line.text) - len(line.text.lstrip()), line.start + len(line.text.rstrip())
-        if line.kind == "code":
-            goes_on = not line.level
-        elif line.kind in ("text", "label") and before.kind in ("text", "label", "item"):
-            # Many files have a rule a line, with no bullet and no full stop.
-            is_own_line = len(before.text) < _WRAPPED and line.text[:1].isupper()
-            is_after_item = blocks[-1].kind == "item" and not indent and bool(_CLOSED.search(before.text))
-            goes_on = not (is_own_line or is_after_item or _BOLD_START.match(line.text))
-        else:
-            goes_on = False
-        if goes_on:
-            blocks[-1].end = end
-        elif line.kind == "item" and (bullet := BULLET.match(line.text)):
-            blocks.append(Block("item", min(line.start + bullet.end(), end), end, indent))
-        else:
-            kind = line.kind if line.kind == "code" or line.kind == "row" else "text"
-            blocks.append(Block(kind, line.start + indent, end, indent))
-    return blocks
-
-
-def sentences(text: str, start: int, end: int) -> list[Span]:
-    masked = text[start:end]
-    for pattern in (_INLINE_CODE, _ABBREVIATION):
-        masked = pattern.sub(lambda found: found[0][0] + "_" * (len(found[0]) - 1), masked)
-    cuts = [start, *(start + found.end() for found in _END.finditer(masked)), end]
-    return [(left, left + len(words)) for left, right in pairwise(cuts) if (words := text[left:right].rstrip())]
-
-
-def cut_to(text: str, start: int, end: int, room: int, breaks: tuple[str, ...]) -> Iterator[Span]:
-    """Stretches that fit, parted at the first kind of break that leaves neither side tiny."""
-    while end - start > room:
-        latest = min(start + room, end - room // 5)
-        places = (text.rfind(mark, start + room // 3, latest) for mark in breaks)
-        at = next((place + 1 for place in places if place >= 0), latest)
-        yield start, at
-        start = at
-    yield start, end
 
 
 _CLAUSE = r"(?:^|[.:;,(—–]\s*|\s-\s+|\b(?:and|but|so|please|you|we)\s+)"
@@ -164,7 +107,9 @@ def section_path(chunk: Chunk) -> str:
 
 
 def _atoms(text: str) -> Iterator[_Atom]:
-    blocks = blocks_of(text)
+    blocks = [block for block in blocks_of(instruction_lines(text), _block_at) if block.kind != "heading"]
+    for block in blocks:
+        block.end = block.start + len(text[block.start : block.end].rstrip())
     leads: list[_Lead] = []
     header: list[str] = []
     caption = ""
@@ -207,6 +152,19 @@ def _atoms(text: str) -> Iterator[_Atom]:
         yield from atoms
 
 
+def _block_at(line: Line, before: Line, above: Block | None) -> Block | None:
+    indent = len(line.text) - len(line.text.lstrip())
+    if above:
+        # Many files have a rule a line, with no bullet and no full stop.
+        is_own_line = len(before.text) < _WRAPPED and line.text[:1].isupper()
+        is_after_item = above.kind == "item" and not indent and _CLOSED.search(before.text)
+        if not (is_own_line or is_after_item or _BOLD_START.match(line.text)):
+            return None
+    if line.kind == "item" and (bullet := BULLET.match(line.text)):
+        return Block(line.start + bullet.end(), line.end, "item", indent)
+    return Block(line.start + indent, line.end, "text" if line.kind == "item" else line.kind, indent)
+
+
 def _joined(leads: list[_Lead]) -> str:
     """The nearest leads that leave room for the rule itself."""
     words = ""
@@ -221,7 +179,9 @@ def _statements(text: str, block: Block) -> list[Span]:
     """A list item is its author's own unit, so it stays whole if it can."""
     spans: list[Span] = []
     is_whole = block.kind == "item" and block.end - block.start <= LONGEST - _LONGEST_LEAD
-    for start, end in sentences(text, block.start, block.end):
+    # No stop in code ends a sentence, and bold marks close one as quotation marks do.
+    words = _INLINE_CODE.sub(lambda code: "X" * len(code[0]), text[block.start : block.end]).replace("*", "'")
+    for start, end in sentences_in(words, block.start):
         if spans and end - spans[-1][0] <= LONGEST:
             is_scrap = min(end - start, spans[-1][1] - spans[-1][0]) < SHORTEST
             if is_whole or (is_scrap and not text.endswith(":", start, end)) or _LEANS_BACK.match(text[start:end]):
@@ -234,7 +194,7 @@ def _prose(text: str, block: Block, spans: list[Span], lead: str) -> Iterator[_A
     topic = _TOPIC.match(text, block.start, block.end)
     for span in spans:
         front = f"{lead} {_plain(topic[0])}".strip() if topic and span[0] > block.start else lead
-        for start, end in cut_to(text, *span, LONGEST - len(front) - bool(front), ("; ", ", ", " ", "\n")):
+        for start, end in _cut_to(text, *span, LONGEST - len(front) - bool(front), ("; ", ", ", " ", "\n")):
             if words := _plain(text[start:end]):
                 yield _Atom(f"{front} {words}".strip(), start, end)
 
@@ -257,10 +217,21 @@ def _code(text: str, block: Block, caption: str) -> Iterator[_Atom]:
         return
     top, first = f"{caption}\n{opening.lstrip('> ')[:40]}".lstrip(), block.start + len(opening) + 1
     last = first + len(body)
-    for start, end in cut_to(text, first, last, LONGEST_CODE - len(top) - len(fence) - 2, ("\n\n", "\n", " ")):
+    for start, end in _cut_to(text, first, last, LONGEST_CODE - len(top) - len(fence) - 2, ("\n\n", "\n", " ")):
         if code := re.sub(rf"(?m)^ {{0,{block.indent}}}", "", text[start:end]).strip("\n").rstrip():
             span = block.start if start == first else start, block.end if end == last else end
             yield _Atom(f"{top}\n{code}\n{fence}", *span)
+
+
+def _cut_to(text: str, start: int, end: int, room: int, breaks: tuple[str, ...]) -> Iterator[Span]:
+    """Stretches that fit, parted at the first kind of break that leaves neither side tiny."""
+    while end - start > room:
+        latest = min(start + room, end - room // 5)
+        places = (text.rfind(mark, start + room // 3, latest) for mark in breaks)
+        at = next((place + 1 for place in places if place >= 0), latest)
+        yield start, at
+        start = at
+    yield start, end
 
 
 def _plain(words: str) -> str:
