@@ -137,8 +137,7 @@ def replies(text):
     vocabulary = Vocabulary({"person": ""}, {"person": {"role": ""}}, {"OWNS": ""}, {"Risk": ""}, {"Risk": {"by": ""}})
     with suppress(UnusableError):
         ground(validate(parse(reply)), text, 0, "Quorvane", found, vocabulary if len(text) % 2 else None, turns)
-    with suppress(UnusableError):
-        place(items_of(reply), text, 0, "Rules", found)
+    place(items_of(reply) or [], text, 0, "Rules", found)
     _check_findings(found, text)
 
 

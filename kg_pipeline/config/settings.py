@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -13,66 +14,17 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from kg_pipeline.config.toml_files import Section, explain, line_of, parse_toml
 from kg_pipeline.schema.errors import KgError, did_you_mean
 
-LONGEST_TRIGGER = 48
+_LONGEST_TRIGGER = 48
+# Narrower than a URL, so that no two parsers can disagree on its host: no user, backslash, query or fragment.
+_ADDRESS = re.compile(r"(?i)(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?(/[\w./~%:@-]*)?", re.ASCII)
+
+NO_MODEL = "none"
+_UPSTREAM = ("sources", "extraction", "llm")
 
 
 def is_trigger(name: str) -> bool:
     """Never "always": that would put a memory back into every prompt."""
-    return len(name) <= LONGEST_TRIGGER and name != "always" and bool(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name))
-
-
-def _pattern(pattern: str) -> str:
-    from pathspec import GitIgnoreSpec
-
-    try:
-        GitIgnoreSpec.from_lines([pattern])
-    except ValueError:
-        raise ValueError('patterns as in .gitignore, such as "playbooks/*.md"') from None
-    return pattern
-
-
-_Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_Pattern = Annotated[str, AfterValidator(_pattern)]
-
-
-class Trigger(Section):
-    anchors: list[_Words] = Field(min_length=1, description="Rules that should fire.")
-    near_misses: list[_Words] = Field(
-        default=[], description="Rules and actions that sound alike, and should not fire."
-    )
-    actions: list[_Words] = Field(
-        default=[], description="Commands or requests that are this action. By default, the anchors."
-    )
-
-
-class Scope(Section):
-    paths: list[_Pattern] = Field(
-        min_length=1, description="The agent files of this scope, as patterns of `.gitignore`."
-    )
-    agent: _Words | None = Field(default=None, description="Recall them only for this agent.")
-    user: _Words | None = Field(default=None, description="Recall them only for this user.")
-
-
-def _named_well(triggers: dict[str, Trigger]) -> dict[str, Trigger]:
-    if not all(map(is_trigger, triggers)):
-        raise ValueError(f'named like "order-refund", in {LONGEST_TRIGGER} characters at most, and never "always"')
-    return triggers
-
-
-class Memories(Section):
-    paths: list[_Pattern] = Field(default=[], description="More agent files, as patterns of `.gitignore`.")
-    trigger_threshold: float = Field(
-        default=0.45,
-        ge=0,
-        le=1,
-        description="How near a rule must be to an anchor to get its trigger. Higher fires less.",
-    )
-    triggers: Annotated[dict[str, Trigger], AfterValidator(_named_well)] = Field(default={})
-    scopes: list[Scope] = Field(default=[])
-
-
-# Narrower than a URL, so that no two parsers can disagree on its host: no user, backslash, query or fragment.
-_ADDRESS = re.compile(r"(?i)(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?(/[\w./~%:@-]*)?", re.ASCII)
+    return len(name) <= _LONGEST_TRIGGER and name != "always" and bool(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name))
 
 
 def origin_of(address: str) -> str:
@@ -97,21 +49,21 @@ def _address(address: str) -> str:
     return address
 
 
-def _path_pattern(pattern: str) -> str:
+def _path_pattern(example: str, pattern: str) -> str:
     from pathspec import GitIgnoreSpec
 
     try:
         GitIgnoreSpec.from_lines([pattern])
     except ValueError:
-        raise ValueError('patterns as in .gitignore, such as "contracts/**"') from None
+        raise ValueError(f'patterns as in .gitignore, such as "{example}"') from None
     return pattern
 
 
-Address = Annotated[str, AfterValidator(_address)]
-PathPattern = Annotated[str, AfterValidator(_path_pattern)]
-Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-NO_MODEL = "none"
+_Address = Annotated[str, AfterValidator(_address)]
+_PathPattern = Annotated[str, AfterValidator(partial(_path_pattern, "contracts/**"))]
+_AgentFiles = Annotated[str, AfterValidator(partial(_path_pattern, "playbooks/*.md"))]
 
 
 class Extraction(Section):
@@ -125,7 +77,7 @@ class Extraction(Section):
 
 
 class Llm(Section):
-    base_url: Address | None = Field(default=None, description="An OpenAI-compatible server.")
+    base_url: _Address | None = Field(default=None, description="An OpenAI-compatible server.")
     model: Name | None = Field(default=None, description="The model to ask the server for.")
     temperature: float = Field(default=0.0, ge=0, le=2, description="The sampling temperature.")
     instructions: str = Field(default="", description="Added to the extraction prompt.")
@@ -142,14 +94,14 @@ class Llm(Section):
         default=None, ge=0, description="The cap on tokens for one run, input and output together."
     )
     max_reply_tokens: int = Field(default=4096, ge=1, description="The longest reply, thinking included.")
-    input_price: Price | None = Field(default=None, description="For a million input tokens, in any currency.")
-    output_price: Price | None = Field(
+    input_price: _Price | None = Field(default=None, description="For a million input tokens, in any currency.")
+    output_price: _Price | None = Field(
         default=None, description="For a million output tokens. If only one price is given, the other counts as 0."
     )
     concurrency: int = Field(default=4, ge=1, le=256, description="Calls in flight.")
     timeout: float = Field(default=120.0, gt=0, le=86400, description="Seconds to wait for the server.")
     retries: int = Field(default=3, ge=0, le=20, description="Retries of one call.")
-    agentic: list[PathPattern] = Field(
+    agentic: list[_PathPattern] = Field(
         default=[], description="Documents to extract in agentic mode, as patterns of `.gitignore`."
     )
     agentic_turns: int = Field(
@@ -178,7 +130,7 @@ class Embeddings(Section):
     search: Name = Field(
         default="Xenova/all-MiniLM-L6-v2", description='The model for search, or `"none"` for keywords only.'
     )
-    base_url: Address | None = Field(
+    base_url: _Address | None = Field(
         default=None, description="An OpenAI-compatible server that runs the search model."
     )
 
@@ -199,8 +151,8 @@ def _concept(given: Any) -> Any:
 class Actions(Section):
     """The webhook of each verb. Without one, its messages wait in the outbox."""
 
-    notify: Address | None = Field(default=None, description="The webhook of `notify()`.")
-    open_ticket: Address | None = Field(default=None, description="The webhook of `open_ticket()`.")
+    notify: _Address | None = Field(default=None, description="The webhook of `notify()`.")
+    open_ticket: _Address | None = Field(default=None, description="The webhook of `open_ticket()`.")
 
 
 class Stores(Section):
@@ -208,6 +160,40 @@ class Stores(Section):
         default="embedded", description="The graph store. Cypher needs Ladybug."
     )
     vectors: Literal["lancedb", "pgvector"] = Field(default="lancedb", description="The vector store.")
+
+
+class Trigger(Section):
+    anchors: list[Name] = Field(min_length=1, description="Rules that should fire.")
+    near_misses: list[Name] = Field(default=[], description="Rules and actions that sound alike, and should not fire.")
+    actions: list[Name] = Field(
+        default=[], description="Commands or requests that are this action. By default, the anchors."
+    )
+
+
+class Scope(Section):
+    paths: list[_AgentFiles] = Field(
+        min_length=1, description="The agent files of this scope, as patterns of `.gitignore`."
+    )
+    agent: Name | None = Field(default=None, description="Recall them only for this agent.")
+    user: Name | None = Field(default=None, description="Recall them only for this user.")
+
+
+def _named_well(triggers: dict[str, Trigger]) -> dict[str, Trigger]:
+    if not all(map(is_trigger, triggers)):
+        raise ValueError(f'named like "order-refund", in {_LONGEST_TRIGGER} characters at most, and never "always"')
+    return triggers
+
+
+class Memories(Section):
+    paths: list[_AgentFiles] = Field(default=[], description="More agent files, as patterns of `.gitignore`.")
+    trigger_threshold: float = Field(
+        default=0.45,
+        ge=0,
+        le=1,
+        description="How near a rule must be to an anchor to get its trigger. Higher fires less.",
+    )
+    triggers: Annotated[dict[str, Trigger], AfterValidator(_named_well)] = Field(default={})
+    scopes: list[Scope] = Field(default=[])
 
 
 class Settings(Section):
@@ -225,14 +211,14 @@ class Settings(Section):
 
 
 def parse_settings(text: str, file: str) -> Settings:
-    settings = parse_toml(Settings, text, file, suggest_key)
+    settings = parse_toml(Settings, text, file, _suggest_key)
     if "llm" in settings.extraction.methods and not settings.llm.model:
         line = line_of(["extraction", "methods"], text)
         raise KgError(f'{file}:{line}: the method "llm" needs a model. Under [llm], set base_url and model = "NAME".')
     return settings
 
 
-def suggest_key(path: list[str]) -> str:
+def _suggest_key(path: list[str]) -> str:
     if "key" in path[-1].casefold():
         return " A key is never kept in a workspace: set $KG_LLM_API_KEY."
     if path[0] == "stores" and path[-1] in ("url", "dsn", "uri", "host", "password"):
@@ -248,9 +234,6 @@ def suggest_key(path: list[str]) -> str:
         if name == path[-1]:
             return f" It belongs under [{section[0]}]." if section else " It belongs above the first [section]."
     return did_you_mean(path[-1], beside) or f" The keys here are: {', '.join(beside)}."
-
-
-_UPSTREAM = ("sources", "extraction", "llm")
 
 
 def parse_override(text: str) -> tuple[str, Any]:
@@ -278,4 +261,4 @@ def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        raise KgError("\n".join(f"--set: {explain(problem, suggest_key)}" for problem in error.errors())) from None
+        raise KgError("\n".join(f"--set: {explain(problem, _suggest_key)}" for problem in error.errors())) from None

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from kg_pipeline.schema import limits
-from kg_pipeline.schema.errors import KgError, did_you_mean
+from kg_pipeline.schema.errors import KgError, choose_from
 
 Model = TypeVar("Model", bound=BaseModel)
 Suggest = Callable[[list[str]], str]
@@ -84,8 +84,7 @@ def explain(problem: Any, suggest: Suggest) -> str:
         return f"{key} is missing."
     if problem["type"] == "literal_error":
         choices = re.findall(r"'([^']*)'", problem["ctx"]["expected"])
-        hint = did_you_mean(str(given), choices) or f" Choose from: {', '.join(choices)}."
-        return f'unknown value "{given}" in {key}.{hint}'
+        return f'unknown value "{given}" in {key}.{choose_from(str(given), choices)}'
     wanted = {
         "list_type": 'a list, such as ["a", "b"]',
         "float_type": "a number without quotes",

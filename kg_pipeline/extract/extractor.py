@@ -8,10 +8,13 @@ from typing import Protocol
 from kg_pipeline.schema.documents import Chunk, Document, Spoken
 from kg_pipeline.schema.findings import Findings, Mention
 from kg_pipeline.schema.ids import digest
-from kg_pipeline.sources.spoken import within
 
 View = tuple[str, ...]
 """All that an extractor is shown of a chunk. It gets nothing else, so a view's hash can stand for its findings."""
+
+_SURE = 0.99
+QUOTED = re.compile(r"[ \t]*>(?!>[^>]|[\d$€£=.:<_])")
+"""Opens a line of somebody else's words. ">50%" is a comparison, and captions start a new voice with ">>"."""
 
 
 class ExtractionError(Exception):
@@ -28,7 +31,8 @@ class Extractor(Protocol):
         """None if the chunk cannot hold anything for this extractor."""
 
     def prepare(self) -> None:
-        """Load what `extract` needs. Not called when every view is in the log already."""
+        """Load what `extract` needs, if anything. Not called when every view is in the log already."""
+        return
 
     def extract(self, view: View) -> Findings:
         """Called from several threads at once."""
@@ -42,11 +46,6 @@ def key_of(extractor: Extractor, view: View) -> str:
     return digest(identity(extractor), view)
 
 
-_SURE = 0.99
-QUOTED = re.compile(r"[ \t]*>(?!>[^>]|[\d$€£=.:<_])")
-"""Opens a line of somebody else's words. ">50%" is a comparison, and captions start a new voice with ">>"."""
-
-
 def turns_shown(turns: Iterable[Spoken]) -> str:
     """As a part of a view; empty if there are none."""
     return json.dumps(listed, ensure_ascii=False) if (listed := list(turns)) else ""
@@ -54,11 +53,6 @@ def turns_shown(turns: Iterable[Spoken]) -> str:
 
 def read_turns(shown: str) -> list[Spoken]:
     return [Spoken(*turn) for turn in json.loads(shown)] if shown else []
-
-
-def part_of(shown: str, start: int, end: int) -> str:
-    """The same for a part of the chunk."""
-    return turns_shown(within(read_turns(shown), start, end))
 
 
 def speaker_of(turn: Spoken, text: str) -> Mention | None:

@@ -7,7 +7,7 @@ from kg_pipeline.extract.blocks import Block, Page
 from kg_pipeline.extract.phrases import CONFIDENCE
 from kg_pipeline.schema.findings import Findings, Mention, Relation
 from kg_pipeline.text import english
-from kg_pipeline.text.english import words
+from kg_pipeline.text.blocks import Span, trimmed
 from kg_pipeline.text.markers import Role, role_of
 
 _RELATIONS: dict[Role | None, str | None] = {"attended": "ATTENDED", "chaired": "CHAIRED", "absent": None}
@@ -16,6 +16,17 @@ _WORD = r"[^\W\d_][\w'’\u0300-\u036f-]*\.?"
 _PERSON = re.compile(rf"[\s@]*(?:(?:Dr|Mr|Mrs|Ms|Prof)\.? )?({_WORD}(?: {_WORD}){{0,4}})\s*(?=$|[-–—(\[<@:/|])")
 _INITIALS = re.compile(r"\s*\(([A-Z]{2,4})\)")
 _SEPARATOR = re.compile(r"\([^()]*\)|([,;\n]|\sand\s|\s&\s)")
+
+_IDENTIFIER = re.compile(
+    r"`(?P<quoted>[@$.]{0,2}[A-Za-z_][\w./:-]{1,78}\w)(?:\(\))?`|`[^`\n]*`"
+    r"|(?<![\w./@#:=-])(?:(?P<bare>[A-Za-z]\w*(?:\.\w+)*(?=\(\))|[A-Za-z][A-Za-z0-9]+(?:_[A-Za-z0-9]+)+)"
+    r"|(?P<camel>[a-z]{3,}(?:[A-Z][a-z]{2,})+|(?:[A-Z][a-z]{2,}){2,}))(?![\w@/]|\.\w)"
+)
+# Quoted as code, but a language's words and not the name of anything.
+_KEYWORDS = english.words(
+    """true false null none nil undefined nan this self new var let const def class function return import export
+    async await for while else try catch finally throw yield static void int str string bool and not with super"""
+)
 
 
 def find_people(page: Page, found: Findings) -> None:
@@ -45,21 +56,17 @@ def find_attendance(page: Page, found: Findings) -> None:
         found.relations.append(relation)
 
 
-def _entries(plain: str, start: int, end: int, by_space: bool = False) -> list[tuple[int, int]]:
+def _entries(plain: str, start: int, end: int, by_space: bool = False) -> list[Span]:
     if by_space:
         return [word.span() for word in re.compile(r"[^\s,]+").finditer(plain, start, end)]
     # Where commas part the entries, a line break is only a wrap.
     breaks = "," not in plain[start:end]
     gaps = [gap for gap in _SEPARATOR.finditer(plain, start, end) if gap[1] and (breaks or gap[1] != "\n")]
     spans = zip([start, *(gap.end() for gap in gaps)], [*(gap.start() for gap in gaps), end], strict=True)
-    return [
-        (right - len(plain[left:right].lstrip()), left + len(plain[left:right].rstrip()))
-        for left, right in spans
-        if plain[left:right].strip()
-    ]
+    return [trimmed(plain, left, right) for left, right in spans if plain[left:right].strip()]
 
 
-def _with_initials(plain: str, block: Block) -> list[tuple[int, int]]:
+def _with_initials(plain: str, block: Block) -> list[Span]:
     """A line of nothing but "Isbet Marlune (IM), Tavi Orrel (TO)" introduces the initials that minutes go on to use."""
     if block.kind != "text" or block.named or len(_INITIALS.findall(plain, block.start, block.end)) < 3:
         return []
@@ -90,18 +97,6 @@ def _are_initials_of(initials: str, name: str) -> bool:
     return initials[0] == name[0].upper() and (
         not later_words.isdisjoint(initials[1:]) or all(one in letters for one in initials)
     )
-
-
-_IDENTIFIER = re.compile(
-    r"`(?P<quoted>[@$.]{0,2}[A-Za-z_][\w./:-]{1,78}\w)(?:\(\))?`|`[^`\n]*`"
-    r"|(?<![\w./@#:=-])(?:(?P<bare>[A-Za-z]\w*(?:\.\w+)*(?=\(\))|[A-Za-z][A-Za-z0-9]+(?:_[A-Za-z0-9]+)+)"
-    r"|(?P<camel>[a-z]{3,}(?:[A-Z][a-z]{2,})+|(?:[A-Z][a-z]{2,}){2,}))(?![\w@/]|\.\w)"
-)
-# Quoted as code, but a language's words and not the name of anything.
-_KEYWORDS = words(
-    """true false null none nil undefined nan this self new var let const def class function return import export
-    async await for while else try catch finally throw yield static void int str string bool and not with super"""
-)
 
 
 def find_identifiers(page: Page, found: Findings) -> None:

@@ -7,17 +7,7 @@ from typing import NamedTuple
 from kg_pipeline.extract.phrases import number_after, with_stop
 from kg_pipeline.text import english
 
-# Names in capitals, which a model trained on mixed case misses, cuts short or takes for acronyms.
-
-
-class Span(NamedTuple):
-    start: int
-    end: int
-    type: str
-    score: float
-
-
-Recognise = Callable[[str], Sequence[tuple[int, int, str, float]]]
+_Recognise = Callable[[str], Sequence[tuple[int, int, str, float]]]
 
 _RUN = re.compile(r"(?<![\w./#@=-])[A-Z]+(?:[ -][A-Z]+){0,5}(?![\w/=-]|\.\w)")
 _SPOKEN = re.compile(r"(?=[A-Z]*[AEIOU])[A-Z]{5,}|[A-Z]{4}[ -][A-Z]{4}")
@@ -26,56 +16,6 @@ _CONTEXT = 40
 _MOST_RUNS = 4
 """Each costs a reading of its own, and a text with more is shouting."""
 _SURE_IN_CAPITALS = 0.8
-
-
-def with_capitals_reread(prose: str, names: list[Span], recognise: Recognise) -> list[Span]:
-    """The model's spans, with what it makes of each run of capitals when that is written as a name."""
-    runs = [run for run in _RUN.finditer(prose) if _is_doubtful(prose, run, names)]
-    for run in runs[:_MOST_RUNS]:
-        start, end = run.span()
-        place = as_place(run[0].title(), recognise) if _DATELINE.match(prose, end) else 0.0
-        reread = (
-            [Span(start, end, "location", place)]
-            if place >= _SURE_IN_CAPITALS
-            else list(_reread(prose, run, recognise))
-        )
-        if not reread or prose[start : reread[0].start] not in ("", "THE ") or reread[-1].end < end:
-            continue
-        start, end = min(start, reread[0].start), reread[-1].end
-        reread[0] = reread[0]._replace(start=start)
-        rivals = [name for name in names if name.start < end and start < name.end]
-        if all(start <= name.start and name.end <= end for name in rivals):
-            names = sorted([name for name in names if name not in rivals] + reread)
-    return names
-
-
-def as_place(words: str, recognise: Recognise) -> float:
-    """How sure the model is that the words, by themselves, are one place."""
-    frame = "It is in "
-    whole = len(frame), len(frame + words), "location"
-    return next((one[3] for one in recognise(f"{frame}{words}.") if tuple(one[:3]) == whole), 0.0)
-
-
-def _is_doubtful(prose: str, run: re.Match[str], names: list[Span]) -> bool:
-    if not any(not english.is_common(word[0]) for word in _SPOKEN.finditer(run[0])):
-        return False
-    is_whole = any(name.start <= run.start() and run.end() <= name.end for name in names)
-    # The model takes the place of a dateline for a team.
-    return not is_whole or bool(_DATELINE.match(prose, run.end()))
-
-
-def _reread(prose: str, run: re.Match[str], recognise: Recognise) -> Iterator[Span]:
-    start, end = run.span()
-    left = prose.find(" ", start - _CONTEXT, start) + 1 or start if start > _CONTEXT else 0
-    for at, stop, kind, score in recognise(prose[left:start] + run[0].title() + prose[end : end + _CONTEXT]):
-        # Any strange word looks like a surname once it is in mixed case.
-        if (
-            left + at < end
-            and start < left + stop
-            and score >= _SURE_IN_CAPITALS
-            and (kind != "person" or " " in run[0])
-        ):
-            yield Span(left + at, left + stop, kind, score)
 
 
 # A name holds no markup and no list of names.
@@ -118,10 +58,17 @@ _SURE = 0.9
 _SURELY_A_PLACE = 0.995
 
 
-def whole_names(prose: str, recognise: Recognise) -> Iterator[Span]:
+class _Name(NamedTuple):
+    start: int
+    end: int
+    type: str
+    score: float
+
+
+def whole_names(prose: str, recognise: _Recognise) -> Iterator[_Name]:
     """The model's spans, in order, mended: without a title or a possessive, and with a suffix."""
     reached = 0
-    joined = _joined(prose, with_capitals_reread(prose, [Span(*name) for name in recognise(prose)], recognise))
+    joined = _joined(prose, _with_capitals_reread(prose, [_Name(*name) for name in recognise(prose)], recognise))
     names = [part for one in joined for part in _without_place(prose, one, recognise)]
     for name, following in zip(names, [*names[1:], None], strict=False):
         limit = following.start if following else len(prose)
@@ -145,26 +92,24 @@ def whole_names(prose: str, recognise: Recognise) -> Iterator[Span]:
                 and (rest := number_after(prose, start, end))
                 and not _has_own_name(prose, rest, name, following)
             ):
-                end, name = (
-                    rest.end(),
-                    name._replace(type="other" if rest["words"] or name.type == "person" else name.type),
-                )
+                end = rest.end()
+                name = name._replace(type="other") if rest["words"] or name.type == "person" else name
             if reached <= start < end:
                 reached = with_stop(prose, start, end)
                 yield name._replace(start=start, end=reached)
 
 
-def _has_own_name(prose: str, rest: re.Match[str], name: Span, following: Span | None) -> bool:
+def _has_own_name(prose: str, rest: re.Match[str], name: _Name, following: _Name | None) -> bool:
     """Whether the number goes with the words after this name: "Quorvane Holdings Inspection Order 7741"."""
-    if name.type == "person" and " " in prose[name.start : name.end] and name.score >= _SURE:
+    if name.type == "person" and _is_sure_and_full(prose, name):
         return True
-    is_beside = following is not None and following.start < rest.end("words") <= following.end
-    return (
-        following is not None
-        and is_beside
-        and following.score >= _SURE
-        and " " in prose[following.start : following.end]
-    )
+    if not following or not following.start < rest.end("words") <= following.end:
+        return False
+    return _is_sure_and_full(prose, following)
+
+
+def _is_sure_and_full(prose: str, name: _Name) -> bool:
+    return name.score >= _SURE and " " in prose[name.start : name.end]
 
 
 def _rest(prose: str, kind: str, start: int, end: int, limit: int) -> re.Match[str] | None:
@@ -177,28 +122,81 @@ def _rest(prose: str, kind: str, start: int, end: int, limit: int) -> re.Match[s
     return _UP_TO_HEAD.match(prose, end, limit)
 
 
-def _without_place(prose: str, name: Span, recognise: Recognise) -> list[Span]:
+def _with_capitals_reread(prose: str, names: list[_Name], recognise: _Recognise) -> list[_Name]:
+    """The model's spans, with what it makes of each run of capitals when that is written as a name.
+
+    A model trained on mixed case misses such names, cuts them short or takes them for acronyms.
+    """
+    runs = [run for run in _RUN.finditer(prose) if _is_doubtful(prose, run, names)]
+    for run in runs[:_MOST_RUNS]:
+        start, end = run.span()
+        place = _as_place(run[0].title(), recognise) if _DATELINE.match(prose, end) else 0.0
+        reread = (
+            [_Name(start, end, "location", place)]
+            if place >= _SURE_IN_CAPITALS
+            else list(_reread(prose, run, recognise))
+        )
+        if not reread or prose[start : reread[0].start] not in ("", "THE ") or reread[-1].end < end:
+            continue
+        start, end = min(start, reread[0].start), reread[-1].end
+        reread[0] = reread[0]._replace(start=start)
+        rivals = [name for name in names if name.start < end and start < name.end]
+        if all(start <= name.start and name.end <= end for name in rivals):
+            names = sorted([name for name in names if name not in rivals] + reread)
+    return names
+
+
+def _as_place(words: str, recognise: _Recognise) -> float:
+    """How sure the model is that the words, by themselves, are one place."""
+    frame = "It is in "
+    whole = len(frame), len(frame + words), "location"
+    return next((one[3] for one in recognise(f"{frame}{words}.") if tuple(one[:3]) == whole), 0.0)
+
+
+def _is_doubtful(prose: str, run: re.Match[str], names: list[_Name]) -> bool:
+    if not any(not english.is_common(word[0]) for word in _SPOKEN.finditer(run[0])):
+        return False
+    is_whole = any(name.start <= run.start() and run.end() <= name.end for name in names)
+    # The model takes the place of a dateline for a team.
+    return not is_whole or bool(_DATELINE.match(prose, run.end()))
+
+
+def _reread(prose: str, run: re.Match[str], recognise: _Recognise) -> Iterator[_Name]:
+    start, end = run.span()
+    left = prose.find(" ", start - _CONTEXT, start) + 1 or start if start > _CONTEXT else 0
+    for at, stop, kind, score in recognise(prose[left:start] + run[0].title() + prose[end : end + _CONTEXT]):
+        # Any strange word looks like a surname once it is in mixed case.
+        if (
+            left + at < end
+            and start < left + stop
+            and score >= _SURE_IN_CAPITALS
+            and (kind != "person" or " " in run[0])
+        ):
+            yield _Name(left + at, left + stop, kind, score)
+
+
+def _without_place(prose: str, name: _Name, recognise: _Recognise) -> list[_Name]:
     """A place and an acronym or a station are two names, which the model runs together: "the Essary TVM"."""
     code = _CODE.match(prose, name.start, name.end)
     for pattern in _PLACE_FIRST if name.type != "person" else ():
         words = pattern.match(prose, code.end() if code else name.start, name.end)
         # The model knows few small towns, but before a station's name little else can stand.
-        if words and (score := as_place(words[1], recognise)) >= (_SURE if words["station"] else _SURELY_A_PLACE):
-            return [Span(*words.span(1), "location", score), Span(words.end(), name.end, "organization", name.score)]
+        if words and (score := _as_place(words[1], recognise)) >= (_SURE if words["station"] else _SURELY_A_PLACE):
+            return [_Name(*words.span(1), "location", score), _Name(words.end(), name.end, "organization", name.score)]
     return [name]
 
 
-def _joined(prose: str, names: list[Span]) -> list[Span]:
-    joined: list[Span] = []
+def _joined(prose: str, names: list[_Name]) -> list[_Name]:
+    joined: list[_Name] = []
     for name in names:
         if joined and (kind := _type_as_one(prose, joined[-1], name)):
-            joined[-1] = Span(joined[-1].start, name.end, kind, max(joined[-1].score, name.score))
+            joined[-1] = _Name(joined[-1].start, name.end, kind, max(joined[-1].score, name.score))
         else:
             joined.append(name)
     return joined
 
 
-def _type_as_one(prose: str, left: Span, right: Span) -> str | None:
+def _type_as_one(prose: str, left: _Name, right: _Name) -> str | None:
     """The type of the name that two spans are pieces of, if they are."""
     gap, first, second = prose[left.end : right.start], prose[left.start : left.end], prose[right.start : right.end]
     if gap.strip() in ("'", "’") and second.startswith("s "):

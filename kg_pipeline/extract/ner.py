@@ -1,6 +1,5 @@
 """Names of people, organisations and places, found by a NER model."""
 
-import re
 from pathlib import Path
 
 from kg_pipeline.extract import blocks, name_boundaries, phrases
@@ -11,6 +10,7 @@ from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings, Mention
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.text import english
+from kg_pipeline.text.blocks import blanked
 from kg_pipeline.text.markdown import CODE_SPAN
 
 _LEAST_SURE = 0.5
@@ -58,10 +58,10 @@ def _prose(text: str, lead: str, turns: str) -> str:
             speakers.add(speaker.name)
             start = start if text[speaker.start - 1] == "<" else speaker.start
         words = page.plain[start : block.end]
-        letters[start : block.end] = re.sub(r"(?m)^[ \t]*>+", lambda quote: " " * len(quote[0]), words)
+        letters[start : block.end] = blanked(r"(?m)^[ \t]*>+", words)
         if block.end < len(text) and not words.rstrip().endswith((".", "!", "?", ":", ",")):
             letters[block.end] = ";"
-    return CODE_SPAN.sub(lambda code: " " * len(code[0]), "".join(letters))
+    return blanked(CODE_SPAN, "".join(letters))
 
 
 def _is_plausible(name: str, kind: str) -> bool:

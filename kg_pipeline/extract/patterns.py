@@ -1,9 +1,12 @@
-"""The extractor that needs no model: people, identifiers, relations, decisions, tasks and events by their wording."""
+"""The extractor that needs no model: people, identifiers, relations, decisions, tasks and events by their wording.
+
+Its modules are deferred: compiling their patterns takes a time that a run with nothing to do should not pay.
+"""
 
 from typing import cast
 
 from kg_pipeline.extract import blocks, mentions
-from kg_pipeline.extract.extractor import View, read_turns, turns_shown
+from kg_pipeline.extract.extractor import Extractor, View, read_turns, turns_shown
 from kg_pipeline.extract.relations import clauses, constructions
 from kg_pipeline.extract.talk import decisions, events, forms, markers, promises, speech, tasks
 from kg_pipeline.schema.documents import Chunk, Document
@@ -11,7 +14,7 @@ from kg_pipeline.schema.findings import Findings, Polarity
 from kg_pipeline.text.markers import Role, record_status, role_of
 
 
-class Patterns:
+class Patterns(Extractor):
     method = "patterns"
     version = "4"
     model = f"kg-patterns-{version}"
@@ -25,11 +28,7 @@ class Patterns:
             return *view, turns, "meeting" if document.via == "meeting" else ""
         return view
 
-    def prepare(self) -> None:
-        """Nothing to load."""
-
     def extract(self, view: View) -> Findings:
-        # Compiling these modules' patterns takes a noticeable time, which a run with nothing to do should not pay.
         text, lead, role, stance, turns, setting = (*view, "", "")[:6]
         page = blocks.read_page(text, lead, cast(Role, role) if role else None, read_turns(turns))
         found = Findings()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kg_pipeline.extract.relations import posts
+from kg_pipeline.extract.relations.posts import JOBS, QUALIFIERS
 from kg_pipeline.schema.findings import Mention
 from kg_pipeline.text import english
 from kg_pipeline.text.currencies import AFTER_NUMBER
@@ -13,7 +13,6 @@ from kg_pipeline.text.numerals import COUNTED, MAGNITUDE
 from kg_pipeline.text.quantities import read_quantities
 
 # The number that tells a thing from others of its name: "Inspection Order 7741", "Pump Station No. 7".
-
 _NUMBERED = re.compile(
     r"(?P<words>(?:[ \xa0][A-Z][a-z]{1,20}){0,5}?)"
     r"(?:(?P<sign>,?[ \xa0](?:(?:Nos?|Nr|no|nr)\.?|[Nn]umber|№)[ \xa0]?|[ \xa0]?#[ \xa0]?|(?<=[A-Z])-|"
@@ -37,32 +36,6 @@ _LABELS = english.words(
     stage standard station step terminal ticket tier track unit version ward warehouse zone"""
 )
 
-
-def number_after(text: str, start: int, end: int) -> re.Match[str] | None:
-    """The rest of the name at `start`, up to its number. Its group `words` has those that stand before the number."""
-    rest = _NUMBERED.match(text, end)
-    if not rest or _MEASURE.match(text, rest.end()):
-        return None
-    words = rest["words"].casefold().split()
-    if any(word in english.FUNCTION_WORDS or english.CALENDAR.fullmatch(word) for word in words):
-        return None
-    if english.CALENDAR.fullmatch(rest["number"].casefold()) or re.fullmatch(r"\d{4}-\d\d-\d\d", rest["number"]):
-        return None
-    last = text[start : rest.end("words")].casefold().split()[-1]
-    if rest["sign"] or last in _LABELS:
-        is_count = (
-            not rest["sign"] and _RECIPIENT.search(text, max(start - 16, 0), start) and _COUNTED.match(text, rest.end())
-        )
-        return None if is_count else rest
-    # After any other word it may count what follows, as in "sent Quorvane 12 laptops", or be a score or a sum.
-    is_other = _RECIPIENT.search(text, max(start - 16, 0), start) or text[end] == "\n"
-    is_subject = _VERB.match(text, rest.end()) and not re.search(
-        r"(?i)\b(?:in|at|from|for|of) $", text[max(start - 6, 0) : start]
-    )
-    is_plain = rest["number"].isdigit() and (len(rest["number"]) < 4 or _YEAR.fullmatch(rest["number"]))
-    return rest if not is_other and (is_subject or not (is_plain or _COUNTED.match(text, rest.end()))) else None
-
-
 CONFIDENCE = 0.6
 """Of every fact that a pattern finds."""
 _HINT = 0.3
@@ -84,7 +57,33 @@ _AFTER_VERSION = re.compile(
     rf"\s*(?:[,.;:)!?](?!\d)|$|{english.any_of(english.FUNCTION_WORDS)}|(?:uses|depends|requires|runs|replaces)\b)"
 )
 _LONGEST_PHRASE = 5
-Token = tuple[int, int, str]
+_Token = tuple[int, int, str]
+_BEFORE_FIGURE = re.compile(r"[A-Z][A-Za-z]{0,3}(?=\.? ?\d)")
+_AND = re.compile(r"\s*(?:,\s*(?:and\s+)?|and\s+|&\s+|/\s*)(?:the\s+)?")
+
+
+def number_after(text: str, start: int, end: int) -> re.Match[str] | None:
+    """The rest of the name at `start`, up to its number. Its group `words` has those that stand before the number."""
+    rest = _NUMBERED.match(text, end)
+    if not rest or _MEASURE.match(text, rest.end()):
+        return None
+    words = rest["words"].casefold().split()
+    if any(word in english.FUNCTION_WORDS or english.CALENDAR.fullmatch(word) for word in words):
+        return None
+    if english.CALENDAR.fullmatch(rest["number"].casefold()) or re.fullmatch(r"\d{4}-\d\d-\d\d", rest["number"]):
+        return None
+    last = text[start : rest.end("words")].casefold().split()[-1]
+    is_recipient = _RECIPIENT.search(text, max(start - 16, 0), start)
+    if rest["sign"] or last in _LABELS:
+        is_count = not rest["sign"] and is_recipient and _COUNTED.match(text, rest.end())
+        return None if is_count else rest
+    # After any other word it may count what follows, as in "sent Quorvane 12 laptops", or be a score or a sum.
+    is_other = is_recipient or text[end] == "\n"
+    is_subject = _VERB.match(text, rest.end()) and not re.search(
+        r"(?i)\b(?:in|at|from|for|of) $", text[max(start - 6, 0) : start]
+    )
+    is_plain = rest["number"].isdigit() and (len(rest["number"]) < 4 or _YEAR.fullmatch(rest["number"]))
+    return rest if not is_other and (is_subject or not (is_plain or _COUNTED.match(text, rest.end()))) else None
 
 
 class Phrase(NamedTuple):
@@ -101,7 +100,7 @@ class Phrase(NamedTuple):
         return Mention(name, hint, self.start, self.end, _HINT)
 
 
-def _tokens(text: str, start: int, end: int) -> list[Token]:
+def _tokens(text: str, start: int, end: int) -> list[_Token]:
     words = ((found.start(), _CLITIC.sub("", found[0])) for found in _TOKEN.finditer(text, start, end))
     return [(at, at + len(word), word) for at, word in words]
 
@@ -113,7 +112,7 @@ def _is_capitalised(word: str) -> bool:
 def names_in(text: str, start: int, end: int) -> list[Phrase]:
     """Runs of capitalised words, and code spans, in one sentence."""
     tokens = _tokens(text, start, end)
-    runs: list[list[Token]] = []
+    runs: list[list[_Token]] = []
     found = []
     for before, token in zip([None, *tokens], tokens, strict=False):
         at, stop, word = token
@@ -158,16 +157,16 @@ def with_stop(text: str, start: int, end: int) -> int:
     return stop.end() if (is_region or english.SUFFIX.fullmatch(last)) and last[-1] != "." else end
 
 
-def _between_titles(text: str, run: list[Token]) -> Iterator[list[Token]]:
+def _between_titles(text: str, run: list[_Token]) -> Iterator[list[_Token]]:
     """Both names in "Quorvane Vice President Isbet Marlune"."""
     words = [token[2].casefold().removeprefix("ex-") for token in run]
-    if all(word in posts.JOBS or word in posts.QUALIFIERS for word in words) and words[-1] in posts.JOBS:
+    if all(word in JOBS or word in QUALIFIERS for word in words) and words[-1] in JOBS:
         return
-    part: list[Token] = []
+    part: list[_Token] = []
     for n, (token, word) in enumerate(zip(run, words, strict=True)):
         is_abbreviated = word in english.ABBREVIATED_TITLES and text[token[1] : token[1] + 1] == "."
-        if word in english.TITLES or is_abbreviated or (word in posts.JOBS and len(run) - n > 2):
-            while part and part[-1][2].casefold() in posts.QUALIFIERS | posts.JOBS:
+        if word in english.TITLES or is_abbreviated or (word in JOBS and len(run) - n > 2):
+            while part and part[-1][2].casefold() in QUALIFIERS | JOBS:
                 part.pop()
             yield part
             part = []
@@ -176,12 +175,12 @@ def _between_titles(text: str, run: list[Token]) -> Iterator[list[Token]]:
     yield part
 
 
-def _is_version(text: str, token: Token, end: int) -> bool:
+def _is_version(text: str, token: _Token, end: int) -> bool:
     """A number belongs to the name before it, unless it counts what follows."""
     return bool(_VERSION.fullmatch(token[2]) and _AFTER_VERSION.match(text, token[1], end))
 
 
-def _continues(text: str, last: Token, token: Token) -> bool:
+def _continues(text: str, last: _Token, token: _Token) -> bool:
     gap, word = text[last[1] : token[0]], token[2]
     if word == "I" and not _AFTER_INITIAL.match(text, token[1]):
         return False
@@ -194,10 +193,10 @@ def _continues(text: str, last: Token, token: Token) -> bool:
     )
 
 
-def _trimmed(text: str, run: list[Token], opening: int) -> Phrase | None:
+def _trimmed(text: str, run: list[_Token], opening: int) -> Phrase | None:
     """Without the words that are capitalised only because they open a sentence, or are a date."""
 
-    def is_no_name(token: Token) -> bool:
+    def is_no_name(token: _Token) -> bool:
         word = token[2].casefold()
         if len(word) == 1 and word.isalpha() and text.startswith(". ", token[1]) and len(run) > 1:
             return False
@@ -222,7 +221,7 @@ def _trimmed(text: str, run: list[Token], opening: int) -> Phrase | None:
 
 def noun_phrase_at(text: str, start: int, end: int) -> Phrase | None:
     """The words from `start` up to the first that cannot belong to a noun phrase, less its determiner and numbers."""
-    words: list[Token] = []
+    words: list[_Token] = []
     reached = start
     for at, stop, word in _tokens(text, start, min(end, start + 160)):
         folded, gap = word.casefold(), text[reached:at].strip(" \t\n$€£%")
@@ -247,10 +246,6 @@ def _is_participle(text: str, word: str, stop: int, end: int) -> bool:
     if not following or text[stop : following[0][0]].strip():
         return False
     return following[0][2][0].isupper() or following[0][2] in english.PREPOSITIONS | english.DETERMINERS
-
-
-_BEFORE_FIGURE = re.compile(r"[A-Z][A-Za-z]{0,3}(?=\.? ?\d)")
-_AND = re.compile(r"\s*(?:,\s*(?:and\s+)?|and\s+|&\s+|/\s*)(?:the\s+)?")
 
 
 def listed_from(text: str, names: list[Phrase], first: int) -> list[Phrase]:

@@ -8,11 +8,12 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
-from kg_pipeline.extract.extractor import View
+from kg_pipeline.extract.extractor import Extractor, View
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Decision, Findings, Mention, Relation
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.sources.supplied import Annotations, ReaderAnnotations, StatedFacts, SuppliedDecision, SuppliedMention
+from kg_pipeline.text.blocks import blanked
 from kg_pipeline.text.markdown import CODE_SPAN, COMMENT, EMBED, LINK, WIKILINK, lines_of, unmarked, without_code
 from kg_pipeline.text.stance import label_words, stance_of
 
@@ -27,9 +28,10 @@ _ELSEWHERE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 _ATTACHMENT = re.compile(
     r"(?i).*\.(?:png|jpe?g|gif|svg|webp|avif|bmp|mp[34]|m4a|wav|mov|webm|pdf|docx|html?|csv|canvas|base|excalidraw)"
 )
+METHOD, MODEL, VERSION = "manual", "supplied", 1
 
 
-class Structure:
+class Structure(Extractor):
     method = "structure"
     version = "2"
     model = f"kg-structure-{version}"
@@ -37,20 +39,16 @@ class Structure:
     def view(self, document: Document, chunk: Chunk) -> View | None:
         return (chunk.text, chunk.lead) if re.search(r"#\w|\[\[|\]\(", chunk.text) else None
 
-    def prepare(self) -> None:
-        """Nothing to load."""
-
     def extract(self, view: View) -> Findings:
         text, lead = view
         prose = without_code(lines_of(f"{lead}\n{text}")[1:])
-        for unseen in (CODE_SPAN, COMMENT):
-            prose = unseen.sub(lambda match: " " * len(match[0]), prose)
+        prose = blanked(COMMENT, blanked(CODE_SPAN, prose))
         found = Findings()
 
         def relate(relation: str, mention: Mention, match: re.Match[str]) -> None:
             found.relations.append(Relation(None, relation, found.mention(mention), *match.span()))
 
-        for tag in _HASHTAG.finditer(_CHAT_LINE.sub(lambda line: " " * len(line[0]), unmarked(prose))):
+        for tag in _HASHTAG.finditer(blanked(_CHAT_LINE, unmarked(prose))):
             if not _BOT_COMMAND.fullmatch(tag[1]) and not _COLOUR.fullmatch(tag[1]):
                 relate("TAGGED", Mention(tag[1], "tag", *tag.span(1)), tag)
         for link in (*WIKILINK.finditer(prose), *EMBED.finditer(prose)):
@@ -86,9 +84,6 @@ def document_structure(document: Document) -> Findings:
     return found
 
 
-METHOD, MODEL, VERSION = "manual", "supplied", 1
-
-
 def copies(document: Document) -> Iterator[tuple[str, str, str, Callable[[], Findings]]]:
     """The key, the method, the model and the findings of each set of facts that a document brings."""
     if not document.annotations:
@@ -98,10 +93,10 @@ def copies(document: Document) -> Iterator[tuple[str, str, str, Callable[[], Fin
         key = digest(METHOD, VERSION, document.text, document.annotations)
         yield key, METHOD, MODEL, partial(supplied_findings, document)
     for facts in stated:
-        yield digest(VERSION, facts.model_dump_json()), facts.method, facts.model, partial(stated_findings, facts)
+        yield digest(VERSION, facts.model_dump_json()), facts.method, facts.model, partial(_stated_findings, facts)
 
 
-def stated_findings(facts: StatedFacts) -> Findings:
+def _stated_findings(facts: StatedFacts) -> Findings:
     found = Findings()
     index: dict[int | None, int | None] = {None: None}
     for n, one in enumerate(facts.mentions):

@@ -83,6 +83,13 @@ _DIGRESSION = re.compile(
     r"\b(?:after|before|when|because|since|who|which|that|to(?=\s+[a-z]+\s)(?!\s+(?:the|an?)\b))\b"
 )
 
+_DATED = re.compile(r"(?i)(?:^|\b(?:in|on|at|as\s+of|effective|since))\s*(?:the\s+)?$")
+_RELATIVE = re.compile(r"(?i)(?:.*\s)?(?:yesterday|today|last|this|ago)\b")
+_FRONTED = re.compile(r"(?i)(?:(?:back\s+)?in|on|as\s+of|since)\s+|")
+_BOUND = re.compile(r"\s+(?:since|from|until|between)\s[^,;()]{1,60}")
+_LASTED = re.compile(r"\bfor\s.*")
+_REACH = 120
+
 
 def date_after(cue: re.Pattern[str], text: str, *, short: bool = False) -> str | None:
     """The first whole date that follows the cue. With `short`, "5/6" counts as one."""
@@ -192,14 +199,6 @@ def when_decided(sentence: str) -> str | None:
         if not is_other and (is_past or _cued(_WHEN, sentence, [date])):
             return date[0]
     return None
-
-
-_DATED = re.compile(r"(?i)(?:^|\b(?:in|on|at|as\s+of|effective|since))\s*(?:the\s+)?$")
-_RELATIVE = re.compile(r"(?i)(?:.*\s)?(?:yesterday|today|last|this|ago)\b")
-_FRONTED = re.compile(r"(?i)(?:(?:back\s+)?in|on|as\s+of|since)\s+|")
-_BOUND = re.compile(r"\s+(?:since|from|until|between)\s[^,;()]{1,60}")
-_LASTED = re.compile(r"\bfor\s.*")
-_REACH = 120
 
 
 class Period(NamedTuple):

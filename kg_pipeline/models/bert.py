@@ -7,15 +7,15 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-FUSED = "com.microsoft"  # onnxruntime's own operators
-ACTIVATIONS = {
-    "gelu": ("Gelu", FUSED),
-    "gelu_new": ("FastGelu", FUSED),
-    "gelu_pytorch_tanh": ("FastGelu", FUSED),
+_FUSED = "com.microsoft"  # onnxruntime's own operators
+_ACTIVATIONS = {
+    "gelu": ("Gelu", _FUSED),
+    "gelu_new": ("FastGelu", _FUSED),
+    "gelu_pytorch_tanh": ("FastGelu", _FUSED),
     "relu": ("Relu", ""),
 }
 # AVX2 adds two 8-bit products in 16 bits, which overflows if weights use all of ±127.
-LARGEST_WEIGHT = 63
+_LARGEST_WEIGHT = 63
 
 
 def classifier_graph(weights: Path, config: dict[str, Any], *, int8: bool = True) -> bytes:
@@ -23,7 +23,7 @@ def classifier_graph(weights: Path, config: dict[str, Any], *, int8: bool = True
 
     Layer n reads only the first `alive[n]` tokens. They may come in any order, since `positions` places them.
     """
-    if config.get("hidden_act", "gelu") not in ACTIVATIONS:
+    if config.get("hidden_act", "gelu") not in _ACTIVATIONS:
         raise ValueError(f'its activation "{config["hidden_act"]}" is not supported')
     if config.get("position_embedding_type", "absolute") != "absolute":
         raise ValueError("only absolute position embeddings are supported")
@@ -45,7 +45,7 @@ def classifier_graph(weights: Path, config: dict[str, Any], *, int8: bool = True
             [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [1, None, None])],
             graph.constants,
         ),
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)],
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
         ir_version=8,
     )
     return bytes(model.SerializeToString())
@@ -77,11 +77,11 @@ class _Graph:
 
     def layer(self, hidden: str, name: str) -> str:
         parts = [self.dense(hidden, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
-        heard = self._node("MultiHeadAttention", *parts, domain=FUSED, num_heads=self._config["num_attention_heads"])
+        heard = self._node("MultiHeadAttention", *parts, domain=_FUSED, num_heads=self._config["num_attention_heads"])
         hidden = self._add_and_norm(
             self.dense(heard, f"{name}.attention.output.dense"), hidden, f"{name}.attention.output"
         )
-        activation, domain = ACTIVATIONS[self._config.get("hidden_act", "gelu")]
+        activation, domain = _ACTIVATIONS[self._config.get("hidden_act", "gelu")]
         wide = self._node(activation, self.dense(hidden, f"{name}.intermediate.dense"), domain=domain)
         return self._add_and_norm(self.dense(wide, f"{name}.output.dense"), hidden, f"{name}.output")
 
@@ -89,9 +89,9 @@ class _Graph:
         weight, bias = self._tensor(f"{name}.weight").T, self._constant(self._tensor(f"{name}.bias"))
         if exact or not self._int8:
             return self._node("Add", self._node("MatMul", value, self._constant(weight)), bias)
-        scale = np.maximum(np.abs(weight).max(axis=0) / LARGEST_WEIGHT, np.finfo(np.float32).tiny)
+        scale = np.maximum(np.abs(weight).max(axis=0) / _LARGEST_WEIGHT, np.finfo(np.float32).tiny)
         steps = self._constant(np.rint(weight / scale).astype(np.int8))
-        return self._node("DynamicQuantizeMatMul", value, steps, self._constant(scale), "", bias, domain=FUSED)
+        return self._node("DynamicQuantizeMatMul", value, steps, self._constant(scale), "", bias, domain=_FUSED)
 
     def _add_and_norm(self, value: str, other: str, name: str) -> str:
         weight, bias = (self._constant(self._tensor(f"{name}.LayerNorm.{part}")) for part in ("weight", "bias"))

@@ -18,22 +18,48 @@ from kg_pipeline.models.loading import loader
 from kg_pipeline.models.runtime import open_session
 from kg_pipeline.schema.reports import Progress
 
-# How many layers each word goes through. Most words are far from any name, and need few or none.
-
 # The share of the layers for a word that may be in a name, then for its neighbours by their distance from it.
-REACH = (1.0, 1.0, 0.5, 0.25)
+_REACH = (1.0, 1.0, 0.5, 0.25)
 _OPENS_SENTENCE = frozenset('.!?;:"“(')
 _JOINS = re.compile(r"of|the|and|for|de|la|van|von|der|s|\d+|[-.&'/]")
 
+_TYPES = {
+    "PER": "person",
+    "PERSON": "person",
+    "ORG": "organization",
+    "ORGANIZATION": "organization",
+    "ORGANISATION": "organization",
+    "LOC": "location",
+    "LOCATION": "location",
+    "GPE": "location",
+    "FAC": "location",
+}
+_NOT_NAMES = {"O", "DATE", "TIME", "MONEY", "PERCENT", "QUANTITY", "CARDINAL", "ORDINAL"}
+_LABEL = re.compile(r"(?:([BIELSU])[-_])?(.*)")
+_INITIALS = re.compile(r"\w(?:[.-] ?\w)*")
+_SUFFIX = re.compile(r"(?:\+\+|#)(?!\w)")  # C++, F#
+_CLITICS = {"s", "d", "m", "t", "ll", "re", "ve"}
+
+_GRAPH_VERSION = 2  # Raise it when bert.py changes what it builds.
+# The default model accepts 512 tokens, but it was tuned on sentences, and misses names that far into a window.
+_LONGEST_WINDOW = 256
+# The highest score of a lone word outside the vocabulary, whose type the model gives with far too much confidence.
+_UNFAMILIAR = 0.9
+# An emoji makes the whole word that it touches unknown, and the tokenizer refuses half a surrogate pair.
+_UNREADABLE = re.compile("[\u2190-\u2bff\ud800-\udfff\ufe0f\U0001f000-\U0001faff]")
+
 
 def word_depths(words: Sequence[str], layers: int, is_ordinary: Callable[[str], bool]) -> np.ndarray:
-    """`is_ordinary` says whether a word that opens a sentence has its capital for that reason alone."""
+    """How many layers each word goes through. Most words are far from any name, and need few or none.
+
+    `is_ordinary` says whether a word that opens a sentence has its capital for that reason alone.
+    """
     anchors = [n for n in range(len(words)) if _may_be_name(words, n, is_ordinary)]
-    shares = np.zeros(len(words) + 2 * len(REACH))
-    at = np.array(anchors, dtype=int) + len(REACH)
-    for distance in reversed(range(len(REACH))):
-        shares[at - distance] = shares[at + distance] = REACH[distance]
-    shares = shares[len(REACH) : -len(REACH)]
+    shares = np.zeros(len(words) + 2 * len(_REACH))
+    at = np.array(anchors, dtype=int) + len(_REACH)
+    for distance in reversed(range(len(_REACH))):
+        shares[at - distance] = shares[at + distance] = _REACH[distance]
+    shares = shares[len(_REACH) : -len(_REACH)]
     for left, right in pairwise(anchors):
         if right - left <= 4 and all(_JOINS.fullmatch(word) for word in words[left + 1 : right]):
             shares[left:right] = 1
@@ -48,24 +74,6 @@ def _may_be_name(words: Sequence[str], n: int, is_ordinary: Callable[[str], bool
     return not (word.istitle() and (n == 0 or words[n - 1] in _OPENS_SENTENCE) and is_ordinary(word))
 
 
-TYPES = {
-    "PER": "person",
-    "PERSON": "person",
-    "ORG": "organization",
-    "ORGANIZATION": "organization",
-    "ORGANISATION": "organization",
-    "LOC": "location",
-    "LOCATION": "location",
-    "GPE": "location",
-    "FAC": "location",
-}
-NOT_NAMES = {"O", "DATE", "TIME", "MONEY", "PERCENT", "QUANTITY", "CARDINAL", "ORDINAL"}
-LABEL = re.compile(r"(?:([BIELSU])[-_])?(.*)")
-INITIALS = re.compile(r"\w(?:[.-] ?\w)*")
-SUFFIX = re.compile(r"(?:\+\+|#)(?!\w)")  # C++, F#
-CLITICS = {"s", "d", "m", "t", "ll", "re", "ve"}
-
-
 class Name(NamedTuple):
     """A span in code points; `score` is the mean probability of its type over its words."""
 
@@ -75,7 +83,7 @@ class Name(NamedTuple):
     score: float
 
 
-class Word(NamedTuple):
+class _Word(NamedTuple):
     start: int
     end: int
     kind: int
@@ -83,15 +91,15 @@ class Word(NamedTuple):
     odds: list[float]
 
 
-class Tags:
+class _Tags:
     """A model's labels, in the IO, BIO, BIOES or BILOU scheme. A kind is a label without its prefix."""
 
     def __init__(self, labels: Sequence[str]) -> None:
-        parts = [match.groups() for label in labels if (match := LABEL.match(label.upper()))]
+        parts = [match.groups() for label in labels if (match := _LABEL.match(label.upper()))]
         kinds = sorted({kind for _, kind in parts})
         if "O" not in kinds:
             raise ValueError('it is not a model of names: it has no label "O" for other words')
-        self._types = [None if kind in NOT_NAMES else TYPES.get(kind, "other") for kind in kinds]
+        self._types = [None if kind in _NOT_NAMES else _TYPES.get(kind, "other") for kind in kinds]
         self._of_kind = np.array([[kind == other for other in kinds] for _, kind in parts])
         self.outside = self._of_kind[:, kinds.index("O")].astype(np.float32)
         """The probabilities of a word that is surely in no name."""
@@ -102,7 +110,7 @@ class Tags:
         odds = (probabilities[:, :, None] * self._of_kind).sum(axis=1)
         begins = 2 * (probabilities[:, :, None] * self._opening).sum(axis=1) > odds
         words = [
-            Word(start, end, kind, bool(opens[kind]), row)
+            _Word(start, end, kind, bool(opens[kind]), row)
             for (start, end), kind, opens, row in zip(
                 spans, odds.argmax(axis=1).tolist(), begins, odds.tolist(), strict=True
             )
@@ -110,34 +118,34 @@ class Tags:
         runs = self._runs(text, self._compounds(text, words))
         return [name for run in runs if (name := self._name(text, run))]
 
-    def _compounds(self, text: str, words: list[Word]) -> list[Word]:
+    def _compounds(self, text: str, words: list[_Word]) -> list[_Word]:
         """Join what the tokenizer split at an apostrophe, a hyphen or an initial's full stop."""
-        joined: list[Word] = []
+        joined: list[_Word] = []
         for word in words:
             if len(joined) > 1 and self._is_compound(text, joined[-2], word):
                 first = joined[-2]
                 tagged = max(first, word, key=lambda part: part.odds[part.kind] if self._types[part.kind] else 0)
                 begins = first.begins if self._types[first.kind] else word.begins
-                joined[-2:] = [Word(first.start, word.end, tagged.kind, begins, tagged.odds)]
+                joined[-2:] = [_Word(first.start, word.end, tagged.kind, begins, tagged.odds)]
             else:
                 joined.append(word)
         return joined
 
-    def _is_compound(self, text: str, first: Word, second: Word) -> bool:
+    def _is_compound(self, text: str, first: _Word, second: _Word) -> bool:
         left, right = text[first.start : first.end], text[second.start : second.end]
         if not (left[:1].isalpha() and right[:1].isalpha()):
             return False
         between = text[first.end : second.start]
         people = [self._types[word.kind] == "person" for word in (first, second)]
         if between in (".", ". "):
-            return all(people) and INITIALS.fullmatch(left) is not None and left.isupper()
+            return all(people) and _INITIALS.fullmatch(left) is not None and left.isupper()
         if between == "'":
-            return right.lower() not in CLITICS
+            return right.lower() not in _CLITICS
         # Only for people: "London-Paris" is two names, and "Oslo-based" is one and a suffix.
         return between == "-" and any(people) and left[0].isupper() and right[0].isupper()
 
-    def _runs(self, text: str, words: list[Word]) -> Iterator[list[Word]]:
-        run: list[Word] = []
+    def _runs(self, text: str, words: list[_Word]) -> Iterator[list[_Word]]:
+        run: list[_Word] = []
         for word in words:
             # The model sees no white space, so it cannot know that a paragraph has ended.
             if run and (word.kind != run[-1].kind or word.begins or text.count("\n", run[-1].end, word.start) > 1):
@@ -148,7 +156,7 @@ class Tags:
         if run:
             yield run
 
-    def _name(self, text: str, run: list[Word]) -> Name | None:
+    def _name(self, text: str, run: list[_Word]) -> Name | None:
         type_ = self._types[run[0].kind]
         written = [text[word.start : word.end] for word in run]
         if type_ == "person" and written[-2:] == ["'", "s"]:
@@ -168,18 +176,9 @@ class Tags:
         end = run[-1].end
         while end < len(text) and unicodedata.category(text[end]).startswith("M"):
             end += 1
-        if suffix := SUFFIX.match(text, end):
+        if suffix := _SUFFIX.match(text, end):
             end = suffix.end()
         return Name(run[0].start, end, type_, min(1.0, sum(word.odds[word.kind] for word in run) / len(run)))
-
-
-GRAPH_VERSION = 2  # Raise it when bert.py changes what it builds.
-# The default model accepts 512 tokens, but it was tuned on sentences, and misses names that far into a window.
-LONGEST_WINDOW = 256
-# The highest score of a lone word outside the vocabulary, whose type the model gives with far too much confidence.
-UNFAMILIAR = 0.9
-# An emoji makes the whole word that it touches unknown, and the tokenizer refuses half a surrogate pair.
-UNREADABLE = re.compile("[\u2190-\u2bff\ud800-\udfff\ufe0f\U0001f000-\U0001faff]")
 
 
 class TokenClassifier:
@@ -189,7 +188,7 @@ class TokenClassifier:
         self._tokenizer = _tokenizer(files)
         self._session = open_session(graph)
         self._opening, self._closing = self._tokenizer.encode("").ids
-        self._width = min(files.config["max_position_embeddings"], LONGEST_WINDOW) - 2
+        self._width = min(files.config["max_position_embeddings"], _LONGEST_WINDOW) - 2
         self._layers = files.config["num_hidden_layers"]
         is_uncased = self._tokenizer.normalizer and self._tokenizer.normalizer.normalize_str("A") == "a"
         self._every_word = every_word or is_uncased
@@ -203,7 +202,7 @@ class TokenClassifier:
         `is_ordinary` tells words that are capitalised only for opening a sentence, around which nothing need be read.
         """
         # One character for one, so that offsets hold.
-        text = UNREADABLE.sub(" ", text).replace("’", "'")
+        text = _UNREADABLE.sub(" ", text).replace("’", "'")
         pieces = self._tokenizer.encode(text, add_special_tokens=False)
         firsts: list[int] = []
         spans: list[tuple[int, int]] = []
@@ -228,7 +227,7 @@ class TokenClassifier:
         unfamiliar = {span for span, length in zip(spans, lengths, strict=True) if length > 1}
         # Such models are trained on the first piece of each word only.
         return [
-            name._replace(score=min(name.score, UNFAMILIAR)) if (name.start, name.end) in unfamiliar else name
+            name._replace(score=min(name.score, _UNFAMILIAR)) if (name.start, name.end) in unfamiliar else name
             for name in self._tags.names(text, spans, probabilities[firsts])
         ]
 
@@ -269,18 +268,18 @@ def load_classifier(model: str, progress: Progress) -> TokenClassifier:
         return bert.classifier_graph(weights, files.config)
 
     stat = weights.stat()
-    source = json.dumps([GRAPH_VERSION, str(weights.resolve()), stat.st_size, stat.st_mtime_ns, files.config])
+    source = json.dumps([_GRAPH_VERSION, str(weights.resolve()), stat.st_size, stat.st_mtime_ns, files.config])
     return TokenClassifier(files, built(f"names-{hashlib.sha256(source.encode()).hexdigest()[:16]}.bin", build))
 
 
 load_recognizer = loader(load_classifier)
 
 
-def _tags(files: ModelFiles) -> Tags:
+def _tags(files: ModelFiles) -> _Tags:
     labels = files.config.get("id2label")
     if not labels:
         raise ValueError("it is not a token classifier: its config.json has no labels")
-    return Tags([labels[key] for key in sorted(labels, key=int)])
+    return _Tags([labels[key] for key in sorted(labels, key=int)])
 
 
 def _tokenizer(files: ModelFiles) -> Tokenizer:

@@ -14,8 +14,6 @@ from kg_pipeline.models.endpoints import Endpoint
 from kg_pipeline.models.vectors import encodable
 from kg_pipeline.schema.chat import Ending, LlmError, Reply, Request, likely_tokens, most_tokens, was_truncated
 
-# What a server says is wrong. Servers agree on neither the status nor the words, so the cause is read from both.
-
 _LONGEST = 300
 _MODERATED = re.compile(
     r"(?i)content.?(?:filter|policy|management)|moderat|flagged|guardrail|usage polic|prohibited.content"
@@ -34,9 +32,33 @@ _NO_ROOM = re.compile(
     r"|less than \d+ tokens"
 )
 
+_SHORTEST_REPLY = 64
+_MARGIN = 1.1
+_TOOL_TOKENS = 200
+"""What a chat template makes of our one tool, at most."""
+_SIZE = re.compile(
+    r"(?:context length (?:is(?: only)?|of) |max_model_len=(?:max_total_tokens=)?|must be <= |\d > )(\d+)"
+)
+_PROMPT = re.compile(
+    r"(\d+) (?:in (?:the|your) (?:messages|prompt)|`?inputs?`? tokens|of text input|tokens from the input|\+ \d)"
+)
+_CEILING = re.compile(r"(?:supports at most|less than or equal to) `?(\d+)|> (\d+), which is the maximum")
+_ABOUT_THE_REPLY = re.compile(r"max_(?:completion_|new_)?tokens|output tokens|(?:in|for) the (?:completion|output)")
+
+# Any other reason is a failure, so that one which nobody foresaw cannot pass for a whole reply.
+_WHOLE = re.compile(
+    r"|stop(?:_sequence|_word)?|eos(?:_token)?|end(?:_turn)?|complete|tool_(?:calls?|use)|function_call"
+)
+_CUT = re.compile(r"(?:model_)?length|max_(?:output_)?tokens|model_context_window_exceeded")
+_FILTERED = re.compile(r"filter|safety|refusal|recitation|sensitive|prohibited|blocklist|guardrail")
+_REASONING = ("extra_content", "reasoning_details", "reasoning_content")
+"""What Gemini, OpenRouter and DeepSeek want back with a turn that called a tool."""
+
 
 @dataclass(frozen=True)
 class Complaint:
+    """What a server says is wrong. Servers agree on neither status nor words, so the cause is read from both."""
+
     status: int
     """Of the response; or, for an error inside a 200, the one that the error gives itself, if it does."""
     said: str
@@ -46,7 +68,7 @@ class Complaint:
     retry_after: float | None = None
 
     def __str__(self) -> str:
-        return f"HTTP {self.status} ({shortened(self.said)})"
+        return f"HTTP {self.status} ({_shortened(self.said)})"
 
     @property
     def is_moderation(self) -> bool:
@@ -97,7 +119,7 @@ def complaint_in(response: Any, endpoint: Endpoint) -> Complaint | None:
     return Complaint(status, said, codes, response.is_success, _retry_after(response.headers.get("retry-after")))
 
 
-def shortened(said: str) -> str:
+def _shortened(said: str) -> str:
     """A server's or a model's words, fit for one line of a report."""
     return encodable(" ".join(said.split()))[:_LONGEST]
 
@@ -116,20 +138,6 @@ def _retry_after(header: str | None) -> float | None:
     with suppress(ValueError, TypeError):
         return max((parsedate_to_datetime(header or "") - datetime.now(UTC)).total_seconds(), 0)
     return None
-
-
-_SHORTEST_REPLY = 64
-_MARGIN = 1.1
-_TOOL_TOKENS = 200
-"""What a chat template makes of our one tool, at most."""
-_SIZE = re.compile(
-    r"(?:context length (?:is(?: only)?|of) |max_model_len=(?:max_total_tokens=)?|must be <= |\d > )(\d+)"
-)
-_PROMPT = re.compile(
-    r"(\d+) (?:in (?:the|your) (?:messages|prompt)|`?inputs?`? tokens|of text input|tokens from the input|\+ \d)"
-)
-_CEILING = re.compile(r"(?:supports at most|less than or equal to) `?(\d+)|> (\d+), which is the maximum")
-_ABOUT_THE_REPLY = re.compile(r"max_(?:completion_|new_)?tokens|output tokens|(?:in|for) the (?:completion|output)")
 
 
 class ContextWindow:
@@ -198,16 +206,6 @@ def _guess(request: Request) -> int:
 def _number(pattern: re.Pattern[str], complaint: Complaint) -> int:
     found = pattern.search(complaint.said)
     return int(found[found.lastindex or 0]) if found else 0
-
-
-# Any other reason is a failure, so that one which nobody foresaw cannot pass for a whole reply.
-_WHOLE = re.compile(
-    r"|stop(?:_sequence|_word)?|eos(?:_token)?|end(?:_turn)?|complete|tool_(?:calls?|use)|function_call"
-)
-_CUT = re.compile(r"(?:model_)?length|max_(?:output_)?tokens|model_context_window_exceeded")
-_FILTERED = re.compile(r"filter|safety|refusal|recitation|sensitive|prohibited|blocklist|guardrail")
-_REASONING = ("extra_content", "reasoning_details", "reasoning_content")
-"""What Gemini, OpenRouter and DeepSeek want back with a turn that called a tool."""
 
 
 class _Part(BaseModel):
@@ -282,7 +280,7 @@ class Completion(_Part):
         choice, usage = self.choices[0], self.usage or _Usage()
         message, reason = choice.message or _Message(), (choice.finish_reason or "").casefold()
         reasons = ", ".join(dict.fromkeys(filter(None, (reason, (choice.native_finish_reason or "").casefold()))))
-        told = f"finish reason: {shortened(endpoint.without_key(reasons))}"
+        told = f"finish reason: {_shortened(endpoint.without_key(reasons))}"
         text = "".join(block.text for block in message.blocks() if block.type == "text")
         content = endpoint.without_key(encodable(text))
         used = (
@@ -290,7 +288,7 @@ class Completion(_Part):
             usage.completion_tokens or likely_tokens(content),
         )
         if refusal := (message.refusal or "".join(block.refusal for block in message.blocks())).strip():
-            raise LlmError("declined", f'the model refused: "{shortened(endpoint.without_key(refusal))}"', used=used)
+            raise LlmError("declined", f'the model refused: "{_shortened(endpoint.without_key(refusal))}"', used=used)
         if _FILTERED.search(reasons):
             raise LlmError("declined", f"the service's content filter stopped the reply ({told})", used=used)
         if window.has_cut(request, used[0], is_known_to=self.system_fingerprint == "fp_ollama"):

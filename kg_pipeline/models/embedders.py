@@ -14,16 +14,22 @@ from kg_pipeline.models.runtime import open_session
 from kg_pipeline.models.vectors import encodable, unit_rows
 from kg_pipeline.schema.reports import Progress
 
-QUANTIZED = ("onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "model_quantized.onnx")
-EXACT = ("onnx/model.onnx", "model.onnx")
-OUTPUTS = ("sentence_embedding", "last_hidden_state", "token_embeddings")
-USUAL_LIMIT = 512
+_QUANTIZED = ("onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "model_quantized.onnx")
+_EXACT = ("onnx/model.onnx", "model.onnx")
+_OUTPUTS = ("sentence_embedding", "last_hidden_state", "token_embeddings")
+_USUAL_LIMIT = 512
 # Tokenizing a whole book only to keep its first page is wasted work.
-CHARACTERS_PER_TOKEN_AT_MOST = 100
+_CHARACTERS_PER_TOKEN_AT_MOST = 100
+
+# Workspaces pin a distilled model by its id, so a change to the recipe of distilling needs a new id.
+_DIMENSIONS = 256
+_BATCH = 128
+_SMOOTHING = 1e-4
+_PLACEHOLDER = re.compile(r"\[\w+\]")  # [CLS], [unused7]
 
 
 class SentenceEmbedder:
-    def __init__(self, files: ModelFiles, graphs: Sequence[str] = QUANTIZED + EXACT) -> None:
+    def __init__(self, files: ModelFiles, graphs: Sequence[str] = _QUANTIZED + _EXACT) -> None:
         self.id = files.model
         self._limit = _token_limit(files)
         pooling = files.settings("1_Pooling/config.json")
@@ -34,9 +40,9 @@ class SentenceEmbedder:
         self._session = open_session(files.require(*graphs))
         self._inputs = [value.name for value in self._session.get_inputs()]
         outputs = {value.name for value in self._session.get_outputs()}
-        self._output = next((name for name in OUTPUTS if name in outputs), None)
+        self._output = next((name for name in _OUTPUTS if name in outputs), None)
         if self._output is None:
-            raise ValueError(f"it is not a sentence model: its graph has no output named {' or '.join(OUTPUTS)}")
+            raise ValueError(f"it is not a sentence model: its graph has no output named {' or '.join(_OUTPUTS)}")
         self._dimensions = self.pooled(np.array([self.tokenizer.encode("a").ids])).shape[1]
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -52,7 +58,7 @@ class SentenceEmbedder:
         return np.array(output, dtype=np.float32)
 
     def _vector(self, text: str) -> np.ndarray:
-        tokens = self.tokenizer.encode(encodable(text.strip()[: self._limit * CHARACTERS_PER_TOKEN_AT_MOST]))
+        tokens = self.tokenizer.encode(encodable(text.strip()[: self._limit * _CHARACTERS_PER_TOKEN_AT_MOST]))
         if all(tokens.special_tokens_mask):
             return np.zeros(self._dimensions, dtype=np.float32)
         # Never batched or padded: int8 scales span a whole input, so neighbours would change the result.
@@ -63,15 +69,14 @@ def _token_limit(files: ModelFiles) -> int:
     stated = (
         files.settings("sentence_bert_config.json").get("max_seq_length"),
         files.settings("tokenizer_config.json").get("model_max_length"),
-        files.config.get("max_position_embeddings", USUAL_LIMIT),
+        files.config.get("max_position_embeddings", _USUAL_LIMIT),
     )
     return int(min(limit for limit in stated if limit))
 
 
-# model2vec models: one vector a token, averaged. Hundreds of times faster than a sentence model.
-
-
 class StaticEmbedder:
+    """A model2vec model: one vector a token, averaged. Hundreds of times faster than a sentence model."""
+
     def __init__(self, id: str, model: StaticModel) -> None:
         self.id = id
         self._model = model
@@ -97,8 +102,7 @@ def load_distilled(id: str, teacher: str, progress: Progress) -> StaticEmbedder:
     """Once it is built it needs nothing of its teacher's, since the tokenizer is stored with the vectors."""
 
     def build() -> bytes:
-
-        vectors, tokenizer = distil(teacher, progress)
+        vectors, tokenizer = _distil(teacher, progress)
         serialized = np.frombuffer(tokenizer.to_str().encode(), dtype=np.uint8)
         return safetensors.numpy.save({"vectors": vectors.astype(np.float16), "tokenizer": serialized})
 
@@ -107,27 +111,18 @@ def load_distilled(id: str, teacher: str, progress: Progress) -> StaticEmbedder:
     return StaticEmbedder(id, StaticModel(stored["vectors"].astype(np.float32), tokenizer))
 
 
-# Distilling a static model from a sentence model, by model2vec's method but without torch.
-# Workspaces pin the result by its id, so a change to this recipe needs a new id.
-
-DIMENSIONS = 256
-BATCH = 128
-SMOOTHING = 1e-4
-PLACEHOLDER = re.compile(r"\[\w+\]")  # [CLS], [unused7]
-
-
-def distil(teacher: str, progress: Progress) -> tuple[np.ndarray, Tokenizer]:
-    """A vector for each token id, and the tokenizer that gives those ids."""
+def _distil(teacher: str, progress: Progress) -> tuple[np.ndarray, Tokenizer]:
+    """A vector for each token id, and the tokenizer that gives those ids: model2vec's method, without torch."""
     # Not the int8 graph, whose results depend on the batch and the processor.
-    model = SentenceEmbedder(ModelFiles(teacher, progress), EXACT)
+    model = SentenceEmbedder(ModelFiles(teacher, progress), _EXACT)
     progress.note(f"Distilling a concept model from {teacher}. This happens once.")
     tokenizer = model.tokenizer
     tokenizer.no_truncation()
     vocabulary = tokenizer.get_vocab()
-    ids = sorted(id for token, id in vocabulary.items() if not PLACEHOLDER.fullmatch(token))
+    ids = sorted(id for token, id in vocabulary.items() if not _PLACEHOLDER.fullmatch(token))
     opening, closing = tokenizer.encode("").ids
     alone = np.array([[opening, id, closing] for id in ids])
-    batches = [alone[start : start + BATCH] for start in range(0, len(alone), BATCH)]
+    batches = [alone[start : start + _BATCH] for start in range(0, len(alone), _BATCH)]
     reduced = _principal_components(np.concatenate(on_all_cores(model.pooled, batches)))
     vectors = np.zeros((len(vocabulary), reduced.shape[1]), dtype=np.float32)
     vectors[ids] = reduced * _rarity(len(ids))[:, None]
@@ -136,7 +131,7 @@ def distil(teacher: str, progress: Progress) -> tuple[np.ndarray, Tokenizer]:
 
 def _principal_components(vectors: np.ndarray) -> np.ndarray:
     centred = vectors - vectors.mean(axis=0, dtype=np.float64)
-    axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1][:, :DIMENSIONS]
+    axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1][:, :_DIMENSIONS]
     # An eigenvector's sign is arbitrary, and differs between builds of LAPACK.
     signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
     return np.asarray(centred @ (axes * signs))
@@ -145,4 +140,4 @@ def _principal_components(vectors: np.ndarray) -> np.ndarray:
 def _rarity(count: int) -> np.ndarray:
     """Weights that mute common tokens. A vocabulary is roughly in order of frequency, so Zipf's law estimates it."""
     frequency = 1 / np.arange(2, count + 2)
-    return np.asarray(SMOOTHING / (SMOOTHING + frequency / frequency.sum()))
+    return np.asarray(_SMOOTHING / (_SMOOTHING + frequency / frequency.sum()))

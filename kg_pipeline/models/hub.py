@@ -29,6 +29,7 @@ REVISIONS = {
 
 
 _CONFIG = "config.json"
+_DIGEST_SIZE = hashlib.sha256().digest_size
 
 
 class ModelFiles:
@@ -122,9 +123,6 @@ def _read_json(path: Path) -> dict[str, Any]:
         if isinstance(value := json.loads(path.read_bytes()), dict):
             return value
     raise ValueError(f"{path} is not a JSON object")
-
-
-_DIGEST_SIZE = hashlib.sha256().digest_size
 
 
 def built(name: str, build: Callable[[], bytes]) -> bytes:

@@ -15,6 +15,7 @@ from kg_pipeline.store.paths import at_home
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_SAMPLE = 1 << 18
 
 
 class HubRefusalError(OSError):
@@ -53,9 +54,6 @@ def loader(load: Callable[[str, Progress], Result]) -> Callable[[str, Progress],
             ) from error
 
     return load_once
-
-
-_SAMPLE = 1 << 18
 
 
 def locate_model(root: Path, model: str) -> str:

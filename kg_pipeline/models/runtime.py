@@ -4,7 +4,7 @@ from pathlib import Path
 
 import onnxruntime
 
-FATAL_ONLY = 4
+_FATAL_ONLY = 4
 
 
 def open_session(graph: bytes | Path) -> onnxruntime.InferenceSession:
@@ -12,7 +12,7 @@ def open_session(graph: bytes | Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
-    options.log_severity_level = FATAL_ONLY
+    options.log_severity_level = _FATAL_ONLY
     # It would keep a memory plan for each input length, and nearly every length occurs.
     options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def encodable(text: str) -> str:
     """JSON can carry half a surrogate pair, which tokenizers refuse."""
-    return SURROGATE.sub(" ", text)
+    return _SURROGATE.sub(" ", text)
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:

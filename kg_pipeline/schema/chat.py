@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +13,8 @@ Format = Literal["json_schema", "json_object", "text"]
 Ending = Literal["whole", "cut", "too_long"]
 Fault = Literal["passing", "adapted", "refused", "declined", "fatal"]
 
+TEXT: dict[str, Any] = {"type": "string"}
+_THINKING = re.compile(r"\A\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
 _PLAIN = re.compile(r"[A-Za-z ]+")
 _WORD = re.compile(r"\w+")
 _RUN = re.compile(r"(\W)\1+")
@@ -70,6 +74,23 @@ class LlmError(Exception):
     ) -> None:
         super().__init__(message)
         self.fault, self.retry_after, self.used, self.reply_tokens = fault, retry_after, used, reply_tokens
+
+
+def object_of(**properties: Any) -> dict[str, Any]:
+    """A JSON schema as strict servers want it: closed, with every key required."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def list_of(item: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": item}
+
+
+def objects_in(content: str) -> Iterator[dict[str, Any]]:
+    """A reply's JSON objects, past any thinking, prose or code fence around them."""
+    answer = _THINKING.sub("", content)
+    for brace in re.finditer(r"\{", answer):
+        with suppress(ValueError, RecursionError):
+            yield json.JSONDecoder(strict=False).raw_decode(answer, brace.start())[0]
 
 
 def likely_tokens(text: str) -> int:

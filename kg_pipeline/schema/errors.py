@@ -43,7 +43,11 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f' Did you mean "{by_folded[near[0]]}"?' if near else ""
 
 
+def choose_from(word: str, choices: Collection[str]) -> str:
+    """The same, or all the choices if none is near."""
+    return did_you_mean(word, choices) or f" Choose from: {', '.join(choices)}."
+
+
 def check_choice(what: str, given: str, choices: Collection[str]) -> None:
     if given not in choices:
-        hint = did_you_mean(given, choices) or f" Choose from: {', '.join(choices)}."
-        raise KgError(f'unknown {what} "{given}".{hint}')
+        raise KgError(f'unknown {what} "{given}".{choose_from(given, choices)}')

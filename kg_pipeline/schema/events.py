@@ -9,7 +9,7 @@ _TEXT, _INT, _NUMBER, _FLAG = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(
 Columns = dict[str, pl.DataType]
 
 
-def _texts(names: str) -> Columns:
+def texts(names: str) -> Columns:
     return dict.fromkeys(names.split(), _TEXT)
 
 
@@ -20,94 +20,94 @@ def _many(columns: Columns) -> pl.DataType:
 _SPAN: Columns = {"start": _INT, "end": _INT}
 _ENDS: Columns = {"src": _INT, "tgt": _INT}
 _CONTEXT: Columns = {
-    **_texts("relation_type polarity text key decided_at currency"),
+    **texts("relation_type polarity text key decided_at currency"),
     "amount": _NUMBER,
     "percent": _NUMBER,
     "supporting_sentences": pl.List(_TEXT),
-    **_texts("temporal_info quantitative_data decision_trace provenance approved_by approved_via"),
-    **_texts("valid_from valid_until policy_ref"),
+    **texts("temporal_info quantitative_data decision_trace provenance approved_by approved_via"),
+    **texts("valid_from valid_until policy_ref"),
     "confidence_score": _NUMBER,
 }
-_THREAD: Columns = {**_texts("id answers quoted"), "reactions": _many(_texts("name by"))}
-_SIDE = pl.Struct({**_texts("name type"), "is_firm": _FLAG, **_texts("identity document entity known_as")})
+_THREAD: Columns = {**texts("id answers quoted"), "reactions": _many(texts("name by"))}
+_SIDE = pl.Struct({**texts("name type"), "is_firm": _FLAG, **texts("identity document entity known_as")})
 
 EVENTS: dict[str, Columns] = {
     # A version of a document, written once however often it comes and goes.
     "documents": {
-        **_texts("version id source format title text published_at uri via metadata annotations"),
+        **texts("version id source format title text published_at uri via metadata annotations"),
         "body_start": _INT,
         "tags": pl.List(_TEXT),
-        "turns": _many({**_SPAN, **_texts("speaker at"), "words": _INT, **_THREAD}),
+        "turns": _many({**_SPAN, **texts("speaker at"), "words": _INT, **_THREAD}),
         "pages": pl.List(_INT),
     },
     # What the sources hold now. A null version is a removal; `stale` says that its file no longer reads.
-    "listings": {**_texts("document version source"), "stale": _FLAG},
+    "listings": {**texts("document version source"), "stale": _FLAG},
     # What one extractor found, under the hash of all that it saw.
     "extractions": {
         # A language model's has the `chunk` of its replies.
-        **_texts("key method model chunk"),
-        "mentions": _many({**_texts("name type same_as properties"), **_SPAN, "confidence": _NUMBER}),
+        **texts("key method model chunk"),
+        "mentions": _many({**texts("name type same_as properties"), **_SPAN, "confidence": _NUMBER}),
         "relations": _many(
-            {**_ENDS, **_texts("type valid_from valid_until"), **_SPAN, "confidence": _NUMBER, "ended": _FLAG}
+            {**_ENDS, **texts("type valid_from valid_until"), **_SPAN, "confidence": _NUMBER, "ended": _FLAG}
         ),
         "decisions": _many({**_ENDS, **_SPAN, **_CONTEXT, "listed": _FLAG}),
-        "records": _many({**_texts("kind title fields"), **_SPAN, "owner": _INT, "marked": _FLAG}),
+        "records": _many({**texts("kind title fields"), **_SPAN, "owner": _INT, "marked": _FLAG}),
         "dropped": _INT,
         "memories": _many(
-            {**_texts("text section type"), **_SPAN, "triggers": pl.List(_TEXT), "examples": pl.List(_TEXT)}
+            {**texts("text section type"), **_SPAN, "triggers": pl.List(_TEXT), "examples": pl.List(_TEXT)}
         ),
     },
     # A language model's raw reply. `question` hashes all that it was asked; `chunk` is the question before any split.
     "replies": {
-        **_texts("chunk question model content ending tool_calls"),
+        **texts("chunk question model content ending tool_calls"),
         "input_tokens": _INT,
         "output_tokens": _INT,
     },
     # A user's wish that all which this method and model have found so far be extracted again.
-    "redos": _texts("method model at"),
+    "redos": texts("method model at"),
     # The version and the extractions of a document that the graph is built from. A null version is a removal.
     # `recipe` hashes the extractors that were used, and is null while some of their results are missing.
     # While an LLM's work is only put off, it is that hash after "waiting-".
     # A chunk has its heading's topic and date; `is_subtopic` says that this heading is not the document's own.
     "activations": {
-        **_texts("document version recipe"),
+        **texts("document version recipe"),
         "stale": _FLAG,
-        "chunks": _many({**_SPAN, **_texts("topic date"), "is_subtopic": _FLAG, "keys": pl.List(_TEXT)}),
+        "chunks": _many({**_SPAN, **texts("topic date"), "is_subtopic": _FLAG, "keys": pl.List(_TEXT)}),
         "keys": pl.List(_TEXT),
     },
     # What a person said: "merge" or "separate" two names, "assert" or "retract" a fact, "accept" or "decline" a
     # flagged decision, or "undo" one of these. `seen` is a JSON object with a hash of each field that a reviewer saw,
     # and `doubt` the id of the item in the queue that a merge or a separation answers.
     "judgements": {
-        **_texts("id action"),
+        **texts("id action"),
         "left": _SIDE,
         "right": _SIDE,
-        **_texts("relation valid_from valid_until decision seen doubt undoes note at"),
+        **texts("relation valid_from valid_until decision seen doubt undoes note at"),
         "despite": pl.List(_TEXT),
     },
     # A decision from a program, with all that its key has been given so far, and the answer that its caller got.
     # `request` hashes what was sent, `day` is that of the key's first event, and `graph` names the published entities.
     "emits": {
-        **_texts("id request at day"),
+        **texts("id request at day"),
         # `_document` and `_identity` say which of several namesakes an id meant.
-        **_texts("src src_type src_entity src_document src_identity tgt tgt_type tgt_entity tgt_document tgt_identity"),
+        **texts("src src_type src_entity src_document src_identity tgt tgt_type tgt_entity tgt_document tgt_identity"),
         **_CONTEXT,
-        **_texts("outcome policy graph"),
+        **texts("outcome policy graph"),
         "audit": _many(
-            {**_texts("rule outcome reason matched_concept"), "score": _NUMBER, "threshold": _NUMBER}
-            | {**_texts("model_id matched_by"), "fired": _FLAG}
+            {**texts("rule outcome reason matched_concept"), "score": _NUMBER, "threshold": _NUMBER}
+            | {**texts("model_id matched_by"), "fired": _FLAG}
         ),
     },
     # What a rule's verb is to send, as JSON. `sender` hashes the rule and the verb, and `said` the decision's words.
-    "messages": _texts("key sender decision said verb rule body state"),
+    "messages": texts("key sender decision said verb rule body state"),
     # A message's new state.
-    "deliveries": _texts("key state at"),
+    "deliveries": texts("key state at"),
     # The sending rules that have been through the decisions. Any other is new, and holds its messages on old ones.
     "armings": {"triggers": pl.List(_TEXT)},
     # That a document was erased, and nothing of which.
-    "purges": _texts("at"),
+    "purges": texts("at"),
     # The model that stands for a requested one, so that verdicts stay put when the hub's offer changes.
-    "pins": _texts("role requested model"),
+    "pins": texts("role requested model"),
     # A set of rules as it came into force: `files`, `concepts` and `ontology` are JSON objects.
-    "policies": _texts("version files concepts ontology at"),
+    "policies": texts("version files concepts ontology at"),
 }

@@ -5,61 +5,56 @@ from typing import Any
 
 import polars as pl
 
-from kg_pipeline.schema.events import EVENTS
+from kg_pipeline.schema.events import EVENTS, Columns, texts
 
 Tables = dict[str, pl.DataFrame]
 
 _TEXT, _TEXTS, _NUMBER = pl.String(), pl.List(pl.String), pl.Float64()
-_SPAN: dict[str, pl.DataType] = {"document": _TEXT, "start": pl.Int64(), "end": pl.Int64()}
-_FINDER: dict[str, pl.DataType] = {"method": _TEXT, "model": _TEXT}
+_SPAN: Columns = {"document": _TEXT, "start": pl.Int64(), "end": pl.Int64()}
+_FINDER: Columns = {"method": _TEXT, "model": _TEXT}
 _EVIDENCE = {**_SPAN, **_FINDER, "evidence": pl.List(pl.Struct({**_FINDER, "start": pl.Int64(), "end": pl.Int64()}))}
 
-
-def _texts(names: str) -> dict[str, pl.DataType]:
-    return dict.fromkeys(names.split(), _TEXT)
-
-
 # A decision before the gate. `unreadable` names the fields whose written value could not be read.
-_STATEMENTS: dict[str, pl.DataType] = {
-    **_texts("id src tgt relation_type polarity decided_at text"),
+_STATEMENTS: Columns = {
+    **texts("id src tgt relation_type polarity decided_at text"),
     **_EVIDENCE,
     "amount": _NUMBER,
     "currency": _TEXT,
     "percent": _NUMBER,
     "supporting_sentences": _TEXTS,
-    **_texts("temporal_info quantitative_data decision_trace provenance approved_by approved_via"),
-    **_texts("valid_from valid_until policy_ref"),
-    **_texts("decided_at_precision valid_from_precision valid_until_precision"),
+    **texts("temporal_info quantitative_data decision_trace provenance approved_by approved_via"),
+    **texts("valid_from valid_until policy_ref"),
+    **texts("decided_at_precision valid_from_precision valid_until_precision"),
     "confidence_score": _NUMBER,
     "unreadable": _TEXTS,
-    **_texts("restates src_given tgt_given approver_given answered"),
+    **texts("restates src_given tgt_given approver_given answered"),
 }
 
-SCHEMAS: dict[str, dict[str, pl.DataType]] = {
-    "documents": {**_texts("id title published_at source uri via"), "tags": _TEXTS, "stale": pl.Boolean()}
-    | _texts("metadata text")
+SCHEMAS: dict[str, Columns] = {
+    "documents": {**texts("id title published_at source uri via"), "tags": _TEXTS, "stale": pl.Boolean()}
+    | texts("metadata text")
     | {"turns": EVENTS["documents"]["turns"]}
     | {"pages": pl.List(pl.Int64)},
-    "passages": {**_SPAN, **_texts("title text")},
-    "mentions": {**_SPAN, **_texts("text type entity method model")},
-    "entities": {**_texts("id name type"), "aliases": _TEXTS, "mentions": pl.Int64(), "properties": _TEXT},
+    "passages": {**_SPAN, **texts("title text")},
+    "mentions": {**_SPAN, **texts("text type entity method model")},
+    "entities": {**texts("id name type"), "aliases": _TEXTS, "mentions": pl.Int64(), "properties": _TEXT},
     # Which entity a spelling means in a document. `is_own` says that the name as a whole is that entity's.
-    "names": {**_texts("entity name document key type identity"), "is_firm": pl.Boolean(), "is_own": pl.Boolean()},
+    "names": {**texts("entity name document key type identity"), "is_firm": pl.Boolean(), "is_own": pl.Boolean()},
     # Links between names, by their places in the order of all names.
-    "scores": {"score": _NUMBER, "short": pl.Int64(), "long": pl.Int64(), **_texts("document reason")}
+    "scores": {"score": _NUMBER, "short": pl.Int64(), "long": pl.Int64(), **texts("document reason")}
     | {"has_rivals": pl.Boolean()},
-    "doubts": {**_texts("id entity name document other_entity other"), "score": _NUMBER, "reason": _TEXT},
-    "merges": {**_texts("entity name into"), "score": _NUMBER, "reason": _TEXT},
+    "doubts": {**texts("id entity name document other_entity other"), "score": _NUMBER, "reason": _TEXT},
+    "merges": {**texts("entity name into"), "score": _NUMBER, "reason": _TEXT},
     "relations": {
-        **_texts("id src type tgt"),
+        **texts("id src type tgt"),
         **_EVIDENCE,
         "confidence": _NUMBER,
-        **_texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by label"),
+        **texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by label"),
         "premises": _TEXTS,
     },
-    "violations": {**_texts("kind subject name problem"), **_SPAN},
+    "violations": {**texts("kind subject name problem"), **_SPAN},
     "statements": _STATEMENTS,
-    "decisions": {**_STATEMENTS, "outcome": _TEXT, "needs_review": pl.Boolean(), **_texts("policy review review_note")},
+    "decisions": {**_STATEMENTS, "outcome": _TEXT, "needs_review": pl.Boolean(), **texts("policy review review_note")},
     # A row for each rule and decision, rule after rule. It is the longest table by far, so its few texts are codes.
     "audit": {
         "decision": _TEXT,
@@ -69,11 +64,11 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         **dict.fromkeys(("model_id", "matched_by"), pl.Categorical()),
         "fired": pl.Boolean(),
     },
-    "records": {**_texts("id class title fields owner"), **_EVIDENCE},
-    "edges": {**_texts("id kind src type tgt polarity"), "needs_review": pl.Boolean(), **_SPAN}
-    | _texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by"),
-    "memories": {**_texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER}
-    | {"examples": _TEXTS, **_texts("agent user")},
+    "records": {**texts("id class title fields owner"), **_EVIDENCE},
+    "edges": {**texts("id kind src type tgt polarity"), "needs_review": pl.Boolean(), **_SPAN}
+    | texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by"),
+    "memories": {**texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER}
+    | {"examples": _TEXTS, **texts("agent user")},
 }
 
 EXPORTED = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kg_pipeline.extract.extractor import View
+from kg_pipeline.extract.extractor import Extractor, View
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings, Memory
 from kg_pipeline.schema.memories import (
@@ -46,14 +46,6 @@ _INSTRUCTS = re.compile(
 )
 _COMMANDS = re.compile(r"(?:```|~~~)(?:ba|z|power)?sh(?:ell)?\b|```console|(?i:\b(?:run|install|build)\b)")
 
-
-def type_of(text: str, section: str) -> MemoryType:
-    prose = re.sub(r"`[^`]*`", "X", re.split(r"```|~~~", text)[0]).replace("*", "")
-    if _FORBIDS.search(prose) or _BAD_HEADING.fullmatch(section.rpartition(PATH_SEPARATOR)[2]):
-        return "anti_pattern"
-    return "procedural" if _INSTRUCTS.search(prose) or (has_code(text) and _COMMANDS.search(text)) else "semantic"
-
-
 _LONGEST_LEAD = 140
 _LEANS_BACK = re.compile(
     r"(?:It|Its|They|Their|This|These|That|Those|Otherwise|Then|Also|But|So|Same|Especially|For example|Exceptions?"
@@ -62,6 +54,13 @@ _LEANS_BACK = re.compile(
 _TOPIC = re.compile(r"\*\*[^*]{1,60}(?::\*\*|\*\*:)")
 _INTRODUCES = re.compile(r"[:：][*_]*$|^\*\*[^*]+\*\*$")
 _RULER = re.compile(r"[\s|:-]+")
+
+
+def type_of(text: str, section: str) -> MemoryType:
+    prose = re.sub(r"`[^`]*`", "X", re.split(r"```|~~~", text)[0]).replace("*", "")
+    if _FORBIDS.search(prose) or _BAD_HEADING.fullmatch(section.rpartition(PATH_SEPARATOR)[2]):
+        return "anti_pattern"
+    return "procedural" if _INSTRUCTS.search(prose) or (has_code(text) and _COMMANDS.search(text)) else "semantic"
 
 
 class _Atom(NamedTuple):
@@ -77,16 +76,13 @@ class _Lead(NamedTuple):
     indent: int
 
 
-class Atoms:
+class Atoms(Extractor):
     method = "patterns"
     model = "atoms"
     version = "1"
 
     def view(self, document: Document, chunk: Chunk) -> View | None:
         return (chunk.text, section_path(chunk)) if document.format == INSTRUCTIONS else None
-
-    def prepare(self) -> None:
-        pass
 
     def extract(self, view: View) -> Findings:
         text, section = view

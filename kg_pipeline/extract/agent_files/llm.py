@@ -1,20 +1,16 @@
 """The LLM extractor, with a prompt of its own for instruction files. Both prompts share one run's caps."""
 
-import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from kg_pipeline.config.settings import is_trigger
 from kg_pipeline.extract.agent_files.atoms import section_path, type_of
 from kg_pipeline.extract.extractor import ExtractionError, View
-from kg_pipeline.extract.llm.answers import UnusableError
 from kg_pipeline.extract.llm.extractor import LanguageModel
-from kg_pipeline.extract.llm.pieces import Piece, fully_read, halves, known_halves
+from kg_pipeline.extract.llm.pieces import Piece, fully_read, halves, known_halves, unanswered
 from kg_pipeline.extract.llm.prompt import Question, fenced
 from kg_pipeline.extract.llm.quotes import Locator
-from kg_pipeline.schema.chat import Reply, Request, likely_tokens, no_room
+from kg_pipeline.schema.chat import TEXT, Reply, Request, likely_tokens, list_of, no_room, object_of, objects_in
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Findings, Memory
 from kg_pipeline.schema.ids import digest
@@ -34,18 +30,12 @@ triggers: the actions just before which the rule must be seen, in English kebab-
 pr-create or order-refund. Most rules have none. Never "always". If in doubt, give none.
 examples: two or three requests, in other words, for which an agent needs this rule."""
 _TYPES = ("semantic", "procedural", "anti_pattern")
-_TEXT = {"type": "string"}
-_TEXTS = {"type": "array", "items": _TEXT}
+_TEXTS = list_of(TEXT)
 _MOST = 5
 _PARSER_VERSION = 1
-
-
-def _object(**fields: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
-
-_ITEM = _object(text=_TEXT, quote=_TEXT, type=_TEXT | {"enum": list(_TYPES)}, triggers=_TEXTS, examples=_TEXTS)
-_SCHEMA = _object(memories={"type": "array", "items": _ITEM})
+_ATTEMPTS = 2
+_ITEM = object_of(text=TEXT, quote=TEXT, type=TEXT | {"enum": list(_TYPES)}, triggers=_TEXTS, examples=_TEXTS)
+_SCHEMA = object_of(memories=list_of(_ITEM))
 
 
 def request_for(text: str, section: str, flaw: str = "") -> Request:
@@ -57,17 +47,9 @@ def request_for(text: str, section: str, flaw: str = "") -> Request:
 VERSION = digest(_PARSER_VERSION, request_for("text", "section").as_text())
 
 
-def items_of(content: str) -> list[Any]:
-    """Past any thinking, prose or code fence around the object."""
-    answer = re.sub(r"(?s)^\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", "", content)
-    for brace in re.finditer(r"\{", answer):
-        try:
-            value, _ = json.JSONDecoder(strict=False).raw_decode(answer, brace.start())
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(items := value.get("memories"), list):
-            return items
-    raise UnusableError("it is not a JSON object with the list memories")
+def items_of(content: str) -> list[Any] | None:
+    """None if the reply has no list of memories."""
+    return next((items for one in objects_in(content) if isinstance(items := one.get("memories"), list)), None)
 
 
 def place(items: list[Any], text: str, offset: int, section: str, found: Findings) -> None:
@@ -94,9 +76,6 @@ def _strings(value: Any) -> list[str]:
     return [storable(one.strip()) for one in listed if isinstance(one, str) and one.strip()]
 
 
-_ATTEMPTS = 2
-
-
 def _is_section(view: View) -> bool:
     return view[2:] == (VERSION,)
 
@@ -111,7 +90,7 @@ class InstructedModel(LanguageModel):
         facts = super().estimate([view for view in views if not _is_section(view)])
         sections = [Question(*view[:2]) for view in views if _is_section(view)]
         self._about_sections = self._replies.to(set(map(self._section_key, sections))) if sections else {}
-        waiting = [one for section in sections for one in self._waiting(Piece(section))]
+        waiting = [one for section in sections for one in unanswered(Piece(section), self._replies_about, _usable)]
         asked = sum(likely_tokens(request_for(one.text, one.context).as_text()) for one in waiting)
         # A reply has each rule twice, and examples of about the same length again.
         answered = sum(min(4 * likely_tokens(one.text) + 20, self._llm.max_reply_tokens) for one in waiting)
@@ -142,24 +121,13 @@ class InstructedModel(LanguageModel):
                     self._read_rules(half, section, found)
                 return None
             if attempt < _ATTEMPTS:
-                replies.append(reply := self._ask_for_rules(question, section, flaw))
+                request = request_for(question.text, question.context, flaw)
+                replies.append(reply := self._call(request, section, self._section_key(question)))
                 smaller = [] if reply.ending == "whole" else halves(piece)
                 if reply.ending == "too_long" and not smaller:
                     raise ExtractionError(f"{no_room('even a small piece', reply)}.")
                 flaw = "it is not a JSON object with the list memories" if reply.ending == "whole" else "too long"
         raise ExtractionError(f"the model's reply cannot be used, even when asked again: {flaw}.")
-
-    def _ask_for_rules(self, question: Question, section: str, flaw: str) -> Reply:
-        assert self._caller, "prepare() comes first"
-        key, request = self._section_key(question), request_for(question.text, question.context, flaw)
-        reply = self._caller.call(request, section, lambda reply: self._replies.add(section, key, self.model, reply))
-        self._replies.sync()
-        return reply
-
-    def _waiting(self, piece: Piece) -> Iterator[Question]:
-        if _usable(self._replies_about(piece.question)) is None:
-            smaller = known_halves(piece, self._replies_about)
-            yield from [one for half in smaller for one in self._waiting(half)] if smaller else [piece.question]
 
     def _replies_about(self, question: Question) -> list[Reply]:
         replies = self._about_sections.get(self._section_key(question), [])
@@ -171,8 +139,5 @@ class InstructedModel(LanguageModel):
 
 
 def _usable(replies: list[Reply]) -> list[Any] | None:
-    for reply in replies:
-        if reply.ending == "whole":
-            with suppress(UnusableError):
-                return items_of(reply.content)
-    return None
+    lists = (items_of(reply.content) for reply in replies if reply.ending == "whole")
+    return next((items for items in lists if items is not None), None)

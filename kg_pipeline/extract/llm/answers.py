@@ -22,6 +22,7 @@ _DECODER = json.JSONDecoder(strict=False)
 _DEEPEST = 32
 """Far beyond the schema, and far short of the stack that comparing or copying a value needs."""
 _NOTHING = frozenset({"", "null", "none", "n/a", "unknown", "not stated"})
+Words = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"\w")]
 
 
 class UnusableError(Exception):
@@ -62,7 +63,6 @@ def _folded(value: Any) -> Any:
     return value.strip().casefold() if isinstance(value, str) else value
 
 
-Words = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"\w")]
 Maybe = Annotated[str | None, BeforeValidator(_text_or_none)]
 
 

@@ -17,17 +17,21 @@ from kg_pipeline.models import openai_api
 from kg_pipeline.schema.chat import LlmError, Reply, Request, most_tokens
 from kg_pipeline.store.files import replacing
 
-# The hard caps of one run. A call reserves the most that it could use before it is made.
-
 _SHORTEST_REPLY = 256
 
+FIRST_WAIT = 0.5
+_LONGEST_WAIT = 120
+_MOST_ADAPTATIONS = 8
+# So many failed calls in a row, about so many different texts, are the server's fault and not a text's.
+_DOWN_CALLS, _DOWN_TEXTS = 12, 3
 
-class CapError(Exception):
+
+class _CapError(Exception):
     pass
 
 
 @dataclass(frozen=True)
-class Reservation:
+class _Reservation:
     input_tokens: int
     reply_tokens: int
 
@@ -48,6 +52,8 @@ class Tally:
 
 
 class Budget:
+    """The hard caps of one run. A call reserves the most that it could use before it is made."""
+
     def __init__(self, settings: Llm, ledger: Path | None = None) -> None:
         """Budgets with the same `ledger` share the caps, in whatever process they are."""
         self._settings, self._ledger = settings, ledger
@@ -55,7 +61,7 @@ class Budget:
         self._in_flight = 0
         self.tally = Tally()
 
-    def reserve(self, input_tokens: int) -> Reservation:
+    def reserve(self, input_tokens: int) -> _Reservation:
         with self._changed:
             while True:
                 with self._current() as tally:
@@ -65,7 +71,7 @@ class Budget:
                 # The calls in flight will mostly use less than they reserved.
                 self._changed.wait()
 
-    def settle(self, reservation: Reservation, used: tuple[int, int] | None, was_made: bool = True) -> None:
+    def settle(self, reservation: _Reservation, used: tuple[int, int] | None, was_made: bool = True) -> None:
         """`used` is input and output tokens. None is a call whose cost nobody told us, which counts in full."""
         reserved = reservation.input_tokens + reservation.reply_tokens
         with self._changed:
@@ -79,20 +85,20 @@ class Budget:
                     tally.output_tokens += used[1]
                     tally.excess += max(sum(used) - reserved, 0)
 
-    def _take(self, tally: Tally, input_tokens: int) -> Reservation | None:
+    def _take(self, tally: Tally, input_tokens: int) -> _Reservation | None:
         limit, reply_tokens = self._settings.max_tokens, self._settings.max_reply_tokens
         if limit is not None:
             room = limit - tally.input_tokens - tally.output_tokens - tally.reserved - input_tokens - tally.excess
             if room < reply_tokens and self._in_flight:
                 return None
             if room < min(reply_tokens, _SHORTEST_REPLY):
-                raise CapError(f"another call could pass llm.max_tokens = {limit}")
+                raise _CapError(f"another call could pass llm.max_tokens = {limit}")
             reply_tokens = min(reply_tokens, room)
         if tally.calls >= self._settings.max_calls:
-            raise CapError(f"the run reached llm.max_calls = {self._settings.max_calls}")
+            raise _CapError(f"the run reached llm.max_calls = {self._settings.max_calls}")
         tally.calls += 1
         tally.reserved += input_tokens + tally.excess + reply_tokens
-        return Reservation(input_tokens + tally.excess, reply_tokens)
+        return _Reservation(input_tokens + tally.excess, reply_tokens)
 
     @contextmanager
     def _current(self) -> Iterator[Tally]:
@@ -104,13 +110,6 @@ class Budget:
             yield self.tally
             with replacing(self._ledger) as file:
                 file.write(json.dumps(asdict(self.tally)).encode())
-
-
-FIRST_WAIT = 0.5
-_LONGEST_WAIT = 120
-_MOST_ADAPTATIONS = 8
-# So many failed calls in a row, about so many different texts, are the server's fault and not a text's.
-_DOWN_CALLS, _DOWN_TEXTS = 12, 3
 
 
 class Caller:
@@ -175,11 +174,11 @@ class Caller:
                 self._slots.release(self._settings.concurrency - 1)
             self._is_answering = True
 
-    def _reserve(self, size: int) -> Reservation:
+    def _reserve(self, size: int) -> _Reservation:
         while not self._stopped.wait(max(self._resume_at - monotonic(), 0)):
             try:
                 reservation = self._budget.reserve(size)
-            except CapError as cap:
+            except _CapError as cap:
                 self.stop(f"not done, as {cap}. Run again to go on, or raise it in kg.toml.")
                 break
             # Reserving may have taken as long as another call, whose answer may be to stop or to pause.

@@ -1,6 +1,6 @@
 """The extractor that asks a language model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -10,7 +10,7 @@ from kg_pipeline.config.settings import Settings
 from kg_pipeline.extract.extractor import View, turns_shown
 from kg_pipeline.extract.llm import flow
 from kg_pipeline.extract.llm.calls import Budget, Caller
-from kg_pipeline.extract.llm.pieces import Piece, answer_among, fully_read, known_halves
+from kg_pipeline.extract.llm.pieces import Piece, answer_among, fully_read, unanswered
 from kg_pipeline.extract.llm.prompt import Prompt, Question, Vocabulary
 from kg_pipeline.models import openai_api
 from kg_pipeline.models.endpoints import llm_endpoint
@@ -58,12 +58,12 @@ class LanguageModel:
         """What the views will cost at best: a call for each piece that the log has no answer to."""
         questions = [Question(*view) for view in views]
         self._logged = self._replies.to({self._prompt.key(question) for question in questions})
-        unanswered = [one for question in questions for one in self._unanswered(Piece(question))]
-        requests = (Request(self._prompt.messages(one), self._prompt.schema) for one in unanswered)
+        waiting = [one for whole in questions for one in unanswered(Piece(whole), self._replies_to, answer_among)]
+        requests = (Request(self._prompt.messages(one), self._prompt.schema) for one in waiting)
         asked = sum(likely_tokens(request.as_text()) for request in requests)
         # A reply quotes the text's facts and spells out their fields, which comes to about twice its length.
-        answered = sum(min(2 * likely_tokens(one.text) + 20, self._llm.max_reply_tokens) for one in unanswered)
-        return self._spending(len(unanswered), asked, answered)
+        answered = sum(min(2 * likely_tokens(one.text) + 20, self._llm.max_reply_tokens) for one in waiting)
+        return self._spending(len(waiting), asked, answered)
 
     def spent(self) -> Spending:
         tally = self._budget.tally
@@ -90,30 +90,26 @@ class LanguageModel:
             self._caller.stop("not done, as the run was stopped.")
 
     def extract(self, view: View) -> Findings:
-        whole, caller = Question(*view), self._caller
-        assert caller, "prepare() comes first"
-        chunk = self._prompt.key(whole)
+        whole, subject = Question(*view), self.subject(view)
 
         def call(question: Question, request: Request) -> Reply:
-            key = self._prompt.key(question)
-            reply = caller.call(request, chunk, lambda reply: self._replies.add(chunk, key, self.model, reply))
-            self._replies.sync()
-            return reply
+            return self._call(request, subject, self._prompt.key(question))
 
         parts = self._documents.get(whole.document, [])
         return flow.run_flow(
             flow.Work(self._prompt, [Piece(whole)], self._replies_to, call, parts, self._llm.agentic_turns)
         )
 
+    def _call(self, request: Request, subject: str, key: str) -> Reply:
+        """The reply is in the log before anything is made of it."""
+        assert self._caller, "prepare() comes first"
+        reply = self._caller.call(request, subject, lambda reply: self._replies.add(subject, key, self.model, reply))
+        self._replies.sync()
+        return reply
+
     def _replies_to(self, question: Question) -> list[Reply]:
         replies = self._logged.get(self._prompt.key(question), [])
         return fully_read(replies, lambda: Request(self._prompt.messages(question), None))
-
-    def _unanswered(self, piece: Piece) -> Iterator[Question]:
-        if answer_among(self._replies_to(piece.question)):
-            return
-        smaller = known_halves(piece, self._replies_to)
-        yield from [one for half in smaller for one in self._unanswered(half)] if smaller else [piece.question]
 
     def _parts_of(self, document: Document) -> tuple[list[Chunk], str]:
         if not self._last or self._last[0] is not document:

@@ -15,7 +15,7 @@ from langgraph.types import Command
 from kg_pipeline.extract.extractor import ExtractionError
 from kg_pipeline.extract.llm import answers
 from kg_pipeline.extract.llm.grounding import ground
-from kg_pipeline.extract.llm.pieces import Piece, answer_among, halves, known_halves
+from kg_pipeline.extract.llm.pieces import Logged, Piece, answer_among, halves, known_halves
 from kg_pipeline.extract.llm.prompt import READ_PART, Prompt, Question, fenced
 from kg_pipeline.models.openai_api import untraced
 from kg_pipeline.schema.chat import Message, Reply, Request, no_room
@@ -30,7 +30,7 @@ class Work:
     prompt: Prompt
     pieces: list[Piece]
     """Still to do; the first is the one in hand."""
-    logged: Callable[[Question], list[Reply]]
+    logged: Logged
     call: Callable[[Question, Request], Reply]
     parts: list[str]
     """In agentic mode, the chunks that it may read."""

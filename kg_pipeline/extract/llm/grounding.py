@@ -3,10 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
+from kg_pipeline.config.ontology import BUILT_IN_CLASSES
 from kg_pipeline.extract import blocks
 from kg_pipeline.extract.extractor import QUOTED, read_turns, speaker_of
 from kg_pipeline.extract.llm.answers import (
@@ -19,12 +20,12 @@ from kg_pipeline.extract.llm.answers import (
     RelationItem,
     label_of,
 )
-from kg_pipeline.extract.llm.prompt import Vocabulary
-from kg_pipeline.extract.llm.quotes import Locator, Span, distance
+from kg_pipeline.extract.llm.prompt import Vocabulary, declared_name
+from kg_pipeline.extract.llm.quotes import Locator, distance
 from kg_pipeline.extract.terms import context_of, main_clause
-from kg_pipeline.schema.documents import Spoken
 from kg_pipeline.schema.findings import Decision, Findings, Mention, Polarity, Record, Relation
 from kg_pipeline.text import english
+from kg_pipeline.text.blocks import Span
 from kg_pipeline.text.date_forms import whole_date
 from kg_pipeline.text.markdown import lines_of, readable, unmarked
 from kg_pipeline.text.quantities import read_quantities, whole_quantity
@@ -37,6 +38,11 @@ _SENTENCE_BREAK = re.compile(r"[.!?][\"”’)]*\s+(?=[^\sa-z])|\n\s*\n|\n(?=\s*
 _SPEAKER = re.compile(r"[^\n:]{1,40}: ")
 _ELLIPSIS = re.compile(r"\[?(?:\.\.\.|…)\]?")
 
+_NEARBY = 300
+"""Supporting sentences this close to the quote are part of the decision's span."""
+_Placed = list[tuple[DecisionItem, Span]]
+_Numbers = tuple[str, ...]
+
 
 def _asserted(text: str) -> str:
     """Code states nothing."""
@@ -46,20 +52,14 @@ def _asserted(text: str) -> str:
     return "\n".join(" " * len(line.text) if line.kind == "code" else text[line.start : line.end] for line in lines)
 
 
-class Placer:
+class _Placer:
     """`text` stands at `offset` in its chunk. A party may also be named in `elsewhere`, and then has no span."""
 
     def __init__(
-        self,
-        text: str,
-        offset: int,
-        elsewhere: str,
-        found: Findings,
-        vocabulary: Vocabulary,
-        turns: Sequence[Spoken] = (),
+        self, text: str, offset: int, elsewhere: str, found: Findings, vocabulary: Vocabulary, turns: str
     ) -> None:
-        self._turns = turns
-        self._speakers = {turn.speaker.casefold(): turn.speaker for turn in turns if turn.speaker}
+        self._turns = read_turns(turns)
+        self._speakers = {turn.speaker.casefold(): turn.speaker for turn in self._turns if turn.speaker}
         self.locator, self._elsewhere = Locator(_asserted(text)), Locator(elsewhere)
         self._offset, self._found = offset, found
         self._types: dict[str, str] = {}
@@ -151,7 +151,7 @@ class Placer:
         stated = {}
         near = next(iter(self.locator.all(item.name)), (0, 0))
         for written, value in item.properties:
-            if (name := self._vocabulary.property_named(written)) and (words := self.value(value, near)):
+            if (name := declared_name(written, self._vocabulary.property_names)) and (words := self.value(value, near)):
                 stated[name] = words
             else:
                 self._found.dropped += 1
@@ -213,20 +213,17 @@ def ground(
 ) -> None:
     """Adds to `found`. `text` stands at `offset` in its chunk; a party may also be named in `elsewhere`."""
     vocabulary = vocabulary or Vocabulary()
-    placer = Placer(text, offset, elsewhere, found, vocabulary, read_turns(turns))
+    placer = _Placer(text, offset, elsewhere, found, vocabulary, turns)
     placed = [
         *map(placer.entity, sorted(answer.entities, key=lambda item: -len(item.name))),
         *(_relation(item, placer, found, vocabulary) for item in answer.relations),
         *(_record(item, placer, found, vocabulary) for item in answer.records),
     ]
     found.dropped += answer.malformed + placed.count(False)
-    if answer.decisions:
-        # Its patterns are slow to compile.
-
-        ground_decisions(answer.decisions, placer, found)
+    _decisions(answer.decisions, placer, found)
 
 
-def _relation(item: RelationItem, placer: Placer, found: Findings, vocabulary: Vocabulary) -> bool:
+def _relation(item: RelationItem, placer: _Placer, found: Findings, vocabulary: Vocabulary) -> bool:
     verb = (item.other_type or "") if vocabulary.links and item.type.upper() == OTHER_LINK else item.type
     quote = placer.quote(item.quote, (item.src, verb, item.tgt))
     if not quote or not placer.is_named(item.tgt) or (src := placer.party(item.src, quote)) is None:
@@ -234,14 +231,14 @@ def _relation(item: RelationItem, placer: Placer, found: Findings, vocabulary: V
     start, end = placer.shifted(quote)
     period = placer.value(item.valid_from, quote), placer.value(item.valid_until, quote)
     tgt = placer.party(item.tgt, quote)
-    label = vocabulary.link_named(verb or item.type) or label_of(verb)
+    label = declared_name(verb or item.type, vocabulary.links) or label_of(verb)
     relation = Relation(src, label, tgt, start, end, CONFIDENCE, *period, item.ended)
     found.relations += [] if relation in found.relations else [relation]
     return True
 
 
-def _record(item: RecordItem, placer: Placer, found: Findings, vocabulary: Vocabulary) -> bool:
-    kind = vocabulary.class_named(item.kind)
+def _record(item: RecordItem, placer: _Placer, found: Findings, vocabulary: Vocabulary) -> bool:
+    kind = declared_name(item.kind, [*BUILT_IN_CLASSES, *vocabulary.classes])
     if not kind or not (quote := placer.quote(item.quote, (kind, item.owner, item.title))):
         return False
     fields: dict[str, str | None] = {}
@@ -251,7 +248,7 @@ def _record(item: RecordItem, placer: Placer, found: Findings, vocabulary: Vocab
     elif kind == "Event":
         fields = {"when": placer.value(item.date, quote), "where": placer.written(item.where, quote)}
     for given, value in item.fields:
-        if (name := vocabulary.field_named(kind, given)) and (words := placer.value(value, quote)):
+        if (name := declared_name(given, vocabulary.fields.get(kind, {}))) and (words := placer.value(value, quote)):
             fields[name] = words
         else:
             found.dropped += 1
@@ -265,15 +262,8 @@ def _record(item: RecordItem, placer: Placer, found: Findings, vocabulary: Vocab
     return True
 
 
-# A model's decisions, with no more context than their own sentences bear out, since the rules hang on it.
-
-_NEARBY = 300
-"""Supporting sentences this close to the quote are part of the decision's span."""
-_Placed = list[tuple[DecisionItem, Span]]
-_Numbers = tuple[str, ...]
-
-
-def ground_decisions(items: list[DecisionItem], placer: Placer, found: Findings) -> None:
+def _decisions(items: list[DecisionItem], placer: _Placer, found: Findings) -> None:
+    """With no more context than their own sentences bear out, since the rules hang on it."""
     placed: _Placed = []
     for item in items:
         # "Approved." may stand many times; what it answers stands once.
@@ -295,7 +285,7 @@ def _overlap(one: Span, other: Span) -> bool:
 
 
 def _decision(
-    item: DecisionItem, quote: Span, placed: _Placed, claims: set[tuple[Span, _Numbers]], placer: Placer
+    item: DecisionItem, quote: Span, placed: _Placed, claims: set[tuple[Span, _Numbers]], placer: _Placer
 ) -> Decision:
     # The whole sentence, so that a quote which stops short of a number cannot take it past the rules.
     own = placer.sentence(quote)
@@ -364,7 +354,7 @@ def _stated(item: DecisionItem, own: str, sentences: str, by_patterns: dict[str,
     return stated | ({"approved_via": channel} if is_named and not by_patterns["approved_via"] else {})
 
 
-def _claimed(item: DecisionItem, quote: Span, placer: Placer) -> _Numbers:
+def _claimed(item: DecisionItem, quote: Span, placer: _Placer) -> _Numbers:
     return read_quantities(item.quantitative_data or placer.read(quote)).written
 
 

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from functools import cached_property
 
+from kg_pipeline.text.blocks import Span, blanked
 from kg_pipeline.text.markdown import unmarked
 
-Span = tuple[int, int]
 _KEPT = re.compile(r"""[^\s"'`´‘’‚‛“”„‟«»‹›*\u200b\ufeff\xad]+""")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-"))
 
@@ -46,7 +46,7 @@ class Locator:
     @cached_property
     def _as_read(self) -> tuple[str, list[int]]:
         bare = unmarked(self.text, keep_urls=True)
-        return _fold(re.sub(r"(?m)^[ \t]*>+", lambda quoting: " " * len(quoting[0]), bare))
+        return _fold(blanked(r"(?m)^[ \t]*>+", bare))
 
     def _search(self, needle: str) -> list[Span]:
         # A model often closes a quotation with a full stop of its own.

@@ -12,13 +12,6 @@ from kg_pipeline.extract.relations.clauses import possessor
 from kg_pipeline.text import english
 
 
-class Tie(NamedTuple):
-    src: Phrase
-    candidate: str | None
-    tgt: Phrase
-    ended: bool = False
-
-
 def spaced(source: str) -> re.Pattern[str]:
     """A blank stands for white space, and "_" for white space that may be missing, as around punctuation."""
     return re.compile(source.replace(" ", r"\s+").replace("_", r"\s*"))
@@ -37,11 +30,6 @@ COMMA = spaced(rf"_,_{TITLES}")
 STOP = spaced(r"_(?:$|[,.;:()|–—]|-\s)")
 REACH = 80
 """How far back a pattern looks, which keeps a long sentence linear."""
-
-
-def words_before(pattern: re.Pattern[str], plain: str, sentence: Sentence, name: Phrase) -> re.Match[str] | None:
-    return pattern.search(plain, max(sentence.start, name.start - REACH), name.start)
-
 
 _ARTICLE = r"(?:(?:an?|the|another|one of the|now|then|formerly|previously) ){0,2}"
 _APPOSITIVE = spaced(rf"{AGE}(?:_[,(–—\x5f]_|_--_| as | to be | )(?P<article>{_ARTICLE})(?P<nouns>{posts.NOUNS})")
@@ -67,6 +55,17 @@ _NOUNS = spaced(rf"(?:_['’]s)? (?P<nouns>{posts.NOUNS})")
 _FORMER = spaced(r"(?i)\b(?:former |ex-|retired )$")
 _VERB = spaced(rf" (?:{english.any_of(english.AUXILIARIES)}|said\b|says\b|[a-z]+ed\b)")
 _APPOINTED = spaced(r"\b(?<!not\s)(?:named|appointed|elected|hired|promoted) $")
+
+
+class Tie(NamedTuple):
+    src: Phrase
+    candidate: str | None
+    tgt: Phrase
+    ended: bool = False
+
+
+def words_before(pattern: re.Pattern[str], plain: str, sentence: Sentence, name: Phrase) -> re.Match[str] | None:
+    return pattern.search(plain, max(sentence.start, name.start - REACH), name.start)
 
 
 def with_noun_after(plain: str, sentence: Sentence, name: Phrase, starting: dict[int, Phrase]) -> Iterator[Tie]:

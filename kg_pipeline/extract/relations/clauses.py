@@ -37,46 +37,6 @@ _AND = re.compile(rf"\s(?:and|but|and\s+who)\s+{_ADVERB}$")
 _OWNS_UP = re.compile(rf"\b(?:when|after|(?:admit|confess)\w*(?:\s+that)?)\s+s?he\s+(?:had\s+)?{_ADVERB}$")
 
 
-def distant_subject(plain: str, sentence: Sentence, at: int, *, is_finite: bool, is_personal: bool) -> Phrase | None:
-    """The subject of the clause that a past or non-finite verb at `at` continues.
-
-    `is_personal` says that only a person can do what the verb says, so that "he" is no one else.
-    """
-    described = next((name for name in reversed(sentence.names) if name.end <= at), None)
-    if described and not is_finite and _DESCRIBES.fullmatch(plain, described.end, at):
-        return described if not plain.startswith("after", at) else None
-    clause = _clause_before(plain, sentence, at, _PREDICATE)
-    if not clause:
-        return None
-    name, start = clause
-    if start == at or _IS_THE_ONE.fullmatch(plain, start, at) or _BY_MEANS.fullmatch(plain, start, at):
-        return name
-    link = _AND.search(plain, start, at)
-    is_alone = not any(start <= other.start < at for other in sentence.names)
-    if not link and is_personal and is_alone:
-        link = _OWNS_UP.search(plain, start, at)
-    # Without a link, a name in between may be the one who acts: "Isbet thanked Tavi for founding Quorvane".
-    if not link and (is_finite or not is_alone):
-        return None
-    return None if _NEW_CLAUSE.search(plain, start, link.start() if link else at) else name
-
-
-def possessor(plain: str, sentence: Sentence, at: int) -> Phrase | None:
-    """Whom "his", "her" or "its" at `at` stands for, if a subject is the only name before it."""
-    clause = _clause_before(plain, sentence, at, _PREDICATE) or _clause_before(plain, sentence, at, _REPORTING)
-    return clause[0] if clause and not any(clause[1] <= other.start < at for other in sentence.names) else None
-
-
-def _clause_before(plain: str, sentence: Sentence, at: int, predicate: re.Pattern[str]) -> tuple[Phrase, int] | None:
-    """The nearest name that has a verb of its own, and where that verb starts."""
-    for name in reversed([name for name in sentence.names if at - _REACH < name.end <= at]):
-        verb = predicate.match(plain, name.end, min(at + 20, sentence.end))
-        is_object = _OBJECT.search(plain, max(sentence.start, name.start - 20), name.start)
-        if verb and verb.end() <= at and (not is_object or verb[0].split()[-1:] == ["who"]):
-            return name, verb.end()
-    return None
-
-
 _ADVERBS = (
     r"(?:(?:also|now|still|currently|already|only|mainly|mostly|heavily|both|all|recently|just|then|later"
     r"|(?:eventual|final|original|successful|subsequent|joint)ly|\w+\s+(?:earlier|later))\s+)*"
@@ -228,9 +188,49 @@ def _subjects(
         if _THING.search(words) or is_technical:
             return [phrase]
     if is_past or verb.startswith("was"):
-        far = distant_subject(plain, sentence, at, is_finite=is_finite, is_personal=pattern.type in _PERSONAL)
+        far = _distant_subject(plain, sentence, at, is_finite=is_finite, is_personal=pattern.type in _PERSONAL)
         return [far] if far else []
     return []
+
+
+def _distant_subject(plain: str, sentence: Sentence, at: int, *, is_finite: bool, is_personal: bool) -> Phrase | None:
+    """The subject of the clause that a past or non-finite verb at `at` continues.
+
+    `is_personal` says that only a person can do what the verb says, so that "he" is no one else.
+    """
+    described = next((name for name in reversed(sentence.names) if name.end <= at), None)
+    if described and not is_finite and _DESCRIBES.fullmatch(plain, described.end, at):
+        return described if not plain.startswith("after", at) else None
+    clause = _clause_before(plain, sentence, at, _PREDICATE)
+    if not clause:
+        return None
+    name, start = clause
+    if start == at or _IS_THE_ONE.fullmatch(plain, start, at) or _BY_MEANS.fullmatch(plain, start, at):
+        return name
+    link = _AND.search(plain, start, at)
+    is_alone = not any(start <= other.start < at for other in sentence.names)
+    if not link and is_personal and is_alone:
+        link = _OWNS_UP.search(plain, start, at)
+    # Without a link, a name in between may be the one who acts: "Isbet thanked Tavi for founding Quorvane".
+    if not link and (is_finite or not is_alone):
+        return None
+    return None if _NEW_CLAUSE.search(plain, start, link.start() if link else at) else name
+
+
+def possessor(plain: str, sentence: Sentence, at: int) -> Phrase | None:
+    """Whom "his", "her" or "its" at `at` stands for, if a subject is the only name before it."""
+    clause = _clause_before(plain, sentence, at, _PREDICATE) or _clause_before(plain, sentence, at, _REPORTING)
+    return clause[0] if clause and not any(clause[1] <= other.start < at for other in sentence.names) else None
+
+
+def _clause_before(plain: str, sentence: Sentence, at: int, predicate: re.Pattern[str]) -> tuple[Phrase, int] | None:
+    """The nearest name that has a verb of its own, and where that verb starts."""
+    for name in reversed([name for name in sentence.names if at - _REACH < name.end <= at]):
+        verb = predicate.match(plain, name.end, min(at + 20, sentence.end))
+        is_object = _OBJECT.search(plain, max(sentence.start, name.start - 20), name.start)
+        if verb and verb.end() <= at and (not is_object or verb[0].split()[-1:] == ["who"]):
+            return name, verb.end()
+    return None
 
 
 def _opening_phrase(plain: str, sentence: Sentence, verb: int) -> Phrase | None:

@@ -95,8 +95,109 @@ _SITES = spaced(r" (?:provinces|counties|districts|islands|regions)\b")
 _SEATED = re.compile(rf"{INSTITUTION.pattern}|{english.any_of(english.NAME_HEADS - {'Company', 'Group', 'Party'})}")
 _HAS_TIE = spaced(r"\b(?:of|from|at|in) (?:the )?$")
 
+_REGION = r"(?:_,_[A-Z][\w.]{1,14}_,)?"
+_HOME = spaced(rf"{_REGION} (?:birthplace|home_town)\b")
+_RESIDENCE = spaced(rf"{_REGION} (?:home|apartment|flat|ranch|residence)\b")
+_PREMISES = spaced(rf"{_REGION} (?:headquarters|plant|factory|office|campus|laboratory|lab|warehouse|branch)\b")
+_FIRM = spaced(r" (?:[a-z-]+ ){0,2}(?:company|firm|agency|newspaper|bank|start-?up|charity|consultancy|think tank)\b")
+# "Velmora's largest bank" is in Velmora, but "Velmora's largest creditor" need not be.
+_FOREMOST = (
+    r"_['’]s (?:[a-z-]+ )?(?:[a-z]+est|most [a-z]+|leading|major|top|national|main) (?:[a-z-]+ ){0,2}?"
+    r"(?:cit(?:y|ie)|town|port|peak|mountain|river|lake|island|province|region|airport|bank|compan(?:y|ie)|firm|newspaper"
+    r"|universit(?:y|ie)|producer|employer|lawyer|writer|poet|artist|scientist|singer|actor|politician)s?\b"
+)
+_AFTER = (
+    (spaced(r"_['’]s "), _HOME, "?FROM"),
+    (spaced(r"_['’]s "), _RESIDENCE, "?RESIDENT"),
+    (spaced(r"_['’]s "), _PREMISES, "?IN"),
+    (spaced(rf"{BRACKETS}_,_(?:an?|the) "), _FIRM, "?IN"),
+    (spaced(rf"{AGE}(?:_,_| is )(?:one of )?"), spaced(_FOREMOST), "?AMONG"),
+)
+_FRONTED = spaced(rf"{_FOREMOST}_,_")
+_HIS_NATIVE = spaced(r"\b(?:his|her) (?:native|home_town(?: of|_,)|home state of) $")
+_HIS_HOME = spaced(r"\b(?:his|her) home in (?:the )?$")
+_HIS = spaced(r"\b(?:his|her) $")
 
-def neighbours(plain: str, sentence: Sentence, names: list[Phrase], n: int, right: Phrase) -> Iterator[Tie]:
+_DATELINE = spaced(r"(?:_,_(?P<region>[A-Z][^,()\d]{1,30}?))?(?:_,_[\w.\s]{3,14})?_\(_")
+_CAPITALS = re.compile(r"[A-Z][A-Z .-]{3,}")
+_ENDS_DATELINE = spaced(r"_\)_(?:$|[-–—\x5f])")
+_GOES_ON = spaced(rf"\.? (?:{english.any_of(english.PREPOSITIONS)}|(?:last|this|next|where|when|\w+day)\b|\d)")
+_MORE = spaced(r"\.?_(?:,_)?(?:(?:and|or|&|/) (?:the )?[A-Z]|etc\b)")
+_OPENS_LIST = spaced(r"(?:[a-z]{2}s_[:(]|\b(?:such as|includ\w+|are|were|like|between|both|e\.g\.,?))_$")
+_PLACED = spaced(r"\b(?:in|at|near|of|from|to|the) $")
+_IS_NO_END = spaced(rf" (?:and|or)\b|_['’]s\b|-| {posts.NOUNS} [A-Z]")
+_ALSO_CITIES = ("New York", "Washington", "Singapore", "Luxembourg")
+_FIRST_CLAUSE = spaced(
+    r"_,_(?:(?!(?:said|says|about|of\sthe|that|who|from|for)\b)[a-z\d$][\w-]* ){1,14}(?:in|at|near) (?:the )?"
+)
+_NO_REGION = re.compile(r"(?:S\.A|[BN]\.V|A\.G|L\.P|L\.L\.[CP]|[MJ]\.D|[BM]\.[AS]|[AP]\.M)\.")
+_BOTH = spaced(r"\b(?:between|near|area of) $")
+_AND = spaced(r" (?:and|or) ")
+_COUNTRY = re.compile(r"U\.[SKA]")
+
+_FURTHER = spaced(r"_['’]s |_\(_")
+# Two plain words are nearly always one name, and a candidate for each would swell the log.
+_TWO_NAMES = re.compile(r" \S+ |[A-Z.]{2} | [A-Z][A-Z-]")
+_OF_THE_WHOLE = ("?OF", "?POST", "?ROLE", "?PRESIDES")
+
+
+def find_constructions(page: Page, found: Findings) -> None:
+    for block in page.blocks:
+        for sentence in block.sentences if block.kind != "heading" else ():
+            names = [name for name in sentence.names if name.kind == "name"]
+            for tie in _ties(page.plain, sentence, names) if names else ():
+                _add(page.plain, sentence, tie, found)
+                if tie.candidate in ("?POST", "?ROLE"):
+                    _add(page.plain, sentence, tie._replace(candidate="?POSTED"), found)
+                if tie.candidate in _OF_THE_WHOLE and (part := _possessed(page.plain, tie, names)):
+                    _add(page.plain, sentence, tie._replace(tgt=part, candidate="?ROLE"), found)
+
+
+def _ties(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
+    starting = {name.start: name for name in names}
+    for name in names:
+        yield from with_noun_after(plain, sentence, name, starting)
+        yield from at_a_place(plain, sentence, name, starting)
+        yield from with_its(plain, sentence, name)
+        yield from _origins(plain, sentence, name, starting)
+        if _TWO_NAMES.search(plain, name.start, name.end):
+            yield Tie(name, "?COMPOUND", name)
+    for n, left in enumerate(names):
+        # The next name may stand in brackets between the two.
+        for right in names[n + 1 : n + 4]:
+            if right.start - left.end < REACH:
+                yield from with_noun_between(plain, sentence, left, right)
+                yield from _neighbours(plain, sentence, names, n, right)
+    yield from sharing_a_post(plain, names)
+    yield from _datelines(plain, sentence, names)
+    yield from _addresses(plain, sentence, names)
+    yield from _within_opening(plain, sentence, names)
+
+
+def _possessed(plain: str, tie: Tie, names: list[Phrase]) -> Phrase | None:
+    """The second name in "of Essary's Valve School", or in "of the EVS (Essary Valve School)"."""
+    gap = _FURTHER.match(plain, tie.tgt.end) if tie.src.end < tie.tgt.start else None
+    name = next((name for name in names if name.start == gap.end()), None) if gap else None
+    is_short_form = name and any(plain[one.start : one.end].isupper() for one in (name, tie.tgt))
+    return name if gap and ("(" not in gap[0] or is_short_form) else None
+
+
+def _add(plain: str, sentence: Sentence, tie: Tie, found: Findings) -> None:
+    if not tie.candidate:
+        return
+    ends = [end.mention(plain) for end in (tie.src, tie.tgt)]
+    if ends[1].name.casefold() in posts.QUALIFIERS or all(end.name in COUNTRIES for end in ends):
+        return
+    src, tgt = (
+        found.mention(end if usual and not all(map(english.is_common, end.name.split())) else anchor(end))
+        for end, usual in zip(ends, CANDIDATES[tie.candidate].usual, strict=True)
+    )
+    period = stated_period(plain, tie.tgt.end, sentence.end) if tie.src.end < tie.tgt.start else Period()
+    period = period._replace(ended=tie.ended)
+    found.relations.append(Relation(src, tie.candidate, tgt, sentence.start, sentence.end, CONFIDENCE, *period))
+
+
+def _neighbours(plain: str, sentence: Sentence, names: list[Phrase], n: int, right: Phrase) -> Iterator[Tie]:
     """Two neighbouring names with next to nothing between them."""
     left = names[n]
     gap = plain[left.end : right.start].removeprefix(".")
@@ -130,31 +231,7 @@ def _is_told_of(plain: str, sentence: Sentence, left: Phrase, right: Phrase) -> 
     return bool(owns and plain[owns.end() : owns.end() + 2].islower())
 
 
-_REGION = r"(?:_,_[A-Z][\w.]{1,14}_,)?"
-_HOME = spaced(rf"{_REGION} (?:birthplace|home_town)\b")
-_RESIDENCE = spaced(rf"{_REGION} (?:home|apartment|flat|ranch|residence)\b")
-_PREMISES = spaced(rf"{_REGION} (?:headquarters|plant|factory|office|campus|laboratory|lab|warehouse|branch)\b")
-_FIRM = spaced(r" (?:[a-z-]+ ){0,2}(?:company|firm|agency|newspaper|bank|start-?up|charity|consultancy|think tank)\b")
-# "Velmora's largest bank" is in Velmora, but "Velmora's largest creditor" need not be.
-_FOREMOST = (
-    r"_['’]s (?:[a-z-]+ )?(?:[a-z]+est|most [a-z]+|leading|major|top|national|main) (?:[a-z-]+ ){0,2}?"
-    r"(?:cit(?:y|ie)|town|port|peak|mountain|river|lake|island|province|region|airport|bank|compan(?:y|ie)|firm|newspaper"
-    r"|universit(?:y|ie)|producer|employer|lawyer|writer|poet|artist|scientist|singer|actor|politician)s?\b"
-)
-_AFTER = (
-    (spaced(r"_['’]s "), _HOME, "?FROM"),
-    (spaced(r"_['’]s "), _RESIDENCE, "?RESIDENT"),
-    (spaced(r"_['’]s "), _PREMISES, "?IN"),
-    (spaced(rf"{BRACKETS}_,_(?:an?|the) "), _FIRM, "?IN"),
-    (spaced(rf"{AGE}(?:_,_| is )(?:one of )?"), spaced(_FOREMOST), "?AMONG"),
-)
-_FRONTED = spaced(rf"{_FOREMOST}_,_")
-_HIS_NATIVE = spaced(r"\b(?:his|her) (?:native|home_town(?: of|_,)|home state of) $")
-_HIS_HOME = spaced(r"\b(?:his|her) home in (?:the )?$")
-_HIS = spaced(r"\b(?:his|her) $")
-
-
-def origins(plain: str, sentence: Sentence, name: Phrase, starting: dict[int, Phrase]) -> Iterator[Tie]:
+def _origins(plain: str, sentence: Sentence, name: Phrase, starting: dict[int, Phrase]) -> Iterator[Tie]:
     for before, after, candidate in _AFTER:
         gap = before.match(plain, name.end, sentence.end)
         place = starting.get(gap.end()) if gap else None
@@ -170,25 +247,7 @@ def origins(plain: str, sentence: Sentence, name: Phrase, starting: dict[int, Ph
             yield Tie(person, candidate, name)
 
 
-_DATELINE = spaced(r"(?:_,_(?P<region>[A-Z][^,()\d]{1,30}?))?(?:_,_[\w.\s]{3,14})?_\(_")
-_CAPITALS = re.compile(r"[A-Z][A-Z .-]{3,}")
-_ENDS_DATELINE = spaced(r"_\)_(?:$|[-–—\x5f])")
-_GOES_ON = spaced(rf"\.? (?:{english.any_of(english.PREPOSITIONS)}|(?:last|this|next|where|when|\w+day)\b|\d)")
-_MORE = spaced(r"\.?_(?:,_)?(?:(?:and|or|&|/) (?:the )?[A-Z]|etc\b)")
-_OPENS_LIST = spaced(r"(?:[a-z]{2}s_[:(]|\b(?:such as|includ\w+|are|were|like|between|both|e\.g\.,?))_$")
-_PLACED = spaced(r"\b(?:in|at|near|of|from|to|the) $")
-_IS_NO_END = spaced(rf" (?:and|or)\b|_['’]s\b|-| {posts.NOUNS} [A-Z]")
-_ALSO_CITIES = ("New York", "Washington", "Singapore", "Luxembourg")
-_FIRST_CLAUSE = spaced(
-    r"_,_(?:(?!(?:said|says|about|of\sthe|that|who|from|for)\b)[a-z\d$][\w-]* ){1,14}(?:in|at|near) (?:the )?"
-)
-_NO_REGION = re.compile(r"(?:S\.A|[BN]\.V|A\.G|L\.P|L\.L\.[CP]|[MJ]\.D|[BM]\.[AS]|[AP]\.M)\.")
-_BOTH = spaced(r"\b(?:between|near|area of) $")
-_AND = spaced(r" (?:and|or) ")
-_COUNTRY = re.compile(r"U\.[SKA]")
-
-
-def datelines(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
+def _datelines(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
     """How a news item opens: "ESSARY, Velmora (Tarn Wire) - …"."""
     for n, place in enumerate(names[:-1]):
         opens = place.start == sentence.start or plain[place.start - 2] == ")"
@@ -202,7 +261,7 @@ def datelines(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[T
                 yield Tie(place, "?ADDRESS" if is_plain else "?INSIDE", names[n + 1])
 
 
-def addresses(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
+def _addresses(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
     """Names that only commas part, unless they are a list or the last one opens a clause."""
     chains: list[list[Phrase]] = []
     for name in names:
@@ -235,7 +294,7 @@ def addresses(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[T
             yield Tie(chain[0], beside if is_closed else "?INSIDE", chain[1])
 
 
-def within_opening(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
+def _within_opening(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
     """A state or a country that opens a sentence holds the place of its first clause: "In Ohio, snow fell in Tarn"."""
     if len(names) < 2 or plain[sentence.start : names[0].start] != "In " or _is_town(plain, names[0]):
         return
@@ -270,65 +329,3 @@ def _shares_state(plain: str, sentence: Sentence, town: Phrase, address: list[Ph
 def _is_region(plain: str, name: Phrase) -> bool:
     written = plain[name.start : name.end].replace(" ", "")
     return written.endswith(".") and bool(english.REGION.fullmatch(written)) and not _NO_REGION.fullmatch(written)
-
-
-_FURTHER = spaced(r"_['’]s |_\(_")
-# Two plain words are nearly always one name, and a candidate for each would swell the log.
-_TWO_NAMES = re.compile(r" \S+ |[A-Z.]{2} | [A-Z][A-Z-]")
-_OF_THE_WHOLE = ("?OF", "?POST", "?ROLE", "?PRESIDES")
-
-
-def find_constructions(page: Page, found: Findings) -> None:
-    for block in page.blocks:
-        for sentence in block.sentences if block.kind != "heading" else ():
-            names = [name for name in sentence.names if name.kind == "name"]
-            for tie in _ties(page.plain, sentence, names) if names else ():
-                _add(page.plain, sentence, tie, found)
-                if tie.candidate in ("?POST", "?ROLE"):
-                    _add(page.plain, sentence, tie._replace(candidate="?POSTED"), found)
-                if tie.candidate in _OF_THE_WHOLE and (part := _possessed(page.plain, tie, names)):
-                    _add(page.plain, sentence, tie._replace(tgt=part, candidate="?ROLE"), found)
-
-
-def _ties(plain: str, sentence: Sentence, names: list[Phrase]) -> Iterator[Tie]:
-    starting = {name.start: name for name in names}
-    for name in names:
-        yield from with_noun_after(plain, sentence, name, starting)
-        yield from at_a_place(plain, sentence, name, starting)
-        yield from with_its(plain, sentence, name)
-        yield from origins(plain, sentence, name, starting)
-        if _TWO_NAMES.search(plain, name.start, name.end):
-            yield Tie(name, "?COMPOUND", name)
-    for n, left in enumerate(names):
-        # The next name may stand in brackets between the two.
-        for right in names[n + 1 : n + 4]:
-            if right.start - left.end < REACH:
-                yield from with_noun_between(plain, sentence, left, right)
-                yield from neighbours(plain, sentence, names, n, right)
-    yield from sharing_a_post(plain, names)
-    yield from datelines(plain, sentence, names)
-    yield from addresses(plain, sentence, names)
-    yield from within_opening(plain, sentence, names)
-
-
-def _possessed(plain: str, tie: Tie, names: list[Phrase]) -> Phrase | None:
-    """The second name in "of Essary's Valve School", or in "of the EVS (Essary Valve School)"."""
-    gap = _FURTHER.match(plain, tie.tgt.end) if tie.src.end < tie.tgt.start else None
-    name = next((name for name in names if name.start == gap.end()), None) if gap else None
-    is_short_form = name and any(plain[one.start : one.end].isupper() for one in (name, tie.tgt))
-    return name if gap and ("(" not in gap[0] or is_short_form) else None
-
-
-def _add(plain: str, sentence: Sentence, tie: Tie, found: Findings) -> None:
-    if not tie.candidate:
-        return
-    ends = [end.mention(plain) for end in (tie.src, tie.tgt)]
-    if ends[1].name.casefold() in posts.QUALIFIERS or all(end.name in COUNTRIES for end in ends):
-        return
-    src, tgt = (
-        found.mention(end if usual and not all(map(english.is_common, end.name.split())) else anchor(end))
-        for end, usual in zip(ends, CANDIDATES[tie.candidate].usual, strict=True)
-    )
-    period = stated_period(plain, tie.tgt.end, sentence.end) if tie.src.end < tie.tgt.start else Period()
-    period = period._replace(ended=tie.ended)
-    found.relations.append(Relation(src, tie.candidate, tgt, sentence.start, sentence.end, CONFIDENCE, *period))

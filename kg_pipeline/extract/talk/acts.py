@@ -9,7 +9,7 @@ from kg_pipeline.extract.terms import CHANNEL, POLICY
 from kg_pipeline.schema.findings import Polarity
 from kg_pipeline.text import english
 
-GROUP = re.compile(
+_GROUP = re.compile(
     r"(?i)\b(?:board|committee|team|group|council|panel|meeting|members|attendees|participants|directors|management"
     r"|leadership|finance|legal|sales|support|security|procurement|client|customer|manager|chair|C[A-Z]O|VP)\s*$"
 )
@@ -18,62 +18,6 @@ _ASIDE = re.compile(r",\s+(?:who|which|as)\b|\b(?:because|since|after|although|s
 _PARTY = re.compile(
     r"\b(?:for|to|with|from|give|offer|grant|use|adopt|hire|choose|pick|keep|drop|on)\s+(?:the\s+)?`?$", re.I
 )
-
-
-def names_before(plain: str, sentence: Sentence, start: int, end: int) -> list[Phrase]:
-    for n, name in enumerate(sentence.names):
-        if name.kind == "name" and start <= name.start and name.end <= end:
-            gap = re.sub(r"^\s+(?:from|of|at|in)\s+\w+(?: [A-Z]\w+)*", "", plain[name.end : end])
-            if _APPOSITIVE.fullmatch(gap) and not re.search(
-                r"\b(?:for|to|with|on|in|at)\s+$", plain[start : name.start]
-            ):
-                listed = [one for one in listed_up_to(plain, sentence.names, n) if one.start >= start]
-                # In "a discount for Quorvane and Isbet approved it", the first name belongs to the clause before.
-                return listed[-1:] if _PARTY.search(plain, start, listed[0].start) else listed
-    return []
-
-
-def agent_after(plain: str, sentence: Sentence, start: int, end: int) -> list[Phrase]:
-    """Who did it, in "approved (on Monday) by Isbet"."""
-    by = re.compile(
-        r"\s*(?:(?:on|in|via|over|last)\s+\S+\s+|\w+(?:ly|day)\s+)?(?:by:?|(?<=approval )from)\s+(?:the\s+)?@?"
-    ).match(plain, start, end)
-    if not by or CHANNEL.match(plain, max(plain.rfind("by", start, by.end()), start)):
-        return []
-    named = [name for name in sentence.names if name.start == by.end()]
-    phrase = noun_phrase_at(plain, by.end(), end)
-    return named or ([phrase] if phrase and GROUP.search(plain[phrase.start : phrase.end]) else [])
-
-
-def target_in(
-    plain: str, sentence: Sentence, start: int, end: int, actors: list[Phrase], common: bool
-) -> Phrase | None:
-    """The party that the act concerns; failing that, with `common`, the thing."""
-    aside = _ASIDE.search(plain, start, end)
-    end = aside.start() if aside else end
-    terms = [found.span() for pattern in (CHANNEL, POLICY) for found in pattern.finditer(plain, start, end)]
-    names = [
-        name
-        for name in sentence.names
-        if start <= name.start < end
-        and name not in actors
-        and not any(left <= name.start < right for left, right in terms)
-        and not all(english.is_common(word) or word[0].isdigit() for word in plain[name.start : name.end].split())
-    ]
-    for name in names:
-        if plain.startswith(("'s", "’s"), name.end) or _PARTY.search(plain, start, name.start):
-            return name
-        # "Travel budget approved" opens with a capital, but is about a budget.
-        phrase = noun_phrase_at(plain, start, end) if name.start == sentence.start else None
-        if phrase and phrase.end > name.end:
-            if len(names) == 1:
-                return phrase
-        elif plain[start : name.start].strip().casefold() in ("", "the", "on", "on the"):
-            return name
-    if not common:
-        return None
-    opening = re.compile(r"\s*(?:on|for|of)\b").match(plain, start, end)
-    return names[0] if names else noun_phrase_at(plain, opening.end() if opening else start, end)
 
 
 _CONSENT = r"(?:approval|sign-?off|go-ahead|green light|authori[sz]ation|OK|okay)"
@@ -125,6 +69,13 @@ _COMMA = re.compile(",")
 _NEW_SUBJECT = re.compile(r",\s+(?:I|we|[A-Z][\w ]{1,40})\s$")
 _CONJUNCTION = re.compile(r"(?:,\s*)?\b(?:and|but|while|whereas|then)\b|;")
 
+_INSTRUCTION = re.compile(
+    r"(?i)\s*(?:that\s+)?(?:(?:we|the\s+\w+)\s*(?:will|shall|['’]ll|hereby|agreed?s?|decided?s?)?\s+)?"
+    r"(?P<no>(?:do\s+|does\s+)?not\s+|don['’]t\s+|won['’]t\s+|against\s+)?(?:to\s+)?(?P<nor>not\s+)?"
+    r"(?:(?P<APPROVES>approv\w+|authori[sz]\w+|sign\s+off|grant\w*)|(?P<REJECTS>reject\w*|decline|deny|refuse)"
+    r"|(?P<REFUNDS>refund\w*)|(?P<ESCALATES>escalat\w+)|(?P<DEFERS>defer|postpone))?"
+)
+
 
 class Act(NamedTuple):
     start: int
@@ -173,12 +124,35 @@ def marked_act(plain: str, sentence: Sentence) -> Act:
     return Act(start, end, kind, said.polarity if said and kind == "DECIDES" else polarity, actors, False, target)
 
 
-_INSTRUCTION = re.compile(
-    r"(?i)\s*(?:that\s+)?(?:(?:we|the\s+\w+)\s*(?:will|shall|['’]ll|hereby|agreed?s?|decided?s?)?\s+)?"
-    r"(?P<no>(?:do\s+|does\s+)?not\s+|don['’]t\s+|won['’]t\s+|against\s+)?(?:to\s+)?(?P<nor>not\s+)?"
-    r"(?:(?P<APPROVES>approv\w+|authori[sz]\w+|sign\s+off|grant\w*)|(?P<REJECTS>reject\w*|decline|deny|refuse)"
-    r"|(?P<REFUNDS>refund\w*)|(?P<ESCALATES>escalat\w+)|(?P<DEFERS>defer|postpone))?"
-)
+def target_in(
+    plain: str, sentence: Sentence, start: int, end: int, actors: list[Phrase], common: bool
+) -> Phrase | None:
+    """The party that the act concerns; failing that, with `common`, the thing."""
+    aside = _ASIDE.search(plain, start, end)
+    end = aside.start() if aside else end
+    terms = [found.span() for pattern in (CHANNEL, POLICY) for found in pattern.finditer(plain, start, end)]
+    names = [
+        name
+        for name in sentence.names
+        if start <= name.start < end
+        and name not in actors
+        and not any(left <= name.start < right for left, right in terms)
+        and not all(english.is_common(word) or word[0].isdigit() for word in plain[name.start : name.end].split())
+    ]
+    for name in names:
+        if plain.startswith(("'s", "’s"), name.end) or _PARTY.search(plain, start, name.start):
+            return name
+        # "Travel budget approved" opens with a capital, but is about a budget.
+        phrase = noun_phrase_at(plain, start, end) if name.start == sentence.start else None
+        if phrase and phrase.end > name.end:
+            if len(names) == 1:
+                return phrase
+        elif plain[start : name.start].strip().casefold() in ("", "the", "on", "on the"):
+            return name
+    if not common:
+        return None
+    opening = re.compile(r"\s*(?:on|for|of)\b").match(plain, start, end)
+    return names[0] if names else noun_phrase_at(plain, opening.end() if opening else start, end)
 
 
 def _carried_out(plain: str, start: int, end: int) -> tuple[str, Polarity, int]:
@@ -212,7 +186,7 @@ class _Clause(NamedTuple):
 
     @property
     def is_by_somebody(self) -> bool:
-        return bool(self.names or _PRONOUN.search(self.subject) or GROUP.search(self.subject))
+        return bool(self.names or _PRONOUN.search(self.subject) or _GROUP.search(self.subject))
 
     @property
     def is_headline(self) -> bool:
@@ -258,8 +232,8 @@ def _read(plain: str, sentence: Sentence, verb: re.Match[str], start: int, end: 
         plain[start:subject_end],
         plain[subject_end : verb.start()].strip(),
         plain[rest:end],
-        names_before(plain, sentence, start, subject_end),
-        agent_after(plain, sentence, rest, end),
+        _names_before(plain, sentence, start, subject_end),
+        _agent_after(plain, sentence, rest, end),
     )
     kind, polarity = verb.lastgroup or "", _polarity(plain, sentence, clause)
     if not _is_decision(clause, kind, polarity, before is not None):
@@ -286,13 +260,38 @@ def _read(plain: str, sentence: Sentence, verb: re.Match[str], start: int, end: 
     return Act(start, end, kind, polarity, actors, by_speaker, target, clause.is_past, verb.start())
 
 
+def _names_before(plain: str, sentence: Sentence, start: int, end: int) -> list[Phrase]:
+    for n, name in enumerate(sentence.names):
+        if name.kind == "name" and start <= name.start and name.end <= end:
+            gap = re.sub(r"^\s+(?:from|of|at|in)\s+\w+(?: [A-Z]\w+)*", "", plain[name.end : end])
+            if _APPOSITIVE.fullmatch(gap) and not re.search(
+                r"\b(?:for|to|with|on|in|at)\s+$", plain[start : name.start]
+            ):
+                listed = [one for one in listed_up_to(plain, sentence.names, n) if one.start >= start]
+                # In "a discount for Quorvane and Isbet approved it", the first name belongs to the clause before.
+                return listed[-1:] if _PARTY.search(plain, start, listed[0].start) else listed
+    return []
+
+
+def _agent_after(plain: str, sentence: Sentence, start: int, end: int) -> list[Phrase]:
+    """Who did it, in "approved (on Monday) by Isbet"."""
+    by = re.compile(
+        r"\s*(?:(?:on|in|via|over|last)\s+\S+\s+|\w+(?:ly|day)\s+)?(?:by:?|(?<=approval )from)\s+(?:the\s+)?@?"
+    ).match(plain, start, end)
+    if not by or CHANNEL.match(plain, max(plain.rfind("by", start, by.end()), start)):
+        return []
+    named = [name for name in sentence.names if name.start == by.end()]
+    phrase = noun_phrase_at(plain, by.end(), end)
+    return named or ([phrase] if phrase and _GROUP.search(plain[phrase.start : phrase.end]) else [])
+
+
 def _actors(clause: _Clause, start: int, polarity: Polarity, before: Act | None) -> tuple[list[Phrase], bool]:
     """Those named as acting, and whether it is the speaker instead."""
     if clause.is_passive or clause.names:
         return clause.agent if clause.is_passive else clause.names, False
     if clause.has_no_subject:
         return (before.actors, before.by_speaker) if before else ([], True)
-    if (group := GROUP.search(clause.subject)) and (name := group[0].rstrip()).casefold() not in _THE_MEETING:
+    if (group := _GROUP.search(clause.subject)) and (name := group[0].rstrip()).casefold() not in _THE_MEETING:
         return [Phrase(start + group.start(), start + group.start() + len(name), "topic")], False
     pronoun = _PRONOUN.search(clause.subject)
     # In "Can you approve it?", the request is the speaker's.

@@ -10,6 +10,7 @@ from kg_pipeline.extract.talk.markers import Entry
 from kg_pipeline.extract.terms import context_of, when_decided
 from kg_pipeline.schema.findings import Decision, Findings, Polarity
 from kg_pipeline.text import english
+from kg_pipeline.text.blocks import Span
 from kg_pipeline.text.markdown import readable
 from kg_pipeline.text.markers import ADDS_TERMS, DANGLING, ON_A_MOTION, marker_at
 
@@ -73,7 +74,7 @@ def _request(page: Page, answer: Sentence, others: list[Sentence]) -> Sentence |
     return next((sentence for sentence, words in said if _ASKS.search(words) and re.search(r"\d", words)), None)
 
 
-def _add_item(page: Page, block: Block, act: Act, item: Block, found: Findings) -> tuple[int, int]:
+def _add_item(page: Page, block: Block, act: Act, item: Block, found: Findings) -> Span:
     """One of the things in "Isbet approved the following:"."""
     first = item.sentences[0]
     target = target_in(page.plain, first, first.start, first.end, act.actors, common=act.type != "DECIDES")
@@ -81,7 +82,7 @@ def _add_item(page: Page, block: Block, act: Act, item: Block, found: Findings) 
     return _add(page, block, act._replace(target=target), first.start, spans, False, found)
 
 
-def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarity, found: Findings) -> tuple[int, int]:
+def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarity, found: Findings) -> Span:
     start, end = entry.words
     inside = [(max(one.start, start), min(one.end, end)) for _, one in sentences if one.start < end and start < one.end]
     spans = [*inside[:-1], (inside[-1][0] if inside else start, end)]
@@ -110,7 +111,7 @@ def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarit
     return _add(page, entry.block, act._replace(end=entry.end), entry.start, spans + terms, entry.listed, found)
 
 
-def _terms(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]:
+def _terms(page: Page, block: Block, later: _Sentences) -> list[Span]:
     """The sentences directly after a decision that only add to it: "Valid through Q3.", "Motion carried."."""
     spans = _resumed(page, block, later)
     if spans:
@@ -127,7 +128,7 @@ def _terms(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]
     return spans
 
 
-def _resumed(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int]]:
+def _resumed(page: Page, block: Block, later: _Sentences) -> list[Span]:
     """The rest of a sentence that somebody broke into."""
     if not block.in_turn or not block.speaker or not later or later[0][0] is block:
         return []
@@ -138,9 +139,7 @@ def _resumed(page: Page, block: Block, later: _Sentences) -> list[tuple[int, int
     return [(rest.start, rest.end)] if rest and is_cut and has_figure else []
 
 
-def _add(
-    page: Page, block: Block, act: Act, start: int, spans: list[tuple[int, int]], listed: bool, found: Findings
-) -> tuple[int, int]:
+def _add(page: Page, block: Block, act: Act, start: int, spans: list[Span], listed: bool, found: Findings) -> Span:
     sentences = [readable(page.text[slice(*with_markup(page, *span))]) for span in spans]
     text, polarity = " ".join(sentences), act.polarity
     if polarity == "proposed" and _MOTION.search(page.plain, start, spans[-1][1]):

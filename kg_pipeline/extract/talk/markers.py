@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kg_pipeline.extract.blocks import Block, Page, cells
+from kg_pipeline.text.blocks import Span
 from kg_pipeline.text.markers import BOT_STAMP, NOTHING, UNDO, MarkerKind, marker_at
 
 _COLUMNS = {
@@ -16,7 +17,6 @@ _COLUMNS = {
     "status": r"status|state|done",
 }
 _VERDICTS: dict[str, MarkerKind] = {"approved": "approved", "rejected": "rejected", "declined": "rejected"}
-Span = tuple[int, int]
 
 
 class Entry(NamedTuple):
@@ -102,16 +102,8 @@ def _add_listed(page: Page, block: Block, entries: list[Entry]) -> None:
     elif is_decision and not block.named and not words.endswith("?") and not re.match(r"\w+:\s", words):
         if block.indent and len(words.split()) < 4 and words.istitle():
             return
-        entries.append(
-            Entry(
-                "approved" if block.role == "approvals" else "decided",
-                block,
-                block.start,
-                (block.start, end),
-                end,
-                True,
-            )
-        )
+        kind: MarkerKind = "approved" if block.role == "approvals" else "decided"
+        entries.append(Entry(kind, block, block.start, (block.start, end), end, True))
 
 
 def _goes_on(page: Page, last: Entry, block: Block, is_nested: bool) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kg_pipeline.schema.findings import Findings, Mention, Record
 from kg_pipeline.text import english
+from kg_pipeline.text.blocks import blanked
 from kg_pipeline.text.date_forms import dates_in
 
 _FILLER = re.compile(
@@ -34,9 +35,7 @@ class Clause(NamedTuple):
 
 def fluent(plain: str) -> str:
     """The text with its fillers and repeated words blanked, at the same offsets."""
-    for slip in (_FILLER, _STUTTER):
-        plain = slip.sub(lambda found: " " * len(found[0]), plain)
-    return plain
+    return blanked(_STUTTER, blanked(_FILLER, plain))
 
 
 def clause_from(said: str, start: int, end: int) -> Clause:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 
 from kg_pipeline.extract.blocks import Block, Page, Sentence, with_markup
 from kg_pipeline.extract.phrases import CONFIDENCE, listed_from, listed_up_to, names_in
@@ -10,6 +9,7 @@ from kg_pipeline.extract.talk.markers import Entry
 from kg_pipeline.extract.terms import date_after
 from kg_pipeline.schema.findings import Findings, Mention, Record
 from kg_pipeline.text import english
+from kg_pipeline.text.blocks import Span
 from kg_pipeline.text.date_forms import dates_in
 from kg_pipeline.text.markdown import readable
 
@@ -116,16 +116,16 @@ def _add_promised(page: Page, block: Block, sentence: Sentence, found: Findings)
 
 def _add(
     page: Page,
-    evidence: tuple[int, int],
-    words: tuple[int, int],
+    evidence: Span,
+    words: Span,
     owners: list[Mention],
     fields: dict[str, str],
     marked: bool,
     found: Findings,
 ) -> None:
     evidence, words = with_markup(page, *evidence), with_markup(page, *words)
-    title = readable(page.text[slice(*words)]).rstrip(" .") or readable(page.text[slice(*evidence)])
     said = readable(page.text[slice(*evidence)])
+    title = readable(page.text[slice(*words)]).rstrip(" .") or said
     if "due" not in fields and (due := _due(said, title)):
         fields["due"] = due
     indexes: list[int | None] = [found.mention(owner) for owner in owners]
@@ -178,7 +178,7 @@ def _owners_first(plain: str, block: Block, start: int, end: int) -> tuple[list[
             link = _OWNER_FIRST.match(plain, handles.end(), end)
             return [_owner(plain, *span) for span in spans], link.end() if link else handles.end()
     if block.speaker and (own := re.compile(r"(?i)(?:I['’]ll|I\s+will|me\s+to)\s+").match(plain, start, end)):
-        return [replace(block.speaker)], own.end()
+        return [block.speaker], own.end()
     return [], start
 
 

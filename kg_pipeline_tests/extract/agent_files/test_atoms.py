@@ -20,6 +20,17 @@ def test_a_paragraph_is_split_into_sentences_that_stand_alone():
     ]
 
 
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Print `done. Next` at the end.", "Logs go to a file, e.g. Kestrow's."],
+        ["提交之前必须运行全部的测试用例。", "永远不要把密钥提交到代码仓库里面！"],
+    ],
+)
+def test_a_sentence_ends_at_any_scripts_stop_but_not_in_code_or_an_abbreviation(sentences):
+    assert texts(" ".join(sentences)) == sentences
+
+
 def test_an_item_keeps_the_label_that_gives_it_its_meaning():
     found = atoms("**Never:**\n\n- Rebase a shared branch\n- Log a card number\n\nThe rest is up to you.")
     assert [(one.text, one.type) for one in found[:2]] == [
