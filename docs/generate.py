@@ -1,17 +1,20 @@
 """Write the parts of the manual that come from the code: the commands, the settings and the Python API."""
 
+import dataclasses
 import inspect
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import click
+import networkx as nx
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+from typing_extensions import is_typeddict
 
 from kg_pipeline import Workspace
 from kg_pipeline.cli import main
@@ -20,7 +23,9 @@ from kg_pipeline.config.settings import Settings
 DOCS = Path(__file__).parent
 MARK = "<!-- Generated from here on by docs/generate.py. Edit the code, and run `make docs`. -->"
 SHARED_BY = 3
-"""An option that so many commands have is explained once."""
+"""An option that so many commands have is explained once, and so are keys that so many results inherit."""
+LONG = 7
+"""Fewer inherited keys than this are quicker to read than to look up."""
 KINDS = {str: "text", int: "integer", float: "number", bool: "boolean"}
 Option = tuple[str, str]
 
@@ -138,13 +143,81 @@ def signature(method: Any) -> str:
     return str(inspect.Signature([one.replace(annotation=one.empty) for one in parameters])).replace("'", '"')
 
 
+def returned(method: Any) -> Any:
+    # The Workspace names networkx only for type checkers, and its graphs take no parameter when the code runs.
+    written = inspect.signature(method).return_annotation
+    if str(written).startswith("nx."):
+        return nx.MultiDiGraph
+    return Workspace if written == "Self" else get_type_hints(method)["return"]
+
+
+def type_name(annotation: Any) -> str:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return type_name(arguments[0])
+    if origin in (Union, UnionType):
+        return " | ".join(map(type_name, arguments))
+    if origin:
+        return f"{origin.__name__}[{', '.join(map(type_name, arguments))}]"
+    return "None" if annotation in (None, NoneType) else annotation.__name__.lstrip("_")
+
+
+def shapes_in(annotation: Any) -> list[type]:
+    if is_typeddict(annotation) or dataclasses.is_dataclass(annotation):
+        return [annotation]
+    return [shape for argument in get_args(annotation) for shape in shapes_in(argument)]
+
+
+def reached(annotations: Iterable[Any]) -> set[type]:
+    found, pending = set(), list(annotations)
+    while pending:
+        for shape in set(shapes_in(pending.pop())) - found:
+            found.add(shape)
+            pending += get_type_hints(shape).values()
+    return found
+
+
+def ancestors(shape: type) -> set[type]:
+    bases = [base for base in getattr(shape, "__orig_bases__", ()) if is_typeddict(base)]
+    return set(bases).union(*map(ancestors, bases))
+
+
+def listed_bases(shape: type, listed: set[type]) -> Iterator[type]:
+    for base in getattr(shape, "__orig_bases__", ()):
+        yield from [base] if base in listed else listed_bases(base, listed)
+
+
+def fields(shape: type, listed: set[type]) -> str:
+    """Those of a listed base go by its name, and a field has its type only if that is listed."""
+    bases = list(listed_bases(shape, listed))
+    inherited = [field for base in bases for field in get_type_hints(base).items()]
+    parts = [f"all of `{type_name(base)}`" for base in bases]
+    for name, annotation in get_type_hints(shape).items():
+        if (name, annotation) not in inherited:
+            mark = "?" * (name in getattr(shape, "__optional_keys__", ()))
+            parts.append(f"`{name}{mark}`" + (f" (`{type_name(annotation)}`)" if shapes_in(annotation) else ""))
+    return ", ".join(parts)
+
+
 def python() -> Iterator[str]:
-    methods = [(name, method) for name, method in inspect.getmembers(Workspace, callable) if name[0] != "_"]
+    methods = {name: method for name, method in inspect.getmembers(Workspace, callable) if name[0] != "_"}
     yield "## Methods"
     yield table(
-        ["method of `Workspace`", "what it does"],
-        ([f"`{name}{signature(method)}`", prose(inspect.getdoc(method).split("\n\n")[0])] for name, method in methods),
+        ["method of `Workspace`", "returns", "what it does"],
+        (
+            [f"`{name}{signature(one)}`", f"`{type_name(returned(one))}`", prose(inspect.getdoc(one).split("\n\n")[0])]
+            for name, one in methods.items()
+        ),
     )
+    listed = reached(map(returned, methods.values()))
+    heirs = Counter(base for shape in listed for base in ancestors(shape))
+    listed |= {base for base in heirs if heirs[base] >= SHARED_BY and len(get_type_hints(base)) >= LONG}
+    assert len({type_name(shape) for shape in listed}) == len(listed), "two types of result have one name"
+    yield "## Results"
+    yield "A key with `?` may be absent. Your editor and the HTTP API's OpenAPI description give each key's type."
+    for header, is_dict in ((["dict", "keys"], True), (["object", "attributes"], False)):
+        shapes = sorted((shape for shape in listed if is_typeddict(shape) == is_dict), key=type_name)
+        yield table(header, ([f"`{type_name(shape)}`", fields(shape, listed)] for shape in shapes))
 
 
 def pages() -> dict[Path, str]:
