@@ -13,10 +13,9 @@ from kg_pipeline.store.paths import Paths
 
 
 @pytest.fixture
-def instance(workspace, monkeypatch):
+def instance(workspace):
     workspace.write("a.md", "Isbet approved a 25% discount for Quorvane.")
-    with dg.instance_for_test() as instance:
-        monkeypatch.setenv("DAGSTER_HOME", instance.root_directory)
+    with dg.instance_for_test(set_dagster_home=True) as instance:
         yield instance
 
 
