@@ -103,7 +103,7 @@ class Keywords:
     def rarity(self, term: str) -> float:
         """0 for a term that nothing has."""
         holders = self._postings(term)[0].size
-        return float(np.log(1 + (self._size - holders + 0.5) / (holders + 0.5))) if holders else 0.0
+        return self._rarity(holders) if holders else 0.0
 
     def scores(self, terms: Iterable[str]) -> np.ndarray:
         scores = np.zeros(self._damping.size)
@@ -111,6 +111,14 @@ class Keywords:
             rows, counts = self._postings(term)
             scores[rows] += self.rarity(term) * counts / (counts + self._damping[rows])
         return scores
+
+    def shares(self, terms: Sequence[str]) -> np.ndarray:
+        """From 0 to 1: of the score that a text with all the terms could reach, those that nothing has included."""
+        most = sum(self._rarity(self._postings(term)[0].size) for term in sorted(set(terms)))
+        return self.scores(terms) / (most or 1)
+
+    def _rarity(self, holders: int) -> float:
+        return float(np.log(1 + (self._size - holders + 0.5) / (holders + 0.5)))
 
     def _postings(self, term: str) -> tuple[np.ndarray, np.ndarray]:
         at = bisect_left(self._terms, term)

@@ -2,53 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from kg_pipeline.config.settings import Memories
 from kg_pipeline.models.embeddings import search_model
+from kg_pipeline.publish.keywords import Keywords, index
 from kg_pipeline.publish.triggers import BUILT_IN, Vectors, facets_of, headings_of, triggers_of_actions, with_open
 from kg_pipeline.query.lookup import Row
+from kg_pipeline.query.matching import terms_in
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.schema.errors import KgError, ModelUnavailableError
 from kg_pipeline.schema.memories import tokens_of
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.schema.results import Memory
-from kg_pipeline.text.stance import stem
-
-# BM25 over a few thousand short texts, where opening an index would take longer than scoring them all.
-
-_COMMON = (
-    "a an and are as at be by can do does for from have how i if in is it may me my of on or our should so that the "
-    "this to we what when where which who why with you your"
-)
-_STOP_WORDS = frozenset(_COMMON.split())
-# Chinese and Japanese put no spaces between words, so each sign counts as one.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
-_SATURATION, _LENGTH_WEIGHT = 1.2, 0.5
-
-
-def terms_of(text: str) -> list[str]:
-    return [stem(word) for word in _WORD.findall(text.casefold()) if word not in _STOP_WORDS]
-
-
-def keyword_scores(query: str, texts: Sequence[str]) -> np.ndarray:
-    """From 0 to 1: the share that each text has of the best score that the query's words allow."""
-    bags = [Counter(terms_of(text)) for text in texts]
-    lengths = np.array([bag.total() for bag in bags], dtype=float)
-    damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths / max(lengths.mean(), 1))
-    scores, most = np.zeros(len(texts)), 0.0
-    for term in sorted(set(terms_of(query))):
-        counts = np.array([bag[term] for bag in bags])
-        holders = np.count_nonzero(counts)
-        rarity = np.log(1 + (len(texts) - holders + 0.5) / (holders + 0.5))
-        scores += rarity * counts / (counts + damping)
-        most += rarity
-    return scores / (most or 1)
-
 
 _KEYWORD_WEIGHT = 0.3
 _WHOLE_WEIGHT = 0.2
@@ -78,7 +48,7 @@ def recall(
         return []
     steps = _steps(action)
     request = " ".join([query, *steps]).strip()
-    scores = keyword_scores(request, [" ".join([headings_of(row), row["text"], *row["examples"]]) for row in rows])
+    scores = _keyword_shares(request, rows)
     named = {name for row in rows for name in row["triggers"]}
     heads = [step.partition(" -")[0] for step in steps]
     if vectors := _vectors(snapshot, request, progress):
@@ -87,7 +57,7 @@ def recall(
         fired = triggers_of_actions(heads, triggers, settings.trigger_threshold, vectors) if heads else set()
         scores, floor = _KEYWORD_WEIGHT * scores + _nearness(request, rows, vectors), _UNASKED
     else:
-        fired = {name for name in named for head in heads if set(terms_of(name)) <= set(terms_of(head))}
+        fired = {name for name in named for head in heads if set(terms_in(name)) <= set(terms_in(head))}
         floor = _UNASKED_BY_KEYWORDS
     scores += [_TRIGGERED * bool(fired.intersection(row["triggers"])) for row in rows]
     ranked = sorted(zip(scores.tolist(), rows, strict=True), key=lambda pair: -pair[0])
@@ -95,6 +65,13 @@ def recall(
         # A rule that has its own moment waits for it, however alike `git push` and `git commit` sound.
         ranked = [(score, row) for score, row in ranked if not row["triggers"] or fired.intersection(row["triggers"])]
     return _within(_spread([pair for pair in ranked if pair[0] > (0 if query else floor)]), k, budget)
+
+
+def _keyword_shares(request: str, rows: list[Row]) -> np.ndarray:
+    """Indexed for each request, as who asks decides which memories count, and they are few."""
+    words = [" ".join([headings_of(row), row["text"], *row["examples"]]) for row in rows]
+    things = pl.DataFrame({"key": words, "words": words}).with_row_index("row")
+    return Keywords(*index(things), len(rows)).shares(terms_in(request))
 
 
 def _steps(action: str) -> list[str]:
