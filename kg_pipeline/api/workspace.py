@@ -57,8 +57,7 @@ from kg_pipeline.schema.errors import (
     did_you_mean,
 )
 from kg_pipeline.schema.reports import Estimate, Pass, Progress, RunReport, Status
-from kg_pipeline.store import backup, compaction, damage, locks, log, segments, trust
-from kg_pipeline.store.derived import Shelf
+from kg_pipeline.store import backup, compaction, damage, derived, locks, log, segments, trust
 from kg_pipeline.store.paths import Paths, at_home, find_workspace
 from kg_pipeline.text.unicode import storable
 
@@ -89,7 +88,7 @@ class Workspace:
             state = "is a file" if self.path.exists() else "does not exist"
             raise KgError(f"{path} {state}. Name the folder that holds the documents.")
         self._progress = progress or Progress()
-        self._paths, self._shelf = Paths(self.path), Shelf()
+        self._paths, self._shelf = Paths(self.path), derived.Shelf()
         self._background = worker.Background(self.path) if background else None
 
     def __repr__(self) -> str:
