@@ -15,6 +15,7 @@ from kg_pipeline.engine.backlog import extractors_of
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.run import run_unattended
 from kg_pipeline.engine.unattended import make_pass, seconds_to_next_day, seconds_to_retry
+from kg_pipeline.rules.policy import with_included
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.reports import Pass, Progress
@@ -85,11 +86,9 @@ class Files:
 
     def look(self) -> bool:
         """At every file, followed or not. Says whether any has changed."""
-        root, inventory = self._root, self._inventory() or Inventory()
-        others = [root / SETTINGS_FILE, root / ONTOLOGY_FILE]
-        others += [root / place for place, _ in inventory.skipped if place.endswith(".rules")]
-        with suppress(OSError):
-            others += (root / RULES_FOLDER).rglob("*.[rR][uU][lL][eE][sS]")
+        inventory = self._inventory() or Inventory()
+        others = [self._root / name for name in (SETTINGS_FILE, ONTOLOGY_FILE, *self._rule_files())]
+        others += [self._root / place for place, _ in inventory.skipped if place.endswith(".rules")]
         followed = {self.followed: self._followed} if self.followed and self._followed else {}
         return self._see(_stamps(inventory.files | followed | {str(path): path for path in others}))
 
@@ -111,6 +110,20 @@ class Files:
                 self._changed_at[name] = now
         before, self._stamps = self._stamps, stamps
         return before != stamps
+
+    def _rule_files(self) -> list[str]:
+        """With those that they include, from anywhere. After a mistake, those up to it."""
+        names: list[str] = []
+
+        def read(name: str) -> str:
+            names.append(name)
+            return read_settings(self._root / name, name)
+
+        with suppress(KgError, OSError):
+            own = (self._root / RULES_FOLDER).rglob("*.[rR][uU][lL][eE][sS]")
+            names += sorted(path.relative_to(self._root).as_posix() for path in own)
+            with_included({name: read_settings(self._root / name, name) for name in names}, self._root, read)
+        return names
 
     def _inventory(self) -> Inventory | None:
         """Mistakes are for the pass to report. Meanwhile, the last good `sources` are watched."""

@@ -75,6 +75,16 @@ def test_a_broken_file_of_settings_or_rules_does_not_end_the_watcher(workspace):
         next_pass(lambda made: made.outcome == "processed")
 
 
+def test_an_edit_of_rules_that_are_included_from_outside_is_seen(workspace):
+    (shared := workspace.path.parent / "company.rules").write_text("")
+    workspace.write("rules/a.rules", 'include "../../company.rules"')
+    files = watcher.Files(workspace.path, None)
+    assert not files.has_changed()
+    for text in ("rule oops", "# Mended."):
+        shared.write_text(text)
+        assert files.has_changed() and not files.has_changed()
+
+
 def test_failures_back_off_until_something_changes_or_the_time_is_up(workspace, monkeypatch):
     monkeypatch.setattr(unattended, "FIRST_WAIT", 200)
     workspace.write("rules/a.rules", "rule oops")
