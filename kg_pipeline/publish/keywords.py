@@ -115,7 +115,7 @@ class Keywords:
     def shares(self, terms: Sequence[str]) -> np.ndarray:
         """From 0 to 1: of the score that a text with all the terms could reach, those that nothing has included."""
         most = sum(self._rarity(self._postings(term)[0].size) for term in sorted(set(terms)))
-        return self.scores(terms) / (most or 1)
+        return np.asarray(self.scores(terms) / (most or 1))
 
     def _rarity(self, holders: int) -> float:
         return float(np.log(1 + (self._size - holders + 0.5) / (holders + 0.5)))

@@ -28,8 +28,10 @@ _CROWDING = 0.04
 """Taken off for each better memory of the same section, so that one long list does not fill the answer."""
 _UNASKED, _UNASKED_BY_KEYWORDS = 0.4, 0.25
 """Nobody asked before an action, so a rule without its trigger must score this much to speak up."""
-_ARGUMENTS = re.compile(r"""(?s)<<-?\s*['"]?(\w+).*?\n\s*\1\b|"(?:\\.|[^"\\])*"|(?<!\w)'[^']*'""")
-_PREAMBLE = re.compile(r"^(?:\w+=\S*\s+|sudo\s+)+|(?<=^git)(?:\s+-[cC]\s+\S+|\s+--\S+)+")
+_HERE_DOCUMENT = re.compile(r"""<<-?\s*['"]?(\w+)\b['"]?(.*)\n(?:.*\n)*?[ \t]*\1\b""")
+_SHELL = re.compile(r"""(?s)\b(?:ba|z)?sh\s+-[a-z]*c\s+(?:"((?:\\.|[^"\\])*)"|'([^']*)')""")
+_QUOTED = re.compile(r"""(?s)"(?:\\.|[^"\\])*"|(?<!\w)'[^']*'""")
+_PREAMBLE = re.compile(r"^(?:\w+=\S*\s+|sudo\s+)*(?:(git)(?:\s+-[cC]\s+\S+|\s+--\S+)+)?")
 _MOST_STEPS = 20
 
 
@@ -76,8 +78,10 @@ def _keyword_shares(request: str, rows: list[Row]) -> np.ndarray:
 
 def _steps(action: str) -> list[str]:
     """The commands of a shell line, without quoted arguments: a commit's message says nothing of what a commit is."""
-    parts = re.split(r"&&|[;|\n]", _ARGUMENTS.sub(" ", action))
-    steps = (_PREAMBLE.sub("", " ".join(part.split())) for part in parts)
+    line = _SHELL.sub(r"\1\2", _HERE_DOCUMENT.sub(r"\2", action))
+    # Empty quotes hold an argument's place, or `git -C "$REPO" push` would lose its verb.
+    parts = (part.strip() for part in re.split(r"&&|[;|\n]", _QUOTED.sub('""', line)))
+    steps = (" ".join(_PREAMBLE.sub(r"\1", part).replace('""', " ").split()) for part in parts)
     return [step for step in dict.fromkeys(steps) if step and not step.startswith("cd ")][-_MOST_STEPS:]
 
 

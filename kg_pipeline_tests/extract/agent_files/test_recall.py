@@ -126,3 +126,17 @@ def test_mistakes_get_a_message(workspace):
     assert workspace.kg("recall").exit_code == workspace.kg("recall", "no graph yet").exit_code == 2
     workspace.configure("[memories.triggers.always]\nanchors = ['Be kind.']")
     assert 'never "always"' in workspace.kg("run").stderr
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        'git -C "$REPO" push origin main',
+        "HUSKY=0 git -C repo push",
+        "cat <<'END' > notes.txt && git push\nsquash and commit\nEND",
+        "bash -c 'git push origin main'",
+    ],
+)
+def test_a_command_is_known_however_the_shell_line_wraps_it(workspace, model, action):
+    workspace.run()
+    assert recalled(workspace, "--action", action) == ["Never force push a shared branch."]
