@@ -22,7 +22,7 @@ from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.store.files import replacing
 from kg_pipeline.store.locks import run_lock_if_free
-from kg_pipeline.store.paths import Paths
+from kg_pipeline.store.paths import Paths, at_home
 
 POSTGRES = "KG_DAGSTER_POSTGRES_URL"
 LOCATION = "kg_pipeline"
@@ -70,7 +70,7 @@ def instance_for_commands() -> dg.DagsterInstance:
     own = {"telemetry": {"enabled": False}, "compute_logs": _NO_CAPTURE}
     if not (home := os.environ.get("DAGSTER_HOME")):
         return dg.DagsterInstance.ephemeral(settings={"telemetry": own["telemetry"]})
-    if not (folder := Path(home).expanduser()).is_dir():
+    if not (folder := at_home(home)).is_dir():
         raise KgError(f"$DAGSTER_HOME is {home}, which is no folder. Create it, or unset it to keep no history.")
     os.environ |= {POSTGRES: url} if (url := postgres_url()) else {}
     try:
@@ -95,7 +95,7 @@ def fail_killed_commands(instance: dg.DagsterInstance) -> None:
 def home_for(data: Path) -> Path:
     """Not among the data, which may be on a network's disk or in a stranger's repository."""
     if given := os.environ.get("DAGSTER_HOME"):
-        return Path(given).expanduser().resolve()
+        return at_home(given).resolve()
     return user_data_path("kg-pipeline") / "dagster" / f"{data.name}-{digest(str(data))[:8]}"
 
 

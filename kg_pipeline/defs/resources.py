@@ -15,7 +15,7 @@ from kg_pipeline.engine.stage import Stage
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Progress
-from kg_pipeline.store.paths import is_workspace
+from kg_pipeline.store.paths import at_home, is_workspace
 
 workspaces = dg.DynamicPartitionsDefinition(name="workspace")
 BUILD = "kg_build"
@@ -83,7 +83,7 @@ class DataFolder:
 
     @property
     def root(self) -> Path:
-        return Path(self._given or os.environ.get("KG_DATA") or "data").expanduser().resolve()
+        return at_home(self._given or os.environ.get("KG_DATA") or "data").resolve()
 
     def checked_root(self) -> Path:
         root = self.root

@@ -17,6 +17,7 @@ from platformdirs import user_cache_dir
 from kg_pipeline.models.loading import HubRefusalError
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.files import replacing
+from kg_pipeline.store.paths import at_home
 
 # The commits of the default models, so that a change on the hub moves nobody's results.
 # A model's name stands for its revision in extraction keys, vector spaces and pins. To move to another revision,
@@ -127,7 +128,7 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 def built(name: str, build: Callable[[], bytes]) -> bytes:
     """The cached result of `build`, which runs only if the file of that name is missing or damaged."""
-    path = Path(os.environ.get("KG_CACHE") or user_cache_dir("kg-pipeline")).expanduser() / name
+    path = at_home(os.environ.get("KG_CACHE") or user_cache_dir("kg-pipeline")) / name
     if content := _read(path):
         return content
     try:

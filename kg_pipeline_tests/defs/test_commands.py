@@ -50,3 +50,9 @@ def test_a_home_that_cannot_be_used_is_named_with_the_way_out(workspace, tmp_pat
         (home / "dagster.yaml").write_text(settings)
     result = workspace.kg("run")
     assert result.exit_code == 2 and "DAGSTER_HOME" in result.stderr and "unset it" in result.stderr
+
+
+def test_a_home_under_a_user_who_does_not_exist_is_no_folder(workspace, monkeypatch):
+    monkeypatch.setenv("DAGSTER_HOME", "~nobody-at-all/dagster")
+    result = workspace.kg("run")
+    assert result.exit_code == 2 and "is no folder" in result.stderr
