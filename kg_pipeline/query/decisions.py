@@ -177,7 +177,7 @@ def awaiting(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
         answers = [one for one in judgements.in_force(replay.judgements(log)) if one.id in late]
         flagged = flagged.filter(~among("id", (one.decision for one in answers if one.decision)))
         doubts = doubts.filter(~among("id", (one.doubt for one in answers if one.doubt)))
-    return flagged.sort("decided_at", nulls_last=True, maintain_order=True), doubts
+    return flagged, doubts
 
 
 def expired(snapshot: Snapshot, on: str | date, since: str | date | None) -> list[Decision]:

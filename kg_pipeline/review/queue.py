@@ -23,6 +23,7 @@ def queue(snapshot: Snapshot, kind: str | None, limit: int | None, offset: int) 
     if kind:
         check_choice("kind of review", kind, ("decision", "merge"))
     flagged, doubts = awaiting(snapshot)
+    flagged = flagged.sort("decided_at", nulls_last=True, maintain_order=True)
     flagged, doubts = flagged.clear() if kind == "merge" else flagged, doubts.clear() if kind == "decision" else doubts
     rows = [{"kind": "decision"} | row for row in with_audits(with_pending(snapshot), flagged[offset:][:limit])]
     rest = doubts[max(offset - flagged.height, 0) :][: None if limit is None else limit - len(rows)]
