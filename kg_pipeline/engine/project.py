@@ -53,7 +53,7 @@ class Project:
         return with_included(self.own_rule_files(), self.paths.root, self._read)
 
     def own_rule_files(self) -> dict[str, str]:
-        names = (path.relative_to(self.paths.root).as_posix() for path in _rule_files(self.paths.root / RULES_FOLDER))
+        names = (path.relative_to(self.paths.root).as_posix() for path in rule_files_in(self.paths.root / RULES_FOLDER))
         return {name: self._read(name) for name in sorted(names)}
 
     def is_current(self) -> bool:
@@ -68,7 +68,7 @@ class Project:
     def _listing(self) -> list[Path]:
         root = self.paths.root
         return [path for path in (root / SETTINGS_FILE, root / ONTOLOGY_FILE) if path.exists()] + [
-            *_rule_files(root / RULES_FOLDER)
+            *rule_files_in(root / RULES_FOLDER)
         ]
 
     def trying(
@@ -103,7 +103,7 @@ class Project:
         return text
 
 
-def _rule_files(top: Path) -> Iterator[Path]:
+def rule_files_in(top: Path) -> Iterator[Path]:
     """Whatever cannot be looked into is an error, since the gate would let through all that its rules stop."""
     pending, seen = [top], set()
     while pending:

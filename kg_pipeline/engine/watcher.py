@@ -12,7 +12,7 @@ from threading import Event
 
 from kg_pipeline.config.settings import Settings, parse_settings
 from kg_pipeline.engine.backlog import extractors_of
-from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.project import Project, rule_files_in
 from kg_pipeline.engine.run import run_unattended
 from kg_pipeline.engine.unattended import make_pass, seconds_to_next_day, seconds_to_retry
 from kg_pipeline.rules.policy import with_included
@@ -120,8 +120,8 @@ class Files:
             return read_settings(self._root / name, name)
 
         with suppress(KgError, OSError):
-            own = (self._root / RULES_FOLDER).rglob("*.[rR][uU][lL][eE][sS]")
-            names += sorted(path.relative_to(self._root).as_posix() for path in own)
+            for path in rule_files_in(self._root / RULES_FOLDER):
+                names.append(path.relative_to(self._root).as_posix())
             with_included({name: read_settings(self._root / name, name) for name in names}, self._root, read)
         return names
 

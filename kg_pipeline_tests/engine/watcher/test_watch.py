@@ -85,6 +85,16 @@ def test_an_edit_of_rules_that_are_included_from_outside_is_seen(workspace):
         assert files.has_changed() and not files.has_changed()
 
 
+def test_an_edit_of_rules_in_a_linked_folder_is_seen(workspace):
+    (shared := workspace.path.parent / "company").mkdir()
+    (shared / "a.rules").write_text("")
+    workspace.write("rules/own.rules", "")
+    (workspace.path / "rules/company").symlink_to(shared)
+    files = watcher.Files(workspace.path, None)
+    (shared / "a.rules").write_text("# Edited.")
+    assert files.has_changed()
+
+
 def test_failures_back_off_until_something_changes_or_the_time_is_up(workspace, monkeypatch):
     monkeypatch.setattr(unattended, "FIRST_WAIT", 200)
     workspace.write("rules/a.rules", "rule oops")
