@@ -59,7 +59,8 @@ def recall(
         fired = triggers_of_actions(heads, triggers, settings.trigger_threshold, vectors) if heads else set()
         scores, floor = _KEYWORD_WEIGHT * scores + _nearness(request, rows, vectors), _UNASKED
     else:
-        fired = {name for name in named for head in heads if set(terms_in(name)) <= set(terms_in(head))}
+        commands = [set(terms_in(head)) for head in heads]
+        fired = {name for name in named if any(map(set(terms_in(name)).issubset, commands))}
         floor = _UNASKED_BY_KEYWORDS
     scores += [_TRIGGERED * bool(fired.intersection(row["triggers"])) for row in rows]
     ranked = sorted(zip(scores.tolist(), rows, strict=True), key=lambda pair: -pair[0])
