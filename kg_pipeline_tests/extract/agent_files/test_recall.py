@@ -140,3 +140,4 @@ def test_mistakes_get_a_message(workspace):
 def test_a_command_is_known_however_the_shell_line_wraps_it(workspace, model, action):
     workspace.run()
     assert recalled(workspace, "--action", action) == ["Never force push a shared branch."]
+    assert not [text for text in model.seen if " -C" in text]
