@@ -21,7 +21,6 @@ PEERS = {
 }
 QUICK = {
     "words": "--words 2000",
-    "ner": "--words 1000 --graphs int8 shipped",
     "consolidation": "--names 200 --sizes 500 5000",
     "gate": "--decisions 20000 --repeats 1",
     "emit": "--emits 200 --names 1000",

@@ -1,6 +1,6 @@
 """How well kg merges names, extracts them, and finds decisions and tasks, against labelled data.
 
-python benchmarks/score.py DATA [aliases|extraction|minutes]... [--threshold T] [--errors] [--json]
+python benchmarks/score.py DATA [aliases|extraction|names|minutes|talk]... [--threshold T] [--errors] [--json]
 
 DATA holds one or more of these folders. Offsets count code points and exclude the end. Lines count from 1 and include
 both ends. SET is any name without a dot, so a split such as `SET.train.jsonl` is left alone.
@@ -10,6 +10,9 @@ both ends. SET is any name without a dot, so a split such as `SET.train.jsonl` i
   extraction/SET.jsonl         {id, text, entities: [{id, type, mentions: [{start, end}]}], relations: [{head, tail}]}
   minutes/files/               the minutes, as they were written
   minutes/gold.jsonl           {file, kind: "decision" or "task", lines: [first, last]}
+  names/SET.dev.jsonl          {id, text, names: [[start, end, type]]}
+  calls/files/, gold.jsonl     Zoom transcripts; {file, kind, seconds, also: [seconds of each repeat], sure}
+  SET/dev/files/, gold.jsonl   a turn on each line; {file, kind, lines: [[first, last], …]}
 
 aliases     kg is handed the mentions, and only consolidates. B-cubed counts each name of each gold entity once,
             however often it occurs, in the entity that got most of its mentions.
@@ -17,6 +20,9 @@ extraction  Names count by exact span, without times and numbers. A relation cou
             and direction, and only if both are gold names.
 minutes     A decision or task counts if it shares a line with a gold one and is at most six lines longer. Proposals
             are left out. Where the gold is incomplete, true precision is higher than shown.
+names       Names count by exact span, whatever their type.
+talk        A find of up to 60 seconds hits an item within 20 seconds of it; one of up to 8 lines, on one of its lines.
+            Each place of an item is credited once. An item that is not `sure` counts neither way.
 """
 
 import argparse
@@ -28,6 +34,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
+from utterances import Find, credit, places_in
 
 from kg_pipeline import KgError, Workspace
 
@@ -80,7 +87,8 @@ def run(source: pl.DataFrame | Path, threshold: float | None, *tables: str, extr
         workspace = Workspace(folder)
         if failures := workspace.run().failures:
             sys.exit(f"The run does not count, since part of it failed: {failures[0]}")
-        return [workspace.table(name) for name in tables]
+        queue = pl.DataFrame(list(workspace.review_queue("possible")), {"document": str, "start": int, "end": int})
+        return [queue if name == "queue" else workspace.table(name) for name in tables]
 
 
 def b_cubed(items: pl.DataFrame) -> Score:
@@ -207,15 +215,48 @@ def minutes(path: Path, options: argparse.Namespace) -> Iterator[Result]:
         yield Result(kind, wanted.height, {"kg": Score(precision, matches["item"].n_unique() / (wanted.height or 1))})
 
 
+def names(path: Path, options: argparse.Namespace) -> Iterator[Result]:
+    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+    gold = pl.DataFrame([(row["id"], *name[:2]) for row in rows for name in row["names"]], SPAN, orient="row")
+    (mentions,) = run(pl.DataFrame(rows, {"id": str, "text": str}), options.threshold, "mentions")
+    found = mentions.filter(pl.col("method") == "ner", pl.col("type") != "topic").select(SPAN).unique()
+    yield Result(path.name.split(".")[0], gold.height, {"kg": compare(found, gold, SPAN)})
+
+
+def talk(path: Path, options: argparse.Namespace) -> Iterator[Result]:
+    files, gold = path.with_name("files"), read(path).to_dicts()
+    documents, decisions, records, queue = run(files, options.threshold, "documents", "decisions", "records", "queue")
+    places = {name: places_in(files / name, text) for name, text in documents.select("id", "text").iter_rows()}
+    settled = decisions.filter(pl.col("polarity") != "proposed").select(SPAN)
+    kinds = {
+        "decision": {"kg": settled, "with the queue": pl.concat([settled, queue])},
+        "task": {"kg": records.filter(pl.col("class") == "Task").select(SPAN)},
+    }
+    for kind, methods in kinds.items():
+        if items := [item for item in gold if item["kind"] == kind]:
+            scores = {}
+            for method, spans in methods.items():
+                finds = {
+                    Find(name, places[name](start), places[name](end - 1)) for name, start, end in spans.iter_rows()
+                }
+                scores[method] = Score(*credit(finds, items))
+            sure = sum(item.get("sure", True) for item in items)
+            yield Result(f"{path.relative_to(options.data).parts[0]} {kind}s", sure, scores)
+
+
 TASKS = {
     "aliases": (aliases, "*.mentions.jsonl"),
     "extraction": (extraction, "*.jsonl"),
     "minutes": (minutes, "gold.jsonl"),
+    "names": (names, "*.dev.jsonl"),
+    "talk": (talk, "gold.jsonl"),
 }
 
 
 def sets_in(data: Path, task: str) -> list[Path]:
     pattern = TASKS[task][1]
+    if task == "talk":
+        return [*data.glob(f"calls/{pattern}"), *sorted(data.glob(f"*/dev/{pattern}"))]
     return sorted(path for path in (data / task).glob(pattern) if path.name.count(".") == pattern.count("."))
 
 

@@ -1,4 +1,4 @@
-"""How many words a second each default extractor and the default embedder get through, beside merely reading them.
+"""How many words a second each default extractor and the default embedder get through, beside reading them and BERT.
 
 python benchmarks/words.py [FOLDER] [--words N]
 
@@ -6,17 +6,43 @@ Reads FOLDER, or else generates fictional notes. Each figure is of a whole stage
 """
 
 import argparse
+import random
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
-
-from ner import fictional_chunks, first_words
 
 from kg_pipeline import Progress, Workspace
 from kg_pipeline.engine.plan import DERIVING, EXTRACTED_EVENTS, SOURCE_DOCUMENTS, VECTOR_PROJECTION
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage
+
+BASELINE = "dslim/bert-base-NER"
+PEOPLE = ["Isbet Marlune", "Zoë Ardévane", "Tomas Verrick", "Nadia O'Tarn", "Pierre-Antoine Sool"]
+COMPANIES = ["Quorvane", "Halbrook Systems", "Tessaly Freight"]
+SENTENCES = [
+    "{person} approved the renewal with {company} after a short discussion of the terms.",
+    "The team agreed to move the launch by two weeks so that the last tests can finish.",
+    "{person} will send the revised plan to {company} before the end of the month.",
+    "Nobody objected, although several people asked how the extra work would be paid for.",
+    "Support requests fell again this quarter, and most of the rest concern the old billing page.",
+]
+
+
+def fictional_chunks() -> Iterator[str]:
+    pick = random.Random(0)
+    while True:
+        sentences = pick.choices(SENTENCES, k=pick.choice([1, 2, 4, 8, 16]))
+        yield " ".join(text.format(person=pick.choice(PEOPLE), company=pick.choice(COMPANIES)) for text in sentences)
+
+
+def first_words(chunks: Iterator[str], words: int) -> list[str]:
+    taken = []
+    while words > 0 and (chunk := next(chunks, None)) is not None:
+        taken.append(chunk)
+        words -= len(chunk.split())
+    return taken
 
 
 def timed(folder: Path, stage: Stage) -> tuple[float, float]:
@@ -28,8 +54,14 @@ def timed(folder: Path, stage: Stage) -> tuple[float, float]:
 def measure(folder: Path) -> dict[str, tuple[float, float]]:
     (folder / "kg.toml").write_text('extraction.methods = ["patterns"]')
     figures = {"reading": timed(folder, SOURCE_DOCUMENTS), "patterns": timed(folder, EXTRACTED_EVENTS)}
-    (folder / "kg.toml").unlink()
-    figures["names"] = timed(folder, EXTRACTED_EVENTS)
+    # Each run extracts only what the one before has not.
+    for name, settings in (
+        (f"names by {BASELINE}", f'extraction = {{ talk = false, ner_model = "{BASELINE}" }}'),
+        ("names", "extraction.talk = false"),
+        ("talk", ""),
+    ):
+        (folder / "kg.toml").write_text(settings)
+        figures[name] = timed(folder, EXTRACTED_EVENTS)
     for stage in DERIVING[:-1]:
         timed(folder, stage)
     return figures | {"embedding": timed(folder, VECTOR_PROJECTION)}

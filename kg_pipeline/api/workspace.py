@@ -48,7 +48,17 @@ from kg_pipeline.query import (
     walk,
     why,
 )
-from kg_pipeline.review import edits, emits, judgements, ontology_drafts, queue, rule_checks, rule_drafts, what_if
+from kg_pipeline.review import (
+    edits,
+    emits,
+    judgements,
+    ontology_drafts,
+    queue,
+    rule_checks,
+    rule_drafts,
+    sentences,
+    what_if,
+)
 from kg_pipeline.schema import query_results, results, review_results
 from kg_pipeline.schema.errors import (
     KgError,
@@ -562,15 +572,23 @@ class Workspace:
         return judgements.list_judgements(self._log())
 
     def review_queue(
-        self, kind: Literal["decision", "merge"] | None = None, *, limit: int | None = None, offset: int = 0
+        self, kind: Literal["decision", "merge", "possible"] | None = None, *, limit: int | None = None, offset: int = 0
     ) -> results.Page[review_results.ToReview]:
-        """What awaits a person: flagged decisions, and pairs of names that just missed the threshold."""
+        """What awaits a person: flagged decisions, names that nearly merged, and possible decisions."""
         self._warn_of_old_verdicts()
         return self._ask_with_emits(queue.queue, kind, limit, offset)
 
     def review(self, answers: Mapping[str, bool], *, note: str | None = None) -> list[review_results.Judgement]:
         """Accept (True) or decline (False) items of the queue by id, all or none. Returns a judgement for each."""
         return self._judge(queue.review, answers, note)
+
+    def mark(self, document: str, start: int, end: int, *, note: str | None = None) -> review_results.Judgement:
+        """Say that the sentences at this span of a document's text are a decision. The rules then judge it."""
+        return self._judge(sentences.mark, document, start, end, note)
+
+    def dismiss(self, decision: str, *, note: str | None = None) -> review_results.Judgement:
+        """Say that what was extracted under this id is no decision."""
+        return self._judge(sentences.dismiss, decision, note)
 
     def emit(self, decision: Mapping[str, Any]) -> review_results.Emitted:
         """Judge a decision by the current rules, and log it.
@@ -628,7 +646,7 @@ class Workspace:
         rule_files: Mapping[str, str | None] | None = None,
         limit: int | None = None,
     ) -> review_results.Difference:
-        """The entities that would merge or split, and the verdicts that would flip. Changes nothing.
+        """What would merge or split, be found or lost, and the verdicts that would flip. Changes nothing.
 
         `settings` has dotted keys, such as "consolidation.threshold". `rules` is a file that takes the place of the
         one with its name under `rules/`, or else joins them. `rule_files` has texts by paths such as "rules/a.rules",

@@ -28,20 +28,29 @@ def _made_lines(made: Sequence[Row]) -> Iterator[str]:
 @command
 @click.option("--accept", multiple=True, metavar="ID", help="Agree with this item. May be repeated.")
 @click.option("--decline", multiple=True, metavar="ID", help="Disagree with this item. May be repeated.")
+@click.option("--dismiss", multiple=True, metavar="ID", help="Say that this decision is none. May be repeated.")
 @click.option("-i", "--interactive", is_flag=True, help="Go through the queue, answering each item.")
 @_note
-def review(call: Call, accept: tuple[str, ...], decline: tuple[str, ...], interactive: bool, note: str | None) -> None:
+def review(
+    call: Call,
+    accept: tuple[str, ...],
+    decline: tuple[str, ...],
+    dismiss: tuple[str, ...],
+    interactive: bool,
+    note: str | None,
+) -> None:
     """List what awaits a person's judgement, or give it."""
     if both := set(accept) & set(decline):
         raise KgError(f"{min(both)} is both accepted and declined. Choose one.")
     workspace = call.workspace()
     answers = dict.fromkeys(accept, True) | dict.fromkeys(decline, False)
-    if not answers and not interactive:
+    if not (answers or dismiss or interactive):
         items = workspace.review_queue()
         return call.answer(items, _queue_lines(items), "Nothing awaits review.")
     if interactive:
         answers |= _ask([item for item in workspace.review_queue() if item["id"] not in answers])
     made = workspace.review(answers, note=note) if answers else []
+    made += [workspace.dismiss(one, note=note) for one in dismiss]
     return call.answer(made, _made_lines(made), "Nothing was judged.")
 
 
@@ -125,6 +134,11 @@ def _item_lines(item: Row) -> Iterator[str]:
         yield f"{faint_id(item)}  Does this decision stand?"
         yield from filter(None, decision_lines([item]))
         return
+    if item["kind"] == "possible":
+        yield f"{faint_id(item)}  Is this a decision?"
+        yield quoted(item["text"])
+        yield quoted(" · ".join(filter(None, (place(item), item["speaker"], f"score {item['score']:g}"))))
+        return
     name = styled(item["name"], bold=True) + (f" in {styled(item['document'])}" if item["document"] else "")
     yield f"{faint_id(item)}  Is {name} the same as {styled(item['other'], bold=True)}?"
     yield quoted(f"{item['reason']} ({item['score']:g})")
@@ -180,6 +194,8 @@ def _diff_lines(found: Row) -> Iterator[str]:
         ("Would split", entities["split"], _regrouped_lines),
         ("Would change", entities["changed"], _property_lines),
         ("Would flip", verdicts, _flip_lines),
+        ("Would find", found["added"], _find_lines),
+        ("Would lose", found["removed"], _find_lines),
     ):
         if changes:
             yield styled(f"{heading} ({len(changes):,})", underline=True)
@@ -190,6 +206,8 @@ def _diff_lines(found: Row) -> Iterator[str]:
             yield ""
     counts = f"{entities['before']:,} → {entities['after']:,}"
     flips = counted(len(verdicts), "verdict") if verdicts else "no verdict"
+    if (waiting := found["possible"])["before"] != waiting["after"]:
+        yield f"Possible decisions to review: {waiting['before']:,} → {waiting['after']:,}."
     yield f"Entities: {counts}; {flips} would flip. Nothing was changed."
 
 
@@ -208,6 +226,11 @@ def _property_lines(change: Row) -> Iterator[str]:
     for name in sorted(change["before"] | change["after"]):
         if (before := change["before"].get(name)) != (after := change["after"].get(name)):
             yield quoted(f"{name}: {before} → {after}")
+
+
+def _find_lines(find: Row) -> Iterator[str]:
+    yield f"{styled(find['outcome'] or 'task', bold=True)}  {styled(find['document'])}"
+    yield quoted(find["text"])
 
 
 def _flip_lines(flip: Row) -> Iterator[str]:

@@ -168,10 +168,12 @@ def _next_steps(totals: Mapping[str, Any], where: str) -> Iterator[str]:
     if not totals["documents"]:
         yield "\nNo documents were found. Add .md, .txt or .jsonl files, and run again."
         return
+    possible = totals.get("possibles") and counted(totals["possibles"], "possible decision")
+    doubts = totals["doubts"] and f"{counted(totals['doubts'], 'pair')} of names that may be one"
     steps = {
         f"kg decisions --outcome flag{where}": totals["flagged"] and "what needs review",
         f"kg ontology check{where}": totals.get("violations") and "what violates the ontology, and where",
-        f"kg review{where}": totals["doubts"] and f"{counted(totals['doubts'], 'pair')} of names that may be one",
+        f"kg review{where}": " and ".join(filter(None, (possible, doubts))),
         f"kg decisions{where}": totals["decisions"] and "each decision with its sentence and verdict",
         f"kg tasks{where}": totals["tasks"] and "who is to do what",
         f"kg show NAME{where}": totals["entities"] and "all that is known of a person or a thing",

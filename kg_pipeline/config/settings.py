@@ -71,9 +71,26 @@ class Extraction(Section):
         default=["patterns", "ner"], description="The extractors. `[]` takes only the facts that sources supply."
     )
     ner_model: Name = Field(
-        default="dslim/bert-base-NER", description="The model that finds names: a hub name or a folder."
+        default="kg-names", description="The model that finds names: our own, a hub name or a folder."
+    )
+    talk: bool = Field(
+        default=True, description="Whether a model finds unmarked decisions and tasks. It needs `patterns` and `ner`."
     )
     skip_tags: list[Name] = Field(default=[], description="A document that declares one of these tags is skipped.")
+
+    @property
+    def hears_talk(self) -> bool:
+        return self.talk and {"patterns", "ner"} <= set(self.methods)
+
+
+class Talk(Section):
+    decision_threshold: float = Field(
+        default=0.45, ge=0, le=1, description="The score from which a find is a decision. Higher finds fewer."
+    )
+    queue_threshold: float = Field(
+        default=0.25, ge=0, le=1, description="The score from which a lesser find waits in the review queue."
+    )
+    task_threshold: float = Field(default=0.5, ge=0, le=1, description="The score from which a find is a task.")
 
 
 class Llm(Section):
@@ -85,6 +102,9 @@ class Llm(Section):
         default=["person", "organization", "location", "other"],
         min_length=1,
         description="The types that the model may give an entity.",
+    )
+    read: Literal["likely", "everything"] = Field(
+        default="likely", description="Of a call, the chunks that are likely to hold a decision or a task, or all."
     )
     unattended: bool = Field(
         default=False, description="Whether watchers, servers and sensors may call the LLM and an embeddings server."
@@ -202,6 +222,7 @@ class Settings(Section):
     )
     extraction: Extraction = Extraction()
     llm: Llm = Llm()
+    talk: Talk = Talk()
     consolidation: Consolidation = Consolidation()
     concepts: dict[str, Annotated[ConceptWords, BeforeValidator(_concept)]] = {}
     embeddings: Embeddings = Embeddings()

@@ -16,6 +16,7 @@ from typing import Any
 from kg_pipeline.deferred import pl
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.unattended import Unattended
+from kg_pipeline.engine.windows import is_selective, narrowed
 from kg_pipeline.extract.agent_files.atoms import Atoms
 from kg_pipeline.extract.agent_files.llm import VERSION as MEMORY_PROMPT
 from kg_pipeline.extract.agent_files.llm import InstructedModel
@@ -25,6 +26,7 @@ from kg_pipeline.extract.ner import Names
 from kg_pipeline.extract.patterns import Patterns
 from kg_pipeline.extract.plan import Job, plan_extraction
 from kg_pipeline.extract.structure import Structure
+from kg_pipeline.extract.talk_reader import TalkReader
 from kg_pipeline.models.loading import cores
 from kg_pipeline.schema.documents import Document
 from kg_pipeline.schema.errors import ModelUnavailableError
@@ -38,7 +40,7 @@ from kg_pipeline.store.redos import still_good
 Row = dict[str, Any]
 PUT_OFF = "waiting-"
 """Starts the recipe of an activation in which nothing failed, but whose LLM results are not all in."""
-_WAY_OUT = 'In kg.toml, set extraction.ner_model, or do without names: extraction.methods = ["patterns"].'
+_WAY_OUT = 'In kg.toml, set extraction.ner_model, or do without models: extraction.methods = ["patterns"].'
 
 
 def extractors_of(project: Project) -> list[Extractor]:
@@ -46,6 +48,8 @@ def extractors_of(project: Project) -> list[Extractor]:
     extractors: list[Extractor] = [Structure(), Patterns()] if "patterns" in settings.methods else []
     if "ner" in settings.methods:
         extractors.append(Names(settings.ner_model, project.paths.root, project.progress))
+    if settings.hears_talk:
+        extractors.append(TalkReader(project.progress))
     if "llm" in settings.methods:
         capped = project.allowance() if isinstance(project, Unattended) else project.settings
         extractors.append(InstructedModel(capped, project.ontology, project.replies, project.progress))
@@ -59,6 +63,7 @@ def recipe_of(project: Project, extractors: list[Extractor]) -> str:
         chunks.VERSION,
         [identity(extractor) for extractor in extractors],
         agentic,
+        is_selective(project),
         MEMORY_PROMPT,
         project.log.head("redos"),
     )
@@ -107,7 +112,7 @@ class Backlog:
         documents = [unlogged[name] for name in unsettled & unlogged.keys()]
         documents += logged_documents(project, [listed[name]["version"] for name in unsettled - unlogged.keys()])
         documents.sort(key=lambda one: one.id)
-        self.plans = [plan_extraction(document, extractors) for document in documents]
+        self.plans = narrowed([plan_extraction(document, extractors) for document in documents], project)
         wanted = pl.Series([job.key for plan in self.plans for job in plan.jobs()], dtype=pl.String).implode()
         logged = set(still_good(log, "extractions", pl.col("key").is_in(wanted), ["key"])["key"])
         missing = {job.key: job for plan in self.plans for job in plan.jobs() if job.key not in logged}

@@ -26,6 +26,12 @@ _SETTINGS = f"""\
 # Whether `kg watch` may call it, and an embeddings server.
 # unattended = false
 
+[talk]
+# From 0 to 1: the score at which an unmarked sentence is a decision, waits for review, or is a task.
+# decision_threshold = {_DEFAULTS.talk.decision_threshold}
+# queue_threshold = {_DEFAULTS.talk.queue_threshold}
+# task_threshold = {_DEFAULTS.talk.task_threshold}
+
 [consolidation]
 # From 0 to 1; higher merges fewer names.
 # threshold = {_DEFAULTS.consolidation.threshold}

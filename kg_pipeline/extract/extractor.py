@@ -13,6 +13,7 @@ View = tuple[str, ...]
 """All that an extractor is shown of a chunk. It gets nothing else, so a view's hash can stand for its findings."""
 
 _SURE = 0.99
+_BRIEF = 600
 QUOTED = re.compile(r"[ \t]*>(?!>[^>]|[\d$€£=.:<_])")
 """Opens a line of somebody else's words. ">50%" is a comparison, and captions start a new voice with ">>"."""
 
@@ -44,6 +45,12 @@ def identity(extractor: Extractor) -> tuple[str, str, str]:
 
 def key_of(extractor: Extractor, view: View) -> str:
     return digest(identity(extractor), view)
+
+
+def is_running_talk(document: Document, chunk: Chunk) -> bool:
+    """In a long call, few sentences are what they sound like. A brief exchange is as much to the point as chat."""
+    is_brief = chunk.start <= document.body_start + 1 and len(chunk.text) < _BRIEF
+    return bool(document.turns) and document.via == "meeting" and not is_brief
 
 
 def turns_shown(turns: Iterable[Spoken]) -> str:

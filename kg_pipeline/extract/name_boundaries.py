@@ -42,6 +42,7 @@ _PLACE_FIRST = [
     for place in ("[A-Z][a-z]+ [A-Z][a-z]+", "[A-Z][a-z]+")
 ]
 _OPENING_WORD = re.compile(r"\b(?:Mount|Mt\.|Lake|Fort|Cape) $")
+_COMPASS = re.compile(r"\b(?:North|South|East|West)ern $")
 _ORDINAL = re.compile(r"\b\d{1,3}(?:st|nd|rd|th) $")
 _NUMBERED = re.compile(r"\b(?:Circuit|District|Army|Fleet|Division|Brigade|Regiment)\b")
 _PARTICLES = english.words("Van Von De Del Di Da La Le Mac")
@@ -77,6 +78,8 @@ def whole_names(prose: str, recognise: _Recognise) -> Iterator[_Name]:
                 start = title.end()
             if place := _OPENING_WORD.search(prose, max(start - 6, reached), start):
                 start, name = place.start(), name._replace(type="location")
+            if name.type != "person" and (compass := _COMPASS.search(prose, max(start - 9, reached), start)):
+                start = compass.start()
             if name.type == "organization" and (ordinal := _ORDINAL.search(prose, max(start - 6, reached), start)):
                 start = ordinal.start() if _NUMBERED.search(prose, start, end) else start
             if initials := _INITIALS_BEFORE.search(prose, max(start - 6, reached), start):

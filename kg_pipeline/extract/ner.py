@@ -1,9 +1,10 @@
 """Names of people, organisations and places, found by a NER model."""
 
+from functools import partial
 from pathlib import Path
 
 from kg_pipeline.extract import blocks, name_boundaries, phrases
-from kg_pipeline.extract.extractor import View, read_turns, turns_shown
+from kg_pipeline.extract.extractor import View, is_running_talk, read_turns, turns_shown
 from kg_pipeline.models import classifier
 from kg_pipeline.models.loading import locate_model, model_revision
 from kg_pipeline.schema.documents import Chunk, Document
@@ -14,6 +15,7 @@ from kg_pipeline.text.blocks import blanked
 from kg_pipeline.text.markdown import CODE_SPAN
 
 _LEAST_SURE = 0.5
+_ALSO_NAMES = {"us", "who", "will", "may", "don"}
 
 
 class Names:
@@ -22,20 +24,22 @@ class Names:
     def __init__(self, model: str, root: Path, progress: Progress) -> None:
         """`model` is a hub name, or a folder relative to `root`."""
         self.model = model
-        self.version = f"3{model_revision(root, model)}"
+        self.version = f"4{model_revision(root, model)}"
         self._location = locate_model(root, model)
         self._progress = progress
 
     def view(self, document: Document, chunk: Chunk) -> View:
-        return chunk.text, chunk.lead, turns_shown(chunk.turns)
+        # Speech is mostly everyday words, and what is a name in it stands out.
+        return chunk.text, chunk.lead, turns_shown(chunk.turns), *["skim"] * is_running_talk(document, chunk)
 
     def prepare(self) -> None:
         self.recognizer = classifier.load_recognizer(self._location, self._progress)
 
     def extract(self, view: View) -> Findings:
-        prose = _prose(*view)
+        prose = _prose(*view[:3])
+        recognise = partial(self.recognizer.names, is_ordinary=english.is_common, skim="skim" in view[3:])
         found = Findings()
-        for name in name_boundaries.whole_names(prose, lambda text: self.recognizer.names(text, english.is_common)):
+        for name in name_boundaries.whole_names(prose, recognise):
             words = " ".join(prose[name.start : name.end].split())
             if (
                 name.score >= _LEAST_SURE
@@ -69,7 +73,5 @@ def _is_plausible(name: str, kind: str) -> bool:
     if not any(letter.isalpha() for letter in name) or name.casefold().rstrip(".") in english.TITLES:
         return False
     if name.isupper() or kind == "person":
-        return (
-            name.casefold() not in english.FUNCTION_WORDS - {"us", "who", "will", "may", "don"} and not name.islower()
-        )
-    return not name.islower() and not (" " not in name and english.is_common(name))
+        return name.casefold() not in english.FUNCTION_WORDS - (set() if name.islower() else _ALSO_NAMES)
+    return " " in name or not english.is_common(name)

@@ -3,20 +3,23 @@
 Its modules are deferred: compiling their patterns takes a time that a run with nothing to do should not pay.
 """
 
-from typing import cast
+from dataclasses import replace
+from typing import TypeVar, cast
 
 from kg_pipeline.extract import blocks, mentions
 from kg_pipeline.extract.extractor import Extractor, View, read_turns, turns_shown
 from kg_pipeline.extract.relations import clauses, constructions
 from kg_pipeline.extract.talk import decisions, events, forms, markers, promises, speech, tasks
 from kg_pipeline.schema.documents import Chunk, Document
-from kg_pipeline.schema.findings import Findings, Polarity
+from kg_pipeline.schema.findings import Decision, Findings, Polarity, Record
 from kg_pipeline.text.markers import Role, record_status, role_of
+
+Fact = TypeVar("Fact", Decision, Record)
 
 
 class Patterns(Extractor):
     method = "patterns"
-    version = "4"
+    version = "5"
     model = f"kg-patterns-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View:
@@ -33,7 +36,7 @@ class Patterns(Extractor):
         page = blocks.read_page(text, lead, cast(Role, role) if role else None, read_turns(turns))
         found = Findings()
         page = forms.find_forms(page, found)
-        marked = markers.marked_entries(page)
+        marked, in_forms = markers.marked_entries(page), len(found.decisions)
         mentions.find_people(page, found)
         if setting == "meeting":
             mentions.find_attendance(page, found)
@@ -45,4 +48,15 @@ class Patterns(Extractor):
         said = speech.fluent(page.plain)
         promises.find_promises(page, said, found)
         events.find_events(page, said, found)
+        if setting == "meeting":
+            found.records = [_overheard(one, marked) if one.kind == "Task" else one for one in found.records]
+        # In chat and mail "approved" means it, but "agreed" and "decided" mostly recall the past.
+        for n, one in enumerate(found.decisions):
+            if n >= in_forms and (setting == "meeting" or (turns and one.relation_type == "DECIDES")):
+                found.decisions[n] = _overheard(one, marked)
         return found
+
+
+def _overheard(fact: Fact, marked: "list[markers.Entry]") -> Fact:
+    is_marked = any(entry.start < (fact.end or 0) and (fact.start or 0) < entry.end for entry in marked)
+    return replace(fact, overheard=not is_marked)

@@ -1,11 +1,10 @@
-"""A BERT token classifier's safetensors as an ONNX graph, so that it runs without torch."""
+"""A BERT token classifier's weights as an ONNX graph, so that it runs without torch."""
 
-from pathlib import Path
-from typing import Any, cast
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
-from safetensors import safe_open
 
 _FUSED = "com.microsoft"  # onnxruntime's own operators
 _ACTIVATIONS = {
@@ -18,8 +17,8 @@ _ACTIVATIONS = {
 _LARGEST_WEIGHT = 63
 
 
-def classifier_graph(weights: Path, config: dict[str, Any], *, int8: bool = True) -> bytes:
-    """A graph from `ids` of shape (1, tokens), with no padding, to `probabilities` of shape (1, tokens, labels).
+def classifier_graph(weights: Mapping[str, np.ndarray], config: dict[str, Any]) -> bytes:
+    """A graph from `ids` and `segments` of shape (1, tokens), with no padding, to logits of shape (1, tokens, labels).
 
     Layer n reads only the first `alive[n]` tokens. They may come in any order, since `positions` places them.
     """
@@ -27,12 +26,11 @@ def classifier_graph(weights: Path, config: dict[str, Any], *, int8: bool = True
         raise ValueError(f'its activation "{config["hidden_act"]}" is not supported')
     if config.get("position_embedding_type", "absolute") != "absolute":
         raise ValueError("only absolute position embeddings are supported")
-    graph = _Graph(weights, config, int8)
-    hidden = graph.embeddings("ids", "positions")
+    graph = _Graph(weights, config)
+    hidden = graph.embeddings("ids", "positions", "segments")
     for layer in range(config["num_hidden_layers"]):
         hidden = graph.layer(graph.first(hidden, "alive", layer), f"bert.encoder.layer.{layer}")
     logits = graph.dense(hidden, "classifier", exact=True)
-    graph.nodes.append(helper.make_node("Softmax", [logits], ["probabilities"], axis=-1))
     model = helper.make_model(
         helper.make_graph(
             graph.nodes,
@@ -40,9 +38,10 @@ def classifier_graph(weights: Path, config: dict[str, Any], *, int8: bool = True
             [
                 helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"]),
                 helper.make_tensor_value_info("positions", TensorProto.INT64, [1, "tokens"]),
+                helper.make_tensor_value_info("segments", TensorProto.INT64, [1, "tokens"]),
                 helper.make_tensor_value_info("alive", TensorProto.INT64, [config["num_hidden_layers"]]),
             ],
-            [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [1, None, None])],
+            [helper.make_tensor_value_info(logits, TensorProto.FLOAT, [1, None, None])],
             graph.constants,
         ),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
@@ -54,22 +53,20 @@ def classifier_graph(weights: Path, config: dict[str, Any], *, int8: bool = True
 class _Graph:
     """Collects nodes. Each method takes and returns the names of values in the graph."""
 
-    def __init__(self, weights: Path, config: dict[str, Any], int8: bool) -> None:
+    def __init__(self, weights: Mapping[str, np.ndarray], config: dict[str, Any]) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._file = cast(Any, safe_open(weights, framework="numpy"))
+        self._weights = weights
         self._config = config
-        self._int8 = int8
-        stored = self._file.keys()
         # Checkpoints that began in TensorFlow keep its names for a norm's weights.
-        self._keys = {key.replace(".gamma", ".weight").replace(".beta", ".bias"): key for key in stored}
+        self._keys = {key.replace(".gamma", ".weight").replace(".beta", ".bias"): key for key in weights}
 
-    def embeddings(self, ids: str, places: str) -> str:
+    def embeddings(self, *inputs: str) -> str:
         words, positions, segments = (
-            self._tensor(f"bert.embeddings.{kind}_embeddings.weight") for kind in ("word", "position", "token_type")
+            self._node("Gather", self._constant(self._tensor(f"bert.embeddings.{kind}_embeddings.weight")), indices)
+            for kind, indices in zip(("word", "position", "token_type"), inputs, strict=True)
         )
-        placed = self._node("Gather", self._constant(positions + segments[0]), places)
-        return self._add_and_norm(self._node("Gather", self._constant(words), ids), placed, "bert.embeddings")
+        return self._add_and_norm(words, self._node("Add", positions, segments), "bert.embeddings")
 
     def first(self, hidden: str, counts: str, layer: int) -> str:
         zero, one, index = (self._constant(np.array([number], np.int64)) for number in (0, 1, layer))
@@ -87,7 +84,7 @@ class _Graph:
 
     def dense(self, value: str, name: str, *, exact: bool = False) -> str:
         weight, bias = self._tensor(f"{name}.weight").T, self._constant(self._tensor(f"{name}.bias"))
-        if exact or not self._int8:
+        if exact:
             return self._node("Add", self._node("MatMul", value, self._constant(weight)), bias)
         scale = np.maximum(np.abs(weight).max(axis=0) / _LARGEST_WEIGHT, np.finfo(np.float32).tiny)
         steps = self._constant(np.rint(weight / scale).astype(np.int8))
@@ -101,7 +98,7 @@ class _Graph:
     def _tensor(self, key: str) -> np.ndarray:
         if key not in self._keys:
             raise ValueError(f'it is not a BERT token classifier: its weights have no "{key}"')
-        return np.asarray(self._file.get_tensor(self._keys[key]), dtype=np.float32)
+        return np.asarray(self._weights[self._keys[key]], dtype=np.float32)
 
     def _constant(self, array: np.ndarray) -> str:
         name = f"constant{len(self.constants)}"

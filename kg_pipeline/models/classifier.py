@@ -4,22 +4,25 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import safetensors.numpy
 from tokenizers import Tokenizer, normalizers
 from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
 
-from kg_pipeline.models import bert
+from kg_pipeline.models import bert, trained
 from kg_pipeline.models.hub import ModelFiles, built
-from kg_pipeline.models.loading import loader
+from kg_pipeline.models.loading import NAMES, loader
 from kg_pipeline.models.runtime import open_session
 from kg_pipeline.schema.reports import Progress
 
 # The share of the layers for a word that may be in a name, then for its neighbours by their distance from it.
 _REACH = (1.0, 1.0, 0.5, 0.25)
+# A vocabulary is roughly in order of frequency.
+_FREQUENT = 3000
 _OPENS_SENTENCE = frozenset('.!?;:"“(')
 _JOINS = re.compile(r"of|the|and|for|de|la|van|von|der|s|\d+|[-.&'/]")
 
@@ -40,21 +43,22 @@ _INITIALS = re.compile(r"\w(?:[.-] ?\w)*")
 _SUFFIX = re.compile(r"(?:\+\+|#)(?!\w)")  # C++, F#
 _CLITICS = {"s", "d", "m", "t", "ll", "re", "ve"}
 
-_GRAPH_VERSION = 2  # Raise it when bert.py changes what it builds.
-# The default model accepts 512 tokens, but it was tuned on sentences, and misses names that far into a window.
+_GRAPH_VERSION = 3  # Raise it when bert.py changes what it builds.
+# A model may accept 512 tokens, but one that was tuned on sentences misses names that far into a window.
 _LONGEST_WINDOW = 256
 # The highest score of a lone word outside the vocabulary, whose type the model gives with far too much confidence.
 _UNFAMILIAR = 0.9
-# An emoji makes the whole word that it touches unknown, and the tokenizer refuses half a surrogate pair.
-_UNREADABLE = re.compile("[\u2190-\u2bff\ud800-\udfff\ufe0f\U0001f000-\U0001faff]")
 
 
-def word_depths(words: Sequence[str], layers: int, is_ordinary: Callable[[str], bool]) -> np.ndarray:
+def word_depths(
+    words: Sequence[str], layers: int, is_ordinary: Callable[[str], bool], rare: Container[int] = ()
+) -> np.ndarray:
     """How many layers each word goes through. Most words are far from any name, and need few or none.
 
-    `is_ordinary` says whether a word that opens a sentence has its capital for that reason alone.
+    `is_ordinary` says whether a word that opens a sentence has its capital for that reason alone. The words
+    at the places `rare` may be names in any case.
     """
-    anchors = [n for n in range(len(words)) if _may_be_name(words, n, is_ordinary)]
+    anchors = [n for n in range(len(words)) if n in rare or _may_be_name(words, n, is_ordinary)]
     shares = np.zeros(len(words) + 2 * len(_REACH))
     at = np.array(anchors, dtype=int) + len(_REACH)
     for distance in reversed(range(len(_REACH))):
@@ -182,27 +186,29 @@ class _Tags:
 
 
 class TokenClassifier:
-    def __init__(self, files: ModelFiles, graph: bytes, *, every_word: bool = False) -> None:
-        """Unless `every_word`, words far from any capital are left out, and those nearer leave after a few layers."""
-        self._tags = _tags(files)
-        self._tokenizer = _tokenizer(files)
+    def __init__(self, config: dict[str, Any], tokenizer: Tokenizer, graph: bytes) -> None:
+        """A cased model leaves out words far from any capital, and those nearer leave after a few layers."""
+        self._tags = _tags(config)
+        self._tokenizer = tokenizer
+        self._takes_casings = config.get("segments") == "casings"
         self._session = open_session(graph)
         self._opening, self._closing = self._tokenizer.encode("").ids
-        self._width = min(files.config["max_position_embeddings"], _LONGEST_WINDOW) - 2
-        self._layers = files.config["num_hidden_layers"]
-        is_uncased = self._tokenizer.normalizer and self._tokenizer.normalizer.normalize_str("A") == "a"
-        self._every_word = every_word or is_uncased
+        self._width = min(config["max_position_embeddings"], _LONGEST_WINDOW) - 2
+        self._layers = config["num_hidden_layers"]
+        self._is_uncased = tokenizer.normalizer and tokenizer.normalizer.normalize_str("A") == "a"
         # Files that do not belong together should fail now, and not in the middle of a run.
         highest_id = max(self._tokenizer.get_vocab().values())
-        self._tags.names("a", [(0, 1)], self._classify(np.array([highest_id]), np.array([self._layers])))
+        self._tags.names("a", [(0, 1)], self._classify(np.array([[highest_id, 0, self._layers]])))
 
-    def names(self, text: str, is_ordinary: Callable[[str], bool] = lambda _: False) -> list[Name]:
+    def names(
+        self, text: str, is_ordinary: Callable[[str], bool] = lambda _: False, *, skim: bool = False
+    ) -> list[Name]:
         """The names in the text, in order and not overlapping. Uses one core; call it from many threads.
 
         `is_ordinary` tells words that are capitalised only for opening a sentence, around which nothing need be read.
+        With `skim`, an uncased model too reads only around capitals and rare words.
         """
-        # One character for one, so that offsets hold.
-        text = _UNREADABLE.sub(" ", text).replace("’", "'")
+        text = trained.legible(text)
         pieces = self._tokenizer.encode(text, add_special_tokens=False)
         firsts: list[int] = []
         spans: list[tuple[int, int]] = []
@@ -215,15 +221,20 @@ class TokenClassifier:
                 spans.append((start, end))
             previous = word
         words = [text[start:end] for start, end in spans]
-        depths = (
-            np.full(len(words), self._layers) if self._every_word else word_depths(words, self._layers, is_ordinary)
-        )
+        lengths = np.diff([*firsts, len(pieces.ids)])
+        if self._is_uncased and not skim:
+            depths = np.full(len(words), self._layers)
+        else:
+            odd = (n for n, first in enumerate(firsts) if lengths[n] > 1 or pieces.ids[first] > _FREQUENT)
+            rare = {n for n in odd if words[n].isalpha() and not is_ordinary(words[n])} if self._is_uncased else ()
+            depths = word_depths(words, self._layers, is_ordinary, rare)
         if not depths.any():
             return []
-        lengths = np.diff([*firsts, len(pieces.ids)])
+        segments = trained.casings(words) if self._takes_casings else [0] * len(words)
         depths = np.repeat(depths, lengths)
+        tokens = np.column_stack([pieces.ids, np.repeat(segments, lengths), depths])
         probabilities = np.tile(self._tags.outside, (len(depths), 1))
-        probabilities[depths > 0] = self._in_windows(np.array(pieces.ids)[depths > 0], depths[depths > 0])
+        probabilities[depths > 0] = self._in_windows(tokens[depths > 0])
         unfamiliar = {span for span, length in zip(spans, lengths, strict=True) if length > 1}
         # Such models are trained on the first piece of each word only.
         return [
@@ -231,52 +242,60 @@ class TokenClassifier:
             for name in self._tags.names(text, spans, probabilities[firsts])
         ]
 
-    def _in_windows(self, ids: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    def _in_windows(self, tokens: np.ndarray) -> np.ndarray:
         """Windows overlap, and a token near the edge of one takes its result from the next."""
-        margin = self._width // 8
+        margin = self._width // 16
         kept = []
-        for start in range(0, len(ids), self._width - 2 * margin):
-            last = start + self._width >= len(ids)
-            window = self._classify(ids[start : start + self._width], depths[start : start + self._width])
+        for start in range(0, len(tokens), self._width - 2 * margin):
+            last = start + self._width >= len(tokens)
+            window = self._classify(tokens[start : start + self._width])
             kept.append(window[margin if start else 0 : None if last else self._width - margin])
             if last:
                 break
         return np.concatenate(kept)
 
-    def _classify(self, ids: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    def _classify(self, tokens: np.ndarray) -> np.ndarray:
+        """A token is a row of its id, its segment and its depth."""
         # Never batched or padded: int8 scales span a whole input, so neighbours would change the result.
-        ids, depths = np.r_[self._opening, ids, self._closing], np.r_[self._layers, depths, self._layers]
+        ids, segments, depths = np.vstack(
+            [(self._opening, 0, self._layers), tokens, (self._closing, 0, self._layers)]
+        ).T
         order = np.argsort(-depths, kind="stable")
         alive = (depths > np.arange(self._layers)[:, None]).sum(axis=1)
-        (found,) = self._session.run(None, {"ids": ids[order][None], "positions": order[None], "alive": alive})
+        placed = {"ids": ids[order][None], "segments": segments[order][None], "positions": order[None]}
+        (logits,) = self._session.run(None, placed | {"alive": alive})
+        odds = np.exp(logits[0] - logits[0].max(axis=1, keepdims=True))
         probabilities = np.tile(self._tags.outside, (len(ids), 1))
-        probabilities[order[: alive[-1]]] = found[0]
+        probabilities[order[: alive[-1]]] = odds / odds.sum(axis=1, keepdims=True)
         return probabilities[1:-1]
 
 
 def load_classifier(model: str, progress: Progress) -> TokenClassifier:
-    """By hub name or folder."""
+    """Our own, or by hub name or folder."""
+    if model == NAMES:
+        return TokenClassifier(*trained.load(model, progress))
     files = ModelFiles(model, progress)
     # Checked before the weights are downloaded.
     if (architecture := files.config.get("model_type", "bert")) != "bert":
         raise ValueError(f'it is a "{architecture}" model, not a BERT token classifier')
-    _tags(files)
+    _tags(files.config)
     weights = files.require("model.safetensors")
 
     def build() -> bytes:
         progress.note(f"Preparing {model} for the CPU. This happens once.")
-        return bert.classifier_graph(weights, files.config)
+        return bert.classifier_graph(safetensors.numpy.load_file(weights), files.config)
 
     stat = weights.stat()
     source = json.dumps([_GRAPH_VERSION, str(weights.resolve()), stat.st_size, stat.st_mtime_ns, files.config])
-    return TokenClassifier(files, built(f"names-{hashlib.sha256(source.encode()).hexdigest()[:16]}.bin", build))
+    graph = built(f"names-{hashlib.sha256(source.encode()).hexdigest()[:16]}.bin", build)
+    return TokenClassifier(files.config, _tokenizer(files), graph)
 
 
 load_recognizer = loader(load_classifier)
 
 
-def _tags(files: ModelFiles) -> _Tags:
-    labels = files.config.get("id2label")
+def _tags(config: dict[str, Any]) -> _Tags:
+    labels = config.get("id2label")
     if not labels:
         raise ValueError("it is not a token classifier: its config.json has no labels")
     return _Tags([labels[key] for key in sorted(labels, key=int)])

@@ -16,6 +16,8 @@ from kg_pipeline.store.paths import at_home
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _SAMPLE = 1 << 18
+NAMES, TALK = "kg-names", "kg-talk"
+"""The models that ship with the package. With new weights, raise the version of the extractor that runs them."""
 
 
 class HubRefusalError(OSError):

@@ -169,15 +169,16 @@ def _pending(snapshot: Snapshot) -> Tables:
     }
 
 
-def awaiting(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The flagged decisions and the doubtful merges, without those answered since the graph was published."""
+def awaiting(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """Flagged decisions, doubtful merges and possible decisions, but those answered since the graph was published."""
     present, log = with_pending(snapshot), Log(snapshot.paths)
-    flagged, doubts = present["decisions"].filter("needs_review"), snapshot["doubts"]
+    flagged, doubts, possibles = present["decisions"].filter("needs_review"), snapshot["doubts"], snapshot["possibles"]
     if late := set(log.read("judgements", columns=["id"], after=snapshot.manifest.details.get("log", 0))["id"]):
         answers = [one for one in judgements.in_force(replay.judgements(log)) if one.id in late]
         flagged = flagged.filter(~among("id", (one.decision for one in answers if one.decision)))
-        doubts = doubts.filter(~among("id", (one.doubt for one in answers if one.doubt)))
-    return flagged, doubts
+        is_open = ~among("id", (one.doubt for one in answers if one.doubt))
+        doubts, possibles = doubts.filter(is_open), possibles.filter(is_open)
+    return flagged, doubts, possibles
 
 
 def expired(snapshot: Snapshot, on: str | date, since: str | date | None) -> list[Decision]:

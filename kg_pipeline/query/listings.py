@@ -146,13 +146,13 @@ def _titles(snapshot: Snapshot, ids: pl.Series) -> pl.DataFrame:
 
 
 def overview(snapshot: Snapshot) -> Overview:
-    flagged, doubts = decisions.awaiting(snapshot)
+    flagged, doubts, possibles = decisions.awaiting(snapshot)
     published = {
         "name": snapshot.paths.root.name,
         "totals": snapshot.manifest.counts,
         "entity_types": _counts_by_type(snapshot, "entities"),
         "edge_types": _counts_by_type(snapshot, "edges"),
-        "to_review": {"decisions": flagged.height, "merges": doubts.height},
+        "to_review": {"decisions": flagged.height, "merges": doubts.height, "possible": possibles.height},
     }
     return cast(Overview, published | reports.report_history(snapshot.paths.root))
 

@@ -31,7 +31,7 @@ from kg_pipeline.store.replay import judgements
 from kg_pipeline.text.unicode import storable
 
 _MOST = 20
-_ID = re.compile(r"[edrtmj]-[0-9a-f]{4,}")
+_ID = re.compile(r"[edrtmjp]-[0-9a-f]{4,}")
 _SHORT_ID = re.compile(r"[edrtmj]-[0-9a-f]{1,3}")
 _TABLES = {"e": ["entities"], "d": ["decisions"], "r": ["relations"], "t": ["records"], "m": ["memories", "doubts"]}
 _MISSING = {
@@ -39,6 +39,7 @@ _MISSING = {
     "r": "No fact has the id {}. It may have been edited or retracted since; `kg show NAME` lists an entity's.",
     "t": "No record has the id {}. `kg records` lists them.",
     "m": "No memory or doubtful merge has the id {}. `kg recall --json` and `kg review` list them.",
+    "p": "{} is the id of a possible decision, which is in no graph. `kg review` shows it with its sentence.",
     "j": "No judgement has the id {}. `kg judgements` lists them.",
 }
 _ENDS = ("src", "tgt")
@@ -48,6 +49,11 @@ def why(snapshot: Snapshot, given: str) -> Why:
     if not (given := storable(given).strip()):
         raise KgError("Give an id, an emit's key or a name. `kg decisions` and `kg show NAME` print ids.")
     return cast(Why, _Inquiry(snapshot).about(given))
+
+
+def _marks(judgement: Judgement, decision: Row) -> bool:
+    side = judgement.sentence
+    return bool(side and side.document == decision["document"] and side.name in (decision["quote"] or ""))
 
 
 class _Inquiry:
@@ -149,7 +155,7 @@ class _Inquiry:
         return pl.concat(found)["id"].head(_MOST).to_list()
 
     def _about_entity(self, entity: Row) -> list[Judgement]:
-        if not (sided := [one for one in self._history if one.left]):
+        if not (sided := [one for one in self._history if one.right]):
             return []
         uses = self._snapshot.rows("names", pl.col("entity") == entity["id"], columns=["key", "document", "identity"])
         keys, identities = {name_key(entity["name"]), *uses["key"].unique()}, set(uses["identity"].unique())
@@ -175,7 +181,7 @@ class _Inquiry:
         is_pending = row["id"] in self._pending["decisions"]["id"]
         verdict = _verdict_of(self._snapshot, self._log, row, is_pending)
         del row["audit"]
-        reviews = self._judged([one for one in self._history if one.decision == row["id"]])
+        reviews = self._judged([one for one in self._history if one.decision == row["id"] or _marks(one, row)])
         grounds = {"evidence": self._evidence(row), "judgements": reviews, "pending": is_pending}
         return {"kind": "decision", **row, **grounds, **verdict}
 

@@ -165,7 +165,7 @@ class Clusters:
         ends = [
             (one, self.nodes.of_side(one.sides[0]), self.nodes.of_side(one.sides[1]))
             for one in judgements
-            if one.left and not any(side.entity for side in one.sides)
+            if one.right and not any(side.entity for side in one.sides)
         ]
         self._judged = {node for _, a, b in ends for node in (a, b)}
         self._entities = _Partition((a, b) for one, a, b in ends if one.action == "separate" and a != b)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import polars as pl
 
 from kg_pipeline.config.ontology import Ontology
-from kg_pipeline.config.settings import Consolidation
+from kg_pipeline.config.settings import Consolidation, Talk
+from kg_pipeline.resolve.answers import answers_in, as_findings
 from kg_pipeline.resolve.candidates import settle_constructions
 from kg_pipeline.resolve.clusters import Clusters
 from kg_pipeline.resolve.decisions import (
@@ -37,13 +38,14 @@ from kg_pipeline.resolve.relations import (
     single_valued,
     with_judged_facts,
 )
+from kg_pipeline.resolve.talk import sift
 from kg_pipeline.schema.judgements import Judgement
 from kg_pipeline.schema.tables import SCHEMAS, Tables, conform, table
 from kg_pipeline.store.replay import Active
 
 
 class Scored(NamedTuple):
-    """All that depends on neither the settings nor the judgements."""
+    """All that depends on neither the settings of consolidation nor the judgements of names."""
 
     documents: Documents
     found: Found
@@ -52,6 +54,7 @@ class Scored(NamedTuple):
     links: list[Link]
     emits: list[Row]
     parties: dict[tuple[str, str], Sighting]
+    possibles: list[Row]
 
 
 @contextmanager
@@ -67,10 +70,13 @@ def _uncollected() -> Iterator[None]:
 
 
 @_uncollected()
-def score(active: Active, kept: pl.DataFrame | None = None) -> Scored:
+def score(active: Active, judgements: Sequence[Judgement], talk: Talk, kept: pl.DataFrame | None = None) -> Scored:
     """`kept` is the `scores` table of the same findings, which spares comparing the names again."""
     documents = Documents(active.documents)
-    found, supplied, sightings = flatten(active.findings, active.chunks)
+    answers, findings = answers_in(judgements, documents.texts), active.findings
+    findings = pl.concat([findings, as_findings(answers, documents, findings.schema)]) if answers else findings
+    found, supplied, sightings = flatten(findings, active.chunks)
+    found, possibles = sift(found, findings, documents.texts, answers, talk)
     found = resolve_links(found, documents)
     found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
     aligned = align_documents(found.sightings, documents.texts)
@@ -88,15 +94,15 @@ def score(active: Active, kept: pl.DataFrame | None = None) -> Scored:
     else:
         links = [Link(*row) for row in kept.iter_rows()]
     found = found._replace(sightings=[one for one in found.sightings if is_exact(one)])
-    return Scored(documents, found, named, links, emits, ends)
+    return Scored(documents, found, named, links, emits, ends, possibles)
 
 
 @_uncollected()
 def consolidate(
     scored: Scored, judgements: Sequence[Judgement], settings: Consolidation, ontology: Ontology, *, whole: bool = True
 ) -> Tables:
-    """Without `whole`, only the entities, their names and merges, and the statements: what the gate goes by."""
-    documents, found, named, links, emits, ends = scored
+    """Without `whole`, only what the gate goes by, and what a threshold of talk moves."""
+    documents, found, named, links, emits, ends, possibles = scored
     clusters = Clusters(named.names, links, judgements, settings.threshold, ontology)
     entities = Entities(clusters, named, documents, settings.strategies)
     exact = exact_entities(found.sightings, documents)
@@ -109,6 +115,8 @@ def consolidate(
         "names": names,
         "merges": table("merges", entities.merges()).unique().sort(pl.all()),
         "statements": table("statements", statements),
+        "possibles": table("possibles", possibles),
+        "records": table("records", resolve_records(found.records, documents, ontology, _places(entities, found))),
     }
     if not whole:
         return tables
@@ -118,7 +126,6 @@ def consolidate(
         "doubts": table("doubts", entities.doubts()),
         "mentions": _mentions(entities.sightings, found.sightings, documents.texts),
         "relations": table("relations", close_periods(relations, single_valued(ontology), unfit)),
-        "records": table("records", resolve_records(found.records, documents, ontology, _places(entities, found))),
     }
 
 

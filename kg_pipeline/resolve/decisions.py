@@ -8,7 +8,7 @@ from operator import itemgetter
 
 import polars as pl
 
-from kg_pipeline.resolve.findings import Row, Sighting
+from kg_pipeline.resolve.findings import MARKED, TALK, Row, Sighting
 from kg_pipeline.resolve.overlaps import combine, unite
 from kg_pipeline.resolve.relations import Ids, entity_of
 from kg_pipeline.resolve.validity import day_of, resolve_validity
@@ -33,7 +33,12 @@ def _wording(decision: Row) -> str:
 
 def united_decisions(decisions: list[Row]) -> list[Row]:
     """One decision for each statement, whichever methods found it."""
-    return [_united(group) for group in unite(decisions, lambda _: None, _likeness)]
+    return [_united(group) for group in unite(decisions, _rivals, _likeness)]
+
+
+def _rivals(decision: Row) -> str | None:
+    """What stands of the model's and of people's finds has been kept apart from the others already."""
+    return decision["method"] if decision["method"] in (TALK, MARKED) else None
 
 
 def _is_marked(sentence: str, statement: str) -> bool:

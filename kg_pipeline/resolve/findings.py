@@ -16,7 +16,8 @@ from kg_pipeline.extract.relations.candidates import ANCHOR
 Row = dict[str, Any]
 EXACT_TYPES = frozenset({"document", "tag", "folder", "url"})
 """Entities of these types are what their name says, and are never merged with anything."""
-
+TALK, MARKED = "talk", "marked"
+"""The methods of the model of talk, and of a decision that only a person has found."""
 
 FIRM = 0.98
 """A type at least this sure can keep two like names apart."""

@@ -75,6 +75,7 @@ def append_turns(paths: Paths, call: str, turns: Sequence[Mapping[str, Any]], af
 def configuration(project: Project) -> Configuration:
     return {
         "threshold": project.settings.consolidation.threshold,
+        "talk": project.settings.talk.model_dump() if project.settings.extraction.hears_talk else None,
         "rule_files": project.own_rule_files(),
         "ontology": project.text_of(ONTOLOGY_FILE),
         "version": project.version,

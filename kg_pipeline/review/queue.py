@@ -6,8 +6,10 @@ import polars as pl
 
 from kg_pipeline.query.decisions import awaiting, with_audits, with_pending
 from kg_pipeline.query.entities import in_their_lines
+from kg_pipeline.query.lookup import with_evidence
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.findings import Row
+from kg_pipeline.review import sentences
 from kg_pipeline.review.judgements import Ledger, side_in, told
 from kg_pipeline.rules.overrides import holds, rejecting, seen_of
 from kg_pipeline.schema import review_results
@@ -16,18 +18,27 @@ from kg_pipeline.schema.judgements import Action, Judgement, in_force
 from kg_pipeline.schema.results import Page, check_page, part_of
 from kg_pipeline.schema.review_results import ToReview, Usage
 
+_KINDS = ("decision", "merge", "possible")
+
 
 def queue(snapshot: Snapshot, kind: str | None, limit: int | None, offset: int) -> Page[ToReview]:
-    """Flagged decisions, oldest first, and then doubtful merges, the likeliest first."""
+    """Flagged decisions, oldest first; then doubtful merges, and then possible decisions, the likeliest first."""
     check_page(limit, offset)
     if kind:
-        check_choice("kind of review", kind, ("decision", "merge"))
-    flagged, doubts = awaiting(snapshot)
+        check_choice("kind of review", kind, _KINDS)
+    waiting = zip(_KINDS, awaiting(snapshot), strict=True)
+    flagged, doubts, possibles = (rows if kind in (None, "", its) else rows.clear() for its, rows in waiting)
     flagged = flagged.sort("decided_at", nulls_last=True, maintain_order=True)
-    flagged, doubts = flagged.clear() if kind == "merge" else flagged, doubts.clear() if kind == "decision" else doubts
     rows = [{"kind": "decision"} | row for row in with_audits(with_pending(snapshot), flagged[offset:][:limit])]
-    rest = doubts[max(offset - flagged.height, 0) :][: None if limit is None else limit - len(rows)]
-    return Page([*rows, *_merges(snapshot, rest)], flagged.height + doubts.height)
+    total = flagged.height
+    for items, shown in ((doubts, _merges), (possibles, _possibles)):
+        rows += shown(snapshot, items[max(offset - total, 0) :][: None if limit is None else limit - len(rows)])
+        total += items.height
+    return Page(rows, total)
+
+
+def _possibles(snapshot: Snapshot, items: pl.DataFrame) -> list[Row]:
+    return [{"kind": "possible"} | row for row in with_evidence(snapshot, items)]
 
 
 def _merges(snapshot: Snapshot, doubts: pl.DataFrame) -> list[Row]:
@@ -85,6 +96,9 @@ def _settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None
     present = with_pending(snapshot)
     if not (decisions := present["decisions"].filter(id=identifier)).is_empty():
         return _review(ledger, decisions.row(0, named=True), rejecting(present["audit"], identifier), is_accepted, note)
+    for item in snapshot["possibles"].filter(id=identifier).iter_rows(named=True):
+        span = item["document"], item["start"], item["end"]
+        return sentences.answer(ledger, "mark" if is_accepted else "dismiss", *span, note, identifier)
     if (found := snapshot["doubts"].filter(id=identifier)).is_empty():
         raise NotFoundError(f'Nothing with the id "{identifier}" awaits review. Give a whole id from `kg review`.')
     doubt = found.row(0, named=True)

@@ -25,6 +25,7 @@ from kg_pipeline.store.replay import judgements
 
 _USE = "name", "document", "key", "type", "identity"
 _COMPARED = "entities", "names", "merges", "statements"
+_SPAN = "document", "start", "end"
 _LOWEST = 0.7
 
 
@@ -34,9 +35,9 @@ def difference(snapshot: Snapshot, current: Project, project: Project, limit: in
     receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
     is_published = receipt and all(receipt.tables[name] == snapshot.manifest.tables[name] for name in _COMPARED)
     changes: dict[str, list[Any]] = {"merged": [], "split": [], "changed": []}
-    before = {name: snapshot[name] for name in ("entities", "decisions", "audit")}
+    before = {name: snapshot[name] for name in ("entities", "decisions", "audit", "records", "possibles")}
     if receipt and is_published and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
-        after = {name: snapshot[name] for name in ("entities", "statements")}
+        after = {name: snapshot[name] for name in ("entities", "statements", "records", "possibles")}
     else:
         standing, settings = in_force(judgements(project.log)), project.settings.consolidation
         with for_trials(project, snapshot.shelf) as scored:
@@ -57,14 +58,26 @@ def difference(snapshot: Snapshot, current: Project, project: Project, limit: in
             "Some documents have yet to be extracted, and this leaves out what a run would find there."
         )
     flipped = flips(before, after)
+    moved = {"added": _only_in(after, before), "removed": _only_in(before, after)}
     counts = {"before": before["entities"].height, "after": after["entities"].height}
     found = {
         "entities": counts | {name: rows[:limit] for name, rows in changes.items()},
         "verdicts": _with_objections(flipped[:limit], before, after),
         "outcomes": {"before": _outcomes(before), "after": _outcomes(after)},
-        "totals": {name: len(rows) for name, rows in changes.items()} | {"verdicts": flipped.height},
+        **{name: rows[:limit] for name, rows in moved.items()},
+        "possible": {"before": before["possibles"].height, "after": after["possibles"].height},
+        "totals": {name: len(rows) for name, rows in (changes | moved).items()} | {"verdicts": flipped.height},
     }
     return cast(Difference, found)
+
+
+def _only_in(state: Tables, other: Tables) -> list[Row]:
+    """The decisions and tasks that were read in a text."""
+    decisions = state["decisions"].select("id", *_SPAN, "text", "outcome", kind=pl.lit("decision"))
+    tasks = state["records"].filter(pl.col("class") == "Task")
+    tasks = tasks.select("id", *_SPAN, text="title", outcome=pl.lit(None, pl.String), kind=pl.lit("task"))
+    known = pl.concat([other["decisions"]["id"], other["records"]["id"]])
+    return pl.concat([decisions, tasks]).drop_nulls("document").filter(~among("id", known)).to_dicts()
 
 
 def _outcomes(state: Tables) -> dict[str, int]:

@@ -50,8 +50,17 @@ EVENTS: dict[str, Columns] = {
         "relations": _many(
             {**_ENDS, **texts("type valid_from valid_until"), **_SPAN, "confidence": _NUMBER, "ended": _FLAG}
         ),
-        "decisions": _many({**_ENDS, **_SPAN, **_CONTEXT, "listed": _FLAG}),
-        "records": _many({**texts("kind title fields"), **_SPAN, "owner": _INT, "marked": _FLAG}),
+        "decisions": _many({**_ENDS, **_SPAN, **_CONTEXT, "listed": _FLAG, "overheard": _FLAG}),
+        "records": _many(
+            {
+                **texts("kind title fields"),
+                **_SPAN,
+                "owner": _INT,
+                "marked": _FLAG,
+                "overheard": _FLAG,
+                "score": _NUMBER,
+            }
+        ),
         "dropped": _INT,
         "memories": _many(
             {**texts("text section type"), **_SPAN, "triggers": pl.List(_TEXT), "examples": pl.List(_TEXT)}
@@ -76,8 +85,9 @@ EVENTS: dict[str, Columns] = {
         "keys": pl.List(_TEXT),
     },
     # What a person said: "merge" or "separate" two names, "assert" or "retract" a fact, "accept" or "decline" a
-    # flagged decision, or "undo" one of these. `seen` is a JSON object with a hash of each field that a reviewer saw,
-    # and `doubt` the id of the item in the queue that a merge or a separation answers.
+    # flagged decision, "mark" a sentence as a decision or "dismiss" it, or "undo" one of these. `seen` is a JSON object
+    # with a hash of each field that a reviewer saw, and `doubt` the id of the merge or the possible decision in the
+    # queue that it answers. A sentence is the `left`: its words as the name, and their occurrence as the identity.
     "judgements": {
         **texts("id action"),
         "left": _SIDE,

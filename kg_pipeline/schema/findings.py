@@ -10,6 +10,8 @@ from typing import Any, Literal
 from kg_pipeline.schema.memories import MemoryType
 
 Polarity = Literal["affirmed", "denied", "proposed"]
+LOWEST_SCORE = 0.05
+"""Of a find of the model of talk. Nothing less likely is logged."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,8 @@ class Decision:
     key: str | None = None
     listed: bool = False
     """It stands in a list of decisions, which may only repeat what the document said earlier."""
+    overheard: bool = False
+    """A pattern found it, unmarked, in a conversation, where such words often mean something else."""
     decided_at: str | None = None
     amount: float | None = None
     currency: str | None = None
@@ -81,6 +85,9 @@ class Record:
     """A JSON object, since a workspace's own classes bring their own fields."""
     marked: bool = True
     """The author called it a task; otherwise it stands only if its owner turns out to be a person."""
+    overheard: bool = False
+    score: float | None = None
+    """How likely the model of talk holds it to be one."""
 
 
 @dataclass(frozen=True, slots=True)

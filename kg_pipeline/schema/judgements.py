@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Action = Literal["merge", "separate", "assert", "retract", "accept", "decline", "undo"]
+Action = Literal["merge", "separate", "assert", "retract", "accept", "decline", "mark", "dismiss", "undo"]
+SENTENCE = "sentence"
+"""The type of a side whose name is a document's words, and whose identity tells which occurrence of them."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Side:
     """The name of its entity when it was judged."""
 
     def __str__(self) -> str:
-        return f'"{self.name}"' + (f" in {self.document}" if self.document else "")
+        name = " ".join(self.name.split()) if self.type == SENTENCE else self.name
+        return f'"{name}"' + (f" in {self.document}" if self.document else "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +44,7 @@ class Judgement:
     despite: list[str] | None = None
     """The rules that rejected it then."""
     doubt: str | None = None
-    """The doubtful merge that it answers."""
+    """The doubtful merge or the possible decision that it answers."""
     undoes: str | None = None
     note: str | None = None
     at: str = ""
@@ -53,10 +56,16 @@ class Judgement:
 
     @property
     def sides(self) -> tuple[Side, Side]:
-        assert self.left and self.right, "only a review and an undo have no sides"
+        assert self.left and self.right, "only a judgement of names or of a fact has two sides"
         return self.left, self.right
 
+    @property
+    def sentence(self) -> Side | None:
+        return self.left if self.action in ("mark", "dismiss") else None
+
     def __str__(self) -> str:
+        if self.sentence:
+            return f"{self.action} {self.sentence} as {'a' if self.action == 'mark' else 'no'} decision"
         if not self.left:
             return f"{self.action} {self.decision or self.undoes}"
         ends = (("from", self.valid_from), ("until", self.valid_until))

@@ -269,7 +269,7 @@ class Overview(TypedDict):
     totals: dict[str, int]
     entity_types: dict[str, int]
     edge_types: dict[str, int]
-    to_review: dict[Literal["decisions", "merges"], int]
+    to_review: dict[Literal["decisions", "merges", "possible"], int]
     published_at: str | None
     outdated: str | None
     last_run: LastRun | None

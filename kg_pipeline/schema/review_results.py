@@ -4,6 +4,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from kg_pipeline.schema.findings import Polarity
 from kg_pipeline.schema.judgements import Action
 from kg_pipeline.schema.results import (
     AuditEntry,
@@ -82,7 +83,18 @@ class DecisionToReview(Decision):
     kind: Literal["decision"]
 
 
-ToReview = DecisionToReview | MergeToReview
+class PossibleToReview(Quote):
+    """A sentence that may be a decision. It is in no graph unless it is accepted."""
+
+    kind: Literal["possible"]
+    id: str
+    text: str
+    relation_type: str
+    polarity: Polarity
+    score: float
+
+
+ToReview = DecisionToReview | MergeToReview | PossibleToReview
 
 
 class Verdict(TypedDict):
@@ -225,7 +237,10 @@ class OntologyCheck(OntologySummary):
 
 
 class Configuration(TypedDict):
+    """`talk` has the thresholds of the model of talk, if that is in use."""
+
     threshold: float
+    talk: dict[str, float] | None
     rule_files: dict[str, str]
     ontology: str | None
     version: str
@@ -276,13 +291,26 @@ class Flip(_Flip):
     rules_after: list[Reason]
 
 
+class Find(Span):
+    """A decision with its verdict, or a task with its title and none."""
+
+    id: str
+    kind: Literal["decision", "task"]
+    text: str
+    outcome: Outcome | None
+
+
 class Difference(TypedDict):
     """`totals` counts what a limit has cut."""
 
     entities: EntityChanges
     verdicts: list[Flip]
     outcomes: dict[Literal["before", "after"], dict[Outcome, int]]
-    totals: dict[Literal["merged", "split", "changed", "verdicts"], int]
+    added: list[Find]
+    removed: list[Find]
+    possible: dict[Literal["before", "after"], int]
+    """How many possible decisions wait in the review queue."""
+    totals: dict[Literal["merged", "split", "changed", "verdicts", "added", "removed"], int]
 
 
 class Agreement(TypedDict):

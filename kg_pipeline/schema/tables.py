@@ -44,6 +44,7 @@ SCHEMAS: dict[str, Columns] = {
     "scores": {"score": _NUMBER, "short": pl.Int64(), "long": pl.Int64(), **texts("document reason")}
     | {"has_rivals": pl.Boolean()},
     "doubts": {**texts("id entity name document other_entity other"), "score": _NUMBER, "reason": _TEXT},
+    "possibles": {"id": _TEXT, **_SPAN, **texts("text relation_type polarity"), "score": _NUMBER},
     "merges": {**texts("entity name into"), "score": _NUMBER, "reason": _TEXT},
     "relations": {
         **texts("id src type tgt"),

@@ -118,6 +118,7 @@ _FORMS = (
         "(?:(?:the )?(?P<which>next|coming|last|previous) |this |the current )(?P<unit>week|month|quarter|year)",
         "(?! of )",
     ),
+    ("", "(?:this(?: coming)?|(?P<which>next|last)) (?P<unit>week)(?P<closing>end)", ""),
     ("", rf"(?:the )?year (?P<year>{_CENTURY})", ""),
     ("", "(?:the )?(?P<unit>week|month|quarter|year)(?:['’]s)?(?: |-)?(?P<closing>end)", ""),
     ("", "(?:eo(?P<initial>[dwmqy])|cob|close of business)", ""),

@@ -14,7 +14,7 @@ from kg_pipeline.schema.results import Values
 from kg_pipeline.server.app import create_app
 from kg_pipeline.server.routes import decisions, documents, graph, review, rules, state
 from kg_pipeline_tests.api.shapes import Checker, is_shape, parts_of
-from kg_pipeline_tests.folders import marked, rule
+from kg_pipeline_tests.folders import QuickFolder, marked, rule
 from kg_pipeline_tests.review.drafts.conftest import model  # noqa: F401
 from kg_pipeline_tests.review.drafts.test_rule_drafts import POLICY, answer, example
 from kg_pipeline_tests.server.firm import DEAL, ONTOLOGY, build, serving
@@ -109,6 +109,8 @@ def judge(notes):
     notes.review({notes.review_queue("decision")[0]["id"]: True})
     notes.merge("Skipper", "Tavi Orrel")
     notes.undo()
+    notes.mark(**undecided(notes.workspace))
+    notes.dismiss(marked_decision(notes.workspace))
     notes.separate("Skipper", "Kestrow")
     notes.assert_fact("Skipper", "LEADS", "Kestrow", valid_from="2024")
     notes.retract_fact("Skipper", "SUED", "Quorvane GmbH")
@@ -153,12 +155,29 @@ def shapes_in(hints):
     return set(filter(is_shape, kinds))
 
 
+def undecided(workspace):
+    """The span of a name in a document that has no decision."""
+    decided = {one["document"] for one in workspace.decisions()}
+    mention = next(one for one in workspace.table("mentions").to_dicts() if one["document"] not in decided)
+    return {name: mention[name] for name in ("document", "start", "end")}
+
+
+def marked_decision(workspace):
+    return next(one["id"] for one in workspace.decisions() if one["method"] == "marked")
+
+
 def test_every_method_returns_exactly_the_shape_that_it_declares(firm, model, tmp_path):  # noqa: F811
     notes = Checked(firm)
     judge(notes)
     ask_questions(notes, model)
     try_and_edit(notes, model)
     keep_up(notes, tmp_path)
+    notes.workspace = QuickFolder(tmp_path / "chat")
+    notes.workspace.configure("talk.decision_threshold = 1", methods=["patterns", "ner"])
+    notes.workspace.write("said.md", "ok, going with postgres")
+    notes.run()
+    notes.review_queue()
+    notes.diff({"talk.decision_threshold": 0.5})
     assert notes.called == METHODS.keys()
     assert shapes_in(METHODS) - notes.checker.met == set()
 
@@ -200,6 +219,9 @@ def test_every_route_returns_exactly_the_shape_that_it_and_openapi_declare(firm,
         call("POST", "judgements/separate", {"a": "Skipper", "b": "Kestrow"})
         call("POST", "judgements/assert", {"src": "Skipper", "type": "LEADS", "tgt": "Kestrow"})
         call("POST", "judgements/retract", {"id": firm.show("Kestrow")["relations"][0]["id"]})
+        call("POST", "judgements/mark", undecided(firm))
+        firm.run()
+        call("POST", "judgements/dismiss", {"decision": marked_decision(firm)})
         call("POST", "judgements/undo", {"id": call("GET", "judgements")["items"][0]["id"]})
         call("POST", "documents", {"documents": [{"id": "new"} | marked("[Ulmo Vantry|person] came.")]})
         call("DELETE", "document", id="new")

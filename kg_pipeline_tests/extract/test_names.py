@@ -62,7 +62,7 @@ def test_hashtags_and_links_are_relations_but_not_in_code_or_as_bot_commands():
 
 
 def test_the_model_reads_prose_and_no_name_runs_across_items():
-    names = Names("dslim/bert-base-NER", Path(), Progress())
+    names = Names("kg-names", Path(), Progress())
     names.prepare()
     text = "We met **Isbet Marlune**'s team in [Lisbon](https://example.com/Paris).\n\n"
     text += "- Tavi Orrel\n- Joren Pellick\n\n```\nLondon\n```"

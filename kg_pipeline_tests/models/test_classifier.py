@@ -56,7 +56,7 @@ def test_an_invented_name_comes_out_whole(recognizer, name):
     ("text", "names"),
     [
         ("We read O'Tarn's report.", ["O'Tarn"]),
-        ("They took the London-Paris train.", ["London", "Paris"]),
+        ("They hired an Oslo-based firm.", ["Oslo"]),
         ("- **Isbet Marlune**: port it to C++", ["Isbet Marlune", "C++"]),
         ("🎉🎉 Thanks to Isbet Marlune🎉 for this", ["Isbet Marlune"]),
     ],

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import huggingface_hub
 import pytest
 
-from kg_pipeline.config.settings import Embeddings, Extraction
+from kg_pipeline.config.settings import Embeddings
 from kg_pipeline.models.classifier import load_classifier, load_recognizer
 from kg_pipeline.models.embeddings import load_embedder
 from kg_pipeline.models.hub import REVISIONS, ModelFiles
@@ -34,7 +34,7 @@ def test_a_model2vec_model_loads_by_hub_name(hub, tiny_static):
     assert (embedder.id, embedder.embed(["Isbet"]).argmax()) == (hub.model, 6)
 
 
-@pytest.mark.parametrize("model", [Extraction().ner_model, Embeddings().search, Embeddings().concepts])
+@pytest.mark.parametrize("model", ["dslim/bert-base-NER", Embeddings().search, Embeddings().concepts])
 def test_a_default_model_is_that_of_its_pinned_revision_whatever_main_has_become(hub, tmp_path, monkeypatch, model):
     (tmp_path / "config.json").write_text('{"revision": "main"}')
     huggingface_hub.hf_hub_download(model, "config.json")

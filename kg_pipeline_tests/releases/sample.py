@@ -104,6 +104,7 @@ def _live(folder):
     folder.assert_fact("Tavi Orrel", "WORKS_AT", "Kestrow", valid_from="March 2026")
     folder.retract_fact("Kestrow", "USES", "Redfinch")
     folder.undo(folder.merge("Quorvane", "Hallowick")["id"])
+    folder.mark("minutes.md", at := _MINUTES.index("Kestrow ships"), at + 7)
     folder.emit(REFUND)
     folder.emit(REFUND | {"amount": 9000, "key": "refused"})
     folder.review(

@@ -23,12 +23,12 @@ def test_all_that_was_promised_is_offered_and_nothing_is_offered_by_accident():
 
 
 def test_another_shape_of_event_is_another_format():
-    assert (log.FORMAT, digest(shape(EVENTS))) == (2, "d44db761b05eedbd1555c5193d2caf4a"), (
+    assert (log.FORMAT, digest(shape(EVENTS))) == (3, "aaddaab2f139bc0e0e33d4635084003c"), (
         "see Compatibility in CONTRIBUTING.md"
     )
 
 
 def test_another_shape_of_table_is_another_layout():
-    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (2, "a739164eb0cb9182eb4ed3ca174b3e0d"), (
+    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (3, "c17b8b03e84cf6f2b934aca961bdfc55"), (
         "raise both, so that old tables are built again"
     )

@@ -21,6 +21,7 @@ from kg_pipeline.store.paths import ONTOLOGY_FILE
 
 if TYPE_CHECKING:
     from kg_pipeline.resolve.consolidate import Scored
+    from kg_pipeline.schema.judgements import Judgement
     from kg_pipeline.schema.tables import Tables
     from kg_pipeline.store.derived import Shelf
     from kg_pipeline.store.replay import Active
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
 _SETTINGS = (
     Setting(
         "consolidation_settings",
-        "The threshold and the strategies.",
-        lambda one: one.settings.consolidation.model_dump(),
+        "The thresholds and the strategies.",
+        lambda one: one.settings.model_dump(include={"consolidation", "talk"}),
     ),
     Setting(
         "ontology", "The types and links of ontology.toml.", lambda one: one.ontology.model_dump(exclude_unset=True)
@@ -44,9 +45,19 @@ def _findings(project: Project) -> str:
     return fingerprint(log.head("activations"), log.head("redos") and log.head("extractions"))
 
 
-def _scores_for(project: Project, active: Active) -> str:
+def _sifted(project: Project, standing: list[Judgement]) -> str:
+    """All that decides which findings stand."""
+    answers = [(one.id, str(one)) for one in standing if one.sentence]
+    return fingerprint(_findings(project), project.settings.talk.model_dump(), answers)
+
+
+def _scores_for(project: Project, active: Active, standing: list[Judgement]) -> str:
     """The parties of emitted decisions are names too."""
-    return fingerprint(_findings(project), len(active.emits))
+    return fingerprint(_sifted(project, standing), len(active.emits))
+
+
+def _standing(project: Project) -> list[Judgement]:
+    return judgements.in_force(replay.judgements(project.log))
 
 
 def _inputs(project: Project) -> str:
@@ -54,12 +65,12 @@ def _inputs(project: Project) -> str:
     return with_late_input(settled, project.log.head("judgements"), project.log.head("emits"))
 
 
-def _scored(project: Project, active: Active) -> Scored:
+def _scored(project: Project, active: Active, standing: list[Judgement]) -> Scored:
     """With its names compared, by the scores that were kept if they are still for it."""
     last = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
-    is_kept = last and last.details.get("scored") == _scores_for(project, active)
+    is_kept = last and last.details.get("scored") == _scores_for(project, active, standing)
     kept = project.derived.read(last, "scores") if last and is_kept else None
-    return consolidate.score(active, kept)
+    return consolidate.score(active, standing, project.settings.talk, kept)
 
 
 @contextmanager
@@ -72,10 +83,11 @@ def for_trials(project: Project, shelf: Shelf) -> Iterator[Scored]:
         others = pl.col("relations").list.head(
             pl.when(model=structure.MODEL).then(0).otherwise(pl.col("relations").list.len())
         )
-        return _scored(project, active._replace(findings=active.findings.with_columns(others)))
+        return _scored(project, active._replace(findings=active.findings.with_columns(others)), standing)
 
+    standing = _standing(project)
     with _ONE_AT_A_TIME:
-        yield shelf.get("scored", (_findings(project), project.log.head("emits")), make)
+        yield shelf.get("scored", (_sifted(project, standing), project.log.head("emits")), make)
 
 
 def consolidated_now(project: Project, *names: str) -> Tables:
@@ -87,10 +99,8 @@ def consolidated_now(project: Project, *names: str) -> Tables:
         # A run may replace them meanwhile.
         with suppress(FileNotFoundError):
             return {name: project.derived.read(receipt, name) for name in names}
-    compared = _scored(project, active := replay.replay(project.log))
-    tables = consolidate.consolidate(
-        compared, judgements.in_force(replay.judgements(project.log)), project.settings.consolidation, project.ontology
-    )
+    compared = _scored(project, active := replay.replay(project.log), standing := _standing(project))
+    tables = consolidate.consolidate(compared, standing, project.settings.consolidation, project.ontology)
     return {name: active.documents if name == "documents" else tables[name] for name in names}
 
 
@@ -102,7 +112,7 @@ def _build(project: Project) -> Receipt:
     # Comparing names keeps only one core busy.
     with ThreadPoolExecutor(1) as beside:
         writing = beside.submit(project.derived.write, {name: frame.clone() for name, frame in texts.items()}, last)
-        names, standing = _scored(project, active), judgements.in_force(replay.judgements(project.log))
+        names = _scored(project, active, standing := _standing(project))
         tables = consolidate.consolidate(names, standing, project.settings.consolidation, project.ontology)
     tables["memories"] = memories.resolve_memories(active.findings)
     counts = {name: frame.height for name, frame in (texts | tables).items() if name not in ("names", "scores")}
@@ -112,6 +122,7 @@ def _build(project: Project) -> Receipt:
     lapsed = [
         (one.id, f"it is about {side}, which is gone. Judge the name again where it is now, and `kg undo` this.")
         for one in standing
+        if not one.sentence
         for side in (one.left, one.right)
         if side
         and side.document
@@ -120,7 +131,7 @@ def _build(project: Project) -> Receipt:
     ]
     notices = {"warnings": lapsed + _unread_classes(project)}
     written = writing.result() | project.derived.write(tables | spares, last)
-    details |= {"scored": _scores_for(project, active), "log": length}
+    details |= {"scored": _scores_for(project, active, standing), "log": length}
     return Receipt(inputs, written, counts, {**notices}, details)
 
 
@@ -140,6 +151,6 @@ CONSOLIDATED_ENTITIES = Stage(
     build=_build,
     tables=(
         *("documents", "passages", "mentions", "names", "scores", "entities", "merges", "doubts", "relations"),
-        *("statements", "records", "memories", "spare_judgements", "spare_emits"),
+        *("statements", "possibles", "records", "memories", "spare_judgements", "spare_emits"),
     ),
 )

@@ -10,6 +10,7 @@ from kg_pipeline.engine.batches import gather
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint, with_late_input
 from kg_pipeline.engine.unattended import Unattended
+from kg_pipeline.engine.windows import is_selective
 from kg_pipeline.extract.extractor import identity
 from kg_pipeline.extract.plan import Plan
 from kg_pipeline.schema.ids import digest
@@ -24,7 +25,10 @@ _UNDONE = "not done by the workers, and left to the next run. Run again."
 
 def _settings(project: Project) -> object:
     is_asked = "llm" in project.settings.extraction.methods
-    return [identity(one) for one in extractors_of(project)], is_asked and project.settings.llm.agentic
+    return [identity(one) for one in extractors_of(project)], is_asked and (
+        project.settings.llm.agentic,
+        is_selective(project),
+    )
 
 
 def _inputs(project: Project) -> str:

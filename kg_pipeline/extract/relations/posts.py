@@ -87,7 +87,7 @@ _ANY_NOUN = re.compile(rf"(?<![\w-]){_NOUN}")
 def singular(nouns: str) -> str | None:
     """The phrase with its last word in the singular, if that is the plural of a post."""
     one = re.sub(r"men$", "man", nouns.removesuffix("s"))
-    return one if one != nouns and one.split()[-1].casefold() in JOBS else None
+    return one if one != nouns and one.rpartition(" ")[2].casefold() in JOBS else None
 
 
 def candidate_for(nouns: str, link: str = "") -> str | None:

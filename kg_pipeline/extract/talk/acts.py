@@ -57,6 +57,9 @@ _PASSIVE = re.compile(r"\b(?:was|were|is|are|be|been|being|got|gets?)(?:n['’]t
 _PRESENT = re.compile(r"\b(?:is|are|gets?)\b", re.IGNORECASE)
 _PAST = re.compile(r"(?i)\w+(?:ed|['’]d|lit)\b|\w+-approved|got|\w+ (?:was|has)|gave|given|chose|green-?lit")
 _PENDING = re.compile(r"\b(?:once|until|before|when|unless|wants?|expects?)\b[^,;]*$", re.IGNORECASE)
+_DISBELIEF = re.compile(
+    r"(?i)(?:(?:n['’]?t|\bnot|\bnever)\s+(?:\w+ly\s+)?(?:remember|recall|think|believe|sure|aware)|\bdoubt)\b[^,;]*$"
+)
 _NO_SUBJECT = re.compile(r"(?:^|[,;:–—(]|\s-|\b(?:and|but|so)\b)\W*$")
 _PRONOUN = re.compile(r"(?i)\b(I|we|he|she|they|you|everyone|everybody|nobody|no one)\s*$")
 _THE_MEETING = ("meeting", "group", "team", "members", "attendees", "participants")
@@ -236,7 +239,7 @@ def _read(plain: str, sentence: Sentence, verb: re.Match[str], start: int, end: 
         _agent_after(plain, sentence, rest, end),
     )
     kind, polarity = verb.lastgroup or "", _polarity(plain, sentence, clause)
-    if not _is_decision(clause, kind, polarity, before is not None):
+    if _DISBELIEF.search(clause.subject) or not _is_decision(clause, kind, polarity, before is not None):
         return None
     if kind == "asked":
         kind, polarity = "APPROVES", "proposed"

@@ -55,7 +55,7 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
             taken += [_add_item(page, block, acts[-1], item, found) for item in items]
             continue
         for act in acts:
-            spans = [(act.start, act.end), *(_terms(page, block, sentences[n + 1 :]) if act is acts[-1] else [])]
+            spans = [(act.start, act.end), *(terms_after(page, block, sentences[n + 1 :]) if act is acts[-1] else [])]
             refers_back = any(form.search(page.plain, act.start, act.end) for form in (_REFERS_BACK, _GO_AHEAD))
             refers_back |= bool(request and _ON_TERMS.match(page.plain, sentence.start, sentence.end))
             if refers_back and not act.target:
@@ -107,11 +107,11 @@ def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarit
         act = act._replace(actors=names_in(page.plain, *entry.cells["owner"]))
     if entry.block.kind == "row" and not act.target:
         act = act._replace(target=next((name for name in first.names if name not in act.actors), None))
-    terms = _terms(page, entry.block, [pair for pair in sentences if pair[1].start >= entry.end])
+    terms = terms_after(page, entry.block, [pair for pair in sentences if pair[1].start >= entry.end])
     return _add(page, entry.block, act._replace(end=entry.end), entry.start, spans + terms, entry.listed, found)
 
 
-def _terms(page: Page, block: Block, later: _Sentences) -> list[Span]:
+def terms_after(page: Page, block: Block, later: _Sentences) -> list[Span]:
     """The sentences directly after a decision that only add to it: "Valid through Q3.", "Motion carried."."""
     spans = _resumed(page, block, later)
     if spans:

@@ -51,7 +51,7 @@ def _announced(said: str, sentence: Sentence, noun: re.Match[str], found: Findin
     clause = clause_from(said, cue.end(), sentence.end)
     when, where = _when_and_where(said, clause)
     end = min([clause.end, *(one.start() for one in (when, where) if one)])
-    name = re.sub(r"(?i)(?:(?:^|[\s,]+)(?:on|in|at|the|from))*[\s,]*$", "", said[clause.start : end])
+    name = re.sub(r"(?i)(?:(?:^|[\s,]+)(?:on|in|at|the|from|over|during))*[\s,]*$", "", said[clause.start : end])
     is_a_name = name[:1].isupper() or _NOUN.search(name) or (name and when)
     if not is_a_name or not is_asserted(said, lead_in(said, sentence.start, cue.start()), clause):
         return 0

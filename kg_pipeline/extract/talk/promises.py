@@ -20,7 +20,7 @@ _ADVERBS = (
 )
 _PROMISE = re.compile(
     r"(?i)\b(?:(?:I|(?P<we>we))(?:['’]ll|\s+will|(?:['’]m|\s+am|['’]re|\s+are)\s+(?:going\s+to|gonna)|\s+promise\s+to"
-    rf"|(?P<weak>\s+(?:can|need\s+to|have\s+to)))|(?P<let>let\s+me)),?\s+{_ADVERBS}(?=\w)"
+    rf")|(?P<let>let\s+me)),?\s+{_ADVERBS}(?=\w)"
 )
 _REQUEST = re.compile(
     r"(?i)\b(?:(?:can|could|would|will)\s+(?:you|someone|somebody|anyone)(?:\s+be\s+able\s+to)?|I\s+need\s+you\s+to"
@@ -37,7 +37,7 @@ _ACCEPTS = re.compile(
 )
 _REFUSES = re.compile(r"(?i)\b(?:no(?!\s+(?:problem|worries))|not|but|maybe|already|cannot|sorry|if)\b|n['’]t\b|\?")
 _IN_THE_CALL = re.compile(
-    r"(?i)\b(?:(?:my|your|the)\s+(?:screen|camera|mic|microphone|hand)|screen\s?shar\w+|(?:in|into|to)\s+(?:the\s+)?chat"
+    r"(?i)\b(?:(?:my|your|the)\s+(?:screen|camera|mic|microphone|hand)|screen\s?shar\w+|(?:a|the)\s+(?:co-?)?host|(?:in|into|to)\s+(?:the\s+)?chat"
     r"|in\s+a\s+(?:sec|second|moment|minute|bit)|real\s+quick|quickly|briefly|now|here|next\s+(?:slide|topic|item)|the\s+floor)\b"
     r"|^(?:make\s+(?:it|this|that|a\s+point|sense)|take\s+(?:over|notes|\w*\s?questions?|a\s+(?:step|break|moment))|move\s+on"
     r"|(?:talk|comment)\s+(?:about|through|a\s|on)|(?:run|take)\s+(?:\w+\s+)?through|call\s+(?:it|this|that)|present\b"
@@ -86,12 +86,12 @@ def _promised(said: str, block: Block, sentence: Sentence, found: Findings) -> N
     for cue in _PROMISE.finditer(said, sentence.start, sentence.end):
         lead, work = lead_in(said, sentence.start, cue.start()), clause_from(said, cue.end(), sentence.end)
         due = date_in(said, work) or (date_in(said, lead) if len(said[slice(*lead)].split()) < 5 else None)
-        # "Let me check" and "we can add tests" promise nothing until they say when.
-        needs_a_date = (cue["we"] or cue["weak"] or cue["let"]) and not _AFTERWARDS.search(said, *work)
+        # "Let me check" and "we'll add tests" promise nothing until they say when.
+        needs_a_date = (cue["we"] or cue["let"]) and not _AFTERWARDS.search(said, *work)
         if not is_asserted(said, lead, work) or not _is_work(said, work, due) or (needs_a_date and not due):
             continue
         is_answer = any(one.start < cue.start() < one.end for one in found.records)
-        if not (cue["we"] and cue["weak"]) and not (is_answer and _VAGUE.match(said, work.start)):
+        if not (is_answer and _VAGUE.match(said, work.start)):
             evidence = Clause(due.start() if due and due.start() < cue.start() else cue.start(), work.end)
             owner = None if cue["we"] else block.speaker
             add_record(found, "Task", title_of(said, work), evidence, owner, status="open", due=due and due[0])

@@ -47,7 +47,7 @@ export function shell(workspaces, whyReadOnly) {
     const mine = (latest = get("overview").catch(() => null));
     const found = await mine;
     if (!found || mine !== latest) return;
-    const total = found.to_review.decisions + found.to_review.merges;
+    const total = found.to_review.decisions + found.to_review.merges + found.to_review.possible;
     fill(waiting, total > 0 && number(total));
     if (!found.graph.done) watch();
   }

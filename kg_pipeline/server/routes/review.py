@@ -46,6 +46,16 @@ class Retraction(Noted):
     id: str = Field(description="Of any statement of the relation.")
 
 
+class Marking(Noted):
+    document: str
+    start: int
+    end: int
+
+
+class Dismissal(Noted):
+    decision: str
+
+
 class Undo(Noted):
     id: str = Field(min_length=1, description="Of a judgement.")
 
@@ -60,9 +70,12 @@ class Reviewed(WithGraph):
 
 @router.get("/reviews")
 def review_queue(
-    workspace: Reader, kind: Literal["decision", "merge"] | None = None, limit: Limit = PAGE, offset: Offset = 0
+    workspace: Reader,
+    kind: Literal["decision", "merge", "possible"] | None = None,
+    limit: Limit = PAGE,
+    offset: Offset = 0,
 ) -> Listed[ToReview]:
-    """Flagged decisions and doubtful merges that nobody has answered."""
+    """Flagged decisions, doubtful merges and possible decisions that nobody has answered."""
     return listed(workspace.review_queue(kind, limit=limit, offset=offset))
 
 
@@ -100,6 +113,18 @@ def assert_fact(workspace: Writer, body: Assertion, wait: Wait = 0) -> Judgement
 def retract_fact(workspace: Writer, body: Retraction, wait: Wait = 0) -> JudgementWithGraph:
     """Withdraw a relation, wherever it is stated."""
     return {**workspace.retract_fact(body.id, note=body.note), "graph": workspace.wait(wait)}
+
+
+@router.post("/judgements/mark")
+def mark(workspace: Writer, body: Marking, wait: Wait = 0) -> JudgementWithGraph:
+    """Say that the sentences at a span are a decision."""
+    return {**workspace.mark(**dict(body)), "graph": workspace.wait(wait)}
+
+
+@router.post("/judgements/dismiss")
+def dismiss(workspace: Writer, body: Dismissal, wait: Wait = 0) -> JudgementWithGraph:
+    """Say that an extracted decision is none."""
+    return {**workspace.dismiss(**dict(body)), "graph": workspace.wait(wait)}
 
 
 @router.post("/judgements/undo")

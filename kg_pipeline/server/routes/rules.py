@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -54,10 +54,12 @@ class Change(Drafts):
     """No other setting can be changed from here, since some name files and servers."""
 
     threshold: float | None = Field(None, ge=0, le=1)
+    talk: dict[Literal["decision_threshold", "queue_threshold", "task_threshold"], float] = Field(default_factory=dict)
 
     @property
     def settings(self) -> Row:
-        return {} if self.threshold is None else {"consolidation.threshold": self.threshold}
+        merging = {} if self.threshold is None else {"consolidation.threshold": self.threshold}
+        return merging | {f"talk.{name}": value for name, value in self.talk.items()}
 
 
 class Approved(Change):

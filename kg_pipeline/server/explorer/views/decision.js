@@ -5,6 +5,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { quotation } from "../parts/facts.js";
 import { card, definitions, meta, rows } from "../parts/layout.js";
+import { sentenceJudge } from "../parts/sentences.js";
 import { empty, notice, region } from "../parts/states.js";
 import { money, statement, verdict } from "../parts/verdicts.js";
 import { ago, percent, spoken, valueText } from "../parts/words.js";
@@ -21,16 +22,20 @@ export function decision(page) {
   const { id } = parameters();
   const none = () => empty("No decision is named", h("a", { href: href("decisions") }, "Choose one from the list"));
   if (!id) return none();
-  return region(page, async (signal) => {
+  const judge = sentenceJudge(page, (isGone) => (body.style.display = isGone ? "none" : ""));
+  const body = region(page, async (signal) => {
     const found = await get("why", { id }, signal);
     if (found.kind !== "decision") return none();
     page.entitle(`${found.src_name} ${spoken(found.relation_type)} ${found.tgt_name}`);
     const toQueue = found.needs_review && h("a.button", { href: href("review", { item: found.id }) }, "Review");
+    const isRead = found.evidence.some(({ start, method }) => start !== null && method !== "manual");
+    const dismissal =
+      isRead && !page.whyReadOnly && h("button", { onclick: () => judge.dismiss(found.id) }, "This is no decision");
     return [
       h(
         "header.heading",
         h("div", h("h1", statement(found)), meta(verdict(found.outcome), found.decided_at, found.id)),
-        toQueue,
+        h("div.filters", dismissal, toQueue),
       ),
       found.pending && notice("info", "This was emitted after the last run, and the graph has yet to catch up."),
       found.parties_may_differ &&
@@ -42,6 +47,7 @@ export function decision(page) {
       ),
     ];
   });
+  return [judge.status, body];
 }
 
 function evidence(found) {

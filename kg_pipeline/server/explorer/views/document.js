@@ -5,6 +5,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { colourOf } from "../parts/facts.js";
 import { card, heading, meta, rows } from "../parts/layout.js";
+import { selectedSpan, sentenceJudge } from "../parts/sentences.js";
 import { empty, notice, region } from "../parts/states.js";
 import { auditLink, verdict } from "../parts/verdicts.js";
 import { clipped, number } from "../parts/words.js";
@@ -17,6 +18,17 @@ export function documentView(page) {
   if (!id) return empty("No document is named", h("a", { href: href("documents") }, "Choose one from the list"));
   const [start, end] = [wholeNumber("start"), wholeNumber("end")];
   const span = start < end ? { start, end } : null;
+  const judge = sentenceJudge(page, () => body.reload());
+  const marking = h("button", { disabled: true, onclick: mark }, "Mark as a decision");
+  const tools = !page.whyReadOnly && card("Missed one?", h("p.muted", "Select its words."), marking, judge.status);
+  const follow = () => (marking.disabled = !selectedSpan(body));
+  document.addEventListener("selectionchange", follow, { signal: page.signal });
+
+  function mark() {
+    judge.mark({ document: id, ...selectedSpan(body) });
+    getSelection().removeAllRanges();
+  }
+
   const body = region(page, async (signal) => {
     const found = await get("document", { id, ...partAround(span) }, signal);
     const points = [...found.text];
@@ -35,7 +47,7 @@ export function documentView(page) {
       h(
         "div.columns.reading",
         h("div.stack", parts(found), h("article.card.text", lines(found, points, slice, span)), parts(found)),
-        findings(found, slice, span),
+        findings(found, slice, span, tools),
       ),
     ];
   });
@@ -74,9 +86,8 @@ function lines(found, points, slice, span) {
     const [from, to] = span && touches(span) ? [inLine(span.start), inLine(span.end)] : [end, end];
     const fact = facts.find(touches);
     const attributes = { "data-line": found.line + made.length, "data-outcome": fact?.outcome, class: fact && "found" };
-    made.push(
-      h("div", attributes, h("span", text(start, from), from < to && h("mark", text(from, to)), text(to, end))),
-    );
+    const words = [text(start, from), from < to && h("mark", text(from, to)), text(to, end)];
+    made.push(h("div", attributes, h("span", { "data-start": start }, words)));
     start = end + 1;
   }
   return made.length ? made : h("p.muted", "There is no text here.");
@@ -95,7 +106,7 @@ function withMentions(slice, start, end, mentions) {
   return [...pieces, slice(at, end)];
 }
 
-function findings(found, slice, span) {
+function findings(found, slice, span, tools) {
   const facts = [...found.decisions, ...found.records].sort((one, other) => one.start - other.start);
   const listed = facts.map(({ id, start, end, outcome, class: kind }) => [
     h(
@@ -107,5 +118,6 @@ function findings(found, slice, span) {
   ]);
   const title = found.start || found.end < found.length ? "Found in this part" : "Found here";
   const whose = h("p.meta", found.title || found.id);
-  return h("aside", card(title, whose, listed.length ? rows(listed) : h("p.muted", "No decision, task or event.")));
+  const list = listed.length ? rows(listed) : h("p.muted", "No decision, task or event.");
+  return h("aside.stack", tools, card(title, whose, list));
 }

@@ -78,11 +78,15 @@ function summary(page, found) {
   ];
 }
 
-function awaiting({ decisions, merges }) {
-  if (!decisions && !merges) return card("To review", h("p.muted", "Nothing awaits review."));
-  const parts = [decisions && counted(decisions, "flagged decision"), merges && counted(merges, "doubtful merge")];
+function awaiting({ decisions, merges, possible }) {
+  if (!decisions && !merges && !possible) return card("To review", h("p.muted", "Nothing awaits review."));
+  const parts = [
+    decisions && counted(decisions, "flagged decision"),
+    merges && counted(merges, "doubtful merge"),
+    possible && counted(possible, "possible decision"),
+  ];
   const link = h("a.button.primary", { href: href("review") }, "Start reviewing");
-  return card("To review", h("div.line.centred", h("p.lead", parts.filter(Boolean).join(" and ")), link));
+  return card("To review", h("div.line.centred", h("p.lead", new Intl.ListFormat("en-GB").format(parts.filter(Boolean))), link));
 }
 
 function latestDecisions(page) {

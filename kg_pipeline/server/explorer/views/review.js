@@ -1,4 +1,4 @@
-// The queue of flagged decisions and doubtful merges, to be worked by keyboard.
+// The queue of flagged decisions, doubtful merges and possible decisions, to be worked by keyboard.
 
 import { href, parameters, remember } from "../address.js";
 import { caughtUp, get, write } from "../api.js";
@@ -8,18 +8,20 @@ import { citation, entityLink, quotation, withMarks } from "../parts/facts.js";
 import { card, heading, meta, rows } from "../parts/layout.js";
 import { empty, loading, notice, region } from "../parts/states.js";
 import { auditLink, objections, particulars, statement, verdict } from "../parts/verdicts.js";
-import { ago, number, spoken } from "../parts/words.js";
+import { ago, clipped, number, spoken } from "../parts/words.js";
 
 const [PAGE, RECENT] = [50, 8];
 const KINDS = [
   ["", "All"],
   ["decision", "Flagged decisions"],
   ["merge", "Doubtful merges"],
+  ["possible", "Possible decisions"],
 ];
 /** For each kind of item and answer: the button, and what is said afterwards. */
 const ANSWERS = {
   decision: { true: ["Accept", "Accepted"], false: ["Decline", "Declined"] },
   merge: { true: ["Same", "Merged"], false: ["Different", "Kept apart"] },
+  possible: { true: ["A decision", "Now a decision"], false: ["No decision", "Dismissed"] },
 };
 
 export function review(page) {
@@ -53,7 +55,7 @@ export function review(page) {
       const link = h("a", { href: href("what-if") }, "Try a stricter rule");
       return empty(
         "Nothing awaits review",
-        "Decisions that a rule flags, and names that nearly merged, come here. ",
+        "Decisions that a rule flags, names that nearly merged and sentences that may be decisions come here. ",
         link,
       );
     }
@@ -62,7 +64,7 @@ export function review(page) {
         "button",
         { onclick: () => select(n) },
         h("span", titleOf(item)),
-        h("small", item.kind === "merge" ? item.score.toFixed(2) : "flagged"),
+        h("small", item.kind === "decision" ? "flagged" : item.score.toFixed(2)),
       ),
     );
     const choices = h("nav.choices", { "aria-label": `${number(listed.total)} to review` }, buttons);
@@ -100,7 +102,7 @@ export function review(page) {
     const hadFocus = detail.contains(document.activeElement) || document.activeElement === document.body;
     fill(
       detail,
-      item.kind === "merge" ? doubt(item) : flagged(item),
+      { decision: flagged, merge: doubt, possible }[item.kind](item),
       h(
         "div.filters",
         choice("button.primary", true, "A"),
@@ -227,6 +229,7 @@ function legend() {
 }
 
 function titleOf(item) {
+  if (item.kind === "possible") return clipped(item.text, 70);
   return item.kind === "merge"
     ? `${item.name} / ${item.other}`
     : `${item.src_name} ${spoken(item.relation_type)} ${item.tgt_name}`;
@@ -239,6 +242,15 @@ function flagged(item) {
     objections(item),
     meta(particulars(item), citation(item) ?? "emitted", auditLink(item.id)),
     h("p.muted", "Accepting passes it. Declining rejects it, which takes it out of the graph."),
+  ];
+}
+
+function possible(item) {
+  return [
+    h("h2", "Is this a decision?"),
+    h("blockquote.lead", item.quote),
+    meta(h("span.score", item.score.toFixed(2)), citation(item), item.speaker, item.at),
+    h("p.muted", "If so, the rules judge it. Either answer teaches this workspace how your team talks."),
   ];
 }
 

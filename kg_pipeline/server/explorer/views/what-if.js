@@ -1,6 +1,5 @@
 // Trying a threshold and draft rules on everything that has been read, and then applying them.
 
-import { remember } from "../address.js";
 import { ask, caughtUp, get, write } from "../api.js";
 import { fill, h } from "../dom.js";
 import { debounced } from "../parts/controls.js";
@@ -11,6 +10,7 @@ import { changes } from "../what-if/changes.js";
 import { dial } from "../what-if/dial.js";
 import { Draft } from "../what-if/draft.js";
 import { editor } from "../what-if/editor.js";
+import { SCORES, scores } from "../what-if/scores.js";
 
 const [FIRST, MOST] = [20, 1000];
 
@@ -98,7 +98,7 @@ function workbench(page, draft, { apply, discard }) {
     return (latest = changes(found, isEmpty, limit < MOST ? showMore : null));
   });
   const retry = debounced(page, () => {
-    remember({ threshold: draft.change.threshold });
+    Draft.keep(draft.change);
     preview.reload();
   });
 
@@ -120,12 +120,13 @@ function workbench(page, draft, { apply, discard }) {
     discarding.disabled = draft.isEmpty;
     if (outcome?.problem) return fill(summary, h("span.problem", outcome.problem));
     if (draft.isEmpty) return fill(summary, h("span.muted", "No change yet."));
-    const { threshold, rule_files } = draft.change;
+    const { threshold, talk, rule_files } = draft.change;
     const parts = [
       threshold !== null && `Threshold ${draft.saved.threshold} → ${threshold}`,
+      ...Object.entries(talk).map(([name, value]) => `${SCORES[name]} ${value}`),
       ...Object.keys(rule_files),
     ];
-    const effect = outcome ? inShort(outcome.totals) : [h("span.spinner"), " Trying it…"];
+    const effect = outcome ? inShort(outcome) : [h("span.spinner"), " Trying it…"];
     fill(summary, h("strong", parts.filter(Boolean).join(", ")), h("span.muted", effect));
   }
 
@@ -135,7 +136,7 @@ function workbench(page, draft, { apply, discard }) {
     draft.overtaken.map((name) =>
       notice("warning", `${name} has been edited since you began your draft. Applying replaces that edit.`),
     ),
-    h("div.workbench", h("div.stack", dial(page, draft, changed), rules.element), preview),
+    h("div.workbench", h("div.stack", dial(page, draft, changed), scores(draft, changed), rules.element), preview),
     h("div.applying", h("div", { role: "status" }, summary), discarding, applying),
   ];
 }
@@ -150,12 +151,15 @@ async function mistakeIn({ rule_files }, signal) {
   }
 }
 
-function inShort({ merged, split, changed, verdicts }) {
+function inShort({ totals: { merged, split, changed, verdicts, added, removed }, possible }) {
   const parts = [
     merged && counted(merged, "merge"),
     split && counted(split, "split"),
     changed && `other properties for ${counted(changed, "entity", "entities")}`,
     verdicts && counted(verdicts, "changed verdict"),
+    added && `${added} found`,
+    removed && `${removed} lost`,
+    possible.before !== possible.after && `${possible.after} to review`,
   ];
   return parts.filter(Boolean).join(", ") || "Nothing would change";
 }

@@ -11,7 +11,7 @@ import { clipped, number, spoken, valueText } from "../parts/words.js";
 const MOST_REASONS = 3;
 
 /** `showMore` is null once no more can be asked for. */
-export function changes({ entities, verdicts, outcomes, totals }, isUntouched, showMore) {
+export function changes({ entities, verdicts, outcomes, added, removed, possible, totals }, isUntouched, showMore) {
   function section(title, items, total, draw) {
     if (!total) return null;
     const rest =
@@ -26,6 +26,10 @@ export function changes({ entities, verdicts, outcomes, totals }, isUntouched, s
 
   const sections = [
     section("Verdicts that would change", verdicts, totals.verdicts, flip),
+    section("Would be found", added, totals.added, find),
+    section("Would no longer be found", removed, totals.removed, find),
+    possible.before !== possible.after &&
+      card("Possible decisions", h("p", `${number(possible.after)} would wait for review, not ${number(possible.before)}.`)),
     section("Entities that would merge", entities.merged, totals.merged, merge),
     section("Entities that would split", entities.split, totals.split, split),
     section("Properties that would change", entities.changed, totals.changed, properties),
@@ -72,6 +76,13 @@ function flip(one) {
     one.rules_after.map(objection),
     lifted.map(({ rule }) => h("p.muted", `Rule “${rule}” would no longer object.`)),
     meta(citation(one) ?? "emitted", auditLink(one.decision)),
+  ];
+}
+
+function find(one) {
+  return [
+    h("blockquote", clipped(one.text, 400)),
+    meta(one.outcome ? verdict(one.outcome) : h("span.tag", "Task"), citation(one)),
   ];
 }
 

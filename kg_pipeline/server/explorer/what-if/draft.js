@@ -1,8 +1,14 @@
-// The change that is being tried. Its threshold is in the URL; its rule files are too long for that, and stay in the tab.
+// The change that is being tried. Its thresholds are in the URL; its rule files are too long for that, and stay in the tab.
 
 import { parameters, remember, workspace } from "../address.js";
+import { SCORES } from "./scores.js";
 
 const KEY = `kg.draft.${workspace}`;
+
+function asked(name, otherwise) {
+  const given = Number(parameters()[name] || NaN);
+  return given >= 0 && given <= 1 ? given : otherwise;
+}
 
 export class Draft {
   /** `saved` is the workspace's configuration. */
@@ -10,14 +16,23 @@ export class Draft {
     this.saved = saved;
     /** By file: its `text`, or null to do without it, and the `base` text from which that was made. */
     this.edits = JSON.parse(sessionStorage.getItem(KEY)) ?? {};
-    const asked = Number(parameters().threshold || NaN);
-    this.threshold = asked >= 0 && asked <= 1 ? asked : saved.threshold;
+    this.threshold = asked("threshold", saved.threshold);
+    this.talk = Object.fromEntries(Object.entries(saved.talk ?? {}).map(([name, now]) => [name, asked(name, now)]));
     for (const [name, { text }] of Object.entries(this.edits)) if (text === this.savedText(name)) this.edit(name, text);
   }
 
   static discard() {
     sessionStorage.removeItem(KEY);
-    remember({ threshold: null });
+    Draft.keep({});
+  }
+
+  static keep({ threshold, talk }) {
+    remember({ threshold, ...Object.fromEntries(Object.keys(SCORES).map((name) => [name, talk?.[name]])) });
+  }
+
+  /** Of these thresholds of talk, those that the draft has moved. */
+  moved(values) {
+    return Object.fromEntries(Object.entries(values).filter(([name]) => this.talk[name] !== this.saved.talk[name]));
   }
 
   get files() {
@@ -33,6 +48,7 @@ export class Draft {
   get change() {
     return {
       threshold: this.threshold === this.saved.threshold ? null : this.threshold,
+      talk: this.moved(this.talk),
       rule_files: Object.fromEntries(Object.entries(this.edits).map(([name, { text }]) => [name, text])),
     };
   }
@@ -41,12 +57,13 @@ export class Draft {
   get reversal() {
     return {
       threshold: this.threshold === this.saved.threshold ? null : this.saved.threshold,
+      talk: this.moved(this.saved.talk ?? {}),
       rule_files: Object.fromEntries(Object.keys(this.edits).map((name) => [name, this.savedText(name)])),
     };
   }
 
   get isEmpty() {
-    return this.threshold === this.saved.threshold && !Object.keys(this.edits).length;
+    return this.threshold === this.saved.threshold && !Object.keys({ ...this.edits, ...this.change.talk }).length;
   }
 
   savedText(name) {

@@ -1,0 +1,27 @@
+"""The extractor that runs the model of talk."""
+
+from kg_pipeline.extract.extractor import View, is_running_talk, turns_shown
+from kg_pipeline.extract.talk import learned
+from kg_pipeline.models import talk
+from kg_pipeline.models.loading import TALK
+from kg_pipeline.schema.documents import Chunk, Document
+from kg_pipeline.schema.findings import Findings
+from kg_pipeline.schema.reports import Progress
+
+
+class TalkReader:
+    method = "talk"
+    model = TALK
+    version = "1"
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def view(self, document: Document, chunk: Chunk) -> View:
+        return chunk.text, chunk.lead, turns_shown(chunk.turns), "meeting" if is_running_talk(document, chunk) else ""
+
+    def prepare(self) -> None:
+        self._model = talk.load_talk(self.model, self._progress)
+
+    def extract(self, view: View) -> Findings:
+        return learned.find_in(view, self._model)
