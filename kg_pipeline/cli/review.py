@@ -137,7 +137,9 @@ def _item_lines(item: Row) -> Iterator[str]:
     if item["kind"] == "possible":
         yield f"{faint_id(item)}  Is this a decision?"
         yield quoted(item["text"])
-        yield quoted(" · ".join(filter(None, (place(item), item["speaker"], f"score {item['score']:g}"))))
+        yield "    " + " · ".join(
+            filter(None, (place(item), item["speaker"] and styled(item["speaker"]), f"score {item['score']:g}"))
+        )
         return
     name = styled(item["name"], bold=True) + (f" in {styled(item['document'])}" if item["document"] else "")
     yield f"{faint_id(item)}  Is {name} the same as {styled(item['other'], bold=True)}?"

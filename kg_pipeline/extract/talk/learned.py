@@ -90,6 +90,9 @@ class _Talk:
     def add_record(self, find: Find, kind: str) -> None:
         said, sentence, about = self._said, self._sentences[find.at][1], self._sentences[find.about][1]
         work = speech.Clause(*find.what) if find.what else speech.clause_from(said, sentence.start, sentence.end)
+        # The model may stop short, as in "look into it a".
+        if said[work.start : work.end].rpartition(" ")[2] in english.DETERMINERS | english.PREPOSITIONS:
+            work = speech.clause_from(said, work.start, about.end)
         if not (title := speech.title_of(said, work)):
             return
         stretches = (part_of(self._readings[find.at], "when"), find.what, (sentence.start, sentence.end))
