@@ -1,6 +1,5 @@
 """Names of people, organisations and places, found by a NER model."""
 
-from functools import partial
 from pathlib import Path
 
 from kg_pipeline.extract import blocks, name_boundaries, phrases
@@ -24,7 +23,7 @@ class Names:
     def __init__(self, model: str, root: Path, progress: Progress) -> None:
         """`model` is a hub name, or a folder relative to `root`."""
         self.model = model
-        self.version = f"4{model_revision(root, model)}"
+        self.version = f"5{model_revision(root, model)}"
         self._location = locate_model(root, model)
         self._progress = progress
 
@@ -37,9 +36,9 @@ class Names:
 
     def extract(self, view: View) -> Findings:
         prose = _prose(*view[:3])
-        recognise = partial(self.recognizer.names, is_ordinary=english.is_common, skim="skim" in view[3:])
+        spans = self.recognizer.names(prose, is_ordinary=english.is_common, skim="skim" in view[3:])
         found = Findings()
-        for name in name_boundaries.whole_names(prose, recognise):
+        for name in name_boundaries.whole_names(prose, spans):
             words = " ".join(prose[name.start : name.end].split())
             if (
                 name.score >= _LEAST_SURE

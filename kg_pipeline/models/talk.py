@@ -15,6 +15,7 @@ from kg_pipeline.models.cues import Cues
 from kg_pipeline.models.loading import loader
 from kg_pipeline.models.runtime import open_session
 from kg_pipeline.schema.reports import Progress
+from kg_pipeline.text.blocks import Span
 
 ACTS = ("decision", "proposal", "task", "completion")
 STANCES = ("denied", "deferred")
@@ -27,7 +28,6 @@ _BEFORE, _BEFORE_A_SHORT_ONE, _AFTER = 14, 48, 7
 _WORTH_HEARING, _WORTH_READING = -3.5, -4.2
 """Logits of the cues, in speech and in writing."""
 
-Span = tuple[int, int]
 Blend = dict[str, list[float]]
 """For an act in speech or in writing, the weights of the `evidence` that make a calibrated logit."""
 

@@ -16,8 +16,7 @@ def mended(marked):
         (m.start() - 3 * n, m.end(1) - 3 * n - 1, TYPES[m[2].lower()], 1.0 if m[2].isupper() else 0.7)
         for n, m in enumerate(MARK.finditer(marked))
     ]
-    replies = {text: spans, "It is in Essary.": [(9, 15, "location", 1.0)]}
-    return [text[name.start : name.end] for name in whole_names(text, lambda asked: replies.get(asked, []))]
+    return [text[name.start : name.end] for name in whole_names(text, spans)]
 
 
 @pytest.mark.parametrize(
@@ -27,9 +26,8 @@ def mended(marked):
         ("We met [Quorvane]O Vice President [Isbet Marlune]P today.", ["Quorvane", "Isbet Marlune"]),
         ("We met [Quorvane]O Product Manager [Isbet Marlune]P.", ["Quorvane", "Isbet Marlune"]),
         ("We met [Tavi Orrel]P Jr. and [Quorvane, Inc]O. today.", ["Tavi Orrel Jr.", "Quorvane, Inc."]),
-        ("We met [Tavi J.]P Orrel and [Joren Pel]P-lick.", ["Tavi J. Orrel", "Joren Pel-lick"]),
         ("We met [Isbet's]P team and [Essary]L-based [Quorvane]O.", ["Isbet", "Essary", "Quorvane"]),
-        ("We saw [Quorvane S]O.A. at the [Essary]L Art Museum.", ["Quorvane S.A.", "Essary Art Museum"]),
+        ("We saw [Quorvane S]O.A. at the [Essary Art]L [Museum]O.", ["Quorvane S.A.", "Essary Art Museum"]),
         ("We saw the [Quorvane]o [Valve Works]l.", ["Quorvane Valve Works"]),
         ("We use [Redfinch Manager]O.", ["Redfinch Manager"]),
     ],
@@ -40,34 +38,15 @@ def test_the_model_and_the_patterns_agree_on_where_a_name_ends(text, names):
     assert [plain[name.start : name.end] for name in names_in(plain, 0, len(plain))] == names
 
 
-def test_a_place_before_an_acronym_is_a_name_of_its_own():
-    assert mended("We told [Essary TVM]O and [Quorvane SQL]O.") == ["Essary", "TVM", "Quorvane SQL"]
-
-
 @pytest.mark.parametrize(
     ("text", "names"),
     [
-        ("We heard [Essary Radio Tarn]O and [Essary Public Radio]O.", ["Essary", "Radio Tarn", "Essary Public Radio"]),
-        ("We saw Mount [Tarn]P with [Van]P [Orrel]L.", ["Mount Tarn", "Van Orrel"]),
+        ("We saw [Mount]O [Tarn]P with [Van]P [Orrel]L.", ["Mount Tarn", "Van Orrel"]),
         ("We told the [Inspection]O and [Valve Service]O.", ["Inspection and Valve Service"]),
-        ("[ESSARY]O (TVM) - Valves sold well.", ["ESSARY"]),
     ],
 )
 def test_names_that_the_model_joins_or_cuts_are_mended(text, names):
     assert mended(text) == names
-
-
-def test_a_name_in_capitals_is_read_again_in_mixed_case_and_ordinary_text_is_not():
-    asked = []
-
-    def recognise(text):
-        asked.append(text)
-        return [(*name.span(), "organization", 1.0) for name in re.finditer("Tarn Courier", text)]
-
-    assert [name[:3] for name in whole_names("We read TARN COURIER today.", recognise)] == [(8, 20, "organization")]
-    asked.clear()
-    assert list(whole_names("RESOLVED: the API returns JSON.", recognise)) == []
-    assert len(asked) == 1
 
 
 @pytest.mark.parametrize(

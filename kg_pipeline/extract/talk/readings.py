@@ -58,7 +58,7 @@ def finds_of(
         find = Find(readings[n].scores[act], n, *_subject(n, sentences, readings[n]))
         same = [other for other in kept if _is_same(find, other, sentences, is_spoken)]
         # A figure of its own is for the rules to judge.
-        if not same or not any(_figures(find, page, sentences) <= _figures(other, page, sentences) for other in same):
+        if not any(_figures(find, page, sentences) <= _figures(other, page, sentences) for other in same):
             kept.append(find)
     return sorted(kept, key=lambda find: find.at)
 
