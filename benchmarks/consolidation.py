@@ -175,7 +175,7 @@ def consolidate(folder: Path) -> dict:
 
 
 def in_memory(folder: Path) -> dict:
-    from kg_pipeline.config.settings import Consolidation, Talk
+    from kg_pipeline.config.settings import Consolidation, Settings
     from kg_pipeline.engine.project import Project
     from kg_pipeline.resolve import consolidate as stage
     from kg_pipeline.schema.reports import Progress
@@ -184,7 +184,7 @@ def in_memory(folder: Path) -> dict:
     for project in (Project(folder.with_name("warm-up"), Progress()), Project(folder, Progress())):
         active = replay(project.log)
         cpu, started = time.process_time(), time.perf_counter()
-        tables = stage.consolidate(stage.score(active, [], Talk()), [], Consolidation(), project.ontology)
+        tables = stage.consolidate(stage.score(active, [], Settings()), [], Consolidation(), project.ontology)
         run = {"wall": time.perf_counter() - started, "cpu": time.process_time() - cpu}
     return run | {"entities": dict(tables["mentions"].select("text", "entity").iter_rows())}
 

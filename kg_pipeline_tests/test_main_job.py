@@ -44,7 +44,9 @@ def test_the_example_shows_merges_a_flag_and_a_rejection_and_then_needs_no_netwo
     workspace = Workspace(shutil.copytree(example, tmp_path / "example", ignore=shutil.ignore_patterns(".kg")))
     report = workspace.run()
     assert report.ok and not report.skipped
-    assert [row["tgt_name"] for row in workspace.decisions(outcome="FLAG")] == ["Quorvane"]
+    discount, purchase, reversal = workspace.decisions(outcome="FLAG")
+    assert (discount["tgt_name"], purchase["amount"], reversal["topic_name"]) == ("Quorvane", 24_000, "old ledger")
+    assert reversal["reverses"] and [one["amount"] for one in workspace.review_queue("possible")] == [13_500]
     (rejected,) = workspace.decisions(outcome="REJECT")
     assert workspace.show("Isbet")["aliases"] == ["IM", "Isbet"]
     assert workspace.show("Quorvane")["aliases"] == ["Quorvane Inc."]

@@ -276,6 +276,7 @@ class Workspace:
     def show(self, name: str, *, as_of: str | date | None = None, limit: int | None = None) -> results.Profile:
         """An entity, by name, alias or id, with its merges, relations, decisions, tasks and mentions.
 
+        `current` has the decisions about it that still stand, the newest first.
         With `as_of`, only the relations that hold on that day, and what had been decided and written by then.
         With `limit`, no more than that of each kind, the relations that are stated most first.
         """
@@ -304,6 +305,7 @@ class Workspace:
         policy_ref: str | None = None,
         min_confidence: float | None = None,
         needs_review: bool | None = None,
+        current: bool = False,
         active_on: str | date | None = None,
         as_of: str | date | None = None,
         newest_first: bool = False,
@@ -312,8 +314,9 @@ class Workspace:
     ) -> results.Page[results.Decision]:
         """Decisions, oldest first, each with its sentence and its audit. The list's `total` counts all that match.
 
-        `approver` and `about`, which is either party, are names, aliases or ids; `policy_ref` is the one cited.
+        `approver` and `about`, which is a party or the topic, are names, aliases or ids; `policy_ref` is the one cited.
         With `as_of`, those made by then. With that or `active_on`, each says whether it `is_active` on the day.
+        `current` leaves out those that a later decision has superseded.
         """
         wanted = decisions.Wanted(
             outcome=outcome,
@@ -323,6 +326,7 @@ class Workspace:
             policy_ref=policy_ref,
             min_confidence=min_confidence,
             needs_review=needs_review,
+            current=current,
             active_on=snapshot.read_day(active_on),
         )
         self._warn_of_old_verdicts()
@@ -554,13 +558,16 @@ class Workspace:
         valid_until: str | date | None = None,
         note: str | None = None,
     ) -> review_results.Judgement:
-        """Add a relation that beats extracted ones. A name that no document uses becomes an entity."""
+        """Add a relation that beats extracted ones. A name that no document uses becomes an entity.
+
+        Between two decisions' ids, the type is REVERSES, AMENDS, RESTATES or SETTLES, and the later one comes first.
+        """
         return self._judge(judgements.assert_fact, src, type, tgt, (valid_from, valid_until), note, self._progress)
 
     def retract_fact(
         self, src: str, type: str | None = None, tgt: str | None = None, *, note: str | None = None
     ) -> review_results.Judgement:
-        """Withdraw a relation, wherever it is stated. Alone, `src` is the id of one of its rows."""
+        """Withdraw a relation everywhere, or a link of two decisions. Alone, `src` is the id of a relation's row."""
         return self._judge(judgements.retract_fact, src, type, tgt, note)
 
     def undo(self, id: str | None = None, *, note: str | None = None) -> review_results.Judgement:

@@ -1,7 +1,8 @@
 """What the commands that read the graph print, and the rows that other commands show too."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from kg_pipeline.cli.terminal import counted, quoted, safe, styled, table
@@ -14,6 +15,7 @@ _REVIEWS = {
 }
 COLOURS = {"PASS": "green", "FLAG": "yellow", "REJECT": "red"}
 _MOST_MENTIONS = 5
+_LINKS = "superseded_by", "reverses", "amends", "settles", "restates"
 _ACTIVITY = {True: "active", False: "not active", None: "may be active"}
 _VERDICTS = {"REJECT": "REJECTED, so it does not stand", "FLAG": "FLAGGED, and awaits review"}
 _LISTED = ("ATTENDED", "CHAIRED", "TAGGED", "LINKS_TO")
@@ -65,16 +67,45 @@ def _is_plain(polarity: str, type: str) -> bool:
     return polarity == "affirmed" or (polarity, type) == ("denied", "REJECTS")
 
 
+def figures_of(row: Row) -> tuple[str | bool, ...]:
+    return (
+        row["percent"] is not None and f"{row['percent'] * 100:g}%",
+        row["amount"] is not None and f"{row['amount']:,.2f}".removesuffix(".00") + f" {row['currency'] or ''}",
+    )
+
+
+def _standing(row: Row) -> str:
+    """That no rule objects to a proposal does not make it a decision."""
+    if row["polarity"] == "proposed" and row["outcome"] == "PASS":
+        return styled("SETTLED" if row["superseded_by"] else "OPEN", fg="blue", bold=True)
+    return verdict(row["outcome"])
+
+
+def _heading(row: Row) -> tuple[str, bool]:
+    """Who did what to whom, if it says both and the act says something. Otherwise its title, which the flag tells."""
+    is_plain = _is_plain(row["polarity"], row["relation_type"])
+    if row["src_given"] and row["tgt_given"] and (row["relation_type"] != "DECIDES" or row["answered"]):
+        return arrow(row, row["relation_type"] + ("" if is_plain else f" ({row['polarity']})")), False
+    return styled(row["title"], bold=True) + (
+        " (proposed)" if row["polarity"] == "proposed" and row["outcome"] != "PASS" else ""
+    ), True
+
+
 def decision_lines(decisions: Sequence[Row]) -> Iterator[str]:
     for row in decisions:
-        is_plain = _is_plain(row["polarity"], row["relation_type"])
-        label = row["relation_type"] + ("" if is_plain else f" ({row['polarity']})")
-        yield f"{verdict(row['outcome'])}  {arrow(row, label)}"
-        yield quoted(row["text"])
+        heading, is_title = _heading(row)
+        yield f"{_standing(row)}  {heading}"
+        if (
+            not is_title
+            or row["title"].casefold() not in (said := row["text"].casefold())
+            or len(said) > len(row["title"]) + 14
+        ):
+            yield quoted(row["text"])
         terms = (
+            is_title and row["src_given"],
             row["decided_at"],
-            row["percent"] is not None and f"{row['percent'] * 100:g}%",
-            row["amount"] is not None and f"{row['amount']:,.2f}".removesuffix(".00") + f" {row['currency'] or ''}",
+            *figures_of(row),
+            row["topic_name"] not in (None, row["tgt_name"] if not is_title else None) and f"on {row['topic_name']}",
             row["approved_via"] and f"via {row['approved_via']}",
             row["valid_from"] and f"from {row['valid_from']}",
             row["valid_until"] and f"until {row['valid_until']}",
@@ -83,6 +114,8 @@ def decision_lines(decisions: Sequence[Row]) -> Iterator[str]:
             row["model"] != "emitted" and row["id"],
         )
         yield "    " + " · ".join([place(row), *(styled(term, dim=True) for term in terms if term)])
+        if links := [f"{name.replace('_', ' ')} {row[name]}" for name in _LINKS if row[name]]:
+            yield "    " + styled(" · ".join(links), fg="magenta")
         yield from _reason_lines((one for one in row.get("audit", ()) if one["outcome"] != "PASS"), 4)
         if row.get("review"):
             yield quoted(_REVIEWS[row["review"]] + (f": {row['review_note']}" if row["review_note"] else ""))
@@ -96,8 +129,9 @@ def task_lines(tasks: Sequence[Row]) -> Iterator[str]:
         box = {"done": "[x]", "cancelled": "[-]"}.get(fields["status"], "[ ]")
         owner = styled(fields["owner"], bold=True) if fields["owner"] else styled("(no owner)", dim=True)
         yield f"{box} {owner}: {styled(row['title'])}" + (f" {styled(f'(due {due})', fg='yellow')}" if due else "")
-        yield quoted(row["quote"])
-        yield f"    {place(row)}  {faint_id(row)}\n"
+        yield quoted(row["quote"].replace("**", ""))
+        topic = styled(f"  on {row['topic_name']}", dim=True) if row["topic_name"] else ""
+        yield f"    {place(row)}{topic}  {faint_id(row)}\n"
 
 
 def entity_line(entity: Row) -> str:
@@ -117,18 +151,32 @@ def entity_lines(entity: Row) -> Iterator[str]:
     for other in entity["namesakes"]:
         yield "  " + styled(f"There is also a {other['type']} of this name: kg show {other['id']}")
     yield ""
-    sections = (
-        ("Relations", _relation_lines(entity["relations"])),
-        ("Decisions", decision_lines(entity["decisions"])),
-        ("Tasks", task_lines(entity["tasks"])),
-        ("Mentions", _mention_lines(entity["mentions"], entity["totals"]["documents"])),
-    )
-    for heading, lines in sections:
-        shown, total = len(entity[heading.lower()]), entity["totals"][heading.lower()]
+    standing, totals = {row["id"] for row in entity["current"]}, entity["totals"]
+    earlier = [row for row in entity["decisions"] if row["id"] not in standing]
+    sections: list[tuple[str, Sequence[Row], int, Callable[[Sequence[Row]], Iterator[str]]]] = [
+        ("Stands now", entity["current"], totals["current"], _with_reasons),
+        (
+            "How it got there" if standing else "Decisions",
+            earlier,
+            totals["decisions"] - totals["current"],
+            _with_reasons,
+        ),
+        ("Tasks", entity["tasks"], totals["tasks"], task_lines),
+        ("Relations", entity["relations"], totals["relations"], _relation_lines),
+        ("Mentions", entity["mentions"], totals["mentions"], partial(_mention_lines, documents=totals["documents"])),
+    ]
+    for heading, rows, total, lines in sections:
         if total:
+            shown = len(rows)
             cut = f"{shown:,} of {total:,}; --limit shows more" if shown < total and heading != "Mentions" else ""
             yield styled(f"{heading} ({cut or f'{total:,}'})", underline=True)
-            yield from lines
+            yield from lines(rows)
+
+
+def _with_reasons(decisions: Sequence[Row]) -> Iterator[str]:
+    for row in decisions:
+        yield from filter(None, decision_lines([row]))
+        yield from [quoted(f"why: {row['decision_trace']}"), ""] if row["decision_trace"] else [""]
 
 
 def _relation_lines(relations: Sequence[Row]) -> Iterator[str]:

@@ -63,6 +63,7 @@ def _none_found(things: str, as_of: str | None) -> str:
 @command
 @_decision_filters
 @click.option("--needs-review", is_flag=True, default=None, help="Only those that await a review.")
+@click.option("--current", is_flag=True, default=None, help="Only those that no later decision has superseded.")
 @_as_of_option("Only those made by then, and whether each was active.")
 @_limit_option
 @click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="Skip this many.")
@@ -106,7 +107,7 @@ def records(call: Call, kind: str | None, document: str | None, as_of: str | Non
 @_as_of_option("Only what held on that day.")
 @_limit_option
 def show(call: Call, name: tuple[str, ...], as_of: str | None, limit: int | None) -> None:
-    """Show all that is known of a person or a thing.
+    """Show what stands on a topic, and all that is known of it or of a person.
 
     NAME is an entity's name, alias or id.
     """

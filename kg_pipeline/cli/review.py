@@ -6,7 +6,7 @@ import click
 
 from kg_pipeline import KgError
 from kg_pipeline.cli.app import Call, command, named
-from kg_pipeline.cli.listings import Row, decision_lines, faint_id, flip_line, place, rule_reason
+from kg_pipeline.cli.listings import Row, decision_lines, faint_id, figures_of, flip_line, place, rule_reason
 from kg_pipeline.cli.terminal import counted, quoted, styled
 from kg_pipeline.config import settings
 
@@ -89,6 +89,8 @@ def assert_fact(call: Call, src: str, type: str, tgt: str, **details: str | None
     """Add a fact by hand, which beats extracted ones.
 
     For example: kg assert "Tavi Orrel" WORKS_AT Quorvane --from "March 2026"
+
+    It also links two decisions by their ids: kg assert LATER REVERSES EARLIER, or AMENDS, RESTATES or SETTLES.
     """
     _made(call, call.workspace().assert_fact(src, type, tgt, **details))
 
@@ -101,7 +103,7 @@ def assert_fact(call: Call, src: str, type: str, tgt: str, **details: str | None
 def retract(call: Call, src: str, type: str | None, tgt: str | None, note: str | None) -> None:
     """Withdraw a fact, wherever it is stated.
 
-    Give SRC TYPE TGT, or only the id of a relation.
+    Give SRC TYPE TGT, or only the id of a relation. SRC and TGT may be the ids of two linked decisions.
     """
     _made(call, call.workspace().retract_fact(src, type, tgt, note=note))
 
@@ -137,9 +139,11 @@ def _item_lines(item: Row) -> Iterator[str]:
     if item["kind"] == "possible":
         yield f"{faint_id(item)}  Is this a decision?"
         yield quoted(item["text"])
-        yield "    " + " · ".join(
-            filter(None, (place(item), item["speaker"] and styled(item["speaker"]), f"score {item['score']:g}"))
-        )
+        repeats = item["repeats"] and f"said {counted(item['repeats'], 'more time')}"
+        about = item["speaker"], *figures_of(item), f"score {item['score']:g}", repeats
+        yield "    " + " · ".join([place(item), *(styled(one) for one in about if one)])
+        for rule in item["rules"]:
+            yield "    " + styled(f'as an approval, rule "{rule}" would stop it', fg="yellow")
         return
     name = styled(item["name"], bold=True) + (f" in {styled(item['document'])}" if item["document"] else "")
     yield f"{faint_id(item)}  Is {name} the same as {styled(item['other'], bold=True)}?"

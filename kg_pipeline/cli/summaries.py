@@ -123,6 +123,9 @@ def _totals(totals: Mapping[str, Any]) -> Iterator[str]:
         if totals["rules"]
         else "no rules, so every decision passes",
     )
+    if figures := totals.get("uncovered_figures"):
+        words = f"{counted(figures, 'figure')} outside any decision would break a rule; see `kg review`"
+        yield _row("Unjudged", styled(words, fg="yellow"))
 
 
 def _memory_counts(counts: Mapping[str, Any]) -> Iterator[str]:

@@ -65,8 +65,6 @@ def _decision(decision: Row) -> Iterator[str]:
     yield from filter(None, decision_lines([decision]))
     if decision["decision_trace"]:
         yield quoted(f"reason given: {decision['decision_trace']}")
-    if decision["restates"]:
-        yield quoted(f"restates {decision['restates']}")
     yield from _evidence(decision)
     rules = sorted(decision["rules"], key=lambda rule: list(_RESULTS).index(rule["result"]))
     lines = [line for rule in rules for line in _rule(rule)]

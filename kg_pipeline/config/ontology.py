@@ -20,7 +20,7 @@ Value = str | float | bool
 
 _NUMERIC = ("integer", "float", "money", "percent")
 REFINABLE = ("person", "organization", "location", "other")
-UNTYPED = ("other", "topic", "code")
+UNTYPED = ("other", "topic", "code", "identifier")
 """What the extractors call a thing when they cannot tell what it is."""
 STRUCTURAL = ("document", "tag", "folder", "url")
 BUILT_IN_TYPES = tuple(dict.fromkeys((*REFINABLE, *UNTYPED, *STRUCTURAL)))

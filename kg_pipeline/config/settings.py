@@ -216,6 +216,12 @@ class Memories(Section):
     scopes: list[Scope] = Field(default=[])
 
 
+def _acts(wordings: dict[str, list[str]]) -> dict[str, list[str]]:
+    if not all(re.fullmatch(r"[A-Z]+(_[A-Z]+)*", act) for act in wordings):
+        raise ValueError('lists under types of decision in capitals, such as APPROVES = ["CFI"]')
+    return wordings
+
+
 class Settings(Section):
     sources: list[Name] = Field(
         default=["."], min_length=1, description="Files and folders to read, relative to the workspace."
@@ -224,6 +230,9 @@ class Settings(Section):
     llm: Llm = Llm()
     talk: Talk = Talk()
     consolidation: Consolidation = Consolidation()
+    wordings: Annotated[dict[str, list[Name]], AfterValidator(_acts)] = Field(
+        default={}, description="For a type of decision, the words that your team has for it."
+    )
     concepts: dict[str, Annotated[ConceptWords, BeforeValidator(_concept)]] = {}
     embeddings: Embeddings = Embeddings()
     stores: Stores = Stores()

@@ -20,6 +20,7 @@ from kg_pipeline.engine.windows import is_selective, narrowed
 from kg_pipeline.extract.agent_files.atoms import Atoms
 from kg_pipeline.extract.agent_files.llm import VERSION as MEMORY_PROMPT
 from kg_pipeline.extract.agent_files.llm import InstructedModel
+from kg_pipeline.extract.amounts import Amounts
 from kg_pipeline.extract.extractor import ExtractionError, Extractor, identity
 from kg_pipeline.extract.llm.extractor import LanguageModel
 from kg_pipeline.extract.ner import Names
@@ -46,6 +47,8 @@ _WAY_OUT = 'In kg.toml, set extraction.ner_model, or do without models: extracti
 def extractors_of(project: Project) -> list[Extractor]:
     settings = project.settings.extraction
     extractors: list[Extractor] = [Structure(), Patterns()] if "patterns" in settings.methods else []
+    if {"patterns", "llm"} & set(settings.methods):
+        extractors.append(Amounts())
     if "ner" in settings.methods:
         extractors.append(Names(settings.ner_model, project.paths.root, project.progress))
     if settings.hears_talk:

@@ -94,6 +94,9 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     starts = {life.id: life.start for life in reversed(lives)}
     is_left = pl.col(COMMIT) < about.replace_strict(starts, default=log.length() + 1, return_dtype=pl.Int64)
     is_sent = within(about) | (is_left & (about != "")).fill_null(False)
+    cited = pl.col("body").str.json_decode(pl.Struct({"decision": pl.Struct({"cites": pl.List(pl.String)})}))
+    is_erased = pl.element().is_in([life.id for life in erased])
+    is_sent |= cited.struct.field("decision").struct.field("cites").list.eval(is_erased).list.any().fill_null(False)
     is_sent &= ~_among("key", _standing_in(log, is_sent, _among("version", listings["version"]), unlogged))
     is_judged = pl.any_horizontal(within(pl.col(side).struct.field("document")) for side in ("left", "right"))
     names = sorted({life.id for life in (*erased, *redacted)})

@@ -1,4 +1,4 @@
-"""Mentions that need no model: speakers, the people that minutes list, and code identifiers."""
+"""Mentions that need no model: speakers, the people that minutes list, and identifiers."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from kg_pipeline.extract.phrases import CONFIDENCE
 from kg_pipeline.schema.findings import Findings, Mention, Relation
 from kg_pipeline.text import english
 from kg_pipeline.text.blocks import Span, trimmed
+from kg_pipeline.text.identifiers import IDENTIFIER, identifiers_in
 from kg_pipeline.text.markers import Role, role_of
 
 _RELATIONS: dict[Role | None, str | None] = {"attended": "ATTENDED", "chaired": "CHAIRED", "absent": None}
@@ -101,6 +102,9 @@ def _are_initials_of(initials: str, name: str) -> bool:
 
 def find_identifiers(page: Page, found: Findings) -> None:
     for block in page.blocks:
+        # In the text as written, since a link's address may be all that names an issue.
+        for name, start, end in identifiers_in(page.text, block.start, block.end):
+            found.mention(Mention(name, IDENTIFIER, start, end, 0.9))
         for match in _IDENTIFIER.finditer(page.plain, block.start, block.end):
             if (form := match.lastgroup) and match[form].casefold() not in _KEYWORDS:
                 # CamelCase is as often a brand, which NER may know better.

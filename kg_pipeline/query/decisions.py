@@ -37,6 +37,7 @@ class Wanted:
     min_confidence: float | None = None
     needs_review: bool | None = None
     active_on: str | None = None
+    current: bool = False
 
     def __post_init__(self) -> None:
         if self.outcome:
@@ -53,7 +54,7 @@ class Wanted:
         if self.about:
             # An emitted decision's party may have no entity yet, or never get one.
             unplaced: list[pl.Expr] = [pl.when(pl.col(end).is_null()).then(f"{end}_given") for end in ("src", "tgt")]
-            yield _naming(snapshot, self.about, unplaced, ("src", "tgt"))
+            yield _naming(snapshot, self.about, unplaced, ("src", "tgt", "topic"))
         if self.channel:
             check_channel(snapshot, self.channel)
         for column, given in (("approved_via", self.channel), ("policy_ref", self.policy_ref)):
@@ -91,10 +92,18 @@ def find_decisions(
     check_page(limit, offset)
     day, present = read_day(as_of), with_pending(snapshot)
     made = [(pl.col("decided_at") <= day).fill_null(True)] if day else []
-    tests = *made, *wanted.tests(present)
+    tests = *made, *wanted.tests(present), *([~is_superseded(present, day)] if wanted.current else [])
     return list_decisions(
         present, *tests, day=wanted.active_on or day, newest_first=newest_first, limit=limit, offset=offset
     )
+
+
+def is_superseded(snapshot: Snapshot, day: str | None) -> pl.Expr:
+    """With a day, by a decision that had been made by then."""
+    if not day:
+        return pl.col("superseded_by").is_not_null()
+    made = snapshot["decisions"].filter((pl.col("decided_at") <= day).fill_null(True))
+    return among("superseded_by", made["id"]).fill_null(False)
 
 
 def list_decisions(
@@ -107,6 +116,7 @@ def list_decisions(
 ) -> Page[Decision]:
     """By date, the undated last. With a day, those made by then, each with `is_active`."""
     chosen = decisions_on(snapshot["decisions"], day).filter(pl.lit(True), *where)
+    chosen = chosen.reverse() if newest_first else chosen
     chosen = chosen.sort("decided_at", descending=newest_first, nulls_last=True, maintain_order=True)
     return Page(with_audits(snapshot, chosen[offset:][:limit]), chosen.height)
 

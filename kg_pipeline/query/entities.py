@@ -10,11 +10,12 @@ from typing import Any
 import polars as pl
 
 from kg_pipeline.publish.edges import admitted
-from kg_pipeline.query.decisions import list_decisions
+from kg_pipeline.query.decisions import is_superseded, list_decisions
 from kg_pipeline.query.listings import tasks_of
 from kg_pipeline.query.lookup import Row, decoded, find_entity, touching, with_evidence, with_names
 from kg_pipeline.query.snapshot import Snapshot, among, holds_on, read_day, written_by
 from kg_pipeline.resolve.endings import begins, ends
+from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.resolve.relations import type_key
 from kg_pipeline.resolve.validity import bare_date
 from kg_pipeline.rules.rule import REJECT
@@ -106,12 +107,20 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
     stated = snapshot.rows("relations", touches)
     relations = _with_periods(snapshot, stated if limit is None else _best_attested(stated, day, limit), day)
     mentions = snapshot.rows("mentions", pl.col("entity") == entity["id"]).filter(written_by(snapshot, day))
-    decisions = list_decisions(snapshot, touches & (pl.col("outcome") != REJECT), day=day, limit=limit)
-    tasks = tasks_of(snapshot, entity["id"], day)
+    is_admitted, is_about = pl.col("outcome") != REJECT, _is_about(snapshot, "decisions", entity, mentions)
+    is_about |= (pl.col("tgt") == entity["id"]) & (pl.col("src") != entity["id"])
+    decisions = list_decisions(snapshot, (touches | is_about) & is_admitted, day=day, limit=limit)
+    stands = is_about & is_admitted & (pl.col("polarity") != "proposed") & ~is_superseded(snapshot, day)
+    current = list_decisions(snapshot, stands, day=day, newest_first=True, limit=limit)
+    tasks = tasks_of(
+        snapshot, (pl.col("owner") == entity["id"]) | _is_about(snapshot, "records", entity, mentions), day
+    )
+    tasks.sort(key=lambda task: task["fields"]["status"] != "open")
     merges: list[Any] = snapshot["merges"].filter(entity=entity["id"]).drop("entity").to_dicts()
     described: Entity = decoded(entity, "properties")
     return {
         **described,
+        "current": current,
         "merges": merges,
         "relations": relations,
         "decisions": decisions,
@@ -120,12 +129,34 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
         "namesakes": namesakes,
         "totals": {
             "relations": stated.filter(holds_on(day)).height,
+            "current": current.total,
             "decisions": decisions.total,
             "tasks": len(tasks),
             "mentions": mentions.height,
             "documents": mentions["document"].n_unique(),
         },
     }
+
+
+def _is_about(snapshot: Snapshot, table: str, entity: Row, mentions: pl.DataFrame) -> pl.Expr:
+    """A fact has one topic, but whoever asks about Postgres also wants "billing will use Postgres"."""
+    is_its_topic: pl.Expr = pl.col("topic") == entity["id"]
+    if entity["type"] in ("person", *EXACT_TYPES):
+        return is_its_topic
+    spans = (
+        snapshot[table]
+        .select("id", "document", "start", "end")
+        .join(mentions.select("document", at="start"), on="document")
+    )
+    naming = spans.filter(pl.col("at").is_between("start", "end", closed="left"))["id"]
+    # A topic in common words has no mentions.
+    words = pl.col("text" if table == "decisions" else "title")
+    has_words: pl.Expr = (
+        words.str.contains(rf"(?i)\b{pl.escape_regex(entity['name'])}\b")
+        if entity["type"] == "topic"
+        else pl.lit(False)
+    )
+    return is_its_topic | among("id", naming) | has_words
 
 
 def _best_attested(relations: pl.DataFrame, day: str | None, limit: int) -> pl.DataFrame:
@@ -191,7 +222,11 @@ def timeline(snapshot: Snapshot, name: str, limit: int | None = None, offset: in
 
 def _events(snapshot: Snapshot, entity: str) -> list[Row]:
     touches = touching(entity)
-    events = [*_of_relations(snapshot, touches), *_of_decisions(snapshot, touches), *_of_records(snapshot, entity)]
+    events = [
+        *_of_relations(snapshot, touches),
+        *_of_decisions(snapshot, touches | (pl.col("topic") == entity)),
+        *_of_records(snapshot, entity),
+    ]
     return sorted(events, key=lambda event: (event["day"] or "~", _KINDS.index(event["kind"])))
 
 

@@ -77,11 +77,12 @@ def read_document(snapshot: Snapshot, name: str, start: int, length: int | None)
 
 
 def list_tasks(snapshot: Snapshot, owner: str | None, as_of: str | date | None) -> list[Task]:
-    return tasks_of(snapshot, find_entity(snapshot, owner)[0]["id"] if owner else None, read_day(as_of))
+    is_theirs = pl.col("owner") == find_entity(snapshot, owner)[0]["id"] if owner else pl.lit(True)
+    return tasks_of(snapshot, is_theirs, read_day(as_of))
 
 
-def tasks_of(snapshot: Snapshot, entity: str | None, day: str | None) -> list[Task]:
-    tasks = snapshot["records"].filter(pl.col("class") == "Task", pl.col("owner") == entity if entity else True)
+def tasks_of(snapshot: Snapshot, where: pl.Expr, day: str | None) -> list[Task]:
+    tasks = snapshot["records"].filter(pl.col("class") == "Task", where)
     return [decoded(row, "fields") for row in with_evidence(snapshot, tasks.filter(written_by(snapshot, day)))]
 
 
@@ -153,6 +154,7 @@ def overview(snapshot: Snapshot) -> Overview:
         "entity_types": _counts_by_type(snapshot, "entities"),
         "edge_types": _counts_by_type(snapshot, "edges"),
         "to_review": {"decisions": flagged.height, "merges": doubts.height, "possible": possibles.height},
+        "uncovered_figures": int((possibles["rules"].list.len() > 0).sum()),
     }
     return cast(Overview, published | reports.report_history(snapshot.paths.root))
 

@@ -40,12 +40,17 @@ def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] =
     rows = facts.to_dicts()
     for row in rows:
         text, start = texts.get(row["document"], ""), row["start"]
-        row["quote"] = None if start is None else text[start : row["end"]]
+        row["quote"] = None if start is None else _balanced(text[start : row["end"]])
         row["line"] = None if start is None else bisect_left(line_ends[row["document"]], start) + 1
         row["page"] = None if start is None else bisect_right(pages[row["document"]] or [], start) or None
         turn = {} if start is None else _turn_at(turns[row["document"]] or [], start)
         row["speaker"], row["at"] = turn.get("speaker"), turn.get("at")
     return rows
+
+
+def _balanced(quote: str) -> str:
+    """A span may begin or end inside bold text."""
+    return quote.replace("**", "") if quote.count("**") % 2 else quote
 
 
 def _turn_at(turns: list[Row], start: int) -> Row:

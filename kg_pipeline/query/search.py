@@ -5,6 +5,7 @@ passages are scored in pairs: a good one, and one that it leads to and that has 
 """
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,6 +27,11 @@ _FULL_NEED, _LEAST_NEED = 0.25, 0.3
 """Pairs count in full once the best passage lacks this share of the question, and never for less than that."""
 _MOST_PASSAGES_OF_A_TITLE = 200
 _LEAST_COSINE = 0.2
+_OF_DECISIONS = re.compile(
+    r"(?i)\b(?:vot(?:es?|ed|ing)|decid\w+|decisions?|resolved|resolutions?|agreed|approved|outcome)\b"
+)
+_DECIDES = 0.7
+"""For a passage that holds a decision, when that is what is asked for. A list of "voting members" holds none."""
 
 
 class _Tie(NamedTuple):
@@ -145,6 +151,8 @@ def search(
     matches = match(snapshot, kind, query, allowed, k, progress, exact)
     hops = _Hops(snapshot, query, matches, allowed) if kind == "passages" and use_graph else None
     scores = hops.scores if hops else matches.fused
+    if kind == "passages" and _OF_DECISIONS.search(query):
+        scores = scores + _DECIDES * _has_decision(snapshot) * (matches.fused > 0)
     chosen = best_rows(scores, k)
     found = snapshot[kind][pl.Series(chosen, dtype=pl.UInt32)].with_columns(score=scores[chosen].round(6))
     if kind == "entities":
@@ -157,6 +165,16 @@ def search(
         hit.pop("quote", None)
         hit |= {"matched": matches.ways(row), "via": hops and hops.via(row)}
     return [hit for hit, row in zip(hits, chosen, strict=True) if not _is_filler(hit, matches.meaning[row])]
+
+
+def _has_decision(snapshot: Snapshot) -> np.ndarray:
+    def find() -> np.ndarray:
+        settled = snapshot["decisions"].filter(pl.col("polarity") != "proposed").select("document", at="end")
+        spans = snapshot["passages"].select("document", "start", "end").with_row_index("row")
+        rows = spans.join(settled, on="document").filter(pl.col("at").is_between("start", "end", closed="right"))["row"]
+        return np.isin(np.arange(spans.height), rows.to_numpy())
+
+    return snapshot.kept("passages with decisions", ["passages", "decisions"], find)
 
 
 def _is_filler(hit: Row, cosine: float) -> bool:

@@ -40,7 +40,7 @@ _ENDS = {
     "edges": ("src", "tgt"),
     "relations": ("src", "tgt"),
     "mentions": ("entity",),
-    "records": ("owner",),
+    "records": ("owner", "topic"),
 }
 _REBUILD = "Run `kg rebuild`."
 
@@ -80,6 +80,12 @@ def no_oversized_cluster(project: Project, consolidated: Receipt) -> Iterator[Fa
     """No entity has so many spellings that several things have probably been merged into it."""
     sizes = _read(project, consolidated, "entities", "id", spellings=pl.col("aliases").list.len())
     yield from sizes.filter(pl.col("spellings") > MOST_SPELLINGS).sort("spellings", descending=True).to_dicts()
+
+
+def no_uncovered_figures(project: Project, gated: Receipt) -> Iterator[Fault]:
+    """No amount or percentage that a rule would stop waits outside any decision. `kg review` lists those that do."""
+    waiting = _read(project, gated, "possibles", "id", *_SPAN, "rules")
+    yield from waiting.filter(pl.col("rules").list.len() > 0).drop("rules").iter_rows(named=True)
 
 
 def spans_are_true(project: Project, graph: Receipt) -> Iterator[Fault]:
@@ -174,6 +180,7 @@ def _differences(name: str, wanted: pl.DataFrame, held: pl.DataFrame, *shown: st
 CHECKS = (
     Check("extracted_events", no_failed_chunks, is_damage=False),
     Check("consolidated_entities", no_oversized_cluster, is_damage=False),
+    Check("gated_decisions", no_uncovered_figures, is_damage=False),
     Check("graph_projection", spans_are_true, is_damage=True),
     Check("graph_projection", no_edge_dangles, is_damage=True),
     Check("graph_projection", projections_match_log, is_damage=True),

@@ -18,7 +18,8 @@ from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.rules.explanation import explain
 from kg_pipeline.rules.facts import project
 from kg_pipeline.rules.policy import Policy, load_policy
-from kg_pipeline.rules.rule import REJECT, Rule, reads_parties
+from kg_pipeline.rules.rule import REJECT, TOTAL, Rule, reads_parties
+from kg_pipeline.rules.totals import totals
 from kg_pipeline.schema.errors import KgError, NotFoundError
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.judgements import Judgement, Side
@@ -52,6 +53,8 @@ def why(snapshot: Snapshot, given: str) -> Why:
 
 
 def _marks(judgement: Judgement, decision: Row) -> bool:
+    if judgement.right:
+        return any(side.entity == decision["id"] for side in judgement.sides)
     side = judgement.sentence
     return bool(side and side.document == decision["document"] and side.name in (decision["quote"] or ""))
 
@@ -267,7 +270,11 @@ def _seen(snapshot: Snapshot, decision: Row, policy: Policy, emit: Row | None) -
         if emit and ends[end] not in entities["id"].to_list():
             stranger = {"id": end, "name": emit[end], "type": emit[f"{end}_type"] or "other", "properties": "{}"}
             entities, ends[end] = pl.concat([entities, table("entities", [stranger])]), end
-    return project(table("statements", [decision | ends]), entities, policy).row(0, named=True)
+    statement = table("statements", [decision | ends])
+    if any(map(TOTAL.fullmatch, policy.fields)):
+        own = table("statements", [decision])
+        statement = statement.with_columns(totals(policy.fields, own, snapshot["decisions"], snapshot["entities"]))
+    return project(statement, entities, policy).row(0, named=True)
 
 
 def _tried(entry: Row, rule: Rule | None, seen: Row) -> Row:

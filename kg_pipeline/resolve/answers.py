@@ -14,7 +14,7 @@ from kg_pipeline.extract import blocks, terms
 from kg_pipeline.extract.talk import acts
 from kg_pipeline.resolve.findings import MARKED, Documents, Row
 from kg_pipeline.schema.findings import Decision, Findings, Mention
-from kg_pipeline.schema.ids import digest
+from kg_pipeline.schema.ids import digest, short_id
 from kg_pipeline.schema.judgements import SENTENCE, Judgement, Side
 from kg_pipeline.sources.spoken import without_asides
 from kg_pipeline.text.markdown import readable
@@ -27,6 +27,8 @@ class Answer(NamedTuple):
     start: int
     end: int
     is_decision: bool
+    act: str | None = None
+    """The type of decision as which it was put to them, if its words do not say."""
 
     def is_about(self, fact: Row) -> bool:
         """By where both end: a later "Approved." that takes in a dismissed request is a decision of its own."""
@@ -52,6 +54,11 @@ def side_at(document: str, text: str, start: int, end: int) -> Side:
     return Side(text[start:end], SENTENCE, identity=f"{settings[start]} {earlier}", document=document)
 
 
+def item_id(find: Row, texts: Mapping[str, str]) -> str:
+    side = side_at(find["document"], texts[find["document"]], find["start"], find["end"])
+    return short_id("p", side.document, side.name, side.identity)
+
+
 def span_of(side: Side, text: str) -> tuple[int, int] | None:
     wanted, earlier = side.identity.split()
     starts = [at for at, setting in _occurrences(text, side.name) if setting == wanted][int(earlier) :]
@@ -63,7 +70,7 @@ def answers_in(judgements: Iterable[Judgement], texts: Mapping[str, str]) -> Ans
     answers = defaultdict(list)
     for one in judgements:
         if (side := one.sentence) and side.document and (span := span_of(side, texts.get(side.document, ""))):
-            answers[side.document].append(Answer(*span, one.action == "mark"))
+            answers[side.document].append(Answer(*span, one.action == "mark", one.relation))
     return dict(answers)
 
 
@@ -76,13 +83,14 @@ def as_findings(answers: Answers, documents: Documents, schema: pl.Schema) -> pl
     rows = []
     for name, turns in documents.frame.filter(pl.col("id").is_in(list(answers))).select("id", "turns").iter_rows():
         found, text = Findings(), without_asides(documents.texts[name])
-        for start, end, _ in sorted({one for one in answers[name] if one.is_decision}):
+        for (start, end), asked in sorted({one[:2]: one.act for one in answers[name] if one.is_decision}.items()):
             if not (said := " ".join(readable(text[start:end]).split())):
                 continue
             speaker = next((turn["speaker"] for turn in turns or () if turn["start"] < end <= turn["end"]), None)
             act = acts.marked_act(text, blocks.Sentence(start, end, []))
             src = found.mention(Mention(speaker, "person")) if speaker else None
-            about = {"relation_type": act.type, "polarity": act.polarity, **terms.context_of([said])}
+            kind, polarity = (asked, "affirmed") if asked else (act.type, act.polarity)
+            about = {"relation_type": kind, "polarity": polarity, **terms.context_of([said])}
             found.decisions.append(Decision(src=src, tgt=None, text=said, start=start, end=end, **about))
         rows.append({"document": name, "offset": 0, "method": MARKED, "model": MARKED, **found.as_event()})
     return pl.DataFrame(rows, schema)

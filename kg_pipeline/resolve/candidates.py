@@ -87,7 +87,7 @@ class _Names:
     def type_of(self, name: Sighting) -> str | None:
         votes = self._votes.get(name.name)
         is_sure = name.confidence >= FIRM and (name.method != "ner" or name.name not in self._known)
-        if is_sure or name.type in ("topic", "code") or not votes:
+        if is_sure or name.type in ("topic", "code", "identifier") or not votes:
             return name.type or (LOCATION if _PLACE.match(name.name) else None)
         return max(sorted(votes), key=votes.__getitem__)
 

@@ -9,13 +9,16 @@ from typing import NamedTuple
 import polars as pl
 
 from kg_pipeline.config.ontology import Ontology
-from kg_pipeline.config.settings import Consolidation, Talk
-from kg_pipeline.resolve.answers import answers_in, as_findings
+from kg_pipeline.config.settings import Consolidation, Settings
+from kg_pipeline.resolve import net
+from kg_pipeline.resolve.answers import answers_in, as_findings, item_id
 from kg_pipeline.resolve.candidates import settle_constructions
 from kg_pipeline.resolve.clusters import Clusters
+from kg_pipeline.resolve.conversations import with_conversations
 from kg_pipeline.resolve.decisions import (
     emitted_statements,
     parties,
+    resolve_figures,
     resolve_statements,
     standing,
     united_decisions,
@@ -23,7 +26,22 @@ from kg_pipeline.resolve.decisions import (
 )
 from kg_pipeline.resolve.endings import close_periods
 from kg_pipeline.resolve.entities import Entities, exact_entities, is_exact
-from kg_pipeline.resolve.findings import Documents, Found, Row, Sighting, Sightings, flatten
+from kg_pipeline.resolve.findings import (
+    AMOUNTS,
+    REPLY,
+    TALK,
+    WORDING,
+    Documents,
+    Found,
+    Placed,
+    Row,
+    Sighting,
+    Sightings,
+    flatten,
+    is_settled,
+)
+from kg_pipeline.resolve.history import with_history
+from kg_pipeline.resolve.identifiers import with_bare_numbers
 from kg_pipeline.resolve.matching.distinct import Named, distinct_names
 from kg_pipeline.resolve.matching.scores import MAY_INTRODUCE, Link, Surroundings, score_names
 from kg_pipeline.resolve.overlaps import HYBRID, align_documents
@@ -38,10 +56,15 @@ from kg_pipeline.resolve.relations import (
     single_valued,
     with_judged_facts,
 )
+from kg_pipeline.resolve.speakers import with_people
 from kg_pipeline.resolve.talk import sift
+from kg_pipeline.resolve.threads import Threads
+from kg_pipeline.resolve.topics import with_topics
+from kg_pipeline.resolve.wordings import with_wordings
 from kg_pipeline.schema.judgements import Judgement
 from kg_pipeline.schema.tables import SCHEMAS, Tables, conform, table
 from kg_pipeline.store.replay import Active
+from kg_pipeline.text.quantities import read_quantities
 
 
 class Scored(NamedTuple):
@@ -70,19 +93,28 @@ def _uncollected() -> Iterator[None]:
 
 
 @_uncollected()
-def score(active: Active, judgements: Sequence[Judgement], talk: Talk, kept: pl.DataFrame | None = None) -> Scored:
+def score(
+    active: Active, judgements: Sequence[Judgement], settings: Settings, kept: pl.DataFrame | None = None
+) -> Scored:
     """`kept` is the `scores` table of the same findings, which spares comparing the names again."""
-    documents = Documents(active.documents)
+    documents = Documents(active.documents, active.chunks)
     answers, findings = answers_in(judgements, documents.texts), active.findings
     findings = pl.concat([findings, as_findings(answers, documents, findings.schema)]) if answers else findings
     found, supplied, sightings = flatten(findings, active.chunks)
-    found, possibles = sift(found, findings, documents.texts, answers, talk)
-    found = resolve_links(found, documents)
-    found = _with_implied_ends(found._replace(decisions=without_recaps(united_decisions(found.decisions))))
-    aligned = align_documents(found.sightings, documents.texts)
+    heard = [one for one in found.decisions if one["method"] == TALK]
+    found, doubtful = sift(found, findings, documents.texts, answers, settings.talk)
+    found, threads = resolve_links(found, documents), Threads(documents)
+    found = found._replace(decisions=without_recaps(united_decisions(found.decisions)))
+    agent_files = set(findings.filter(pl.col("memories").list.len() > 0)["document"])
+    found = with_wordings(found, settings.wordings, documents, answers, agent_files)
+    found = with_people(with_conversations(found, heard, threads, documents, answers), documents.texts)
+    found = found._replace(figures=net.uncovered(found.figures, found.decisions, threads, documents.texts, answers))
+    aligned = align_documents(with_bare_numbers(found.sightings, documents.texts), documents.texts)
     is_witness = pl.col("name").is_in(list({one.name for one in aligned} if found.relations else ()))
     witnesses = sightings.at(supplied.filter(is_witness)["row"].to_list())
     found = settle_constructions(found._replace(sightings=aligned), witnesses)
+    found = _with_implied_ends(with_topics(found, threads, documents))
+    possibles = list(_still_doubtful(doubtful, found.decisions, documents.texts))
     emits = standing(active.emits)
     ends = parties(emits, documents)
     texts = documents.texts | {emit["id"]: "" for emit in emits}
@@ -114,8 +146,9 @@ def consolidate(
         "entities": table("entities", [*entities.by_cluster.values(), *exact]).sort("name", "id"),
         "names": names,
         "merges": table("merges", entities.merges()).unique().sort(pl.all()),
-        "statements": table("statements", statements),
-        "possibles": table("possibles", possibles),
+        "statements": table("statements", with_history(statements, documents, judgements)),
+        "doubtful": table("doubtful", possibles),
+        "figures": table("figures", resolve_figures(found.figures, documents, names)),
         "records": table("records", resolve_records(found.records, documents, ontology, _places(entities, found))),
     }
     if not whole:
@@ -129,6 +162,22 @@ def consolidate(
     }
 
 
+def _still_doubtful(finds: list[Row], decisions: list[Row], texts: Mapping[str, str]) -> Iterator[Row]:
+    """But those that have turned out to be answers, or purchases."""
+    linked = Placed(one for one in decisions if is_settled(one) and one["method"] in (REPLY, AMOUNTS, WORDING))
+    for find in finds:
+        if not linked.overlapping(find):
+            read = read_quantities(find["text"])
+            about: Row = {
+                "amount": read.amount,
+                "currency": read.currency,
+                "percent": read.percent,
+                "rules": [],
+                "repeats": 0,
+            }
+            yield find | about | {"id": item_id(find, texts), "score": find["confidence_score"]}
+
+
 def _introducing(documents: Documents, named: Named) -> list[str]:
     by_words = documents.frame.filter(pl.col("text").str.contains(MAY_INTRODUCE))["id"]
     return pl.concat([by_words, named.placed.drop_nulls("same_as")["document"]]).unique().sort().to_list()
@@ -140,7 +189,7 @@ def _places(entities: Entities, found: Found) -> set[tuple[str, str]]:
 
 
 def _with_implied_ends(found: Found) -> Found:
-    """A fact with no named party belongs to its document; a decision then concerns its heading's topic."""
+    """A fact with no named party belongs to its document; a decision then concerns its heading or its topic."""
     implied: dict[tuple[str, str, str], Sighting] = {}
 
     def sighting(document: str, topic: str | None = None) -> Sighting:
@@ -152,7 +201,8 @@ def _with_implied_ends(found: Found) -> Found:
             relation[end] = relation[end] or sighting(relation["document"])
     for decision in found.decisions:
         decision["src"] = decision["src"] or sighting(decision["document"])
-        decision["tgt"] = decision["tgt"] or sighting(decision["document"], decision["topic"])
+        subject = None if decision["topic"] else decision["subject"]
+        decision["tgt"] = decision["tgt"] or subject or sighting(decision["document"], decision["topic"])
     return found._replace(sightings=[*found.sightings, *implied.values()])
 
 

@@ -3,20 +3,25 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import asdict
 from datetime import date
 from operator import itemgetter
 
 import polars as pl
 
-from kg_pipeline.resolve.findings import MARKED, TALK, Row, Sighting
+from kg_pipeline.extract.phrases import CONFIDENCE
+from kg_pipeline.extract.terms import context_of
+from kg_pipeline.resolve.findings import MARKED, TALK, Documents, Row, Sighting
 from kg_pipeline.resolve.overlaps import combine, unite
 from kg_pipeline.resolve.relations import Ids, entity_of
 from kg_pipeline.resolve.validity import day_of, resolve_validity
+from kg_pipeline.schema.findings import Decision
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.text.dates import resolve_ends
 from kg_pipeline.text.periods import Precision
-from kg_pipeline.text.quantities import read_quantities
+from kg_pipeline.text.quantities import is_unit_price, read_quantities
 from kg_pipeline.text.stance import label_words, stance_of
+from kg_pipeline.text.statements import title_of
 
 _FROM_TODAY = re.compile(r"(?i)\b(?:today|tonight|tomorrow|yesterday|now|ago|this|next)\b")
 _CLAIM = itemgetter("src", "tgt", "relation_type", "polarity", "amount", "percent")
@@ -34,6 +39,14 @@ def _wording(decision: Row) -> str:
 def united_decisions(decisions: list[Row]) -> list[Row]:
     """One decision for each statement, whichever methods found it."""
     return [_united(group) for group in unite(decisions, _rivals, _likeness)]
+
+
+def new_decision(said: Row, documents: Documents, method: str, model: str, **act: str) -> Row:
+    """One that no extractor has found, from a sentence with its `document`, span and `text`."""
+    found = Decision(src=None, tgt=None, relation_type="", polarity="affirmed", text="", confidence_score=CONFIDENCE)
+    row = asdict(found) | {name: said[name] for name in ("document", "start", "end", "text")} | act
+    row |= context_of([said["text"]]) | documents.around(said["document"], said["start"])
+    return _united([row | {"method": method, "model": model}])
 
 
 def _rivals(decision: Row) -> str | None:
@@ -113,12 +126,55 @@ def _resolve(decisions: list[Row], documents: Mapping[str, Row]) -> Iterator[Row
             "src_given": known["src"] and known["src"].name,
             "tgt_given": known["tgt"].name if known["tgt"] else decision["topic"],
             "approver_given": approver,
+            "title": _title(decision),
+            **topic_of(decision),
             "provenance": decision["provenance"] or document["uri"] or document["id"],
             "approved_via": decision["approved_via"] or document["via"],
             # Rules name people in full, whatever the sentence called them.
             "approved_by": src["name"] if approver in src["aliases"] else approver,
         }
         yield decision | _resolved_terms(decision, day_of(decision, documents)) | resolved
+
+
+def _title(decision: Row) -> str:
+    """An answer is known by what was asked, and a title says which way it went."""
+    asked = decision.get("about", {}).get("text")
+    title = title_of(asked or next(iter(decision["supporting_sentences"]), decision["text"]))
+    is_denied, is_put_off = decision["polarity"] == "denied", decision["relation_type"] == "DEFERS"
+    stance = "Refused" if is_denied else "Put off" if is_put_off else "Approved"
+    is_answer = asked or (decision["method"] == TALK and len(decision["supporting_sentences"]) > 1)
+    return f"{stance}: {title}" if asked or (is_answer and (is_denied or is_put_off)) else title
+
+
+def topic_of(fact: Row) -> Row:
+    entity = entity_of(fact["subject"]) if fact.get("subject") else {}
+    return {"topic": entity.get("id"), "topic_name": entity.get("name")}
+
+
+def resolve_figures(figures: list[Row], documents: Mapping[str, Row], names: pl.DataFrame) -> Iterator[Row]:
+    """As statements for the gate to try. They add no entity, so a party is one that their document has anyway."""
+    here = names.filter(pl.col("document").is_in(list({one["document"] for one in figures})))
+    known = {
+        (document, name): entity for document, name, entity in here.select("document", "name", "entity").iter_rows()
+    }
+    for figure in figures:
+        document, speaker = documents[figure["document"]], figure["src"] and figure["src"].name
+        party = figure["party"] and figure["party"].name
+        is_open = figure["src"] and is_unit_price(figure["text"], figure["quantitative_data"])
+        bare = None if read_quantities(figure["text"]).written else figure["text"]
+        row: Row = figure | {"numbers_in": (figure["text"],), "bare": bare, "disputed": ["amount"] if is_open else []}
+        row |= _resolved_terms(row, day_of(figure, documents))
+        if "amount" in row["unreadable"] and not is_open:
+            # Of several, the largest is the one that a limit would stop.
+            parts = [read_quantities(part, loosely=True).amount for part in figure["quantitative_data"].split("; ")]
+            if None not in parts:
+                row |= {
+                    "amount": max(filter(None, parts), default=0),
+                    "unreadable": [one for one in row["unreadable"] if one != "amount"],
+                }
+        ends = {"src": known.get((document["id"], speaker)), "tgt": known.get((document["id"], party))}
+        given = {"src_given": speaker, "tgt_given": party, "topic": None, "evidence": []}
+        yield row | ends | given | {"id": figure["item"], "approved_via": figure["approved_via"] or document["via"]}
 
 
 def _resolved_terms(decision: Row, said_on: date | None) -> Row:
@@ -132,6 +188,7 @@ def _resolved_terms(decision: Row, said_on: date | None) -> Row:
         " ".join(filter(None, bounds))
     )
     period = resolve_validity(*bounds, said_on if is_the_writers else day, "nearest")
+    numbers |= {name: None for name in ("amount", "percent") if name in decision["disputed"]}
     dated = {"decided_at": day.isoformat() if day else None, "decided_at_precision": precision}
     return numbers | period._asdict() | dated | {"unreadable": decision["disputed"] + unreadable + period.unreadable}
 
@@ -149,6 +206,8 @@ def _decided_on(written: str | None, said_on: date | None) -> tuple[date | None,
 def _numbers(decision: Row) -> tuple[Row, list[str]]:
     """Each number from the first place that speaks of it: its own field, `quantitative_data`, or the sentences."""
     readings = [read_quantities(text) for text in dict.fromkeys(decision["numbers_in"]) if text]
+    # A bare "24k" is money only by its place in a request or a purchase.
+    readings += [read_quantities(decision["bare"], loosely=True)] if decision.get("bare") else []
     numbers = {"currency": decision["currency"] or next((one.currency for one in readings if one.currency), None)}
     unreadable = []
     for name in ("amount", "percent"):
@@ -195,24 +254,32 @@ def emitted_statements(
             yield statement_of(emit) | {end: known.get(emit[end]) for end in ENDS}
         else:
             src, tgt = (entity_of(ends[emit["id"], end]) for end in ENDS)
-            yield statement_of(emit, src) | {"src": src["id"], "tgt": tgt["id"]}
+            yield statement_of(emit, src) | {
+                "src": src["id"],
+                "tgt": tgt["id"],
+                "topic": tgt["id"],
+                "topic_name": tgt["name"],
+            }
 
 
 def statement_of(emit: Row, src: Row | None = None) -> Row:
     """All but the ids of its ends. `src` is the entity that acted, if it has one."""
     sentences = " ".join(emit["supporting_sentences"] or ())
     written = emit | {"numbers_in": (emit["quantitative_data"], sentences), "disputed": []}
+    text = sentences or f"{emit['src']} {label_words(emit['relation_type'])} {emit['tgt']}"
     is_own_word = src is not None and emit["approved_by"] in src["aliases"]
     return (
         emit
         | _resolved_terms(written, date.fromisoformat(emit["day"]))
-        | dict.fromkeys(("src", "tgt", "document", "start", "end"))
+        | dict.fromkeys(("src", "tgt", "topic", "document", "start", "end"))
         | {
             "src_given": emit["src"],
             "tgt_given": emit["tgt"],
             "approver_given": emit["approved_by"],
             "polarity": emit["polarity"] or stance_of(emit["relation_type"]),
-            "text": sentences or f"{emit['src']} {label_words(emit['relation_type'])} {emit['tgt']}",
+            "text": text,
+            "title": title_of(text),
+            "topic_name": emit["tgt"],
             "supporting_sentences": emit["supporting_sentences"] or [],
             "confidence_score": 1.0 if emit["confidence_score"] is None else emit["confidence_score"],
             "approved_by": src["name"] if src and is_own_word else emit["approved_by"],

@@ -4,9 +4,12 @@ Sightings and documents are tables, with an object for only those rows that some
 other, so most of a million mentions need never leave their columns.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
+from functools import cached_property
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -16,8 +19,12 @@ from kg_pipeline.extract.relations.candidates import ANCHOR
 Row = dict[str, Any]
 EXACT_TYPES = frozenset({"document", "tag", "folder", "url"})
 """Entities of these types are what their name says, and are never merged with anything."""
-TALK, MARKED = "talk", "marked"
-"""The methods of the model of talk, and of a decision that only a person has found."""
+TALK, AMOUNTS, MARKED = "talk", "amounts", "marked"
+"""The methods of the model of talk, of the reader of figures, and of a decision that only a person has found."""
+REPLY, WORDING = "reply", "wording"
+"""Those of a decision that is only an answer, and of one in a team's own words."""
+REQUEST = "request"
+"""That of the evidence for what an answer answers."""
 
 FIRM = 0.98
 """A type at least this sure can keep two like names apart."""
@@ -32,9 +39,9 @@ _COLUMNS: dict[str, pl.DataType] = {
     **dict.fromkeys(("method", "model", "same_as", "properties", "also_found_by", "identity"), _TEXT),
 }
 """In the order of a sighting's fields."""
-_FEW = 8
+_FEW, _PAGE = 8, 512
 
-_ENDS = ("src", "tgt", "owner")
+ENDS = ("src", "tgt", "owner")
 
 
 @dataclass(slots=True, eq=False)
@@ -69,6 +76,56 @@ class Found(NamedTuple):
     relations: list[Row]
     decisions: list[Row]
     records: list[Row]
+    figures: list[Row]
+    """Each sentence with an amount or a percentage, as the approval that it might be."""
+
+
+def by_document(facts: Iterable[Row]) -> dict[str, list[Row]]:
+    grouped = defaultdict(list)
+    for fact in facts:
+        grouped[fact["document"]].append(fact)
+    return grouped
+
+
+def is_settled(decision: Row) -> bool:
+    return bool(decision["polarity"] != "proposed")
+
+
+def overlap(one: Row, other: Row) -> bool:
+    """Of two things in one document."""
+    return None not in (one["start"], other["start"]) and one["start"] < other["end"] and other["start"] < one["end"]
+
+
+class Placed:
+    """Facts by where they stood when they were added, so that a long document does not cost its square."""
+
+    def __init__(self, facts: Iterable[Row]) -> None:
+        self._all: dict[int, Row] = {}
+        self._pages: dict[tuple[str, int], list[Row]] = defaultdict(list)
+        for fact in facts:
+            self.add(fact)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(list(self._all.values()))
+
+    def add(self, fact: Row) -> None:
+        self._all[id(fact)] = fact
+        for page in _pages_of(fact):
+            self._pages[page].append(fact)
+
+    def remove(self, *facts: Row) -> None:
+        for fact in facts:
+            del self._all[id(fact)]
+
+    def overlapping(self, span: Row) -> list[Row]:
+        """In the order of their starts."""
+        near = {id(one): one for page in _pages_of(span) for one in self._pages.get(page, ()) if id(one) in self._all}
+        return sorted((one for one in near.values() if overlap(one, span)), key=itemgetter("start"))
+
+
+def _pages_of(span: Row) -> list[tuple[str, int]]:
+    pages = () if span["start"] is None else range(span["start"] // _PAGE, span["end"] // _PAGE + 1)
+    return [(span["document"], page) for page in pages]
 
 
 class Sightings:
@@ -98,11 +155,12 @@ class Sightings:
 
 
 class Documents(Mapping[str, Row]):
-    def __init__(self, frame: pl.DataFrame) -> None:
+    def __init__(self, frame: pl.DataFrame, chunks: pl.DataFrame) -> None:
         self.frame = frame
         ids = frame["id"].to_list()
         self.texts: dict[str, str] = dict(zip(ids, frame["text"].to_list(), strict=True))
         self._places = dict(zip(ids, range(len(ids)), strict=True))
+        self._chunks = chunks
         self._about = frame.select("id", "title", "published_at", "uri", "via", "metadata").rechunk()
         self._rows: dict[str, Row] = {}
 
@@ -110,6 +168,15 @@ class Documents(Mapping[str, Row]):
         if (row := self._rows.get(name)) is None:
             row = self._rows[name] = self._about.row(self._places[name], named=True) | {"text": self.texts[name]}
         return row
+
+    @cached_property
+    def _stretches(self) -> dict[str, list[Row]]:
+        return by_document(self._chunks.sort("start").to_dicts())
+
+    def around(self, name: str, offset: int) -> Row:
+        """What the heading and the turn at this place say: its `topic`, `date` and `is_subtopic`."""
+        begun = bisect_right(stretches := self._stretches[name], offset, key=itemgetter("start"))
+        return {column: stretches[begun - 1][column] if begun else None for column in ("topic", "date", "is_subtopic")}
 
     def __contains__(self, name: object) -> bool:
         return name in self._places
@@ -134,7 +201,7 @@ def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> tuple[Found, pl.Dat
     def rows(kind: str) -> pl.DataFrame:
         held = findings.select("document", "offset", "method", "model", "first", kind)
         flat = held.filter(pl.col(kind).list.len() > 0).explode(kind).unnest(kind)
-        ends = [name for name in _ENDS if name in flat.columns]
+        ends = [name for name in ENDS if name in flat.columns]
         return flat.with_columns(pl.col("start", "end") + pl.col("offset"), pl.col(ends) + pl.col("first"))
 
     mentions = rows("mentions").with_columns(also_found_by=pl.lit(None, pl.String), identity=pl.lit(None, pl.String))
@@ -144,7 +211,7 @@ def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> tuple[Found, pl.Dat
 
     def facts(kind: str) -> list[Row]:
         placed = rows(kind).sort("document", "start", nulls_last=True, maintain_order=True)
-        ends = [name for name in _ENDS if name in placed.columns]
+        ends = [name for name in ENDS if name in placed.columns]
         sightings.at(pl.concat([placed[end] for end in ends]).drop_nulls().to_list())
         listed = placed.join_asof(chunks, on="start", by="document", check_sortedness=False).to_dicts()
         for fact in listed:
@@ -153,5 +220,7 @@ def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> tuple[Found, pl.Dat
         return listed
 
     mixed = sightings.at(is_mixed.arg_true().to_list())
-    found = Found(mixed, facts("relations"), facts("decisions"), facts("records"))
+    stated = facts("decisions")
+    decisions, figures = ([one for one in stated if (one["method"] == AMOUNTS) == wanted] for wanted in (False, True))
+    found = Found(mixed, facts("relations"), decisions, facts("records"), figures)
     return found, sightings.table(~is_mixed), sightings

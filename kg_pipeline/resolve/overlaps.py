@@ -18,7 +18,7 @@ _REACH = 16
 HYBRID = "hybrid"
 _TRUST = {"manual": 0, "llm": 1}
 """Whose value stands where two methods both have one; the patterns come last."""
-_EVIDENCE = ("method", "model", "start", "end")
+_EVIDENCE = ("method", "model", "document", "start", "end")
 _CONFIDENCES = ("confidence", "confidence_score")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Container, Hashable, Mapping
 from datetime import date
 
 from kg_pipeline.config.ontology import DONE, Ontology, Property, RecordClass, Value
+from kg_pipeline.resolve.decisions import topic_of
 from kg_pipeline.resolve.findings import Row
 from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.resolve.overlaps import combine, unite
@@ -50,7 +51,7 @@ def resolve_records(
             earlier.append(record)
         known |= dict.fromkeys(keys, first or record)
     return [
-        record | {"fields": json.dumps(record["fields"], ensure_ascii=False, sort_keys=True)}
+        record | topic_of(record) | {"fields": json.dumps(record["fields"], ensure_ascii=False, sort_keys=True)}
         for group in kept.values()
         for record in group
     ]

@@ -224,7 +224,7 @@ def on_links(judgements: Sequence[Judgement], ontology: Ontology) -> list[Judgem
     find = _link_finder(ontology)
 
     def mapped(one: Judgement) -> Judgement:
-        if not one.relation or not (meaning := find(one.relation)):
+        if not one.relation or not one.right or not (meaning := find(one.relation)):
             return one
         name, is_turned = meaning
         return replace(one, relation=name, left=one.right, right=one.left) if is_turned else replace(one, relation=name)

@@ -7,15 +7,14 @@ from typing import NamedTuple
 import polars as pl
 
 from kg_pipeline.config.settings import Talk
+from kg_pipeline.extract.phrases import CONFIDENCE
 from kg_pipeline.resolve import refit
-from kg_pipeline.resolve.answers import Answer, Answers, answer_to, side_at
-from kg_pipeline.resolve.findings import MARKED, TALK, Found, Row
+from kg_pipeline.resolve.answers import Answer, Answers, answer_to
+from kg_pipeline.resolve.findings import ENDS, MARKED, TALK, Found, Row, by_document, is_settled, overlap
 from kg_pipeline.schema.findings import LOWEST_SCORE
-from kg_pipeline.schema.ids import short_id
 from kg_pipeline.sources.chunks import LONGEST
 
 _SCORE = "confidence_score"
-_ENDS = ("src", "tgt", "owner")
 
 
 class Readers(NamedTuple):
@@ -35,35 +34,20 @@ def sift(
 ) -> tuple[Found, list[Row]]:
     """What stands, without the names that only the rest had; and the possible decisions, the likeliest first."""
     heard, asked = set(findings.filter(method=TALK)["document"]), defaultdict(set)
-    if not heard and not answers:
+    if not heard and not answers and not found.figures:
         return found, []
     for name, offset in findings.filter(method="llm").select("document", "offset").iter_rows():
         asked[name].add(offset)
-    decisions, records = _by_document(found.decisions), _by_document(found.records)
+    decisions, records = by_document(found.decisions), by_document(found.records)
     _refit(decisions, answers, texts)
     kept, possible = set[int](), list[Row]()
     for name in decisions.keys() | records.keys():
         readers = Readers(name in heard, asked[name], len(texts[name]) <= LONGEST)
         standing, waiting = _decisions(decisions[name], answers.get(name, ()), readers, settings)
         kept.update(map(id, [*standing, *_records(records[name], readers, settings)]))
-        possible += [_item(one, texts[name]) for one in waiting]
-    possible.sort(key=lambda item: (-item["score"], item["document"], item["start"]))
+        possible += waiting
+    possible.sort(key=lambda item: (-item[_SCORE], item["document"], item["start"]))
     return _only(found, kept), possible
-
-
-def _by_document(facts: Iterable[Row]) -> dict[str, list[Row]]:
-    grouped = defaultdict(list)
-    for fact in facts:
-        grouped[fact["document"]].append(fact)
-    return grouped
-
-
-def _is_settled(decision: Row) -> bool:
-    return bool(decision["polarity"] != "proposed")
-
-
-def _overlap(one: Row, other: Row) -> bool:
-    return one["start"] is not None and bool(one["start"] < other["end"] and other["start"] < one["end"])
 
 
 def _refit(decisions: Mapping[str, list[Row]], answers: Answers, texts: Mapping[str, str]) -> None:
@@ -71,14 +55,14 @@ def _refit(decisions: Mapping[str, list[Row]], answers: Answers, texts: Mapping[
         return refit.Heard(find["text"], find[_SCORE])
 
     finds = {
-        name: [one for one in rows if one["method"] == TALK and _is_settled(one)] for name, rows in decisions.items()
+        name: [one for one in rows if one["method"] == TALK and is_settled(one)] for name, rows in decisions.items()
     }
     examples = []
     for name in sorted(answers.keys() & finds.keys()):
         for answer in {one.end: one for one in answers[name]}.values():
             if find := next(filter(answer.is_about, finds[name]), None):
                 examples.append((heard(find), answer.is_decision))
-            elif answer.is_decision and not any(_overlap(one, answer._asdict()) for one in finds[name]):
+            elif answer.is_decision and not any(overlap(one, answer._asdict()) for one in finds[name]):
                 examples.append((refit.Heard(texts[name][answer.start : answer.end], LOWEST_SCORE), True))
     if examples and (every := [find for listed in finds.values() for find in listed]):
         for find, score in zip(every, refit.refitted(examples, list(map(heard, every))), strict=True):
@@ -95,63 +79,52 @@ def _decisions(
         # No model's word alone takes a figure past the rules.
         if not (decision["overheard"] and readers.has_model) or decision["quantitative_data"]:
             return True
-        alike = (one for one in finds if _is_settled(one) == _is_settled(decision) and _overlap(one, decision))
+        alike = (one for one in finds if is_settled(one) == is_settled(decision) and overlap(one, decision))
         return any(one[_SCORE] >= settings.queue_threshold or answer_to(one, answers) for one in alike)
 
     others = [one for one in decisions if one["method"] not in (TALK, MARKED) and is_backed(one)]
     dismissed = [one for one in others if answer_to(one, answers) is False]
     standing = [one for one in others if one["method"] == "manual" or not any(_is_part(one, its) for its in dismissed)]
     waiting: list[Row] = []
-    for find in sorted(finds, key=_is_settled, reverse=True):
+    for find in sorted(finds, key=is_settled, reverse=True):
         answer = answer_to(find, answers)
         rivals = standing if answer else [*others, *standing, *waiting]
         same = [other for other in rivals if _says_the_same(other, find, is_marked=bool(answer))]
-        if same and find[_SCORE] >= settings.queue_threshold and _is_settled(find):
-            _lend_request(find, same)
         if answer is False or same:
             continue
         is_sure, is_passed_over = find[_SCORE] >= settings.decision_threshold, readers.has_llm(find)
-        if (answer and _is_settled(find)) or (is_sure and (not is_passed_over or find["quantitative_data"])):
+        if (answer and is_settled(find)) or (is_sure and (not is_passed_over or find["quantitative_data"])):
             standing.append(find)
-        elif _is_settled(find) and (is_sure or (find[_SCORE] >= settings.queue_threshold and not is_passed_over)):
+        elif is_settled(find) and (is_sure or (find[_SCORE] >= settings.queue_threshold and not is_passed_over)):
             waiting.append(find)
     for marked in (one for one in decisions if one["method"] == MARKED and answer_to(one, answers)):
-        inside = [other for other in standing if _is_settled(other) and _overlap(other, marked)]
+        inside = [other for other in standing if is_settled(other) and overlap(other, marked)]
         if not inside or _figures(marked).difference(*map(_figures, inside)):
-            standing = [*(one for one in standing if one["method"] != TALK or not _overlap(one, marked)), marked]
-            waiting = [one for one in waiting if not _overlap(one, marked)]
+            standing = [*(one for one in standing if one["method"] != TALK or not overlap(one, marked)), marked]
+            waiting = [one for one in waiting if not overlap(one, marked)]
     return standing, waiting
 
 
 def _is_part(decision: Row, of: Row) -> bool:
     """What two methods found in the same words becomes one decision."""
-    return decision is of or (decision["method"] != of["method"] and of["start"] is not None and _overlap(decision, of))
+    return decision is of or (decision["method"] != of["method"] and of["start"] is not None and overlap(decision, of))
 
 
 def _figures(decision: Row) -> set[str]:
     return set(filter(None, (decision["quantitative_data"] or "").split("; ")))
 
 
-def _lend_request(find: Row, others: list[Row]) -> None:
-    """Another method may have seen only the answer, which would then pass the rules without the amount asked for."""
-    for other in others if _figures(find) and not any(map(_figures, others)) else ():
-        if other["method"] != "manual" and _is_settled(other) and find["start"] < other["start"]:
-            sentences = list(dict.fromkeys([find["supporting_sentences"][0], *other["supporting_sentences"]]))
-            other |= {"supporting_sentences": sentences, "text": " ".join(sentences), "start": find["start"]}
-            other["quantitative_data"] = find["quantitative_data"]
-
-
 def _says_the_same(other: Row, find: Row, is_marked: bool) -> bool:
     """A request is part of the decision that answers it, and does not stand in its way."""
-    if not _overlap(other, find) or (other["method"] == TALK and _is_settled(find)):
+    if not overlap(other, find) or (other["method"] == TALK and is_settled(find)):
         return False
     is_overruled = find["end"] <= other["end"] + 2 and not is_marked and other["method"] != "llm"
-    return _is_settled(other) or not _is_settled(find) or is_overruled
+    return is_settled(other) or not is_settled(find) or is_overruled
 
 
 def _records(records: list[Row], readers: Readers, settings: Talk) -> Iterator[Row]:
     def alike(record: Row, others: Iterable[Row]) -> Iterator[Row]:
-        return (one for one in others if one["kind"] == record["kind"] and _overlap(one, record))
+        return (one for one in others if one["kind"] == record["kind"] and overlap(one, record))
 
     finds = [one for one in records if one["method"] == TALK]
     likely = [one for one in finds if one["score"] >= min(settings.queue_threshold, settings.task_threshold)]
@@ -166,20 +139,15 @@ def _records(records: list[Row], readers: Readers, settings: Talk) -> Iterator[R
             yield find
 
 
-def _item(find: Row, text: str) -> Row:
-    side = side_at(find["document"], text, find["start"], find["end"])
-    return find | {"id": short_id("p", side.document, side.name, side.identity), "score": find[_SCORE]}
-
-
 def _only(found: Found, kept: set[int]) -> Found:
-    facts = [*found.decisions, *found.records]
-    needed = {one.get(end) for one in (*found.relations, *(one for one in facts if id(one) in kept)) for end in _ENDS}
-    unused = {one.get(end) for one in facts for end in _ENDS} - needed
+    facts = [*found.decisions, *found.records, *found.figures]
+    needed = {one.get(end) for one in (*found.relations, *(one for one in facts if id(one) in kept)) for end in ENDS}
+    unused = {one.get(end) for one in facts for end in ENDS} - needed
     # The patterns list whoever speaks or attends in their own right, and are sure of those.
     sightings = [
         one
         for one in found.sightings
-        if one not in unused or one.method == "llm" or (one.method == "patterns" and one.confidence > 0.6)
+        if one not in unused or one.method == "llm" or (one.method == "patterns" and one.confidence > CONFIDENCE)
     ]
     decisions, records = ([one for one in rows if id(one) in kept] for rows in (found.decisions, found.records))
-    return Found(sightings, found.relations, decisions, records)
+    return found._replace(sightings=sightings, decisions=decisions, records=records)

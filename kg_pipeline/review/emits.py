@@ -12,20 +12,23 @@ import polars as pl
 from kg_pipeline.engine.outbox import WAITING
 from kg_pipeline.engine.policies import concept_model, policy_events
 from kg_pipeline.engine.project import Project
-from kg_pipeline.query.snapshot import ask
+from kg_pipeline.query.decisions import with_pending
+from kg_pipeline.query.snapshot import Snapshot, ask
 from kg_pipeline.resolve.decisions import ENDS, standing, statement_of
 from kg_pipeline.resolve.findings import Row
 from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.review.parties import Parties
 from kg_pipeline.rules.actions import message, sender_of, senders
-from kg_pipeline.rules.rule import REJECT, reads_parties
+from kg_pipeline.rules.rule import REJECT, TOTAL, reads_parties
 from kg_pipeline.rules.single import Judge
+from kg_pipeline.rules.totals import totals
 from kg_pipeline.schema.errors import KgError, NoGraphError
 from kg_pipeline.schema.events import EVENTS
 from kg_pipeline.schema.ids import digest, short_id
 from kg_pipeline.schema.judgements import in_force
 from kg_pipeline.schema.results import part_of
 from kg_pipeline.schema.review_results import Emitted, Verdict
+from kg_pipeline.schema.tables import conform, table
 from kg_pipeline.sources.supplied import read_emitted
 from kg_pipeline.store.derived import Shelf
 from kg_pipeline.store.locks import run_lock_if_free
@@ -128,7 +131,7 @@ class Emitter:
             return _told(standing(history)[0] | {"outcome": REJECT}, is_repeat=True)
         if repeat := next((event for event in history if event["request"] == request), None):
             return _told(repeat if repeat["outcome"] == REJECT else standing(history)[0], is_repeat=True)
-        event = self._judged(parties, given, history)
+        event = self._judged(parties, given, history, identifier, group)
         if history and history[0]["outcome"] == REJECT:
             return _told(event, is_repeat=True)
         event |= {"id": identifier, "request": request}
@@ -179,7 +182,7 @@ class Emitter:
                 sleep(0 if is_last_look else 0.05)
         return parties
 
-    def _judged(self, parties: Parties, given: Row, history: list[Row]) -> Row:
+    def _judged(self, parties: Parties, given: Row, history: list[Row], identifier: str, group: _Group) -> Row:
         entities = {}
         for end in ENDS:
             named, entities[end] = parties.resolve(given, end)
@@ -203,10 +206,25 @@ class Emitter:
             entities[end] or {"name": event[end], "type": event[f"{end}_type"] or "other", "properties": "{}"}
             for end in ENDS
         )
+        statement |= self._totals(statement, entities, identifier, group)
         outcome, audit = self._judge.judge_one(statement, src, tgt, approvers[0] if len(approvers) == 1 else None)
         verdict = {"outcome": outcome, "audit": audit, "policy": self.project.policy.version}
         ids = {f"{end}_entity": entity and entity["id"] for end, entity in entities.items()}
         return event | verdict | ids | {"at": at, "graph": parties.snapshot.manifest.inputs or None}
+
+    def _totals(self, statement: Row, ends: dict[str, Row | None], identifier: str, group: _Group) -> Row:
+        """Over what is published, what has been emitted since, and what is about to be committed with it."""
+        if not any(map(TOTAL.fullmatch, fields := self.project.policy.fields)):
+            return {}
+
+        def add_up(snapshot: Snapshot) -> Row:
+            waiting = (statement_of(one) | {end: one[f"{end}_entity"] for end in ENDS} for one in standing(group.emits))
+            past = pl.concat([conform("statements", with_pending(snapshot)["decisions"]), table("statements", waiting)])
+            past = past.unique("id", keep="last", maintain_order=True).filter(pl.col("id") != identifier)
+            own = table("statements", [statement | {end: one and one["id"] for end, one in ends.items()}])
+            return {column.name: column[0] for column in totals(fields, own, past, snapshot["entities"])}
+
+        return ask(self.project.paths, add_up, self._shelf, or_empty=True)
 
     def _require_same(self, earlier: Row, given: Row, entities: dict[str, Row | None]) -> None:
         def is_same(end: str) -> bool:

@@ -14,12 +14,13 @@ import polars as pl
 from kg_pipeline.query.lookup import find_entity, in_one_document, spelled
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.findings import EXACT_TYPES, Row
+from kg_pipeline.resolve.history import LINKS
 from kg_pipeline.resolve.matching.distinct import key_of
 from kg_pipeline.resolve.relations import type_key, validity_of
 from kg_pipeline.schema import review_results
-from kg_pipeline.schema.errors import KgError, NotFoundError, UnknownEntityError, did_you_mean
+from kg_pipeline.schema.errors import KgError, NotFoundError, UnknownEntityError, check_choice, did_you_mean
 from kg_pipeline.schema.ids import short_id
-from kg_pipeline.schema.judgements import Action, Judgement, Side, in_force
+from kg_pipeline.schema.judgements import DECISION, Action, Judgement, Side, in_force
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.log import Log, now
 from kg_pipeline.store.replay import judgements
@@ -28,6 +29,7 @@ from kg_pipeline.text.unicode import storable
 
 T = TypeVar("T")
 _Node = tuple[object, ...]
+_DECISION_ID = re.compile(r"d-[0-9a-f]{16}")
 _NAME = "key", "type", "identity"
 
 
@@ -208,6 +210,8 @@ def assert_fact(
     progress: Progress,
 ) -> review_results.Judgement:
     """`days` are the first and the last on which it holds."""
+    if _DECISION_ID.fullmatch(src):
+        return _link(ledger, "assert", src, type, tgt, note)
     (left, from_id), (right, to_id) = (_end_or_new(ledger.snapshot, end) for end in (src, tgt))
     if left == right or (from_id and from_id == to_id):
         raise KgError(f"{left} and {right} are one entity, and a fact joins two.")
@@ -233,6 +237,8 @@ def retract_fact(
     ledger: Ledger, src: str, type: str | None, tgt: str | None, note: str | None
 ) -> review_results.Judgement:
     """With no type and no target, `src` is the id of a relation."""
+    if type and tgt and _DECISION_ID.fullmatch(src):
+        return _link(ledger, "retract", src, type, tgt, note)
     snapshot = ledger.snapshot
     relations = snapshot["relations"]
     if type is None or tgt is None:
@@ -252,6 +258,26 @@ def retract_fact(
         raise KgError(f"The graph has no fact {left} {_label(type)} {right} to retract.{hint}")
     _require_stated(relations.filter(src=from_id, tgt=to_id, type=label))
     return told(ledger.add(Judgement(action="retract", left=left, right=right, relation=label, note=note)))
+
+
+def _link(
+    ledger: Ledger, action: Action, later: str, type: str, earlier: str, note: str | None
+) -> review_results.Judgement:
+    check_choice("link between decisions", link := type.lower(), LINKS)
+    rows = {row["id"]: row for row in ledger.snapshot["decisions"].select("id", "decided_at", *LINKS).to_dicts()}
+    for missing in (one for one in (later, earlier) if one not in rows):
+        raise NotFoundError(f'No decision has the id "{missing}". Give a whole id from `kg decisions`.')
+    if action == "retract" and rows[later][link] != earlier:
+        raise KgError(f"The graph does not say that {later} {link} {earlier}. `kg why {later}` shows its links.")
+    before = [earlier]
+    for one in before if action == "assert" else ():
+        before += {rows[one][name] for name in LINKS} & (rows.keys() - set(before))
+    if action == "assert" and (
+        later in before or (rows[later]["decided_at"] or "~") < (rows[earlier]["decided_at"] or "")
+    ):
+        raise KgError(f"{later} does not come after {earlier}. Name the later decision first.")
+    left, right = (Side(one, DECISION, entity=one) for one in (later, earlier))
+    return told(ledger.add(Judgement(action=action, left=left, right=right, relation=link.upper(), note=note)))
 
 
 def _require_stated(rows: pl.DataFrame) -> None:

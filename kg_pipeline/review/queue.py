@@ -98,7 +98,9 @@ def _settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None
         return _review(ledger, decisions.row(0, named=True), rejecting(present["audit"], identifier), is_accepted, note)
     for item in snapshot["possibles"].filter(id=identifier).iter_rows(named=True):
         span = item["document"], item["start"], item["end"]
-        return sentences.answer(ledger, "mark" if is_accepted else "dismiss", *span, note, identifier)
+        # The rules were asked about it as an approval.
+        act = item["relation_type"] if item["rules"] and is_accepted else None
+        return sentences.answer(ledger, "mark" if is_accepted else "dismiss", *span, note, identifier, act)
     if (found := snapshot["doubts"].filter(id=identifier)).is_empty():
         raise NotFoundError(f'Nothing with the id "{identifier}" awaits review. Give a whole id from `kg review`.')
     doubt = found.row(0, named=True)

@@ -39,6 +39,9 @@ _MEANINGS = {
     "evidence_count": "how many supporting sentences there are",
     "amount": "a sum of money",
     "percent": "a fraction: 15% is 0.15",
+    "topic": "the name of what it is about",
+    **{link: f"the id of an earlier decision that it {link}" for link in ("restates", "amends", "reverses", "settles")},
+    "superseded_by": "the id of a later decision that replaces it",
     "polarity": '"affirmed", "denied" or "proposed"',
     "is_active": "whether decided_at is within valid_from and valid_until; true with no bounds",
 }
@@ -68,7 +71,9 @@ end
 
 The condition describes the decisions to act on. It may use only: == != < <= > >= + - * / and or not, brackets,
 x in [a, b], "word" in text, is None, is not None, and sim(field, CONCEPT), which scores a text field from 0 to 1
-against one of the workspace's concepts (0.4 is a usual threshold). Text is case-sensitive. A date is "2026-09-30".
+against one of the workspace's concepts (0.4 is a usual threshold). total(tgt, 30) is the sum approved
+for the same tgt in the 30 days up to the decision; src, topic and approved_by may take the place of tgt.
+Text is case-sensitive. A date is "2026-09-30".
 A field that a decision does not state is None: < and > are then false, and != is true.
 Give the rule a name that is not taken. Write no include, no second rule and no comments.
 

@@ -48,7 +48,14 @@ def dismiss(ledger: Ledger, identifier: str, note: str | None) -> review_results
 
 
 def answer(
-    ledger: Ledger, action: Action, document: str, start: int, end: int, note: str | None, item: str | None = None
+    ledger: Ledger,
+    action: Action,
+    document: str,
+    start: int,
+    end: int,
+    note: str | None,
+    item: str | None = None,
+    act: str | None = None,
 ) -> Judgement:
     """The later of two answers stands, so a mistake needs no undo. `item` is the one in the queue that it answers."""
     text = _document(ledger.snapshot, document).text
@@ -66,7 +73,7 @@ def answer(
         raise KgError(
             f"Cannot {action} {side}: that contradicts {other}. Take that back first, with `kg undo {other}`."
         )
-    return ledger.add(Judgement(action=action, left=side, doubt=item, note=note))
+    return ledger.add(Judgement(action=action, left=side, doubt=item, relation=act, note=note))
 
 
 def _document(snapshot: Snapshot, name: str) -> Document:

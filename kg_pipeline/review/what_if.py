@@ -10,7 +10,7 @@ import polars as pl
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES, for_trials
 from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS
-from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS, verdicts
+from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS, JUDGED, verdicts_and_queue
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, look_at_sources
 from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import Snapshot, among
@@ -37,7 +37,7 @@ def difference(snapshot: Snapshot, current: Project, project: Project, limit: in
     changes: dict[str, list[Any]] = {"merged": [], "split": [], "changed": []}
     before = {name: snapshot[name] for name in ("entities", "decisions", "audit", "records", "possibles")}
     if receipt and is_published and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
-        after = {name: snapshot[name] for name in ("entities", "statements", "records", "possibles")}
+        after = {name: snapshot[name] for name in (*JUDGED, "records")}
     else:
         standing, settings = in_force(judgements(project.log)), project.settings.consolidation
         with for_trials(project, snapshot.shelf) as scored:
@@ -52,7 +52,7 @@ def difference(snapshot: Snapshot, current: Project, project: Project, limit: in
     if "names" not in after and is_judged and not GATED_DECISIONS.is_stale(project):
         after |= before
     else:
-        after |= verdicts(project, after["statements"], after["entities"])
+        after |= verdicts_and_queue(project, after)
     if _has_unextracted(current):
         project.progress.note(
             "Some documents have yet to be extracted, and this leaves out what a run would find there."

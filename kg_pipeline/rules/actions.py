@@ -45,6 +45,8 @@ def message(rule: Rule, action: Action, decision: Mapping[str, Any], at: str) ->
     told = {name: decision[name] for name in (*_TOLD, *_CONTEXT)} | {
         end: decision[f"{end}_name"] for end in ("src", "tgt")
     }
+    # Its text may quote a request in another document, so purging that one has to find this message.
+    told["cites"] = sorted({one["document"] for one in decision["evidence"] or ()} - {decision["document"]})
     body = {"key": key, "verb": action.verb, "rule": rule.name, "message": action.message, "at": at, "decision": told}
     about = {"sender": sender_of(rule, action), "decision": decision["id"], "said": said_in(decision)}
     return about | {"key": key, "verb": action.verb, "rule": rule.name, "body": json.dumps(body)}

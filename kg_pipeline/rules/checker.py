@@ -14,6 +14,7 @@ from kg_pipeline.rules.rule import (
     ALIASES,
     FIELDS,
     FOLLOW_UP,
+    TOTALLED,
     VERBS,
     Action,
     Constant,
@@ -34,7 +35,8 @@ _ORDERINGS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _POLARITIES = get_args(Polarity)
 _ARGUMENTS = {"notify": ("message", "text"), "open_ticket": ("title", "title")}
 _DOTTED = {"src.name": "src", "tgt.name": "tgt", "src.type": "src_type", "tgt.type": "tgt_type"}
-_LANGUAGE = " A condition has comparisons, and, or, not, + - * /, in, is None and sim()."
+_LANGUAGE = " A condition has comparisons, and, or, not, + - * /, in, is None, sim() and total()."
+_LONGEST_PERIOD = 36_500
 
 
 class _Checked(NamedTuple):
@@ -116,6 +118,8 @@ class _Checker:
                 return self._field(node)
             case ast.Attribute(value=ast.Name(id=end), attr=name) if not name.startswith("__"):
                 return self._property(f"{end}.{name}", node)
+            case ast.Call(func=ast.Name(id="total")):
+                return _Checked(self._total(node), Kind.NUMBER, node)
             case ast.Call(func=ast.Name(id=function)):
                 return _Checked(self._sim(function, node), Kind.NUMBER, node)
             case ast.BoolOp(op=joiner, values=values):
@@ -182,11 +186,19 @@ class _Checker:
         names = {name.partition(".")[2] for name in self._properties}
         return did_you_mean(word, sorted(names)).replace('"', f'"{end}.', 1)
 
+    def _total(self, node: ast.Call) -> Field:
+        match node:
+            case ast.Call(args=[ast.Name(id=party), ast.Constant(value=days)], keywords=[]):
+                if party in TOTALLED and type(days) is int and 0 < days <= _LONGEST_PERIOD:
+                    return Field(f"total({party}, {days})")
+        problem = f"total takes one of {', '.join(TOTALLED)}, and a number of days"
+        raise self._error(node, problem, " Write it as in: total(tgt, 30)")
+
     def _sim(self, function: str, node: ast.Call) -> Sim:
         if function in VERBS:
             raise self._error(node, f"{function}() inside a condition", ' Put it after "then".')
         if function != "sim":
-            hint = did_you_mean(function, ["sim"]) or " The only function is sim()."
+            hint = did_you_mean(function, ["sim", "total"]) or " The only functions are sim() and total()."
             raise self._error(node, f'unknown function "{function}"', hint)
         match node:
             case ast.Call(

@@ -8,6 +8,7 @@ from kg_pipeline.rules.rule import (
     FLAG,
     FOLLOW_UP,
     PASS,
+    TOTAL,
     VERBS,
     Action,
     Constant,
@@ -33,6 +34,8 @@ _NOUNS = {
     "decided_at": "date",
     "valid_from": "start date",
     "valid_until": "end date",
+    **{link: f"link to a decision that it {link}" for link in ("restates", "amends", "reverses", "settles")},
+    "superseded_by": "successor",
     "evidence_count": "number of supporting sentences",
 }
 _NEVER_ABSENT = {"src", "tgt", "src_type", "tgt_type", "relation_type", "polarity", "text"}
@@ -131,6 +134,8 @@ def _value(term: Term, beside: Term | None = None) -> str:
 
 
 def _noun(name: str) -> str:
+    if total := TOTAL.fullmatch(name):
+        return f"total for the same {_noun(total['of'])} over {total['days']} days"
     end, _, own = name.partition(".")
     return f"{_NOUNS[end]}'s {own}" if own else _NOUNS.get(name, name.replace("_", " "))
 

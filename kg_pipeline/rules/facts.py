@@ -13,8 +13,9 @@ from kg_pipeline.config.ontology import Value
 from kg_pipeline.models.embeddings import Embedder
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.rules.policy import Policy
-from kg_pipeline.rules.rule import DAY, FIELDS, VALIDITY, Kind, Sim, kind_of, spoilers
+from kg_pipeline.rules.rule import COLUMNS, DAY, FIELDS, VALIDITY, Kind, Sim, kind_of, spoilers
 from kg_pipeline.rules.similarity import matches
+from kg_pipeline.rules.totals import totals
 from kg_pipeline.text.stance import stance_of
 
 ACT = "act"
@@ -134,6 +135,7 @@ def project(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy) ->
     """Only the fields that the rules read, since each is a pass over every decision."""
     fields = policy.fields
     facts = statements.with_columns(_of_ends(statements, entities, policy, fields))
+    facts = facts.with_columns(totals(set(fields) - set(facts.columns), statements, statements, entities))
     if "approver_role" in fields:
         facts = facts.with_columns(_of_approver(statements, entities))
     facts = facts.with_columns(_stated(field, statements).alias(field) for field in fields)
@@ -226,8 +228,8 @@ def _read(properties: pl.Series, readers: Readers, kinds: dict[str, Kind]) -> pl
 def _stated(field: str, statements: pl.DataFrame) -> pl.Expr:
     if field in VALIDITY:
         return pl.col(field).str.slice(0, DAY)
-    if field == "confidence":
-        return pl.col("confidence_score")
+    if field in COLUMNS:
+        return pl.col(COLUMNS[field])
     if field == "evidence_count":
         return pl.col("supporting_sentences").list.len().fill_null(0).cast(pl.Float64)
     if field == "polarity" and statements["polarity"].has_nulls():

@@ -94,6 +94,12 @@ def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, judgements: Seque
     return decisions.update(answered, on="id").with_columns(needs_review=pl.col("outcome") == FLAG)
 
 
+def without_rejected_successors(decisions: pl.DataFrame) -> pl.DataFrame:
+    """What the rules or a reviewer refused replaces nothing."""
+    rejected = decisions.filter(outcome=REJECT)["id"].implode()
+    return decisions.with_columns(pl.when(~pl.col("superseded_by").is_in(rejected)).then("superseded_by"))
+
+
 def _answer(decision: Mapping[str, Any], reviews: Sequence[Judgement], rejected_by: Sequence[str]) -> dict[str, Any]:
     def answer(review: str, note: str | None) -> dict[str, Any]:
         outcome = _CHANGES[review].get(decision["outcome"])

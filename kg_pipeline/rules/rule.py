@@ -6,6 +6,7 @@ What an operator means and how the audit words a result are here too, so a table
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -28,6 +29,12 @@ VALIDITY = ("decided_at", "valid_from", "valid_until")
 DAY = len("YYYY-MM-DD")
 
 ALIASES = {"confidence_score": "confidence"}
+
+COLUMNS = {"confidence": "confidence_score", "topic": "topic_name"}
+"""The fields whose column has another name."""
+TOTALLED = ("tgt", "src", "topic", "approved_by")
+TOTAL = re.compile(r"total\((?P<of>\w+), (?P<days>\d+)\)")
+"""A call of `total()` is a field of this name."""
 
 _SOURCES = {"approver_role": "approved_by", "src_type": "src", "tgt_type": "tgt"}
 _SOURCES |= {name: alias for alias, name in ALIASES.items()}
@@ -176,6 +183,7 @@ def _all(kind: Kind, names: str) -> dict[str, Kind]:
 FIELDS: dict[str, Kind] = {
     **_all(Kind.TEXT, "src tgt src_type tgt_type relation_type text document decision_trace provenance"),
     **_all(Kind.TEXT, "temporal_info quantitative_data approved_by approver_role approved_via policy_ref currency"),
+    **_all(Kind.TEXT, "topic restates amends reverses settles superseded_by"),
     **_all(Kind.DATE, "decided_at valid_from valid_until"),
     **_all(Kind.NUMBER, "confidence evidence_count amount percent"),
     "polarity": Kind.POLARITY,
@@ -187,6 +195,8 @@ _KINDS = {"boolean": Kind.TRUTH, "date": Kind.DATE} | _all(Kind.NUMBER, "integer
 
 def spoilers(field: str) -> set[str]:
     """The names in a statement's `unreadable` that make the field unreadable: its own, and its source's."""
+    if TOTAL.fullmatch(field):
+        return {field, "amount"}
     return {field, _SOURCES.get(field, field.partition(".")[0])}
 
 
@@ -202,7 +212,11 @@ def no_number(sign: str) -> str:
 
 def reads_parties(fields: Iterable[str]) -> bool:
     """Whether the value of any of these depends on the entities."""
-    return any(name.startswith(("src", "tgt", "approver_role", "approved_by")) for name in fields)
+    return any(name.startswith(("src", "tgt", "approver_role", "approved_by", "total(")) for name in fields)
+
+
+def reads_figures(fields: Iterable[str]) -> bool:
+    return any(name in ("amount", "percent") or TOTAL.fullmatch(name) for name in fields)
 
 
 def property_fields(ontology: Ontology) -> dict[str, Property]:

@@ -13,6 +13,7 @@ from kg_pipeline.rules.facts import ACT, ROLE, UNREADABLE, Reading, act_of, prop
 from kg_pipeline.rules.policy import Policy
 from kg_pipeline.rules.rule import (
     ARITHMETIC,
+    COLUMNS,
     DAY,
     ORDERINGS,
     OUTCOMES,
@@ -135,7 +136,7 @@ class Judge:
 def _stated(field: str, statement: Row) -> Reading:
     if field == "evidence_count":
         return float(len(statement.get("supporting_sentences") or ()))
-    value: Any = statement.get("confidence_score" if field == "confidence" else field)
+    value: Any = statement.get(COLUMNS.get(field, field))
     if value is None:
         label = statement.get("relation_type")
         return stance_of(label) if field == "polarity" and label is not None else None

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Action = Literal["merge", "separate", "assert", "retract", "accept", "decline", "mark", "dismiss", "undo"]
+DECISION = "decision"
+"""The type of a side whose name is a decision's id."""
 SENTENCE = "sentence"
 """The type of a side whose name is a document's words, and whose identity tells which occurrence of them."""
 

@@ -269,6 +269,7 @@ class Overview(TypedDict):
     totals: dict[str, int]
     entity_types: dict[str, int]
     edge_types: dict[str, int]
+    uncovered_figures: int
     to_review: dict[Literal["decisions", "merges", "possible"], int]
     published_at: str | None
     outdated: str | None

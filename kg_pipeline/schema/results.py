@@ -70,9 +70,8 @@ class Method(TypedDict):
     model: str | None
 
 
-class Finding(Method):
-    start: int | None
-    end: int | None
+class Finding(Method, Span):
+    """A request may stand in another document than its answer."""
 
 
 class Period(TypedDict):
@@ -218,7 +217,14 @@ class DecisionFields(DecisionSummary, Terms, Place, Method, Validity):
     decided_at_precision: str | None
     confidence_score: float | None
     unreadable: list[str]
+    title: str
+    topic: str | None
+    topic_name: str | None
     restates: str | None
+    amends: str | None
+    reverses: str | None
+    settles: str | None
+    superseded_by: str | None
     answered: Outcome | None
     needs_review: bool
     policy: str
@@ -244,6 +250,8 @@ class RecordFields(_Classed, Span, Method):
     title: str
     fields: Values
     owner: str | None
+    topic: str | None
+    topic_name: str | None
 
 
 class Task(RecordFields, Quote):
@@ -265,13 +273,14 @@ class RecordGroup(TypedDict):
 class Profile(_Described):
     """An entity with all that is known of it. `totals` counts what a limit has cut."""
 
+    current: list[Decision]
     merges: list[Merge]
     relations: list[Fact]
     decisions: list[Decision]
     tasks: list[Task]
     mentions: list[Mention]
     namesakes: list[Named]
-    totals: dict[Literal["relations", "decisions", "tasks", "mentions", "documents"], int]
+    totals: dict[Literal["current", "relations", "decisions", "tasks", "mentions", "documents"], int]
 
 
 class TimelineEvent(Quote):

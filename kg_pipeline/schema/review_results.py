@@ -92,6 +92,12 @@ class PossibleToReview(Quote):
     relation_type: str
     polarity: Polarity
     score: float
+    amount: float | None
+    currency: str | None
+    percent: float | None
+    rules: list[str]
+    """Those that would stop it if it were an approval."""
+    repeats: int
 
 
 ToReview = DecisionToReview | MergeToReview | PossibleToReview

@@ -12,7 +12,7 @@ Tables = dict[str, pl.DataFrame]
 _TEXT, _TEXTS, _NUMBER = pl.String(), pl.List(pl.String), pl.Float64()
 _SPAN: Columns = {"document": _TEXT, "start": pl.Int64(), "end": pl.Int64()}
 _FINDER: Columns = {"method": _TEXT, "model": _TEXT}
-_EVIDENCE = {**_SPAN, **_FINDER, "evidence": pl.List(pl.Struct({**_FINDER, "start": pl.Int64(), "end": pl.Int64()}))}
+_EVIDENCE = {**_SPAN, **_FINDER, "evidence": pl.List(pl.Struct({**_FINDER, **_SPAN}))}
 
 # A decision before the gate. `unreadable` names the fields whose written value could not be read.
 _STATEMENTS: Columns = {
@@ -28,7 +28,10 @@ _STATEMENTS: Columns = {
     "confidence_score": _NUMBER,
     "unreadable": _TEXTS,
     **texts("restates src_given tgt_given approver_given answered"),
+    **texts("title topic topic_name amends reverses settles superseded_by"),
 }
+_POSSIBLES: Columns = {"id": _TEXT, **_SPAN, **texts("text relation_type polarity currency"), "rules": _TEXTS}
+_POSSIBLES |= {**dict.fromkeys(("score", "amount", "percent"), _NUMBER), "repeats": pl.Int64()}
 
 SCHEMAS: dict[str, Columns] = {
     "documents": {**texts("id title published_at source uri via"), "tags": _TEXTS, "stale": pl.Boolean()}
@@ -44,7 +47,10 @@ SCHEMAS: dict[str, Columns] = {
     "scores": {"score": _NUMBER, "short": pl.Int64(), "long": pl.Int64(), **texts("document reason")}
     | {"has_rivals": pl.Boolean()},
     "doubts": {**texts("id entity name document other_entity other"), "score": _NUMBER, "reason": _TEXT},
-    "possibles": {"id": _TEXT, **_SPAN, **texts("text relation_type polarity"), "score": _NUMBER},
+    # The model's doubtful finds, and the figures that no decision covers. The gate makes the queue of both.
+    "doubtful": _POSSIBLES,
+    "figures": {**_STATEMENTS, "score": _NUMBER, "repeats": pl.Int64()},
+    "possibles": _POSSIBLES,
     "merges": {**texts("entity name into"), "score": _NUMBER, "reason": _TEXT},
     "relations": {
         **texts("id src type tgt"),
@@ -65,7 +71,7 @@ SCHEMAS: dict[str, Columns] = {
         **dict.fromkeys(("model_id", "matched_by"), pl.Categorical()),
         "fired": pl.Boolean(),
     },
-    "records": {**texts("id class title fields owner"), **_EVIDENCE},
+    "records": {**texts("id class title fields owner"), **_EVIDENCE, **texts("topic topic_name")},
     "edges": {**texts("id kind src type tgt polarity"), "needs_review": pl.Boolean(), **_SPAN}
     | texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by"),
     "memories": {**texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER}

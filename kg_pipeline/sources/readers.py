@@ -3,6 +3,7 @@
 To add a format, give it a row in `_FORMATS`, and a module in `formats/` with a function `read` that is a `Reader`.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -38,8 +39,12 @@ _FORMATS = {
 FORMATS = {ending: name for name, format in _FORMATS.items() for ending in format.endings.split()}
 _KNOWN = [format.known_as for format in _FORMATS.values() if format.known_as]
 OTHER_KIND = f"not {', '.join(_KNOWN[:-1])} or {_KNOWN[-1]}"
+_RECORDING = re.compile(
+    r"(?i)(?:(?:meeting|audio|saved|closed|corrected)[ _-]?)*(?:transcript|captions?|subtitles?|recording|chat)"
+    r"(?:[ ._-](?:corrected|final|raw|en|cc))*"
+)
 EMPTY = "empty"
-READERS_VERSION = 3
+READERS_VERSION = 4
 """Goes up when the same files give other documents, so that the next run reads them all again."""
 
 
@@ -76,7 +81,17 @@ class Source:
     def document(self, text: str, title: str | None, **more: Any) -> Document:
         """The whole file as one document, unless `more` has an `id`. With no title, it takes the file's name."""
         usual: dict[str, Any] = {"id": self.name, "source": self.name, "format": self.format}
-        return Document(text=text, title=title or PurePosixPath(self.name).stem, **usual | more)
+        return Document(text=text, title=title or title_of(self.name), **usual | more)
+
+
+def title_of(name: str) -> str:
+    """A file's name, or its folders' where a recorder gives every call the same one."""
+    path = PurePosixPath(name)
+    folders = [part for part in path.parts[:-1] if part != ".."]
+    if not folders or not _RECORDING.fullmatch(path.stem):
+        return path.stem
+    # A date or a number alone says little without its series.
+    return folders[-1] if re.search(r"[^\W\d_]{2}", folders[-1]) else " ".join(folders[-2:])
 
 
 Reader = Callable[[Source], Iterable[tuple[str, Document]]]

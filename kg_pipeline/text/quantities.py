@@ -15,14 +15,22 @@ from kg_pipeline.text.money_cues import Figure, Kind, is_numbered, is_recent_yea
 from kg_pipeline.text.numerals import COUNTED, SHARE, UNDER_100, from_share, from_words
 
 _PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month", "quarterly": "quarter"}
-_PERIODS |= {"yearly": "year", "annually": "year", "annum": "year", "yr": "year", "mo": "month", "hr": "hour"}
+_PERIODS |= {
+    "yearly": "year",
+    "annually": "year",
+    "annum": "year",
+    "yr": "year",
+    "mo": "month",
+    "hr": "hour",
+    "wk": "week",
+}
 _TIMES = {*_PERIODS.values(), "night", "minute"}
 _IN_A_YEAR = {"month": 12, "quarter": 4, "year": 1}
 _EACH = "each"
 
 _RATE = (
     rf"(?: ?/ ?| per | (?:an?|each|every) (?=(?:{'|'.join(sorted(_TIMES))}|head|seat|user|person|unit|piece)\b))"
-    r"(?P<unit>[a-z]{2,20})\b|(?: [a-z]{3,12}(?= each\b(?! [a-z]+\b(?<! for))))? (?:each|apiece|ea)\b"
+    r"(?P<unit>[a-z]{2,20})\b|(?: [a-z]{3,12}(?= each\b(?! [a-z]+\b(?<! for))))? (?:each|apiece|ea|a pop)\b"
     r"| (?P<adverb>hourly|daily|weekly|monthly|quarterly|yearly|annually)\b"
 )
 _TIMES_SIGN = r" {0,3}[x×] {0,3}| times "
@@ -75,10 +83,17 @@ class Quantities(NamedTuple):
     written: tuple[str, ...]
 
 
-def read_quantities(text: str) -> Quantities:
-    """What the sentences of one decision say of money and percentages."""
+def read_quantities(text: str, *, loosely: bool = False) -> Quantities:
+    """What the sentences of one decision say of money and percentages.
+
+    `loosely`, "24k" and "11,200" are amounts with no word of money beside them, unless they count something.
+    """
     plain, places = _plain(text)
     figures = list(find_figures(plain))
+    for figure in figures if loosely else ():
+        is_priced = pattern(_RATE).match(plain, figure.end)
+        is_large = (figure.value or 0) >= 1000 and (is_priced or not plain[figure.start : figure.end].isdigit())
+        figure.kind = "amount" if figure.free and not figure.kind and is_large else figure.kind
     for left, right in pairwise(figures):
         _share_unit(left, right, plain)
     amounts, percents = (
@@ -100,6 +115,17 @@ def read_quantities(text: str) -> Quantities:
             dict.fromkeys(text[places[start] : places[end - 1] + 1] for start, end in _spans(figures, plain))
         ),
     )
+
+
+def read_figures(sentence: str) -> Quantities:
+    """Of a sentence that is known to have a figure, be it only a bare "24k"."""
+    return strict if (strict := read_quantities(sentence)).written else read_quantities(sentence, loosely=True)
+
+
+def is_unit_price(sentence: str, written: str) -> bool:
+    """Whether the sentence leaves open how many are bought at this price, as "they are $900 each" does."""
+    rates, _ = _rates(sentence, sentence.find(written) + len(written)) if written in sentence else ([], 0)
+    return "%" not in written and any(rate not in _TIMES for rate in rates)
 
 
 def whole_quantity(text: str, start: int, end: int) -> tuple[int, int]:

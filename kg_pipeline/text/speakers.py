@@ -63,7 +63,11 @@ def speaker_name(written: str) -> str | None:
 
 def could_be_speaker(label: str, *, recurs: bool) -> bool:
     """Whether a label in a conversation is somebody. If it `recurs`, a name such as Oda Price passes too."""
-    name = re.sub(r"\s*\(.*?\)", "", speaker_name(label) or "")
+    name = re.sub(r"\s*\(.*?\)|\s+@[\w.-]+$", "", speaker_name(label) or "")
+    if len(sides := re.split(r"\s*\|+\s*| [-–—] ", name)) == 2:
+        # A person and their employer, in either order. "Action - Tavi" is neither.
+        is_named = all(side[:1].isalnum() and not english.is_common(side) for side in sides)
+        return is_named and any(could_be_speaker(side, recurs=recurs) for side in sides)
     if _UNNAMED.fullmatch(name):
         return recurs or " " in name
     words = [word for word in name.split() if word not in _PARTICLES]

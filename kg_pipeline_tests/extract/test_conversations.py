@@ -128,10 +128,3 @@ def test_a_request_is_a_task_of_whoever_accepts_it(request_, reply, expected):
 def test_an_event_is_a_planned_occasion_other_than_the_call(said, expected):
     found = found_in(call(("Isbet", said)), "records")
     assert [(one["title"], one["when"], one["where"]) for one in found] == expected
-
-
-def test_an_approval_with_terms_takes_in_the_request_that_it_answers():
-    document = call(("Tavi Orlo", "Can we give Brindle 20%?"), ("Isbet Marlune", "Approved, through Friday."))
-    (decision,) = found_in(document, "decisions")
-    assert (decision["src"], decision["tgt"], decision["valid_until"]) == ("Isbet Marlune", "Brindle", "Friday")
-    assert "20%" in decision["text"]

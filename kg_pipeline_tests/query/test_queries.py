@@ -55,7 +55,7 @@ def test_a_limit_keeps_the_relations_that_are_stated_most_and_counts_all(workspa
     workspace.run()
     entity = workspace.show("Kestrow", limit=1)
     assert [row["tgt_name"] for row in entity["relations"]] == ["Redfinch"] * 2 and len(entity["mentions"]) == 1
-    assert entity["totals"] == {"relations": 4, "decisions": 0, "tasks": 0, "mentions": 4, "documents": 2}
+    assert entity["totals"] == {"relations": 4, "current": 0, "decisions": 0, "tasks": 0, "mentions": 4, "documents": 2}
 
 
 def test_records_with_no_owner_can_be_listed(workspace):

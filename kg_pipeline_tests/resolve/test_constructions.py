@@ -31,7 +31,7 @@ def settled(marked):
         for row in event["relations"]
         if row["tgt"] is not None
     ]
-    return settle_constructions(Found(align(recognised + ends, text), relations, [], []))
+    return settle_constructions(Found(align(recognised + ends, text), relations, [], [], []))
 
 
 def said(marked):

@@ -172,10 +172,9 @@ def test_neighbours_choose_between_two_full_names():
     assert grouped.called[-2] == "Isbet Orrel" and "used beside Greyling" in grouped.merges[0][3]
 
 
-def test_neighbours_lift_an_acronym_over_the_threshold():
-    full = "[Velmora Trade Board] met [Quorvane] at [Essary]."
-    assert Grouped(full, "[VTB] met.").doubts == [("VTB", "Velmora Trade Board")]
-    assert Grouped(full, "[VTB] met [Quorvane] at [Essary].").called[3] == "Velmora Trade Board"
+def test_a_long_name_takes_its_acronym_unless_another_fits_too():
+    assert Grouped("[Velmora Trade Board] met.", "[VTB] met.").called[1] == "Velmora Trade Board"
+    assert Grouped("[Velmora Trade Board] met.", "[Vane Transit Bureau] met.", "[VTB] met.").called[2] == "VTB"
 
 
 def test_an_acronym_takes_the_long_name_that_a_later_document_gives():

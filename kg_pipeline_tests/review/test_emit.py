@@ -30,7 +30,7 @@ def test_an_emit_is_answered_and_listed_at_once_and_a_run_adds_it_to_the_graph(w
     assert (listed["decided_at"], listed["valid_until"]) == (date.today().isoformat(), "2031-09-30")
     workspace.run()
     (published,) = workspace.decisions()
-    assert {name for name in listed if listed[name] != published[name]} == {"src", "tgt"}
+    assert {name for name in listed if listed[name] != published[name]} == {"src", "tgt", "topic"}
     assert workspace.to_networkx().has_edge(published["src"], published["tgt"], answer["id"])
     exported = workspace.exported()
     workspace.rebuild()

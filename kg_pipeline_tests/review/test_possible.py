@@ -32,7 +32,7 @@ def doubtful(workspace):
 def test_a_possible_decision_is_in_no_graph_until_accepted_and_then_the_rules_judge_it(doubtful):
     (item,) = json.loads(doubtful.kg("review", "--json").stdout)
     assert (item["kind"], item["document"], item["start"], item["end"]) == ("possible", "note.md", 0, len(SAID))
-    assert f"    {SAID}\n    note.md:1 · score" in doubtful.kg("review").stdout
+    assert f"    {SAID}\n    note.md:1 · 24,000 USD · score" in doubtful.kg("review").stdout
     before = doubtful.exported()
     assert not doubtful.decisions() and "note.md" not in doubtful.names().values()
 

@@ -42,7 +42,7 @@ def drawn(random, n):
         entities.append(entity(f"{end}-{n}", values[end], values[f"{end}_type"], **properties))
         names[end] = Party(values[end])
         vars(names[end]).update(properties)
-    ends = {"src": f"src-{n}", "tgt": f"tgt-{n}", "relation_type": own.relation_type}
+    ends = {"src": f"src-{n}", "tgt": f"tgt-{n}", "relation_type": own.relation_type, "topic_name": own.topic}
     return names, names | ends | {"supporting_sentences": ["So."] * names["evidence_count"]}, entities
 
 

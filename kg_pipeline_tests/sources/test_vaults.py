@@ -18,7 +18,7 @@ def test_links_and_embeds_find_notes_by_name_alias_and_block():
     documents = {one.id: vars(one) for one in (renewal, note("Tight.", "money/Budget.md"), note("", "files/deal.pdf"))}
     text = "[[the deal]] [[Budget]] [[lost.pdf]] ![[Renewal#^terms]] ![[chart.png]] ![[deal.pdf]]"
     links = [Sighting("plan.md", one.name, one.type) for one in Structure().extract((text, "")).mentions]
-    resolved = resolve_links(Found(links, [], [], []), documents).sightings
+    resolved = resolve_links(Found(links, [], [], [], []), documents).sightings
     assert [one.name for one in resolved] == [renewal.id, "money/Budget.md", renewal.id, "files/deal.pdf"]
 
 

@@ -29,13 +29,14 @@ if TYPE_CHECKING:
 _SETTINGS = (
     Setting(
         "consolidation_settings",
-        "The thresholds and the strategies.",
-        lambda one: one.settings.model_dump(include={"consolidation", "talk"}),
+        "The thresholds, the strategies and the wordings.",
+        lambda one: one.settings.model_dump(include={"consolidation", "talk", "wordings"}),
     ),
     Setting(
         "ontology", "The types and links of ontology.toml.", lambda one: one.ontology.model_dump(exclude_unset=True)
     ),
 )
+_UNCOUNTED = "names", "scores", "doubtful", "figures"
 _ONE_AT_A_TIME = Lock()
 
 
@@ -48,7 +49,7 @@ def _findings(project: Project) -> str:
 def _sifted(project: Project, standing: list[Judgement]) -> str:
     """All that decides which findings stand."""
     answers = [(one.id, str(one)) for one in standing if one.sentence]
-    return fingerprint(_findings(project), project.settings.talk.model_dump(), answers)
+    return fingerprint(_findings(project), project.settings.model_dump(include={"talk", "wordings"}), answers)
 
 
 def _scores_for(project: Project, active: Active, standing: list[Judgement]) -> str:
@@ -70,7 +71,7 @@ def _scored(project: Project, active: Active, standing: list[Judgement]) -> Scor
     last = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
     is_kept = last and last.details.get("scored") == _scores_for(project, active, standing)
     kept = project.derived.read(last, "scores") if last and is_kept else None
-    return consolidate.score(active, standing, project.settings.talk, kept)
+    return consolidate.score(active, standing, project.settings, kept)
 
 
 @contextmanager
@@ -115,7 +116,7 @@ def _build(project: Project) -> Receipt:
         names = _scored(project, active, standing := _standing(project))
         tables = consolidate.consolidate(names, standing, project.settings.consolidation, project.ontology)
     tables["memories"] = memories.resolve_memories(active.findings)
-    counts = {name: frame.height for name, frame in (texts | tables).items() if name not in ("names", "scores")}
+    counts = {name: frame.height for name, frame in (texts | tables).items() if name not in _UNCOUNTED}
     counts["stale_documents"] = int(active.documents["stale"].sum())
     counts["emits"] = len(active.emits)
     counts["tasks"] = tables["records"]["class"].to_list().count("Task")
@@ -151,6 +152,6 @@ CONSOLIDATED_ENTITIES = Stage(
     build=_build,
     tables=(
         *("documents", "passages", "mentions", "names", "scores", "entities", "merges", "doubts", "relations"),
-        *("statements", "possibles", "records", "memories", "spare_judgements", "spare_emits"),
+        *("statements", "doubtful", "figures", "records", "memories", "spare_judgements", "spare_emits"),
     ),
 )

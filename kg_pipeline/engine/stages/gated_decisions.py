@@ -13,7 +13,7 @@ from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIE
 from kg_pipeline.models.embeddings import DISTILLED_CONCEPT_MODEL, Embedder, Provisional
 from kg_pipeline.models.loading import model_revision
 from kg_pipeline.resolve import decisions
-from kg_pipeline.rules import actions, conformance, gate, overrides
+from kg_pipeline.rules import actions, conformance, gate, net, overrides
 from kg_pipeline.rules.lint import cautions
 from kg_pipeline.rules.rule import FLAG, PASS, REJECT
 from kg_pipeline.schema.judgements import in_force
@@ -23,6 +23,7 @@ from kg_pipeline.store.derived import Receipt
 if TYPE_CHECKING:
     from kg_pipeline.schema.tables import Tables
 
+JUDGED = "statements", "entities", "figures", "doubtful"
 _PROVISIONAL = (
     "it could not be fetched, so a stand-in judged, and verdicts may change when a later run gets it. "
     f'To keep the stand-in, set it to "{DISTILLED_CONCEPT_MODEL}".'
@@ -43,15 +44,18 @@ def _inputs(project: Project) -> str:
 
 def _build(project: Project) -> Receipt:
     consolidated = require(project, CONSOLIDATED_ENTITIES)
-    statements, entities = (project.derived.read(consolidated, name) for name in ("statements", "entities"))
+    state = {name: project.derived.read(consolidated, name) for name in JUDGED}
+    statements, entities = state["statements"], state["entities"]
     model = concept_model(project, pin=False) if project.policy.uses_concepts else None
-    tables = verdicts(project, statements, entities, model)
+    tables = verdicts_and_queue(project, state, model)
     outcomes = tables["decisions"]["outcome"]
     counts = {
         name: int((outcomes == outcome).sum())
         for name, outcome in (("passed", PASS), ("flagged", FLAG), ("rejected", REJECT))
     }
     counts |= {"decisions": outcomes.len(), "rules": len(project.policy.rules)}
+    counts["possibles"] = tables["possibles"].height
+    counts["uncovered_figures"] = int((tables["possibles"]["rules"].list.len() > 0).sum())
     labels, currencies = set(statements["relation_type"]), set(statements["currency"])
     warnings: list[tuple[str, str]] = [*cautions(project.policy.rules, labels, currencies)]
     is_provisional = model is not None and isinstance(model.model, Provisional)
@@ -85,7 +89,16 @@ def verdicts(
     judged = gate.judge(statements.filter(~overrides.is_refused()), entities, project.policy, model)
     answers = decisions.standing(replay.emits(project.log)) if refused.height else []
     tables, reviews = overrides.with_answers(judged, refused, answers), in_force(replay.judgements(project.log))
-    return tables | {"decisions": overrides.with_reviews(tables["decisions"], tables["audit"], reviews)}
+    reviewed = overrides.with_reviews(tables["decisions"], tables["audit"], reviews)
+    return tables | {"decisions": overrides.without_rejected_successors(reviewed)}
+
+
+def verdicts_and_queue(project: Project, state: Tables, model: Embedder | None = None) -> Tables:
+    """`state` has the tables in `JUDGED`."""
+    if project.policy.uses_concepts and not model:
+        model = concept_model(project, pin=False)
+    tables = verdicts(project, state["statements"], state["entities"], model)
+    return tables | {"possibles": net.possibles(state, tables["decisions"], project.policy, model)}
 
 
 GATED_DECISIONS = Stage(
@@ -95,6 +108,6 @@ GATED_DECISIONS = Stage(
     settings=(Setting("rules", "The files under rules/, and the concepts that they use.", _settings),),
     inputs=_inputs,
     build=_build,
-    tables=("decisions", "audit", "violations", "withheld", "relations"),
+    tables=("decisions", "audit", "possibles", "violations", "withheld", "relations"),
     then=record_verdicts,
 )

@@ -13,21 +13,13 @@ from kg_pipeline.text import english
 from kg_pipeline.text.blocks import Span
 from kg_pipeline.text.markdown import readable
 from kg_pipeline.text.markers import ADDS_TERMS, DANGLING, ON_A_MOTION, marker_at
+from kg_pipeline.text.replies import REFERS_BACK
 
 _CARRIED = re.compile(r"(?i)\b(?:carrie[sd]|passe[sd]|(?:motion|was)\s+(?:was\s+)?(?:\w+ly\s+)?(?:adopted|approved))\b")
 _LOST = re.compile(r"(?i)\b(?:fail(?:s|ed)|was\s+lost|defeated|withdrawn|did\s+not\s+(?:pass|carry)|not\s+carried)\b")
 _MOTION = re.compile(r"(?i)\b(?:motion|moved|resolution)")
 _TRADE = re.compile(r"(?i)\b(?:discount|refund|rebate|credit|contract|renewal|invoice|quote|deal)")
-# An answer that leaves what is approved to the sentence before it.
-_REFERS_BACK = re.compile(
-    r"(?i)\b(?:approved?|signed\s+off(?:\s+on)?|okayed|rejected|declined)(?:\s+(?:it|that|this))?\W*$"
-)
-_ON_TERMS = re.compile(
-    r"(?i)(?:(?:yes|ok|okay)\W+)?(?:approved|rejected|declined)(?:\s*[,–—-]|\s+(?:through|until|if)\b)"
-)
-_GO_AHEAD = re.compile(r"(?i)(?:(?:yes|yep|sure|ok|okay)\W+)?(?:go\s+ahead|go\s+for\s+it|fine\s+by\s+me)\W*$")
 _WE_WILL = re.compile(r"(?i)\bwe\s+(?:will|shall|(?:have\s+)?(?:decided|chosen?))\s+(?!not\b|never\b|against\b)")
-_ASKS = re.compile(r"(?i)\?$|\b(?:request|ask|propos|want)")
 _LABEL = re.compile(r"@?(?:[\w.-]+ ){0,2}([\w.-]+):\s")
 _Sentences = list[tuple[Block, Sentence]]
 
@@ -35,7 +27,6 @@ _Sentences = list[tuple[Block, Sentence]]
 def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Findings) -> None:
     """`stance` is that of the decision record's status, for its Decision section."""
     sentences = [(block, sentence) for block in page.blocks for sentence in block.sentences]
-    quoted = [sentence for block in page.quotes for sentence in block.sentences]
     taken = [(entry.start, entry.end) for entry in entries]
     for entry in entries:
         if entry.kind != "task":
@@ -44,9 +35,6 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
         if block.kind == "heading" or any(start < sentence.end and sentence.start < end for start, end in taken):
             continue
         acts = [act for act in acts_in(page.plain, sentence) if not is_disowned(page, block, act.verb or act.start)]
-        request = _request(page, sentence, [*quoted, *(one for _, one in sentences[max(n - 3, 0) : n])])
-        if request and block.speaker and _GO_AHEAD.match(page.plain, sentence.start, sentence.end):
-            acts = [Act(sentence.start, sentence.end, "APPROVES", "affirmed", [], True, None)]
         items = (
             [item for item in page.blocks if item.start > block.end][:40] if page.plain[sentence.end - 1] == ":" else []
         )
@@ -56,22 +44,11 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
             continue
         for act in acts:
             spans = [(act.start, act.end), *(terms_after(page, block, sentences[n + 1 :]) if act is acts[-1] else [])]
-            refers_back = any(form.search(page.plain, act.start, act.end) for form in (_REFERS_BACK, _GO_AHEAD))
-            refers_back |= bool(request and _ON_TERMS.match(page.plain, sentence.start, sentence.end))
-            if refers_back and not act.target:
-                about = request if request and len(acts) == 1 else sentence
-                # Whoever opens that sentence is the one who asked.
-                party = target_in(page.plain, about, about.start + 1, about.end, act.actors, common=False)
+            if not act.target and REFERS_BACK.search(page.plain, act.start, act.end):
+                # Whoever opens the sentence is the one who asked.
+                party = target_in(page.plain, sentence, sentence.start + 1, sentence.end, act.actors, common=False)
                 act = act._replace(target=party)
-                spans = spans if about is sentence else [(about.start, about.end), *spans]
             taken.append(_add(page, block, act, spans[0][0], spans, False, found))
-
-
-def _request(page: Page, answer: Sentence, others: list[Sentence]) -> Sentence | None:
-    """The nearest of the last few sentences that asks for something with a number in it."""
-    earlier = sorted(one for one in others if one.start < answer.start)[-3:]
-    said = ((sentence, page.plain[sentence.start : sentence.end]) for sentence in reversed(earlier))
-    return next((sentence for sentence, words in said if _ASKS.search(words) and re.search(r"\d", words)), None)
 
 
 def _add_item(page: Page, block: Block, act: Act, item: Block, found: Findings) -> Span:

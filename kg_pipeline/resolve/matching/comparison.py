@@ -198,7 +198,7 @@ def _acronym(short: Name, long: Name) -> Reason | None:
         return None
     # Two letters, or a person's initials, fit something in any workspace.
     is_telling = len(short.key) > 2 and long.kind != PERSON
-    return reasons.ACRONYM if is_telling else reasons.ACRONYM._replace(across=0)
+    return reasons.ACRONYM._replace(across=reasons.ELSEWHERE) if is_telling else reasons.ACRONYM._replace(across=0)
 
 
 def _same_core(short: Name, long: Name) -> Reason | None:

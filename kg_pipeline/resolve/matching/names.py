@@ -10,7 +10,7 @@ from kg_pipeline.resolve.matching import words as known
 from kg_pipeline.schema.ids import short_id
 
 PERSON, ORGANIZATION, LOCATION, OTHER = "person", "organization", "location", "other"
-LITERAL_TYPES = ("code", "topic")
+LITERAL_TYPES = ("code", "topic", "identifier")
 """Names of these types are not shortened or misspelt: a letter's difference is another thing."""
 GUESSED, TOLD, GIVEN = range(3)
 """Who stands behind a type: a model of names or a pattern; a language model; the source itself."""

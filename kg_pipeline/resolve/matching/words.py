@@ -75,4 +75,6 @@ def formal_names() -> dict[str, frozenset[str]]:
             # The list also pairs names that are only related, as John is with Jonathan. Those have many short forms.
             is_short = len(short) < len(name) and len(short_forms.get(short, ())) <= 3
             formal.setdefault(short, set()).update([name] if is_short else [])
+    for short, name in (("bill", "william"), ("will", "william"), ("jon", "jonathan")):
+        formal[short].add(name)
     return {name: frozenset(longs) for name, longs in formal.items()}

@@ -15,6 +15,7 @@ _MEANINGS = {
     "REJECT": "It was refused and is not in force. Do not act on it or cite it as a fact.",
 }
 _PROPOSED = "It was only asked for or proposed, and is not a decision in force."
+_SUPERSEDED = "A later decision has replaced or settled it: see `superseded_by`."
 _TERMS = ("amount", "currency", "percent", "decided_at", "approved_via", "valid_from", "valid_until", "policy_ref")
 
 
@@ -79,10 +80,13 @@ def decision(row: Result) -> Row:
     src, tgt = (row[f"{end}_name"] or row[f"{end}_given"] for end in ("src", "tgt"))
     # For an emit with no sentence, `text` is made up from its parties, and nobody said it.
     quote = row.get("quote") or " ".join(row["supporting_sentences"] or ())
+    caution = _SUPERSEDED if row["superseded_by"] else _PROPOSED if row["polarity"] == "proposed" else None
     return (
         pick(row, "id", "outcome", "review")
-        | {"warning": _MEANINGS.get(row["outcome"], _PROPOSED if row["polarity"] == "proposed" else None)}
-        | {"decision": f"{src} {row['relation_type']} {tgt}"}
+        | {"warning": _MEANINGS.get(row["outcome"], caution)}
+        | {"decision": f"{src} {row['relation_type']} {tgt}" if row["src_given"] and row["tgt_given"] else row["title"]}
+        | {"topic": row["topic_name"] if row["topic_name"] != tgt else None, "why": row["decision_trace"]}
+        | pick(row, "superseded_by", "reverses", "amends", "settles")
         | {"polarity": row["polarity"] if row["polarity"] != "affirmed" else None}
         | {"approved_by": row["approved_by"] if row["approved_by"] != src else None}
         | pick(row, *_TERMS, "is_active", "unreadable")
@@ -139,7 +143,7 @@ def grounds(found: Result) -> Row:
             own |= some("merges", found["merges"], _merge, 10, found["merge_count"])
             own |= some("named_by", found["named_by"])
         case "decision":
-            own = decision(found) | pick(found, "key", "decision_trace", "review_note")
+            own = decision(found) | pick(found, "key", "review_note")
             own["provenance"] = found["provenance"] if found["provenance"] != found["document"] else None
             tried = sorted(found["rules"], key=lambda one: one["result"] not in ("fired", "not_evaluated"))
             own |= some("rules", tried, _tried, 10)

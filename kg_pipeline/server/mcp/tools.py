@@ -104,20 +104,23 @@ class Tools:
         return {"results": [shape(hit) for hit in hits]}
 
     def entity(self, name: Name, as_of: AsOf = None, limit: Limit = 8) -> Row:
-        """What is known of a person, organization or thing: facts, decisions and tasks, with quotes.
+        """What was decided about a topic and still stands, and all else that is known of it or of a person.
 
-        Decisions come oldest first. If some are omitted, raise `limit` or use `precedents` with `about`.
+        `stands_now` is the answer, newest first. The other `decisions` are how it got there, oldest first.
+        If some are omitted, raise `limit` or use `precedents` with `about`.
         """
         self._catch_up()
         found = self._workspace.show(name, as_of=as_of, limit=limit)
         totals, stated = found["totals"], found["relations"]
+        others = [one for one in found["decisions"] if one not in found["current"]]
         # One quote for each fact and period will do, and `why` has the others.
         facts = list({(one["src"], one["type"], one["tgt"], one["period"]): one for one in stated}.values())
         return (
             results.entity(found)
+            | some("stands_now", found["current"], results.decision, limit, totals["current"])
             | some("namesakes", found["namesakes"], lambda one: pick(one, "id", "name", "type"))
             | some("facts", facts, results.fact, limit, totals["relations"] - len(stated) + len(facts))
-            | some("decisions", found["decisions"], results.decision, limit, totals["decisions"])
+            | some("decisions", others, results.decision, limit, totals["decisions"] - totals["current"])
             | some("tasks", found["tasks"], results.record, limit, totals["tasks"])
             | some("mentions", found["mentions"], results.cited, min(limit, 2), totals["mentions"])
         )

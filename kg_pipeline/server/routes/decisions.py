@@ -69,13 +69,16 @@ def decisions(
     workspace: Reader,
     filters: Filters,
     needs_review: bool | None = None,
+    current: bool = False,
     newest_first: bool = False,
     limit: Limit = PAGE,
     offset: Offset = 0,
 ) -> Listed[Decision]:
     """Oldest first by default, each with its sentence and its audit. An emitted one is listed at once."""
     return listed(
-        workspace.decisions(**filters, needs_review=needs_review, newest_first=newest_first, limit=limit, offset=offset)
+        workspace.decisions(
+            **filters, needs_review=needs_review, current=current, newest_first=newest_first, limit=limit, offset=offset
+        )
     )
 
 

@@ -10,14 +10,13 @@ from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import islice
-from pathlib import PurePosixPath
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from kg_pipeline.schema import limits
-from kg_pipeline.schema.documents import Document, Notice
+from kg_pipeline.schema.documents import Document, Notice, Turn
 from kg_pipeline.schema.errors import did_you_mean
 from kg_pipeline.schema.ids import digest_bytes
 from kg_pipeline.sources import properties
@@ -89,9 +88,16 @@ def _read_turns(source: Source, text: str) -> Iterator[tuple[str, Document]]:
     dates = (turn["at"] for turn in turns if "-" in (turn["at"] or ""))
     declared = properties.iso_date(properties.declared_text(header, "date") or "") if header else None
     if turns:
-        title = storable(properties.declared_text(header, "title") or PurePosixPath(source.name).stem)
+        title = storable(properties.declared_text(header, "title") or "")
         day = next(dates, None) or declared or day_named(source.name)
-        yield source.name, source.document(text, title, format="turns", published_at=day, via="meeting", turns=turns)
+        via = None if _is_correspondence(turns) else "meeting"
+        yield source.name, source.document(text, title, format="turns", published_at=day, via=via, turns=turns)
+
+
+def _is_correspondence(turns: list[Turn]) -> bool:
+    """A call has times of day, and is over by the next one."""
+    moments = [at for turn in turns if "-" in (at := turn["at"] or "")]
+    return bool(moments) and (all("T" not in at for at in moments) or len({at[:10] for at in moments}) > 2)
 
 
 def check_turn(line: str) -> str | None:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from typing import Any
 
 import yaml
@@ -14,7 +13,7 @@ from kg_pipeline.sources import properties
 from kg_pipeline.sources.conversations import with_turns, without_direct_messages
 from kg_pipeline.sources.files import UnreadableError, decode
 from kg_pipeline.sources.formats import captions
-from kg_pipeline.sources.readers import Source
+from kg_pipeline.sources.readers import Source, title_of
 from kg_pipeline.sources.spoken import without_asides
 from kg_pipeline.text.markdown import lines_of, plain_spaces, readable
 
@@ -74,7 +73,7 @@ def read_note(name: str, format: str, text: str, warnings: list[Notice]) -> Docu
     head = without_asides(text[body_start : body_start + properties.HEAD])
     lines = [line for line in lines_of(head) if line.kind != "blank"]
     heading = next((readable(line.title) for line in lines if line.kind == "heading" and line.level == 1), "")
-    title = properties.declared_text(front, "title") or heading or PurePosixPath(name).stem
+    title = properties.declared_text(front, "title") or heading or title_of(name)
     first_line = lines[0].text if lines and (lines[0].kind == "heading" or _is_caption(lines[0].text)) else ""
     document = Document(
         id=name,

@@ -2,9 +2,9 @@
 
 import { href } from "../address.js";
 import { h } from "../dom.js";
-import { citation, triple } from "./facts.js";
+import { citation, entityLink, triple } from "./facts.js";
 import { meta } from "./layout.js";
-import { number, percent } from "./words.js";
+import { number, percent, spoken } from "./words.js";
 
 export const OUTCOMES = { PASS: "Passed", FLAG: "Flagged", REJECT: "Rejected" };
 
@@ -27,9 +27,41 @@ export function caveat(type, polarity) {
   return polarity !== (type === "REJECTS" ? "denied" : "affirmed") && polarity;
 }
 
+/** That no rule objects to a proposal does not make it a decision. */
+export function standing({ outcome, polarity, superseded_by }) {
+  if (polarity !== "proposed" || outcome !== "PASS") return verdict(outcome);
+  return h("span.tag", superseded_by ? "Settled" : "Open");
+}
+
+/** Whether it says who did what to whom. Any other decision is headed by its title. */
+function isAct({ src_given, tgt_given, relation_type, answered }) {
+  return src_given && tgt_given && (relation_type !== "DECIDES" || answered);
+}
+
+export function headline(decision) {
+  return isAct(decision)
+    ? `${decision.src_name} ${spoken(decision.relation_type)} ${decision.tgt_name}`
+    : decision.title;
+}
+
 export function statement(decision) {
-  const stance = caveat(decision.relation_type, decision.polarity);
-  return h("span", triple(decision, decision.relation_type), stance && [" ", h("span.tag", stance)]);
+  const { relation_type: type, polarity, title } = decision;
+  const stance = (isAct(decision) || polarity === "proposed") && caveat(type, polarity);
+  const said = isAct(decision) ? triple(decision, type) : h("strong", title);
+  return h("span", said, stance && [" ", h("span.tag", stance)]);
+}
+
+const LINKS = {
+  superseded_by: "superseded by a later decision",
+  reverses: "reverses an earlier decision",
+  amends: "amends an earlier decision",
+  settles: "settles a proposal",
+  restates: "restates an earlier decision",
+};
+
+export function links(decision) {
+  const present = Object.entries(LINKS).filter(([name]) => decision[name]);
+  return present.map(([name, words]) => h("a", { href: href("decision", { id: decision[name] }) }, words));
 }
 
 export function money({ amount, currency }) {
@@ -62,10 +94,14 @@ export function auditLink(id) {
 }
 
 export function decisionRow(decision) {
+  const { text, title, topic, src_given } = decision;
+  const isSaid = !isAct(decision) && text.toLowerCase().includes(title.toLowerCase()) && text.length <= title.length + 14;
+  const who = !isAct(decision) && src_given && entityLink(decision.src, decision.src_name);
+  const about = topic && h("span", "on ", entityLink(topic, decision.topic_name));
   return [
-    h("div.line", statement(decision), verdict(decision.outcome)),
-    decision.text && h("blockquote", decision.text),
+    h("div.line", statement(decision), standing(decision)),
+    !isSaid && h("blockquote", text),
     objections(decision),
-    meta(particulars(decision), citation(decision) ?? "emitted", auditLink(decision.id)),
+    meta(who, about, particulars(decision), links(decision), citation(decision) ?? "emitted", auditLink(decision.id)),
   ];
 }

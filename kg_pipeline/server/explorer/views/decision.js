@@ -3,12 +3,12 @@
 import { href, parameters } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { quotation } from "../parts/facts.js";
+import { entityLink, quotation } from "../parts/facts.js";
 import { card, definitions, meta, rows } from "../parts/layout.js";
 import { sentenceJudge } from "../parts/sentences.js";
 import { empty, notice, region } from "../parts/states.js";
-import { money, statement, verdict } from "../parts/verdicts.js";
-import { ago, percent, spoken, valueText } from "../parts/words.js";
+import { headline, links, money, standing, statement, verdict } from "../parts/verdicts.js";
+import { ago, percent, valueText } from "../parts/words.js";
 
 const RESULTS = {
   fired: "Fired",
@@ -26,7 +26,7 @@ export function decision(page) {
   const body = region(page, async (signal) => {
     const found = await get("why", { id }, signal);
     if (found.kind !== "decision") return none();
-    page.entitle(`${found.src_name} ${spoken(found.relation_type)} ${found.tgt_name}`);
+    page.entitle(headline(found));
     const toQueue = found.needs_review && h("a.button", { href: href("review", { item: found.id }) }, "Review");
     const isRead = found.evidence.some(({ start, method }) => start !== null && method !== "manual");
     const dismissal =
@@ -34,7 +34,7 @@ export function decision(page) {
     return [
       h(
         "header.heading",
-        h("div", h("h1", statement(found)), meta(verdict(found.outcome), found.decided_at, found.id)),
+        h("div", h("h1", statement(found)), meta(standing(found), found.decided_at, links(found), found.id)),
         h("div.filters", dismissal, toQueue),
       ),
       found.pending && notice("info", "This was emitted after the last run, and the graph has yet to catch up."),
@@ -51,7 +51,9 @@ export function decision(page) {
 }
 
 function evidence(found) {
-  const pieces = found.evidence.map((piece) => quotation(piece, `found by ${piece.method} (${piece.model})`));
+  const pieces = found.evidence.map((piece) => 
+    quotation(piece, piece.model ? `found by ${piece.method} (${piece.model})` : `the ${piece.method}`),
+  );
   const emitted = [
     found.text && h("blockquote", found.text),
     meta("Emitted by a program, so it stands in no document"),
@@ -83,10 +85,10 @@ function tried({ rule, result, outcome, reason, meaning, values, unreadable, sim
 }
 
 function context(found) {
-  const restated = found.restates && h("a", { href: href("decision", { id: found.restates }) }, "an earlier decision");
   return card(
     "Context",
     definitions([
+      ["Topic", found.topic && entityLink(found.topic, found.topic_name)],
       ["Stance", found.polarity],
       ["Amount", money(found)],
       ["Percent", found.percent !== null && percent(found.percent)],
@@ -100,7 +102,6 @@ function context(found) {
       ["Numbers as written", found.quantitative_data],
       ["Confidence", found.confidence_score],
       ["Provenance", found.provenance],
-      ["Restates", restated],
       ["Key", found.key],
     ]),
   );
@@ -111,8 +112,8 @@ function answers(found) {
     h("p", "Its caller was told ", verdict(outcome)),
     meta(ago(at)),
   ]);
-  const reviews = found.judgements.map(({ action, note, at, undone_by }) => [
-    h("p", action === "accept" ? "Accepted in review" : "Declined in review", note && `: ${note}`),
+  const reviews = found.judgements.map(({ action, summary, note, at, undone_by }) => [
+    h("p", { accept: "Accepted in review", decline: "Declined in review" }[action] ?? summary, note && `: ${note}`),
     meta(ago(at), undone_by && "undone"),
   ]);
   return told.length + reviews.length > 0 && card("History", rows([...told, ...reviews]));

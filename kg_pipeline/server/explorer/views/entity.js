@@ -6,13 +6,13 @@ import { h } from "../dom.js";
 import { neighbourhood } from "../graph/neighbourhood.js";
 import { filters, pager, paging } from "../parts/controls.js";
 import { entityLink, mergeReason, quotation, recordRow, triple, typeTag, withMarks } from "../parts/facts.js";
-import { definitions, heading, meta, rows } from "../parts/layout.js";
+import { card, definitions, heading, meta, rows } from "../parts/layout.js";
 import { empty, notice, region } from "../parts/states.js";
 import { decisionRow } from "../parts/verdicts.js";
 import { counted, number, spoken, valueText } from "../parts/words.js";
 
 const [PAGE, MOST] = [25, 1000];
-const [ALIASES, STATEMENTS] = [8, 50];
+const [ALIASES, STATEMENTS, LEADING] = [8, 50, 5];
 
 export function entity(page) {
   page.entitle("Entity");
@@ -35,10 +35,25 @@ export function entity(page) {
       heading(page, found.name, about),
       others.length > 0 && notice("info", ["Others go by this name: ", others]),
       properties && h("div.card", properties),
+      standsNow(found),
       graph,
       details(page, found),
     ];
   });
+}
+
+function standsNow({ current, decisions, tasks, totals }) {
+  if (!current.length) return null;
+  const shown = current.slice(0, LEADING);
+  const earlier = decisions.filter((one) => one.superseded_by || one.polarity === "proposed").slice(-LEADING);
+  const open = tasks.filter((one) => one.fields.status === "open").slice(0, LEADING);
+  const withReason = (one) => [decisionRow(one), one.decision_trace && h("p.muted", `Why: ${one.decision_trace}`)];
+  const more = totals.current > shown.length && h("p.muted", "The tab Decisions has the older ones.");
+  return [
+    card("Stands now", [rows(shown.map(withReason)), more]),
+    earlier.length > 0 && card("How it got there", rows(earlier.map(withReason))),
+    open.length > 0 && card("Open tasks", rows(open.map(recordRow))),
+  ];
 }
 
 function details(page, first) {

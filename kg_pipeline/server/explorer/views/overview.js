@@ -72,18 +72,18 @@ function summary(page, found) {
     h("div.figures", figures),
     h(
       "div.columns",
-      h("div.stack", awaiting(found.to_review), latestDecisions(page)),
+      h("div.stack", awaiting(found.to_review, found.uncovered_figures), latestDecisions(page)),
       h("div.stack", gate(totals), types(found.entity_types), lastRun(found)),
     ),
   ];
 }
 
-function awaiting({ decisions, merges, possible }) {
+function awaiting({ decisions, merges, possible }, figures) {
   if (!decisions && !merges && !possible) return card("To review", h("p.muted", "Nothing awaits review."));
   const parts = [
     decisions && counted(decisions, "flagged decision"),
     merges && counted(merges, "doubtful merge"),
-    possible && counted(possible, "possible decision"),
+    possible && counted(possible, "possible decision") + (figures ? ` (${number(figures)} would break a rule)` : ""),
   ];
   const link = h("a.button.primary", { href: href("review") }, "Start reviewing");
   return card("To review", h("div.line.centred", h("p.lead", new Intl.ListFormat("en-GB").format(parts.filter(Boolean))), link));

@@ -7,8 +7,8 @@ import { filters, pager, paging } from "../parts/controls.js";
 import { citation, entityLink, quotation, withMarks } from "../parts/facts.js";
 import { card, heading, meta, rows } from "../parts/layout.js";
 import { empty, loading, notice, region } from "../parts/states.js";
-import { auditLink, objections, particulars, statement, verdict } from "../parts/verdicts.js";
-import { ago, clipped, number, spoken } from "../parts/words.js";
+import { auditLink, headline, money, objections, particulars, statement, verdict } from "../parts/verdicts.js";
+import { ago, clipped, counted, number, percent } from "../parts/words.js";
 
 const [PAGE, RECENT] = [50, 8];
 const KINDS = [
@@ -232,7 +232,7 @@ function titleOf(item) {
   if (item.kind === "possible") return clipped(item.text, 70);
   return item.kind === "merge"
     ? `${item.name} / ${item.other}`
-    : `${item.src_name} ${spoken(item.relation_type)} ${item.tgt_name}`;
+    : headline(item);
 }
 
 function flagged(item) {
@@ -249,7 +249,16 @@ function possible(item) {
   return [
     h("h2", "Is this a decision?"),
     h("blockquote.lead", item.quote),
-    meta(h("span.score", item.score.toFixed(2)), citation(item), item.speaker, item.at),
+    item.rules.map((rule) => h("p.objection", { "data-outcome": "FLAG" }, `As an approval, rule “${rule}” would stop it`)),
+    meta(
+      h("span.score", item.score.toFixed(2)),
+      money(item),
+      item.percent !== null && percent(item.percent),
+      item.repeats > 0 && `said ${counted(item.repeats, "more time")}`,
+      citation(item),
+      item.speaker,
+      item.at,
+    ),
     h("p.muted", "If so, the rules judge it. Either answer teaches this workspace how your team talks."),
   ];
 }

@@ -1,0 +1,239 @@
+"""Answers, reactions and purchases as decisions, and the terms that stand outside a decision's own words.
+
+This is downstream of extraction, since a request may be in another document, and may change or arrive later.
+"""
+
+import re
+
+from kg_pipeline.resolve.answers import Answers, answer_to
+from kg_pipeline.resolve.citations import NEAR, cite_request, cite_terms, cut_to, party_in
+from kg_pipeline.resolve.decisions import new_decision
+from kg_pipeline.resolve.findings import (
+    AMOUNTS,
+    REPLY,
+    REQUEST,
+    TALK,
+    Documents,
+    Found,
+    Placed,
+    Row,
+    Sighting,
+    is_settled,
+    overlap,
+)
+from kg_pipeline.resolve.requests import Request, Requests, telling
+from kg_pipeline.resolve.threads import Message, Threads
+from kg_pipeline.text import replies, spending
+from kg_pipeline.text.markdown import unmarked
+from kg_pipeline.text.quantities import read_quantities
+from kg_pipeline.text.replies import REFERS_BACK, Reply, Stance, asks, asks_leave, reply_in
+
+_ACTS = {"yes": ("APPROVES", "affirmed"), "no": ("REJECTS", "denied"), "later": ("DEFERS", "affirmed")}
+_BRIEF = 14
+"""Words. A longer sentence says for itself what it is about."""
+_AFTER_A_REQUEST = 0.1
+"""The score that makes an answer, which is far less than in open talk."""
+
+
+def with_conversations(
+    found: Found, heard: list[Row], threads: Threads, documents: Documents, answers: Answers
+) -> Found:
+    """`heard` has all of the model's finds, however unlikely."""
+    reader = _Reader(found, heard, threads, documents, answers)
+    for figure in found.figures:
+        figure["party"] = party_in(figure, documents.texts[figure["document"]])
+        reader.add_purchase(figure)
+    for message in threads:
+        reader.read(message)
+    for decision in (one for one in reader.decisions if one["method"] != "manual" and one["start"] is not None):
+        reader.link_in_note(decision)
+        reader.add_terms(decision)
+    kept = [one for one in reader.decisions if not reader.is_quoted_request(one)]
+    kept.sort(key=lambda one: (one["document"], one["start"] is None, one["start"] or 0))
+    return found._replace(sightings=[*found.sightings, *reader.sightings], decisions=kept)
+
+
+def _stance_of(decision: Row) -> Stance:
+    return "no" if decision["polarity"] == "denied" else "later" if decision["relation_type"] == "DEFERS" else "yes"
+
+
+class _Reader:
+    def __init__(
+        self, found: Found, heard: list[Row], threads: Threads, documents: Documents, answers: Answers
+    ) -> None:
+        self.decisions, self.sightings = Placed(found.decisions), list[Sighting]()
+        self._figures, self._heard = Placed(found.figures), Placed(filter(is_settled, heard))
+        self._threads, self._documents, self._answers = threads, documents, answers
+        self._requests = Requests(threads, self._figures)
+
+    def _add(self, said: Row, by: str | None, stance: Stance, method: str = REPLY) -> Row | None:
+        """Unless a person has said that it is no decision."""
+        if answer_to(said, self._answers.get(said["document"], ())) is False:
+            return None
+        kind, polarity = _ACTS[stance]
+        decision = new_decision(said, self._documents, method, "kg-replies", relation_type=kind, polarity=polarity)
+        if by:
+            self.sightings.append(src := Sighting(said["document"], by, "person", confidence=0.99, method="patterns"))
+            decision["src"] = decision["known_as"]["src"] = src
+            decision["approved_by"] = by if (stance, method) == ("yes", REPLY) else None
+        self.decisions.add(decision)
+        return decision
+
+    def _give_party(self, decision: Row, party: Sighting | None) -> None:
+        if party and (not decision["tgt"] or decision["tgt"].type == "topic"):
+            self.sightings.append(party)
+            decision["tgt"] = decision["known_as"]["tgt"] = party
+
+    def add_purchase(self, figure: Row) -> None:
+        """The figure may be in the report itself, or elsewhere in its message."""
+        said, message = figure, self._threads.at(figure["document"], figure["start"])
+        if figure["confidence_score"] < spending.DONE:
+            if not message or figure["confidence_score"] == spending.FOREIGN or asks(message.text):
+                return
+            near = (one for one in message.sentences() if abs(figure["start"] - one["end"]) < NEAR)
+            report = next((one for one in near if spending.spending_verb(one["text"])), None)
+            if not report or self._figures.overlapping(report):
+                return
+            said = min(report, figure, key=lambda one: one["start"])
+        # The model takes a report for news, or may have heard a request in it.
+        rivals = self.decisions.overlapping(said)
+        if any(is_settled(one) and one["method"] != TALK for one in rivals):
+            return
+        if decision := self._add(said, figure["src"] and figure["src"].name, "yes", AMOUNTS):
+            self.decisions.remove(*(one for one in rivals if one["method"] == TALK))
+            self._give_party(decision, party_in(said, self._documents.texts[said["document"]]) or figure["party"])
+
+    def read(self, message: Message) -> None:
+        """A message as an answer to those before it, and its reactions as answers to it."""
+        own, reply = list(filter(is_settled, message.own(self.decisions))), reply_in(unmarked(message.text[:400]))
+        for decision in (one for one in own if one["method"] != "manual"):
+            self._link(decision, message, reply)
+        if not own and message.speaker:
+            self._add_reply(message, reply)
+        for reaction in message.reactions or ():
+            if (reply := replies.reaction_to(reaction["name"])) and reaction["by"] != message.speaker and not own:
+                self._add_reaction(message, reply, reaction["by"])
+
+    def _guess(self, message: Message) -> Reply | None:
+        find = max(message.own(self._heard), key=lambda one: one["confidence_score"], default=None)
+        if not find or find["confidence_score"] < _AFTER_A_REQUEST or len(message.text.split()) > 3 * _BRIEF:
+            return None
+        stance = _stance_of(find)
+        return (
+            None
+            if message.via == "meeting" or (stance == "yes" and replies.is_hedged(message.text))
+            else Reply(stance, False)
+        )
+
+    def _add_reply(self, message: Message, worded: Reply | None) -> None:
+        if not (reply := worded or self._guess(message)):
+            return
+        if request := self._requests.answered_by(message, is_plain=reply.is_plain, is_decision=False):
+            is_wanted = request.is_priced or any(asks_leave(one["text"]) for one in request.sentences)
+            is_wanted &= reply.stance not in self._requests.answered[request.message]
+        else:
+            is_wanted = reply == ("yes", True) and self._threads.is_orphan(message)
+        if is_wanted and (sentences := message.sentences()):
+            # A greeting is no part of the answer.
+            said = next((one for one in sentences[:3] if reply_in(one["text"])), sentences[0])
+            if decision := self._add(said, message.speaker, reply.stance):
+                decision["is_guess"] = not worded
+                self._settle(decision, request)
+
+    def _add_reaction(self, message: Message, reply: Reply, by: str | None) -> None:
+        run = [message, *(one for one in self._threads.earlier(message)[:2] if one.speaker == message.speaker)]
+        request = self._requests.among(run)
+        if not request or reply.stance in self._requests.answered[request.message]:
+            return
+        is_asked = reply.is_plain or any(asks(one.text) or "@" in one.text for one in run)
+        is_about_it = request.message is message or asks(message.text)
+        if is_about_it and (is_asked if request.is_priced else asks_leave(message.text)):
+            said = [*message.sentences(), *filter(message.holds, request.sentences)][-1:]
+            if said and (decision := self._add(said[0], by, reply.stance)):
+                self._settle(decision, request)
+
+    def _link(self, decision: Row, message: Message, reply: Reply | None) -> None:
+        """A decision that an extractor has found, if its words leave open what it is about."""
+        if not (own := [one for one in message.sentences() if overlap(one, decision)]):
+            return
+        words, is_heard = " ".join(one["text"] for one in own), decision["method"] == TALK
+        has_figure, is_typed = bool(read_quantities(words).written), message.via != "meeting"
+        origin = self._threads.at(message.document, decision["start"])
+        is_joined, refers_back = origin not in (None, message), bool(REFERS_BACK.search(own[0]["text"]))
+        is_bare = refers_back or bool(reply_in(words))
+        is_whole = has_figure and decision["tgt"] and decision["tgt"].type != "topic"
+        is_brief = is_heard and is_typed and not has_figure and len(words.split()) <= _BRIEF
+        if not (is_joined or is_brief or (is_bare and not is_whole)) or (is_heard and not is_typed and is_joined):
+            return
+        is_plain = refers_back or bool(reply and reply.is_plain)
+        # "Tavi asked for $5,000. Isbet approved it."
+        lead = Message(message.document, message.start, message.text[: own[0]["start"] - (message.start or 0)])
+        request = self._requests.among([lead]) if is_bare else None
+        if not (request and request.is_priced):
+            request = self._requests.answered_by(message, is_plain=is_plain, is_decision=True) or request
+        is_priced = bool(request and request.is_priced)
+        if is_joined and not is_priced and origin in self._threads.earlier(message):
+            return
+        if is_joined:
+            cut_to(decision, own)
+        if is_priced and is_heard and is_typed:
+            decision["is_guess"] = not reply_in(words)
+            decision["relation_type"], decision["polarity"] = _ACTS[(reply_in(words) or [_stance_of(decision)])[0]]
+            decision["approved_by"] = message.speaker if decision["relation_type"] == "APPROVES" else None
+        if request or (is_plain and (decision["relation_type"] == "APPROVES" or self._threads.is_orphan(message))):
+            self._settle(decision, request)
+
+    def link_in_note(self, decision: Row) -> None:
+        name, first = decision["document"], next(iter(decision["supporting_sentences"]), "")
+        is_bare = REFERS_BACK.search(first) or ((reply := reply_in(first)) and reply.is_plain)
+        if is_bare and is_settled(decision) and not self._threads.at(name, decision["end"] - 1):
+            text, start = self._documents.texts[name], decision["start"]
+            opening = max(text.rfind("\n#", max(start - NEAR, 0), start), start - NEAR, 0)
+            request = self._requests.among([Message(name, opening, text[opening:start])])
+            if request and request.is_priced and any(asks(one["text"]) for one in request.sentences):
+                self._settle(decision, request)
+
+    def _settle(self, decision: Row, request: Request | None) -> None:
+        if request and request.is_clear:
+            self._requests.answered[request.message].add(_stance_of(decision))
+            decision[REQUEST] = request.sentences
+            cite_request(decision, request)
+            for said in request.sentences:
+                self._give_party(decision, party_in(said, self._documents.texts[said["document"]]))
+        elif _stance_of(decision) == "yes" and not decision["quantitative_data"]:
+            decision["disputed"] = [*decision["disputed"], "amount", "percent"]
+
+    def add_terms(self, decision: Row) -> None:
+        """To a decision with no figure: a bare one in its own words, or one that follows them."""
+        if decision["quantitative_data"] or decision["amount"] is not None:
+            return
+        if inside := [one for one in self._figures.overlapping(decision) if one["text"] in decision["text"]]:
+            cite_terms(decision, [one for one in inside if one["confidence_score"] > spending.FOREIGN])
+            return
+        after = {"document": decision["document"], "start": decision["end"], "end": decision["end"] + 2 * NEAR}
+        others = (one["start"] for one in self.decisions.overlapping(after) if is_settled(one) and one is not decision)
+        limit = min(others, default=after["end"])
+        free = (
+            one for one in self._figures.overlapping(after) if decision["end"] <= one["start"] and one["end"] <= limit
+        )
+        cite_terms(decision, telling([one for one in free if self._prices(one, decision)]))
+
+    def _prices(self, figure: Row, decision: Row) -> bool:
+        gap = self._documents.texts[decision["document"]][decision["end"] : figure["start"]]
+        message, points_back = (
+            self._threads.at(decision["document"], decision["end"] - 1),
+            spending.prices_it(figure["text"]),
+        )
+        if not message or message.via == "meeting":
+            return points_back and bool(re.fullmatch(r"[\s*_\"”>.]*", gap))
+        if message.holds(figure):
+            return len(gap) < NEAR and (points_back or figure["confidence_score"] > spending.FOREIGN)
+        later = [one for one in self._threads.later(message, 4) if one.speaker == message.speaker]
+        return points_back and not asks(figure["text"]) and any(one.holds(figure) for one in later)
+
+    def is_quoted_request(self, decision: Row) -> bool:
+        """The model's proposal adds nothing to an answer whose quotation has it."""
+        if is_settled(decision) or decision["method"] != TALK:
+            return False
+        around = decision | {"end": decision["end"] + NEAR}
+        return any(one.get(REQUEST) and overlap(one, decision) for one in self.decisions.overlapping(around))

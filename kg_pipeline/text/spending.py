@@ -1,0 +1,95 @@
+"""How likely a sentence with a figure is to commit the team's money, from 0 to 1.
+
+The steps are ranks, not probabilities. Only what is plainly somebody else's figure falls below the queue.
+"""
+
+import re
+
+from kg_pipeline.text import english
+from kg_pipeline.text.quantities import Quantities
+
+DONE, LIKELY, PRICED, UNEXPLAINED, FOREIGN = 0.9, 0.6, 0.45, 0.3, 0.1
+"""Reported as spent; spoken of as spending; a price; a figure in a message; no commitment of ours."""
+
+_SPENT = (
+    r"bought|(?:pre-?|re-?)?(?:ordered|paid|booked)|purchased|renewed|wired|spent|leased|rented|expensed|hired|awarded"
+    r"|auto.?renewed|(?:re-?|counter)?signed(?!\s+off)|subscribed|committed|sponsored|donated|reimbursed|locked\s+in|pulled\s+the\s+trigger"
+    r"|placed\s+(?:\S+\s+){0,3}(?:order|PO)|(?:put|charged)\s[^.;]{0,60}?\b(?:card|amex|visa|mastercard)|went\s+ahead\s+with"
+    r"|(?:raised|cut|issued)\s+(?:an?|the)\s+(?:PO|purchase\s+order|che(?:ck|que))"
+)
+_FILLER = (
+    r"i|we|ive|weve|ve|have|had|just|also|already|finally|now|so|ok|okay|fyi|btw|fwiw|update|heads|up|well|then|today"
+    r"|yesterday|this|morning|went|gone|ahead|and|done|yes|yep|all|hi|hey|team|quick|note|good|news|sorry"
+)
+_BY_US = re.compile(
+    rf"(?i)(?:^|[,;:!–—]|\s-\s|\b(?=(?:i|we)\b))(?:\W*\b(?:{_FILLER})\b)*\W*\b(?P<verb>{_SPENT})\b"
+    rf"(?!\s+(?:us|by|off|in\s+to|up\s+(?:to|a)|a\s+(?:new\s+)?(?:customer|client|logo))\b)"
+    r"|\b(?:is|are|was|were|been)\s+(?:now\s+|all\s+)?(?P<passive>ordered|purchased|renewed|wired|booked|countersigned)\b(?!\s+(?:by|to|as)\b)"
+)
+_NOT_NOW = re.compile(
+    r"(?i)\b(?:last\s+(?:year|time|quarter)|ago|back\s+in|in\s+20\d\d|used\s+to|would|almost|so\s+far|to\s+date)\b"
+)
+_SPENDS = re.compile(
+    rf"(?i)\b(?:{_SPENT}|buy|order|purchas|renew|pay|book|wir[ei]|spend|leas[ei]|rent|expens[ei]|hir[ei]|sign"
+    r"|subscrib|commit(?!tee)|sponsor|donat|reimburs|refund|approv|authori[sz]|ok['’]?e?d\b|okayed|green.?li|go.ahead"
+    r"|allocat|earmark|waiv)"
+)
+_PRICES = re.compile(
+    r"(?i)\b(?:quot|invoic|cost|pric|fee|bill|contract|retainer|deposit|licen[cs]|seats?\b|vendor|supplier|estimate"
+    r"|budget|total|comes\s+to|charg|offer|bonus|salary|PO\b|SOW\b|card\b)"
+)
+_CONCEDES = re.compile(
+    r"(?i)(?:%|cent|half|quarter|third)\s+off\b|\b(?:discount|rebate|refund|waiv|commission|concession|promo|markdown"
+    r"|equity|(?:pay|salary)\s+(?:rise|raise|increase|cut)|(?:a|%)\s+raise|knock\w*\s+(?:\S+\s+){0,2}off|price\s+cut)"
+)
+_FOREIGN = re.compile(
+    r"(?i)\b(?:revenues?|[am]rr|acv|turnover|profits?|earn(?:s|ed|ings)?|income|pipeline|bookings|quota|forecast\w*"
+    r"|valu(?:ation|ed|es)|market\s+cap|net\s+worth|series\s+[a-e]\b|(?:seed|funding)\s+round|raised|fundrais\w+"
+    r"|sales\s+(?:were|was|of|rose|fell|hit|target)|closed.won|sold|brought\s+in|sav(?:es|ed|ing|ings\s+of)|new\s+business|anything\s+(?:over|above|under)|fined|a\s+fine\s+of"
+    r"|(?:pa(?:ys?|id|ying)|owes?|awarded|sent|wired|gave|offered)\s+us|median|average|surveys?|runway"
+    r"|(?:left|remaining)\s+(?:in|of|for|on)|remaining|unspent|competitors?|lottery|jackpot|deficit|GDP)\b"
+)
+_POINTS_BACK = re.compile(
+    r"(?i)\W*(?:(?:oh|and|btw|fyi|so|all\s+in|in\s+total|over\s+the\s+\w+)\W+){0,2}(?:(?:it|that|this|they|these|those)"
+    r"(?:['’]?s|['’]ll|\s+(?:is|was|are|were|will|would|all|comes?|came|costs?|runs?|adds?|works?|totals?))\b"
+    r"|(?:(?:the|their|its|our)\s+)?(?:\w+\s+)?(?:total|price|cost|quote|fee|bill|invoice|amount|damage|discount)\b"
+    r"|comes\s+to|came\s+to|about\s|around\s|[$€£\d])"
+)
+_US = re.compile(r"(?i)\b(?:i|we|us|our|my|let['’]?s)\b")
+_CORPORATE = 1_000_000
+"""In prose that does not say "we", such a sum is news."""
+
+
+def speaks_of_money(words: str) -> bool:
+    return bool(_SPENDS.search(words) or _PRICES.search(words))
+
+
+def prices_it(sentence: str) -> bool:
+    """Whether it gives the price of what was just spoken of: "It comes to $48,000."."""
+    return bool(_POINTS_BACK.match(sentence)) and not _FOREIGN.search(sentence)
+
+
+def spending_verb(sentence: str) -> re.Match[str] | None:
+    """Where the writer reports that they have spent: "went ahead and ordered", but not "Quorvane paid us"."""
+    if not (found := _BY_US.search(sentence)) or sentence.rstrip().endswith("?") or _NOT_NOW.search(sentence):
+        return None
+    before = sentence[: found.end()]
+    return None if english.DOUBT.search(before) or english.NEGATION.search(before.rpartition(",")[2]) else found
+
+
+def commitment(sentence: str, before: str, figures: Quantities, *, is_message: bool) -> float:
+    """`before` is what the same paragraph or message has said just before."""
+    said = f"{before} {sentence}"
+    if figures.amount is None and "amount" not in figures.unreadable:
+        return LIKELY if _CONCEDES.search(said) else FOREIGN
+    is_ours = is_message or bool(_US.search(said))
+    if _FOREIGN.search(sentence):
+        # "Paid 24k, which saves us a hire" is spending all the same.
+        return PRICED if spending_verb(sentence) or (is_ours and "?" in sentence and _SPENDS.search(said)) else FOREIGN
+    if not is_ours and (figures.amount or _CORPORATE) >= _CORPORATE:
+        return FOREIGN
+    if spending_verb(sentence):
+        return DONE
+    if _SPENDS.search(said):
+        return LIKELY
+    return PRICED if _PRICES.search(said) else UNEXPLAINED if is_message and not _FOREIGN.search(before) else FOREIGN
