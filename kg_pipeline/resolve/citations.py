@@ -9,11 +9,13 @@ from kg_pipeline.extract.talk.acts import target_in
 from kg_pipeline.resolve.findings import REQUEST, Row, Sighting
 from kg_pipeline.resolve.requests import Request
 from kg_pipeline.resolve.validity import resolve_validity
-from kg_pipeline.text.quantities import is_unit_price, read_quantities
+from kg_pipeline.text import spending
+from kg_pipeline.text.quantities import is_unit_price, read_figures, read_quantities
 
 NEAR = 300
 """Code points."""
 _TRADE = re.compile(r"(?i)\b(?:discount|refund|rebate|credit|contract|renewal|invoice|quote|deal|from)")
+_CAPS = re.compile(r"(?i)\b(?:up\s+to|only|under|max|at\s+most|no\s+more|cap\w*|instead|make\s+it|but|not)\b")
 _PERIOD = "valid_from", "valid_until"
 
 
@@ -45,7 +47,14 @@ def _cite(decision: Row, cited: list[Row], method: str, said: list[Row]) -> None
     """What the decision itself says comes first."""
     added, own = [one["text"] for one in cited], decision["supporting_sentences"]
     figures = [one for one in said if one["quantitative_data"]]
-    if not any(read_quantities(text).written for text in decision["numbers_in"] if text):
+    stated = [read_quantities(text) for text in decision["numbers_in"] if text]
+    for name in ("amount", "percent"):
+        # "Approved, and add the $50 cable" is no approval of $50.
+        values = {getattr(one, name) for one in (*stated, *(read_figures(one["text"]) for one in figures))} - {None}
+        is_mixed = len(values) > 1 and any(getattr(one, name) for one in stated) and not _CAPS.search(decision["text"])
+        is_foreign = any(one.get("is_doubtful") and getattr(read_figures(one["text"]), name) for one in figures)
+        decision["disputed"] = [*decision["disputed"], *[name] * (is_mixed or is_foreign)]
+    if not any(one.written for one in stated):
         decision["bare"] = " ".join(one["text"] for one in figures if not read_quantities(one["text"]).written)
         if any(is_unit_price(one["text"], one["quantitative_data"]) for one in figures):
             decision["disputed"] = [*decision["disputed"], "amount"]
@@ -73,8 +82,11 @@ def cut_to(decision: Row, own: list[Row]) -> None:
 def party_in(said: Row, text: str) -> Sighting | None:
     """Whom a sentence of this document's text is about. Whoever opens it is the one who asks."""
     words = said["text"]
+    # In "Paid Quorvane $900", the verb only looks like part of a name.
+    start = verb.end() if (verb := spending.spending_verb(words)) and verb["verb"] else 0
+    words = words[:start].lower() + words[start:] if words[:start].isascii() else words
     sentence = blocks.Sentence(0, len(words), names_in(words, 0, len(words)))
-    if not (phrase := target_in(words, sentence, 1, len(words), [], common=False)):
+    if not (phrase := target_in(words, sentence, start or 1, len(words), [], common=False)):
         return None
     party = phrase.mention(words, "organization" if _TRADE.search(words) else None)
     found = Sighting(said["document"], party.name, party.type, None, None, party.confidence, "patterns", "kg-replies")

@@ -142,11 +142,12 @@ def consolidate(
     judged = with_judged_facts(relations, on_links(judgements, ontology), entities, {entity["id"] for entity in exact})
     relations, names = relabelled(judged, ontology), entities.names()
     statements = [*resolve_statements(found.decisions, documents), *emitted_statements(emits, ends, names)]
+    places = {one["name"] for one in entities.by_cluster.values() if one["type"] == "location"}
     tables = {
         "entities": table("entities", [*entities.by_cluster.values(), *exact]).sort("name", "id"),
         "names": names,
         "merges": table("merges", entities.merges()).unique().sort(pl.all()),
-        "statements": table("statements", with_history(statements, documents, judgements)),
+        "statements": table("statements", with_history(statements, documents, judgements, places)),
         "doubtful": table("doubtful", possibles),
         "figures": table("figures", resolve_figures(found.figures, documents, names)),
         "records": table("records", resolve_records(found.records, documents, ontology, _places(entities, found))),

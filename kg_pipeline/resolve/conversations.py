@@ -129,6 +129,8 @@ class _Reader:
         if not (reply := worded or self._guess(message)):
             return
         if request := self._requests.answered_by(message, is_plain=reply.is_plain, is_decision=False):
+            if reply == ("no", False) and replies.asks_for_objections(request.message.text):
+                reply = Reply("yes", is_plain=False)
             is_wanted = request.is_priced or any(asks_leave(one["text"]) for one in request.sentences)
             is_wanted &= reply.stance not in self._requests.answered[request.message]
         else:
@@ -142,7 +144,7 @@ class _Reader:
 
     def _add_reaction(self, message: Message, reply: Reply, by: str | None) -> None:
         run = [message, *(one for one in self._threads.earlier(message)[:2] if one.speaker == message.speaker)]
-        request = self._requests.among(run)
+        request = self._requests.among(run[:1] if message.own(self._figures) else run)
         if not request or reply.stance in self._requests.answered[request.message]:
             return
         is_asked = reply.is_plain or any(asks(one.text) or "@" in one.text for one in run)
@@ -177,8 +179,9 @@ class _Reader:
         if is_joined:
             cut_to(decision, own)
         if is_priced and is_heard and is_typed:
-            decision["is_guess"] = not reply_in(words)
-            decision["relation_type"], decision["polarity"] = _ACTS[(reply_in(words) or [_stance_of(decision)])[0]]
+            worded = None if request and replies.asks_for_objections(request.message.text) else reply_in(words)
+            decision["is_guess"] = not worded
+            decision["relation_type"], decision["polarity"] = _ACTS[worded.stance if worded else _stance_of(decision)]
             decision["approved_by"] = message.speaker if decision["relation_type"] == "APPROVES" else None
         if request or (is_plain and (decision["relation_type"] == "APPROVES" or self._threads.is_orphan(message))):
             self._settle(decision, request)

@@ -190,7 +190,12 @@ def _resolved_terms(decision: Row, said_on: date | None) -> Row:
     period = resolve_validity(*bounds, said_on if is_the_writers else day, "nearest")
     numbers |= {name: None for name in ("amount", "percent") if name in decision["disputed"]}
     dated = {"decided_at": day.isoformat() if day else None, "decided_at_precision": precision}
-    return numbers | period._asdict() | dated | {"unreadable": decision["disputed"] + unreadable + period.unreadable}
+    return (
+        numbers
+        | period._asdict()
+        | dated
+        | {"unreadable": list(dict.fromkeys(decision["disputed"] + unreadable + period.unreadable))}
+    )
 
 
 def _decided_on(written: str | None, said_on: date | None) -> tuple[date | None, Precision | None]:

@@ -5,9 +5,10 @@ A wrong link hides a decision that still stands, so two are linked only where th
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from kg_pipeline.extract.phrases import names_in
 from kg_pipeline.resolve.findings import REQUEST, Placed, Row, is_settled
 from kg_pipeline.schema.judgements import DECISION, Judgement
 from kg_pipeline.text import english
@@ -27,7 +28,7 @@ _SWITCHES = re.compile(
     r"(?i)\b(?:(?:mov|switch|migrat|chang)\w*\s+(?:\w+\s+){0,4}?to|instead|after\s+all|replac\w+|now\s+use)\b"
 )
 _ADJUSTS = re.compile(
-    r"(?i)\b(?:rais|increas|lower|reduc|cut|bump|extend|push|postpon|amend|revis|chang|mov|correct|instead|now\b|new\b)\w*"
+    r"(?i)\b(?:rais|increas|lower|reduc|cut|bump|extend|push|postpon|amend|revis|chang|mov|correct|instead)\w*"
 )
 _ASIDE = re.compile(r"(?i)[,;]?\s+(?:because|since|as\s+(?:it|we|they)|due\s+to|given\s+that|so\s+that)\b.*")
 _REPLACED = re.compile(
@@ -44,10 +45,14 @@ class _Claim(NamedTuple):
     is_for: bool
     values: tuple[object, ...]
     names_topic: bool
+    is_a_choice: bool
+    """It says no more than one name, as of a tool or a vendor."""
 
 
-def with_history(statements: list[Row], documents: Mapping[str, Row], judgements: Sequence[Judgement]) -> list[Row]:
-    """With the columns in `LINKS`, and `superseded_by`."""
+def with_history(
+    statements: list[Row], documents: Mapping[str, Row], judgements: Sequence[Judgement], places: Container[str]
+) -> list[Row]:
+    """With the columns in `LINKS`, and `superseded_by`. `places` has the names of locations."""
     by_topic = defaultdict(list)
     for row in statements:
         row |= {name: row.get(name) for name in (*LINKS, "superseded_by")}
@@ -55,7 +60,7 @@ def with_history(statements: list[Row], documents: Mapping[str, Row], judgements
             by_topic[row["topic"]].append(row)
     _link_requests(statements)
     for rows in (rows for rows in by_topic.values() if len(rows) > 1):
-        claims = [_claim(row) for row in sorted(rows, key=lambda row: _moment(row, documents))]
+        claims = [_claim(row, places) for row in sorted(rows, key=lambda row: _moment(row, documents))]
         for n, later in enumerate(claims):
             earlier = (
                 one for one in claims[max(n - _LOOKED_BACK, 0) : n][::-1] if _precedes(one.row, later.row, documents)
@@ -99,7 +104,7 @@ def _link_requests(statements: list[Row]) -> None:
         row["settles"] = next(asked, None)
 
 
-def _claim(row: Row) -> _Claim:
+def _claim(row: Row, places: Container[str]) -> _Claim:
     said = _ASIDE.sub(
         "", " ".join(title_of(one) if len(one) < 100 else one for one in row["supporting_sentences"][:2]) or row["text"]
     )
@@ -113,9 +118,13 @@ def _claim(row: Row) -> _Claim:
     # "We will not drop it" is for it, and "we drop it", which may be logged as denied, against.
     is_for = bool(english.NEGATION.search(main)) if _AGAINST.search(main) else not is_negated
     values = row["amount"], row["percent"], row["valid_until"] or tuple(dates)
-    return _Claim(
-        row, everything - topic - others - _PROCEDURE, stems(replaced), is_for, values, not topic.isdisjoint(everything)
+    words, names = (
+        everything - topic - others - _PROCEDURE,
+        [rest[one.start : one.end] for one in names_in(rest, 0, len(rest))],
     )
+    is_a_name = len(words) == 1 or (bool(words) and any(words == stems(name) for name in names))
+    is_a_choice = is_a_name and not any(name in places for name in names)
+    return _Claim(row, words, stems(replaced), is_for, values, not topic.isdisjoint(everything), is_a_choice)
 
 
 def _link(later: _Claim, earlier: Iterable[_Claim]) -> None:
@@ -150,7 +159,7 @@ def _link_of(earlier: _Claim, later: _Claim) -> str | None:
     is_new_choice = earlier.is_for and later.is_for and earlier.words and earlier.words.isdisjoint(later.words)
     if is_new_choice and not later.replaced.isdisjoint(earlier.words):
         return "reverses"
-    is_brief = 0 < len(earlier.words) <= 2 and 0 < len(later.words) <= 2
+    is_brief = earlier.is_a_choice and later.is_a_choice
     was_chosen = _CHOOSES.search(earlier.row["text"]) or _SWITCHES.search(earlier.row["text"])
     if is_new_choice and is_brief and was_chosen and _SWITCHES.search(later.row["text"]):
         return "reverses"

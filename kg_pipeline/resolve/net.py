@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from kg_pipeline.extract.phrases import names_in
 from kg_pipeline.resolve.answers import Answers, answer_to, item_id
 from kg_pipeline.resolve.findings import REQUEST, TALK, Placed, Row, is_settled
 from kg_pipeline.resolve.threads import Threads
 from kg_pipeline.text import spending
 from kg_pipeline.text.quantities import read_figures
+
+_LOOKED_BACK = 50
 
 
 def uncovered(
@@ -15,29 +18,29 @@ def uncovered(
 ) -> list[Row]:
     """One for each figure of an exchange, and for each wording, with how often it `repeats`. The likeliest first."""
     citing = Placed(
-        piece | {"said": one["text"], "read": one["quantitative_data"] or one["amount"] or one["percent"]}
+        piece
+        | {
+            "polarity": one["polarity"],
+            "said": one["text"],
+            "read": one["quantitative_data"] or one["amount"] or one["percent"],
+        }
         for one in decisions
         if is_settled(one) and not _is_guessed_refusal(one)
         for piece in (one, *one["evidence"])
     )
     # A mail that is only quoted may be in the workspace too.
     quoted = {_wording(said) for one in decisions for said in one.get(REQUEST, ()) if said["start"] is None}
-    groups: dict[object, list[Row]] = defaultdict(list)
-    for figure in figures:
-        message = threads.at(figure["document"], figure["start"])
-        read = read_figures(figure["text"])
-        exchange = threads.thread_of(message) if message else figure["document"]
-        groups[exchange, read.written if read.unreadable else (read.amount, read.percent)].append(figure)
 
-    def is_covered(figure: Row) -> bool:
+    def covering(figure: Row) -> list[Row]:
         parts = figure["quantitative_data"].split("; ")
-        around = " ".join(one["said"] for one in citing.overlapping(figure) if one["read"])
-        return all(part in around for part in parts) or _wording(figure) in quoted
+        return [one for one in citing.overlapping(figure) if one["read"] and all(part in one["said"] for part in parts)]
 
     declined = {id(one): one for one in figures if answer_to(one, answers.get(one["document"], ())) is False}
     alike: dict[str, list[Row]] = defaultdict(list)
-    for group in groups.values():
-        if not any(map(is_covered, group)):
+    for every in _groups(figures, threads):
+        # That a sum was refused once says nothing of its next mention.
+        group = [one for one in every if not covering(one) and _wording(one) not in quoted]
+        if not any(cover["polarity"] == "affirmed" for one in every for cover in covering(one)):
             # A likelier sentence than the one that was declined is news: "quoted $24k", and then "ordered it".
             floor = max([spending.FOREIGN, *(_score(one) for one in group if id(one) in declined)])
             if waiting := [one for one in group if _score(one) > floor]:
@@ -46,6 +49,21 @@ def uncovered(
     for one in declined.values():
         alike.pop(_wording(one), None)
     return sorted(_items(alike, texts), key=lambda item: (-item["score"], item["document"], item["start"]))
+
+
+def _groups(figures: list[Row], threads: Threads) -> Iterator[list[Row]]:
+    """The mentions of one sum in one exchange. One that brings a new name is about something else."""
+    groups: dict[object, list[tuple[set[str], list[Row]]]] = defaultdict(list)
+    for figure in figures:
+        message, words = threads.at(figure["document"], figure["start"]), figure["text"]
+        read, exchange = read_figures(words), threads.thread_of(message) if message else figure["document"]
+        names = {words[one.start : one.end] for one in names_in(words, 0, len(words)) if one.start}
+        alike = groups[exchange, read.written if read.unreadable else (read.amount, read.percent)]
+        if home := next((listed for known, listed in alike[:-_LOOKED_BACK:-1] if names <= known), None):
+            home.append(figure)
+        else:
+            alike.append((names, [figure]))
+    return (listed for alike in groups.values() for _, listed in alike)
 
 
 def _is_guessed_refusal(decision: Row) -> bool:

@@ -10,10 +10,13 @@ from kg_pipeline.resolve.findings import Placed, Row
 from kg_pipeline.resolve.threads import Message, Threads
 from kg_pipeline.schema.documents import Spoken
 from kg_pipeline.text import english, spending
-from kg_pipeline.text.quantities import read_quantities
+from kg_pipeline.text.quantities import read_figures, read_quantities
 from kg_pipeline.text.replies import asks
 
 _TOTAL = re.compile(r"(?i)\b(?:total|all.in|altogether|comes?\s+(?:out\s+)?to)\b")
+_REVISES = re.compile(
+    r"(?i)\b(?:down\s+to|instead|revised|updated|corrected|correction|actually|new\s+(?:quote|price)|now|final|cheaper)\b"
+)
 
 
 class Request(NamedTuple):
@@ -30,7 +33,12 @@ class Request(NamedTuple):
 
 def telling(figures: list[Row]) -> list[Row]:
     """Where a message names its total, the other figures are parts of it."""
-    return [one for one in figures if _TOTAL.search(one["text"])][-1:] or figures
+    totals = [one for one in figures if _TOTAL.search(one["text"]) and _largest([one]) >= _largest(figures)]
+    return totals[-1:] or figures
+
+
+def _largest(figures: list[Row]) -> float:
+    return max(read_figures(one["text"]).amount or 0 for one in figures)
 
 
 class Requests:
@@ -44,7 +52,8 @@ class Requests:
         earlier = self._threads.earlier(answer)
         others = [one for one in earlier if one.speaker != answer.speaker or not one.speaker]
         if answer.is_threaded:
-            request = self.among(others)
+            named = [one for one in others if _content(answer.text) & _content(one.speaker or "")]
+            request = self.among(named if any(map(self._figures_in, named)) else others)
             if is_decision and is_plain and not (request and request.is_priced):
                 request = self.among(earlier)
             return request if is_plain or is_decision or any(asks(one.text) for one in others) else None
@@ -80,6 +89,11 @@ class Requests:
             return next((Request(one, found[:1]) for one in messages if (found := _questions(one))), None)
         asker = next((one.speaker for one in reversed(messages) if asks(one.text)), None)
         message, figures = next((one for one in priced if one[0].speaker == asker), priced[0])
+        rivals = [
+            its for one, its in priced if (one.speaker == message.speaker or asks(one.text)) and not self.answered[one]
+        ]
+        if any(_largest(its) > _largest(figures) for its in rivals) and not _REVISES.search(message.text):
+            return Request(message, figures, is_clear=False)
         theirs = [message, *(one for one in messages if one.speaker == message.speaker)]
         question = next((said for one in theirs for said in _questions(one)), None)
         if not question or any(question["text"] == one["text"] for one in figures):
@@ -102,7 +116,7 @@ class Requests:
             figures = message.own(self._figures)
         ours = [one for one in figures if one["confidence_score"] > spending.FOREIGN]
         # "Can we do 20%?" needs no word for a discount.
-        asked = [one for one in figures if asks(one["text"]) or ("%" in one["text"] and asks(message.text))]
+        asked = [one | {"is_doubtful": not asks(one["text"])} for one in figures if asks(message.text)]
         return telling(ours or asked)
 
 

@@ -3,7 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
+from kg_pipeline.extract.relations.posts import JOBS
 from kg_pipeline.resolve.findings import FIRM, Found, Row, Sighting
 from kg_pipeline.resolve.matching.words import DESCRIPTORS, SUFFIXES, formal_names
 from kg_pipeline.text import english
@@ -17,7 +19,11 @@ _NAMELESS = re.compile(
     r"|(?:zoom )?user|caller|iphone|ipad"
 )
 _FIRMS = {*DESCRIPTORS["organization"], *SUFFIXES, "labs", "laboratories"}
-_NO_EMPLOYER = english.words("host chair scribe phone mobile iphone ipad laptop remote away afk notes bot room")
+_NO_EMPLOYER = (
+    english.TITLES
+    | JOBS
+    | english.words("host chair scribe phone mobile iphone ipad laptop remote away afk notes bot room")
+)
 
 
 def with_people(found: Found, texts: Mapping[str, str]) -> Found:
@@ -33,15 +39,20 @@ def with_people(found: Found, texts: Mapping[str, str]) -> Found:
         side.casefold() for label in {one[0]: one for _, one in labelled}.values() for side in _sides(label)
     )
     sightings, relations, names = [], list[Row](), dict[tuple[str, str], str]()
+    for decision in (one for one in found.decisions if one["known_as"]["src"]):
+        # A review goes by the name as it was written.
+        decision["known_as"]["src"] = replace(decision["known_as"]["src"])
     for one, label in labelled:
         name, other = _parted(label, given, shared)
         names[one.document, one.name] = name
         added = _sighting(one, other.lstrip("@"), texts[one.document])
         one.start, one.end = _span(one, name, texts[one.document])
         one.name = name
+        if not any(map(str.isalpha, other)) or other.casefold().split()[-1] in _NO_EMPLOYER:
+            continue
         if label["handle"] or other.startswith("@") or (label["aside"] and other.islower() and " " not in other):
             added.same_as = name
-        elif len(other) > 1 and other.casefold() not in _NO_EMPLOYER and not _is_initials(other, name):
+        elif len(other) > 1 and not _is_initials(other, name):
             added.type = "organization"
             if one.start is not None:
                 relations.append(_employment(one, added))

@@ -95,9 +95,18 @@ def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, judgements: Seque
 
 
 def without_rejected_successors(decisions: pl.DataFrame) -> pl.DataFrame:
-    """What the rules or a reviewer refused replaces nothing."""
-    rejected = decisions.filter(outcome=REJECT)["id"].implode()
-    return decisions.with_columns(pl.when(~pl.col("superseded_by").is_in(rejected)).then("superseded_by"))
+    """What the rules or a reviewer refused replaces nothing, but what replaced that in turn does."""
+    rejected = dict(decisions.filter(outcome=REJECT).select("id", "superseded_by").iter_rows())
+
+    def heir(successor: str | None) -> str | None:
+        for _ in rejected:
+            if successor not in rejected:
+                break
+            successor = rejected[successor]
+        return None if successor in rejected else successor
+
+    heirs = {one: heir(one) for one in set(decisions["superseded_by"].drop_nulls()) & rejected.keys()}
+    return decisions.with_columns(pl.col("superseded_by").replace(heirs)) if heirs else decisions
 
 
 def _answer(decision: Mapping[str, Any], reviews: Sequence[Judgement], rejected_by: Sequence[str]) -> dict[str, Any]:

@@ -31,7 +31,11 @@ def totals(fields: Iterable[str], judged: pl.DataFrame, past: pl.DataFrame, enti
     if not wanted:
         return []
     names = dict(entities.filter(~pl.col("type").is_in(sorted(EXACT_TYPES))).select("id", "name").iter_rows())
-    counted = _once(past.filter(_COUNTS, pl.col("answered").ne_missing(REJECT), pl.col("superseded_by").is_null()))
+    counted = _once(
+        past.filter(
+            _COUNTS, pl.col("answered").ne_missing(REJECT), ~pl.col("id").is_in(past["amends"].drop_nulls().implode())
+        )
+    )
     own = judged.select(*_READ, counts=_COUNTS.fill_null(False), request=_request()).to_dicts()
     return [
         pl.Series(found[0], _running(own, counted, found["of"], int(found["days"]), names), pl.Float64)
@@ -40,8 +44,8 @@ def totals(fields: Iterable[str], judged: pl.DataFrame, past: pl.DataFrame, enti
 
 
 def _request() -> pl.Expr:
-    cited = pl.col("evidence").list.filter(pl.element().struct.field("method") == REQUEST).list.first()
-    return pl.format("{} {}", cited.struct.field("document"), cited.struct.field("start"))
+    cited = pl.col("evidence").list.filter(pl.element().struct.field("method") == REQUEST).list.last()
+    return pl.format("{} {} {}", cited.struct.field("document"), cited.struct.field("start"), "amount")
 
 
 def _once(statements: pl.DataFrame) -> list[dict[str, Any]]:

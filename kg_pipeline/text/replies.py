@@ -25,17 +25,17 @@ _GRANTS = (
     r"(?:(?:that['’]?s|it['’]?s|this\s+is|i|we)\s+)?(?:approved?|authori[sz]ed|granted|signed\s+off)(?:\s+(?:it|this|that))?"
     rf"{_END}|go\s+(?:ahead|for\s+it)|(?:fine|ok(?:ay)?|good)\s+(?:by|with)\s+me|lgtm|(?:please|pls)\s+(?:do|proceed)|proceed"
     r"|(?:you\s+have|you['’]ve\s+got)\s+my\s+(?:approval|ok|blessing|sign.?off)|green\s?light|make\s+it\s+(?:so|happen)"
-    r"|no\s+objections?|good\s+to\s+go|(?:let['’]?s\s+)?(?:do|ship|book|buy|order|sign|send|pay|get|renew|hire|run\s+with)"
-    rf"\s+(?:it|them|em|her|him)\b|go{_END}"
+    r"|no\s+objections?|good\s+to\s+go|(?:let['’]?s\s+)?(?:do|ship|book|buy|order|sign|pay|get|renew|hire|run\s+with)"
+    rf"\s+(?:it|them|em|her|him)\b|go(?=\s*(?:$|[.!]))"
 )
 _ASSENTS = (
     r"(?:yes+|ye[sp]|yup|yeah?|ya|sure|ok(?:ay)?|k+|fine|alright|agreed|confirmed|absolutely|of\s+course|ofc|deal|sgtm"
-    r"|(?:that['’]?s|that\s+is|all|sounds|looks|seems)\s+(?:fine|good|ok(?:ay)?|great|reasonable|fair)|works(?:\s+for\s+me)?"
-    r"|no\s+(?:problem|worries)|why\s+not|makes\s+sense|happy)\b|\+1\b|👍|✅|✔|👌|:(?:\+1|thumbsup|white_check_mark):"
+    r"|(?:that['’]?s|that\s+is|all|sounds|looks|seems)\s+(?:fine|good|ok(?:ay)?|great|reasonable|fair)|works(?=\W*$|[,.]|\s+for)"
+    r"|no\s+(?:problem|worries)|why\s+not|makes\s+sense|happy(?=\W*$|[,.]|\s+with))\b|\+1\b|👍|✅|✔|👌|:(?:\+1|thumbsup|white_check_mark):"
 )
 _REFUSES = rf"(?:rejected|declined|denied|not\s+approved|vetoed){_END}"
 _DISSENTS = (
-    r"(?:no|nope|nah)(?!\W+(?:all\s+good|problem|worries|objections?|idea|rush|issues?|concerns?|brainer))\b|(?:please\s+)?don['’]?t\b"
+    r"(?:no|nope|nah)(?!\W+all\s+good)(?=\s*(?:$|[,.!;–—-])|\s+(?:sorry|thanks|we|not|too|budget|money)\b)|(?:please\s+)?don['’]?t\b"
     r"(?!\s+(?:forget|worry|know|see|mind|love))|-1\b|👎|❌|too\s+(?:much|expensive|pricey|steep)"
 )
 _PUTS_OFF = r"hold\s+off|not\s+(?:now|yet|till?|until|this\s+(?:month|quarter|year))|let['’]?s\s+(?:wait|hold|park)"
@@ -57,6 +57,8 @@ REFERS_BACK = re.compile(
     r"(?i)\b(?:approved?|signed\s+off(?:\s+on)?|okayed|rejected|declined)(?:\s+(?:it|that|this|the\s+request))?\W*$"
 )
 """An act that leaves what it concerns to the words before it."""
+_UNDOES = re.compile(r"(?i)(?:and\s+)?(?:cancel|drop|scrap|kill|decline|reject|ask|check)\b")
+_OBJECTIONS = re.compile(r"(?i)\b(?:objections?|objects?|concerns?|mind|anything\s+(?:else|against)|reason\s+not)\b")
 _ASKS = re.compile(
     r"(?i)\?|\b(?:(?:can|may|could|shall)\s+(?:i|we)|ok(?:ay)?\s+(?:to|if)|request(?:s|ed|ing)?|ask(?:s|ed|ing)|propos\w+"
     r"|wants?|wanna|(?:['’]d|would)\s+(?:like|love)|need(?:ed)?|approval|approve|sign.?off|go.ahead|thumbs|recommend|unless\s+you"
@@ -79,6 +81,7 @@ def reply_in(words: str) -> Reply | None:
         if found := pattern.match(words[:200]):
             rest = re.split(r"(?<=[.!?])\s|\n", words[found.end() :].lstrip(" .,!"), maxsplit=1)[0]
             is_weak = reply == ("yes", False) and (_STALLS.search(rest) or english.NEGATION.search(rest[:30]))
+            is_weak = is_weak or (reply.stance == "yes" and _UNDOES.match(rest))
             return None if is_weak or re.match(r"[\w ]{0,20}\?", words[found.end() :]) else reply
     return None
 
@@ -97,6 +100,11 @@ def reaction_to(name: str) -> Reply | None:
 
 def asks(words: str) -> bool:
     return bool(_ASKS.search(words))
+
+
+def asks_for_objections(words: str) -> bool:
+    """After which "no" means yes."""
+    return bool(_OBJECTIONS.search(words))
 
 
 def asks_leave(words: str) -> bool:

@@ -45,7 +45,8 @@ _CONCEDES = re.compile(
 _FOREIGN = re.compile(
     r"(?i)\b(?:revenues?|[am]rr|acv|turnover|profits?|earn(?:s|ed|ings)?|income|pipeline|bookings|quota|forecast\w*"
     r"|valu(?:ation|ed|es)|market\s+cap|net\s+worth|series\s+[a-e]\b|(?:seed|funding)\s+round|raised|fundrais\w+"
-    r"|sales\s+(?:were|was|of|rose|fell|hit|target)|closed.won|sold|brought\s+in|sav(?:es|ed|ing|ings\s+of)|new\s+business|anything\s+(?:over|above|under)|fined|a\s+fine\s+of"
+    r"|sales\s+(?:were|was|of|rose|fell|hit|target)|closed.won|sold|brought\s+in|sav(?:es|ed|ing|ings\s+of)|new\s+business"
+    r"|as\s+an?\s+(?:new\s+)?(?:customer|client)|anything\s+(?:over|above|under)|fined|a\s+fine\s+of"
     r"|(?:pa(?:ys?|id|ying)|owes?|awarded|sent|wired|gave|offered)\s+us|median|average|surveys?|runway"
     r"|(?:left|remaining)\s+(?:in|of|for|on)|remaining|unspent|competitors?|lottery|jackpot|deficit|GDP)\b"
 )
@@ -55,6 +56,7 @@ _POINTS_BACK = re.compile(
     r"|(?:(?:the|their|its|our)\s+)?(?:\w+\s+)?(?:total|price|cost|quote|fee|bill|invoice|amount|damage|discount)\b"
     r"|comes\s+to|came\s+to|about\s|around\s|[$€£\d])"
 )
+_OTHER_CLAUSE = re.compile(r"(?i)\b(?:and|but|while)\s+(?:our|my|their|the)\s+\w+\s+(?:is|was|are|has)\b")
 _US = re.compile(r"(?i)\b(?:i|we|us|our|my|let['’]?s)\b")
 _CORPORATE = 1_000_000
 """In prose that does not say "we", such a sum is news."""
@@ -85,10 +87,13 @@ def commitment(sentence: str, before: str, figures: Quantities, *, is_message: b
     is_ours = is_message or bool(_US.search(said))
     if _FOREIGN.search(sentence):
         # "Paid 24k, which saves us a hire" is spending all the same.
-        return PRICED if spending_verb(sentence) or (is_ours and "?" in sentence and _SPENDS.search(said)) else FOREIGN
+        is_asked = "?" in said and _SPENDS.search(said)
+        return PRICED if spending_verb(sentence) or (is_ours and (is_asked or _SPENDS.search(sentence))) else FOREIGN
     if not is_ours and (figures.amount or _CORPORATE) >= _CORPORATE:
         return FOREIGN
-    if spending_verb(sentence):
+    if (verb := spending_verb(sentence)) and not _OTHER_CLAUSE.search(
+        sentence.partition(figures.written[0])[0], verb.end()
+    ):
         return DONE
     if _SPENDS.search(said):
         return LIKELY

@@ -27,6 +27,7 @@ def told(workspace, *notes):
         (CHOSE, "Decision: billing will use Postgres.", "restates"),
         ("PROPOSED: billing will use Postgres.", CHOSE, "settles"),
         (CHOSE, "Decision: billing will use Stripe.", None),
+        (CHOSE, "Decision: billing moves to weekly invoices.", None),
         (CHOSE, "Decision: billing will not use Redis.", None),
         (CHOSE, "Decision: search will not use Postgres.", None),
         ("RESOLVED: include EIP-8141.", "RESOLVED: drop EIP-8142.", None),
@@ -61,6 +62,12 @@ def test_a_topic_leads_with_what_stands_and_a_rule_flags_the_reversal_whose_decl
     assert places == sorted(places) and "DECIDES" not in shown
     workspace.review({second["id"]: False})
     assert [one["id"] for one in workspace.show("billing")["current"]] == [first["id"]]
+
+
+def test_a_rejected_step_in_between_leaves_the_first_superseded_by_the_last(workspace):
+    workspace.write("rules/a.rules", rule('"Oracle" in text', "reject"))
+    first, _, last = told(workspace, CHOSE, "Decision: billing moves to Oracle.", "Decision: billing moves to SQLite.")
+    assert first["superseded_by"] == last["id"]
 
 
 def test_an_open_proposal_is_not_shown_as_passed(workspace):

@@ -95,7 +95,18 @@ def test_a_short_answer_takes_the_amount_asked_for(team, answer, where):
 
 
 @pytest.mark.parametrize(
-    "answer", ["ok, let me check", "thanks", "approved?", "what is it for?", "yes but not this year"]
+    "answer",
+    [
+        "ok, let me check",
+        "thanks",
+        "approved?",
+        "what is it for?",
+        "yes but not this year",
+        "Send it to finance first",
+        "Go ahead and cancel it",
+        "Happy birthday Oda!",
+        "no clue, ask Oda",
+    ],
 )
 def test_other_replies_approve_nothing_and_leave_the_figure_to_the_queue(team, answer):
     post(team, (0, "Tavi", RACK), (60, "Isbet", answer, 0))
@@ -152,6 +163,24 @@ def test_an_amount_reaches_the_rules_from_wherever_it_stands(team, said, amount)
     team.write("note.md", said)
     assert [(one["amount"], one["outcome"]) for one in settled(team)] == [(amount, "FLAG" if amount else "PASS")]
     assert not team.review_queue("possible")
+
+
+@pytest.mark.parametrize(
+    ("thread", "amount"),
+    [
+        (["Tavi: Can we renew Quorvane? It is $40,000 and saves us a hire.", "Isbet: Approved."], 40_000),
+        ([f"Tavi: {RACK}", "Isbet: Approved, and add the $50 cable."], None),
+        ([f"Tavi: {RACK}", "Isbet: Approved, up to $20,000."], 20_000),
+        ([f"Tavi: {RACK}", "Tavi: shipping is $200", "Isbet: Approved."], None),
+        ([f"Tavi: {RACK}", "Tavi: they came down to $21,000", "Isbet: Approved."], 21_000),
+        ([f"Tavi: {RACK} Shipping comes to $200.", "Isbet: Approved."], None),
+        (["Tavi: Can I get a $2,000 desk?", "Oda: Can I get a $30,000 van?", "Isbet: @Oda go ahead"], 30_000),
+        (["Tavi: Any objections to me ordering the $24,000 rack?", "Isbet: Nope"], 24_000),
+    ],
+)
+def test_no_smaller_figure_and_no_turn_of_phrase_takes_a_request_past_the_limit(team, thread, amount):
+    post(team, *((n, *said.split(": ", 1), 0) for n, said in enumerate(thread)))
+    assert terms(team) == [("Isbet", amount, "FLAG")]
 
 
 def test_a_unit_price_whose_count_stands_elsewhere_is_unreadable(team):

@@ -23,6 +23,11 @@ def test_a_label_gives_a_person_and_their_employer(workspace, label):
     assert ("Tavi Orrel", "WORKS_AT", "Quorvane") in workspace.triples()
 
 
+def test_a_post_in_a_label_is_no_employer(workspace):
+    call(workspace, "a.vtt", "Tavi Orrel (CFO)")
+    assert people(workspace) == [("Tavi Orrel", [])] and not workspace.entities(type="organization")
+
+
 def test_a_handle_in_a_label_is_that_persons(workspace):
     call(workspace, "a.vtt", "Tavi Orrel @torrel")
     call(workspace, "b.vtt", "torrel")

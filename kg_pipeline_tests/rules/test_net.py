@@ -56,6 +56,11 @@ def test_what_is_no_commitment_of_ours_or_breaks_no_rule_stays_out(team, said):
     assert not waiting(team) and not team.decisions()
 
 
+def test_the_same_sum_for_another_vendor_is_no_repeat(team):
+    team.write("note.md", "Isbet approved $24,000 for Quorvane.\n\nThe Brindle audit invoice is $24,000.")
+    assert [one["text"] for one in waiting(team)] == ["The Brindle audit invoice is $24,000."]
+
+
 def test_repeats_are_one_item_the_likeliest_comes_first_and_a_decline_is_for_good(team):
     team.write("a.md", f"{QUOTED}\n\nAgain, the invoice: $48,000.\n\nOur offer to Brindle is a 30% discount.")
     team.write("b.md", "Their quote is $15,000.")

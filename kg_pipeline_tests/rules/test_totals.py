@@ -46,6 +46,13 @@ def test_what_is_older_for_another_refused_only_asked_or_in_another_currency_doe
     assert "FLAG" not in outcomes(team)
 
 
+def test_a_new_order_and_a_payment_add_to_the_first(team):
+    approve(team, "05-01", "Isbet approved a $5,000 order from Quorvane.")
+    approve(team, "05-02", "Isbet approved a new $4,000 order from Quorvane.")
+    approve(team, "05-03", "Paid Quorvane $2,000 for cables.")
+    assert outcomes(team) == ["PASS", "PASS", "FLAG"]
+
+
 def test_an_emit_counts_what_is_published_and_what_was_emitted_since(team):
     approve(team, "05-01")
     assert team.run().ok

@@ -127,7 +127,7 @@ def _is_name(label: str, known: set[str], names_every_cue: bool | None) -> bool:
         return True
     if _NO_NAME.fullmatch(label):
         return False
-    words = re.sub(r"\(.*?\)", "", label).split()
+    words = re.sub(r"\(.*?\)| @\S+$| [|–—-]+(?= )", "", label).split()
     if names_every_cue is not False and len(words) <= (6 if names_every_cue and len(known) > 1 else 2):
         return True
     return 0 < len(words) <= 5 and label[0].isalpha() and all(_NAME_WORD.match(word) for word in words)
