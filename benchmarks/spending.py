@@ -113,7 +113,7 @@ def main() -> None:
         if (
             options.misses
             and way != ("as a decision" if truth == "breach" else "unseen")
-            and (truth == "breach" or flagged)
+            and (truth != "under" or flagged)
         ):
             print(f"{truth} {amount:g}, {way}: {[one['text'] for one in seen[name]]}\n{body}")
     columns = "cases", "as a decision", "with its amount", "in the queue", "unseen"

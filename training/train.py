@@ -84,17 +84,19 @@ class Training:
 
     @cached_property
     def passages(self) -> "dict[str, list[talk.Passage]]":
-        """Some of the typed and the short texts are held out, to calibrate on."""
+        """Some of the meetings, the typed and the short texts are held out, to calibrate on."""
         written, minutes = list(corpus.written()), list(corpus.model_labelled(self.data, "minutes"))
         held = [one for one in written[::9] if not one.is_spoken or len(one.document.text) < 400] + minutes[::4]
-        written, minutes = (
-            [one for one in texts if all(one is not other for other in held)] for texts in (written, minutes)
-        )
+        icsi = corpus.meetings(self.data, "icsi", {"task": 0.8})
         ami = corpus.meetings(self.data, "meetings", {"decision": 0.4})
+        held += icsi[::6] + [one for one in ami if one.known != "D"][::5]
+        written, minutes, icsi, ami = (
+            [one for one in texts if all(one is not other for other in held)] for texts in (written, minutes, icsi, ami)
+        )
         texts = {
             "calls": corpus.model_labelled(self.data, "calls"),
             "minutes": minutes,
-            "icsi": corpus.meetings(self.data, "icsi", {"task": 0.8}),
+            "icsi": icsi,
             "ami": (one for one in ami if one.known != "D"),
             "more ami": (one for one in ami if one.known == "D"),
             "requests": corpus.requests(self.data),
@@ -107,7 +109,7 @@ class Training:
         return {name: talk.passages(listed) for name, listed in texts.items()}
 
     def calls_but(self, fold: int | None) -> "list[talk.Passage]":
-        return [one for one in self.passages["calls"] if validation.fold_of(one, FOLDS) != fold]
+        return [one for one in self.passages["calls"] if validation.fold_of(one) != fold]
 
     def cues(self, fold: int | None) -> Cues:
         if not (kept := self.work / f"cues-{fold}.safetensors").exists():
@@ -148,7 +150,7 @@ class Training:
         """Every real call and the held-out texts, as read by models that have not seen them."""
         reads = []
         for fold in range(FOLDS):
-            calls = [one for one in self.passages["calls"] if validation.fold_of(one, FOLDS) == fold]
+            calls = [one for one in self.passages["calls"] if validation.fold_of(one) == fold]
             reads += validation.read_by(
                 self.finished(fold), self.cues(fold), calls + self.passages["held"][fold::FOLDS]
             )

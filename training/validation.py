@@ -24,6 +24,8 @@ from kg_pipeline.schema.documents import Chunk
 _NEAR = 250
 """Code points between a find in a call and the label that it hits: about twenty seconds of speech."""
 _ANSWERS = 50
+_SERIES = "acdt"
+"""It has about half of the decisions."""
 _EVEN: Blend = {act: [0.5, 0.5, 0, 0] for act in ACTS}
 
 
@@ -42,9 +44,9 @@ class Hit(NamedTuple):
     """The labels near it: each one's item and start, and whether it is sure."""
 
 
-def fold_of(passage: Passage, folds: int) -> int:
-    """By the call's number in its series, so that each fold has some of every series."""
-    return sum(map(int, passage.source.document.id.rpartition("_")[2][:3])) % folds
+def fold_of(passage: Passage) -> int:
+    """By the call's series, so that a fold is scored on teams that its model has never heard."""
+    return int(not passage.source.document.id.startswith(_SERIES))
 
 
 @torch.no_grad()
@@ -103,8 +105,9 @@ def blends(reads: Sequence[Read]) -> dict[str, Blend]:
     """Weights by which a find of score p is at a label, be it a doubtful one, about p of the time."""
     fitted: dict[str, Blend] = defaultdict(dict)
     for setting in ("spoken", "typed"):
-        chosen = [read for read in reads if _is_running(read) == (setting == "spoken")]
+        alike = [read for read in reads if _is_running(read) == (setting == "spoken")]
         for act in ACTS:
+            chosen = [read for read in alike if act[0].upper() in read.passage.source.known]
             found, truth = zip(*_outcomes(hits(chosen, act, _EVEN)), strict=True)
             regression = LogisticRegression(fit_intercept=False, C=3)
             regression.fit([hit.evidence for hit in found], [one is not False for one in truth])
@@ -167,6 +170,8 @@ def _windows(reads: Sequence[Read], blend: Blend, least: float = WORTH_A_CALL) -
 
 def _answered(found: Sequence[Hit], calls: Sequence[Labelled]) -> str:
     """A team answers the likeliest finds of half its calls. The other half is scored, and then the halves swap."""
+    found = [hit for hit in found if hit.call.startswith(_SERIES)]
+    calls = [one for one in calls if one.document.id.startswith(_SERIES)]
     names, after = sorted({hit.call for hit in found}), []
     halves = [[hit for hit in found if names.index(hit.call) % 2 == half] for half in (0, 1)]
     for half, rest in (halves, halves[::-1]):
@@ -175,4 +180,4 @@ def _answered(found: Sequence[Hit], calls: Sequence[Labelled]) -> str:
         scores = refit.refitted(answers, [refit.Heard(hit.sentence, hit.score) for hit in rest])
         after += [hit._replace(score=score) for hit, score in zip(rest, scores, strict=True)]
     before, later = (figures(one, calls, "decision", Talk().decision_threshold) for one in (found, after))
-    return f"{_ANSWERS} answers move the decisions of other calls from {before} to {later}."
+    return f"{_ANSWERS} answers move the decisions of a series' other calls from {before} to {later}."

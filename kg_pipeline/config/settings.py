@@ -85,12 +85,12 @@ class Extraction(Section):
 
 class Talk(Section):
     decision_threshold: float = Field(
-        default=0.45, ge=0, le=1, description="The score from which a find is a decision. Higher finds fewer."
+        default=0.4, ge=0, le=1, description="The score from which a find is a decision. Higher finds fewer."
     )
     queue_threshold: float = Field(
         default=0.25, ge=0, le=1, description="The score from which a lesser find waits in the review queue."
     )
-    task_threshold: float = Field(default=0.5, ge=0, le=1, description="The score from which a find is a task.")
+    task_threshold: float = Field(default=0.4, ge=0, le=1, description="The score from which a find is a task.")
 
 
 class Llm(Section):

@@ -12,7 +12,7 @@ from kg_pipeline.schema.reports import Progress
 class TalkReader:
     method = "talk"
     model = TALK
-    version = "1"
+    version = "2"
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress

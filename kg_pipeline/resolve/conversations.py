@@ -33,6 +33,7 @@ _BRIEF = 14
 """Words. A longer sentence says for itself what it is about."""
 _AFTER_A_REQUEST = 0.1
 """The score that makes an answer, which is far less than in open talk."""
+_BESIDE_A_FIGURE = 0.2
 
 
 def with_conversations(
@@ -48,7 +49,7 @@ def with_conversations(
     for decision in (one for one in reader.decisions if one["method"] != "manual" and one["start"] is not None):
         reader.link_in_note(decision)
         reader.add_terms(decision)
-    kept = [one for one in reader.decisions if not reader.is_quoted_request(one)]
+    kept = [one for one in reader.decisions if not reader.is_needless(one)]
     kept.sort(key=lambda one: (one["document"], one["start"] is None, one["start"] or 0))
     return found._replace(sightings=[*found.sightings, *reader.sightings], decisions=kept)
 
@@ -85,27 +86,51 @@ class _Reader:
             decision["tgt"] = decision["known_as"]["tgt"] = party
 
     def add_purchase(self, figure: Row) -> None:
-        """The figure may be in the report itself, or elsewhere in its message."""
+        """The figure may be in the report itself, or near it."""
         said, message = figure, self._threads.at(figure["document"], figure["start"])
         if figure["confidence_score"] < spending.DONE:
-            if not message or figure["confidence_score"] == spending.FOREIGN or asks(message.text):
-                return
-            near = (one for one in message.sentences() if abs(figure["start"] - one["end"]) < NEAR)
-            report = next((one for one in near if spending.spending_verb(one["text"])), None)
-            if not report or self._figures.overlapping(report):
+            if (
+                not message
+                or figure["confidence_score"] == spending.FOREIGN
+                or not (report := self._report(figure, message))
+            ):
                 return
             said = min(report, figure, key=lambda one: one["start"])
         # The model takes a report for news, or may have heard a request in it.
         rivals = self.decisions.overlapping(said)
-        if any(is_settled(one) and one["method"] != TALK for one in rivals):
+        if any(is_settled(one) and (one["method"] != TALK or said is not figure) for one in rivals):
             return
         if decision := self._add(said, figure["src"] and figure["src"].name, "yes", AMOUNTS):
             self.decisions.remove(*(one for one in rivals if one["method"] == TALK))
             self._give_party(decision, party_in(said, self._documents.texts[said["document"]]) or figure["party"])
 
+    def _report(self, figure: Row, message: Message) -> Row | None:
+        """A sentence by which its writer tells of having spent, in the figure's message or in one just before."""
+        earlier = self._threads.earlier(message)[:4] if message.via != "email" else []
+        theirs = [
+            message,
+            *(one for one in earlier if one.speaker == message.speaker and one.document == message.document),
+        ]
+        if message.via == "meeting" or any(
+            asks(one.text) or (one is not message and one.own(self._figures)) for one in theirs
+        ):
+            return None
+        for said in (
+            said for one in theirs for said in one.sentences() if abs(figure["start"] - said["end"]) < 2 * NEAR
+        ):
+            heard = (
+                one
+                for one in self._heard.overlapping(said)
+                if _stance_of(one) == "yes" and one["end"] <= said["end"] + 1
+            )
+            is_reported = spending.spending_verb(said["text"]) and not self._figures.overlapping(said)
+            if is_reported or any(one["confidence_score"] >= _BESIDE_A_FIGURE for one in heard):
+                return said
+        return None
+
     def read(self, message: Message) -> None:
         """A message as an answer to those before it, and its reactions as answers to it."""
-        own, reply = list(filter(is_settled, message.own(self.decisions))), reply_in(unmarked(message.text[:400]))
+        own, reply = list(filter(is_settled, message.own(self.decisions))), self._worded(message)
         for decision in (one for one in own if one["method"] != "manual"):
             self._link(decision, message, reply)
         if not own and message.speaker:
@@ -113,6 +138,19 @@ class _Reader:
         for reaction in message.reactions or ():
             if (reply := replies.reaction_to(reaction["name"])) and reaction["by"] != message.speaker and not own:
                 self._add_reaction(message, reply, reaction["by"])
+
+    def _worded(self, message: Message) -> Reply | None:
+        """The answer may follow a name or a remark: "noor thats fine", "Sorry, I was out. Yes."."""
+        words = unmarked(message.text[:400])
+        if (reply := reply_in(words)) or message.via == "meeting" or len(words.split()) > 3 * _BRIEF:
+            return reply
+        first, _, rest = words.partition(" ")
+        if any(
+            (one.speaker or "").casefold().startswith(f"{first.casefold()} ") for one in self._threads.earlier(message)
+        ):
+            return reply_in(rest)
+        later = (reply_in(one) for one in re.split(r"(?<=[.!])\s+", words)[1:3])
+        return None if replies.is_hedged(words) else next(filter(None, later), None)
 
     def _guess(self, message: Message) -> Reply | None:
         find = max(message.own(self._heard), key=lambda one: one["confidence_score"], default=None)
@@ -178,6 +216,10 @@ class _Reader:
             return
         if is_joined:
             cut_to(decision, own)
+        if is_priced and is_heard and not reply and _stance_of(decision) == "yes" and replies.is_hedged(words):
+            # "Love it, but there is no money": the model is not believed, and the net has the figure.
+            self.decisions.remove(decision)
+            return
         if is_priced and is_heard and is_typed:
             worded = None if request and replies.asks_for_objections(request.message.text) else reply_in(words)
             decision["is_guess"] = not worded
@@ -232,11 +274,21 @@ class _Reader:
         if message.holds(figure):
             return len(gap) < NEAR and (points_back or figure["confidence_score"] > spending.FOREIGN)
         later = [one for one in self._threads.later(message, 4) if one.speaker == message.speaker]
-        return points_back and not asks(figure["text"]) and any(one.holds(figure) for one in later)
+        return (
+            figure["confidence_score"] > spending.FOREIGN
+            and not asks(figure["text"])
+            and any(one.holds(figure) for one in later)
+        )
 
-    def is_quoted_request(self, decision: Row) -> bool:
-        """The model's proposal adds nothing to an answer whose quotation has it."""
-        if is_settled(decision) or decision["method"] != TALK:
+    def is_needless(self, decision: Row) -> bool:
+        """A find of the model's that is news of somebody else's money, or a proposal that its answer quotes."""
+        if decision["method"] != TALK or answer_to(decision, self._answers.get(decision["document"], ())):
             return False
+        if is_settled(decision):
+            return not decision.get(REQUEST) and any(
+                spending.is_foreign(one["text"])
+                for one in self._figures.overlapping(decision)
+                if one["confidence_score"] == spending.FOREIGN
+            )
         around = decision | {"end": decision["end"] + NEAR}
         return any(one.get(REQUEST) and overlap(one, decision) for one in self.decisions.overlapping(around))

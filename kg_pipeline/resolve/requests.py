@@ -49,6 +49,12 @@ class Requests:
 
     def answered_by(self, answer: Message, *, is_plain: bool, is_decision: bool) -> Request | None:
         """`is_plain` if it grants or refuses in so many words, and `is_decision` if an extractor found one."""
+        request = self._nearest(answer, is_plain, is_decision)
+        return (
+            None if request and not is_plain and any(one.get("is_doubtful") for one in request.sentences) else request
+        )
+
+    def _nearest(self, answer: Message, is_plain: bool, is_decision: bool) -> Request | None:
         earlier = self._threads.earlier(answer)
         others = [one for one in earlier if one.speaker != answer.speaker or not one.speaker]
         if answer.is_threaded:

@@ -48,6 +48,7 @@ _ONE_PERIOD = r",? (?:for|over) (?:an?|the)(?: (?:full|whole|next|first))? (?P<u
 _NEIGHBOURS = 3
 
 _NEARBY = 200
+_LARGEST_BARE = 10**7
 _KINDS: tuple[Kind, ...] = ("amount", "percent")
 _PLAIN = str.maketrans("％٪＄￥￡￦–—−，．٬٫～", "%%$¥£₩---,.,.~") | {
     ord(zero) + digit: ord("0") + digit for zero in "０٠۰०০๐" for digit in range(10)
@@ -92,7 +93,10 @@ def read_quantities(text: str, *, loosely: bool = False) -> Quantities:
     figures = list(find_figures(plain))
     for figure in figures if loosely else ():
         is_priced = pattern(_RATE).match(plain, figure.end)
-        is_large = (figure.value or 0) >= 1000 and (is_priced or not plain[figure.start : figure.end].isdigit())
+        is_round = is_priced or pattern(r"(?:k|grand|thousand|\d,\d{3}|hundred)$").search(
+            plain, figure.start, figure.end
+        )
+        is_large = is_round and 1000 <= (figure.value or 0) < _LARGEST_BARE
         figure.kind = "amount" if figure.free and not figure.kind and is_large else figure.kind
     for left, right in pairwise(figures):
         _share_unit(left, right, plain)

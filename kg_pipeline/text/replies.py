@@ -23,7 +23,7 @@ _END = (
 )
 _GRANTS = (
     r"(?:(?:that['’]?s|it['’]?s|this\s+is|i|we)\s+)?(?:approved?|authori[sz]ed|granted|signed\s+off)(?:\s+(?:it|this|that))?"
-    rf"{_END}|go\s+(?:ahead|for\s+it)|(?:fine|ok(?:ay)?|good)\s+(?:by|with)\s+me|lgtm|(?:please|pls)\s+(?:do|proceed)|proceed"
+    rf"{_END}|go\s+(?:ahead|for\s+it)|(?:fine|ok(?:ay)?|good)\s+(?:by|with)\s+me|lgtm|(?:please|pls)\s+(?:do|proceed)\b|proceed\b"
     r"|(?:you\s+have|you['’]ve\s+got)\s+my\s+(?:approval|ok|blessing|sign.?off)|green\s?light|make\s+it\s+(?:so|happen)"
     r"|no\s+objections?|good\s+to\s+go|(?:let['’]?s\s+)?(?:do|ship|book|buy|order|sign|pay|get|renew|hire|run\s+with)"
     rf"\s+(?:it|them|em|her|him)\b|go(?=\s*(?:$|[.!]))"
@@ -57,6 +57,7 @@ REFERS_BACK = re.compile(
     r"(?i)\b(?:approved?|signed\s+off(?:\s+on)?|okayed|rejected|declined)(?:\s+(?:it|that|this|the\s+request))?\W*$"
 )
 """An act that leaves what it concerns to the words before it."""
+_DENIES = re.compile(rf"(?i){english.NEGATION.pattern}|\b(?:no(?!\s+(?:problem|worries|objection))|dont|cant)\b")
 _UNDOES = re.compile(r"(?i)(?:and\s+)?(?:cancel|drop|scrap|kill|decline|reject|ask|check)\b")
 _OBJECTIONS = re.compile(r"(?i)\b(?:objections?|objects?|concerns?|mind|anything\s+(?:else|against)|reason\s+not)\b")
 _ASKS = re.compile(
@@ -80,7 +81,7 @@ def reply_in(words: str) -> Reply | None:
     for pattern, reply in _FORMS:
         if found := pattern.match(words[:200]):
             rest = re.split(r"(?<=[.!?])\s|\n", words[found.end() :].lstrip(" .,!"), maxsplit=1)[0]
-            is_weak = reply == ("yes", False) and (_STALLS.search(rest) or english.NEGATION.search(rest[:30]))
+            is_weak = reply == ("yes", False) and (_STALLS.search(rest) or _DENIES.search(rest[:30]))
             is_weak = is_weak or (reply.stance == "yes" and _UNDOES.match(rest))
             return None if is_weak or re.match(r"[\w ]{0,20}\?", words[found.end() :]) else reply
     return None
@@ -88,9 +89,7 @@ def reply_in(words: str) -> Reply | None:
 
 def is_hedged(words: str) -> bool:
     """Whether it asks, stalls or denies anything."""
-    return bool(
-        _STALLS.search(words) or english.NEGATION.search(words) or re.search(r"(?i)\b(?:no|dont|cant|sorry)\b", words)
-    )
+    return bool(_STALLS.search(words) or _DENIES.search(words))
 
 
 def reaction_to(name: str) -> Reply | None:

@@ -30,26 +30,32 @@ _NOT_NOW = re.compile(
     r"(?i)\b(?:last\s+(?:year|time|quarter)|ago|back\s+in|in\s+20\d\d|used\s+to|would|almost|so\s+far|to\s+date)\b"
 )
 _SPENDS = re.compile(
-    rf"(?i)\b(?:{_SPENT}|buy|order|purchas|renew|pay|book|wir[ei]|spend|leas[ei]|rent|expens[ei]|hir[ei]|sign"
+    rf"(?i)\b(?:{_SPENT}|buy|order|purchas|renew(?!able)|pay|book|wir[ei]|spend|leas[ei]|rent|expens[ei]|hir[ei]|sign"
     r"|subscrib|commit(?!tee)|sponsor|donat|reimburs|refund|approv|authori[sz]|ok['’]?e?d\b|okayed|green.?li|go.ahead"
     r"|allocat|earmark|waiv)"
 )
 _PRICES = re.compile(
-    r"(?i)\b(?:quot|invoic|cost|pric|fee|bill|contract|retainer|deposit|licen[cs]|seats?\b|vendor|supplier|estimate"
+    r"(?i)\b(?:quot|invoic|cost|pric|fees?\b|bill(?!ion)|contract|retainer|deposit|licen[cs]|seats?\b|vendor|supplier|estimate"
     r"|budget|total|comes\s+to|charg|offer|bonus|salary|PO\b|SOW\b|card\b)"
 )
 _CONCEDES = re.compile(
     r"(?i)(?:%|cent|half|quarter|third)\s+off\b|\b(?:discount|rebate|refund|waiv|commission|concession|promo|markdown"
     r"|equity|(?:pay|salary)\s+(?:rise|raise|increase|cut)|(?:a|%)\s+raise|knock\w*\s+(?:\S+\s+){0,2}off|price\s+cut)"
 )
-_FOREIGN = re.compile(
-    r"(?i)\b(?:revenues?|[am]rr|acv|turnover|profits?|earn(?:s|ed|ings)?|income|pipeline|bookings|quota|forecast\w*"
-    r"|valu(?:ation|ed|es)|market\s+cap|net\s+worth|series\s+[a-e]\b|(?:seed|funding)\s+round|raised|fundrais\w+"
-    r"|sales\s+(?:were|was|of|rose|fell|hit|target)|closed.won|sold|brought\s+in|sav(?:es|ed|ing|ings\s+of)|new\s+business"
-    r"|as\s+an?\s+(?:new\s+)?(?:customer|client)|anything\s+(?:over|above|under)|fined|a\s+fine\s+of"
-    r"|(?:pa(?:ys?|id|ying)|owes?|awarded|sent|wired|gave|offered)\s+us|median|average|surveys?|runway"
-    r"|(?:left|remaining)\s+(?:in|of|for|on)|remaining|unspent|competitors?|lottery|jackpot|deficit|GDP)\b"
+_THEIRS = re.compile(
+    r"(?i)\b(?:(?:pa(?:ys?|id|ying)|owes?|awarded|sent|wired|gave|offered|reached)\s+us|in\s+(?:new\s+business|revenue)"
+    r"|as\s+an?\s+(?:new\s+)?(?:customer|client)|(?:with|to)\s+a\s+competitor|invoice\s+them|fined|left\s+in\s+the"
+    r"|(?:approved|accepted|signed)\s+our\s+(?:quote|bid|offer|application|proposal)"
+    r"|(?-i:[A-Z]\w+\s+(?:just\s+)?(?:bought|acquired)\s+[A-Z]\w+\s+for\s+\S+?(?:[MB]\b|bn|\s[mb]illion)))"
 )
+_FOREIGN = re.compile(
+    rf"{_THEIRS.pattern}|\b(?:revenues?|[am]rr|acv|turnover|profits?|earn(?:s|ed|ings)?|income|pipeline|bookings|quota"
+    r"|forecast\w*|valu(?:ation|ed|es)|market\s+cap|net\s+worth|series\s+[a-e]|(?:seed|funding)\s+round|raised|fundrais\w+"
+    r"|sales\s+(?:were|was|of|rose|fell|hit|target)|closed.won|sold|brought\s+in|sav(?:es|ed|ing|ings\s+of)|a\s+fine\s+of"
+    r"|anything\s+(?:over|above|under)|median|average|surveys?|runway|left\s+(?:of|for|on)|remaining|unspent|competitors?"
+    r"|lottery|jackpot|deficit|GDP)\b"
+)
+"""Unlike `_THEIRS`, these may stand in a sentence about our own spending too."""
 _POINTS_BACK = re.compile(
     r"(?i)\W*(?:(?:oh|and|btw|fyi|so|all\s+in|in\s+total|over\s+the\s+\w+)\W+){0,2}(?:(?:it|that|this|they|these|those)"
     r"(?:['’]?s|['’]ll|\s+(?:is|was|are|were|will|would|all|comes?|came|costs?|runs?|adds?|works?|totals?))\b"
@@ -57,18 +63,22 @@ _POINTS_BACK = re.compile(
     r"|comes\s+to|came\s+to|about\s|around\s|[$€£\d])"
 )
 _OTHER_CLAUSE = re.compile(r"(?i)\b(?:and|but|while)\s+(?:our|my|their|the)\s+\w+\s+(?:is|was|are|has)\b")
-_US = re.compile(r"(?i)\b(?:i|we|us|our|my|let['’]?s)\b")
+_US = re.compile(r"(?i)\b(?:i|we|(?-i:us)|our|my|let['’]?s)\b")
 _CORPORATE = 1_000_000
 """In prose that does not say "we", such a sum is news."""
 
 
 def speaks_of_money(words: str) -> bool:
-    return bool(_SPENDS.search(words) or _PRICES.search(words))
+    return bool(_SPENDS.search(words) or _PRICES.search(re.sub(r"(?i)total|estimate", "", words)))
+
+
+def is_foreign(sentence: str) -> bool:
+    return bool(_FOREIGN.search(sentence))
 
 
 def prices_it(sentence: str) -> bool:
     """Whether it gives the price of what was just spoken of: "It comes to $48,000."."""
-    return bool(_POINTS_BACK.match(sentence)) and not _FOREIGN.search(sentence)
+    return bool(_POINTS_BACK.match(sentence)) and not is_foreign(sentence)
 
 
 def spending_verb(sentence: str) -> re.Match[str] | None:
@@ -85,6 +95,8 @@ def commitment(sentence: str, before: str, figures: Quantities, *, is_message: b
     if figures.amount is None and "amount" not in figures.unreadable:
         return LIKELY if _CONCEDES.search(said) else FOREIGN
     is_ours = is_message or bool(_US.search(said))
+    if _THEIRS.search(sentence):
+        return FOREIGN
     if _FOREIGN.search(sentence):
         # "Paid 24k, which saves us a hire" is spending all the same.
         is_asked = "?" in said and _SPENDS.search(said)
