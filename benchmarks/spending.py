@@ -115,7 +115,8 @@ def main() -> None:
             and way != ("as a decision" if truth == "breach" else "unseen")
             and (truth != "under" or flagged)
         ):
-            print(f"{truth} {amount:g}, {way}: {[one['text'] for one in seen[name]]}\n{body}")
+            found = [(one.get("method"), one.get("confidence_score"), one["text"]) for one in seen[name]]
+            print(f"{truth} {amount:g}, {way}: {found}\n{body}")
     columns = "cases", "as a decision", "with its amount", "in the queue", "unseen"
     print(f"| truth | {' | '.join(columns)} |\n{'|---' * 6}|")
     for truth, count in counts.items():

@@ -107,7 +107,7 @@ def records(call: Call, kind: str | None, document: str | None, as_of: str | Non
 @_as_of_option("Only what held on that day.")
 @_limit_option
 def show(call: Call, name: tuple[str, ...], as_of: str | None, limit: int | None) -> None:
-    """Show what stands on a topic, and all that is known of it or of a person.
+    """Show what stands on a topic, or is known of a name.
 
     NAME is an entity's name, alias or id.
     """

@@ -1,5 +1,6 @@
 """Erasing a document from the log: the one exception to append-only. All of this needs the run lock."""
 
+import json
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -94,9 +95,8 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     starts = {life.id: life.start for life in reversed(lives)}
     is_left = pl.col(COMMIT) < about.replace_strict(starts, default=log.length() + 1, return_dtype=pl.Int64)
     is_sent = within(about) | (is_left & (about != "")).fill_null(False)
-    cited = pl.col("body").str.json_decode(pl.Struct({"decision": pl.Struct({"cites": pl.List(pl.String)})}))
-    is_erased = pl.element().is_in([life.id for life in erased])
-    is_sent |= cited.struct.field("decision").struct.field("cites").list.eval(is_erased).list.any().fill_null(False)
+    cites = pl.col("body").str.json_path_match("$.decision.cites")
+    is_sent |= cites.str.contains_any([json.dumps(life.id, ensure_ascii=False) for life in erased]).fill_null(False)
     is_sent &= ~_among("key", _standing_in(log, is_sent, _among("version", listings["version"]), unlogged))
     is_judged = pl.any_horizontal(within(pl.col(side).struct.field("document")) for side in ("left", "right"))
     names = sorted({life.id for life in (*erased, *redacted)})

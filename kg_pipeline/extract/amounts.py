@@ -8,7 +8,9 @@ from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Decision, Findings
 from kg_pipeline.text import markdown, quantities, spending
 
-_MAY_HAVE_ONE = re.compile(r"(?i)\d|cent|thousand|hundred|illion|grand|lakh|crore|dollar|euro|pound|buck|\soff\b")
+_MAY_HAVE_ONE = re.compile(
+    r"(?i)\d|cent|thousand|hundred|illion|grand|lakh|crore|figure|half|quarter|third|dollar|euro|pound|buck|\soff\b"
+)
 _CONTEXT = 200
 
 
@@ -18,27 +20,35 @@ class Amounts(Extractor):
     model = f"kg-amounts-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View | None:
-        if not _MAY_HAVE_ONE.search(chunk.text):
+        if not (_MAY_HAVE_ONE.search(chunk.text) and quantities.read_quantities(chunk.text, loosely=True).written):
             return None
         return chunk.text, chunk.lead, turns_shown(chunk.turns), "meeting" if is_running_talk(document, chunk) else ""
 
     def extract(self, view: View) -> Findings:
         text, lead, turns, setting = view
         found = Findings()
-        if setting and not quantities.read_quantities(text).written:
-            return found
         page = blocks.read_page(text, lead, turns=(spoken := read_turns(turns)))
         for block in page.blocks:
-            opening = next((one.start for one in spoken if one.start <= block.start < one.end), block.start)
+            opening, closing = next(
+                (one[:2] for one in spoken if one.start <= block.start < one.end), (block.start, block.end)
+            )
             for start, end, _ in block.sentences:
-                before = page.plain[max(opening, start - _CONTEXT) : start]
+                around = (
+                    page.plain[max(opening, start - _CONTEXT) : start],
+                    page.plain[end : min(closing, end + _CONTEXT)],
+                )
                 if _MAY_HAVE_ONE.search(page.plain, start, end) and not blocks.is_disowned(page, block, start + 1):
-                    _add(page, block, (start, end), before, bool(setting), found)
+                    _add(page, block, (start, end), around, bool(setting), found)
         return found
 
 
 def _add(
-    page: "blocks.Page", block: "blocks.Block", span: tuple[int, int], before: str, is_spoken: bool, found: Findings
+    page: "blocks.Page",
+    block: "blocks.Block",
+    span: tuple[int, int],
+    around: tuple[str, str],
+    is_spoken: bool,
+    found: Findings,
 ) -> None:
     start, end = blocks.with_markup(page, *span)
     said, is_message = markdown.readable(page.text[start:end]), block.in_turn and not is_spoken
@@ -47,7 +57,7 @@ def _add(
         figures = quantities.read_quantities(said, loosely=True)
     if not figures.written:
         return
-    score = spending.commitment(said, before, figures, is_message=is_message)
+    score = spending.commitment(said, *around, figures, is_message=is_message)
     if not blocks.is_own(page, block, span[0] + 1):
         score = min(score, spending.LIKELY)
     # In a call, "a cost of 20,000" is as often gas, bytes or cycles.

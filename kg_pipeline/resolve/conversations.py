@@ -31,9 +31,9 @@ from kg_pipeline.text.replies import REFERS_BACK, Reply, Stance, asks, asks_leav
 _ACTS = {"yes": ("APPROVES", "affirmed"), "no": ("REJECTS", "denied"), "later": ("DEFERS", "affirmed")}
 _BRIEF = 14
 """Words. A longer sentence says for itself what it is about."""
-_AFTER_A_REQUEST = 0.1
+_AFTER_A_REQUEST = 0.15
 """The score that makes an answer, which is far less than in open talk."""
-_BESIDE_A_FIGURE = 0.2
+_BESIDE_A_FIGURE = 0.25
 
 
 def with_conversations(
@@ -141,7 +141,7 @@ class _Reader:
 
     def _worded(self, message: Message) -> Reply | None:
         """The answer may follow a name or a remark: "noor thats fine", "Sorry, I was out. Yes."."""
-        words = unmarked(message.text[:400])
+        words = unmarked(message.text.lstrip()[:400])
         if (reply := reply_in(words)) or message.via == "meeting" or len(words.split()) > 3 * _BRIEF:
             return reply
         first, _, rest = words.partition(" ")
@@ -185,7 +185,8 @@ class _Reader:
         request = self._requests.among(run[:1] if message.own(self._figures) else run)
         if not request or reply.stance in self._requests.answered[request.message]:
             return
-        is_asked = reply.is_plain or any(asks(one.text) or "@" in one.text for one in run)
+        is_a_price = any(one.get("confidence_score", 0) >= spending.PRICED for one in request.sentences)
+        is_asked = reply.is_plain or is_a_price or any(asks(one.text) or "@" in one.text for one in run)
         is_about_it = request.message is message or asks(message.text)
         if is_about_it and (is_asked if request.is_priced else asks_leave(message.text)):
             said = [*message.sentences(), *filter(message.holds, request.sentences)][-1:]
@@ -212,7 +213,8 @@ class _Reader:
         if not (request and request.is_priced):
             request = self._requests.answered_by(message, is_plain=is_plain, is_decision=True) or request
         is_priced = bool(request and request.is_priced)
-        if is_joined and not is_priced and origin in self._threads.earlier(message):
+        is_joined_well = origin and not origin.own(self._figures) and origin in self._threads.earlier(message)
+        if is_joined and not is_priced and is_joined_well:
             return
         if is_joined:
             cut_to(decision, own)

@@ -29,7 +29,13 @@ def uncovered(
         for piece in (one, *one["evidence"])
     )
     # A mail that is only quoted may be in the workspace too.
-    quoted = {_wording(said) for one in decisions for said in one.get(REQUEST, ()) if said["start"] is None}
+    quoted = {
+        _wording(said)
+        for one in decisions
+        if not _is_guessed_refusal(one)
+        for said in one.get(REQUEST, ())
+        if said["start"] is None
+    }
 
     def covering(figure: Row) -> list[Row]:
         parts = figure["quantitative_data"].split("; ")

@@ -11,7 +11,7 @@ from kg_pipeline.resolve.threads import Message, Threads
 from kg_pipeline.schema.documents import Spoken
 from kg_pipeline.text import english, spending
 from kg_pipeline.text.quantities import read_figures, read_quantities
-from kg_pipeline.text.replies import asks
+from kg_pipeline.text.replies import asks, reply_in
 
 _TOTAL = re.compile(r"(?i)\b(?:total|all.in|altogether|comes?\s+(?:out\s+)?to)\b")
 _REVISES = re.compile(
@@ -62,7 +62,9 @@ class Requests:
             request = self.among(named if any(map(self._figures_in, named)) else others)
             if is_decision and is_plain and not (request and request.is_priced):
                 request = self.among(earlier)
-            return request if is_plain or is_decision or any(asks(one.text) for one in others) else None
+            is_a_price = request and any(one.get("confidence_score", 0) >= spending.PRICED for one in request.sentences)
+            is_asked = any(asks(one.text) for one in others) or (is_a_price and reply_in(answer.text.lstrip()))
+            return request if is_plain or is_asked else None
         if answer.via == "meeting" and not is_plain:
             # In speech, "yeah" mostly means only that somebody is listening.
             others = [one for one in earlier[:1] if one in others and one.text.rstrip().endswith("?")]

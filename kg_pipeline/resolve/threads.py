@@ -9,17 +9,19 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from kg_pipeline.extract.extractor import QUOTED
 from kg_pipeline.resolve.findings import Documents, Placed, Row
 from kg_pipeline.schema.documents import Reaction
 from kg_pipeline.sources.formats.mail_body import bare_subject
 from kg_pipeline.sources.spoken import without_asides
-from kg_pipeline.text.blocks import sentences_in
+from kg_pipeline.text.blocks import blanked, sentences_in
 from kg_pipeline.text.markdown import readable
 
 _BACK, _DEEPEST = 10, 50
 """Messages: how far back an answer reaches in an open channel, and in a thread."""
 _SECONDS = 3 * 86_400
-_PARAGRAPH = re.compile(r"(?m)^(?![ \t]*>).+(?:\n(?![ \t]*[>*-])(?<![,:]\n).+)*")
+_PARAGRAPH = re.compile(r"(?m)^ *\S.*(?:\n(?![ \t]*[*-])(?<![,:]\n) *\S.*)*")
+_QUOTED = re.compile(rf"(?m)^{QUOTED.pattern}(.*)")
 _EARLIER_MAIL = re.compile(r"(?m)^[> ]*(?:On .{5,200}wrote:|-+ ?Original Message ?-+|From: .*)$")
 
 
@@ -29,6 +31,7 @@ class Message:
     start: int | None
     """Of its words. None for what a mail only quotes, which is in no document's text."""
     text: str
+    """With blanks for what it quotes."""
     speaker: str | None = None
     at: str | None = None
     via: str | None = None
@@ -48,7 +51,7 @@ class Message:
 
     @property
     def is_threaded(self) -> bool:
-        return bool(self.answers) or self.via == "email"
+        return bool(self.answers or self.quoted) or self.via == "email"
 
     def holds(self, fact: Row) -> bool:
         """By where the fact ends, since it may begin with what it answers."""
@@ -60,7 +63,6 @@ class Message:
         return list(filter(self.holds, facts.overlapping(span)))
 
     def sentences(self) -> list[Row]:
-        """Without what it quotes."""
         if self._sentences is None:
             spans = (span for part in _PARAGRAPH.finditer(self.text) for span in sentences_in(part[0], part.start()))
             self._sentences = [self._said(*span) for span in spans]
@@ -108,7 +110,13 @@ class Threads:
         """The nearest first."""
         if message.via == "email":
             return self._answered_mails(message)
-        before = message.line[max(message.place - (_DEEPEST if message.answers else _BACK), 0) : message.place][::-1]
+        quoted = [Message(message.document, None, message.quoted)] if message.quoted else []
+        before = (
+            quoted
+            + message.line[max(message.place - (_DEEPEST if message.answers else _BACK), 0) : message.place][::-1]
+        )
+        if quoted and not message.answers:
+            return quoted
         if message.answers:
             return before + [one for one in message.line[:1] if one is not message and one not in before]
         if _is_slack(message):
@@ -157,4 +165,7 @@ def _messages(document: str, text: str, via: str | None, turns: list[Row]) -> It
     for turn in turns:
         start = turn["words"] or turn["start"] + (len(turn["speaker"]) + 2 if turn["speaker"] else 0)
         about = {name: turn[name] for name in ("speaker", "at", "id", "answers", "reactions", "quoted")}
-        yield Message(document, start, without_asides(text[start : turn["end"]]), via=via, **about)
+        words = without_asides(text[start : turn["end"]])
+        if via != "email" and (quoted := _QUOTED.findall(words)):
+            about["quoted"], words = "\n".join(quoted), blanked(_QUOTED, words)
+        yield Message(document, start, words, via=via, **about)

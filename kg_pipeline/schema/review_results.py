@@ -1,6 +1,6 @@
 """The shapes of judgements, verdicts, messages, rules, trials, drafts and edits."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -402,6 +402,8 @@ class AnnouncedDecision(Statement, Terms):
     src: str
     tgt: str
     policy: str
+    cites: NotRequired[list[str]]
+    """The other documents that its text quotes."""
 
 
 class Message(TypedDict):

@@ -45,6 +45,8 @@ _THINGS = r"(?:[- ](?!(?:and|but|or|then|at)\b)[a-z][\w-]{0,20}){1,5}?"
 _BEFORE = rf"(?P<things>{_THINGS})(?:,? (?P<link>at|of|@|[x×])|,)? \(?"
 _AFTER = r",? (?:for|over|across|[x×])(?: (?:all|the|next|first|up to|another)){0,3} "
 _ONE_PERIOD = r",? (?:for|over) (?:an?|the)(?: (?:full|whole|next|first))? (?P<unit>year|quarter|month|week)\b"
+_TERM = r"\b(?:for (?:a|one|the|\w+) years?|\w+[ -](?:months|weeks)|\w+[ -]month (?:min|term|contract))\b"
+_COUNTED_BEFORE = r"(?:\b(?:per|each) [a-z]+,? (?:it['’]?s|is|costs?)|\d\d (?:at|@)) $"
 _NEIGHBOURS = 3
 
 _NEARBY = 200
@@ -128,8 +130,13 @@ def read_figures(sentence: str) -> Quantities:
 
 def is_unit_price(sentence: str, written: str) -> bool:
     """Whether the sentence leaves open how many are bought at this price, as "they are $900 each" does."""
-    rates, _ = _rates(sentence, sentence.find(written) + len(written)) if written in sentence else ([], 0)
-    return "%" not in written and any(rate not in _TIMES for rate in rates)
+    before, found, after = sentence.partition(written)
+    if not found or "%" in written:
+        return False
+    rates, end = _rates(after, 0)
+    if rates and all(rate in _TIMES for rate in rates):
+        return rates != ["year"] and bool(pattern(_TERM).search(before + after[end:]))
+    return bool(rates or preceded_by(_COUNTED_BEFORE, before, len(before)))
 
 
 def whole_quantity(text: str, start: int, end: int) -> tuple[int, int]:

@@ -16,7 +16,7 @@ class Reply(NamedTuple):
 
 _OPENING = (
     r"(?:\W*(?:@\S+(?:\s+(?-i:[A-Z])\w+)?|(?:hi|hello|hey|dear|thanks|thank\s+you)(?:\s+\w+)?(?=\s*[,.!\n])|[\w.]+(?=\s*[,:]|\s+[-–—]\s)"
-    r"|ah|oh|ugh|oof|hm+|lol|well|then|nice|great|cool|good|sorry|please|pls|just|so)(?!\w)){0,3}?\W*?"
+    r"|ah|oh|ugh|oof|grr+|sigh|hm+|lol|well|then|nice|great|cool|good|sorry|please|pls|just|so)(?!\w)){0,3}?\W*?"
 )
 _END = (
     r"(?=\s*(?:$|[^\w\s'’?])|\s+(?:and|but|through|until|if|as|for|from|with|on|thanks|thx|then|please|pls|go|just)\b)"
@@ -24,14 +24,15 @@ _END = (
 _GRANTS = (
     r"(?:(?:that['’]?s|it['’]?s|this\s+is|i|we)\s+)?(?:approved?|authori[sz]ed|granted|signed\s+off)(?:\s+(?:it|this|that))?"
     rf"{_END}|go\s+(?:ahead|for\s+it)|(?:fine|ok(?:ay)?|good)\s+(?:by|with)\s+me|lgtm|(?:please|pls)\s+(?:do|proceed)\b|proceed\b"
-    r"|(?:you\s+have|you['’]ve\s+got)\s+my\s+(?:approval|ok|blessing|sign.?off)|green\s?light|make\s+it\s+(?:so|happen)"
+    r"|(?:you\s+have|you['’]ve\s+got)\s+my\s+(?:approval|ok|blessing|sign.?off)|green\s?light|by\s+all\s+means"
+    r"|\w+\s+granted|you\s+have\s+(?:it|(?:my\s+)?authority)|:shipit:|make\s+it\s+(?:so|happen)"
     r"|no\s+objections?|good\s+to\s+go|(?:let['’]?s\s+)?(?:do|ship|book|buy|order|sign|pay|get|renew|hire|run\s+with)"
     rf"\s+(?:it|them|em|her|him)\b|go(?=\s*(?:$|[.!]))"
 )
 _ASSENTS = (
-    r"(?:yes+|ye[sp]|yup|yeah?|ya|sure|ok(?:ay)?|k+|fine|alright|agreed|confirmed|absolutely|of\s+course|ofc|deal|sgtm"
+    r"(?:yes+|y(?=\W*$)|please(?=\W*$)|ye[sp]|yup|yeah?|ya|sure|ok(?:ay)?|k+|fine|alright|agreed|confirmed|absolutely|of\s+course|ofc|deal|sgtm"
     r"|(?:that['’]?s|that\s+is|all|sounds|looks|seems)\s+(?:fine|good|ok(?:ay)?|great|reasonable|fair)|works(?=\W*$|[,.]|\s+for)"
-    r"|no\s+(?:problem|worries)|why\s+not|makes\s+sense|happy(?=\W*$|[,.]|\s+with))\b|\+1\b|👍|✅|✔|👌|:(?:\+1|thumbsup|white_check_mark):"
+    r"|no\s+(?:problem|worries)|why\s+not|makes\s+sense|happy(?=\W*$|[,.]|\s+with|\s+to[.!]))\b|\+1\b|👍|✅|✔|👌|:(?:\+1|thumbsup|white_check_mark):"
 )
 _REFUSES = rf"(?:rejected|declined|denied|not\s+approved|vetoed){_END}"
 _DISSENTS = (
@@ -51,7 +52,7 @@ _FORMS = [
 ]
 _STALLS = re.compile(
     r"(?i)\b(?:but|let\s+me|lemme|(?:will|i['’]?ll)\s+(?:check|look|review|think|ask|get\s+back|take\s+a)|looking|checking"
-    r"|noted|(?:good|nice)\s+to\s+know|maybe|first|wait|hold)\b|\?"
+    r"|noted|^(?:great|cool|nice|thx)\W*(?:thx|thanks)?\W*$|(?:good|nice)\s+to\s+know|maybe|first|wait|hold)\b|\?"
 )
 REFERS_BACK = re.compile(
     r"(?i)\b(?:approved?|signed\s+off(?:\s+on)?|okayed|rejected|declined)(?:\s+(?:it|that|this|the\s+request))?\W*$"
@@ -81,7 +82,10 @@ def reply_in(words: str) -> Reply | None:
     for pattern, reply in _FORMS:
         if found := pattern.match(words[:200]):
             rest = re.split(r"(?<=[.!?])\s|\n", words[found.end() :].lstrip(" .,!"), maxsplit=1)[0]
-            is_weak = reply == ("yes", False) and (_STALLS.search(rest) or _DENIES.search(rest[:30]))
+            is_closed = words[found.end() :].startswith((".", "!"))
+            is_weak = reply == ("yes", False) and (
+                _STALLS.search(rest) or (not is_closed and _DENIES.search(rest[:30]))
+            )
             is_weak = is_weak or (reply.stance == "yes" and _UNDOES.match(rest))
             return None if is_weak or re.match(r"[\w ]{0,20}\?", words[found.end() :]) else reply
     return None

@@ -31,7 +31,7 @@ _NOT_NOW = re.compile(
 )
 _SPENDS = re.compile(
     rf"(?i)\b(?:{_SPENT}|buy|order|purchas|renew(?!able)|pay|book|wir[ei]|spend|leas[ei]|rent|expens[ei]|hir[ei]|sign"
-    r"|subscrib|commit(?!tee)|sponsor|donat|reimburs|refund|approv|authori[sz]|ok['’]?e?d\b|okayed|green.?li|go.ahead"
+    r"|subscrib|commit(?:t(?:ed|ing)|s?\s+to)|sponsor|donat|reimburs|refund|approv|authori[sz]|ok['’]?e?d\b|okayed|green.?li|go.ahead"
     r"|allocat|earmark|waiv)"
 )
 _PRICES = re.compile(
@@ -45,14 +45,15 @@ _CONCEDES = re.compile(
 _THEIRS = re.compile(
     r"(?i)\b(?:(?:pa(?:ys?|id|ying)|owes?|awarded|sent|wired|gave|offered|reached)\s+us|in\s+(?:new\s+business|revenue)"
     r"|as\s+an?\s+(?:new\s+)?(?:customer|client)|(?:with|to)\s+a\s+competitor|invoice\s+them|fined|left\s+in\s+the"
+    r"|unspent|closed.won|anything\s+(?:over|above|under)\s+\S+\s+(?:needs|requires|must)|we\s+bid|phishing|(?:remaining|unspent)\s+(?:\w+\s+)?budget"
     r"|(?:approved|accepted|signed)\s+our\s+(?:quote|bid|offer|application|proposal)"
     r"|(?-i:[A-Z]\w+\s+(?:just\s+)?(?:bought|acquired)\s+[A-Z]\w+\s+for\s+\S+?(?:[MB]\b|bn|\s[mb]illion)))"
 )
 _FOREIGN = re.compile(
     rf"{_THEIRS.pattern}|\b(?:revenues?|[am]rr|acv|turnover|profits?|earn(?:s|ed|ings)?|income|pipeline|bookings|quota"
     r"|forecast\w*|valu(?:ation|ed|es)|market\s+cap|net\s+worth|series\s+[a-e]|(?:seed|funding)\s+round|raised|fundrais\w+"
-    r"|sales\s+(?:were|was|of|rose|fell|hit|target)|closed.won|sold|brought\s+in|sav(?:es|ed|ing|ings\s+of)|a\s+fine\s+of"
-    r"|anything\s+(?:over|above|under)|median|average|surveys?|runway|left\s+(?:of|for|on)|remaining|unspent|competitors?"
+    r"|sales\s+(?:were|was|of|rose|fell|hit|target)|sold|brought\s+in|sav(?:es|ed|ing|ings\s+of)|a\s+fine\s+of"
+    r"|anything\s+(?:over|above|under)|median|average|surveys?|runway|left\s+(?:of|for|on)|remaining|competitors?"
     r"|lottery|jackpot|deficit|GDP)\b"
 )
 """Unlike `_THEIRS`, these may stand in a sentence about our own spending too."""
@@ -89,17 +90,17 @@ def spending_verb(sentence: str) -> re.Match[str] | None:
     return None if english.DOUBT.search(before) or english.NEGATION.search(before.rpartition(",")[2]) else found
 
 
-def commitment(sentence: str, before: str, figures: Quantities, *, is_message: bool) -> float:
-    """`before` is what the same paragraph or message has said just before."""
+def commitment(sentence: str, before: str, after: str, figures: Quantities, *, is_message: bool) -> float:
+    """`before` and `after` are the nearest words of the same paragraph or message."""
     said = f"{before} {sentence}"
     if figures.amount is None and "amount" not in figures.unreadable:
         return LIKELY if _CONCEDES.search(said) else FOREIGN
     is_ours = is_message or bool(_US.search(said))
-    if _THEIRS.search(sentence):
+    if _THEIRS.search(sentence) or (_THEIRS.search(before) and not speaks_of_money(sentence) and "?" not in after):
         return FOREIGN
     if _FOREIGN.search(sentence):
         # "Paid 24k, which saves us a hire" is spending all the same.
-        is_asked = "?" in said and _SPENDS.search(said)
+        is_asked = "?" in said + after
         return PRICED if spending_verb(sentence) or (is_ours and (is_asked or _SPENDS.search(sentence))) else FOREIGN
     if not is_ours and (figures.amount or _CORPORATE) >= _CORPORATE:
         return FOREIGN

@@ -29,6 +29,6 @@ def test_another_shape_of_event_is_another_format():
 
 
 def test_another_shape_of_table_is_another_layout():
-    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (3, "c17b8b03e84cf6f2b934aca961bdfc55"), (
+    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (4, "c80a5c9814ae64adc3a2af3f8892b312"), (
         "raise both, so that old tables are built again"
     )

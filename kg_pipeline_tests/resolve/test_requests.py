@@ -81,6 +81,11 @@ def test_a_request_may_be_only_quoted_or_in_the_subject(team, body, subject):
     assert terms(team) == [("Isbet Marlune", 24_000, "FLAG")]
 
 
+def test_an_answer_below_a_quoted_request_in_chat_is_the_speakers_own(team):
+    post(team, (0, "Oda", "can i get a $90 mic?"), (9, "Isbet", f"&gt; {RACK}\nApproved."))
+    assert terms(team) == [("Isbet", 24_000, "FLAG")]
+
+
 def test_a_requests_dates_count_from_its_own_day(team):
     mail(team, "ask", "Tavi Orrel", "Can we give Quorvane 20% off until tomorrow?")
     mail(team, "reply", "Isbet Marlune", "Approved.", "Re: Rack", 20, answers="ask")

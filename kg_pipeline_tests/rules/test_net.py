@@ -56,6 +56,19 @@ def test_what_is_no_commitment_of_ours_or_breaks_no_rule_stays_out(team, said):
     assert not waiting(team) and not team.decisions()
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "we need 40 desks. Per desk it's $510.",
+        "they will do 600 at $27",
+        "it is 3k a month, with no way out for a year",
+    ],
+)
+def test_a_small_price_that_may_be_paid_many_times_waits_too(team, said):
+    team.write("chat.txt", f"5/13/26, 9:00 AM - Tavi: {said}\n5/13/26, 9:01 AM - Oda: hm, can you wait?\n")
+    assert [one["kind"] for one in [*waiting(team), *team.review_queue("decision")]] == ["possible"]
+
+
 def test_the_same_sum_for_another_vendor_is_no_repeat(team):
     team.write("note.md", "Isbet approved $24,000 for Quorvane.\n\nThe Brindle audit invoice is $24,000.")
     assert [one["text"] for one in waiting(team)] == ["The Brindle audit invoice is $24,000."]

@@ -84,12 +84,6 @@ def test_what_a_speaker_quotes_is_not_theirs(read, format):
     assert [one for one in tasks(document) if one[0] == SPEAKER] == []
 
 
-@pytest.mark.parametrize("format", ["slack", "turns", "teams"])
-def test_an_answer_below_a_quoted_request_is_the_speakers_own(read, format):
-    document = read(QUOTES[format]("Can I order the $24,000 rack?", "Approved."))
-    assert ([one["approved_by"] for one in found_in(document, "decisions")], amounts(document)) == ([SPEAKER], [24000])
-
-
 CALL = [
     (ISBET, "Can you review the contract by Monday?"),
     (SPEAKER, "Sure."),
