@@ -111,6 +111,7 @@ def decision_lines(decisions: Sequence[Row]) -> Iterator[str]:
             row["valid_until"] and f"until {row['valid_until']}",
             "is_active" in row and _ACTIVITY[row["is_active"]],
             row["unreadable"] and f"could not read {', '.join(row['unreadable'])}",
+            row["method"] == "talk" and f"score {row['confidence_score']:.2f}",
             row["model"] != "emitted" and row["id"],
         )
         yield "    " + " · ".join([place(row), *(styled(term, dim=True) for term in terms if term)])

@@ -11,7 +11,7 @@ from kg_pipeline.cli.terminal import counted, quoted, styled
 from kg_pipeline.config import settings
 
 _note = click.option("--note", metavar="TEXT", help="Why; kept with the judgement.")
-_MOST_ITEMS, _MOST_CHANGES = 20, 50
+_MOST_OF_A_KIND, _MOST_CHANGES = 10, 50
 
 
 def _made(call: Call, judgement: Row) -> None:
@@ -49,9 +49,16 @@ def review(
         return call.answer(items, _queue_lines(items), "Nothing awaits review.")
     if interactive:
         answers |= _ask([item for item in workspace.review_queue() if item["id"] not in answers])
+    taught = len(dismiss) + sum(one.startswith("p-") for one in answers)
+    before = {one["id"] for one in workspace.decisions()} if taught else set()
     made = workspace.review(answers, note=note) if answers else []
     made += [workspace.dismiss(one, note=note) for one in dismiss]
-    return call.answer(made, _made_lines(made), "Nothing was judged.")
+    lines = list(_made_lines(made))
+    after = {one["id"] for one in workspace.decisions()} if taught else set()
+    if len(before ^ after) > taught:
+        came, went = len(after - before), len(before - after)
+        lines.insert(-1, f"The model has learnt from this: {counted(came, 'decision')} came, and {went:,} went.")
+    return call.answer(made, lines, "Nothing was judged.")
 
 
 @command
@@ -154,10 +161,12 @@ def _item_lines(item: Row) -> Iterator[str]:
 
 
 def _queue_lines(items: Sequence[Row]) -> Iterator[str]:
-    for item in items[:_MOST_ITEMS]:
+    kinds = ([item for item in items if item["kind"] == kind] for kind in ("decision", "possible", "merge"))
+    shown = [item for some in kinds for item in some[:_MOST_OF_A_KIND]]
+    for item in shown:
         yield from (*_item_lines(item), "")
-    if len(items) > _MOST_ITEMS:
-        yield f"and {counted(len(items) - _MOST_ITEMS, 'more item')}; --json lists them all."
+    if len(items) > len(shown):
+        yield f"and {counted(len(items) - len(shown), 'more item')}; --json lists them all."
     if items:
         yield "Answer with `kg review --accept ID` or `--decline ID`, or go through them with `kg review -i`."
 
@@ -235,7 +244,8 @@ def _property_lines(change: Row) -> Iterator[str]:
 
 
 def _find_lines(find: Row) -> Iterator[str]:
-    yield f"{styled(find['outcome'] or 'task', bold=True)}  {styled(find['document'])}"
+    label = find["outcome"] if find["kind"] == "decision" else find["kind"]
+    yield f"{styled(label, bold=True)}  {styled(find['document'])}"
     yield quoted(find["text"])
 
 

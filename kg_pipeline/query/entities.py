@@ -109,6 +109,13 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
     mentions = snapshot.rows("mentions", pl.col("entity") == entity["id"]).filter(written_by(snapshot, day))
     is_admitted, is_about = pl.col("outcome") != REJECT, _is_about(snapshot, "decisions", entity, mentions)
     is_about |= (pl.col("tgt") == entity["id"]) & (pl.col("src") != entity["id"])
+    # What replaced a decision about it is about it too, under whatever topic.
+    successors, heirs = dict(snapshot["decisions"].select("id", "superseded_by").drop_nulls().iter_rows()), set[str]()
+    for one in snapshot["decisions"].filter(is_about)["superseded_by"].drop_nulls():
+        while one and one not in heirs:
+            heirs.add(one)
+            one = successors.get(one)
+    is_about |= among("id", heirs)
     decisions = list_decisions(snapshot, (touches | is_about) & is_admitted, day=day, limit=limit)
     stands = is_about & is_admitted & (pl.col("polarity") != "proposed") & ~is_superseded(snapshot, day)
     current = list_decisions(snapshot, stands, day=day, newest_first=True, limit=limit)

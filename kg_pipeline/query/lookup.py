@@ -140,7 +140,7 @@ def _named(snapshot: Snapshot, name: str) -> list[str]:
     ids = ids or spelled(snapshot.rows("names", columns=["entity", "name", "key"]), name)["entity"].to_list()
     if ids := ids or spellings["id"].filter((" " + keys + " ").str.contains(f" {key} ", literal=True)).to_list():
         return ids
-    raise UnknownEntityError(f'No entity is called "{name}".{_near(name, spellings) or " Try `kg search`."}')
+    raise UnknownEntityError(f'No entity is called "{name}".{_near(name, spellings)} `kg search` finds any words.')
 
 
 def _near(name: str, spellings: pl.DataFrame) -> str:

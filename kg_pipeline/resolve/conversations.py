@@ -124,13 +124,18 @@ class _Reader:
                 if _stance_of(one) == "yes" and one["end"] <= said["end"] + 1
             )
             is_reported = spending.spending_verb(said["text"]) and not self._figures.overlapping(said)
-            if is_reported or any(one["confidence_score"] >= _BESIDE_A_FIGURE for one in heard):
+            # The model takes a mere price, or any remark before one, for a decision far too often.
+            is_priced = spending.prices_it(figure["text"]) and not overlap(said, figure)
+            is_spending = message.answers or figure["confidence_score"] >= spending.LIKELY or is_priced
+            if is_reported or (is_spending and any(one["confidence_score"] >= _BESIDE_A_FIGURE for one in heard)):
                 return said
         return None
 
     def read(self, message: Message) -> None:
         """A message as an answer to those before it, and its reactions as answers to it."""
         own, reply = list(filter(is_settled, message.own(self.decisions))), self._worded(message)
+        if message.via != "meeting" and replies.takes_back(message.text.lstrip()) and self._take_back(message, own):
+            return
         for decision in (one for one in own if one["method"] != "manual"):
             self._link(decision, message, reply)
         if not own and message.speaker:
@@ -138,6 +143,19 @@ class _Reader:
         for reaction in message.reactions or ():
             if (reply := replies.reaction_to(reaction["name"])) and reaction["by"] != message.speaker and not own:
                 self._add_reaction(message, reply, reaction["by"])
+
+    def _take_back(self, message: Message, own: list[Row]) -> bool:
+        """Refuse the request that the speaker's last message granted."""
+        last = next((one for one in self._threads.earlier(message) if one.speaker == message.speaker), None)
+        own_then = last.own(self.decisions) if last and last.document == message.document else []
+        granted = [one for one in own_then if one.get(REQUEST)]
+        if not (last and granted and _stance_of(granted[0]) == "yes") or any(one["method"] == "manual" for one in own):
+            return False
+        self.decisions.remove(*own)
+        if decision := self._add(message.sentences()[0], message.speaker, "no"):
+            self._settle(decision, Request(last, granted[0][REQUEST]))
+            decision["takes_back"] = granted[0]["end"]
+        return True
 
     def _worded(self, message: Message) -> Reply | None:
         """The answer may follow a name or a remark: "noor thats fine", "Sorry, I was out. Yes."."""
@@ -212,6 +230,8 @@ class _Reader:
         request = self._requests.among([lead]) if is_bare else None
         if not (request and request.is_priced):
             request = self._requests.answered_by(message, is_plain=is_plain, is_decision=True) or request
+        if request and not is_bare and not request.is_priced and self._requests.answered[request.message]:
+            request = None
         is_priced = bool(request and request.is_priced)
         is_joined_well = origin and not origin.own(self._figures) and origin in self._threads.earlier(message)
         if is_joined and not is_priced and is_joined_well:

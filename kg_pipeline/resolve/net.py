@@ -25,14 +25,14 @@ def uncovered(
             "read": one["quantitative_data"] or one["amount"] or one["percent"],
         }
         for one in decisions
-        if is_settled(one) and not _is_guessed_refusal(one)
+        if is_settled(one) and not _may_be_misread(one)
         for piece in (one, *one["evidence"])
     )
     # A mail that is only quoted may be in the workspace too.
     quoted = {
         _wording(said)
         for one in decisions
-        if not _is_guessed_refusal(one)
+        if not _may_be_misread(one)
         for said in one.get(REQUEST, ())
         if said["start"] is None
     }
@@ -72,10 +72,12 @@ def _groups(figures: list[Row], threads: Threads) -> Iterator[list[Row]]:
     return (listed for alike in groups.values() for _, listed in alike)
 
 
-def _is_guessed_refusal(decision: Row) -> bool:
-    """No model's word alone takes a figure past the rules."""
+def _may_be_misread(decision: Row) -> bool:
+    """That it is no approval is only the model's word, which alone takes no figure past the rules."""
     is_refusal = decision["polarity"] == "denied" or decision["relation_type"] == "DEFERS"
-    return is_refusal and bool(decision.get("is_guess", decision["method"] == TALK))
+    return (is_refusal or decision["relation_type"] == "DECIDES") and bool(
+        decision.get("is_guess", decision["method"] == TALK)
+    )
 
 
 def _score(figure: Row) -> float:

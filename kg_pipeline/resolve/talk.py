@@ -90,7 +90,8 @@ def _decisions(
         answer = answer_to(find, answers)
         rivals = standing if answer else [*others, *standing, *waiting]
         same = [other for other in rivals if _says_the_same(other, find, is_marked=bool(answer))]
-        if answer is False or same:
+        # A lone word that nobody said is a label, such as the status "Accepted".
+        if answer is False or same or not (answer or find["src"] or " " in find["text"]):
             continue
         is_sure, is_passed_over = find[_SCORE] >= settings.decision_threshold, readers.has_llm(find)
         if (answer and is_settled(find)) or (is_sure and (not is_passed_over or find["quantitative_data"])):

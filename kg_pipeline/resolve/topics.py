@@ -32,7 +32,7 @@ _SETTLES = re.compile(
 _OF_A_MEETING = re.compile(r"(?i)\b(?:meetings?|minutes|notes|weekly|daily|monthly|sync|standup|call|log|20\d\d)\b")
 _AGENDA = re.compile(r"(?i)^(?:proposal|topic|item|discussion):\s*|,?\s+(?:for|to)\s+stage\s+\d\W*$")
 _NUMBER = re.compile(r"[ -]\d{1,2}\b(?![.,]\d|%)")
-_SALIENT = 1.1
+_SALIENT = 0.7
 _NEAR, _FAR = 550, 2500
 """Code points of speech before a decision, in which its subject is looked for."""
 

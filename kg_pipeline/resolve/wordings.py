@@ -18,6 +18,8 @@ from kg_pipeline.text.stance import stance_of
 _UNSETTLED = re.compile(
     r"(?i)\b(?:should|could|might|may|would|want\w*|propos\w+|request\w*|ask\w*|before|once|until|means?|candidates?)\b"
 )
+_NAMES_IT = re.compile(r"(?i)\b(?:about|of|the|an?|between|what['’]?s|what\s+is)\W*$")
+"""Before a word that is only spoken of: "the CFI list"."""
 
 
 def with_wordings(
@@ -41,7 +43,9 @@ def with_wordings(
             for start, end, _ in block.sentences:
                 said = {"document": name, "start": start, "end": end, "text": readable(page.text[start:end])}
                 word = pattern.search(page.plain, start, end)
-                if not word or answer_to(said, answers.get(name, ())) is False:
+                if not word or _NAMES_IT.search(page.plain[start : word.start()]):
+                    continue
+                if answer_to(said, answers.get(name, ())) is False:
                     continue
                 act = acts.get(_spaced(word[1]), "DECIDES")
                 polarity = _polarity(act, page.plain[start : word.start()], said["text"])

@@ -73,7 +73,8 @@ def difference(snapshot: Snapshot, current: Project, project: Project, limit: in
 
 def _only_in(state: Tables, other: Tables) -> list[Row]:
     """The decisions and tasks that were read in a text."""
-    decisions = state["decisions"].select("id", *_SPAN, "text", "outcome", kind=pl.lit("decision"))
+    kind = pl.when(polarity="proposed").then(pl.lit("proposal")).otherwise(pl.lit("decision"))
+    decisions = state["decisions"].select("id", *_SPAN, "text", "outcome", kind=kind)
     tasks = state["records"].filter(pl.col("class") == "Task")
     tasks = tasks.select("id", *_SPAN, text="title", outcome=pl.lit(None, pl.String), kind=pl.lit("task"))
     known = pl.concat([other["decisions"]["id"], other["records"]["id"]])

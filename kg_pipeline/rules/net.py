@@ -20,9 +20,13 @@ def possibles(state: Tables, decisions: pl.DataFrame, policy: Policy, embedder: 
     figures, doubtful = state["figures"], state["doubtful"]
     if not (rules := [rule.name for rule in policy.rules if reads_figures(rule.fields)]) or figures.is_empty():
         return doubtful
-    # A person sees a flagged proposal anyway.
+    # A person sees a flagged proposal or guess anyway.
     figures = figures.filter(
-        ~pl.col("id").is_in(_within(figures, decisions.filter(pl.col("outcome") != PASS))["id"].implode())
+        ~pl.col("id").is_in(
+            _within(figures, decisions.filter((pl.col("outcome") != PASS) | pl.col("review").is_not_null()))[
+                "id"
+            ].implode()
+        )
     )
     figures = figures.with_columns(totals(policy.fields, figures, state["statements"], state["entities"]))
     audit = gate.judge(figures, state["entities"], policy, embedder)["audit"].cast({"rule": pl.String})

@@ -298,10 +298,10 @@ class Flip(_Flip):
 
 
 class Find(Span):
-    """A decision with its verdict, or a task with its title and none."""
+    """A decision or a proposal with its verdict, or a task with its title and none."""
 
     id: str
-    kind: Literal["decision", "task"]
+    kind: Literal["decision", "proposal", "task"]
     text: str
     outcome: Outcome | None
 

@@ -63,8 +63,9 @@ SHARE = rf"(?:(?:an?|{_ONES})[-\s](?:{'|'.join(_DENOMINATORS)})s?\b|half\b|[1-9]
 
 # What follows a number that counts things: a unit, or a word that looks plural.
 _NOT_PLURAL = (
-    "as|is|was|has|does|its|his|ours|theirs|yes|always|towards|onwards|afterwards|perhaps|whereas|besides|thanks"
+    "gets|buys|as|is|was|has|does|its|his|ours|theirs|yes|always|towards|onwards|afterwards|perhaps|whereas|besides|thanks"
     "|covers|remains|includes|excludes|needs|stands|applies|goes|seems|looks|sounds|works|stays|exceeds|requires"
+    "|this|sometimes"
 )
 COUNTED = (
     r"[-\s](?:(?:more|new|extra|additional|other|business|working|calendar|story|free|full-time|senior)\s)?"

@@ -98,7 +98,10 @@ def read_quantities(text: str, *, loosely: bool = False) -> Quantities:
         is_round = is_priced or pattern(r"(?:k|grand|thousand|\d,\d{3}|hundred)$").search(
             plain, figure.start, figure.end
         )
-        is_large = is_round and 1000 <= (figure.value or 0) < _LARGEST_BARE
+        is_large = (
+            is_round
+            and (10 if is_priced and is_priced["unit"] is None else 1000) <= (figure.value or 0) < _LARGEST_BARE
+        )
         figure.kind = "amount" if figure.free and not figure.kind and is_large else figure.kind
     for left, right in pairwise(figures):
         _share_unit(left, right, plain)

@@ -60,6 +60,10 @@ REFERS_BACK = re.compile(
 """An act that leaves what it concerns to the words before it."""
 _DENIES = re.compile(rf"(?i){english.NEGATION.pattern}|\b(?:no(?!\s+(?:problem|worries|objection))|dont|cant)\b")
 _UNDOES = re.compile(r"(?i)(?:and\s+)?(?:cancel|drop|scrap|kill|decline|reject|ask|check)\b")
+_TAKES_BACK = re.compile(
+    rf"(?i){_OPENING}(?:(?:wait|actually|hang\s+on|on\s+(?:second\s+thoughts?|reflection))\W+(?:no+|nope|don['’]?t)(?=\s*(?:$|[^\w\s]))"
+    r"|(?:actually\W+)?(?:scratch\s+that|(?:i\s+)?take\s+(?:that|it)\s+back)(?=\W*$|\W+(?:no|not|sorry|don['’]?t)\b))"
+)
 _OBJECTIONS = re.compile(r"(?i)\b(?:objections?|objects?|concerns?|mind|anything\s+(?:else|against)|reason\s+not)\b")
 _ASKS = re.compile(
     r"(?i)\?|\b(?:(?:can|may|could|shall)\s+(?:i|we)|ok(?:ay)?\s+(?:to|if)|request(?:s|ed|ing)?|ask(?:s|ed|ing)|propos\w+"
@@ -89,6 +93,11 @@ def reply_in(words: str) -> Reply | None:
             is_weak = is_weak or (reply.stance == "yes" and _UNDOES.match(rest))
             return None if is_weak or re.match(r"[\w ]{0,20}\?", words[found.end() :]) else reply
     return None
+
+
+def takes_back(words: str) -> bool:
+    """Whether a message withdraws what its writer has just said."""
+    return bool(_TAKES_BACK.match(words[:200]))
 
 
 def is_hedged(words: str) -> bool:

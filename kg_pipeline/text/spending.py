@@ -64,6 +64,7 @@ _POINTS_BACK = re.compile(
     r"|comes\s+to|came\s+to|about\s|around\s|[$€£\d])"
 )
 _OTHER_CLAUSE = re.compile(r"(?i)\b(?:and|but|while)\s+(?:our|my|their|the)\s+\w+\s+(?:is|was|are|has)\b")
+_INCOME = re.compile(r"(?i)\b(?:revenues?|[am]rr|profits?|bookings|valuation)\b")
 _US = re.compile(r"(?i)\b(?:i|we|(?-i:us)|our|my|let['’]?s)\b")
 _CORPORATE = 1_000_000
 """In prose that does not say "we", such a sum is news."""
@@ -110,4 +111,4 @@ def commitment(sentence: str, before: str, after: str, figures: Quantities, *, i
         return DONE
     if _SPENDS.search(said):
         return LIKELY
-    return PRICED if _PRICES.search(said) else UNEXPLAINED if is_message and not _FOREIGN.search(before) else FOREIGN
+    return PRICED if _PRICES.search(said) else UNEXPLAINED if is_message and not _INCOME.search(before) else FOREIGN

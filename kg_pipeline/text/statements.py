@@ -20,7 +20,7 @@ SETTLING = english.words(
     signed let's ahead include included including add added proceed continue reject rejected decline declined drop
     dropped dropping remove removed cancel cancelled canceled revert reverted revoke revoked scrap scrapped stop
     stopped exclude excluded abandon withdraw withdrawn defer deferred postpone postponed longer think guess want
-    like gonna need make made"""
+    like gonna need start turn enable allow lgtm ship make made"""
 )
 """Verbs that say that something is settled, and which way, but not what."""
 VAGUE = english.words(
@@ -30,22 +30,29 @@ VAGUE = english.words(
     decision action comment feedback sense objection consensus support agreement conclusion summary result reason
     example number couple chance order moment side place fact general link list suggestion thought answer fine good
     great new current previous possible able happy ready right sure next above following existing different little
-    big small whole actual stage final main acceptance"""
+    big small whole actual stage final main back ourselves acceptance"""
 )
 _PHRASE_ENDS = english.FUNCTION_WORDS | english.words(
     "gonna wanna basically obviously definitely um uh like right please"
 )
-_LONGEST_PHRASE = 4
+_BEFORE_A_VERB = re.compile(
+    r"(?i)\b(?:decided|agreed|going|voted|want|need)\s+(?:not\s+)?to\s+|\b(?:keep|start|stop)\s+(?=\w+ing\s+\w)"
+    r"|(?:^|:\s+)(?=[\w-]+\s+(?:the|an?|all|our)\b)"
+)
+_LONGEST_PHRASE, _STEM = 4, 7
 
 
-def title_of(sentence: str) -> str:
+def unmarked_statement(sentence: str) -> str:
     """Without its marker, or what a speaker warms up with."""
     marker = marker_at(sentence, 0, len(sentence))
     words = sentence[marker.end :] if marker and sentence[marker.end :].strip() else sentence
     if (lead := _LEAD_IN.match(words)) and words[lead.end() :].strip(" .,!"):
         words = words[lead.end() :]
-    words = " ".join(words.split()).strip('"“”')
-    if len(words) > _LONGEST_TITLE:
+    return " ".join(words.split()).strip('"“”')
+
+
+def title_of(sentence: str) -> str:
+    if len(words := unmarked_statement(sentence)) > _LONGEST_TITLE:
         return _capitalised(words[:_LONGEST_TITLE].rsplit(" ", 1)[0].rstrip(",;:") + "…")
     return _capitalised(words.removesuffix("."))
 
@@ -63,12 +70,19 @@ def noun_phrases(text: str, start: int = 0, end: int | None = None) -> Iterator[
     """Runs of words that are neither grammar nor verbs in a verb's place, without vague ones at their ends."""
     run: list[re.Match[str]] = []
     before = ""
+    verbs = {found.end() for found in _BEFORE_A_VERB.finditer(text, start, len(text) if end is None else end)}
     for word in [*_WORD.finditer(text, start, len(text) if end is None else end), None]:
         folded = word[0].casefold().replace("’", "'") if word else ""
         is_joined = bool(word and run and not text[run[-1].end() : word.start()].strip(" `"))
-        is_noun = bool(word) and not _is_other(folded, before if is_joined or not run else "", is_joined)
+        is_noun = (
+            word is not None
+            and word.start() not in verbs
+            and not _is_other(folded, before if is_joined or not run else "", is_joined)
+        )
         if run and not (is_noun and is_joined):
-            while run and is_vague(run[0][0]):
+            while (
+                run and is_vague(run[0][0]) and not (run[1:] and run[0][0].endswith("s") and run[0][0] not in SETTLING)
+            ):
                 del run[0]
             if (
                 any(not is_vague(one[0]) for one in run)
@@ -102,7 +116,7 @@ def stems(text: str) -> frozenset[str]:
     words = (word for word in re.findall(r"[\w']+(?:\.\d+)*", text) if "'" not in word or word.endswith("'s"))
     kept = (word.removesuffix("'s") for word in words if word not in SETTLING)
     return frozenset(
-        re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word)
+        re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word)[: _STEM if word.isalpha() else None]
         for word in kept
         if word not in _PHRASE_ENDS and not english.CALENDAR.fullmatch(word)
     )

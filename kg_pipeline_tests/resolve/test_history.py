@@ -24,6 +24,7 @@ def told(workspace, *notes):
         ("RESOLVED: include EIP-8141 in the release.", "RESOLVED: drop EIP 8141 from the release.", "reverses"),
         ("Decision: we drop the Android app.", "Decision: we will not drop the Android app.", "reverses"),
         ("Decision: the launch is on 3 June.", "Decision: the launch moves to 10 June.", "amends"),
+        ("# Mugs\n\nAGREED: we spend $500.", "# Mugs\n\nAGREED: make it $650, not $500, and Tavi orders.", "amends"),
         (CHOSE, "Decision: billing will use Postgres.", "restates"),
         ("PROPOSED: billing will use Postgres.", CHOSE, "settles"),
         (CHOSE, "Decision: billing will use Stripe.", None),
@@ -110,7 +111,9 @@ def test_a_topic_comes_from_the_sentence_the_talk_before_or_the_heading_and_neve
 
 
 def test_a_teams_own_wordings_are_decisions_at_no_extraction(workspace):
-    assert not told(workspace, "EIP-8141 is CFI'd.\n\nEIP-8142 is DFI.\n\nShould EIP-8143 be CFI?")
+    assert not told(
+        workspace, "EIP-8141 is CFI'd.\n\nEIP-8142 is DFI.\n\nShould EIP-8143 be CFI?\n\nTavi spoke about CFI."
+    )
     workspace.configure('wordings = {APPROVES = ["CFI"], REJECTS = ["DFI"]}')
     assert workspace.run().chunks.extracted == 0
     assert [(one["topic_name"], one["relation_type"], one["polarity"]) for one in workspace.decisions()] == [

@@ -203,3 +203,23 @@ def test_purging_a_request_erases_the_message_that_quoted_it(team):
     team.delete("ask.eml")
     team.purge("ask.eml")
     assert "24,000" not in json.dumps(team.outbox(state=None))
+
+
+def test_a_bare_sum_is_read_before_a_word_that_only_looks_plural(team):
+    post(team, (0, "Tavi", "the Quorvane renewal is 18k this yr, ok to sign?"), (9, "Isbet", "approved"))
+    assert terms(team) == [("Isbet", 18_000, "FLAG")]
+
+
+def test_a_later_decision_about_something_else_answers_nothing(team):
+    asked = (0, "Tavi", "is the Quorvane contract ok to sign?"), (9, "Isbet", "approved")
+    post(team, *asked, (20, "Joren", "lets go with Redfinch for the wiki"))
+    assert [one["src_name"] for one in settled(team) if "Quorvane" in one["text"]] == ["Isbet"]
+
+
+@pytest.mark.parametrize("words", ["wait no, sorry, no budget", "actually scratch that", "On second thoughts, no."])
+def test_an_answer_that_is_taken_back_is_reversed_and_another_request_is_left_open(team, words):
+    other = 12, "Joren", "can i book the $15,000 stand?"
+    post(team, (0, "Tavi", RACK), (9, "Isbet", "yes"), other, (20, "Isbet", words))
+    granted, withdrawn = settled(team)
+    assert (withdrawn["polarity"], withdrawn["reverses"]) == ("denied", granted["id"])
+    assert [one["amount"] for one in team.review_queue("possible")] == [15_000]

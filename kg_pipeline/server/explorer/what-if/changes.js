@@ -82,7 +82,7 @@ function flip(one) {
 function find(one) {
   return [
     h("blockquote", clipped(one.text, 400)),
-    meta(one.outcome ? verdict(one.outcome) : h("span.tag", "Task"), citation(one)),
+    meta(one.kind === "decision" ? verdict(one.outcome) : h("span.tag", one.kind === "task" ? "Task" : "Proposal"), citation(one)),
   ];
 }
 
