@@ -19,6 +19,7 @@ from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.resolve.relations import type_key
 from kg_pipeline.resolve.validity import bare_date
 from kg_pipeline.rules.rule import REJECT
+from kg_pipeline.schema.errors import UnknownEntityError
 from kg_pipeline.schema.results import Entity, Page, Premise, Profile, TimelineEvent, check_page, part_of
 from kg_pipeline.text.dates import resolve_ends
 from kg_pipeline.text.periods import at_precision
@@ -102,7 +103,11 @@ def _end(row: Row) -> str:
 def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, limit: int | None = None) -> Profile:
     """With `limit`, no more than that of each kind of thing, a relation's statements counting as one."""
     check_page(limit)
-    day, (entity, namesakes) = read_day(as_of), find_entity(snapshot, name)
+    day = read_day(as_of)
+    try:
+        entity, namesakes = find_entity(snapshot, name)
+    except UnknownEntityError as error:
+        raise UnknownEntityError(f"{error}{_decided_in_these_words(snapshot, name, day)}") from None
     touches = touching(entity["id"])
     stated = snapshot.rows("relations", touches)
     relations = _with_periods(snapshot, stated if limit is None else _best_attested(stated, day, limit), day)
@@ -143,6 +148,15 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
             "documents": mentions["document"].n_unique(),
         },
     }
+
+
+def _decided_in_these_words(snapshot: Snapshot, words: str, day: str | None) -> str:
+    """Not all that people ask about is an entity."""
+    has_each = [pl.col("text").str.contains(rf"(?i)\b{pl.escape_regex(word)}") for word in words.split()]
+    stands = (pl.col("outcome") != REJECT) & (pl.col("polarity") != "proposed") & ~is_superseded(snapshot, day)
+    found = list_decisions(snapshot, pl.all_horizontal(stands, *has_each), day=day, newest_first=True, limit=5)
+    lines = (f"\n  {one['id']}  {one['decided_at'] or ''}  {one['title']}" for one in found)
+    return f" These decisions have them, and stand:{''.join(lines)}" if found and has_each else ""
 
 
 def _is_about(snapshot: Snapshot, table: str, entity: Row, mentions: pl.DataFrame) -> pl.Expr:

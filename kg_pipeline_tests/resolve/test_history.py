@@ -142,3 +142,9 @@ def test_a_search_for_a_vote_puts_the_decision_above_the_attendance(workspace):
 def test_a_quote_that_starts_inside_bold_text_has_no_stray_stars(workspace):
     told(workspace, "**Action Item:** Tavi to renew the domain")
     assert [one["quote"] for one in workspace.tasks()] == ["Action Item: Tavi to renew the domain"]
+
+
+def test_words_that_name_no_entity_lead_to_the_standing_decisions_that_have_them(workspace):
+    _, second = told(workspace, CHOSE, "Decision: billing moves to SQLite before the audit starts.")
+    with pytest.raises(KgError, match=f"No entity.* stand:\n  {second['id']}  2026-05-02  Billing moves"):
+        workspace.show("audit starts")
