@@ -96,7 +96,8 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     is_left = pl.col(COMMIT) < about.replace_strict(starts, default=log.length() + 1, return_dtype=pl.Int64)
     is_sent = within(about) | (is_left & (about != "")).fill_null(False)
     cites = pl.col("body").str.json_path_match("$.decision.cites")
-    is_sent |= cites.str.contains_any([json.dumps(life.id, ensure_ascii=False) for life in erased]).fill_null(False)
+    if quoted := [json.dumps(life.id, ensure_ascii=False) for life in erased]:
+        is_sent |= cites.str.contains_any(quoted).fill_null(False)
     is_sent &= ~_among("key", _standing_in(log, is_sent, _among("version", listings["version"]), unlogged))
     is_judged = pl.any_horizontal(within(pl.col(side).struct.field("document")) for side in ("left", "right"))
     names = sorted({life.id for life in (*erased, *redacted)})
