@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict
 from datetime import date
 from functools import partial
+from getpass import getuser
 from os import PathLike
 from pathlib import Path
 from threading import Event
@@ -82,6 +85,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 DEBOUNCE, SILENCE = 2.0, 60.0
+_LONGEST_NAME = 200
 BUDGET = 600
 """Tokens: room for the longest block of code and a few rules."""
 
@@ -99,6 +103,7 @@ class Workspace:
             raise KgError(f"{path} {state}. Name the folder that holds the documents.")
         self._progress = progress or Progress()
         self._paths, self._shelf = Paths(self.path), derived.Shelf()
+        self._by: str | None = None
         self._background = worker.Background(self.path) if background else None
 
     def __repr__(self) -> str:
@@ -108,6 +113,21 @@ class Workspace:
     def find(cls, start: str | PathLike[str] = ".", *, progress: Progress | None = None) -> Self:
         """The workspace that holds `start`."""
         return cls(find_workspace(Path(start).resolve()), progress=progress)
+
+    def acting_as(self, by: str) -> Self:
+        """The same workspace, whose judgements, emits and edits of rules bear this name and not the system's user's."""
+        if not (name := " ".join(storable(by).split())) or len(name) > _LONGEST_NAME:
+            raise KgError(f"Say who is acting, in 1 to {_LONGEST_NAME} characters.")
+        other = copy(self)
+        other._by = name
+        return other
+
+    def _actor(self) -> str:
+        try:
+            return self._by or getuser()
+        except (KeyError, OSError):
+            # A container's user may have no name.
+            return f"user {os.getuid()}"
 
     def wait(self, timeout: float | None = None, *, refresh: bool = False) -> results.CatchUp:
         """Wait until the background has been through every write so far, and with `refresh` through the files too.
@@ -166,13 +186,15 @@ class Workspace:
 
     def _judge(self, judge: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         project = self._open()
-        made = self._ask_with_emits(judgements.record, lambda ledger: judge(ledger, *args, **kwargs))
+        made = self._ask_with_emits(judgements.record, self._actor(), lambda ledger: judge(ledger, *args, **kwargs))
         self._wrote(files=False)
         if not self._background and (obstacle := plan.catch_up(project)):
             self._progress.note(f"This is recorded, and the next `kg run` applies it: {obstacle}")
         return made
 
-    def _edited(self, answer: T) -> T:
+    def _edited(self, answer: T, rule_files: Sequence[str] = ()) -> T:
+        if rule_files:
+            edits.attribute(self._open(), rule_files, self._actor())
         self._wrote(files=True)
         return answer
 
@@ -306,6 +328,8 @@ class Workspace:
         min_confidence: float | None = None,
         needs_review: bool | None = None,
         current: bool = False,
+        since: str | date | None = None,
+        until: str | date | None = None,
         active_on: str | date | None = None,
         as_of: str | date | None = None,
         newest_first: bool = False,
@@ -317,6 +341,7 @@ class Workspace:
         `approver` and `about`, which is a party or the topic, are names, aliases or ids; `policy_ref` is the one cited.
         With `as_of`, those made by then. With that or `active_on`, each says whether it `is_active` on the day.
         `current` leaves out those that a later decision has superseded.
+        `since` and `until` keep those decided in that range, whose ends count, and drop those with no date.
         """
         wanted = decisions.Wanted(
             outcome=outcome,
@@ -327,6 +352,8 @@ class Workspace:
             min_confidence=min_confidence,
             needs_review=needs_review,
             current=current,
+            since=snapshot.read_day(since, "first"),
+            until=snapshot.read_day(until),
             active_on=snapshot.read_day(active_on),
         )
         self._warn_of_old_verdicts()
@@ -576,7 +603,7 @@ class Workspace:
 
     def judgements(self) -> list[review_results.LoggedJudgement]:
         """Every judgement, oldest first, with the id of the one that undid it."""
-        return judgements.list_judgements(self._log())
+        return snapshot.ask(self._paths, judgements.list_judgements, self._shelf, or_empty=True)
 
     def review_queue(
         self, kind: Literal["decision", "merge", "possible"] | None = None, *, limit: int | None = None, offset: int = 0
@@ -603,7 +630,7 @@ class Workspace:
         Later emits on the same object reuse what the first one loaded, and those of several threads share a commit.
         Messages are queued, and `send` posts them.
         """
-        return self._emits().emit(decision)
+        return self._emits().emit(decision, self._actor())
 
     def evaluate(
         self, decision: Mapping[str, Any], *, rule_files: Mapping[str, str | None] | None = None
@@ -674,7 +701,8 @@ class Workspace:
 
         With the `version` that `configuration` gave, it refuses if anyone has edited them since.
         """
-        return self._edited(edits.apply(self._paths, self._open, settings or {}, rule_files or {}, version))
+        applied = edits.apply(self._paths, self._open, settings or {}, rule_files or {}, version)
+        return self._edited(applied, applied["changed"])
 
     def tune(self) -> review_results.Tuning:
         """What each threshold merges, and how well that agrees with the judgements. Changes nothing."""
@@ -709,7 +737,7 @@ class Workspace:
     def toggle_rule(self, name: str, *, enabled: bool) -> review_results.ToggledRule:
         """Switch a rule on or off in its file. The next run applies it."""
         rule = edits.toggle_rule(self._paths, self._open, name, enabled)
-        return self._edited(rule) if rule["changed"] else rule
+        return self._edited(rule, [rule["file"]]) if rule["changed"] else rule
 
     def rule_history(self) -> list[review_results.RuleChange]:
         """Each version of the rules that a run put in force, oldest first. It needs only the log."""
@@ -736,7 +764,8 @@ class Workspace:
 
     def save_rule(self, text: str) -> Path:
         """Check one rule beside the others as they are now, and write it to a new file under `rules/`."""
-        return self._edited(edits.save_rule(self._open, text))
+        path = edits.save_rule(self._open, text)
+        return self._edited(path, [path.relative_to(self.path).as_posix()])
 
     def draft_ontology(self, *, llm: bool = True) -> review_results.ProposedOntology:
         """An ontology of the published graph, as `text`. The LLM, if there is one, adds hints and groups synonyms."""

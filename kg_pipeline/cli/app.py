@@ -19,6 +19,7 @@ SECTIONS = ("build", "read", "review", "rules", "serve", "operate")
 """Of `kg --help` and the reference. Each is a module of this folder, and lists its commands in the module's order."""
 _FIRST = ("run", "decisions", "search", "show", "serve")
 _WORKSPACE_HELP = "The workspace. By default, the nearest one at or above the current folder."
+by_whom = click.option("--by", metavar="NAME", help="Who is doing this. By default, the system's user.")
 
 
 @dataclass
@@ -26,9 +27,11 @@ class Call:
     folder: str | None
     as_json: bool
     bars: Bars
+    by: str | None = None
 
     def workspace(self) -> Workspace:
-        return Workspace(self.folder, progress=self.bars) if self.folder else Workspace.find(progress=self.bars)
+        found = Workspace(self.folder, progress=self.bars) if self.folder else Workspace.find(progress=self.bars)
+        return found if self.by is None else found.acting_as(self.by)
 
     def choose(self, folder: str | None) -> None:
         """For a command that also takes its workspace as an argument."""
@@ -102,8 +105,8 @@ def command(function: Callable[..., None], name: str | None = None, group: click
     """Add the options that every command has, and turn a user's mistake into a message."""
 
     @functools.wraps(function)
-    def guarded(folder: str | None, as_json: bool, **options: Any) -> None:
-        call = Call(folder or click.get_current_context().find_root().params["folder"], as_json, Bars())
+    def guarded(folder: str | None, as_json: bool, by: str | None = None, **options: Any) -> None:
+        call = Call(folder or click.get_current_context().find_root().params["folder"], as_json, Bars(), by)
         try:
             return function(call, **options)
         except BrokenPipeError:

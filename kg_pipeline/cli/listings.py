@@ -9,9 +9,9 @@ from kg_pipeline.cli.terminal import counted, quoted, safe, styled, table
 
 Row = Mapping[str, Any]
 _REVIEWS = {
-    "accepted": "accepted on review",
-    "declined": "declined on review",
-    "outdated": "declined before its evidence changed",
+    "accepted": "accepted on review{}",
+    "declined": "declined on review{}",
+    "outdated": "accepted{} before its terms or rules changed",
 }
 COLOURS = {"PASS": "green", "FLAG": "yellow", "REJECT": "red"}
 _MOST_MENTIONS = 5
@@ -44,6 +44,10 @@ def arrow(row: Row, label: str) -> str:
 
 def faint_id(row: Row) -> str:
     return styled(row["id"], dim=True)
+
+
+def said_by(name: str | None) -> str:
+    return styled(f", by {name}") if name else ""
 
 
 def verdict(outcome: str) -> str:
@@ -119,7 +123,8 @@ def decision_lines(decisions: Sequence[Row]) -> Iterator[str]:
             yield "    " + styled(" · ".join(links), fg="magenta")
         yield from _reason_lines((one for one in row.get("audit", ()) if one["outcome"] != "PASS"), 4)
         if row.get("review"):
-            yield quoted(_REVIEWS[row["review"]] + (f": {row['review_note']}" if row["review_note"] else ""))
+            by = f" by {row['review_by']}" if row["review_by"] else ""
+            yield quoted(_REVIEWS[row["review"]].format(by) + (f": {row['review_note']}" if row["review_note"] else ""))
         yield ""
 
 

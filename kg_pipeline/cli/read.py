@@ -64,6 +64,8 @@ def _none_found(things: str, as_of: str | None) -> str:
 @_decision_filters
 @click.option("--needs-review", is_flag=True, default=None, help="Only those that await a review.")
 @click.option("--current", is_flag=True, default=None, help="Only those that no later decision has superseded.")
+@click.option("--since", metavar="DATE", help="Only those decided on that day or later.")
+@click.option("--until", metavar="DATE", help="Only those decided on that day or earlier.")
 @_as_of_option("Only those made by then, and whether each was active.")
 @_limit_option
 @click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="Skip this many.")

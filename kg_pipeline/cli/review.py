@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import click
 
 from kg_pipeline import KgError
-from kg_pipeline.cli.app import Call, command, named
-from kg_pipeline.cli.listings import Row, decision_lines, faint_id, figures_of, flip_line, place, rule_reason
+from kg_pipeline.cli.app import Call, by_whom, command, named
+from kg_pipeline.cli.listings import Row, decision_lines, faint_id, figures_of, flip_line, place, rule_reason, said_by
 from kg_pipeline.cli.terminal import counted, quoted, styled
 from kg_pipeline.config import settings
 
@@ -31,6 +31,7 @@ def _made_lines(made: Sequence[Row]) -> Iterator[str]:
 @click.option("--dismiss", multiple=True, metavar="ID", help="Say that this decision is none. May be repeated.")
 @click.option("-i", "--interactive", is_flag=True, help="Go through the queue, answering each item.")
 @_note
+@by_whom
 def review(
     call: Call,
     accept: tuple[str, ...],
@@ -65,6 +66,7 @@ def review(
 @click.argument("one", metavar="A")
 @click.argument("other", metavar="B")
 @_note
+@by_whom
 def merge(call: Call, one: str, other: str, note: str | None) -> None:
     """Make two names one entity, at any threshold.
 
@@ -77,6 +79,7 @@ def merge(call: Call, one: str, other: str, note: str | None) -> None:
 @click.argument("one", metavar="A")
 @click.argument("other", metavar="B")
 @_note
+@by_whom
 def separate(call: Call, one: str, other: str, note: str | None) -> None:
     """Keep two names apart, at any threshold.
 
@@ -92,6 +95,7 @@ def separate(call: Call, one: str, other: str, note: str | None) -> None:
 @click.option("--from", "valid_from", metavar="DATE", help="Its first day. By default it holds from today.")
 @click.option("--until", "valid_until", metavar="DATE", help="Its last day.")
 @_note
+@by_whom
 def assert_fact(call: Call, src: str, type: str, tgt: str, **details: str | None) -> None:
     """Add a fact by hand, which beats extracted ones.
 
@@ -107,6 +111,7 @@ def assert_fact(call: Call, src: str, type: str, tgt: str, **details: str | None
 @click.argument("type", required=False)
 @click.argument("tgt", required=False)
 @_note
+@by_whom
 def retract(call: Call, src: str, type: str | None, tgt: str | None, note: str | None) -> None:
     """Withdraw a fact, wherever it is stated.
 
@@ -118,6 +123,7 @@ def retract(call: Call, src: str, type: str | None, tgt: str | None, note: str |
 @command
 @click.argument("id", required=False)
 @_note
+@by_whom
 def undo(call: Call, id: str | None, note: str | None) -> None:
     """Take back a judgement; by default, the last."""
     _made(call, call.workspace().undo(id, note=note))
@@ -133,7 +139,9 @@ def judgements(call: Call) -> None:
 def _history_lines(history: Sequence[Row]) -> Iterator[str]:
     for one in history:
         undone = f"  (undone by {one['undone_by']})" if one["undone_by"] else ""
-        yield f"{styled(one['id'], bold=True)}  {one['at'][:10]}  {styled(one['summary'], dim=bool(undone))}{undone}"
+        summary = styled(one["summary"], dim=bool(undone)) + said_by(one["by"])
+        lost = "  (its decision is gone)" if one["is_lost"] else ""
+        yield f"{styled(one['id'], bold=True)}  {one['at'][:10]}  {summary}{undone}{lost}"
         if one["note"]:
             yield quoted(one["note"])
 

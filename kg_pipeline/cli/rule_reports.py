@@ -6,7 +6,7 @@ from itertools import groupby
 
 import click
 
-from kg_pipeline.cli.listings import COLOURS, Row, flip_line, place, problem_line, rule_reason, verdict
+from kg_pipeline.cli.listings import COLOURS, Row, flip_line, place, problem_line, rule_reason, said_by, verdict
 from kg_pipeline.cli.terminal import counted, json_text, quoted, safe, styled, table
 
 NO_RULES = "There are no rules, so every decision passes. Write some in rules/NAME.rules."
@@ -108,7 +108,8 @@ def score_lines(found: Row) -> Iterator[str]:
 
 def _version_heading(entry: Row) -> str:
     current = "  ← current" if entry["current"] else ""
-    return f"{styled(entry['version'][:12], bold=True)}  {entry['at']}  {counted(len(entry['rules']), 'rule')}{current}"
+    when = entry["at"] + said_by(" and ".join(entry["by"]))
+    return f"{styled(entry['version'][:12], bold=True)}  {when}  {counted(len(entry['rules']), 'rule')}{current}"
 
 
 def version_lines(entry: Row) -> Iterator[str]:

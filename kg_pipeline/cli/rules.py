@@ -10,7 +10,7 @@ import click
 
 from kg_pipeline import KgError
 from kg_pipeline.cli import rule_reports
-from kg_pipeline.cli.app import BAD_INPUT, REJECTED, SOME_FAILED, Call, command, main, named
+from kg_pipeline.cli.app import BAD_INPUT, REJECTED, SOME_FAILED, Call, by_whom, command, main, named
 from kg_pipeline.cli.listings import Row, decision_lines, problem_line
 from kg_pipeline.cli.terminal import styled
 from kg_pipeline.review import edits
@@ -72,6 +72,7 @@ def history(call: Call, version: str | None) -> None:
 
 @named("enable", rules)
 @click.argument("name")
+@by_whom
 def enable(call: Call, name: str) -> None:
     """Switch a rule on, by editing its file."""
     _switch(call, name, enabled=True)
@@ -79,6 +80,7 @@ def enable(call: Call, name: str) -> None:
 
 @named("disable", rules)
 @click.argument("name")
+@by_whom
 def disable(call: Call, name: str) -> None:
     """Switch a rule off, by editing its file."""
     _switch(call, name, enabled=False)
@@ -93,6 +95,7 @@ def _switch(call: Call, name: str, *, enabled: bool) -> None:
 
 @named("draft", rules)
 @click.argument("policy")
+@by_whom
 def draft_rule(call: Call, policy: str) -> None:
     """Have the LLM draft a rule from a policy in plain words.
 
@@ -185,6 +188,7 @@ def draft_ontology(call: Call, no_llm: bool, save: bool) -> None:
 
 
 @command
+@by_whom
 def emit(call: Call) -> None:
     """Check a program's decision against the rules, and log it.
 

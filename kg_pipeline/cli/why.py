@@ -12,6 +12,7 @@ from kg_pipeline.cli.listings import (
     merge_line,
     place,
     rule_reason,
+    said_by,
 )
 from kg_pipeline.cli.terminal import counted, json_text, quoted, styled
 
@@ -101,7 +102,8 @@ def _value(rule: Row, name: str) -> str:
 def _answers(decision: Row) -> Iterator[str]:
     for answer in decision["answers"]:
         outcome = styled(answer["outcome"], fg=COLOURS[answer["outcome"]])
-        yield f"{answer['at'][:16].replace('T', ' ')}  {outcome} by rules {answer['policy'][:12]}"
+        when = answer["at"][:16].replace("T", " ") + said_by(answer["by"])
+        yield f"{when}  {outcome} by rules {answer['policy'][:12]}"
         yield from (quoted(rule_reason(one)) for one in answer["reasons"])
     if decision["key"]:
         yield styled(f"Its key is {decision['key']}.")
@@ -161,7 +163,7 @@ def _doubt(doubt: Row) -> Iterator[str]:
 
 def _judged(one: Row) -> Iterator[str]:
     undone = f"  (undone by {one['undone_by']})" if one["undone_by"] else ""
-    yield f"{styled(one['summary'], dim=bool(undone))}  {one['at'][:10]}  {faint_id(one)}{undone}"
+    yield f"{styled(one['summary'], dim=bool(undone))}{said_by(one['by'])}  {one['at'][:10]}  {faint_id(one)}{undone}"
     if one["note"]:
         yield quoted(one["note"])
 

@@ -99,7 +99,7 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     if quoted := [json.dumps(life.id, ensure_ascii=False) for life in erased]:
         is_sent |= cites.str.contains_any(quoted).fill_null(False)
     is_sent &= ~_among("key", _standing_in(log, is_sent, _among("version", listings["version"]), unlogged))
-    is_judged = pl.any_horizontal(within(pl.col(side).struct.field("document")) for side in ("left", "right"))
+    is_judged = pl.any_horizontal(within(pl.col(side).struct.field("document")) for side in ("left", "right", "anchor"))
     names = sorted({life.id for life in (*erased, *redacted)})
     is_judged |= pl.any_horizontal(_is_the_document(side, erased) for side in ("left", "right"))
     only_its = _names_only_in(log, is_its, unlogged)

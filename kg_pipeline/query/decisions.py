@@ -37,6 +37,8 @@ class Wanted:
     min_confidence: float | None = None
     needs_review: bool | None = None
     active_on: str | None = None
+    since: str | None = None
+    until: str | None = None
     current: bool = False
 
     def __post_init__(self) -> None:
@@ -64,6 +66,10 @@ class Wanted:
             yield pl.col("confidence_score") >= self.min_confidence
         if self.needs_review is not None:
             yield pl.col("needs_review") == self.needs_review
+        if self.since:
+            yield pl.col("decided_at") >= self.since
+        if self.until:
+            yield pl.col("decided_at") <= self.until
         if self.active_on:
             then = decisions_on(snapshot["decisions"], self.active_on)
             yield among("id", then.filter(pl.col("is_active").fill_null(True))["id"])
@@ -174,16 +180,22 @@ def _pending(snapshot: Snapshot) -> Tables:
     answered = overrides.as_answered(statements, emits)
     return answered | {
         "decisions": overrides.with_reviews(
-            answered["decisions"], answered["audit"], judgements.in_force(replay.judgements(log))
+            answered["decisions"], answered["audit"], overrides.unmoved(judgements.in_force(replay.judgements(log)))
         )
     }
+
+
+def unpublished(snapshot: Snapshot) -> set[str]:
+    """The ids of the judgements that were made since the graph was published."""
+    after = snapshot.manifest.details.get("log", 0)
+    return set(Log(snapshot.paths).read("judgements", columns=["id"], after=after)["id"])
 
 
 def awaiting(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """Flagged decisions, doubtful merges and possible decisions, but those answered since the graph was published."""
     present, log = with_pending(snapshot), Log(snapshot.paths)
     flagged, doubts, possibles = present["decisions"].filter("needs_review"), snapshot["doubts"], snapshot["possibles"]
-    if late := set(log.read("judgements", columns=["id"], after=snapshot.manifest.details.get("log", 0))["id"]):
+    if late := unpublished(snapshot):
         answers = [one for one in judgements.in_force(replay.judgements(log)) if one.id in late]
         flagged = flagged.filter(~among("id", (one.decision for one in answers if one.decision)))
         is_open = ~among("id", (one.doubt for one in answers if one.doubt))

@@ -47,7 +47,12 @@ def list_entities(
 def _containing(rows: pl.DataFrame, text: str | None, columns: pl.Expr) -> pl.DataFrame:
     if not text or not (sought := storable(text).strip().lower()):
         return rows
-    return rows.filter(pl.any_horizontal(columns.str.to_lowercase().str.contains(sought, literal=True)))
+    return rows.filter(pl.any_horizontal(_bare(columns).str.contains(_bare(pl.lit(sought)), literal=True)))
+
+
+def _bare(texts: pl.Expr) -> pl.Expr:
+    """So that "alvarez" finds Álvarez."""
+    return texts.str.to_lowercase().str.normalize("NFD").str.replace_all("[\u0300-\u036f]", "").str.normalize("NFC")
 
 
 def read_document(snapshot: Snapshot, name: str, start: int, length: int | None) -> Document:

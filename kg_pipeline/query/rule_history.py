@@ -9,8 +9,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.events import EVENTS
+from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.review_results import RuleChange, RuleVersion
-from kg_pipeline.store.log import Log
+from kg_pipeline.store.log import COMMIT, Log
 
 Row = dict[str, Any]
 _HEADER = re.compile(r'^[ \t\ufeff]*rule\s+(?:"([^"\n]*)"|([^\n#]+))', re.IGNORECASE | re.MULTILINE)
@@ -25,8 +27,17 @@ class _Written(NamedTuple):
 
 def versions(log: Log) -> list[RuleChange]:
     """Oldest first, each with what sets it apart from the one before. A version that came back is listed again."""
-    events = log.read("policies").to_dicts()
-    return [_changes(before, event, event is events[-1]) for before, event in pairwise([{}, *events])]
+    events = log.read("policies", columns=[COMMIT, *EVENTS["policies"]]).to_dicts()
+    edits = log.read("edits", columns=[COMMIT, "path", "digest", "by"]).to_dicts()
+    return [_changes(before, event, edits, event is events[-1]) for before, event in pairwise([{}, *events])]
+
+
+def _editors(before: Row, after: Row, edits: list[Row]) -> list[str]:
+    old, new = _part(before, "files"), _part(after, "files")
+    between = (one for one in edits if before.get(COMMIT, 0) < one[COMMIT] < after[COMMIT])
+    by = {(one["path"], one["digest"]): one["by"] for one in between}
+    changed = (name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+    return sorted({by[key] for name in changed if (key := (name, digest(new.get(name)))) in by})
 
 
 def one_version(log: Log, prefix: str) -> RuleVersion:
@@ -42,7 +53,7 @@ def one_version(log: Log, prefix: str) -> RuleVersion:
     return {**row, "files": files, "concepts": concepts, "ontology": ontology}
 
 
-def _changes(before: Row, after: Row, is_current: bool) -> RuleChange:
+def _changes(before: Row, after: Row, edits: list[Row], is_current: bool) -> RuleChange:
     old, new = _rules(before), _rules(after)
     was_on, is_on = ({name for name, rule in rules.items() if rule.is_enabled} for rules in (old, new))
     both = old.keys() & new.keys()
@@ -52,6 +63,7 @@ def _changes(before: Row, after: Row, is_current: bool) -> RuleChange:
         "version": after["version"],
         "at": after["at"],
         "current": is_current,
+        "by": _editors(before, after, edits),
         "rules": sorted(is_on),
         "added": sorted(is_on - both),
         "changed": sorted(name for name in is_on & both if old[name].words != new[name].words),

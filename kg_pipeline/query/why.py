@@ -15,6 +15,7 @@ from kg_pipeline.query.lookup import Row, decoded, find_entity, touching, with_e
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve import decisions
 from kg_pipeline.resolve.matching.names import name_key
+from kg_pipeline.rules.anchors import present_id
 from kg_pipeline.rules.explanation import explain
 from kg_pipeline.rules.facts import project
 from kg_pipeline.rules.policy import Policy, load_policy
@@ -33,10 +34,11 @@ from kg_pipeline.text.unicode import storable
 
 _MOST = 20
 _ID = re.compile(r"[edrtmjp]-[0-9a-f]{4,}")
+_DECISION_ID = re.compile(r"d-[0-9a-f]{16}")
 _SHORT_ID = re.compile(r"[edrtmj]-[0-9a-f]{1,3}")
 _TABLES = {"e": ["entities"], "d": ["decisions"], "r": ["relations"], "t": ["records"], "m": ["memories", "doubts"]}
 _MISSING = {
-    "d": "No decision has the id {}. Its sentence may have been edited since; `kg decisions` lists those there are.",
+    "d": "No decision has the id {}. Its sentence may have been deleted since; `kg decisions` lists those there are.",
     "r": "No fact has the id {}. It may have been edited or retracted since; `kg show NAME` lists an entity's.",
     "t": "No record has the id {}. `kg records` lists them.",
     "m": "No memory or doubtful merge has the id {}. `kg recall --json` and `kg review` list them.",
@@ -75,12 +77,23 @@ class _Inquiry:
         if is_id and (found := self._by_id(start)):
             return found
 
+        if _DECISION_ID.fullmatch(start) and (heir := self._heir_of(start)):
+            return self._decision(self._rows("decisions", heir))
         # An entity's former id still leads to it, and a name such as "T-1000" only looks like an id.
         if is_id and start[0] in _MISSING and not self._is_a_name(start):
             raise NotFoundError(_MISSING[start[0]].format(start))
         if _SHORT_ID.fullmatch(start) and not self._is_a_name(start):
             raise KgError(f'"{given}" is too little of an id. Give at least four digits after the hyphen.')
         return self._entity(find_entity(self._snapshot, given)[0])
+
+    def _heir_of(self, identifier: str) -> str | None:
+        reviews = (self._home_of(one) for one in self._history if one.decision == identifier)
+        return next(filter(None, reviews), None) or present_id(self._log, identifier, self._snapshot["decisions"])
+
+    def _home_of(self, review: Judgement) -> str | None:
+        return next(
+            iter(self._snapshot["decisions"].filter(pl.col("reviews").list.contains(pl.lit(review.id)))["id"]), None
+        )
 
     def _is_a_name(self, lowered: str) -> bool:
         return bool(self._snapshot.rows("names", pl.col("key") == name_key(lowered), columns=["key"]).height)
@@ -131,6 +144,7 @@ class _Inquiry:
                 summary=str(one),
                 note=one.note,
                 at=one.at,
+                by=one.by,
                 undone_by=undone_by.get(one.id),
             )
             for one in chosen[-_MOST:]
@@ -184,7 +198,11 @@ class _Inquiry:
         is_pending = row["id"] in self._pending["decisions"]["id"]
         verdict = _verdict_of(self._snapshot, self._log, row, is_pending)
         del row["audit"]
-        reviews = self._judged([one for one in self._history if one.decision == row["id"] or _marks(one, row)])
+        placed = set(self._snapshot["decisions"]["reviews"].explode())
+        # One that no decision holds is undone or not yet published, and is known by its id alone.
+        its = [one for one in self._history if one.decision == row["id"] and one.id not in placed]
+        its += [one for one in self._history if one.id in (row["reviews"] or ()) or _marks(one, row)]
+        reviews = self._judged([one for one in self._history if one in its])
         grounds = {"evidence": self._evidence(row), "judgements": reviews, "pending": is_pending}
         return {"kind": "decision", **row, **grounds, **verdict}
 
@@ -216,7 +234,9 @@ class _Inquiry:
     def _judgement(self, identifier: str) -> Row:
         one = next(one for one in self._history if one.id == identifier)
         tied = [other for other in self._history if other.undoes == one.id or other.id == one.undoes]
-        name, subject = ("decisions", one.decision) if one.decision else ("relations", short_id("r", one.id))
+        name, subject = (
+            ("decisions", self._home_of(one) or one.decision) if one.decision else ("relations", short_id("r", one.id))
+        )
         concerned = self._rows(name, subject).to_dicts() if one.decision or one.action == "assert" else []
         return {
             "kind": "judgement",
@@ -241,7 +261,7 @@ def _verdict_of(snapshot: Snapshot, log: Log, decision: Row, is_pending: bool) -
         "parties_may_differ": bool(reads_parties(seen) and is_of_another_graph),
         "key": emits[0]["key"] if emits else None,
         "answers": [
-            {name: emit[name] for name in ("at", "outcome", "policy")} | {"reasons": reasons_of(emit)}
+            {name: emit[name] for name in ("at", "by", "outcome", "policy")} | {"reasons": reasons_of(emit)}
             for emit in emits[-_MOST:]
         ],
     }

@@ -292,5 +292,6 @@ def statement_of(emit: Row, src: Row | None = None) -> Row:
             "model": MODEL,
             "evidence": [],
             "answered": emit["outcome"],
+            "emitted_by": emit["by"],
         }
     )

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date
 from itertools import count
 from pathlib import Path
@@ -17,13 +17,14 @@ from kg_pipeline.query import snapshot
 from kg_pipeline.review import rule_checks, rule_drafts
 from kg_pipeline.rules.policy import switch
 from kg_pipeline.schema.errors import ConflictError, KgError, NotFoundError, did_you_mean
-from kg_pipeline.schema.ids import short_id
+from kg_pipeline.schema.ids import digest, short_id
 from kg_pipeline.schema.results import Notice
 from kg_pipeline.schema.review_results import Added, Appended, Applied, Configuration, DocumentId, ToggledRule
 from kg_pipeline.sources import inbox
 from kg_pipeline.store.derived import Shelf
 from kg_pipeline.store.files import replacing, scratch_beside, sync_folder, sync_folders_above, synced
 from kg_pipeline.store.locks import commit_lock
+from kg_pipeline.store.log import now
 from kg_pipeline.store.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, Paths
 from kg_pipeline.text.unicode import storable
 
@@ -80,6 +81,14 @@ def configuration(project: Project) -> Configuration:
         "ontology": project.text_of(ONTOLOGY_FILE),
         "version": project.version,
     }
+
+
+def attribute(project: Project, names: Iterable[str], by: str) -> None:
+    """`project` was read after the edit."""
+    texts = {name: project.rule_files.get(name) for name in names if name != SETTINGS_FILE}
+    project.log.commit(
+        edits=[{"path": name, "digest": digest(text), "at": now(), "by": by} for name, text in texts.items()]
+    )
 
 
 def toggle_rule(paths: Paths, open_project: Callable[[], Project], name: str, enabled: bool) -> ToggledRule:

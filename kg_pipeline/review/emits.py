@@ -67,8 +67,10 @@ class Emitter:
         has_model = not self.project.policy.uses_concepts or self._pins == self.project.log.head("pins")
         return has_model and self.project.is_current()
 
-    def emit(self, decisions: list[Any]) -> list[Emitted | KgError] | None:
-        """As if one after the other, but with one commit. A mistake in one does not stop the others.
+    def emit(self, decisions: list[tuple[Any, str]]) -> list[Emitted | KgError] | None:
+        """Each with who sent it, as if one after the other, but with one commit.
+
+        A mistake in one does not stop the others.
 
         None, with nothing logged, if the settings or the rules are no longer those that it serves.
         """
@@ -81,9 +83,9 @@ class Emitter:
             self._read_on()
             group = _Group([], [])
             answers: list[Emitted | KgError] = []
-            for decision in decisions:
+            for decision, by in decisions:
                 try:
-                    answers.append(self._answer(decision, parties, group))
+                    answers.append(self._answer(decision, parties, group, by))
                 except KgError as error:
                     answers.append(error)
             if group.emits:
@@ -114,7 +116,7 @@ class Emitter:
                 self._segments[identifier].append(segment)
         self._catch_up(length)
 
-    def _answer(self, decision: Any, parties: Parties, group: _Group) -> Emitted:
+    def _answer(self, decision: Any, parties: Parties, group: _Group, by: str | None = None) -> Emitted:
         given = read_emitted(decision)
         request = digest(given)
         identifier = self._id(given, request, {event["id"] for event in group.emits})
@@ -134,7 +136,7 @@ class Emitter:
         event = self._judged(parties, given, history, identifier, group)
         if history and history[0]["outcome"] == REJECT:
             return _told(event, is_repeat=True)
-        event |= {"id": identifier, "request": request}
+        event |= {"id": identifier, "request": request, "by": by}
         group.messages.extend(self._messages(event, history, group))
         group.emits.append(event)
         return _told(event, is_repeat=False)
@@ -292,6 +294,7 @@ def _told(event: Row, is_repeat: bool) -> Emitted:
 @dataclass
 class _Call:
     decision: Any
+    by: str
     woken: Event = field(default_factory=Event)
     result: Emitted | BaseException | None = None
 
@@ -312,8 +315,8 @@ class Emits:
             emitter = self._current(pin=False)
         return part_of(emitter.check(decision), Verdict)
 
-    def emit(self, decision: Any) -> Emitted:
-        call = _Call(decision)
+    def emit(self, decision: Any, by: str) -> Emitted:
+        call = _Call(decision, by)
         with self._lock:
             self._queue.append(call)
             if len(self._queue) == 1:
@@ -334,7 +337,7 @@ class Emits:
         group = self._queue[:_LARGEST_GROUP]
         results: Sequence[Emitted | BaseException]
         try:
-            results = self._serve([call.decision for call in group])
+            results = self._serve([(call.decision, call.by) for call in group])
         except BaseException as error:
             results = [error] * len(group)
         for call, result in zip(group, results, strict=True):
@@ -344,7 +347,7 @@ class Emits:
             for call in (*group, *self._queue[:1]):
                 call.woken.set()
 
-    def _serve(self, decisions: list[Any]) -> list[Emitted | KgError]:
+    def _serve(self, decisions: list[tuple[Any, str]]) -> list[Emitted | KgError]:
         answers = emitter.emit(decisions) if (emitter := self._emitter) and emitter.has_pinned else None
         while answers is None:
             answers = self._current(pin=True).emit(decisions)

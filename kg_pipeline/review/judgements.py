@@ -11,6 +11,7 @@ from typing import TypeVar, cast
 
 import polars as pl
 
+from kg_pipeline.query.decisions import unpublished, with_pending
 from kg_pipeline.query.lookup import find_entity, in_one_document, spelled
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.findings import EXACT_TYPES, Row
@@ -34,9 +35,8 @@ _NAME = "key", "type", "identity"
 
 
 class Ledger:
-    def __init__(self, snapshot: Snapshot, history: list[Judgement]) -> None:
-        self.snapshot = snapshot
-        self.history = history
+    def __init__(self, snapshot: Snapshot, history: list[Judgement], by: str) -> None:
+        self.snapshot, self.history, self.by = snapshot, history, by
 
     @cached_property
     def _namesakes(self) -> set[str]:
@@ -47,7 +47,7 @@ class Ledger:
         # A repair may have shortened the history, and a new judgement must not fall to an old undo.
         taken = {name for one in self.history for name in (one.id, one.undoes)}
         ids = (short_id("j", number, str(judgement)) for number in count(len(self.history)))
-        made = replace(judgement, id=next(one for one in ids if one not in taken), at=now())
+        made = replace(judgement, id=next(one for one in ids if one not in taken), at=now(), by=self.by)
         self.history.append(made)
         return made
 
@@ -104,11 +104,11 @@ class Ledger:
         return []
 
 
-def record(snapshot: Snapshot, judge: Callable[[Ledger], T]) -> T:
+def record(snapshot: Snapshot, by: str, judge: Callable[[Ledger], T]) -> T:
     """What `judge` adds is committed together, or not at all. Nobody else judges meanwhile."""
     log = Log(snapshot.paths)
     with log.locked():
-        ledger = Ledger(snapshot, judgements(log))
+        ledger = Ledger(snapshot, judgements(log), by)
         known = len(ledger.history)
         answer = judge(ledger)
         log.commit(judgements=[asdict(one) for one in ledger.history[known:]])
@@ -120,14 +120,16 @@ def told(judgement: Judgement) -> review_results.Judgement:
         end: side and {"name": side.name, "type": side.type, "document": side.document}
         for end, side in (("left", judgement.left), ("right", judgement.right))
     }
-    fields = {name: value for name, value in asdict(judgement).items() if name != "seen"}
+    fields = {name: value for name, value in asdict(judgement).items() if name not in ("seen", "fired", "anchor")}
     return cast(review_results.Judgement, fields | sides | {"summary": str(judgement)})
 
 
-def list_judgements(log: Log) -> list[review_results.LoggedJudgement]:
-    history = judgements(log)
+def list_judgements(snapshot: Snapshot) -> list[review_results.LoggedJudgement]:
+    history = judgements(Log(snapshot.paths))
+    reviews = {one.id for one in in_force(history) if one.decision}
+    lost = reviews - set(with_pending(snapshot)["decisions"]["reviews"].explode()) - unpublished(snapshot)
     undone_by = {one.undoes: one.id for one in history}
-    return [{**told(one), "undone_by": undone_by.get(one.id)} for one in history]
+    return [{**told(one), "undone_by": undone_by.get(one.id), "is_lost": one.id in lost} for one in history]
 
 
 def pair(ledger: Ledger, action: Action, a: str, b: str, note: str | None) -> review_results.Judgement:
@@ -228,7 +230,7 @@ def assert_fact(
         if not entity:
             progress.note(f"{side} is a new entity.{did_you_mean(side.name, ledger.snapshot['entities']['name'])}")
     facts = [one for one in in_force(ledger.history) if one.relation == judgement.relation]
-    if facts and replace(facts[-1], id="", at="") == judgement:
+    if facts and replace(facts[-1], id="", at="", by=None) == judgement:
         return told(facts[-1])
     return told(ledger.add(judgement))
 

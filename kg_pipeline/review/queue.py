@@ -1,22 +1,24 @@
 """The queue of what a person should look at, and their answers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import polars as pl
 
-from kg_pipeline.query.decisions import awaiting, with_audits, with_pending
+from kg_pipeline.query.decisions import awaiting, unpublished, with_audits, with_pending
 from kg_pipeline.query.entities import in_their_lines
 from kg_pipeline.query.lookup import with_evidence
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.findings import Row
 from kg_pipeline.review import sentences
 from kg_pipeline.review.judgements import Ledger, side_in, told
-from kg_pipeline.rules.overrides import holds, rejecting, seen_of
+from kg_pipeline.rules.overrides import REVIEWS, holds, rejecting, seen_of, stopping, unmoved
 from kg_pipeline.schema import review_results
 from kg_pipeline.schema.errors import KgError, NotFoundError, check_choice
-from kg_pipeline.schema.judgements import Action, Judgement, in_force
+from kg_pipeline.schema.judgements import Action, Anchor, Judgement, in_force
 from kg_pipeline.schema.results import Page, check_page, part_of
 from kg_pipeline.schema.review_results import ToReview, Usage
+from kg_pipeline.store.log import Log
 
 _KINDS = ("decision", "merge", "possible")
 
@@ -70,21 +72,46 @@ def _merges(snapshot: Snapshot, doubts: pl.DataFrame) -> list[Row]:
     ]
 
 
-def _review(ledger: Ledger, decision: Row, despite: list[str], is_accepted: bool, note: str | None) -> Judgement:
+def _review(ledger: Ledger, decision: Row, stopped: dict[str, str], is_accepted: bool, note: str | None) -> Judgement:
     action: Action = "accept" if is_accepted else "decline"
-    review = Judgement(action=action, decision=decision["id"], seen=seen_of(decision), despite=despite, note=note)
-    for one in in_force(ledger.history):
-        if one.decision == review.decision and holds(one, decision, despite):
-            if one.action != action:
-                raise KgError(
-                    f"Cannot {review}: that contradicts {one.id}. Take that back first, with `kg undo {one.id}`."
-                )
-            return one
+    anchor = _anchor(ledger.snapshot, decision)
+    seen = seen_of(decision, anchor.version if anchor else None)
+    review = Judgement(action=action, decision=decision["id"], anchor=anchor, seen=seen, note=note)
+    review = replace(review, despite=rejecting(stopped), fired=sorted(stopped))
+    if one := _standing(ledger, decision, stopped):
+        said = f"{one.by or 'somebody'} {REVIEWS[one.action]} it on {one.at[:10]}"
+        if one.action != action:
+            raise KgError(
+                f"Cannot {review}: that contradicts {one.id}, by which {said}. "
+                f"Take that back first, with `kg undo {one.id}`."
+            )
+        if one.by != ledger.by or note not in (None, one.note):
+            raise KgError(f"{decision['id']} is answered already: {said}, in {one.id}. Nothing was recorded.")
+        return one
     if not decision["needs_review"]:
         raise KgError(
             f"{decision['id']} is not flagged: its verdict is {decision['outcome']}. Only a flag is reviewed."
         )
     return ledger.add(review)
+
+
+def _anchor(snapshot: Snapshot, decision: Row) -> Anchor | None:
+    if not (name := decision["document"]):
+        return None
+    is_it, published = pl.col("document") == name, snapshot.manifest.details.get("log")
+    version = Log(snapshot.paths).read("activations", is_it, columns=["version"], until=published)["version"][-1]
+    return Anchor(name, version, decision["start"], decision["end"])
+
+
+def _standing(ledger: Ledger, decision: Row, stopped: dict[str, str]) -> Judgement | None:
+    """The gate has placed the reviews up to the graph's publication. Later ones have today's ids."""
+    placed = decision["reviews"] if decision["review"] in REVIEWS.values() else ()
+    late = unpublished(ledger.snapshot)
+    for one in reversed(unmoved(in_force(ledger.history))):
+        is_late = one.judgement.id in late and one.decision == decision["id"] and holds(one, decision, stopped)
+        if is_late or one.judgement.id in placed:
+            return one.judgement
+    return None
 
 
 def review(ledger: Ledger, answers: Mapping[str, bool], note: str | None) -> list[review_results.Judgement]:
@@ -95,7 +122,7 @@ def _settle(ledger: Ledger, identifier: str, is_accepted: bool, note: str | None
     snapshot = ledger.snapshot
     present = with_pending(snapshot)
     if not (decisions := present["decisions"].filter(id=identifier)).is_empty():
-        return _review(ledger, decisions.row(0, named=True), rejecting(present["audit"], identifier), is_accepted, note)
+        return _review(ledger, decisions.row(0, named=True), stopping(present["audit"], identifier), is_accepted, note)
     for item in snapshot["possibles"].filter(id=identifier).iter_rows(named=True):
         span = item["document"], item["start"], item["end"]
         # The rules were asked about it as an approval.

@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -15,40 +15,73 @@ from kg_pipeline.schema.tables import Tables, conform, table
 _SAID = ("supporting_sentences", "src_given", "tgt_given", "relation_type", "polarity", "approved_via", "policy_ref")
 _TERMS = ("amount", "currency", "percent", "quantitative_data", "decided_at", "valid_from", "valid_until", "unreadable")
 _GIVEN = ("approver_given", "provenance", "decision_trace", "temporal_info", "confidence_score")
-_REVIEWS = {"accept": "accepted", "decline": "declined"}
-_CHANGES = {"accepted": {FLAG: PASS}, "declined": {PASS: REJECT, FLAG: REJECT}, "outdated": {PASS: FLAG}}
+_WORDING = ("supporting_sentences", "quantitative_data")
+REVIEWS = {"accept": "accepted", "decline": "declined"}
+_ANSWER = ("review", "review_note", "review_by", "reviews")
+_CHANGES = {"accepted": {FLAG: PASS}, "declined": {PASS: REJECT, FLAG: REJECT}, "outdated": {}}
 """What each review makes of an outcome."""
 
 
-def seen_of(decision: Mapping[str, Any]) -> str:
+class Review(NamedTuple):
+    judgement: Judgement
+    decision: str | None
+    """The id that its decision has now."""
+    salt: str | None = None
+    """What its fields were hashed with, if that may not be the decision's present words."""
+    covers: Container[str] | None = None
+    """The rules that it answers, where those are known."""
+
+
+def unmoved(judgements: Sequence[Judgement]) -> list[Review]:
+    """For emitted decisions, whose ids never change, and for reviews of the graph as it is."""
+    reviews = (one for one in judgements if one.action in REVIEWS)
+    return [Review(one, one.decision, one.anchor.version if one.anchor else None, one.fired) for one in reviews]
+
+
+def seen_of(decision: Mapping[str, Any], version: str | None) -> str:
     """What a reviewer saw, apart from the entities, which a new threshold changes.
 
     Field by field, so that a release which covers another field leaves earlier reviews standing.
     """
     names = (*_SAID, *_TERMS, *(_GIVEN if decision["answered"] else ()))
-    return json.dumps({name: _hashed(decision, name) for name in names})
+    return json.dumps({name: _hashed(decision, name, version or decision["text"]) for name in names})
 
 
-def _hashed(decision: Mapping[str, Any], name: str) -> str:
-    """With the sentence, so that a value cannot be guessed from its hash once the document is purged."""
+def _hashed(decision: Mapping[str, Any], name: str, salt: str) -> str:
     # The currency is a field of its own, and reviews were given before it could be unreadable.
     value = (
         [one for one in decision[name] if one != "currency"]
         if name == "unreadable" and decision[name]
         else decision[name]
     )
-    return digest(decision["text"], value)[:16]
+    return digest(salt, value)[:16]
 
 
-def holds(review: Judgement, decision: Mapping[str, Any], rejected_by: Sequence[str]) -> bool:
-    """While the evidence is what the reviewer saw. Accepting does not answer a later rejection."""
-    is_same = all(_hashed(decision, name) == hashed for name, hashed in json.loads(review.seen or "{}").items())
-    return is_same and (review.action == "decline" or set(rejected_by) <= set(review.despite or ()))
+def unchanged(review: Review, decision: Mapping[str, Any]) -> dict[str, bool]:
+    """For each field that the reviewer saw."""
+    salts = {decision["text"], review.salt or decision["text"]}
+    seen = json.loads(review.judgement.seen or "{}")
+    return {name: any(_hashed(decision, name, salt) == hashed for salt in salts) for name, hashed in seen.items()}
 
 
-def rejecting(audit: pl.DataFrame, decision: str) -> list[str]:
-    """The rules that reject a decision. An emitted one is then only flagged, and can be reviewed."""
-    return sorted(audit.filter(pl.col("outcome") == REJECT, decision=decision)["rule"].cast(pl.String))
+def holds(review: Review, decision: Mapping[str, Any], stopped: Mapping[str, str]) -> bool:
+    """A decline always does. An acceptance does while the terms are the same, and no other rule objects."""
+    if review.judgement.action == "decline":
+        return True
+    free = () if decision["answered"] else _WORDING
+    is_same = all(is_kept for name, is_kept in unchanged(review, decision).items() if name not in free)
+    is_covered = review.covers is None or all(rule in review.covers for rule in stopped)
+    return is_same and is_covered and set(rejecting(stopped)) <= set(review.judgement.despite or ())
+
+
+def stopping(audit: pl.DataFrame, decision: str) -> dict[str, str]:
+    """The rules that flag or reject a decision, with their outcomes."""
+    return dict(audit.filter(pl.col("outcome") != PASS, decision=decision).select("rule", "outcome").iter_rows())
+
+
+def rejecting(stopped: Mapping[str, str]) -> list[str]:
+    """An emitted decision is then only flagged, and can be reviewed."""
+    return sorted(rule for rule, outcome in stopped.items() if outcome == REJECT)
 
 
 def is_refused() -> pl.Expr:
@@ -75,22 +108,20 @@ def as_answered(statements: pl.DataFrame, emits: Sequence[Mapping[str, Any]]) ->
 
 def unreviewed(decisions: pl.DataFrame) -> pl.DataFrame:
     """Statements with an `outcome` and a `policy`, as rows of `decisions`."""
-    reviews = {"needs_review": pl.col("outcome") == FLAG, "review": None, "review_note": None}
+    reviews = {"needs_review": pl.col("outcome") == FLAG, **dict.fromkeys(_ANSWER)}
     return conform("decisions", decisions.with_columns(**reviews))
 
 
-def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, judgements: Sequence[Judgement]) -> pl.DataFrame:
-    """A decline that no longer holds leaves a flag, since what a person refused must not pass unnoticed."""
+def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, given: Sequence[Review]) -> pl.DataFrame:
     reviews = defaultdict(list)
-    for one in judgements:
-        if one.action in _REVIEWS:
-            reviews[one.decision].append(one)
+    for one in (one for one in given if one.decision):
+        reviews[one.decision].append(one)
     if not reviews:
         return decisions
     reviewed = decisions.filter(pl.col("id").is_in(list(reviews)))
-    audit = audit.filter(pl.col("outcome") == REJECT, pl.col("decision").is_in(reviewed["id"].implode()))
-    answers = (_answer(row, reviews[row["id"]], rejecting(audit, row["id"])) for row in reviewed.iter_rows(named=True))
-    answered = table("decisions", answers).select("id", "outcome", "review", "review_note")
+    audit = audit.filter(pl.col("outcome") != PASS, pl.col("decision").is_in(reviewed["id"].implode()))
+    answers = (_answer(row, reviews[row["id"]], stopping(audit, row["id"])) for row in reviewed.iter_rows(named=True))
+    answered = table("decisions", answers).select("id", "outcome", *_ANSWER)
     return decisions.update(answered, on="id").with_columns(needs_review=pl.col("outcome") == FLAG)
 
 
@@ -109,12 +140,12 @@ def without_rejected_successors(decisions: pl.DataFrame) -> pl.DataFrame:
     return decisions.with_columns(pl.col("superseded_by").replace(heirs)) if heirs else decisions
 
 
-def _answer(decision: Mapping[str, Any], reviews: Sequence[Judgement], rejected_by: Sequence[str]) -> dict[str, Any]:
-    def answer(review: str, note: str | None) -> dict[str, Any]:
-        outcome = _CHANGES[review].get(decision["outcome"])
-        return {"id": decision["id"], "outcome": outcome, "review": review, "review_note": note}
-
-    for review in reversed(reviews):
-        if holds(review, decision, rejected_by):
-            return answer(_REVIEWS[review.action], review.note)
-    return answer("outdated", reviews[-1].note) if reviews[-1].action == "decline" else {"id": decision["id"]}
+def _answer(decision: Mapping[str, Any], reviews: Sequence[Review], stopped: Mapping[str, str]) -> dict[str, Any]:
+    """The last that holds. An acceptance that has lapsed is shown while the decision waits again."""
+    row = {"id": decision["id"], "reviews": [one.judgement.id for one in reviews]}
+    last = next((one.judgement for one in reversed(reviews) if holds(one, decision, stopped)), None)
+    if not last and decision["outcome"] != FLAG:
+        return row
+    review, shown = (REVIEWS[last.action], last) if last else ("outdated", reviews[-1].judgement)
+    outcome = _CHANGES[review].get(decision["outcome"])
+    return row | {"outcome": outcome, "review": review, "review_note": shown.note, "review_by": shown.by}

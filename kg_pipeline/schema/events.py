@@ -88,17 +88,20 @@ EVENTS: dict[str, Columns] = {
     # flagged decision, "mark" a sentence as a decision or "dismiss" it, or "undo" one of these. `seen` is a JSON object
     # with a hash of each field that a reviewer saw, and `doubt` the id of the merge or the possible decision in the
     # queue that it answers. A sentence is the `left`: its words as the name, and their occurrence as the identity.
+    # A review has the `anchor` at which its decision stood, and the rules that had `fired` on it.
     "judgements": {
         **texts("id action"),
         "left": _SIDE,
         "right": _SIDE,
-        **texts("relation valid_from valid_until decision seen doubt undoes note at"),
+        **texts("relation valid_from valid_until decision seen doubt undoes note at by"),
         "despite": pl.List(_TEXT),
+        "fired": pl.List(_TEXT),
+        "anchor": pl.Struct({**texts("document version"), **_SPAN}),
     },
     # A decision from a program, with all that its key has been given so far, and the answer that its caller got.
     # `request` hashes what was sent, `day` is that of the key's first event, and `graph` names the published entities.
     "emits": {
-        **texts("id request at day"),
+        **texts("id request at day by"),
         # `_document` and `_identity` say which of several namesakes an id meant.
         **texts("src src_type src_entity src_document src_identity tgt tgt_type tgt_entity tgt_document tgt_identity"),
         **_CONTEXT,
@@ -120,4 +123,6 @@ EVENTS: dict[str, Columns] = {
     "pins": texts("role requested model"),
     # A set of rules as it came into force: `files`, `concepts` and `ontology` are JSON objects.
     "policies": texts("version files concepts ontology at"),
+    # That a program wrote a rule file. `digest` hashes the text that it left.
+    "edits": texts("path digest at by"),
 }

@@ -30,6 +30,16 @@ class Side:
         return f'"{name}"' + (f" in {self.document}" if self.document else "")
 
 
+@dataclass(frozen=True)
+class Anchor:
+    """Where a decision stood when it was reviewed. A supplied one may have no span."""
+
+    document: str
+    version: str
+    start: int | None
+    end: int | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
     id: str = ""
@@ -45,16 +55,20 @@ class Judgement:
     """What the decision said when it was reviewed: a JSON object with a hash of each field."""
     despite: list[str] | None = None
     """The rules that rejected it then."""
+    fired: list[str] | None = None
+    """Those that flagged or rejected it then. Logs before format 4 have neither this nor an anchor."""
+    anchor: Anchor | None = None
     doubt: str | None = None
     """The doubtful merge or the possible decision that it answers."""
     undoes: str | None = None
     note: str | None = None
     at: str = ""
+    by: str | None = None
 
     @classmethod
     def from_event(cls, event: Mapping[str, Any]) -> "Judgement":
         sides = {end: Side(**event[end]) for end in ("left", "right") if event[end]}
-        return cls(**{**event, **sides})
+        return cls(**{**event, **sides, "anchor": event["anchor"] and Anchor(**event["anchor"])})
 
     @property
     def sides(self) -> tuple[Side, Side]:

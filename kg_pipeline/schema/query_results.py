@@ -150,6 +150,7 @@ class RuleTrace(Reason):
 
 class PastAnswer(TypedDict):
     at: str
+    by: str | None
     outcome: Outcome
     policy: str
     reasons: list[Reason]

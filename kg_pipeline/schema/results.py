@@ -229,6 +229,10 @@ class DecisionFields(DecisionSummary, Terms, Place, Method, Validity):
     needs_review: bool
     policy: str
     review_note: str | None
+    review_by: str | None
+    reviews: list[str] | None
+    """The ids of the judgements in force that have followed it here."""
+    emitted_by: str | None
 
 
 class Decision(DecisionFields, Quote):

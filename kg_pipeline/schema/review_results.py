@@ -29,6 +29,7 @@ class JudgementSummary(TypedDict):
     summary: str
     note: str | None
     at: str
+    by: str | None
 
 
 class PastJudgement(JudgementSummary):
@@ -52,7 +53,8 @@ class Judgement(JudgementSummary, Period):
 
 
 class LoggedJudgement(Judgement, PastJudgement):
-    pass
+    is_lost: bool
+    """It is a review whose decision is no longer found."""
 
 
 class Doubt(TypedDict):
@@ -186,6 +188,8 @@ class RuleChange(TypedDict):
     version: str
     at: str
     current: bool
+    by: list[str]
+    """Who made the change, where that was through kg and not in an editor."""
     rules: list[str]
     added: list[str]
     changed: list[str]

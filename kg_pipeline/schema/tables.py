@@ -27,7 +27,7 @@ _STATEMENTS: Columns = {
     **texts("decided_at_precision valid_from_precision valid_until_precision"),
     "confidence_score": _NUMBER,
     "unreadable": _TEXTS,
-    **texts("restates src_given tgt_given approver_given answered"),
+    **texts("restates src_given tgt_given approver_given answered emitted_by"),
     **texts("title topic topic_name amends reverses settles superseded_by"),
 }
 _POSSIBLES: Columns = {"id": _TEXT, **_SPAN, **texts("text relation_type polarity currency"), "rules": _TEXTS}
@@ -61,7 +61,13 @@ SCHEMAS: dict[str, Columns] = {
     },
     "violations": {**texts("kind subject name problem"), **_SPAN},
     "statements": _STATEMENTS,
-    "decisions": {**_STATEMENTS, "outcome": _TEXT, "needs_review": pl.Boolean(), **texts("policy review review_note")},
+    "decisions": {
+        **_STATEMENTS,
+        "outcome": _TEXT,
+        "needs_review": pl.Boolean(),
+        **texts("policy review review_note review_by"),
+        "reviews": _TEXTS,
+    },
     # A row for each rule and decision, rule after rule. It is the longest table by far, so its few texts are codes.
     "audit": {
         "decision": _TEXT,

@@ -71,7 +71,8 @@ Reader = Annotated[Workspace, Depends(_to_read)]
 async def _to_write(request: Request, workspace: Reader) -> Workspace:
     if reason := why_no_writing(request):
         raise RefusedError("forbidden", reason)
-    return workspace
+    grant = _grant(request)
+    return workspace.acting_as(grant.label.strip()[:100] or f"token {grant.id}") if grant else workspace
 
 
 Writer = Annotated[Workspace, Depends(_to_write)]

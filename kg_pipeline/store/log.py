@@ -35,7 +35,7 @@ from kg_pipeline.store.segments import (
 if TYPE_CHECKING:
     from filelock import FileLock
 
-FORMAT = 3
+FORMAT = 4
 FORMAT_FILE = "format.json"
 COMMIT = "commit"
 """A column that every kind can be asked for: the number of the commit that brought the event."""

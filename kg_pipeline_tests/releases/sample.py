@@ -111,7 +111,7 @@ def _live(folder):
         {folder.emit(REFUND | {"relation_type": "APPROVES", "approved_by": "Skipper", "key": "flagged"})["id"]: True}
     )
     folder.acknowledge([folder.outbox()[0]["key"]])
-    folder.write("rules/new.rules", 'rule "new"\nwhen\n    amount == 600\nthen\n    open_ticket("Old news")\nend\n')
+    folder.save_rule('rule "new"\nwhen\n    amount == 600\nthen\n    open_ticket("Old news")\nend\n')
     assert folder.run().ok
 
 
@@ -141,7 +141,7 @@ def main():
         sys.exit(f"{kept} exists, and stands for what users have stored.")
     with tempfile.TemporaryDirectory() as scratch, Server() as server:
         server.script, os.environ["KG_LLM_BASE_URL"] = _answer, server.url
-        _live(folder := QuickFolder(Path(scratch)))
+        _live(folder := QuickFolder(Path(scratch)).acting_as("Oda Brenlow"))
         shutil.copytree(scratch, kept / "files", ignore=shutil.ignore_patterns(".kg"))
         folder.backup(kept / "log")
         (kept / "held.json").write_text(json.dumps(held_by(folder), indent=1) + "\n")

@@ -23,12 +23,12 @@ def test_all_that_was_promised_is_offered_and_nothing_is_offered_by_accident():
 
 
 def test_another_shape_of_event_is_another_format():
-    assert (log.FORMAT, digest(shape(EVENTS))) == (3, "aaddaab2f139bc0e0e33d4635084003c"), (
+    assert (log.FORMAT, digest(shape(EVENTS))) == (4, "dd5c383c09b00f1724bff584168dd4ab"), (
         "see Compatibility in CONTRIBUTING.md"
     )
 
 
 def test_another_shape_of_table_is_another_layout():
-    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (4, "c80a5c9814ae64adc3a2af3f8892b312"), (
+    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (5, "4c7207ccc5543b3ca7d3a8e708424bae"), (
         "raise both, so that old tables are built again"
     )

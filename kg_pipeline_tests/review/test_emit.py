@@ -139,7 +139,7 @@ def test_bad_input_is_explained_and_not_logged(workspace, given, reason):
     assert result.exit_code == 2 and reason in result.stderr and not (workspace.path / ".kg/log").exists()
 
 
-def test_a_review_holds_until_the_decisions_evidence_changes(workspace):
+def test_an_acceptance_holds_until_the_decisions_terms_change(workspace):
     note = "---\nvia: {}\n---\n{}Isbet approved $900 for Quorvane.\n\nTavi approved $800 for Hallowick."
     workspace.write("rules/a.rules", rule("amount > 500"))
     workspace.write("a.md", note.format("slack", ""))
@@ -151,23 +151,10 @@ def test_a_review_holds_until_the_decisions_evidence_changes(workspace):
     workspace.configure(threshold=1)
     workspace.run()
     assert outcomes(workspace) == ["PASS", "REJECT"] and not workspace.review_queue()
-    assert len(workspace.to_networkx().edges) == 1 and "accepted on review: Checked" in workspace.kg("decisions").stdout
+    assert len(workspace.to_networkx().edges) == 1 and workspace.decisions()[0]["review_note"] == "Checked"
     workspace.write("a.md", note.format("email", ""))
     workspace.run()
-    assert outcomes(workspace) == ["FLAG", "FLAG"]
-
-
-def test_a_declined_decision_never_passes_unnoticed_when_its_evidence_changes(workspace):
-    workspace.write("rules/a.rules", rule('approved_via == "slack"'))
-    workspace.write("a.md", "---\nvia: slack\n---\nIsbet approved $900 for Quorvane.")
-    workspace.run()
-    workspace.review({workspace.review_queue()[0]["id"]: False}, note="Fraud")
-    workspace.write("a.md", "---\nvia: email\n---\nIsbet approved $900 for Quorvane.")
-    workspace.run()
-    (item,) = workspace.review_queue()
-    assert "declined before its evidence changed: Fraud" in workspace.kg("review").stdout
-    workspace.review({item["id"]: True})
-    assert outcomes(workspace) == ["PASS"]
+    assert outcomes(workspace) == ["FLAG", "REJECT"]
 
 
 def test_a_review_does_not_pass_to_the_same_words_about_something_else(workspace):

@@ -169,6 +169,7 @@ def test_a_check_records_nothing_and_names_the_rules_that_lacked_a_value(agent):
 def test_a_retry_with_a_key_is_the_same_decision(agent):
     first, second = (agent("emit", decision=DISCOUNT | {"percent": 0.1, "key": "once"}) for _ in range(2))
     assert first["outcome"] == "PASS" and second == first | {"repeat": True}
+    assert agent.folder.why(first["id"])["emitted_by"] == "mcp"
 
 
 def test_a_rejected_decision_is_a_plain_refusal_and_never_a_fact(agent):

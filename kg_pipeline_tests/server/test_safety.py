@@ -223,3 +223,9 @@ def test_nothing_is_written_through_a_link_that_leaves_the_workspace(firm, outsi
 @pytest.mark.parametrize("path", ["%2e%2e/app.py", "..%2fapp.py", "%2f{app}", "a%00", "x" * 300])
 def test_static_files_come_only_from_the_explorer(api, path):
     assert api.get(f"../../../static/{path.format(app=app.__file__[1:])}").status_code == 404
+
+
+def test_a_write_bears_the_label_of_its_token(locked, pair):
+    headers = bearer(pair[0], "--write", "--label", "Oda's laptop")
+    fact = {"src": "Tavi Orrel", "type": "KNOWS", "tgt": "Ulmo Vantry"}
+    assert locked.post("judgements/assert", json=fact, headers=headers).json()["by"] == "Oda's laptop"

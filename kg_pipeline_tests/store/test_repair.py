@@ -204,8 +204,9 @@ def test_a_backup_in_the_place_of_the_log_costs_no_later_review_or_emit_and_no_s
     for command in ("run", "verify", "rebuild", "status"):
         assert "kg repair" in notes.kg(command).output and not (notes.path / ".kg/log").exists()
     shutil.copytree(lived.with_name("backup"), notes.path / ".kg/log")
-    assert "kg repair --from" in notes.kg("rebuild").stderr and notes.judgements() == judgements
+    assert "kg repair --from" in notes.kg("rebuild").stderr and len(notes.judgements()) == len(judgements)
     assert notes.run().ok and notes.exported() == exported and notes.outbox() == []
+    assert notes.judgements() == judgements
     assert "replies" in notes.repair(tmp_path / "old")["restored"] and notes.exported() == exported
 
 

@@ -13,7 +13,7 @@ from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIE
 from kg_pipeline.models.embeddings import DISTILLED_CONCEPT_MODEL, Embedder, Provisional
 from kg_pipeline.models.loading import model_revision
 from kg_pipeline.resolve import decisions
-from kg_pipeline.rules import actions, conformance, gate, net, overrides
+from kg_pipeline.rules import actions, anchors, conformance, gate, net, overrides
 from kg_pipeline.rules.lint import cautions
 from kg_pipeline.rules.rule import FLAG, PASS, REJECT
 from kg_pipeline.schema.judgements import in_force
@@ -88,7 +88,8 @@ def verdicts(
     refused = statements.filter(overrides.is_refused())
     judged = gate.judge(statements.filter(~overrides.is_refused()), entities, project.policy, model)
     answers = decisions.standing(replay.emits(project.log)) if refused.height else []
-    tables, reviews = overrides.with_answers(judged, refused, answers), in_force(replay.judgements(project.log))
+    tables = overrides.with_answers(judged, refused, answers)
+    reviews = anchors.followed(project.log, in_force(replay.judgements(project.log)), tables["decisions"])
     reviewed = overrides.with_reviews(tables["decisions"], tables["audit"], reviews)
     return tables | {"decisions": overrides.without_rejected_successors(reviewed)}
 

@@ -19,7 +19,8 @@ _BATCH = 10_000
 _SPAN = ["document", "start", "end"]
 _FINDER = ["method", "model"]
 _TERMS = [
-    *("outcome", "review", "review_note", "amount", "currency", "percent", "unreadable", "approved_by", "approved_via"),
+    *("outcome", "review", "review_note", "review_by", "emitted_by"),
+    *("amount", "currency", "percent", "unreadable", "approved_by", "approved_via"),
     *("policy_ref", "decision_trace", "temporal_info", "quantitative_data", "supporting_sentences", "provenance"),
 ]
 

@@ -23,7 +23,7 @@ from kg_pipeline import KgError, Workspace
 from kg_pipeline.schema.errors import check_choice
 from kg_pipeline.server.errors import Notes, gathering
 from kg_pipeline.server.mcp.results import Row, compact
-from kg_pipeline.server.mcp.tools import Tools
+from kg_pipeline.server.mcp.tools import CLIENT, Tools
 
 _INSTRUCTIONS = """\
 A knowledge graph of one team's documents (people, facts, decisions, tasks), with rules that judge every decision.
@@ -99,6 +99,8 @@ class _Server(MCPServer[None]):
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
         known = {tool.name: tool.input_schema["properties"] for tool in await self.list_tools()}
+        if context and (client := context.session.client_params) and client.client_info.name.strip():
+            CLIENT.set(client.client_info.name.strip()[:100])
         try:
             if name in ("emit", "remember") and name not in known:
                 raise KgError(f"{_NOT_WRITING} Your user can start it without --read-only.")

@@ -1,6 +1,7 @@
 """The tools. Each docstring is what a model is told."""
 
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, WithJsonSchema
@@ -78,6 +79,10 @@ _ADDITION_REFUSED = (
     "REFUSED: do not act on these values, and tell your user why. What was recorded under this key before still "
     "stands, so do not emit that again."
 )
+
+
+CLIENT = ContextVar("CLIENT", default="an MCP client")
+"""The name that the caller gave itself."""
 
 
 class Tools:
@@ -181,7 +186,7 @@ class Tools:
         PASS: go ahead. FLAG: held for a person's review, and not approved yet. REJECT: refused, so do not act on it.
         State every value you know. Give a `key`, or a retry records it twice. To try one out, use `check`.
         """
-        return self._verdict(decision, self._workspace.emit(decision), _EMITTED)
+        return self._verdict(decision, self._workspace.acting_as(CLIENT.get()).emit(decision), _EMITTED)
 
     def remember(self, text: Note, title: Annotated[str | None, Field(max_length=200)] = None) -> Row:
         """Keep a note, dated today, for `search` and `entity` to find now and in later conversations.

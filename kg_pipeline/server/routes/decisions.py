@@ -70,6 +70,8 @@ def decisions(
     filters: Filters,
     needs_review: bool | None = None,
     current: bool = False,
+    since: Day = None,
+    until: Day = None,
     newest_first: bool = False,
     limit: Limit = PAGE,
     offset: Offset = 0,
@@ -77,7 +79,14 @@ def decisions(
     """Oldest first by default, each with its sentence and its audit. An emitted one is listed at once."""
     return listed(
         workspace.decisions(
-            **filters, needs_review=needs_review, current=current, newest_first=newest_first, limit=limit, offset=offset
+            **filters,
+            needs_review=needs_review,
+            current=current,
+            since=since,
+            until=until,
+            newest_first=newest_first,
+            limit=limit,
+            offset=offset,
         )
     )
 

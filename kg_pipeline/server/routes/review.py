@@ -86,9 +86,12 @@ def review(workspace: Writer, body: Answers, wait: Wait = 0) -> Reviewed:
 
 
 @router.get("/judgements")
-def judgements(workspace: Reader, limit: Limit = PAGE, offset: Offset = 0) -> Listed[LoggedJudgement]:
-    """The newest first."""
-    return paged(workspace.judgements()[::-1], limit, offset)
+def judgements(
+    workspace: Reader, in_force: bool = False, limit: Limit = PAGE, offset: Offset = 0
+) -> Listed[LoggedJudgement]:
+    """The newest first. `in_force` leaves out undos and what they undid."""
+    kept = [one for one in workspace.judgements() if not (in_force and (one["undoes"] or one["undone_by"]))]
+    return paged(kept[::-1], limit, offset)
 
 
 @router.post("/judgements/merge")

@@ -23,6 +23,7 @@ export function sentenceJudge(page, then) {
 
   return {
     status,
+    undo: (id) => send("undo", { id }),
     mark: (place) => send("mark", place, "Marked as a decision. The rules have judged it."),
     dismiss: (decision) => send("dismiss", { decision }, "This is no longer a decision."),
   };

@@ -68,6 +68,12 @@ export function money({ amount, currency }) {
   return amount !== null && `${number(amount)} ${currency ?? ""}`.trim();
 }
 
+function reviewed({ review, review_by, review_note }) {
+  const by = review_by ? ` by ${review_by}` : "";
+  if (review !== "outdated") return `${review} in review${by}`;
+  return `accepted${by} before its terms or rules changed${review_note ? `: ${review_note}` : ""}`;
+}
+
 export function particulars(decision) {
   return [
     decision.decided_at,
@@ -76,8 +82,7 @@ export function particulars(decision) {
     decision.approved_via && `via ${decision.approved_via}`,
     decision.valid_until && `until ${decision.valid_until}`,
     decision.policy_ref && `under ${decision.policy_ref}`,
-    decision.review &&
-      (decision.review === "outdated" ? "declined before its evidence changed" : `${decision.review} in review`),
+    decision.review && reviewed(decision),
   ];
 }
 

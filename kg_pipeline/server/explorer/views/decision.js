@@ -22,7 +22,10 @@ export function decision(page) {
   const { id } = parameters();
   const none = () => empty("No decision is named", h("a", { href: href("decisions") }, "Choose one from the list"));
   if (!id) return none();
-  const judge = sentenceJudge(page, (isGone) => (body.style.display = isGone ? "none" : ""));
+  const judge = sentenceJudge(page, (isGone) => {
+    body.style.display = isGone ? "none" : "";
+    if (!isGone) body.reload();
+  });
   const body = region(page, async (signal) => {
     const found = await get("why", { id }, signal);
     if (found.kind !== "decision") return none();
@@ -43,7 +46,7 @@ export function decision(page) {
       h(
         "div.columns",
         h("div.stack", evidence(found), audit(found.rules)),
-        h("div.stack", context(found), answers(found)),
+        h("div.stack", context(found), answers(found, !page.whyReadOnly && judge.undo)),
       ),
     ];
   });
@@ -107,14 +110,15 @@ function context(found) {
   );
 }
 
-function answers(found) {
-  const told = found.answers.map(({ at, outcome }) => [
+function answers(found, undo) {
+  const told = found.answers.map(({ at, by, outcome }) => [
     h("p", "Its caller was told ", verdict(outcome)),
-    meta(ago(at)),
+    meta(ago(at), by && `emitted by ${by}`),
   ]);
-  const reviews = found.judgements.map(({ action, summary, note, at, undone_by }) => [
+  const reviews = found.judgements.map(({ id, action, summary, note, at, by, undone_by }) => [
     h("p", { accept: "Accepted in review", decline: "Declined in review" }[action] ?? summary, note && `: ${note}`),
-    meta(ago(at), undone_by && "undone"),
+    meta(ago(at), by && `by ${by}`, undone_by && "undone"),
+    undo && !undone_by && h("button.small", { onclick: () => undo(id) }, "Take back"),
   ]);
   return told.length + reviews.length > 0 && card("History", rows([...told, ...reviews]));
 }

@@ -12,8 +12,8 @@ const PAGE = 25;
 
 export function decisions(page) {
   const list = region(page, async (signal) => {
-    const { outcome, about, approver, active_on, current } = parameters();
-    const wanted = { outcome, about, approver, active_on, current };
+    const { outcome, about, approver, since, until, active_on, current } = parameters();
+    const wanted = { outcome, about, approver, since, until, active_on, current };
     const { items, total } = await get("decisions", { ...wanted, newest_first: true, ...paging(PAGE) }, signal);
     if (total) return [h("div.card", rows(items.map(decisionRow))), pager(list, total, PAGE)];
     if (Object.values(wanted).some(Boolean)) return empty("No decision matches", "Choose All, or clear a filter.");
@@ -27,6 +27,8 @@ export function decisions(page) {
     make.switcher("current", "History", [["", "With superseded"], ["true", "Current only"]]),
     make.text("about", "About", aName),
     make.text("approver", "Approved by", aName),
+    make.day("since", "Decided from"),
+    make.day("until", "Decided until"),
     make.day("active_on", "In force on"),
   );
   return [heading(page, "Decisions", "The newest first, each with its verdict"), form, list];

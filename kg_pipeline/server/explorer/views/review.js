@@ -51,6 +51,10 @@ export function review(page) {
       );
     asked = null;
     items = wanted ? [wanted, ...listed.items] : listed.items;
+    if (!items.length && parameters().kind) {
+      const { total } = await get("reviews", { limit: 1 }, signal);
+      if (total) return empty("Nothing of this kind awaits review", `Under All: ${counted(total, "item")}.`);
+    }
     if (!items.length) {
       const link = h("a", { href: href("what-if") }, "Try a stricter rule");
       return empty(
@@ -76,11 +80,10 @@ export function review(page) {
   });
 
   const recent = region(page, async (signal) => {
-    const listed = await get("judgements", { limit: 10 * RECENT }, signal);
-    const standing = listed.items.filter((one) => !one.undoes && !one.undone_by).slice(0, RECENT);
+    const { items: standing, total } = await get("judgements", { in_force: true, ...paging(RECENT, "older") }, signal);
     const about = await Promise.all(standing.map((one) => one.decision && decisionOf(one.decision, signal)));
     const listing = standing.map((one, n) => judged(one, about[n], isLocked, undo));
-    return standing.length > 0 && card("Recent judgements", rows(listing));
+    return total > 0 && card("Recent judgements", rows(listing), pager(recent, total, RECENT, "older"));
   });
 
   function select(wanted) {
@@ -279,6 +282,7 @@ function doubt(item) {
 
 function judged(one, decision, isLocked, undo) {
   const summary = decision ? `${titleOf(decision)}: ${one.action === "accept" ? "passed" : "rejected"}` : one.summary;
+  const audit = one.is_lost ? "its decision is gone" : one.decision && auditLink(one.decision);
   const button = h(
     "button.small",
     { onclick: () => undo(one.id), disabled: isLocked, "aria-label": `Undo ${summary}` },
@@ -286,7 +290,7 @@ function judged(one, decision, isLocked, undo) {
   );
   return h(
     "div.line.centred",
-    h("div", h("p", summary), decision?.text && h("blockquote", decision.text), meta(ago(one.at), one.note, one.decision && auditLink(one.decision))),
+    h("div", h("p", summary), decision?.text && h("blockquote", decision.text), meta(ago(one.at), one.by && `by ${one.by}`, one.note, audit)),
     button,
   );
 }
