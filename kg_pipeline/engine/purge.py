@@ -24,7 +24,7 @@ from kg_pipeline.schema.errors import KgError, NotFoundError, did_you_mean
 from kg_pipeline.store.compaction import Edit, pack, sweep
 from kg_pipeline.store.files import SCRATCH, remove_own
 from kg_pipeline.store.log import COMMIT, Log, now
-from kg_pipeline.store.replay import Life, lives_of, with_other_names
+from kg_pipeline.store.replay import Life, heirs_of, lives_of, with_other_names
 from kg_pipeline.store.segments import STRAY, copies_within, is_of_a_segment, strays
 
 _COUNTED = ("extractions", "replies", "messages", "judgements")
@@ -40,6 +40,8 @@ class Erasure:
     """Its chunks that another document has too."""
     within: Callable[[pl.Expr], pl.Expr]
     """Whether an id meant this document at the time of an event."""
+    heirs: dict[str, Life]
+    """By its last version, where it lives on under another name."""
 
     def report(self, log: Log) -> dict[str, Any]:
         counts = {kind: log.read(kind, where, columns=[COMMIT]).height for kind, where in self.doomed.items()}
@@ -99,7 +101,12 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     if quoted := [json.dumps(life.id, ensure_ascii=False) for life in erased]:
         is_sent |= cites.str.contains_any(quoted).fill_null(False)
     is_sent &= ~_among("key", _standing_in(log, is_sent, _among("version", listings["version"]), unlogged))
-    is_judged = pl.any_horizontal(within(pl.col(side).struct.field("document")) for side in ("left", "right", "anchor"))
+    is_judged = pl.any_horizontal(within(pl.col(side).struct.field("document")) for side in ("left", "right"))
+    heirs = {
+        life.versions[-1]: heir for life, heir in heirs_of(log, lives, gone & set(erased)).items() if heir in survivors
+    }
+    anchor = pl.col("anchor").struct
+    is_judged |= within(anchor.field("document")) & ~anchor.field("version").is_in(list(heirs))
     names = sorted({life.id for life in (*erased, *redacted)})
     is_judged |= pl.any_horizontal(_is_the_document(side, erased) for side in ("left", "right"))
     only_its = _names_only_in(log, is_its, unlogged)
@@ -117,7 +124,7 @@ def plan_erasure(project: Project, name: str) -> Erasure:
         "deliveries": _among("key", log.read("messages", is_sent, columns=["key"])["key"]),
         "judgements": _among("id", judged) | _among("undoes", judged),
     }
-    return Erasure(names, doomed, _shared(uses.filter(is_its), others), within)
+    return Erasure(names, doomed, _shared(uses.filter(is_its), others), within, heirs)
 
 
 def _named(name: str, lives: list[Life], changes: Changes) -> tuple[list[Life], list[Life]]:
@@ -208,6 +215,7 @@ def erase(project: Project, erasure: Erasure) -> None:
     edits["emits"] = lambda emits: emits.with_columns(
         pl.when(~erasure.within(pl.col(name))).then(name) for name in ("src_document", "tgt_document")
     )
+    edits["judgements"] = lambda events: _moved(events.filter(~erasure.doomed["judgements"]), erasure.heirs)
     with log.locked():
         for path in [*log.paths.caches(), *log.paths.state.glob(f"{SCRATCH}*"), *log.folder.glob(f"{SCRATCH}*")]:
             shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
@@ -221,6 +229,16 @@ def erase(project: Project, erasure: Erasure) -> None:
     listed = log.current("listings")["document"]
     unlisted = log.current("activations").filter(~_among("document", listed))
     log.commit(activations=unlisted.select("document").to_dicts())
+
+
+def _moved(judgements: pl.LazyFrame, heirs: dict[str, Life]) -> pl.LazyFrame:
+    """Erasing a file's old name must not lift a decline that has followed it."""
+    if not heirs:
+        return judgements
+    version = pl.field("version")
+    document = version.replace_strict({old: one.id for old, one in heirs.items()}, default=pl.field("document"))
+    present = version.replace({old: one.versions[0] for old, one in heirs.items()})
+    return judgements.with_columns(pl.col("anchor").struct.with_fields(document=document, version=present))
 
 
 def _without(where: pl.Expr) -> Edit:

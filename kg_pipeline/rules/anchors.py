@@ -12,6 +12,7 @@ from functools import cache, cached_property
 from typing import Any
 
 import polars as pl
+from rapidfuzz import fuzz
 
 from kg_pipeline.rules.overrides import REVIEWS, Review, unchanged
 from kg_pipeline.schema.ids import short_id
@@ -21,6 +22,7 @@ from kg_pipeline.store.replay import Life, heirs_of, lives_of
 from kg_pipeline.text.revisions import Revision, Span, is_revision
 
 Row = dict[str, Any]
+_SAME_NAME = 80
 
 
 def followed(log: Log, judgements: Sequence[Judgement], decisions: pl.DataFrame) -> list[Review]:
@@ -57,47 +59,73 @@ class _Trail:
         if self._versions.get(anchor.document) != anchor.version and self._text(anchor.version) is None:
             # A purge or a repair has taken that version.
             return Review(review, same, salt, covers)
-        found = (self._find(Review(review, same, salt), anchor, name) for name in self._homes(anchor, commit))
-        return Review(review, next(filter(None, found), None), salt, covers)
+        return Review(review, self._best(Review(review, same, salt), anchor, commit), salt, covers)
 
-    def _find(self, review: Review, anchor: Anchor, document: str) -> str | None:
+    def _best(self, review: Review, anchor: Anchor, commit: float) -> str | None:
+        ranks: dict[str, tuple[int, ...]] = {}
+        for document, is_own in self._homes(anchor, commit):
+            for row, distance in self._near(review, anchor, document):
+                kept = unchanged(review, row)
+                if (row["id"] == review.decision and not distance) or self._may_be(row, kept, anchor, is_own):
+                    rank = sum(kept.values()), is_own, -distance, row["id"] == review.decision
+                    ranks[row["id"]] = max(rank, ranks.get(row["id"], rank))
+            if is_own and any(rank[0] == len(json.loads(review.judgement.seen or "{}")) for rank in ranks.values()):
+                break
+        return max(ranks, key=ranks.__getitem__, default=None)
+
+    def _may_be(self, row: Row, kept: dict[str, bool], anchor: Anchor, is_own: bool) -> bool:
+        """With another party and other figures, it is another decision, however alike the words."""
+        has_sum = kept.get("amount", True) and kept.get("percent", True)
+        has_party = kept.get("tgt_given", True)
+        if not has_party and row["tgt_given"]:
+            words = (self._text(anchor.version) or "")[anchor.start : anchor.end]
+            has_party = fuzz.partial_ratio(row["tgt_given"].split()[0], words) >= _SAME_NAME
+        return (has_party or has_sum) if is_own else has_party and (has_sum or kept.get("decided_at", True))
+
+    def _near(self, review: Review, anchor: Anchor, document: str) -> Iterator[tuple[Row, int]]:
+        """The decisions that stand where the reviewed one did, each with how far its end is from there."""
         rows, version = self._in(document), self._versions[document]
         own = next((row for row in rows if row["id"] == review.decision), None)
         if anchor.start is None or anchor.end is None:
             alike = (row for row in rows if row["start"] is None and all(unchanged(review, row).values()))
-            return (own or next(alike, {})).get("id")
+            yield from ((row, 0) for row in (*alike, own) if row)
+            return
         places: list[Span | None] = [(anchor.start, anchor.end)]
         if version != anchor.version:
             old, new = self._text(anchor.version) or "", self._text(version) or ""
-            if own and new[own["start"] : own["end"]] != old[anchor.start : anchor.end]:
+            if own and (own["start"] is None or new[own["start"] : own["end"]] != old[anchor.start : anchor.end]):
                 # Its id is a supplied key, and owes nothing to its words.
-                return review.decision
+                yield own, 0
+                return
             places = self._revision(anchor.version, version).carried(anchor.start, anchor.end)
-        # A span that runs from a request to its answer is the answer's.
-        for start, end in filter(None, reversed(places)):
-            here = [row for row in rows if row["start"] is not None and row["start"] < end and start < row["end"]]
-            ranks = {
-                row["id"]: (sum(unchanged(review, row).values()), -abs(row["end"] - end), row is own) for row in here
-            }
-            if ranks:
-                return str(max(ranks, key=ranks.__getitem__))
-        return None
+        spans = [one for one in places if one]
+        for row in (one for one in rows if one["start"] is not None):
+            if any(row["start"] < end and start < row["end"] for start, end in spans):
+                # A span that runs from a request to its answer is the answer's.
+                yield row, abs(row["end"] - spans[-1][1])
 
-    def _homes(self, anchor: Anchor, commit: float) -> Iterator[str]:
+    def _homes(self, anchor: Anchor, commit: float) -> Iterator[tuple[str, bool]]:
         """The document under its present name. Then those that look like it, and came when it changed or went."""
         if self._versions.get(anchor.document) == anchor.version:
-            yield anchor.document
+            yield anchor.document, True
             return
         lives, heirs = self._lives
         own = [one for one in lives if one.id == anchor.document and anchor.version in one.versions]
-        yield from (name for life in own[-1:] if (name := self._name_of(life)))
-        changes = self._log.read("listings", pl.col("document") == anchor.document, columns=[COMMIT, "version"]).rows()
+        yield from ((name, True) for life in own[-1:] if (name := self._name_of(life)))
+        changes = [(made, version) for made, name, version in self._listings if name == anchor.document]
         seen = max((made for made, version in changes if version == anchor.version and made < commit), default=0)
         since = next((made for made, version in changes if made > seen and version != anchor.version), math.inf)
-        moved = set(heirs.values())
-        for name in filter(None, (self._name_of(one) for one in lives if one.start >= since and one not in moved)):
-            if self._in(name) and is_revision(self._text(anchor.version) or "", self._text(self._versions[name]) or ""):
-                yield name
+        moved, text = set(heirs.values()), self._text(anchor.version) or ""
+        born = {self._name_of(one) for one in lives if one.start >= since and one not in moved}
+        changed = {name for made, name, _ in self._listings if made == since}
+        for name in sorted(filter(None, (born | changed) & self._decided & self._versions.keys())):
+            other = self._text(self._versions[name]) or ""
+            if is_revision(text, other) if name in born else other == text:
+                yield name, False
+
+    @cached_property
+    def _listings(self) -> list[tuple[Any, ...]]:
+        return self._log.read("listings", columns=[COMMIT, "document", "version"]).rows()
 
     def _name_of(self, life: Life) -> str | None:
         while life in self._lives[1]:

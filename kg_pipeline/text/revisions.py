@@ -3,11 +3,13 @@
 import re
 from difflib import SequenceMatcher
 
-from rapidfuzz import fuzz, process
+from rapidfuzz import fuzz
 
 Span = tuple[int, int]
 _SENTENCE = re.compile(r"\S(?:[^\n]*?[.!?](?=\s)|[^\n]*)")
-_ALIKE = 60
+_ALIKE, _IN_PLACE = 60, 10
+"""The least likeness of two wordings of a sentence, and what standing in the same place adds."""
+_SHORT = 20
 
 
 class Revision:
@@ -15,8 +17,9 @@ class Revision:
         self._old, self._new = (list(_SENTENCE.finditer(text)) for text in (old, new))
         before, after = ([one[0].rstrip() for one in some] for some in (self._old, self._new))
         # The longest runs are paired first, so of two equal sentences the one with the same neighbours is meant.
-        blocks = SequenceMatcher(None, before, after).get_matching_blocks()
-        self._kept = {a + n: b + n for a, b, size in blocks for n in range(size)}
+        runs = [one for one in SequenceMatcher(None, before, after).get_opcodes() if one[2] - one[1] == one[4] - one[3]]
+        self._opposite = {a + n: b + n for _, a, end, b, _ in runs for n in range(end - a)}
+        self._kept = {a: b for a, b in self._opposite.items() if before[a] == after[b]}
         kept = set(self._kept.values())
         self._gone = {n: words for n, words in enumerate(before) if n not in self._kept}
         self._come = {n: words for n, words in enumerate(after) if n not in kept}
@@ -35,13 +38,20 @@ class Revision:
 
     def _heir(self, n: int) -> int | None:
         """The new sentence that is most like it, unless that is more like another which has gone."""
-        for words, score, heir in process.extract(self._gone[n], self._come, scorer=fuzz.ratio, score_cutoff=_ALIKE):
-            if process.extractOne(words, self._gone, scorer=fuzz.ratio)[1] <= score:
+        scores = {heir: self._likeness(n, heir) for heir in self._come}
+        for heir in sorted(scores, key=scores.__getitem__, reverse=True)[:3]:
+            if scores[heir] >= max(_ALIKE, *(self._likeness(other, heir) for other in self._gone)):
                 return heir
         return None
 
+    def _likeness(self, old: int, new: int) -> float:
+        one, other = self._gone[old], self._come[new]
+        # A clause may have been added or cut.
+        within = 0.85 * fuzz.partial_ratio(one, other) if min(len(one), len(other)) > _SHORT else 0
+        return max(fuzz.ratio(one, other), within) + _IN_PLACE * (self._opposite.get(old) == new)
+
 
 def is_revision(old: str, new: str) -> bool:
-    """Whether most of the words of the shorter are in the other."""
+    """Whether half the words of the shorter are in the other."""
     one, other = (set(text.split()) for text in (old, new))
-    return len(one & other) >= 0.7 * max(min(len(one), len(other)), 1)
+    return len(one & other) >= 0.5 * max(min(len(one), len(other)), 1)

@@ -102,6 +102,50 @@ def test_a_review_whose_sentence_is_gone_is_listed_and_passes_to_no_neighbour(bo
     assert after(board, NOTE)[0] == (75_500, "REJECT") and not board.judgements()[0]["is_lost"]
 
 
+PAID = "Isbet approved $75,500 for Quorvane."
+ASKED = "Tavi: can i order the $75,500 rack from Quorvane?\nIsbet: {}\nOda: thanks\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "files", "rejected"),
+    [
+        (NOTE, {"a.md": f"# Board\n\n## 2026-06-05\n\n{OTHER}", "old/may.md": NOTE}, [75_500]),
+        (PAID, {"a.md": "Isbet approved $7,500 for Quorvane, if the contract arrives before the fair opens."}, [7_500]),
+        (PAID, {"b.md": "Isbet approved $7,550 for Quorvane Ltd."}, [7_550]),
+        (PAID, {"a.md": "Tavi approved $500 for Velmora."}, []),
+        (SAID, {"b.md": OTHER}, []),
+        (
+            f"{PAID}\n\nIsbet approved $20,000 for Quorvane.",
+            {"a.md": "Isbet approved $7,550 for Quorvane.\n\nIsbet approved $25,500 for Quorvane."},
+            [7_550],
+        ),
+        (
+            ASKED.format("yes"),
+            {
+                "a.md": ASKED.format("approved, go ahead")
+                + "Oda: can i order the $60,000 van from Hallowick?\nIsbet: yes\n"
+            },
+            [75_500],
+        ),
+    ],
+)
+def test_a_decline_goes_by_party_and_figure_where_the_words_mislead(board, before, files, rejected):
+    after(board, before)
+    judge(board, False)
+    board.delete("a.md")
+    for name, text in files.items():
+        board.write(name, text)
+    assert board.run().ok and [one["amount"] for one in board.decisions(outcome="REJECT")] == rejected
+
+
+def test_purging_a_files_old_name_leaves_its_decline(board):
+    judge(board, False)
+    after(board, NOTE, "b.md")
+    board.purge("a.md")
+    assert board.run().ok and board.decisions()[0]["outcome"] == "REJECT"
+    assert "a.md" not in str(board._log().read("judgements").to_dicts())
+
+
 def test_a_review_from_the_first_release_follows_too(workspace):
     shutil.copytree(HERE / "format-1/log", workspace.path / ".kg/log")
     shutil.copytree(HERE / "format-1/files", workspace.path, dirs_exist_ok=True)
