@@ -3,7 +3,7 @@
 import re
 
 from kg_pipeline.extract import blocks, terms
-from kg_pipeline.extract.extractor import Extractor, View, is_running_talk, read_turns, turns_shown
+from kg_pipeline.extract.extractor import Extractor, View, read_turns, view_of_talk
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Decision, Findings
 from kg_pipeline.text import markdown, quantities, spending
@@ -22,7 +22,7 @@ class Amounts(Extractor):
     def view(self, document: Document, chunk: Chunk) -> View | None:
         if not (_MAY_HAVE_ONE.search(chunk.text) and quantities.read_quantities(chunk.text, loosely=True).written):
             return None
-        return chunk.text, chunk.lead, turns_shown(chunk.turns), "meeting" if is_running_talk(document, chunk) else ""
+        return view_of_talk(document, chunk)
 
     def extract(self, view: View) -> Findings:
         text, lead, turns, setting = view

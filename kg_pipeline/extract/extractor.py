@@ -53,6 +53,10 @@ def is_running_talk(document: Document, chunk: Chunk) -> bool:
     return bool(document.turns) and document.via == "meeting" and not is_brief
 
 
+def view_of_talk(document: Document, chunk: Chunk) -> View:
+    return chunk.text, chunk.lead, turns_shown(chunk.turns), "meeting" if is_running_talk(document, chunk) else ""
+
+
 def turns_shown(turns: Iterable[Spoken]) -> str:
     """As a part of a view; empty if there are none."""
     return json.dumps(listed, ensure_ascii=False) if (listed := list(turns)) else ""

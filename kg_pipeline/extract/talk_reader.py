@@ -1,6 +1,6 @@
 """The extractor that runs the model of talk."""
 
-from kg_pipeline.extract.extractor import View, is_running_talk, turns_shown
+from kg_pipeline.extract.extractor import View, view_of_talk
 from kg_pipeline.extract.talk import learned
 from kg_pipeline.models import talk
 from kg_pipeline.models.loading import TALK
@@ -18,7 +18,7 @@ class TalkReader:
         self._progress = progress
 
     def view(self, document: Document, chunk: Chunk) -> View:
-        return chunk.text, chunk.lead, turns_shown(chunk.turns), "meeting" if is_running_talk(document, chunk) else ""
+        return view_of_talk(document, chunk)
 
     def prepare(self) -> None:
         self._model = talk.load_talk(self.model, self._progress)

@@ -173,10 +173,7 @@ def _pending(snapshot: Snapshot) -> Tables:
     # An addition that was refused leaves a published decision as it is.
     is_known = among("id", snapshot["decisions"]["id"]) & (pl.col("outcome") == REJECT)
     emits = decisions.standing(late.filter(~is_known).to_dicts())
-    statements = table(
-        "statements",
-        (decisions.statement_of(one) | {end: one[f"{end}_entity"] for end in decisions.ENDS} for one in emits),
-    )
+    statements = table("statements", map(decisions.statement_as_judged, emits))
     answered = overrides.as_answered(statements, emits)
     return answered | {
         "decisions": overrides.with_reviews(

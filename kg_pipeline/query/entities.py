@@ -122,8 +122,7 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
             one = successors.get(one)
     is_about |= among("id", heirs)
     decisions = list_decisions(snapshot, (touches | is_about) & is_admitted, day=day, limit=limit)
-    stands = is_about & is_admitted & (pl.col("polarity") != "proposed") & ~is_superseded(snapshot, day)
-    current = list_decisions(snapshot, stands, day=day, newest_first=True, limit=limit)
+    current = list_decisions(snapshot, is_about, _stands(snapshot, day), day=day, newest_first=True, limit=limit)
     tasks = tasks_of(
         snapshot, (pl.col("owner") == entity["id"]) | _is_about(snapshot, "records", entity, mentions), day
     )
@@ -150,11 +149,15 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
     }
 
 
+def _stands(snapshot: Snapshot, day: str | None) -> pl.Expr:
+    is_decided: pl.Expr = (pl.col("outcome") != REJECT) & (pl.col("polarity") != "proposed")
+    return is_decided & ~is_superseded(snapshot, day)
+
+
 def _decided_in_these_words(snapshot: Snapshot, words: str, day: str | None) -> str:
     """Not all that people ask about is an entity."""
     has_each = [pl.col("text").str.contains(rf"(?i)\b{pl.escape_regex(word)}") for word in words.split()]
-    stands = (pl.col("outcome") != REJECT) & (pl.col("polarity") != "proposed") & ~is_superseded(snapshot, day)
-    found = list_decisions(snapshot, pl.all_horizontal(stands, *has_each), day=day, newest_first=True, limit=5)
+    found = list_decisions(snapshot, _stands(snapshot, day), *has_each, day=day, newest_first=True, limit=5)
     lines = (f"\n  {one['id']}  {one['decided_at'] or ''}  {one['title']}" for one in found)
     return f" These decisions have them, and stand:{''.join(lines)}" if found and has_each else ""
 

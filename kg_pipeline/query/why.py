@@ -23,7 +23,7 @@ from kg_pipeline.rules.rule import REJECT, TOTAL, Rule, reads_parties
 from kg_pipeline.rules.totals import totals
 from kg_pipeline.schema.errors import KgError, NotFoundError
 from kg_pipeline.schema.ids import short_id
-from kg_pipeline.schema.judgements import Judgement, Side
+from kg_pipeline.schema.judgements import DECISION_ID, Judgement, Side
 from kg_pipeline.schema.query_results import Evidence, NameEvidence, Why
 from kg_pipeline.schema.results import part_of
 from kg_pipeline.schema.review_results import PastJudgement
@@ -34,7 +34,6 @@ from kg_pipeline.text.unicode import storable
 
 _MOST = 20
 _ID = re.compile(r"[edrtmjp]-[0-9a-f]{4,}")
-_DECISION_ID = re.compile(r"d-[0-9a-f]{16}")
 _SHORT_ID = re.compile(r"[edrtmj]-[0-9a-f]{1,3}")
 _TABLES = {"e": ["entities"], "d": ["decisions"], "r": ["relations"], "t": ["records"], "m": ["memories", "doubts"]}
 _MISSING = {
@@ -77,7 +76,7 @@ class _Inquiry:
         if is_id and (found := self._by_id(start)):
             return found
 
-        if _DECISION_ID.fullmatch(start) and (heir := self._heir_of(start)):
+        if DECISION_ID.fullmatch(start) and (heir := self._heir_of(start)):
             return self._decision(self._rows("decisions", heir))
         # An entity's former id still leads to it, and a name such as "T-1000" only looks like an id.
         if is_id and start[0] in _MISSING and not self._is_a_name(start):
@@ -200,9 +199,8 @@ class _Inquiry:
         del row["audit"]
         placed = set(self._snapshot["decisions"]["reviews"].explode())
         # One that no decision holds is undone or not yet published, and is known by its id alone.
-        its = [one for one in self._history if one.decision == row["id"] and one.id not in placed]
-        its += [one for one in self._history if one.id in (row["reviews"] or ()) or _marks(one, row)]
-        reviews = self._judged([one for one in self._history if one in its])
+        its = ({one.id for one in self._history if one.decision == row["id"]} - placed) | set(row["reviews"] or ())
+        reviews = self._judged([one for one in self._history if one.id in its or _marks(one, row)])
         grounds = {"evidence": self._evidence(row), "judgements": reviews, "pending": is_pending}
         return {"kind": "decision", **row, **grounds, **verdict}
 

@@ -16,6 +16,7 @@ from kg_pipeline.extract.relations.candidates import (
     Ends,
 )
 from kg_pipeline.resolve.findings import BY_ROLE, EXACT_TYPES, FIRM, Found, Row, Sighting
+from kg_pipeline.resolve.matching.names import LITERAL_TYPES
 
 _PLACE = re.compile(
     r"(?:Port|Lake|Mount|Fort|Cape|Room)\s|.*\s(?:City|County|Island|Airport|Station|Street|Bay|Office)$"
@@ -87,7 +88,7 @@ class _Names:
     def type_of(self, name: Sighting) -> str | None:
         votes = self._votes.get(name.name)
         is_sure = name.confidence >= FIRM and (name.method != "ner" or name.name not in self._known)
-        if is_sure or name.type in ("topic", "code", "identifier") or not votes:
+        if is_sure or name.type in LITERAL_TYPES or not votes:
             return name.type or (LOCATION if _PLACE.match(name.name) else None)
         return max(sorted(votes), key=votes.__getitem__)
 

@@ -142,7 +142,7 @@ def _title(decision: Row) -> str:
     title = title_of(asked or next(iter(decision["supporting_sentences"]), decision["text"]))
     is_denied, is_put_off = decision["polarity"] == "denied", decision["relation_type"] == "DEFERS"
     stance = "Refused" if is_denied else "Put off" if is_put_off else "Approved"
-    is_answer = asked or (decision["method"] == TALK and len(decision["supporting_sentences"]) > 1)
+    is_answer = decision["method"] == TALK and len(decision["supporting_sentences"]) > 1
     return f"{stance}: {title}" if asked or (is_answer and (is_denied or is_put_off)) else title
 
 
@@ -265,6 +265,11 @@ def emitted_statements(
                 "topic": tgt["id"],
                 "topic_name": tgt["name"],
             }
+
+
+def statement_as_judged(emit: Row) -> Row:
+    """Until a run has placed it, its ends are the entities that its verdict went by."""
+    return statement_of(emit) | {end: emit[f"{end}_entity"] for end in ENDS}
 
 
 def statement_of(emit: Row, src: Row | None = None) -> Row:

@@ -6,14 +6,15 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
 import polars as pl
 
 from kg_pipeline.extract.extractor import QUOTED
 from kg_pipeline.resolve.findings import Documents, Placed, Row
-from kg_pipeline.schema.documents import Reaction
+from kg_pipeline.schema.documents import Reaction, Turn
 from kg_pipeline.sources.formats.mail_body import bare_subject
-from kg_pipeline.sources.spoken import without_asides
+from kg_pipeline.sources.spoken import as_spoken, without_asides
 from kg_pipeline.text.blocks import blanked, sentences_in
 from kg_pipeline.text.markdown import readable
 
@@ -163,7 +164,7 @@ def _is_slack(message: Message) -> bool:
 
 def _messages(document: str, text: str, via: str | None, turns: list[Row]) -> Iterator[Message]:
     for turn in turns:
-        start = turn["words"] or turn["start"] + (len(turn["speaker"]) + 2 if turn["speaker"] else 0)
+        start = as_spoken(cast(Turn, turn)).start
         about = {name: turn[name] for name in ("speaker", "at", "id", "answers", "reactions", "quoted")}
         words = without_asides(text[start : turn["end"]])
         if via != "email" and (quoted := _QUOTED.findall(words)):

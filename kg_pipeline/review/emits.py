@@ -14,7 +14,7 @@ from kg_pipeline.engine.policies import concept_model, policy_events
 from kg_pipeline.engine.project import Project
 from kg_pipeline.query.decisions import with_pending
 from kg_pipeline.query.snapshot import Snapshot, ask
-from kg_pipeline.resolve.decisions import ENDS, standing, statement_of
+from kg_pipeline.resolve.decisions import ENDS, standing, statement_as_judged, statement_of
 from kg_pipeline.resolve.findings import Row
 from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.review.parties import Parties
@@ -220,7 +220,7 @@ class Emitter:
             return {}
 
         def add_up(snapshot: Snapshot) -> Row:
-            waiting = (statement_of(one) | {end: one[f"{end}_entity"] for end in ENDS} for one in standing(group.emits))
+            waiting = map(statement_as_judged, standing(group.emits))
             past = pl.concat([conform("statements", with_pending(snapshot)["decisions"]), table("statements", waiting)])
             past = past.unique("id", keep="last", maintain_order=True).filter(pl.col("id") != identifier)
             own = table("statements", [statement | {end: one and one["id"] for end, one in ends.items()}])

@@ -21,7 +21,7 @@ from kg_pipeline.resolve.relations import type_key, validity_of
 from kg_pipeline.schema import review_results
 from kg_pipeline.schema.errors import KgError, NotFoundError, UnknownEntityError, check_choice, did_you_mean
 from kg_pipeline.schema.ids import short_id
-from kg_pipeline.schema.judgements import DECISION, Action, Judgement, Side, in_force
+from kg_pipeline.schema.judgements import DECISION, DECISION_ID, Action, Judgement, Side, in_force
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.log import Log, now
 from kg_pipeline.store.replay import judgements
@@ -30,13 +30,16 @@ from kg_pipeline.text.unicode import storable
 
 T = TypeVar("T")
 _Node = tuple[object, ...]
-_DECISION_ID = re.compile(r"d-[0-9a-f]{16}")
 _NAME = "key", "type", "identity"
 
 
 class Ledger:
     def __init__(self, snapshot: Snapshot, history: list[Judgement], by: str) -> None:
         self.snapshot, self.history, self.by = snapshot, history, by
+
+    @cached_property
+    def unpublished(self) -> set[str]:
+        return unpublished(self.snapshot)
 
     @cached_property
     def _namesakes(self) -> set[str]:
@@ -212,7 +215,7 @@ def assert_fact(
     progress: Progress,
 ) -> review_results.Judgement:
     """`days` are the first and the last on which it holds."""
-    if _DECISION_ID.fullmatch(src):
+    if DECISION_ID.fullmatch(src):
         return _link(ledger, "assert", src, type, tgt, note)
     (left, from_id), (right, to_id) = (_end_or_new(ledger.snapshot, end) for end in (src, tgt))
     if left == right or (from_id and from_id == to_id):
@@ -239,7 +242,7 @@ def retract_fact(
     ledger: Ledger, src: str, type: str | None, tgt: str | None, note: str | None
 ) -> review_results.Judgement:
     """With no type and no target, `src` is the id of a relation."""
-    if type and tgt and _DECISION_ID.fullmatch(src):
+    if type and tgt and DECISION_ID.fullmatch(src):
         return _link(ledger, "retract", src, type, tgt, note)
     snapshot = ledger.snapshot
     relations = snapshot["relations"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from kg_pipeline.query.decisions import awaiting, unpublished, with_audits, with_pending
+from kg_pipeline.query.decisions import awaiting, with_audits, with_pending
 from kg_pipeline.query.entities import in_their_lines
 from kg_pipeline.query.lookup import with_evidence
 from kg_pipeline.query.snapshot import Snapshot, among
@@ -106,10 +106,9 @@ def _anchor(snapshot: Snapshot, decision: Row) -> Anchor | None:
 def _standing(ledger: Ledger, decision: Row, stopped: dict[str, str]) -> Judgement | None:
     """The gate has placed the reviews up to the graph's publication. Later ones have today's ids."""
     placed = decision["reviews"] if decision["review"] in REVIEWS.values() else ()
-    late = unpublished(ledger.snapshot)
     for one in reversed(unmoved(in_force(ledger.history))):
-        is_late = one.judgement.id in late and one.decision == decision["id"] and holds(one, decision, stopped)
-        if is_late or one.judgement.id in placed:
+        is_late = one.judgement.id in ledger.unpublished and one.decision == decision["id"]
+        if (is_late and holds(one, decision, stopped)) or one.judgement.id in placed:
             return one.judgement
     return None
 

@@ -14,14 +14,15 @@ from typing import Any
 import polars as pl
 from rapidfuzz import fuzz
 
+from kg_pipeline.resolve.findings import AMOUNTS, Row
 from kg_pipeline.rules.overrides import REVIEWS, Review, unchanged
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.judgements import Anchor, Judgement
 from kg_pipeline.store.log import COMMIT, Log
 from kg_pipeline.store.replay import Life, heirs_of, lives_of
-from kg_pipeline.text.revisions import Revision, Span, is_revision
+from kg_pipeline.text.blocks import Span
+from kg_pipeline.text.revisions import Revision, is_revision
 
-Row = dict[str, Any]
 _SAME_NAME = 80
 
 
@@ -167,7 +168,7 @@ class _Trail:
     @cached_property
     def _recovered(self) -> dict[str, list[tuple[int, Anchor, str]]]:
         """For ids with no anchor, each place that has had one: its commit, the span, and the decision's words."""
-        found = self._log.read("extractions", pl.col("method") != "amounts", columns=["key", "decisions"])
+        found = self._log.read("extractions", pl.col("method") != AMOUNTS, columns=["key", "decisions"])
         said = pl.col("decisions").struct.field("start", "end", "text")
         found = found.explode("decisions").select("key", said).drop_nulls()
         chunks = self._log.read("activations", columns=[COMMIT, "document", "version", "chunks"]).explode("chunks")

@@ -1,10 +1,12 @@
 """What people have said about names and facts. Judgements hold names, never clusters, which change."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 Action = Literal["merge", "separate", "assert", "retract", "accept", "decline", "mark", "dismiss", "undo"]
+DECISION_ID = re.compile(r"d-[0-9a-f]{16}")
 DECISION = "decision"
 """The type of a side whose name is a decision's id."""
 SENTENCE = "sentence"

@@ -107,7 +107,7 @@ def is_transcript(document: Document) -> bool:
 
 
 def speech_of(document: Document) -> Speech:
-    turns = list(map(_spoken, document.turns))
+    turns = list(map(as_spoken, document.turns))
     # No message can hide another.
     parts = [(one.start, one.end) for one in turns] if is_transcript(document) else [(document.body_start, None)]
     pieces, at = [], 0
@@ -127,7 +127,7 @@ def within(turns: Iterable[Spoken], start: int, end: int) -> tuple[Spoken, ...]:
     return tuple(turn for turn in clipped if turn.start < turn.end)
 
 
-def _spoken(turn: Turn) -> Spoken:
+def as_spoken(turn: Turn) -> Spoken:
     words = turn.get("words") or turn["start"] + (len(turn["speaker"]) + 2 if turn["speaker"] else 0)
     return Spoken(words, turn["end"], turn["speaker"], turn["start"])
 

@@ -5,7 +5,8 @@ from difflib import SequenceMatcher
 
 from rapidfuzz import fuzz
 
-Span = tuple[int, int]
+from kg_pipeline.text.blocks import Span
+
 _SENTENCE = re.compile(r"\S(?:[^\n]*?[.!?](?=\s)|[^\n]*)")
 _ALIKE, _IN_PLACE = 60, 10
 """The least likeness of two wordings of a sentence, and what standing in the same place adds."""
