@@ -372,21 +372,30 @@ class Workspace:
         unowned: bool = False,
         status: Literal["open", "done", "cancelled"] | None = None,
         as_of: str | date | None = None,
+        by_due: bool = False,
         limit: int | None = None,
         offset: int = 0,
     ) -> results.Page[results.Record]:
         """Records in the documents dated by `as_of`, each with its sentence. `kind` is a class, such as "Event".
 
-        `unowned` keeps those that have no owner.
+        `unowned` keeps those that have no owner. `by_due` puts the earliest due date first, and the undated last.
         """
         declared = self._record_classes(kind)
-        return self._ask(listings.list_records, declared, kind, document, owner, unowned, status, as_of, limit, offset)
+        return self._ask(
+            listings.list_records, declared, kind, document, owner, unowned, status, as_of, by_due, limit, offset
+        )
 
     def record_groups(
-        self, by: Literal["owner", "document"], kind: str | None = None, *, limit: int | None = None, offset: int = 0
+        self,
+        by: Literal["owner", "document"],
+        kind: str | None = None,
+        *,
+        containing: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> results.Page[results.RecordGroup]:
-        """How many records each owner or document has, and how many of them are open."""
-        return self._ask(listings.count_records, self._record_classes(kind), kind, by, limit, offset)
+        """How many records each owner or document has, and how many of them are open. `containing` is part of a name."""
+        return self._ask(listings.count_records, self._record_classes(kind), kind, by, containing, limit, offset)
 
     def search(
         self,

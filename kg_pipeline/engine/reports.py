@@ -116,9 +116,9 @@ def why_outdated(root: Path) -> str | None:
     return None
 
 
-def report_history(root: Path) -> dict[str, Any]:
+def report_history(paths: Paths) -> dict[str, Any]:
     """It holds though the settings or the rules have a mistake, which `outdated` then names."""
-    paths = Paths(root)
+    root = paths.root
     receipts = _receipts(Derived(paths))
     read, extracted = receipts["source_documents"], receipts["extracted_events"]
     totals = Log(paths).read("replies", columns=["input_tokens", "output_tokens"]).select(pl.len(), pl.all().sum())

@@ -100,6 +100,7 @@ def list_records(
     unowned: bool,
     status: str | None,
     as_of: str | date | None,
+    by_due: bool,
     limit: int | None,
     offset: int,
 ) -> Page[Record]:
@@ -118,22 +119,26 @@ def list_records(
         check_choice("status", status, ("open", "done", "cancelled"))
         records = records.filter(status == _STATUS)
     records = records.filter(written_by(snapshot, read_day(as_of)))
+    if by_due:
+        records = records.sort(pl.col("fields").str.json_path_match("$.due"), nulls_last=True, maintain_order=True)
     shown = records[offset:][:limit]
     titled = shown.join(_titles(snapshot, shown["document"]), on="document", how="left", maintain_order="left")
     return Page((decoded(row, "fields") for row in with_evidence(snapshot, titled, ("owner",))), records.height)
 
 
 def count_records(
-    snapshot: Snapshot, declared: list[str], kind: str | None, by: str, limit: int | None, offset: int
+    snapshot: Snapshot, declared: list[str], kind: str | None, by: str, text: str | None, limit: int | None, offset: int
 ) -> Page[RecordGroup]:
     """The largest group first. Records with no owner make a group whose `id` is null."""
     check_page(limit, offset)
     check_choice("grouping", by, ("owner", "document"))
     groups = _of_class(snapshot, declared, kind).group_by(id=by).agg(count=pl.len(), open=(_STATUS == "open").sum())
-    shown = groups.sort("count", "id", descending=[True, False], nulls_last=True)[offset:][:limit]
-    names = snapshot["entities"].select("id", "name") if by == "owner" else _titles(snapshot, shown["id"])
-    named = shown.join(names.select(id=pl.nth(0), name=pl.nth(1)), on="id", how="left", maintain_order="left")
-    return Page(named.to_dicts(), groups.height)
+    names = snapshot["entities"].select("id", "name") if by == "owner" else _titles(snapshot, groups["id"])
+    named = _containing(
+        groups.join(names.select(id=pl.nth(0), name=pl.nth(1)), on="id", how="left"), text, pl.col("name")
+    )
+    named = named.sort("count", "id", descending=[True, False], nulls_last=True)
+    return Page(named[offset:][:limit].to_dicts(), named.height)
 
 
 def _of_class(snapshot: Snapshot, declared: list[str], kind: str | None) -> pl.DataFrame:
@@ -161,7 +166,7 @@ def overview(snapshot: Snapshot) -> Overview:
         "to_review": {"decisions": flagged.height, "merges": doubts.height, "possible": possibles.height},
         "uncovered_figures": int((possibles["rules"].list.len() > 0).sum()),
     }
-    return cast(Overview, published | reports.report_history(snapshot.paths.root))
+    return cast(Overview, published | reports.report_history(snapshot.paths))
 
 
 def _counts_by_type(snapshot: Snapshot, table: str) -> dict[str, int]:
