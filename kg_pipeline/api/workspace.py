@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from functools import partial
 from getpass import getuser
@@ -29,6 +29,7 @@ from kg_pipeline.engine import (
     reports,
     run,
     starter_files,
+    views,
     watcher,
 )
 from kg_pipeline.engine.stages import extracted_events
@@ -69,6 +70,7 @@ from kg_pipeline.schema.errors import (
     check_choice,
     did_you_mean,
 )
+from kg_pipeline.schema.readers import groups_in
 from kg_pipeline.schema.reports import Estimate, Pass, Progress, RunReport, Status
 from kg_pipeline.store import backup, compaction, damage, derived, locks, log, segments, trust
 from kg_pipeline.store.paths import Paths, at_home, find_workspace
@@ -78,6 +80,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from kg_pipeline.engine.project import Project
+    from kg_pipeline.engine.views import View
     from kg_pipeline.query.snapshot import Snapshot
     from kg_pipeline.review.judgements import Ledger
     from kg_pipeline.store.log import Log
@@ -104,6 +107,7 @@ class Workspace:
         self._progress = progress or Progress()
         self._paths, self._shelf = Paths(self.path), derived.Shelf()
         self._by: str | None = None
+        self._groups: frozenset[str] | None = None
         self._background = worker.Background(self.path) if background else None
 
     def __repr__(self) -> str:
@@ -122,6 +126,29 @@ class Workspace:
         other._by = name
         return other
 
+    def reading_as(self, *groups: str) -> Self:
+        """The same workspace, as if it held only the open documents and those of these reader groups.
+
+        It cannot run, send, back up, repair or purge, which take in every document.
+        """
+        other, given = copy(self), frozenset(groups_in(map(storable, groups)))
+        other._groups = given if self._groups is None else given & self._groups
+        return other
+
+    def _view(self) -> View | None:
+        return None if self._groups is None else views.view_of(self.path, self._groups, self._shelf)
+
+    def _seen(self) -> tuple[Paths, derived.Shelf]:
+        """Every answer starts here."""
+        if not (view := self._view()):
+            return self._paths, self._shelf
+        paths = view.open(self._progress)
+        return paths, view.shelf if paths.view else self._shelf
+
+    def _require_owner(self) -> None:
+        if self._groups is not None:
+            raise KgError("This takes in every document, so it is not for a reader. Leave the reader groups out.")
+
     def _actor(self) -> str:
         try:
             return self._by or getuser()
@@ -138,7 +165,12 @@ class Workspace:
             raise KgError("Nothing catches up in the background. Open it with background=True, or call run().")
         if refresh:
             self._wrote(files=True)
-        return self._background.wait(timeout)
+        state = self._background.wait(timeout)
+        return (
+            state | {"error": reports.error_for(self._seen()[0], state["error"])}
+            if state["error"] and self._view()
+            else state
+        )
 
     def resume(self) -> None:
         """Have the background take up the writes that an earlier one was stopped before it had finished with."""
@@ -157,35 +189,53 @@ class Workspace:
         self.close()
 
     def _wrote(self, *, files: bool) -> None:
+        if files and self._shelf.has("catalogue", None):
+            views.catalogue_of(self.path, self._shelf).wake()
         if self._background:
             self._background.wrote(files)
 
-    def _open(self) -> Project:
+    def _open(self, paths: Paths | None = None) -> Project:
+        paths = paths or self._seen()[0]
         try:
-            return project.Project(self.path, self._progress)
+            return project.Project(self.path, self._progress, paths)
         except KgError as error:
             raise MisconfiguredError(str(error)) from None
 
+    def _open_rules(self) -> Project:
+        """For work on the settings and the rules, which all readers share."""
+        if view := self._view():
+            view.look()
+        return self._open(self._paths)
+
+    def _open_all(self) -> Project:
+        self._require_owner()
+        return self._open()
+
     def _warn_of_old_verdicts(self) -> None:
         # Finding out takes longer than most questions, and by default nobody is listening.
-        if type(self._progress) is not Progress and (reason := reports.why_outdated(self.path)):
+        if type(self._progress) is not Progress and (reason := reports.why_outdated(self._seen()[0])):
             self._progress.note(reason)
 
     def _log(self) -> Log:
+        self._require_owner()
         return log.Log(self._paths)
 
     def _ask(self, question: Callable[Concatenate[Snapshot, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return snapshot.ask(self._paths, lambda state: question(state, *args, **kwargs), self._shelf)
+        paths, shelf = self._seen()
+        return snapshot.ask(paths, lambda state: question(state, *args, **kwargs), shelf)
+
+    def _ask_at_any_time(self, question: Callable[[Snapshot], T]) -> T:
+        paths, shelf = self._seen()
+        return snapshot.ask(paths, question, shelf, or_empty=True)
 
     def _ask_with_emits(self, question: Callable[Concatenate[Snapshot, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Emitted decisions can be asked about before the first run."""
-        has_emits = bool(self._log().head("emits"))
-        return snapshot.ask(
-            self._paths, lambda state: question(state, *args, **kwargs), self._shelf, or_empty=has_emits
-        )
+        paths, shelf = self._seen()
+        has_emits = bool(log.Log(paths).head("emits"))
+        return snapshot.ask(paths, lambda state: question(state, *args, **kwargs), shelf, or_empty=has_emits)
 
     def _judge(self, judge: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        project = self._open()
+        project = self._open_rules()
         made = self._ask_with_emits(judgements.record, self._actor(), lambda ledger: judge(ledger, *args, **kwargs))
         self._wrote(files=False)
         if not self._background and (obstacle := plan.catch_up(project)):
@@ -194,17 +244,17 @@ class Workspace:
 
     def _edited(self, answer: T, rule_files: Sequence[str] = ()) -> T:
         if rule_files:
-            edits.attribute(self._open(), rule_files, self._actor())
+            edits.attribute(self._open_rules(), rule_files, self._actor())
         self._wrote(files=True)
         return answer
 
     def _emits(self) -> emits.Emits:
-        return self._shelf.get(
-            "emits", None, lambda: emits.Emits(self._open, self._shelf, partial(self._wrote, files=False))
-        )
+        paths, shelf = self._seen()
+        opening, wrote = partial(self._open, paths), partial(self._wrote, files=False)
+        return shelf.get(("emits", self._groups), None, lambda: emits.Emits(opening, shelf, wrote))
 
     def _record_classes(self, kind: str | None) -> list[str]:
-        return list(self._open().ontology.records) if kind else []
+        return list(self._open_rules().ontology.records) if kind else []
 
     @staticmethod
     def _materialize(project: Project, names: list[str]) -> None:
@@ -212,6 +262,7 @@ class Workspace:
 
     def init(self) -> list[Path]:
         """Write a commented `kg.toml`, a sample rule and a `.kgignore`, where missing. Returns what it wrote."""
+        self._require_owner()
         return starter_files.scaffold(self.path)
 
     def run(self, *, redo: str | None = None, allow_empty: bool = False) -> RunReport:
@@ -220,7 +271,7 @@ class Workspace:
         `redo` names a method or a model whose findings are to be extracted, and paid for, again.
         A source that has become empty stops the run, unless `allow_empty` confirms that its documents are to go.
         """
-        project = self._open()
+        project = self._open_all()
         project.allows_empty = allow_empty
         if redo is not None:
             extracted_events.redo(project, redo)
@@ -228,24 +279,26 @@ class Workspace:
 
     def dry_run(self) -> Estimate:
         """What `run` would extract, and the calls, tokens and cost of that. Calls no server and changes nothing."""
-        return reports.estimate_run(self._open())
+        return reports.estimate_run(self._open_all())
 
     def trust(self, *, revoke: bool = False) -> list[str]:
         """Accept the servers that the settings name, for all of this user's workspaces. Returns their addresses."""
-        given = self._open().settings
-        named = filter(None, (given.llm.base_url, given.embeddings.base_url, *dict(given.actions).values()))
+        given = self._open_all().settings
+        named = filter(None, (given.llm.base_url, given.embeddings.base_url, *given.actions.addresses.values()))
         if origins := sorted({settings.origin_of(address) for address in named if not settings.is_loopback(address)}):
             trust.set_trust(origins, not revoke)
         return origins
 
     def rebuild(self) -> RunReport:
         """Derive everything again from the log and the settings, with no source file and no extraction."""
-        return run.rebuild(self._open(), self._materialize)
+        return run.rebuild(self._open_all(), self._materialize)
 
     def status(self) -> Status:
         """What is published, what is stale and what failed. Changes nothing."""
         if problems := damage.find_damage(paths := self._paths, is_polling=True):
-            return reports.report_damaged(paths, problems)
+            found = reports.report_damaged(paths, problems)
+            # Nothing can be told of a reader's view without the log.
+            return found if self._groups is None else replace(found, totals={}, last_pass=None)
         return reports.report_status(self._open())
 
     def watch(
@@ -262,6 +315,7 @@ class Workspace:
         With `file`, relative to the workspace, only its changes start passes. A pass starts `debounce` seconds after
         the last change, and the LLM reads a file's tail once it has been left alone for `silence` seconds.
         """
+        self._require_owner()
         for name, seconds in (("debounce", debounce), ("silence", silence)):
             if not 0 <= seconds < math.inf:
                 raise KgError(f"{name} must be a number of seconds, 0 or more, not {seconds}.")
@@ -275,11 +329,11 @@ class Workspace:
 
         The next run reads them.
         """
-        return self._edited(edits.add_documents(self._paths, self._shelf, documents))
+        return self._edited(edits.add_documents(*self._seen(), documents, self._view()))
 
     def remove_document(self, id: str) -> None:
         """Take back a document or a call that was handed in. The next run drops all that rests on it."""
-        edits.remove_document(self._paths, self._shelf, id)
+        edits.remove_document(*self._seen(), id, self._view())
         self._wrote(files=True)
 
     def append_turns(
@@ -289,11 +343,11 @@ class Workspace:
 
         `after` is the number of turns that come before these. With it, a retry adds nothing twice.
         """
-        return self._edited(edits.append_turns(self._paths, call, turns, after))
+        return self._edited(edits.append_turns(self._paths, call, turns, after, self._view()))
 
     def remember(self, text: str, *, title: str | None = None) -> review_results.DocumentId:
         """Keep a note as a document dated today. The same note on the same day is kept once."""
-        return self._edited(edits.remember(self._paths, self._shelf, text, title))
+        return self._edited(edits.remember(*self._seen(), text, title, self._view()))
 
     def show(self, name: str, *, as_of: str | date | None = None, limit: int | None = None) -> results.Profile:
         """An entity, by name, alias or id, with its merges, relations, decisions, tasks and mentions.
@@ -394,7 +448,7 @@ class Workspace:
         limit: int | None = None,
         offset: int = 0,
     ) -> results.Page[results.RecordGroup]:
-        """How many records each owner or document has, and how many of them are open. `containing` is part of a name."""
+        """How many records each owner or document has, and how many are open. `containing` is part of a name."""
         return self._ask(listings.count_records, self._record_classes(kind), kind, by, containing, limit, offset)
 
     def search(
@@ -534,7 +588,7 @@ class Workspace:
 
         Unlike `status`, it looks at no source file.
         """
-        return snapshot.ask(self._paths, listings.overview, self._shelf, or_empty=True)
+        return self._ask_at_any_time(listings.overview)
 
     def documents(
         self, containing: str | None = None, *, limit: int | None = None, offset: int = 0
@@ -612,7 +666,7 @@ class Workspace:
 
     def judgements(self) -> list[review_results.LoggedJudgement]:
         """Every judgement, oldest first, with the id of the one that undid it."""
-        return snapshot.ask(self._paths, judgements.list_judgements, self._shelf, or_empty=True)
+        return self._ask_at_any_time(judgements.list_judgements)
 
     def review_queue(
         self, kind: Literal["decision", "merge", "possible"] | None = None, *, limit: int | None = None, offset: int = 0
@@ -659,7 +713,7 @@ class Workspace:
 
         `release` names a rule whose held messages, about decisions older than it, are wanted after all.
         """
-        project = self._open()
+        project = self._open_all()
         if release is not None:
             held = outbox.messages_of(project.log).filter(state=outbox.HELD)
             if release not in held["rule"]:
@@ -710,7 +764,7 @@ class Workspace:
 
         With the `version` that `configuration` gave, it refuses if anyone has edited them since.
         """
-        applied = edits.apply(self._paths, self._open, settings or {}, rule_files or {}, version)
+        applied = edits.apply(self._paths, self._open_rules, settings or {}, rule_files or {}, version)
         return self._edited(applied, applied["changed"])
 
     def tune(self) -> review_results.Tuning:
@@ -722,15 +776,15 @@ class Workspace:
 
         With `relation_type`, only those that could fire on a decision of that kind, whatever else it states.
         """
-        return rule_checks.list_rules(self._open(), relation_type, polarity)
+        return rule_checks.list_rules(self._open_rules(), relation_type, polarity)
 
     def configuration(self) -> review_results.Configuration:
         """The `threshold`, and the texts of the `rule_files` and the `ontology`, with a `version` for `apply`."""
-        return edits.configuration(self._open())
+        return edits.configuration(self._open_rules())
 
     def validate_rules(self, rule_files: Mapping[str, str | None]) -> list[review_results.Rule]:
         """The rules as they would be with these texts, as `diff` takes them. A mistake raises `KgError`."""
-        return rule_checks.list_rules(self._open().trying({}, None, rule_files))
+        return rule_checks.list_rules(self._open_rules().trying({}, None, rule_files))
 
     def check_rules(self, rule_files: Mapping[str, str | None] | None = None) -> review_results.RuleCheck:
         """Lint the rules, and try them on their examples and on every decision so far. Changes nothing.
@@ -741,22 +795,22 @@ class Workspace:
 
     def sim(self, text: str, polarity: str | None = None) -> review_results.Similarity:
         """The text's score against each concept. Without a polarity, it has the one that its words give."""
-        return rule_checks.scores(self._open(), text, polarity)
+        return rule_checks.scores(self._open_rules(), text, polarity)
 
     def toggle_rule(self, name: str, *, enabled: bool) -> review_results.ToggledRule:
         """Switch a rule on or off in its file. The next run applies it."""
-        rule = edits.toggle_rule(self._paths, self._open, name, enabled)
+        rule = edits.toggle_rule(self._paths, self._open_rules, name, enabled)
         return self._edited(rule, [rule["file"]]) if rule["changed"] else rule
 
     def rule_history(self) -> list[review_results.RuleChange]:
         """Each version of the rules that a run put in force, oldest first. It needs only the log."""
-        if found := rule_history.versions(self._log()):
+        if found := rule_history.versions(log.Log(self._paths)):
             self._warn_of_old_verdicts()
         return found
 
     def rule_version(self, version: str) -> review_results.RuleVersion:
         """One entry of the history, by its version or the start of it, with its files, concepts and ontology."""
-        return rule_history.one_version(self._log(), version)
+        return rule_history.one_version(log.Log(self._paths), version)
 
     def check_ontology(self, text: str | None = None) -> review_results.OntologyCheck:
         """Validate `ontology.toml`, or a `text` in its place, and hold the findings against it. Changes nothing."""
@@ -812,6 +866,7 @@ class Workspace:
 
         What is not comes from `backup`, by default the last one, or from the sources.
         """
+        self._require_owner()
         return repair.repair(self._paths, None if backup is None else at_home(backup).resolve(), self._progress)
 
     def purge(self, document: str, *, dry_run: bool = False) -> results.Purge:

@@ -3,7 +3,7 @@
 import functools
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,9 @@ SECTIONS = ("build", "read", "review", "rules", "serve", "operate")
 _FIRST = ("run", "decisions", "search", "show", "serve")
 _WORKSPACE_HELP = "The workspace. By default, the nearest one at or above the current folder."
 by_whom = click.option("--by", metavar="NAME", help="Who is doing this. By default, the system's user.")
+as_reader = click.option(
+    "--reader", "readers", multiple=True, metavar="GROUP", help="Only open documents and this group's. Repeatable."
+)
 
 
 @dataclass
@@ -28,9 +31,11 @@ class Call:
     as_json: bool
     bars: Bars
     by: str | None = None
+    readers: Sequence[str] = ()
 
     def workspace(self) -> Workspace:
         found = Workspace(self.folder, progress=self.bars) if self.folder else Workspace.find(progress=self.bars)
+        found = found.reading_as(*self.readers) if self.readers else found
         return found if self.by is None else found.acting_as(self.by)
 
     def choose(self, folder: str | None) -> None:
@@ -105,8 +110,10 @@ def command(function: Callable[..., None], name: str | None = None, group: click
     """Add the options that every command has, and turn a user's mistake into a message."""
 
     @functools.wraps(function)
-    def guarded(folder: str | None, as_json: bool, by: str | None = None, **options: Any) -> None:
-        call = Call(folder or click.get_current_context().find_root().params["folder"], as_json, Bars(), by)
+    def guarded(
+        folder: str | None, as_json: bool, by: str | None = None, readers: Sequence[str] = (), **options: Any
+    ) -> None:
+        call = Call(folder or click.get_current_context().find_root().params["folder"], as_json, Bars(), by, readers)
         try:
             return function(call, **options)
         except BrokenPipeError:

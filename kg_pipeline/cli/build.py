@@ -12,7 +12,7 @@ import click
 from kg_pipeline import KgError, RunReport, Workspace
 from kg_pipeline.api.workspace import DEBOUNCE, SILENCE
 from kg_pipeline.cli import summaries
-from kg_pipeline.cli.app import SOME_FAILED, Call, command
+from kg_pipeline.cli.app import SOME_FAILED, Call, as_reader, command
 from kg_pipeline.cli.interrupts import ending_promptly, stopped_by_signals
 from kg_pipeline.cli.terminal import safe
 from kg_pipeline.schema.reports import Pass
@@ -58,6 +58,7 @@ def init(call: Call, directory: str | None) -> None:
 
 
 @command
+@as_reader
 def status(call: Call) -> None:
     """Show what is published, what is stale and what failed."""
     found = call.workspace().status()

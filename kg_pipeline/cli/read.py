@@ -9,7 +9,7 @@ import click
 from kg_pipeline import KgError
 from kg_pipeline.api.workspace import BUDGET
 from kg_pipeline.cli import listings
-from kg_pipeline.cli.app import Call, command
+from kg_pipeline.cli.app import Call, as_reader, command
 from kg_pipeline.cli.terminal import counted, safe
 from kg_pipeline.cli.why import explanation_lines
 from kg_pipeline.schema.memories import as_prompt
@@ -69,6 +69,7 @@ def _none_found(things: str, as_of: str | None) -> str:
 @_as_of_option("Only those made by then, and whether each was active.")
 @_limit_option
 @click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="Skip this many.")
+@as_reader
 def decisions(call: Call, limit: int | None, offset: int, **filters: Any) -> None:
     """List decisions with their sentences and verdicts.
 
@@ -88,6 +89,7 @@ def decisions(call: Call, limit: int | None, offset: int, **filters: Any) -> Non
 @command
 @click.option("--owner", metavar="NAME", help="Only this person's.")
 @_as_of_option("Only from documents dated by then.")
+@as_reader
 def tasks(call: Call, owner: str | None, as_of: str | None) -> None:
     """List tasks with their owners and due dates."""
     found = call.workspace().tasks(owner=owner, as_of=as_of)
@@ -98,6 +100,7 @@ def tasks(call: Call, owner: str | None, as_of: str | None) -> None:
 @click.option("--class", "kind", metavar="NAME", help="Only Task, Event, or a class of the ontology.")
 @click.option("--document", metavar="ID", help="Only from this document.")
 @_as_of_option("Only from documents dated by then.")
+@as_reader
 def records(call: Call, kind: str | None, document: str | None, as_of: str | None) -> None:
     """List tasks, events and your own classes of record."""
     found = call.workspace().records(kind, document=document, as_of=as_of)
@@ -108,6 +111,7 @@ def records(call: Call, kind: str | None, document: str | None, as_of: str | Non
 @click.argument("name", nargs=-1, required=True)
 @_as_of_option("Only what held on that day.")
 @_limit_option
+@as_reader
 def show(call: Call, name: tuple[str, ...], as_of: str | None, limit: int | None) -> None:
     """Show what stands on a topic, or is known of a name.
 
@@ -119,6 +123,7 @@ def show(call: Call, name: tuple[str, ...], as_of: str | None, limit: int | None
 
 @command
 @click.argument("name", nargs=-1, required=True)
+@as_reader
 def timeline(call: Call, name: tuple[str, ...]) -> None:
     """List an entity's facts, decisions, tasks and events by date."""
     events = call.workspace().timeline(" ".join(name))
@@ -142,6 +147,7 @@ def timeline(call: Call, name: tuple[str, ...]) -> None:
 @click.option("--until", metavar="DATE", help="Only what is dated then or earlier.")
 @_as_of_option("As the workspace stood then, with what is undated.")
 @click.option("--graph/--no-graph", default=True, help="Follow entities and titles to further passages. On by default.")
+@as_reader
 def search(call: Call, query: tuple[str, ...], **options: Any) -> None:
     """Find passages by keyword, by meaning and through the graph."""
     hits = call.workspace().search(" ".join(query), **options)
@@ -152,6 +158,7 @@ def search(call: Call, query: tuple[str, ...], **options: Any) -> None:
 @click.argument("question", nargs=-1, required=True)
 @click.option("-k", type=click.IntRange(min=1), default=5, show_default=True, help="How many passages to start from.")
 @click.option("--no-llm", is_flag=True, help="Give the evidence alone.")
+@as_reader
 def ask(call: Call, question: tuple[str, ...], k: int, no_llm: bool) -> None:
     """Answer a question, with checked citations.
 
@@ -167,6 +174,7 @@ def ask(call: Call, question: tuple[str, ...], k: int, no_llm: bool) -> None:
 @_decision_filters
 @_as_of_option("Only those made by then, and whether each was active then.")
 @click.option("--include-rejected", is_flag=True, help="Also those that the rules or a review refused.")
+@as_reader
 def precedents(call: Call, text: tuple[str, ...], **options: Any) -> None:
     """Find similar past decisions, who approved them and why."""
     found = call.workspace().precedents(" ".join(text), **options)
@@ -180,6 +188,7 @@ def precedents(call: Call, text: tuple[str, ...], **options: Any) -> None:
 @click.option("--budget", type=click.IntRange(min=1), default=BUDGET, show_default=True, help="At most so many tokens.")
 @click.option("--agent", metavar="NAME", help="Also the memories that are scoped to this agent.")
 @click.option("--user", metavar="NAME", help="Also the memories that are scoped to this user.")
+@as_reader
 def recall(call: Call, query: tuple[str, ...], **options: Any) -> None:
     """Recall what CLAUDE.md, AGENTS.md and the like say.
 
@@ -195,6 +204,7 @@ def recall(call: Call, query: tuple[str, ...], **options: Any) -> None:
 
 @command
 @click.argument("id_or_name", nargs=-1, required=True)
+@as_reader
 def why(call: Call, id_or_name: tuple[str, ...]) -> None:
     """Explain where an entity, a fact or a verdict came from.
 
@@ -210,6 +220,7 @@ def why(call: Call, id_or_name: tuple[str, ...]) -> None:
 @click.option("--depth", default=6, show_default=True, help="The most steps.")
 @_types
 @_as_of
+@as_reader
 def path(call: Call, a: str, b: str, **options: Any) -> None:
     """Show the shortest chain between two entities.
 
@@ -230,6 +241,7 @@ def path(call: Call, a: str, b: str, **options: Any) -> None:
 @_as_of
 @click.option("--limit", default=50, show_default=True, help="The most neighbours to list.")
 @click.option("--offset", default=0, help="Skip this many of the best.")
+@as_reader
 def neighbours(call: Call, name: tuple[str, ...], **options: Any) -> None:
     """Show what is around an entity."""
     found = call.workspace().neighbours(" ".join(name), **options)
@@ -241,6 +253,7 @@ def neighbours(call: Call, name: tuple[str, ...], **options: Any) -> None:
 @_types
 @_entity_types
 @_as_of
+@as_reader
 def central(call: Call, **options: Any) -> None:
     """List the best connected entities."""
     found = call.workspace().central(**options)
@@ -253,6 +266,7 @@ def central(call: Call, **options: Any) -> None:
 @_types
 @_entity_types
 @_as_of
+@as_reader
 def communities(call: Call, **options: Any) -> None:
     """List the largest groups of closely tied entities."""
     found = call.workspace().communities(**options)
@@ -264,6 +278,7 @@ def communities(call: Call, **options: Any) -> None:
 @click.option("-p", "--parameter", "given", metavar="NAME=VALUE", multiple=True, help="$NAME, as JSON or else as text.")
 @click.option("--limit", default=1000, show_default=True, help="The most rows.")
 @click.option("--timeout", default=30.0, show_default=True, metavar="SECONDS", help="When to give up.")
+@as_reader
 def cypher(call: Call, query: str, given: tuple[str, ...], **options: Any) -> None:
     """Run a read-only Cypher query, with the Ladybug store.
 
@@ -292,6 +307,7 @@ def _parameter(given: str) -> tuple[str, Any]:
 )
 @click.option("--out", required=True, metavar="PATH", help="A file for graphml, turtle and cypher; otherwise a folder.")
 @_as_of_option("The graph as it stood on that day.")
+@as_reader
 def export(call: Call, format: str | None, out: str, as_of: str | None) -> None:
     """Write the tables or the graph for another tool."""
     files = call.workspace().export(out, format=format and format.lower(), as_of=as_of)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from kg_pipeline import KgError
-from kg_pipeline.cli.app import Call, by_whom, command, named
+from kg_pipeline.cli.app import Call, as_reader, by_whom, command, named
 from kg_pipeline.cli.listings import Row, decision_lines, faint_id, figures_of, flip_line, place, rule_reason, said_by
 from kg_pipeline.cli.terminal import counted, quoted, styled
 from kg_pipeline.config import settings
@@ -32,6 +32,7 @@ def _made_lines(made: Sequence[Row]) -> Iterator[str]:
 @click.option("-i", "--interactive", is_flag=True, help="Go through the queue, answering each item.")
 @_note
 @by_whom
+@as_reader
 def review(
     call: Call,
     accept: tuple[str, ...],
@@ -67,6 +68,7 @@ def review(
 @click.argument("other", metavar="B")
 @_note
 @by_whom
+@as_reader
 def merge(call: Call, one: str, other: str, note: str | None) -> None:
     """Make two names one entity, at any threshold.
 
@@ -80,6 +82,7 @@ def merge(call: Call, one: str, other: str, note: str | None) -> None:
 @click.argument("other", metavar="B")
 @_note
 @by_whom
+@as_reader
 def separate(call: Call, one: str, other: str, note: str | None) -> None:
     """Keep two names apart, at any threshold.
 
@@ -96,6 +99,7 @@ def separate(call: Call, one: str, other: str, note: str | None) -> None:
 @click.option("--until", "valid_until", metavar="DATE", help="Its last day.")
 @_note
 @by_whom
+@as_reader
 def assert_fact(call: Call, src: str, type: str, tgt: str, **details: str | None) -> None:
     """Add a fact by hand, which beats extracted ones.
 
@@ -112,6 +116,7 @@ def assert_fact(call: Call, src: str, type: str, tgt: str, **details: str | None
 @click.argument("tgt", required=False)
 @_note
 @by_whom
+@as_reader
 def retract(call: Call, src: str, type: str | None, tgt: str | None, note: str | None) -> None:
     """Withdraw a fact, wherever it is stated.
 
@@ -124,12 +129,14 @@ def retract(call: Call, src: str, type: str | None, tgt: str | None, note: str |
 @click.argument("id", required=False)
 @_note
 @by_whom
+@as_reader
 def undo(call: Call, id: str | None, note: str | None) -> None:
     """Take back a judgement; by default, the last."""
     _made(call, call.workspace().undo(id, note=note))
 
 
 @command
+@as_reader
 def judgements(call: Call) -> None:
     """List what has been judged by hand."""
     history = call.workspace().judgements()
@@ -199,6 +206,7 @@ def _ask(items: Sequence[Row]) -> dict[str, bool]:
 @command
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="A setting to try. May be repeated.")
 @click.option("--rules", metavar="FILE", help="A rule file to try, in place of the one with its name, if any.")
+@as_reader
 def diff(call: Call, overrides: tuple[str, ...], rules: str | None) -> None:
     """Show what a change would merge, split or flip.
 
@@ -267,6 +275,7 @@ def _flip_lines(flip: Row) -> Iterator[str]:
 
 
 @command
+@as_reader
 def tune(call: Call) -> None:
     """Show what each threshold would merge.
 

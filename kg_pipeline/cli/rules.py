@@ -4,13 +4,14 @@ import json
 import select
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from kg_pipeline import KgError
 from kg_pipeline.cli import rule_reports
-from kg_pipeline.cli.app import BAD_INPUT, REJECTED, SOME_FAILED, Call, by_whom, command, main, named
+from kg_pipeline.cli.app import BAD_INPUT, REJECTED, SOME_FAILED, Call, as_reader, by_whom, command, main, named
 from kg_pipeline.cli.listings import Row, decision_lines, problem_line
 from kg_pipeline.cli.terminal import styled
 from kg_pipeline.review import edits
@@ -32,6 +33,7 @@ def list_rules(call: Call) -> None:
 
 
 @named("check", rules)
+@as_reader
 def check(call: Call) -> None:
     """Lint the rules, and try them on examples and on history.
 
@@ -96,6 +98,7 @@ def _switch(call: Call, name: str, *, enabled: bool) -> None:
 @named("draft", rules)
 @click.argument("policy")
 @by_whom
+@as_reader
 def draft_rule(call: Call, policy: str) -> None:
     """Have the LLM draft a rule from a policy in plain words.
 
@@ -160,6 +163,7 @@ def ontology() -> None:
 
 
 @named("check", ontology)
+@as_reader
 def check_ontology(call: Call) -> None:
     """Validate ontology.toml, and list what violates it.
 
@@ -172,6 +176,7 @@ def check_ontology(call: Call) -> None:
 @named("draft", ontology)
 @click.option("--no-llm", is_flag=True, help="Use the graph's statistics alone, even if there is an LLM.")
 @click.option("--save", is_flag=True, help="Write it to ontology.toml, unless there is one.")
+@as_reader
 def draft_ontology(call: Call, no_llm: bool, save: bool) -> None:
     """Propose an ontology from the graph.
 
@@ -189,17 +194,17 @@ def draft_ontology(call: Call, no_llm: bool, save: bool) -> None:
 
 @command
 @by_whom
+@as_reader
 def emit(call: Call) -> None:
     """Check a program's decision against the rules, and log it.
 
     Reads one JSON object from stdin, with src, tgt and relation_type, and optionally a key that makes a retry safe.
     Exits with 3 if the decision is rejected.
     """
-    workspace = call.workspace()
-    answer = workspace.emit(_from_stdin())
+    answer = call.workspace().emit(_from_stdin())
     call.answer(answer, rule_reports.answer_lines(answer))
     # The exit code is the verdict's alone, since a caller must not take a webhook's failure for its own.
-    _warn(workspace.send())
+    _warn(replace(call, readers=()).workspace().send())
     if answer["outcome"] == "REJECT":
         sys.exit(REJECTED)
 
@@ -254,6 +259,7 @@ def _warn(failures: Sequence[Row]) -> None:
 @command
 @click.argument("day", metavar="DATE")
 @click.option("--since", metavar="DATE", help="Only those that were still valid on this day.")
+@as_reader
 def sweep(call: Call, day: str, since: str | None) -> None:
     """List the affirmed decisions that have expired by a day."""
     found = call.workspace().expired(day, since=since)

@@ -16,7 +16,7 @@ from threading import Thread
 import click
 
 from kg_pipeline import Workspace
-from kg_pipeline.cli.app import SOME_FAILED, Call, command, main, named
+from kg_pipeline.cli.app import SOME_FAILED, Call, as_reader, command, main, named
 from kg_pipeline.cli.interrupts import stopped_by_signals
 from kg_pipeline.cli.terminal import safe
 from kg_pipeline.defs import broker
@@ -79,13 +79,14 @@ def token() -> None:
 @named("create", token)
 @click.option("--write", is_flag=True, help="It may also emit, review, add documents and change the rules.")
 @click.option("--label", default="", help="Who it is for.")
+@as_reader
 def create_token(call: Call, write: bool, label: str) -> None:
     """Print a new token that opens this workspace over HTTP.
 
-    It cannot be shown again.
+    It cannot be shown again. With no --reader, it sees only the documents that are open to all.
     """
-    secret, grant = tokens.create(call.workspace().path, "write" if write else "read", label)
-    call.answer({"id": grant.id, "scope": grant.scope, "token": secret}, [secret])
+    secret, grant = tokens.create(call.workspace().path, "write" if write else "read", label, call.readers)
+    call.answer({"id": grant.id, "scope": grant.scope, "readers": grant.readers, "token": secret}, [secret])
 
 
 @named("list", token)
@@ -93,7 +94,10 @@ def list_tokens(call: Call) -> None:
     """List this workspace's tokens by id."""
     found = tokens.grants(call.workspace().path)
     rows = [{name: value for name, value in asdict(one).items() if name != "hash"} for one in found]
-    lines = (safe(f"{one.id}  {one.scope:<5}  {one.created_at[:10]}  {one.label}") for one in found)
+    named = (f"{one.label} (reads {', '.join(one.readers)})".strip() if one.readers else one.label for one in found)
+    lines = (
+        safe(f"{one.id}  {one.scope:<5}  {one.created_at[:10]}  {name}") for one, name in zip(found, named, strict=True)
+    )
     call.answer(rows, lines, "No tokens. `kg token create` makes one.")
 
 
@@ -107,9 +111,10 @@ def revoke_token(call: Call, id: str) -> None:
 
 @command
 @click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
+@as_reader
 def mcp(call: Call, read_only: bool) -> None:
     """Give an agent tools over stdin and stdout, as an MCP server."""
-    server.serve(call.workspace().path, read_only=read_only)
+    server.serve(call.workspace().path, call.readers, read_only=read_only)
 
 
 @command

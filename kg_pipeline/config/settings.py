@@ -59,6 +59,11 @@ def _path_pattern(example: str, pattern: str) -> str:
     return pattern
 
 
+def _closing_pattern(pattern: str) -> str:
+    _path_pattern("hr/", pattern.removesuffix("\\"))
+    return pattern
+
+
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Address = Annotated[str, AfterValidator(_address)]
@@ -168,11 +173,28 @@ def _concept(given: Any) -> Any:
     return {"phrases": given} if isinstance(given, list) else given
 
 
+class Access(Section):
+    paths: list[Annotated[Name, AfterValidator(_closing_pattern)]] = Field(
+        min_length=1, description="The documents to close, as patterns of `.gitignore`, in any letter case."
+    )
+    readers: list[Name] = Field(min_length=1, description="The groups that may read them.")
+
+
 class Actions(Section):
     """The webhook of each verb. Without one, its messages wait in the outbox."""
 
     notify: _Address | None = Field(default=None, description="The webhook of `notify()`.")
     open_ticket: _Address | None = Field(default=None, description="The webhook of `open_ticket()`.")
+    notify_readers: list[Name] = Field(default=[], description="The groups whose documents `notify()` may quote.")
+    open_ticket_readers: list[Name] = Field(default=[], description="The same for `open_ticket()`.")
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        """By verb."""
+        return {verb: address for verb, address in self if isinstance(address, str)}
+
+    def readers(self, verb: str) -> list[str]:
+        return list(getattr(self, f"{verb}_readers"))
 
 
 class Stores(Section):
@@ -226,6 +248,7 @@ class Settings(Section):
     sources: list[Name] = Field(
         default=["."], min_length=1, description="Files and folders to read, relative to the workspace."
     )
+    access: list[Access] = []
     extraction: Extraction = Extraction()
     llm: Llm = Llm()
     talk: Talk = Talk()
@@ -253,6 +276,8 @@ def _suggest_key(path: list[str]) -> str:
         return " A key is never kept in a workspace: set $KG_LLM_API_KEY."
     if path[0] == "stores" and path[-1] in ("url", "dsn", "uri", "host", "password"):
         return " A database's address is never kept in a workspace: set $KG_PGVECTOR_URL."
+    if path[0] == "access":
+        return did_you_mean(path[-1], Access.model_fields) or " The keys here are: paths, readers."
     if path[0] == "concepts":
         return did_you_mean(path[-1], ConceptWords.model_fields) or " The keys here are: phrases, counter_examples."
     keys = list(Settings.model_fields)

@@ -85,6 +85,8 @@ def explain(problem: Any, suggest: Suggest) -> str:
     if problem["type"] == "literal_error":
         choices = re.findall(r"'([^']*)'", problem["ctx"]["expected"])
         return f'unknown value "{given}" in {key}.{choose_from(str(given), choices)}'
+    if problem["type"] == "list_type" and isinstance(given, dict):
+        return f"{key} may come several times, so its heading has double brackets: [[{key}]]."
     wanted = {
         "list_type": 'a list, such as ["a", "b"]',
         "float_type": "a number without quotes",

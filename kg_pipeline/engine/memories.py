@@ -27,6 +27,7 @@ from kg_pipeline.schema.errors import KgError, ModelUnavailableError
 from kg_pipeline.schema.memories import INSTRUCTIONS, tally
 from kg_pipeline.schema.tables import Tables, table
 from kg_pipeline.sources.formats.agent_file import sections_of
+from kg_pipeline.store.derived import Derived
 
 _NO_MODEL = 'with embeddings.search = "none", recall goes by keywords, and only an LLM gives triggers.'
 
@@ -67,11 +68,12 @@ def remember(project: Project, memories: pl.DataFrame) -> Remembered:
 
 
 def _last_vectors(project: Project, model: list[str | None]) -> pl.DataFrame | None:
-    last = project.derived.receipt("graph_projection")
+    # A view's memories are among the workspace's.
+    last = (derived := Derived(project.paths.whole)).receipt("graph_projection")
     if not last or "memory_vectors" not in last.tables or last.details["memories"]["model"] != model:
         return None
     try:
-        return project.derived.read(last, "memory_vectors")
+        return derived.read(last, "memory_vectors")
     except KgError:
         # Only a cache, and `kg rebuild` must get past a damaged one.
         return None

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from kg_pipeline.config.settings import origin_of
 from kg_pipeline.deferred import pl
-from kg_pipeline.engine import backlog, webhooks
+from kg_pipeline.engine import backlog, redaction, webhooks
 from kg_pipeline.engine.project import Project
 from kg_pipeline.rules import actions
 from kg_pipeline.schema.reports import Problem
 from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.log import COMMIT, Log, now
 from kg_pipeline.store.trust import is_trusted
-
-if TYPE_CHECKING:
-    pass
 
 WAITING, HELD, DELIVERED = "waiting", "held", "delivered"
 _BATCH = 50
@@ -101,7 +98,7 @@ def set_state(log: Log, keys: list[str], state: str) -> None:
 
 def deliver(project: Project) -> list[Problem]:
     """Post what waits for a webhook. What is not acknowledged goes on waiting, and is reported."""
-    addresses = {verb: address for verb, address in project.settings.actions if address}
+    addresses = project.settings.actions.addresses
     if not addresses or not project.log.head("messages"):
         return []
     try:
@@ -111,13 +108,13 @@ def deliver(project: Project) -> list[Problem]:
             return [
                 Problem(f"actions.{verb}", reason)
                 for verb, address in addresses.items()
-                for reason in _post_all(project.log, address, waiting.filter(verb=verb))
+                for reason in _post_all(project, verb, address, waiting.filter(verb=verb))
             ]
     except Timeout:
         return []
 
 
-def _post_all(log: Log, address: str, waiting: pl.DataFrame) -> Iterator[str]:
+def _post_all(project: Project, verb: str, address: str, waiting: pl.DataFrame) -> Iterator[str]:
     if waiting.is_empty():
         return
     # Only the origin is shown, since a webhook's path is often its secret.
@@ -126,9 +123,10 @@ def _post_all(log: Log, address: str, waiting: pl.DataFrame) -> Iterator[str]:
         yield f"{waiting.height:,} to send to {origin}, which you have not accepted. If you trust it, run `kg trust`."
         return
 
-    done: list[str] = []
+    log, done = project.log, list[str]()
+    bodies = redaction.as_seen_by(project, project.settings.actions.readers(verb), waiting["body"].to_list())
     try:
-        for n, (key, body) in enumerate(waiting.select("key", "body").iter_rows()):
+        for n, (key, body) in enumerate(zip(waiting["key"], bodies, strict=True)):
             if not (refusal := webhooks.post(address, key, body)):
                 done.append(key)
             elif refusal.is_down:

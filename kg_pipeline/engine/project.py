@@ -22,8 +22,9 @@ from kg_pipeline.store.replies import Replies
 class Project:
     """Opening one checks the settings and the rules, so that a mistake in either stops work before it starts."""
 
-    def __init__(self, root: Path, progress: Progress) -> None:
-        self.paths = Paths(root)
+    def __init__(self, root: Path, progress: Progress, paths: Paths | None = None) -> None:
+        """`paths` are a reader's."""
+        self.paths = paths or Paths(root)
         self.progress = progress
         self.log = Log(self.paths)
         self.replies = Replies(self.log)

@@ -22,7 +22,9 @@ from kg_pipeline.extract.plan import plan_extraction
 from kg_pipeline.resolve.entities import exact_id
 from kg_pipeline.schema.errors import KgError, NotFoundError, did_you_mean
 from kg_pipeline.store.compaction import Edit, pack, sweep
+from kg_pipeline.store.derived import drop_views
 from kg_pipeline.store.files import SCRATCH, remove_own
+from kg_pipeline.store.locks import views_lock
 from kg_pipeline.store.log import COMMIT, Log, now
 from kg_pipeline.store.replay import Life, heirs_of, lives_of, with_other_names
 from kg_pipeline.store.segments import STRAY, copies_within, is_of_a_segment, strays
@@ -215,7 +217,9 @@ def erase(project: Project, erasure: Erasure) -> None:
     edits["emits"] = lambda emits: emits.with_columns(
         pl.when(~erasure.within(pl.col(name))).then(name) for name in ("src_document", "tgt_document")
     )
-    edits["judgements"] = lambda events: _moved(events.filter(~erasure.doomed["judgements"]), erasure.heirs)
+    edits["judgements"] = lambda events: _moved(
+        _forgetting(events.filter(~erasure.doomed["judgements"]), erasure), erasure.heirs
+    )
     with log.locked():
         for path in [*log.paths.caches(), *log.paths.state.glob(f"{SCRATCH}*"), *log.folder.glob(f"{SCRATCH}*")]:
             shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
@@ -224,11 +228,26 @@ def erase(project: Project, erasure: Erasure) -> None:
         remove_own(log.paths.set_aside, lambda name: is_of_a_segment(name) or name in _OF_A_LOG)
         record = pl.LazyFrame({"at": [now()], COMMIT: [log.length()]})
         edits["purges"] = lambda earlier: pl.concat([earlier, record])
-    pack(log, log.segments(), edits)
+    # No view is built from the log until that is rid of the document.
+    with views_lock(log.paths):
+        drop_views(log.paths)
+        pack(log, log.segments(), edits)
     # An id that another document has by now may be left with the activation of a third.
     listed = log.current("listings")["document"]
     unlisted = log.current("activations").filter(~_among("document", listed))
     log.commit(activations=unlisted.select("document").to_dicts())
+
+
+def _forgetting(judgements: pl.LazyFrame, erasure: Erasure) -> pl.LazyFrame:
+    """A review of an answer has hashes of what its request said, from which an amount could be guessed."""
+    is_old_name = pl.col("anchor").struct.field("version").is_in(list(erasure.heirs)).fill_null(False)
+    cited = pl.col("documents").list.set_intersection(pl.lit(erasure.names, pl.List(pl.String)))
+    has_cited = pl.when(cited.list.len() > 0).then(erasure.within(cited.list.first())).otherwise(False)
+    blank = pl.col("seen").str.replace_all(r'"[0-9a-f]{16}"', '""')
+    return judgements.with_columns(
+        seen=pl.when(has_cited & ~is_old_name).then(blank).otherwise("seen"),
+        documents=pl.when(has_cited).then(pl.col("documents").list.set_difference(cited)).otherwise("documents"),
+    )
 
 
 def _moved(judgements: pl.LazyFrame, heirs: dict[str, Life]) -> pl.LazyFrame:

@@ -2,13 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 from kg_pipeline.deferred import pl
 from kg_pipeline.engine import memories
 from kg_pipeline.engine.backlog import Backlog
-from kg_pipeline.engine.plan import DERIVING, STAGES, stale_stages
+from kg_pipeline.engine.plan import DERIVING, STAGES, WRITING, stale_stages
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.source_documents import listing_table, look_at_sources
 from kg_pipeline.engine.stages.vector_projection import VECTOR_PROJECTION
@@ -33,8 +32,30 @@ from kg_pipeline.store.paths import Paths
 _MOST_PROBLEMS = 50
 
 
-def _receipts(derived: Derived) -> dict[str, Receipt]:
-    return {stage.name: derived.receipt(stage.name) or Receipt("") for stage in STAGES}
+def _receipts(paths: Paths) -> dict[str, Receipt]:
+    """A reader gets their graph's, and of the others only the notices that they may see."""
+    found = {stage.name: Derived(paths).receipt(stage.name) or Receipt("") for stage in STAGES}
+    if paths.screen:
+        shows = (hidden := paths.screen()).notices()
+        for stage in (*WRITING, VECTOR_PROJECTION):
+            whole = Derived(paths.whole).receipt(stage.name) or Receipt("")
+            notices = {heading: [one for one in some if shows(*one)] for heading, some in whole.notices.items()}
+            found[stage.name] = replace(Receipt("") if hidden else whole, notices={**notices})
+    return found
+
+
+def _is_partial(paths: Paths) -> bool:
+    return bool(paths.screen and paths.screen())
+
+
+def error_for(paths: Paths, error: str) -> str | None:
+    """What a reader is told of a pass that failed."""
+    failures, shown = (_problems(list(_receipts(one).values()))[0] for one in (paths.whole, paths))
+    if shown == failures and not _is_partial(paths):
+        return error
+    if not any(error.startswith(f"{one.place}: ") for one in failures):
+        return "The last update failed. `kg status` tells the workspace's owner why."
+    return next((f"{one.place}: {one.reason}" for one in shown), None)
 
 
 def _problems(receipts: list[Receipt]) -> tuple[list[Problem], list[Problem], list[Problem]]:
@@ -46,7 +67,7 @@ def _problems(receipts: list[Receipt]) -> tuple[list[Problem], list[Problem], li
 
 def report_run(project: Project, materialized: list[str], from_log: bool = False) -> RunReport:
     """With `from_log`, no file was looked at, so what the last run said of files does not apply."""
-    receipts = _receipts(project.derived)
+    receipts = _receipts(project.paths)
     totals = receipts["graph_projection"].counts
     if holds_vectors(project):
         del receipts["vector_projection"]
@@ -102,12 +123,12 @@ def estimate_run(project: Project) -> Estimate:
     return Estimate(documents, backlog.count_chunks({}), llm.calls, llm, failures, skipped, warnings, memories=atoms)
 
 
-def why_outdated(root: Path) -> str | None:
+def why_outdated(paths: Paths) -> str | None:
     """A notice if the published verdicts are not those of today's rules and settings."""
     try:
-        project = Project(root, Progress())
+        project = Project(paths.root, Progress(), paths)
     except KgError as error:
-        has_graph = Derived(Paths(root)).receipt("graph_projection")
+        has_graph = Derived(paths).receipt("graph_projection")
         return f"These are the results of the last good run. {error}" if has_graph else str(error)
     if project.derived.receipt("graph_projection") and stale_stages(project, DERIVING[:-1]):
         if all(stage.is_settled(project) for stage in DERIVING[:2]):
@@ -118,13 +139,12 @@ def why_outdated(root: Path) -> str | None:
 
 def report_history(paths: Paths) -> dict[str, Any]:
     """It holds though the settings or the rules have a mistake, which `outdated` then names."""
-    root = paths.root
-    receipts = _receipts(Derived(paths))
+    receipts = _receipts(paths)
     read, extracted = receipts["source_documents"], receipts["extracted_events"]
     totals = Log(paths).read("replies", columns=["input_tokens", "output_tokens"]).select(pl.len(), pl.all().sum())
     spent = Spending(*totals.row(0))
     with suppress(KgError):
-        llm = Project(root, Progress()).settings.llm
+        llm = Project(paths.root, Progress()).settings.llm
         spent = replace(spent, cost=llm.cost(spent.input_tokens, spent.output_tokens))
     problems = dict(zip(("failures", "skipped", "warnings"), _problems(list(receipts.values())), strict=True))
     last_run = {
@@ -136,9 +156,9 @@ def report_history(paths: Paths) -> dict[str, Any]:
     }
     return {
         "published_at": receipts["graph_projection"].at,
-        "outdated": why_outdated(root),
+        "outdated": why_outdated(paths),
         "last_run": last_run if read.at else None,
-        "spent": asdict(spent),
+        "spent": None if _is_partial(paths) else asdict(spent),
         **{name: [asdict(one) for one in listed[:_MOST_PROBLEMS]] for name, listed in problems.items()},
         "problems": {name: len(listed) for name, listed in problems.items()},
     }
@@ -156,10 +176,10 @@ def report_damaged(paths: Paths, damage: list[Problem]) -> Status:
 
 
 def report_status(project: Project) -> Status:
-    receipts = _receipts(project.derived)
+    receipts = _receipts(project.paths)
     failures, skipped, warnings = _problems(list(receipts.values()))
     try:
-        stale = stale_stages(project)
+        stale = stale_stages(project, DERIVING[:-1] if _is_partial(project.paths) else STAGES)
     except KgError as error:
         stale = [STAGES[0].name, *stale_stages(project, STAGES[1:])]
         failures.append(Problem("sources", str(error)))
@@ -167,6 +187,6 @@ def report_status(project: Project) -> Status:
     watching = (
         project.settings.llm.unattended,
         receipts["extracted_events"].counts.get("waiting", 0),
-        last_pass(project.paths),
+        None if project.paths.screen else last_pass(project.paths),
     )
     return Status(bool(manifest.tables), stale, manifest.counts, failures, skipped, warnings, *watching)

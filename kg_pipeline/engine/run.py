@@ -15,7 +15,8 @@ from kg_pipeline.models.endpoints import endpoints_in_use
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Progress, RunReport
 from kg_pipeline.store.compaction import compact, is_cluttered, sweep
-from kg_pipeline.store.locks import run_lock
+from kg_pipeline.store.derived import drop_views
+from kg_pipeline.store.locks import run_lock, views_lock
 from kg_pipeline.store.paths import is_workspace
 
 Materialize = Callable[[Project, list[str]], None]
@@ -76,6 +77,8 @@ def rebuild(project: Project, materialize: Materialize) -> RunReport:
         project.log.verify()
         project.afresh = True
         project.derived.forget(names[0])
+        with views_lock(project.paths):
+            drop_views(project.paths)
         # The old vectors serve searches until it is certain that there is a new graph.
         materialize(project, names[:-1])
         materialize(project, names[-1:])

@@ -95,7 +95,7 @@ def stages_to_retry(project: Unattended) -> list[str]:
     failed.discard(SOURCE_DOCUMENTS.name)
     if "llm" in project.settings.extraction.methods and not project.calls_left():
         failed.discard(EXTRACTED_EVENTS.name)
-    verbs = {verb for verb, address in project.settings.actions if address}
+    verbs = set(project.settings.actions.addresses)
     if verbs and verbs & set(messages_of(project.log).filter(state=WAITING)["verb"]):
         failed.add(GRAPH_PROJECTION.name)
     return with_following(project, failed)

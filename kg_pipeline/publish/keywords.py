@@ -137,7 +137,18 @@ def searchable(kind: Kind, table: pl.DataFrame) -> pl.DataFrame:
         words = pl.concat_list("name", "aliases").list.join(", ")
     else:
         words = pl.col("text").fill_null("")
-    rows = rows.select("row", words=words)
+    return _keyed(rows.select("row", words=words))
+
+
+def embeddable(kind: Kind, table: pl.DataFrame) -> pl.DataFrame:
+    """The same, but with a vector for each of an entity's names, so that no threshold or view needs a new one."""
+    if kind != "entities":
+        return searchable(kind, table)
+    rows = table.with_row_index("row").filter(pl.col("type") != "url")
+    return _keyed(rows.select("row", words=pl.concat_list("name", "aliases")).explode("words").drop_nulls())
+
+
+def _keyed(rows: pl.DataFrame) -> pl.DataFrame:
     keys = [digest_bytes(text.encode()) for text in rows["words"].to_list()]
     return rows.with_columns(key=pl.Series(keys, dtype=pl.String))
 

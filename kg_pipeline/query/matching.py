@@ -11,7 +11,7 @@ import polars as pl
 
 from kg_pipeline.config.ontology import BUILT_IN_TYPES
 from kg_pipeline.models.embeddings import search_model
-from kg_pipeline.publish.keywords import Keywords, Kind, terms_of, words_in, words_of
+from kg_pipeline.publish.keywords import Keywords, Kind, embeddable, terms_of, words_in, words_of
 from kg_pipeline.publish.stores.choice import open_vector_store
 from kg_pipeline.query.snapshot import Snapshot, among, day_written, decisions_on, entities_on, written_by
 from kg_pipeline.resolve.findings import EXACT_TYPES
@@ -74,13 +74,19 @@ def match(
     """`allowed` says for each row whether it may be found."""
     meaning = np.zeros(allowed.size)
     if index := _vectors(snapshot, kind, progress):
-        keys = snapshot[f"{kind}_keys"]
+        keys = _vector_keys(snapshot, kind)
         wanted = keys if allowed.all() else keys.filter(allowed[keys["row"].to_numpy()])
         if wanted.height:
             with or_keywords_alone(progress):
-                found = _nearest(snapshot, index, kind, query, wanted, keys.height, max(_DEPTH, 2 * k), progress, exact)
-                meaning[found["row"].to_numpy()] = found["score"].to_numpy().clip(0)
+                found = _nearest(snapshot, index, kind, query, wanted, keys, max(_DEPTH, 2 * k), progress, exact)
+                np.maximum.at(meaning, found["row"].to_numpy(), found["score"].to_numpy())
     return Matches(keywords_of(snapshot, kind).scores(terms_in(query)) * allowed, meaning)
+
+
+def _vector_keys(snapshot: Snapshot, kind: Kind) -> pl.DataFrame:
+    if kind != "entities":
+        return snapshot[f"{kind}_keys"]
+    return snapshot.kept("keys of names", [kind], lambda: embeddable(kind, snapshot[kind]).select("row", "key"))
 
 
 @contextmanager
@@ -93,13 +99,14 @@ def or_keywords_alone(progress: Progress) -> Iterator[None]:
 
 
 def _vectors(snapshot: Snapshot, kind: Kind, progress: Progress) -> dict[str, Any] | None:
-    receipt = Derived(snapshot.paths).receipt("vector_projection")
+    receipt = (derived := Derived(snapshot.paths.whole)).receipt("vector_projection")
     if not receipt or not receipt.details or (not receipt.inputs and not receipt.details["store"]):
         progress.note("There are no vectors yet, so this goes by keywords alone. See `kg status`.")
         return None
     if not (index := receipt.details)["store"]:
         return None
-    if index["versions"][kind] != snapshot.manifest.details["keywords"][kind]["version"]:
+    manifest = (snapshot.paths.view and derived.receipt("graph_projection")) or snapshot.manifest
+    if index["versions"][kind] != manifest.details["keywords"][kind]["version"]:
         progress.note(f"The vectors lag behind the graph, so recent {kind} match by keywords alone. See `kg status`.")
     return index if kind in index["spaces"] else None
 
@@ -110,7 +117,7 @@ def _nearest(
     kind: Kind,
     query: str,
     wanted: pl.DataFrame,
-    total: int,
+    keys: pl.DataFrame,
     depth: int,
     progress: Progress,
     exact: bool,
@@ -119,11 +126,17 @@ def _nearest(
     assert embedder
     vector = embedder.embed([storable(query)])[0]
     store = snapshot.shelf.get("vectors", index, lambda: open_vector_store(index["store"], snapshot.paths))
-    named = wanted["key"].unique().to_list() if wanted.height <= _MOST_NAMED and wanted.height < total else None
+    total, is_shared = keys.height, bool(snapshot.paths.view)
+    is_few = wanted.height <= _MOST_NAMED and (wanted.height < total or is_shared)
+    named = wanted["key"].unique().to_list() if is_few else None
     # Enough for half the usual depth to pass the filter.
     limit = depth if named else max(depth, min(depth * total // (2 * wanted.height), total))
-    scores = store.nearest(index["spaces"][kind], vector, limit, named, exact)
+    # What a view leaves out is in the store too, and must not take the place of what it has.
+    others = max(index["sizes"][kind] - keys["key"].n_unique(), 0) if is_shared and not named else 0
+    scores = store.nearest(index["spaces"][kind], vector, limit + others, named, exact or others > _MOST_NAMED)
     hits = pl.DataFrame({"key": scores.keys(), "score": scores.values()}, {"key": pl.String, "score": pl.Float64})
+    if others:
+        hits = hits.filter(among("key", keys["key"])).top_k(limit, by="score")
     # This also drops whatever lagging vectors hold and the published tables do not.
     return wanted.join(hits, on="key")
 

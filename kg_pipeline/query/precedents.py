@@ -80,7 +80,7 @@ def _with_shared_words(decisions: pl.DataFrame, text: str) -> pl.DataFrame:
 
 def _similarities(snapshot: Snapshot, text: str, found: pl.DataFrame, progress: Progress) -> pl.Series | None:
     """With those that are missing filled in by the vectors' own model. None if the workspace has no vectors."""
-    receipt = Derived(snapshot.paths).receipt("vector_projection")
+    receipt = Derived(snapshot.paths.whole).receipt("vector_projection")
     if not receipt or not receipt.details.get("store"):
         return None
     known = found["similarity"].clone()

@@ -86,6 +86,8 @@ def ask(paths: Paths, question: Callable[[Snapshot], T], shelf: Shelf | None = N
     derived, log, shelf = Derived(paths), Log(paths), shelf or Shelf()
     # Asked twice, since a swap between reading a manifest and checking its files makes it look incomplete.
     while manifest := derived.receipt("graph_projection") or derived.receipt("graph_projection"):
+        if paths.screen and not paths.view and paths.screen():
+            raise NoGraphError("A run has just changed who may read what. Ask again.")
         try:
             return question(Snapshot(paths, manifest, shelf))
         except FileNotFoundError:

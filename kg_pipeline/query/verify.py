@@ -16,7 +16,7 @@ import polars as pl
 from kg_pipeline.config.settings import overridden
 from kg_pipeline.engine.plan import DERIVING, stale_stages
 from kg_pipeline.engine.project import Project
-from kg_pipeline.publish.keywords import KINDS, searchable, version_of
+from kg_pipeline.publish.keywords import KINDS, embeddable, searchable, version_of
 from kg_pipeline.publish.stores import choice
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.errors import KgError, NoGraphError
@@ -158,13 +158,13 @@ def vectors_match_graph(project: Project, vectors: Receipt) -> Iterator[Fault]:
     state = project.last("consolidated_entities").tables | project.last("gated_decisions").tables
     with closing(choice.open_vector_store(name, project.paths)) as store:
         for kind in (kind for kind in KINDS if kind in state):
-            things = searchable(kind, project.derived.read(Receipt("", state), kind))
+            things = searchable(kind, table := project.derived.read(Receipt("", state), kind))
             # Vectors may lag, and then there is nothing to hold them against.
             if version_of(things) != vectors.details.get("versions", {}).get(kind):
                 continue
             space = vectors.details["spaces"].get(kind)
             held = pl.DataFrame({"key": sorted(store.keys(space) if space else ())}, {"key": pl.String})
-            yield from _differences(kind, things.select("key"), held, "key")
+            yield from _differences(kind, embeddable(kind, table).select("key"), held, "key")
 
 
 def _read(project: Project, receipt: Receipt, name: str, *columns: str, **made: pl.Expr) -> pl.DataFrame:

@@ -13,6 +13,7 @@ import tomlkit
 from kg_pipeline.config.ontology import parse_ontology
 from kg_pipeline.config.settings import parse_settings
 from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.views import View
 from kg_pipeline.query import snapshot
 from kg_pipeline.review import rule_checks, rule_drafts
 from kg_pipeline.rules.policy import switch
@@ -28,9 +29,14 @@ from kg_pipeline.store.log import now
 from kg_pipeline.store.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, Paths
 from kg_pipeline.text.unicode import storable
 
+_CLOSED = "this {} is kept for other readers. Give it another."
 
-def add_documents(paths: Paths, shelf: Shelf, documents: Sequence[Mapping[str, Any]]) -> Added:
+
+def add_documents(paths: Paths, shelf: Shelf, documents: Sequence[Mapping[str, Any]], view: View | None) -> Added:
     lines, warnings = inbox.as_lines(documents)
+    for n, name in enumerate(lines):
+        if view and not view.may_write(name, inbox.file_of(name)):
+            raise ConflictError(f"documents[{n}]: {_CLOSED.format('id')}")
     for name, source in _sources_of(paths, shelf, [*lines]).items():
         if source != inbox.file_of(name):
             raise ConflictError(f'The id "{name}" is that of a document from {source}. Give this one another.')
@@ -39,17 +45,18 @@ def add_documents(paths: Paths, shelf: Shelf, documents: Sequence[Mapping[str, A
     return {"ids": [*lines], "changed": changed, "warnings": notices}
 
 
-def remember(paths: Paths, shelf: Shelf, text: str, title: str | None) -> DocumentId:
+def remember(paths: Paths, shelf: Shelf, text: str, title: str | None, view: View | None) -> DocumentId:
     if not text.strip():
         raise KgError("Give the note some text.")
     day = date.today().isoformat()
     note = {"title": title or f"Note of {day}", "text": text, "published_at": day, "metadata": {"via": "note"}}
-    (name,) = add_documents(paths, shelf, [{"id": short_id("note", note), **note}])["ids"]
+    (name,) = add_documents(paths, shelf, [{"id": short_id("note", note), **note}], view)["ids"]
     return {"id": name}
 
 
-def remove_document(paths: Paths, shelf: Shelf, name: str) -> None:
-    if not inbox.remove(paths.root, inbox.file_of(name)):
+def remove_document(paths: Paths, shelf: Shelf, name: str, view: View | None) -> None:
+    is_closed = view and not view.may_write(name, inbox.file_of(name))
+    if is_closed or not inbox.remove(paths.root, inbox.file_of(name)):
         source = _sources_of(paths, shelf, [name]).get(name)
         if source and source != inbox.file_of(name):
             raise ConflictError(f'"{name}" comes from {source}, which is not ours to change. Remove it there.')
@@ -65,7 +72,13 @@ def _sources_of(paths: Paths, shelf: Shelf, ids: list[str]) -> dict[str, str]:
     return dict(found.iter_rows())
 
 
-def append_turns(paths: Paths, call: str, turns: Sequence[Mapping[str, Any]], after: int | None) -> Appended:
+def append_turns(
+    paths: Paths, call: str, turns: Sequence[Mapping[str, Any]], after: int | None, view: View | None
+) -> Appended:
+    if view:
+        view.look()
+    if view and not view.may_write(name := inbox.file_of_call(call), name):
+        raise ConflictError(_CLOSED.format("name"))
     # Before the lock, for which every emit waits.
     lines = inbox.turn_lines(turns)
     with commit_lock(paths):

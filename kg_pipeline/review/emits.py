@@ -1,6 +1,6 @@
 """Judging emitted decisions and logging them with their answers, those of many threads in one commit."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Event, Lock
@@ -22,7 +22,7 @@ from kg_pipeline.rules.actions import message, sender_of, senders
 from kg_pipeline.rules.rule import REJECT, TOTAL, reads_parties
 from kg_pipeline.rules.single import Judge
 from kg_pipeline.rules.totals import totals
-from kg_pipeline.schema.errors import KgError, NoGraphError
+from kg_pipeline.schema.errors import ConflictError, KgError, NoGraphError
 from kg_pipeline.schema.events import EVENTS
 from kg_pipeline.schema.ids import digest, short_id
 from kg_pipeline.schema.judgements import in_force
@@ -32,7 +32,7 @@ from kg_pipeline.schema.tables import conform, table
 from kg_pipeline.sources.supplied import read_emitted
 from kg_pipeline.store.derived import Shelf
 from kg_pipeline.store.locks import run_lock_if_free
-from kg_pipeline.store.log import COMMIT, now
+from kg_pipeline.store.log import COMMIT, Log, now
 from kg_pipeline.store.replay import judgements
 from kg_pipeline.text.stance import label_words
 
@@ -57,6 +57,7 @@ class Emitter:
         self._stamp = b""
         self._segments: dict[str, list[int]] = defaultdict(list)
         """Where each decision's events are."""
+        self._occurrences: Counter[str] = Counter()
         self._read_up_to = 0
         self._mark: object = None
         self._has_logged_policy = False
@@ -111,7 +112,8 @@ class Emitter:
             self._segments, self._read_up_to, self._has_logged_policy = defaultdict(list), 0, False
         # What another process commits during a check is left for the next reading.
         if (length := log.length()) > self._read_up_to:
-            new = log.read("emits", columns=[COMMIT, "id"], after=self._read_up_to, until=length)
+            # Also those that a reader may not see, whose ids are taken all the same.
+            new = Log(log.paths.whole).read("emits", columns=[COMMIT, "id"], after=self._read_up_to, until=length)
             for segment, identifier in dict.fromkeys(new.iter_rows()):
                 self._segments[identifier].append(segment)
         self._catch_up(length)
@@ -120,6 +122,8 @@ class Emitter:
         given = read_emitted(decision)
         request = digest(given)
         identifier = self._id(given, request, {event["id"] for event in group.emits})
+        if identifier in self.project.paths.hidden_ids("emits"):
+            raise ConflictError("This key is taken. Give the decision another.")
         history = [
             event
             for segment in self._segments.get(identifier, ())
@@ -153,11 +157,14 @@ class Emitter:
         """With no key, the same words said twice are two decisions."""
         if "key" in given:
             return short_id("d", "emitted", given["key"])
-        occurrence = len(self._segments)
+        # Counted among its likes alone, so that an id says nothing of what else has been emitted.
+        occurrence = self._occurrences[request]
         while (
             identifier := short_id("d", "emitted", request, occurrence)
         ) in self._segments or identifier in uncommitted:
             occurrence += 1
+        if occurrence > len(uncommitted):
+            self._occurrences[request] = occurrence - len(uncommitted)
         return identifier
 
     def _published(self) -> Parties:
@@ -189,8 +196,10 @@ class Emitter:
         for end in ENDS:
             named, entities[end] = parties.resolve(given, end)
             given = given | named
-        if "approved_by" in given and len(meant := parties.meanings(given["approved_by"], "person")) == 1:
-            given["approved_by"] = meant[0]["name"]
+        if "approved_by" in given:
+            meant = parties.meanings(given["approved_by"], "person")
+            given["approver_known_as"] = meant[0]["name"] if len(meant) == 1 else ""
+            given["approved_by"] = given["approver_known_as"] or given["approved_by"]
         at = now()
         event = dict.fromkeys(EVENTS["emits"]) | {"day": at[:10]} | given
         if history:
@@ -212,6 +221,7 @@ class Emitter:
         outcome, audit = self._judge.judge_one(statement, src, tgt, approvers[0] if len(approvers) == 1 else None)
         verdict = {"outcome": outcome, "audit": audit, "policy": self.project.policy.version}
         ids = {f"{end}_entity": entity and entity["id"] for end, entity in entities.items()}
+        ids |= {f"{end}_known_as": entity and entity["name"] for end, entity in entities.items()}
         return event | verdict | ids | {"at": at, "graph": parties.snapshot.manifest.inputs or None}
 
     def _totals(self, statement: Row, ends: dict[str, Row | None], identifier: str, group: _Group) -> Row:

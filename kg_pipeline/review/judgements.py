@@ -36,6 +36,7 @@ _NAME = "key", "type", "identity"
 class Ledger:
     def __init__(self, snapshot: Snapshot, history: list[Judgement], by: str) -> None:
         self.snapshot, self.history, self.by = snapshot, history, by
+        self._hidden = snapshot.paths.hidden_ids("judgements")
 
     @cached_property
     def unpublished(self) -> set[str]:
@@ -48,8 +49,9 @@ class Ledger:
 
     def add(self, judgement: Judgement) -> Judgement:
         # A repair may have shortened the history, and a new judgement must not fall to an old undo.
-        taken = {name for one in self.history for name in (one.id, one.undoes)}
-        ids = (short_id("j", number, str(judgement)) for number in count(len(self.history)))
+        taken = {name for one in self.history for name in (one.id, one.undoes)} | self._hidden
+        # Counted among its likes alone, so that an id says nothing of what else has been judged.
+        ids = (short_id("j", number, str(judgement)) for number in count())
         made = replace(judgement, id=next(one for one in ids if one not in taken), at=now(), by=self.by)
         self.history.append(made)
         return made
@@ -123,7 +125,9 @@ def told(judgement: Judgement) -> review_results.Judgement:
         end: side and {"name": side.name, "type": side.type, "document": side.document}
         for end, side in (("left", judgement.left), ("right", judgement.right))
     }
-    fields = {name: value for name, value in asdict(judgement).items() if name not in ("seen", "fired", "anchor")}
+    fields = {
+        name: value for name, value in asdict(judgement).items() if name not in ("seen", "fired", "anchor", "documents")
+    }
     return cast(review_results.Judgement, fields | sides | {"summary": str(judgement)})
 
 
@@ -255,14 +259,31 @@ def retract_fact(
         fact = found.row(0, named=True)
         ends = (snapshot["entities"].filter(id=fact[end]).row(0, named=True) for end in ("src", "tgt"))
         left, right = (side_in(snapshot, entity, entity["name"]) for entity in ends)
-        return told(ledger.add(Judgement(action="retract", left=left, right=right, relation=fact["type"], note=note)))
+        stated = relations.filter(**{name: fact[name] for name in ("src", "type", "tgt")})
+        return _retract(ledger, left, right, stated, note)
     (left, from_id), (right, to_id) = (_end_of(snapshot, end) for end in (src, tgt))
     between = sorted(set(relations.filter(src=from_id, tgt=to_id)["type"]))
     if not (label := next((one for one in between if type_key(one) == type_key(type)), None)):
         hint = f" From the first to the second, it has {', '.join(between)}." if between else " See `kg show NAME`."
         raise KgError(f"The graph has no fact {left} {_label(type)} {right} to retract.{hint}")
-    _require_stated(relations.filter(src=from_id, tgt=to_id, type=label))
-    return told(ledger.add(Judgement(action="retract", left=left, right=right, relation=label, note=note)))
+    _require_stated(stated := relations.filter(src=from_id, tgt=to_id, type=label))
+    return _retract(ledger, left, right, stated, note)
+
+
+def _retract(
+    ledger: Ledger, left: Side, right: Side, stated: pl.DataFrame, note: str | None
+) -> review_results.Judgement:
+    stated = stated.filter(pl.col("premises").is_null())
+    documents = [] if stated["document"].has_nulls() else sorted(set(stated["document"]))
+    made = Judgement(
+        action="retract", left=left, right=right, relation=stated["type"][0], documents=documents, note=note
+    )
+    return told(ledger.add(made))
+
+
+def cited_by(*decisions: Row) -> list[str]:
+    places = (place for one in decisions for place in (one, *(one["evidence"] or ())))
+    return sorted({place["document"] for place in places} - {None})
 
 
 def _link(
@@ -282,7 +303,9 @@ def _link(
     ):
         raise KgError(f"{later} does not come after {earlier}. Name the later decision first.")
     left, right = (Side(one, DECISION, entity=one) for one in (later, earlier))
-    return told(ledger.add(Judgement(action=action, left=left, right=right, relation=link.upper(), note=note)))
+    documents = cited_by(*ledger.snapshot["decisions"].filter(pl.col("id").is_in([later, earlier])).to_dicts())
+    made = Judgement(action=action, left=left, right=right, relation=link.upper(), documents=documents, note=note)
+    return told(ledger.add(made))
 
 
 def _require_stated(rows: pl.DataFrame) -> None:

@@ -11,7 +11,7 @@ from kg_pipeline.query.lookup import with_evidence
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.findings import Row
 from kg_pipeline.review import sentences
-from kg_pipeline.review.judgements import Ledger, side_in, told
+from kg_pipeline.review.judgements import Ledger, cited_by, side_in, told
 from kg_pipeline.rules.overrides import REVIEWS, holds, rejecting, seen_of, stopping, unmoved
 from kg_pipeline.schema import review_results
 from kg_pipeline.schema.errors import KgError, NotFoundError, check_choice
@@ -77,7 +77,7 @@ def _review(ledger: Ledger, decision: Row, stopped: dict[str, str], is_accepted:
     anchor = _anchor(ledger.snapshot, decision)
     seen = seen_of(decision, anchor.version if anchor else None)
     review = Judgement(action=action, decision=decision["id"], anchor=anchor, seen=seen, note=note)
-    review = replace(review, despite=rejecting(stopped), fired=sorted(stopped))
+    review = replace(review, despite=rejecting(stopped), fired=sorted(stopped), documents=cited_by(decision))
     if one := _standing(ledger, decision, stopped):
         said = f"{one.by or 'somebody'} {REVIEWS[one.action]} it on {one.at[:10]}"
         if one.action != action:

@@ -53,7 +53,7 @@ def difference(snapshot: Snapshot, current: Project, project: Project, limit: in
         after |= before
     else:
         after |= verdicts_and_queue(project, after)
-    if _has_unextracted(current):
+    if not current.paths.view and _has_unextracted(current):
         project.progress.note(
             "Some documents have yet to be extracted, and this leaves out what a run would find there."
         )

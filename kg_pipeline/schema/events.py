@@ -41,7 +41,8 @@ EVENTS: dict[str, Columns] = {
         "pages": pl.List(_INT),
     },
     # What the sources hold now. A null version is a removal; `stale` says that its file no longer reads.
-    "listings": {**texts("document version source"), "stale": _FLAG},
+    # `readers` has the labels that its place gives it. Those that it gives itself are in its metadata.
+    "listings": {**texts("document version source"), "stale": _FLAG, "readers": pl.List(pl.List(_TEXT))},
     # What one extractor found, under the hash of all that it saw.
     "extractions": {
         # A language model's has the `chunk` of its replies.
@@ -89,6 +90,7 @@ EVENTS: dict[str, Columns] = {
     # with a hash of each field that a reviewer saw, and `doubt` the id of the merge or the possible decision in the
     # queue that it answers. A sentence is the `left`: its words as the name, and their occurrence as the identity.
     # A review has the `anchor` at which its decision stood, and the rules that had `fired` on it.
+    # `documents` are those that its decisions cited, or that stated the fact which it retracts.
     "judgements": {
         **texts("id action"),
         "left": _SIDE,
@@ -97,6 +99,7 @@ EVENTS: dict[str, Columns] = {
         "despite": pl.List(_TEXT),
         "fired": pl.List(_TEXT),
         "anchor": pl.Struct({**texts("document version"), **_SPAN}),
+        "documents": pl.List(_TEXT),
     },
     # A decision from a program, with all that its key has been given so far, and the answer that its caller got.
     # `request` hashes what was sent, `day` is that of the key's first event, and `graph` names the published entities.
@@ -104,6 +107,8 @@ EVENTS: dict[str, Columns] = {
         **texts("id request at day by"),
         # `_document` and `_identity` say which of several namesakes an id meant.
         **texts("src src_type src_entity src_document src_identity tgt tgt_type tgt_entity tgt_document tgt_identity"),
+        # The names of the entities that were meant. The approver's is empty if none was.
+        **texts("src_known_as tgt_known_as approver_known_as"),
         **_CONTEXT,
         **texts("outcome policy graph"),
         "audit": _many(

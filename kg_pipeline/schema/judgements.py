@@ -60,6 +60,8 @@ class Judgement:
     fired: list[str] | None = None
     """Those that flagged or rejected it then. Logs before format 4 have neither this nor an anchor."""
     anchor: Anchor | None = None
+    documents: list[str] | None = None
+    """Those that its decisions cited, or that stated the fact which it retracts. Logs before format 5 lack them."""
     doubt: str | None = None
     """The doubtful merge or the possible decision that it answers."""
     undoes: str | None = None

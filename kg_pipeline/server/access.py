@@ -43,6 +43,10 @@ def _grant(request: Request) -> Grant | None:
     return grant
 
 
+def groups_of(request: Request) -> list[str] | None:
+    return grant.readers if (grant := _grant(request)) else None
+
+
 def visible(request: Request) -> dict[str, Workspace]:
     served: Served = request.app.state.served
     grant = _grant(request)
@@ -62,7 +66,8 @@ async def _to_read(request: Request, workspace: Annotated[str, Path(description=
     # Another token's workspace is no different from one that does not exist.
     if not (found := visible(request).get(workspace)):
         raise RefusedError("not_found", "There is no such workspace. /api/workspaces lists them.")
-    return found
+    groups = groups_of(request)
+    return found if groups is None else found.reading_as(*groups)
 
 
 Reader = Annotated[Workspace, Depends(_to_read)]

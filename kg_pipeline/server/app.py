@@ -19,7 +19,7 @@ from fastapi.staticfiles import StaticFiles
 from typing_extensions import TypedDict
 
 from kg_pipeline import KgError, Workspace
-from kg_pipeline.server.access import Guard, Served, visible, why_no_writing
+from kg_pipeline.server.access import Guard, Served, groups_of, visible, why_no_writing
 from kg_pipeline.server.errors import DOCUMENTED, Notes, answer_failures
 from kg_pipeline.server.routes import decisions, documents, graph, review, rules, state
 from kg_pipeline.server.routes.parameters import Listed, listed, refuse_unknown_parameters
@@ -38,6 +38,7 @@ class Health(TypedDict):
 class Access(TypedDict):
     name: str
     can_write: bool
+    readers: list[str] | None
     why_not: NotRequired[str]
 
 
@@ -79,10 +80,16 @@ def create_app(folders: Mapping[str, Path], *, own_token: str | None = None, rea
 
     @app.get("/api/workspaces", tags=["state"], dependencies=bearer)
     async def list_workspaces(request: Request) -> Listed[Access]:
-        """Those that the caller may see. One that it may not write to says `why_not`."""
+        """Those that the caller may see. One that it may not write to says `why_not`.
+
+        `readers` are the caller's groups, and null for the owner, who sees every document.
+        """
+        groups = groups_of(request)
         if reason := why_no_writing(request):
-            return listed([Access(name=name, can_write=False, why_not=reason) for name in visible(request)])
-        return listed([Access(name=name, can_write=True) for name in visible(request)])
+            return listed(
+                [Access(name=name, can_write=False, readers=groups, why_not=reason) for name in visible(request)]
+            )
+        return listed([Access(name=name, can_write=True, readers=groups) for name in visible(request)])
 
     for routes in (state, documents, decisions, graph, review, rules):
         app.include_router(

@@ -141,6 +141,8 @@ class Inventory:
     agent_files: AgentFiles = field(default_factory=AgentFiles, kw_only=True)
     withheld: list[Notice] = field(default_factory=list, kw_only=True)
     """As `Source.withheld`, for files that are not opened."""
+    channels: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """The group that may read each private Slack channel, by its folder."""
 
     def add(self, name: str, path: Path, format: str) -> None:
         self.files[name], self.formats[name] = path, format
@@ -161,7 +163,7 @@ def take_inventory(root: Path, sources: list[str], agent_paths: Sequence[str] = 
     _withhold_private_channels(root, sources, found, _sort_out_json(root, found))
     files = dict(sorted(found.files.items()))
     skipped, failed, withheld = (sorted(set(notices)) for notices in (found.skipped, found.failed, found.withheld))
-    return Inventory(files, skipped, failed, found.formats, withheld=withheld)
+    return Inventory(files, skipped, failed, found.formats, withheld=withheld, channels=found.channels)
 
 
 def path_of_source(root: Path, source: str) -> Path:
@@ -232,11 +234,9 @@ def _withhold_private_channels(root: Path, sources: list[str], found: Inventory,
             exports[found.files[name].parent].add(name, entries_of(content))
     named = {path_of_source(root, source) for source in sources}
     folders = {name.rpartition("/")[0] + "/": found.files[name].parent for name in exported if is_day(name)}
-    private = {
-        prefix: reason
-        for prefix, path in folders.items()
-        if path not in named and (reason := exports[path.parent].why_private(path.name))
-    }
+    reasons = {prefix: exports[path.parent].why_private(path.name) for prefix, path in folders.items()}
+    found.channels = {prefix: f"slack:{folders[prefix].name}" for prefix, reason in sorted(reasons.items()) if reason}
+    private = {prefix: reason for prefix, reason in reasons.items() if reason and folders[prefix] not in named}
     prefixes = tuple(private)
     for name in [name for name, path in found.files.items() if name.startswith(prefixes) and path not in named]:
         del found.files[name], found.formats[name]

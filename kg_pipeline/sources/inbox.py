@@ -12,6 +12,7 @@ from typing import Any
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import ConflictError, KgError
 from kg_pipeline.schema.ids import digest
+from kg_pipeline.schema.readers import Labels, declared_labels
 from kg_pipeline.sources.formats.jsonl import check_turn, read_lines
 from kg_pipeline.store.files import replacing, sync_folder, sync_folders_above
 from kg_pipeline.store.paths import INBOX_FOLDER, STATE_FOLDER, is_shared, make_private
@@ -26,6 +27,20 @@ def file_of(document: str) -> str:
     if document == f"{_CALLS}{name}.jsonl" and _CALL.fullmatch(name):
         return document
     return f"{INBOX_FOLDER}/documents/{digest(document)[:24]}.jsonl"
+
+
+def file_of_call(call: str) -> str:
+    if not _CALL.fullmatch(call):
+        raise KgError("A call's name is up to 100 letters and digits, with spaces, dots, - or _ between them.")
+    return f"{_CALLS}{call}.jsonl"
+
+
+def labels_in(root: Path, name: str) -> Labels:
+    """Those that a document which was handed in gives itself, whether or not a run has read it."""
+    if name.startswith(_CALLS) or not (path := _path_of(root, name)).is_file():
+        return []
+    read = read_lines(name, path.read_text("utf-8", "replace"), [], [])
+    return [label for _, one in read for label in declared_labels(json.loads(one.metadata))]
 
 
 def as_lines(documents: Sequence[Any]) -> tuple[dict[str, str], list[Notice]]:
@@ -76,9 +91,7 @@ def turn_lines(turns: Sequence[Any]) -> list[str]:
 
 def append(root: Path, call: str, new: list[str], after: int | None) -> tuple[str, int]:
     """The call's document, and how many turns it has with these `turn_lines`. Needs the commit lock."""
-    if not _CALL.fullmatch(call):
-        raise KgError("A call's name is up to 100 letters and digits, with spaces, dots, - or _ between them.")
-    path = _path_of(root, name := f"{_CALLS}{call}.jsonl")
+    path = _path_of(root, name := file_of_call(call))
     held = [line + "\n" for line in path.read_text("utf-8", "replace").split("\n") if line] if path.is_file() else []
     start = len(held) if after is None else after
     repeated = held[start : start + len(new)]

@@ -19,7 +19,7 @@ from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, remove_own, replacing,
 from kg_pipeline.store.log import now
 from kg_pipeline.store.paths import Paths
 
-_LAYOUT = 5
+_LAYOUT = 6
 """Goes up when a derived table or a receipt changes its shape. What has another counts as not built."""
 _PLAIN = re.compile(r"\w+(?:\.\w+)?")
 _STORED = re.compile(r"\w+\.(?:parquet|lbug(?:\.\w+)*)")
@@ -89,7 +89,7 @@ class Derived:
 
     def save(self, stage: str, receipt: Receipt) -> None:
         """Swap the stage's receipt, then delete the files that no receipt pins. Needs the run lock."""
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         with replacing(self._folder / f"{stage}.json") as file:
             file.write(json.dumps(asdict(receipt) | {"at": now(), "layout": _LAYOUT}).encode())
         receipts = filter(None, map(self._parse, self._folder.glob("*.json")))
@@ -124,6 +124,11 @@ class Derived:
             return Receipt(**fields) if fields.pop("layout") == _LAYOUT and is_ours else None
         except (FileNotFoundError, IsADirectoryError, ValueError, TypeError, KeyError, AttributeError):
             return None
+
+
+def drop_views(paths: Paths) -> None:
+    """Needs the lock of the views."""
+    remove_own(paths.views, lambda name: _STORED.fullmatch(name) or name.endswith(".json"))
 
 
 def _is_unused(used: set[str], name: str) -> bool:

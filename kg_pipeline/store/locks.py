@@ -57,3 +57,9 @@ def commit_lock(paths: Paths) -> FileLock:
     """Held only while a segment is written, so that a short write need not wait for a run. Re-entrant."""
     paths.prepare()
     return FileLock(paths.state / "commit.lock", is_singleton=True)
+
+
+def views_lock(paths: Paths) -> FileLock:
+    """Held while a reader's view is built, and while the views are deleted."""
+    paths.prepare()
+    return FileLock(paths.state / "views.lock")

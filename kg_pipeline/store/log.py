@@ -35,7 +35,7 @@ from kg_pipeline.store.segments import (
 if TYPE_CHECKING:
     from filelock import FileLock
 
-FORMAT = 4
+FORMAT = 5
 FORMAT_FILE = "format.json"
 COMMIT = "commit"
 """A column that every kind can be asked for: the number of the commit that brought the event."""
@@ -52,6 +52,8 @@ _seen: dict[Path, _View] = {}
 
 
 class Log:
+    """Under a reader's paths, it gives only the events that they may see."""
+
     def __init__(self, paths: Paths) -> None:
         self.paths, self.folder = paths, paths.log
         self.packing_file = paths.log / "packing"
@@ -104,6 +106,8 @@ class Log:
 
     def head(self, kind: str) -> str | None:
         """Names the newest events of a kind; it changes whenever one is added."""
+        if self.paths.screen and kind in (heads := self.paths.screen().heads):
+            return heads[kind]
         return next((one.heads[kind] for one in reversed(self.segments()) if kind in one.heads), None)
 
     def length(self) -> int:
@@ -126,6 +130,9 @@ class Log:
             is_cut = chosen and (chosen[0].place.first <= after or chosen[-1].place.last > until)
             events = scan(chosen, kind, is_numbered=bool(is_cut) or COMMIT in asked)
             events = events.filter(pl.col(COMMIT).is_between(after + 1, until)) if is_cut else events
+            # After the segments are chosen, so that the screen has seen them all.
+            if self.paths.screen and (test := self.paths.screen().tests.get(kind)) is not None:
+                events = events.filter(test)
             try:
                 return (
                     (events.filter(*where) if where else events)

@@ -1,13 +1,16 @@
 """Where a workspace keeps its things, and who may open them."""
 
+from __future__ import annotations
+
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from kg_pipeline.deferred import pl
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.store.files import SCRATCH
 
@@ -24,7 +27,7 @@ EXPORT_MARKER = ".kg-export"
 """Lists the files that `kg export` wrote in its folder, so that they are never read as sources."""
 _CACHES = ("readings.json", "hashes.json", "stamps.jsonl", "last_pass.json")
 """They name documents, so a purge deletes them. It takes a file that is listed nowhere here for the user's own."""
-_LOCKS = ("run.lock", "commit.lock", "outbox.lock")
+_LOCKS = ("run.lock", "commit.lock", "outbox.lock", "views.lock")
 
 
 def is_shared(state: Path) -> bool:
@@ -50,8 +53,36 @@ def require_group_writes(state: Path) -> None:
 
 
 @dataclass(frozen=True)
+class Hidden:
+    """What a reader may not see of the log, by kind of event. It is false if that is nothing."""
+
+    notices: Callable[[], Callable[[str, str], bool]]
+    """Gives a test of whether they may see a run's notice, by its place and its reason."""
+    ids: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    tests: Mapping[str, pl.Expr] = field(default_factory=dict)
+    """True of the events that they may see."""
+    heads: Mapping[str, str | None] = field(default_factory=dict)
+    mark: str = ""
+    """Changes when the closed documents do."""
+
+    def __bool__(self) -> bool:
+        return bool(self.tests)
+
+
+@dataclass(frozen=True)
 class Paths:
     root: Path
+    screen: Callable[[], Hidden] | None = None
+    """For a reader."""
+    view: str | None = None
+    """For a reader who has a graph of their own."""
+
+    @property
+    def whole(self) -> Paths:
+        return Paths(self.root)
+
+    def hidden_ids(self, kind: str) -> frozenset[str]:
+        return self.screen().ids.get(kind, frozenset()) if self.screen else frozenset()
 
     @property
     def state(self) -> Path:
@@ -63,7 +94,11 @@ class Paths:
 
     @property
     def derived(self) -> Path:
-        return self.state / "derived"
+        return self.views / self.view if self.view else self.state / "derived"
+
+    @property
+    def views(self) -> Path:
+        return self.state / "views"
 
     @property
     def batches(self) -> Path:
@@ -113,7 +148,7 @@ class Paths:
 
     def foreign(self) -> list[Path]:
         """What is in the state folder, and is not kg's."""
-        own = {self.log, self.derived, self.vectors, self.embedded, self.set_aside, *self.caches()}
+        own = {self.log, self.derived, self.views, self.vectors, self.embedded, self.set_aside, *self.caches()}
         own |= {self.behind, self.spent, self.damage_seen, self.log_end}
         own |= {self.state / name for name in (*_LOCKS, SHARED, ".gitignore", "lost+found")}
         return sorted(path for path in self.state.iterdir() if path not in own and not path.name.startswith(SCRATCH))
@@ -121,6 +156,7 @@ class Paths:
     def prepare(self) -> None:
         """Before any write: make the state folder, private and hidden from git."""
         refuse_links([self.state, *self.state.glob("*"), *self.derived.glob("*"), self.batches, self.journal])
+        refuse_links([*self.views.glob("*"), *self.views.glob("*/*")])
         if self.root.parent.parent.match(f"{STATE_FOLDER}/log/batches"):
             # A worker's batch, which the workspace's own state folder guards.
             self.state.mkdir(exist_ok=True)

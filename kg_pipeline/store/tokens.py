@@ -3,13 +3,15 @@
 import json
 import re
 import secrets
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
 from kg_pipeline.schema.errors import NotFoundError
+from kg_pipeline.schema.readers import groups_in
 from kg_pipeline.store.files import replacing, sync_folder
 from kg_pipeline.store.log import now
 from kg_pipeline.store.trust import config_folder
@@ -27,12 +29,14 @@ class Grant:
     label: str
     created_at: str
     hash: str
+    readers: list[str] = field(default_factory=list)
+    """Its groups."""
 
 
-def create(workspace: Path, scope: Scope, label: str) -> tuple[str, Grant]:
+def create(workspace: Path, scope: Scope, label: str, readers: Iterable[str] = ()) -> tuple[str, Grant]:
     name = secrets.token_hex(6)
     token = f"kg_{name}_{secrets.token_urlsafe(32)}"
-    grant = Grant(name, str(workspace), scope, label, now(), _hash(token))
+    grant = Grant(name, str(workspace), scope, label, now(), _hash(token), groups_in(readers))
     _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     with replacing(_folder() / f"{name}.json") as file:
         file.write(json.dumps(asdict(grant)).encode())

@@ -167,3 +167,25 @@ def test_a_follow_up_edge_is_no_more_of_a_fact_than_its_decision(workspace):
     workspace.run()
     [edge] = [edge for *_, edge in workspace.to_networkx().edges(data=True) if edge["type"] == "FUNDS"]
     assert (edge["polarity"], edge["needs_review"]) == ("denied", True)
+
+
+@pytest.mark.parametrize("readers", [[], ["hr"]])
+def test_a_webhook_is_told_only_what_its_readers_may_see(workspace, hook, readers):
+    address = f'notify = "http://127.0.0.1:{hook.server_port}/"\nnotify_readers = {json.dumps(readers)}'
+    workspace.configure(f"[actions]\n{address}")
+    workspace.write("rules/a.rules", NOTIFY)
+    workspace.write("a.md", NOTE)
+    workspace.write("b.md", "---\nreaders: hr\n---\nIsbet Zanzibar approved $777 for Timbuktu.")
+    hook.answers += [503] * 3
+    workspace.run()
+    workspace.merge("Isbet", "Isbet Zanzibar")
+    workspace.write("c.md", "Isbet approved $901 for Quorvane.")
+    workspace.emit(PAYMENT | {"tgt": "Timbuktu"})
+    hook.got.clear()
+    assert workspace.run().ok
+    told = [(body["decision"]["src"], body["decision"]["amount"], "withheld" in body) for _, body in hook.got]
+    if readers:
+        assert len(told) == 4 and ("Isbet Zanzibar", 777, False) in told and ("Isbet Zanzibar", 901, False) in told
+    else:
+        assert sorted(told, key=str) == [("Isbet", 900, False), ("Isbet", 901, False), *[(None, None, True)] * 2]
+        assert not any(secret in str([body for _, body in hook.got]) for secret in ("Zanzibar", "Timbuktu", "b.md"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -18,6 +19,8 @@ from kg_pipeline.engine.withheld import private_versions, purge_advice, still_wi
 from kg_pipeline.schema import events
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.readers import NOBODY, groups_in
+from kg_pipeline.sources.access import SECTION, Places, may_name_readers
 from kg_pipeline.sources.folders import Inventory, ignores_above, is_ignored, path_of_source, take_inventory
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
 from kg_pipeline.store.derived import Receipt
@@ -80,12 +83,17 @@ def _inventory(project: Project) -> Inventory:
 
 def _fingerprint(project: Project, inventory: Inventory, digests: dict[str, list[str]]) -> str:
     passed_over = inventory.skipped, inventory.failed, inventory.withheld
-    terms = READERS_VERSION, project.settings.extraction.skip_tags
+    terms = READERS_VERSION, project.settings.extraction.skip_tags, _access(project)
     return fingerprint(digests, passed_over, terms, project.log.head("listings"))
 
 
+def _access(project: Project) -> object:
+    return [rule.model_dump() for rule in project.settings.access]
+
+
 def _settings(project: Project) -> object:
-    return project.settings.sources, project.settings.memories.paths, project.settings.extraction.skip_tags
+    settings = project.settings
+    return settings.sources, settings.memories.paths, settings.extraction.skip_tags, _access(project)
 
 
 def _inputs(project: Project) -> str:
@@ -108,7 +116,7 @@ class Changes(NamedTuple):
 
 def look_at_sources(project: Project, inventory: Inventory | None = None) -> Changes:
     before = {row["document"]: row for row in project.log.current("listings").iter_rows(named=True)}
-    reread = read_changed(project, inventory or _inventory(project), before)
+    reread = read_changed(project, inventory := inventory or _inventory(project), before)
     reading = reread.reading
     now: dict[str, dict[str, Any]] = {
         name: {"document": name, "version": document.version, "source": document.source, "stale": False}
@@ -120,6 +128,7 @@ def look_at_sources(project: Project, inventory: Inventory | None = None) -> Cha
     withheld |= {place for place, _ in reading.withheld}
     private = private_versions(project.log, withheld, (row["version"] for row in now.values()))
     now |= {name: row | {"stale": True} for name, row in kept.items() if row["version"] not in private}
+    now = _labelled(project, inventory, now)
     added, removed = now.keys() - before.keys(), before.keys() - now.keys()
     changed = {name for name in now.keys() & before.keys() if now[name]["version"] != before[name]["version"]}
     arrived = Counter(reading.documents[name].text for name in added)
@@ -137,13 +146,27 @@ def look_at_sources(project: Project, inventory: Inventory | None = None) -> Cha
     return Changes(reread, now, before, counts, empty, private)
 
 
+def _labelled(project: Project, inventory: Inventory, now: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    places = Places(project.settings.access, inventory.channels)
+    # The edit that broke a file may be the very one that was to close it.
+    is_in_doubt = cache(lambda source: may_name_readers(project.paths.root / source))
+    labelled = {}
+    for name, row in now.items():
+        labels = places.labels(name, row["source"])
+        if row["stale"]:
+            labels += [NOBODY] * is_in_doubt(row["source"])
+            labels += [one for one in row["readers"] or () if one not in labels]
+        labelled[name] = row | {"readers": sorted(labels) or None}
+    return labelled
+
+
 def listing_table(listings: dict[str, dict[str, Any]]) -> pl.DataFrame:
     """As the log would give them."""
     return pl.DataFrame([*listings.values()], events.EVENTS["listings"])
 
 
 def _build(project: Project) -> Receipt:
-    inventory = _inventory(project)
+    began, inventory = time.time_ns(), _inventory(project)
     reread, now, before, counts, empty, private = look_at_sources(project, inventory)
     if empty and not project.allows_empty:
         raise KgError(_refusal(empty))
@@ -159,12 +182,16 @@ def _build(project: Project) -> Receipt:
         listings=[now.get(name, {"document": name}) for name in sorted(changed)],
     )
     remember(project, reread.memory)
+    unused = Places(project.settings.access).unused(path for name, row in now.items() for path in (name, row["source"]))
     notices = {
         "failed": reading.failed,
         "skipped": reading.skipped,
-        "warnings": purge_advice(private) + reading.warnings,
+        "warnings": unused + (advice := purge_advice(private)) + reading.warnings,
     }
-    details = {"withheld": sorted(set(private.values()))}
+    # Who may see a notice, by the start of its place.
+    places = dict.fromkeys([SECTION, *(place for place, _ in (*reading.withheld, *advice))], NOBODY)
+    places |= {folder: groups_in([group]) for folder, group in inventory.channels.items()}
+    details = {"withheld": sorted(set(private.values())), "private": places, "began": began}
     inputs = _fingerprint(project, inventory, reread.digests)
     return Receipt(inputs, counts=counts, notices={**notices}, details=details)
 
@@ -186,7 +213,7 @@ SOURCE_DOCUMENTS = Stage(
     name="source_documents",
     description="The workspace's files as versioned documents in the log.",
     after=None,
-    settings=(Setting("source_settings", "Which files are read, from kg.toml.", _settings),),
+    settings=(Setting("source_settings", "Which files are read and who may see them, from kg.toml.", _settings),),
     inputs=_inputs,
     build=_build,
     events=("documents", "listings"),

@@ -104,7 +104,7 @@ def plan_embedding(project: Project, characters: int) -> list[str]:
         state, wanted = agreeing(project), {}
         with closing(open_vector_store(name, project.paths)) as store:
             for kind, space in _spaces(project).items():
-                texts = keywords.searchable(kind, project.derived.read(state, kind)).select("key", "words")
+                texts = keywords.embeddable(kind, project.derived.read(state, kind)).select("key", "words")
                 is_held = pl.col("key").is_in(list(store.keys(space)))
                 wanted[space] = texts.filter(~is_held, pl.col("key").is_first_distinct())
         return _share_out(project, wanted, characters)
@@ -147,7 +147,7 @@ def _fill(store: VectorStore, project: Project, state: Receipt, counts: dict[str
     search = project.settings.embeddings
     embedder = search_model(project.paths.root, search.search, search.base_url, project.progress)
     assert embedder
-    spaces, versions = _spaces(project), {}
+    spaces, versions, sizes = _spaces(project), {}, {}
     if project.afresh:
         discard(project)
     for kind, space in spaces.items():
@@ -156,17 +156,19 @@ def _fill(store: VectorStore, project: Project, state: Receipt, counts: dict[str
         for keys, vectors in _embedded(project, space):
             store.put(space, keys, vectors)
             counts["embedded"] += len(keys)
-        things = keywords.searchable(kind, project.derived.read(state, kind))
-        texts = dict(things.select("key", "words").iter_rows())
+        things = keywords.searchable(kind, table := project.derived.read(state, kind))
+        texts = dict(
+            (keywords.embeddable(kind, table) if kind == "entities" else things).select("key", "words").iter_rows()
+        )
         tell = partial(project.progress.advance, f"Embedding {kind}")
         counts["embedded"] += bring_in_step(store, space, texts, embedder, tell)
-        counts[kind], versions[kind] = things.height, keywords.version_of(things)
+        counts[kind], versions[kind], sizes[kind] = things.height, keywords.version_of(things), len(texts)
     discard(project)
     held = store.spaces()
     for space in held - set(spaces.values()):
         store.drop(space)
     filled = {kind: space for kind, space in spaces.items() if space in held}
-    return {"model": search.search, "server": search.base_url, "spaces": filled, "versions": versions}
+    return {"model": search.search, "server": search.base_url, "spaces": filled, "versions": versions, "sizes": sizes}
 
 
 def _leave(name: str, project: Project) -> list[tuple[str, str]]:

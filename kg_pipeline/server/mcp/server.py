@@ -7,7 +7,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
@@ -41,12 +41,12 @@ _FAULT = "This is a fault in kg, not in your call. Tell your user; the details a
 _READS = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
-def serve(path: Path, *, read_only: bool) -> None:
+def serve(path: Path, readers: Sequence[str], *, read_only: bool) -> None:
     """Until stdin is closed, or a signal ends the process."""
     with Workspace(path, background=not read_only, progress=Notes()) as workspace:
         if not read_only:
             workspace.resume()
-        tools = Tools(workspace, read_only=read_only)
+        tools = Tools(workspace.reading_as(*readers) if readers else workspace, read_only=read_only)
         instructions = _INSTRUCTIONS.format(writing=_NOT_WRITING if read_only else _WRITING)
         server = _Server(
             "kg",

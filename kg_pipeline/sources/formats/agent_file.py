@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.sources.files import decode
+from kg_pipeline.sources.formats.markdown import readers_in
 from kg_pipeline.sources.readers import Source
 from kg_pipeline.text.markdown import Line, lines_of, readable, without_code
 
@@ -19,7 +20,10 @@ _IMPORT = re.compile(r"\s*(?:[-*+] +)?@(?:import\s+\S+|[^\s./]*[./]\S*\w|[A-Z]+)
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     if (text := decode(source.content)).strip():
         start = front.end() if (front := _FRONT_MATTER.match(text)) else 0
-        yield source.name, source.document(text, PurePosixPath(source.name).name, body_start=start)
+        yield (
+            source.name,
+            source.document(text, PurePosixPath(source.name).name, body_start=start, metadata=readers_in(text[:start])),
+        )
 
 
 def instruction_lines(text: str, start: int = 0) -> list[Line]:

@@ -19,6 +19,7 @@ from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice, Turn
 from kg_pipeline.schema.errors import did_you_mean
 from kg_pipeline.schema.ids import digest_bytes
+from kg_pipeline.schema.readers import KEYS
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.files import UnreadableError, decode
@@ -70,6 +71,7 @@ def _read_turns(source: Source, text: str) -> Iterator[tuple[str, Document]]:
     lines = text.split("\n")
     said: list[Said] = []
     header: dict[str, Any] = {}
+    readers: dict[str, Any] = {}
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -77,7 +79,8 @@ def _read_turns(source: Source, text: str) -> Iterator[tuple[str, Document]]:
         entry = None
         try:
             entry = _entry(line)
-            if not said and "title" in entry and not entry.keys() & {"speaker", "text"}:
+            readers = _with_readers(readers, entry)
+            if not said and entry.keys() & {"title", *KEYS} and not entry.keys() & {"speaker", "text"}:
                 header = entry
             else:
                 said.append(_said(entry, place, source.warnings))
@@ -91,7 +94,17 @@ def _read_turns(source: Source, text: str) -> Iterator[tuple[str, Document]]:
         title = storable(properties.declared_text(header, "title") or "")
         day = next(dates, None) or declared or day_named(source.name)
         via = None if _is_correspondence(turns) else "meeting"
-        yield source.name, source.document(text, title, format="turns", published_at=day, via=via, turns=turns)
+        about = {"format": "turns", "published_at": day, "via": via, "metadata": json.dumps(readers)}
+        yield source.name, source.document(text, title, turns=turns, **about)
+
+
+def _with_readers(metadata: dict[str, Any], entry: dict[str, Any]) -> dict[str, Any]:
+    """Where a line or a call names readers more than once, each counts, under a key with one more space."""
+    inner = entry.get("metadata")
+    for key, value in (*entry.items(), *(inner.items() if isinstance(inner, dict) else ())):
+        if key.casefold() in KEYS and value not in (one for name, one in metadata.items() if name.strip() == key):
+            metadata = metadata | {key + " " * sum(name.strip() == key for name in metadata): value}
+    return metadata
 
 
 def _is_correspondence(turns: list[Turn]) -> bool:
@@ -215,7 +228,7 @@ def _document(name: str, place: str, line: SuppliedDocument, warnings: list[Noti
     for key in extra:
         if meant := _fields_like(key[:100].casefold()):
             warnings.append(Notice(place, f'the key "{key}" is kept only as metadata. Did you mean "{meant[0]}"?'))
-    metadata = extra | line.metadata
+    metadata = _with_readers(extra | line.metadata, extra)
     written = line.published_at or properties.declared_text(metadata, "date")
     annotated = line.mentions or line.relations or line.decisions
     document = Document(

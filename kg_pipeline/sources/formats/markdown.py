@@ -19,6 +19,8 @@ from kg_pipeline.text.markdown import lines_of, plain_spaces, readable
 
 _FRONT_MATTER = re.compile(r"\s*?^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _FIRST_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*[\"']?\w[\w .-]*[\"']?[ \t]*:")
+_UNCLOSED = re.compile(r"(?i)\s*[-–—]{2,}[ \t]*\n(?:[\w -]+:.*\n|[ \t-].*\n){0,50}?readers[ \t]*:")
+_READERS = re.compile(r"(?im)^readers?[ \t]*:.*\n(?:(?:[ \t]|- ).*\n)*")
 _INLINE_FIELD = re.compile(r"(?:[-*] )?[*_]{0,2}(\w[\w -]{0,40}?)[*_]{0,2}:: +(\S.*)")
 _TEMPLATES = re.compile(r"(?i)(?:^|/)[\W\d_]*templates?/")
 _PLACEHOLDER = re.compile(r"\{\{ ?(?:date|time|title)\b[^{}\n]{0,60}\}\}|<%[^%]{1,500}%>")
@@ -91,6 +93,11 @@ def read_note(name: str, format: str, text: str, warnings: list[Notice]) -> Docu
     return with_turns(document, warnings)
 
 
+def readers_in(front_matter: str) -> str:
+    """As a document's metadata, from front matter whose other keys may not be YAML."""
+    return json.dumps(_front_matter(f"---\n{''.join(_READERS.findall(front_matter))}---\n")[0], ensure_ascii=False)
+
+
 def _inline_fields(text: str, body_start: int) -> list[tuple[str, str]]:
     """Dataview's `key:: value` lines, last first, so that the first of a repeated key stands."""
     fields = (_INLINE_FIELD.fullmatch(line.text) for line in lines_of(text, body_start) if line.kind != "code")
@@ -105,6 +112,8 @@ def _is_caption(line: str) -> bool:
 def _front_matter(text: str) -> tuple[dict[str, Any], int]:
     block = _FRONT_MATTER.match(text)
     if not block or not _FIRST_KEY.match(written := plain_spaces(block[1])):
+        if _UNCLOSED.match(text):
+            raise UnreadableError("this names readers, but is no front matter. Put it between two lines of ---.", 1)
         return {}, 0
     first_line = text.count("\n", 0, block.start(1)) + 1
     if len(block[1]) > limits.LONGEST_FRONT_MATTER:
@@ -112,7 +121,9 @@ def _front_matter(text: str) -> tuple[dict[str, Any], int]:
         raise UnreadableError(f"{cause} Move its data to another file.", first_line)
     try:
         # `tags: #plan` would be a YAML comment, which is never what its author meant.
-        front = yaml.load(re.sub(r"(?im)^(tags?:[ \t]+)(#\w[^'\n]*)$", r"\1'\2'", written.expandtabs(2)), _TextLoader)
+        front = yaml.load(
+            re.sub(r"(?im)^((?:tags?|readers?):[ \t]+)(#\w[^'\n]*)$", r"\1'\2'", written.expandtabs(2)), _TextLoader
+        )
     except UnreadableError as error:
         raise UnreadableError(str(error), first_line + (error.line or 0)) from None
     except yaml.YAMLError as error:

@@ -1,0 +1,220 @@
+"""The documents that a reader may not see: by the log, by today's `kg.toml`, and by files that no run has read yet.
+
+Any of the three closes a document, so access ends at once, and begins with the next run.
+"""
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from math import inf
+from threading import Lock
+from time import monotonic
+from typing import NamedTuple
+
+import polars as pl
+
+from kg_pipeline.config.settings import Access, parse_settings
+from kg_pipeline.engine.hashes import COARSEST_CLOCK_NS
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, look_at_sources
+from kg_pipeline.schema.errors import KgError, MisconfiguredError
+from kg_pipeline.schema.readers import KEYS, NOBODY, Labels, admits, declared_labels
+from kg_pipeline.schema.reports import Progress
+from kg_pipeline.sources.access import Places, may_name_readers
+from kg_pipeline.sources.files import read_settings, stamp_of
+from kg_pipeline.sources.formats.slack_export import CHANNEL_LISTS, export_of, is_day
+from kg_pipeline.store.derived import Derived, Shelf
+from kg_pipeline.store.log import Log
+from kg_pipeline.store.paths import SETTINGS_FILE, Paths
+from kg_pipeline.store.replay import heirs_of, lives_of
+
+_REST = 20
+"""While no document has readers, the files are left alone for so many times as long as a look at them takes."""
+_UNKNOWN = f"{SETTINGS_FILE} has a mistake, so who may read what is not known. `kg status` tells its owner where."
+
+
+class Closed(NamedTuple):
+    present: frozenset[str] = frozenset()
+    """The ids of those that are listed or in the graph."""
+    ever: frozenset[str] = frozenset()
+    """With those that are gone, but for any that was moved to where the reader may see it."""
+    versions: frozenset[str] = frozenset()
+    """Those that name other readers, also if a later one of their document does not."""
+    sources: frozenset[str] = frozenset()
+
+
+class Outside(NamedTuple):
+    """What the log does not know yet."""
+
+    rules: Sequence[Access]
+    labels: dict[str, Labels]
+    """By document."""
+
+
+class Catalogue:
+    """Every document's labels. All of a workspace's readers share one."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.paths, self._shelf, self._lock = paths, Shelf(), Lock()
+        self.outside, self._rests_until = Outside([], {}), -inf
+
+    def wake(self) -> None:
+        """After a file has been written."""
+        with self._lock:
+            self._rests_until = -inf
+
+    def look(self) -> None:
+        """Before each answer."""
+        with self._lock:
+            log, rules = Log(self.paths), self._rules()
+            labels = self.outside.labels
+            if (is_used := bool(rules or labels or self._has_labels(log))) or monotonic() > self._rests_until:
+                labels = self._unread(log, rules, is_used)
+            self.outside = Outside(rules, labels)
+
+    def closed(self, log: Log, groups: frozenset[str]) -> Closed:
+        outside = self.outside
+        if not (outside.rules or outside.labels or self._has_labels(log)):
+            return Closed()
+        state = log.head("listings"), log.head("activations"), outside
+        return self._shelf.get(groups, state, lambda: self._closed(log, outside, groups))
+
+    def _closed(self, log: Log, outside: Outside, groups: Collection[str]) -> Closed:
+        # Activations first, since a version is listed before it is active.
+        latest = dict(log.read("activations", columns=["document", "version"]).iter_rows())
+        active = {name: version for name, version in latest.items() if version}
+        listings = log.read("listings")
+        versions = {version for version, labels in self._declared(log).items() if not admits(labels, groups)}
+        places = Places(outside.rules)
+        is_listed = pl.col("version").last().over("document").is_not_null()
+        said = listings.with_columns(is_listed=is_listed).drop_nulls("version")
+        said = said.with_columns(is_last=pl.col("document").is_last_distinct())
+        said = said.unique(["document", "version"], keep="last")
+        ever, sources = set(), set()
+        for name, version, source, labels, is_last in said.select(
+            "document", "version", "source", "readers", "is_last"
+        ).iter_rows():
+            if (is_last or version == active.get(name)) and (
+                version in versions
+                or not admits([*(labels or ()), *outside.labels.get(name, ()), *places.labels(name, source)], groups)
+            ):
+                ever.add(name)
+                sources.add(source)
+        present = {*active, *said.filter("is_listed")["document"]}
+        if ever and not said["is_listed"].all():
+            for name, heir in _last_names(log):
+                if heir in ever:
+                    ever.add(name)
+                elif name not in present:
+                    ever.discard(name)
+        return Closed(frozenset(ever & present), frozenset(ever), frozenset(versions), frozenset(sources))
+
+    def _has_labels(self, log: Log) -> bool:
+        def look() -> bool:
+            listed = log.read("listings", pl.col("readers").is_not_null(), columns=["document"])
+            return bool(listed.height or self._declared(log))
+
+        return self._shelf.get("has labels", log.head("listings"), look)
+
+    def _declared(self, log: Log) -> dict[str, Labels]:
+        """By version."""
+
+        def read() -> dict[str, Labels]:
+            has_key = pl.col("metadata").str.contains_any(list(KEYS), ascii_case_insensitive=True)
+            found = log.read("documents", has_key, columns=["version", "metadata"]).iter_rows()
+            return {version: labels for version, text in found if (labels := declared_labels(json.loads(text)))}
+
+        return self._shelf.get("declared", log.head("documents"), read)
+
+    def _rules(self) -> Sequence[Access]:
+        file = self.paths.root / SETTINGS_FILE
+        try:
+            return _rules_in(read_settings(file, SETTINGS_FILE)) if file.exists() else []
+        except KgError:
+            # Its message may quote a closed path.
+            raise MisconfiguredError(_UNKNOWN) from None
+
+    def _unread(self, log: Log, rules: Sequence[Access], is_used: bool) -> dict[str, Labels]:
+        """The labels that the next run would give. Only a file that may have changed some is worth reading for it."""
+        head, derived = log.head("listings"), Derived(self.paths)
+        files = self._shelf.get("files", head, lambda: _files(log))
+        began = self._shelf.get("began", derived.stamp(SOURCE_DOCUMENTS.name), lambda: _began(derived))
+        started = monotonic()
+        changed = dict(self._changed(files, began))
+        self._rests_until = monotonic() + _REST * (monotonic() - started)
+
+        def read() -> dict[str, Labels]:
+            suspects = {
+                name
+                for name, stamp in changed.items()
+                if name.endswith(CHANNEL_LISTS) or (may_name_readers(self.paths.root / name) if stamp else is_used)
+            }
+            return _labels_to_come(log, suspects) if suspects else {}
+
+        return self._shelf.get("unread", (head, changed, rules), read)
+
+    def _changed(self, files: list[str], began: int) -> Iterator[tuple[str, str | None]]:
+        root = f"{self.paths.root}/"
+        for name in files:
+            try:
+                # Twice as quick as pathlib, and an answer waits for it.
+                found = os.stat(root + name)  # noqa: PTH116
+            except OSError:
+                if not name.endswith(CHANNEL_LISTS):
+                    yield name, None
+            else:
+                if max(found.st_ctime_ns, found.st_mtime_ns) >= began:
+                    yield name, stamp_of(found)
+
+
+@lru_cache(maxsize=64)
+def _rules_in(text: str) -> Sequence[Access]:
+    try:
+        return parse_settings(text, SETTINGS_FILE).access
+    except KgError:
+        if re.search(r"(?im)^[^#\n]*(?:acc?ess?|readers?)\b", text):
+            raise
+        return []
+
+
+def _last_names(log: Log) -> Iterator[tuple[str, str]]:
+    """For each document that has been moved, its last id."""
+    lives = lives_of(log)
+    heirs = heirs_of(log, lives, {life for life in lives if life.removed < inf})
+    for first in (life for life in heirs if life.until == inf):
+        life = first
+        while life in heirs:
+            life = heirs[life]
+        yield first.id, life.id
+
+
+def _files(log: Log) -> list[str]:
+    listed = log.read("listings", columns=["document", "source"]).unique("document", keep="last")
+    sources = listed["source"].drop_nulls().unique()
+    exports = {export_of(name) for name in sources.filter(sources.str.ends_with(".json")) if is_day(name)}
+    return [*sources, *(export + name for export in exports for name in CHANNEL_LISTS)]
+
+
+def _began(derived: Derived) -> int:
+    """The last run has read what was written before this."""
+    receipt = derived.receipt(SOURCE_DOCUMENTS.name)
+    return int(receipt.details.get("began", 0)) - COARSEST_CLOCK_NS if receipt else 0
+
+
+def _labels_to_come(log: Log, suspects: set[str]) -> dict[str, Labels]:
+    with suppress(KgError):
+        changes = look_at_sources(Project(log.paths.root, Progress()))
+        read = changes.reread.reading.documents
+        labels = {name: row["readers"] or [] for name, row in changes.listings.items()}
+        labels |= {name: labels[name] + declared_labels(json.loads(one.metadata)) for name, one in read.items()}
+        by_text = {one.text: labels[name] for name, one in read.items() if labels[name] and name not in changes.before}
+        gone = [row["version"] for name, row in changes.before.items() if name not in changes.listings]
+        texts = log.read("documents", pl.col("version").is_in(gone), columns=["id", "version", "text"])
+        for name, version, text in texts.iter_rows():
+            labels[name] = [NOBODY] if version in changes.private else by_text.get(text, [])
+        return {name: some for name, some in labels.items() if some}
+    listed = log.read("listings", pl.col("source").is_in(list(suspects)), columns=["document", "source"])
+    return {name: [NOBODY] for name, source in listed.iter_rows() if (log.paths.root / source).exists()}

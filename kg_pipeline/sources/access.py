@@ -1,0 +1,75 @@
+"""Who may read a document, by the place that it comes from."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from unicodedata import normalize
+
+from pathspec import GitIgnoreSpec
+
+from kg_pipeline.config.settings import Access
+from kg_pipeline.schema import limits
+from kg_pipeline.schema.documents import Notice
+from kg_pipeline.schema.readers import Labels, groups_in
+from kg_pipeline.sources.files import UnreadableError, read_whole
+from kg_pipeline.sources.readers import FORMATS
+from kg_pipeline.store.paths import INBOX_FOLDER
+
+SECTION = "[[access]]"
+_DECLARING = (*(ending for ending, name in FORMATS.items() if name in ("markdown", "text", "jsonl")), ".mdc", "rules")
+# With the NULs of UTF-16.
+_KEY = re.compile(rb"(?i)r\0?e\0?a\0?d\0?e\0?r\0?s?\W{0,8}:")
+
+
+class Places:
+    """`channels` has the group of each private Slack channel, by its folder."""
+
+    def __init__(self, rules: Sequence[Access], channels: Mapping[str, str] | None = None) -> None:
+        self._rules, self._channels = rules, channels or {}
+        self.groups = [groups_in(rule.readers) for rule in rules]
+        self._specs = [(_spec(rule.paths), groups) for rule, groups in zip(rules, self.groups, strict=True)]
+        self.of_path = cache(self._of_path)
+
+    def labels(self, document: str, source: str) -> Labels:
+        if not (self._rules or self._channels):
+            return []
+        # An id is a path too if it leads into its file, as in a zip, or if a program gave it and chose no file.
+        has_path = document.startswith(source) or source.startswith(f"{INBOX_FOLDER}/")
+        own = self.of_path(document) if has_path else []
+        return own + [label for label in self.of_path(source) if label not in own]
+
+    def _of_path(self, path: str) -> Labels:
+        by_channel = [groups_in([group]) for folder, group in self._channels.items() if path.startswith(folder)]
+        return [groups for spec, groups in self._specs if spec.match_file(_folded(path))] + by_channel
+
+    def unused(self, paths: Iterable[str]) -> list[Notice]:
+        """A slip in a pattern leaves its documents open, and nothing else would show that."""
+        patterns = [one for rule in self._rules for one in rule.paths if not one.startswith("!")]
+        folded = list(map(_folded, paths)) if patterns else []
+        return [
+            Notice(SECTION, f'"{one}" matches no document, and so closes none. Give a path from the workspace.')
+            for one in patterns
+            if not any(map(_spec([one]).match_file, folded))
+        ]
+
+
+def _folded(path: str) -> str:
+    return normalize("NFC", path).casefold()
+
+
+def _spec(patterns: Iterable[str]) -> GitIgnoreSpec:
+    """Git would take "./hr", "hr\\pay" and "#board" for no path at all."""
+    lines = [_folded(one) for one in patterns]
+    for written, meant in ((r"\\(?=\w|$)", "/"), (r"^(!?)\./?$", r"\1*"), (r"^(!?)\./", r"\1/"), ("^#", r"\\#")):
+        lines = [re.sub(written, meant, one) for one in lines]
+    return GitIgnoreSpec.from_lines(lines)
+
+
+def may_name_readers(file: Path) -> bool:
+    """Told from its bytes, for a file that has not been read, or cannot be."""
+    if file.name.lower().endswith(_DECLARING):
+        with suppress(OSError, UnreadableError):
+            return bool(_KEY.search(read_whole(file, limits.LARGEST_COLLECTION)))
+    return False
