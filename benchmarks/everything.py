@@ -32,6 +32,7 @@ QUICK = {
     "scale": "--size 1000",
     "scale --files": "--size 1000",
     "queries": "--size 1000",
+    "readers": "--size 1000",
     "walks": "--size 1000",
     "serving pages": "--size 1000",
     "serving emits": "--size 1000 --emits 500",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -77,8 +77,14 @@ class Names:
         return {(name, entity) for name, entity in pairs if name in unknown and {name, entity} & closed & unknown}
 
 
-def concealed(log: Log, closed: Closed, names: Names) -> tuple[set[str], set[str]]:
-    """The ids of the judgements, and those of the emitted decisions."""
+class Concealed(NamedTuple):
+    judgements: set[str]
+    emits: set[str]
+    names: set[str]
+    """Those of entities that the reader knows only by another."""
+
+
+def concealed(log: Log, closed: Closed, names: Names) -> Concealed:
     about = "id", "src_document", "tgt_document", "approved_by", "approver_known_as"
     emits = log.read("emits", columns=[*about, *(name for party in _PARTIES for name in party)]).to_dicts()
     history = list(map(Judgement.from_event, log.read("judgements").to_dicts()))
@@ -93,15 +99,36 @@ def concealed(log: Log, closed: Closed, names: Names) -> tuple[set[str], set[str
 
     typed = {side.name for _, side in sides if _is_new(side)}
     typed |= {name for identifier, name, _ in parties if identifier not in hidden_emits}
-    known = [(identifier, (side.name, side.known_as or side.name)) for identifier, side in sides if not _is_new(side)]
-    secret = names.secret({pair for _, pair in known}, typed, {name for _, name, _ in parties} - typed)
+    known = [
+        (identifier, (side.given or side.name, side.known_as or side.name))
+        for identifier, side in sides
+        if not _is_new(side)
+    ]
+    own = {(side.name, side.name) for _, side in sides if side.given}
+    secret = names.secret({pair for _, pair in known} | own, typed, {name for _, name, _ in parties} - typed)
     places = closed.ever | hidden_emits
     entities = {exact_id("document", name) for name in closed.ever} if any(side.entity for _, side in sides) else ()
     hidden = {identifier for identifier, pair in known if pair in secret}
-    hidden |= {identifier for identifier, side in sides if side.document in places or side.entity in entities}
+    respelled = {name for name, _ in own & secret}
+    placed = ((identifier, side) for identifier, side in sides if not (side.given and side.name in respelled))
+    hidden |= {identifier for identifier, side in placed if side.document in places or side.entity in entities}
     homes = _Homes(log, {row["id"] for row in emits})
     hidden |= {one.id for one in history if _rests_on(one, places, homes)}
-    return hidden | {one.id for one in history if one.undoes in hidden}, hidden_emits
+    return Concealed(hidden | {one.id for one in history if one.undoes in hidden}, hidden_emits, respelled)
+
+
+def as_given(names: Collection[str]) -> list[pl.Expr]:
+    """The sides of judgements, with the names by which they were meant in place of these."""
+    sides = []
+    for side in (pl.col("left"), pl.col("right")):
+        given = side.struct.field("given")
+        other = side.struct.with_fields(
+            name=given, known_as=given, identity=pl.lit(""), document=pl.lit(None, pl.String)
+        )
+        sides.append(
+            pl.when(side.struct.field("name").is_in(list(names)), given.is_not_null()).then(other).otherwise(side)
+        )
+    return sides
 
 
 def _parties(emit: dict[str, Any]) -> Iterator[tuple[str, str | None]]:

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from kg_pipeline.engine.access import Catalogue, Closed
-from kg_pipeline.engine.concealment import Names, concealed
+from kg_pipeline.engine.concealment import Names, as_given, concealed
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
@@ -77,12 +77,13 @@ class View:
             names, head = self._worked_out.get(
                 "names", documents, lambda: (Names(log, closed), _head(log, "activations", closed.present))
             )
-            judgements, emits = concealed(log, closed, names)
+            judgements, emits, respelled = concealed(log, closed, names)
             ids = dict.fromkeys(("documents", "listings", "activations"), closed.present)
             ids |= {"judgements": frozenset(judgements), "emits": frozenset(emits)}
             heads = {kind: _head(log, kind, ids[kind]) for kind in ("judgements", "emits")} | {"activations": head}
             tests = {kind: _is_shown(kind, some) for kind, some in ids.items() if some}
-            return Hidden(self._shows, ids, tests, heads if tests else {}, _mark(closed))
+            columns = {"judgements": as_given(respelled)} if respelled else {}
+            return Hidden(self._shows, ids, tests, columns, heads if tests or columns else {}, _mark(closed))
 
         return self._worked_out.get("hidden", state, find)
 

@@ -195,8 +195,14 @@ def _as_side(snapshot: Snapshot, row: Row, document: str | None = None) -> Side:
 
 def _end_of(snapshot: Snapshot, typed: str) -> tuple[Side, str]:
     """A fact is about an entity, so it holds the entity's own name, whose meaning a new document will not change."""
-    entity = snapshot["entities"].filter(id=_side_of(snapshot, typed)[1]).row(0, named=True)
-    return side_in(snapshot, entity, entity["name"]), entity["id"]
+    meant, identifier = _side_of(snapshot, typed)
+    return _own_side(snapshot, identifier, meant.name), identifier
+
+
+def _own_side(snapshot: Snapshot, identifier: str, given: str | None) -> Side:
+    entity = snapshot["entities"].filter(id=identifier).row(0, named=True)
+    side = side_in(snapshot, entity, entity["name"])
+    return side if given == side.name else replace(side, given=given)
 
 
 def _end_or_new(snapshot: Snapshot, typed: str) -> tuple[Side, str | None]:
@@ -257,8 +263,13 @@ def retract_fact(
             )
         _require_stated(found)
         fact = found.row(0, named=True)
-        ends = (snapshot["entities"].filter(id=fact[end]).row(0, named=True) for end in ("src", "tgt"))
-        left, right = (side_in(snapshot, entity, entity["name"]) for entity in ends)
+        there = dict(
+            snapshot["names"]
+            .filter(pl.col("document").eq_missing(fact["document"]))
+            .select("entity", "name")
+            .iter_rows()
+        )
+        left, right = (_own_side(snapshot, fact[end], there.get(fact[end])) for end in ("src", "tgt"))
         stated = relations.filter(**{name: fact[name] for name in ("src", "type", "tgt")})
         return _retract(ledger, left, right, stated, note)
     (left, from_id), (right, to_id) = (_end_of(snapshot, end) for end in (src, tgt))

@@ -29,7 +29,7 @@ _CONTEXT: Columns = {
     "confidence_score": _NUMBER,
 }
 _THREAD: Columns = {**texts("id answers quoted"), "reactions": _many(texts("name by"))}
-_SIDE = pl.Struct({**texts("name type"), "is_firm": _FLAG, **texts("identity document entity known_as")})
+_SIDE = pl.Struct({**texts("name type"), "is_firm": _FLAG, **texts("identity document entity known_as given")})
 
 EVENTS: dict[str, Columns] = {
     # A version of a document, written once however often it comes and goes.

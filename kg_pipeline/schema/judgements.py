@@ -26,6 +26,8 @@ class Side:
     """The id of a document, a tag, a folder or a URL, which never changes."""
     known_as: str | None = None
     """The name of its entity when it was judged."""
+    given: str | None = None
+    """For a fact, which holds the entity's own name: the other one by which it was meant."""
 
     def __str__(self) -> str:
         name = " ".join(self.name.split()) if self.type == SENTENCE else self.name

@@ -131,8 +131,8 @@ class Log:
             events = scan(chosen, kind, is_numbered=bool(is_cut) or COMMIT in asked)
             events = events.filter(pl.col(COMMIT).is_between(after + 1, until)) if is_cut else events
             # After the segments are chosen, so that the screen has seen them all.
-            if self.paths.screen and (test := self.paths.screen().tests.get(kind)) is not None:
-                events = events.filter(test)
+            if self.paths.screen and (hidden := self.paths.screen()):
+                events = events.filter(hidden.tests.get(kind, True)).with_columns(hidden.columns.get(kind, ()))
             try:
                 return (
                     (events.filter(*where) if where else events)

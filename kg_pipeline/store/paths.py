@@ -61,12 +61,14 @@ class Hidden:
     ids: Mapping[str, frozenset[str]] = field(default_factory=dict)
     tests: Mapping[str, pl.Expr] = field(default_factory=dict)
     """True of the events that they may see."""
+    columns: Mapping[str, list[pl.Expr]] = field(default_factory=dict)
+    """Those that they see otherwise."""
     heads: Mapping[str, str | None] = field(default_factory=dict)
     mark: str = ""
     """Changes when the closed documents do."""
 
     def __bool__(self) -> bool:
-        return bool(self.tests)
+        return bool(self.tests or self.columns)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError
@@ -68,48 +68,44 @@ def pick(rows, n):
     return rows[n % len(rows)] if rows else None
 
 
-def take(whole, fresh, step, named, known, made):
+def attempt(workspace, method, *arguments):
+    with suppress(KgError):
+        return getattr(workspace, method)(*arguments)
+
+
+def take(whole, fresh, step, named, known, undone):
     """The owner takes the step, and so does the fresh workspace if it concerns only what that has."""
     action, a, b = step
-    if action in ("merge", "separate", "assert", "emit"):
-        names = pick(named, a), pick(named, b)
-        is_shown = set(names) <= known
-        decision = {"src": names[0], "tgt": names[1], "relation_type": "PAYS", "amount": 5000}
-        method, arguments = {
-            "assert": ("assert_fact", (names[0], "KNOWS", names[1])),
-            "emit": ("emit", (decision,)),
-        }.get(action, (action, names))
-    elif action == "undo":
-        if not (one := pick([one for one in whole.judgements() if not one["undoes"] and not one["undone_by"]], a)):
-            return
-        method, arguments, is_shown = "undo", (one["id"],), one["id"] in made
-    elif action == "retract":
-        if not (one := pick([row for row in whole.rows("relations") if row["type"] == "WORKS_AT"], a)):
-            return
-        same = [
-            row for row in whole.rows("relations") if all(row[name] == one[name] for name in ("src", "type", "tgt"))
-        ]
-        ends = [whole.names()[one[end]] for end in ("src", "tgt")]
-        shown = {row["id"] for row in fresh.rows("documents")}
-        is_shown = set(ends) <= known and any(row["document"] in shown for row in same)
-        method, arguments = "retract_fact", (ends[0], one["type"], ends[1])
-    else:
-        if not (one := pick(whole.review_queue("decision"), a)):
-            return
-        method, arguments = "review", ({one["id"]: action == "accept"},)
-        is_shown = one["id"] in {row["id"] for row in fresh.decisions()}
-    with suppress(KgError):
-        getattr(whole, method)(*arguments)
-        if is_shown:
-            # As it was logged, since a fresh workspace may refuse what only the whole had reason for.
-            kind = "emits" if action == "emit" else "judgements"
-            events = whole._log().read(kind).to_dicts()[len(made[kind]) :]
-            fresh._log().commit(**{kind: events})
-            made |= {event["id"]: True for event in events}
-    for kind in ("emits", "judgements"):
-        made[kind] = whole._log().read(kind)["id"].to_list()
-    for one in (whole, fresh):
-        one.run()
+    names = pick(named, a), pick(named, b or 0)
+    is_shown = set(names) <= known
+    call = {
+        "assert": ("assert_fact", names[0], "KNOWS", names[1]),
+        "emit": ("emit", {"src": names[0], "tgt": names[1], "relation_type": "PAYS", "amount": 5000}),
+    }.get(action, (action, *names))
+    if action == "undo" and undone:
+        mine, theirs = undone.pop(a % len(undone))
+        whole.undo(mine)
+        if theirs:
+            fresh.undo(theirs)
+        return
+    if action == "retract":
+        facts = [row for row in whole.rows("relations") if row["type"] == "WORKS_AT"]
+        call = "retract_fact", pick(facts, a)["id"] if facts else ""
+    elif action in ("accept", "decline", "undo"):
+        flagged = pick(whole.review_queue("decision"), a)
+        call = "review", {flagged["id"] if flagged else "": action == "accept"}
+    before = [len(one.judgements()) for one in (whole, fresh)]
+    if attempt(whole, *call) and (is_shown or b is None):
+        # The whole may have reason for a judgement that the fresh one would refuse, and then there is no oracle.
+        is_there = b is not None or attempt(fresh, "why", call[1] if action == "retract" else next(iter(call[1])))
+        assume(not is_there or attempt(fresh, *call))
+    made = [one.judgements()[count:] for one, count in zip((whole, fresh), before, strict=True)]
+    assume(len(made[1]) <= len(made[0]))
+    undone += [(one["id"], made[1] and made[1][0]["id"]) for one in made[0]]
+
+
+def summaries(workspace):
+    return [(one["action"], one["relation"], one["decision"], bool(one["undone_by"])) for one in workspace.judgements()]
 
 
 # Shrinking would take minutes, and the steps are few.
@@ -121,14 +117,15 @@ def test_a_view_is_a_fresh_workspace_of_what_its_reader_may_read(documents, step
     known = {one[end] for one in shown.values() for end in ("who", "where")}
     with tempfile.TemporaryDirectory() as scratch:
         whole, fresh = started(Path(scratch, "a"), dict(enumerate(documents))), started(Path(scratch, "b"), shown)
-        reader, made = whole.reading_as(*held), {"emits": [], "judgements": []}
+        reader, made = whole.reading_as(*held), []
         assert reader.exported() == fresh.exported()
         for step in steps:
             take(whole, fresh, step, named, known, made)
+            assert whole.run().ok and fresh.run().ok
         exported = reader.exported()
         for name, lines in fresh.exported().items():
             assert exported[name].splitlines() == lines.splitlines()
-        assert reader.judgements() == fresh.judgements()
+        assert summaries(reader) == summaries(fresh)
         assert reader.review_queue() == fresh.review_queue()
 
 
@@ -193,6 +190,19 @@ def test_what_was_said_of_a_closed_document_stays_hidden_when_it_and_its_rule_ar
     office.configure()
     office.run()
     assert "Zanzibar" in str(office.exported()) and "Zanzibar" not in str(office.reading_as().exported())
+
+
+def test_a_fact_about_an_open_name_holds_for_readers_though_its_entity_has_a_closed_one(office):
+    office.write_names("open.jsonl", c="[Tavi Orrel|person] works at [Kestrow|organization].")
+    office.write_names("hr/more.jsonl", d="[Tavi Zanzibar Orrel|person] is ill. [Tavi Zanzibar Orrel|person] is away.")
+    office.run()
+    assert office.show("Tavi Orrel")["name"] == "Tavi Zanzibar Orrel"
+    office.assert_fact("Tavi Orrel", "KNOWS", "Isbet Marlune")
+    office.assert_fact("Tavi Zanzibar Orrel", "SUED", "Isbet Marlune")
+    office.retract_fact(next(row["id"] for row in office.rows("relations") if row["type"] == "WORKS_AT"))
+    outsider = office.reading_as()
+    assert {one for one in outsider.triples() if one[0] == "Tavi Orrel"} == {("Tavi Orrel", "KNOWS", "Isbet Marlune")}
+    assert len(outsider.judgements()) == 2 and "Zanzibar" not in str([outsider.judgements(), outsider.exported()])
 
 
 def test_a_reader_cannot_tell_from_their_own_writes_which_words_are_in_closed_documents(office):

@@ -25,6 +25,10 @@ model = "scripted"
 
 [embeddings]
 search = "none"
+
+[[access]]
+paths = ["kin.jsonl"]
+readers = ["family"]
 """
 _RULES = """\
 rule "large approvals"
@@ -132,6 +136,7 @@ def held_by(folder):
         "memories": lines(folder.rows("memories"), "id", "text", "triggers", "examples"),
         "judgements": lines(folder.judgements(), "id", "summary", "note", "at", "undone_by"),
         "messages": lines(folder.outbox(state=None), "key", "rule", "state"),
+        "open": lines(folder.reading_as().documents(), "id"),
         "rules": lines(folder.rule_history(), "version"),
     }
 

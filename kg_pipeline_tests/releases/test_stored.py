@@ -26,6 +26,7 @@ def test_it_opens_whole_and_nothing_is_paid_for_sent_or_asked_again(workspace, m
         assert {name: sorted(set(lines) - set(found[name])) for name, lines in held.items()} == {
             name: [] for name in held
         }
+        assert (number < 5) == ('["kin"]' in found["open"])
         assert found["messages"] == held["messages"] and "Kestrow USES Redfinch" not in found["relations"]
 
     kept = HERE / f"format-{number}"

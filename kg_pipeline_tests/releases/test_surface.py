@@ -23,12 +23,12 @@ def test_all_that_was_promised_is_offered_and_nothing_is_offered_by_accident():
 
 
 def test_another_shape_of_event_is_another_format():
-    assert (log.FORMAT, digest(shape(EVENTS))) == (4, "dd5c383c09b00f1724bff584168dd4ab"), (
+    assert (log.FORMAT, digest(shape(EVENTS))) == (5, "abec4b0d7794e3fe8fd0a5d34275cf1a"), (
         "see Compatibility in CONTRIBUTING.md"
     )
 
 
 def test_another_shape_of_table_is_another_layout():
-    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (5, "4c7207ccc5543b3ca7d3a8e708424bae"), (
+    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (6, "4c7207ccc5543b3ca7d3a8e708424bae"), (
         "raise both, so that old tables are built again"
     )

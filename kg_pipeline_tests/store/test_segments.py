@@ -69,7 +69,7 @@ def test_a_commit_of_nothing_starts_an_empty_log_with_an_identity_that_lasts(tmp
 def test_the_names_and_the_format_on_disk_stay_as_they_are(log):
     pack(log, log.segments()[:2])
     assert sorted(one.name for one in log.folder.glob("0*")) == ["000000000001-000000000002-1", "000000000003"]
-    assert json.loads((log.folder / "format.json").read_text())["format"] == 4
+    assert json.loads((log.folder / "format.json").read_text())["format"] == 5
     for other in (0, 5):
         (log.folder / "format.json").write_text(json.dumps({"format": other}))
         with pytest.raises(KgError, match=f"has format {other}" if other else "damaged"):
@@ -204,7 +204,7 @@ def test_a_gap_is_damage_only_when_it_is_seen_three_times_with_no_pack_between(p
     monkeypatch.setattr(logs, "list_places", listing := Mock(side_effect=gap))
     with pytest.raises(KgError, match="a gap"):
         log.verify()
-    assert listing.call_count == 4 + 3
+    assert listing.call_count == 5 + 3
 
 
 @pytest.mark.parametrize("content", [None, b"PAR1"])
@@ -303,7 +303,7 @@ def test_a_folder_that_cannot_be_deleted_is_left_for_the_next_sweep(log, monkeyp
     with monkeypatch.context() as patched:
         patched.setattr("os.rmdir", Mock(side_effect=PermissionError))
         compact(log)
-    assert len([*log.folder.glob("0*")]) == 4 and roles(log) == [1, 2, 3]
+    assert len([*log.folder.glob("0*")]) == 5 and roles(log) == [1, 2, 3]
     sweep(log)
     assert len([*log.folder.glob("0*")]) == 1
 
