@@ -204,7 +204,7 @@ def test_a_gap_is_damage_only_when_it_is_seen_three_times_with_no_pack_between(p
     monkeypatch.setattr(logs, "list_places", listing := Mock(side_effect=gap))
     with pytest.raises(KgError, match="a gap"):
         log.verify()
-    assert listing.call_count == 5 + 3
+    assert listing.call_count == 4 + 3
 
 
 @pytest.mark.parametrize("content", [None, b"PAR1"])
@@ -303,7 +303,7 @@ def test_a_folder_that_cannot_be_deleted_is_left_for_the_next_sweep(log, monkeyp
     with monkeypatch.context() as patched:
         patched.setattr("os.rmdir", Mock(side_effect=PermissionError))
         compact(log)
-    assert len([*log.folder.glob("0*")]) == 5 and roles(log) == [1, 2, 3]
+    assert len([*log.folder.glob("0*")]) == 4 and roles(log) == [1, 2, 3]
     sweep(log)
     assert len([*log.folder.glob("0*")]) == 1
 
