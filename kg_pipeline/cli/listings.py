@@ -14,7 +14,7 @@ _REVIEWS = {
     "outdated": "accepted{} before its terms or rules changed",
 }
 COLOURS = {"PASS": "green", "FLAG": "yellow", "REJECT": "red"}
-_MOST_MENTIONS = 5
+_MOST_MENTIONS, _LONGEST_PASSAGE = 5, 600
 _LINKS = "superseded_by", "reverses", "amends", "settles", "restates"
 _ACTIVITY = {True: "active", False: "not active", None: "may be active"}
 _VERDICTS = {"REJECT": "REJECTED, so it does not stand", "FLAG": "FLAGGED, and awaits review"}
@@ -239,7 +239,10 @@ def record_lines(records: Sequence[Row]) -> Iterator[str]:
 
 
 def hit_lines(hits: Sequence[Row], among: str) -> Iterator[str]:
-    return _passage_lines(hits) if among == "passages" else _other_lines(hits, among)
+    # No cosine tells a paraphrase from nonsense, so the reader has to.
+    if hits and not any("keywords" in hit["matched"] for hit in hits):
+        yield styled("None of these has the words. They are the nearest in meaning, and may be unrelated.", dim=True)
+    yield from _passage_lines(hits) if among == "passages" else _other_lines(hits, among)
 
 
 def _other_lines(hits: Sequence[Row], among: str) -> Iterator[str]:
@@ -255,8 +258,11 @@ def _passage_lines(hits: Sequence[Row]) -> Iterator[str]:
         if via := hit["via"]:
             ways.append(f"through {via['name']} in {via['document']}" if via["document"] else f"names {via['name']}")
         about = " ".join(filter(None, (hit["title"], f"({', '.join(ways or ['its title'])})")))
-        yield f"{place(hit)}  {styled(about, dim=True)}"
-        yield quoted(hit["text"], longest=600) + "\n"
+        sentence, text = hit["sentence"], hit["text"]
+        if sentence and sentence["end"] - hit["start"] > _LONGEST_PASSAGE:
+            text = "… " + text[sentence["start"] - hit["start"] :]
+        yield f"{place(sentence or hit)}  {styled(about, dim=True)}"
+        yield quoted(text, longest=_LONGEST_PASSAGE) + "\n"
 
 
 def precedent_lines(found: Sequence[Row]) -> Iterator[str]:

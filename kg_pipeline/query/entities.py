@@ -12,7 +12,7 @@ import polars as pl
 from kg_pipeline.publish.edges import admitted
 from kg_pipeline.query.decisions import is_superseded, list_decisions
 from kg_pipeline.query.listings import tasks_of
-from kg_pipeline.query.lookup import Row, decoded, find_entity, touching, with_evidence, with_names
+from kg_pipeline.query.lookup import Row, decoded, find_entity, namesakes_of, touching, with_evidence, with_names
 from kg_pipeline.query.snapshot import Snapshot, among, holds_on, read_day, written_by
 from kg_pipeline.resolve.endings import begins, ends
 from kg_pipeline.resolve.findings import EXACT_TYPES
@@ -105,7 +105,7 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
     check_page(limit)
     day = read_day(as_of)
     try:
-        entity, namesakes = find_entity(snapshot, name)
+        entity, alike = find_entity(snapshot, name)
     except UnknownEntityError as error:
         raise UnknownEntityError(f"{error}{_decided_in_these_words(snapshot, name, day)}") from None
     touches = touching(entity["id"])
@@ -137,7 +137,7 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
         "decisions": decisions,
         "tasks": tasks[:limit],
         "mentions": in_their_lines(snapshot, mentions[:limit]),
-        "namesakes": namesakes,
+        "namesakes": alike + [one for one in namesakes_of(snapshot, entity) if one not in alike],
         "totals": {
             "relations": stated.filter(holds_on(day)).height,
             "current": current.total,
@@ -258,7 +258,8 @@ def _event(kind: str, day: str | None, precision: str | None, what: str, fact: R
     precision = (precision or "day") if day else None
     when = {"date": day and at_precision(day, precision), "day": day, "precision": precision}
     evidence = {name: (source or fact).get(name) for name in ("document", "start", "end", "quote", "model")}
-    return when | {"kind": kind, "what": what, "id": fact["id"]} | evidence
+    label = fact.get("type") or fact.get("relation_type")
+    return when | {"kind": kind, "what": what, "type": label, "id": fact["id"]} | evidence
 
 
 def _of_relations(snapshot: Snapshot, touches: pl.Expr) -> Iterator[Row]:

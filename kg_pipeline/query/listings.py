@@ -15,7 +15,7 @@ from kg_pipeline.schema.query_results import Overview
 from kg_pipeline.schema.results import Document, DocumentSummary, Entity, Page, Record, RecordGroup, Task, check_page
 from kg_pipeline.text.unicode import storable
 
-_STATUS = pl.col("fields").str.json_path_match("$.status")
+_STATUS, _DUE = (pl.col("fields").str.json_path_match(f"$.{name}") for name in ("status", "due"))
 
 
 def list_documents(snapshot: Snapshot, text: str | None, limit: int | None, offset: int) -> Page[DocumentSummary]:
@@ -120,7 +120,9 @@ def list_records(
         records = records.filter(status == _STATUS)
     records = records.filter(written_by(snapshot, read_day(as_of)))
     if by_due:
-        records = records.sort(pl.col("fields").str.json_path_match("$.due"), nulls_last=True, maintain_order=True)
+        # What is over would otherwise fill the first pages, being the oldest.
+        is_over = _STATUS.is_in(["done", "cancelled"]).fill_null(False)
+        records = records.sort(is_over, _DUE, nulls_last=True, maintain_order=True)
     shown = records[offset:][:limit]
     titled = shown.join(_titles(snapshot, shown["document"]), on="document", how="left", maintain_order="left")
     return Page((decoded(row, "fields") for row in with_evidence(snapshot, titled, ("owner",))), records.height)
@@ -129,15 +131,19 @@ def list_records(
 def count_records(
     snapshot: Snapshot, declared: list[str], kind: str | None, by: str, text: str | None, limit: int | None, offset: int
 ) -> Page[RecordGroup]:
-    """The largest group first. Records with no owner make a group whose `id` is null."""
+    """The newest document first, or the largest owner. Records with no owner make a group whose `id` is null."""
     check_page(limit, offset)
     check_choice("grouping", by, ("owner", "document"))
     groups = _of_class(snapshot, declared, kind).group_by(id=by).agg(count=pl.len(), open=(_STATUS == "open").sum())
-    names = snapshot["entities"].select("id", "name") if by == "owner" else _titles(snapshot, groups["id"])
-    named = _containing(
-        groups.join(names.select(id=pl.nth(0), name=pl.nth(1)), on="id", how="left"), text, pl.col("name")
-    )
-    named = named.sort("count", "id", descending=[True, False], nulls_last=True)
+    if by == "owner":
+        names = snapshot["entities"].select("id", "name", date=pl.lit(None, pl.String))
+        searched = pl.col("name")
+    else:
+        found = snapshot.rows("documents", among("id", groups["id"]), columns=["id", "title", "published_at"])
+        names = found.select("id", name="title", date=pl.col("published_at").str.slice(0, 10))
+        searched = pl.col("id", "name", "date")
+    named = _containing(groups.join(names, on="id", how="left"), text, searched)
+    named = named.sort("date", "count", "id", descending=[True, True, False], nulls_last=True)
     return Page(named[offset:][:limit].to_dicts(), named.height)
 
 

@@ -124,12 +124,22 @@ def _former_id(snapshot: Snapshot, identifier: str) -> list[str]:
     return [entity for entity, is_own in found if is_own] or [entity for entity, _ in found]
 
 
-def _named(snapshot: Snapshot, name: str) -> list[str]:
+def namesakes_of(snapshot: Snapshot, entity: Row) -> list[Any]:
+    """The others that have its name as a name or an alias."""
+    ids = _spellings(snapshot).filter(pl.col("id") != entity["id"], lower=entity["name"].lower())["id"]
+    return snapshot["entities"].filter(among("id", ids)).select("id", "name", "type").to_dicts()
+
+
+def _spellings(snapshot: Snapshot) -> pl.DataFrame:
     def spell() -> pl.DataFrame:
         every = snapshot["entities"].select("id", spelling=pl.concat_list("name", "aliases")).explode("spelling")
         return every.with_columns(lower=pl.col("spelling").str.to_lowercase())
 
-    spellings = snapshot.kept("spellings", ["entities"], spell)
+    return snapshot.kept("spellings", ["entities"], spell)
+
+
+def _named(snapshot: Snapshot, name: str) -> list[str]:
+    spellings = _spellings(snapshot)
     if ids := spellings.filter(lower=name.strip().lower())["id"].to_list():
         return ids
     key = name_key(name)

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from kg_pipeline.publish.keywords import KINDS, Kind, terms_of, words_of
+from kg_pipeline.query.excerpts import best_sentences
 from kg_pipeline.query.lookup import Row, decoded, with_evidence
 from kg_pipeline.query.matching import Filters, Matches, allowed_rows, keywords_of, links_of, match, terms_in
 from kg_pipeline.query.snapshot import Snapshot, decisions_on
@@ -161,6 +162,7 @@ def search(
         hits = with_evidence(snapshot, decisions_on(found, filters.as_of), ("src", "tgt"))
     else:
         hits = with_evidence(snapshot, found)
+        hits = [hit | {"sentence": one} for hit, one in zip(hits, best_sentences(snapshot, hits, query), strict=True)]
     for hit, row in zip(hits, chosen, strict=True):
         hit.pop("quote", None)
         hit |= {"matched": matches.ways(row), "via": hops and hops.via(row)}

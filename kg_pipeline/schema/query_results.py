@@ -42,8 +42,11 @@ class _Hit(TypedDict):
 
 
 class PassageHit(_Hit, Place):
+    """Its `sentence` is the one that best matches the words that were sought, or null if none has any of them."""
+
     title: str | None
     text: str
+    sentence: Quote | None
 
 
 class EntityHit(_Hit, Entity):
@@ -275,7 +278,7 @@ class Overview(TypedDict):
     published_at: str | None
     outdated: str | None
     last_run: LastRun | None
-    spent: Spent
+    spent: Spent | None
     failures: list[Notice]
     skipped: list[Notice]
     warnings: list[Notice]

@@ -268,8 +268,11 @@ class Record(Task):
 
 
 class RecordGroup(TypedDict):
+    """Only a document has a `date`."""
+
     id: str | None
     name: str | None
+    date: str | None
     count: int
     open: int
 
@@ -288,9 +291,12 @@ class Profile(_Described):
 
 
 class TimelineEvent(Quote):
+    """`type` is that of the fact or the decision, as `what` spells it."""
+
     id: str
     kind: Literal["began", "stated", "decided", "event", "due", "ended", "expired"]
     what: str
+    type: str | None
     date: str | None
     day: str | None
     precision: str | None

@@ -17,7 +17,33 @@ def test_a_name_finds_the_thing_before_the_note_of_that_name(built):
     entity = built.show("KESTROW")
     assert entity["type"] == "organization" and entity["namesakes"][0]["type"] == "document"
     assert (entity["relations"][0]["line"], entity["relations"][0]["quote"]) == (3, "Isbet Marlune works at Kestrow.")
-    assert built.show(entity["id"]) == entity | {"namesakes": []}
+    assert built.show(entity["id"]) == entity
+
+
+def test_a_timeline_says_which_word_is_the_type(built):
+    assert [(one["what"], one["type"]) for one in built.timeline("Isbet Orrel")] == [
+        ("Isbet Orrel WORKS_AT Kestrow", "WORKS_AT")
+    ]
+
+
+def test_tasks_go_by_due_date_and_their_owners_and_calls_are_searched(workspace):
+    head = "---\ntitle: Weekly sync\ndate: {}\n---\n\n"
+    workspace.write(
+        "a.md",
+        head.format("2026-05-05") + "- [ ] Book the room\n- [x] Pay the fee by 6 May\n\n"
+        "ACTION: Inés Álvarez to send the quote by 30 June\n",
+    )
+    workspace.write("b.md", head.format("2026-05-12") + "ACTION: Tavi Orrel to call the bank by 20 May\n")
+    workspace.run()
+    dues = [one["fields"]["due"] for one in workspace.records(by_due=True)]
+    assert dues == ["2026-05-20", "2026-06-30", None, "2026-05-06"]
+
+    def groups(by, containing=None):
+        return [(one["name"], one["date"]) for one in workspace.record_groups(by, containing=containing)]
+
+    assert groups("owner", "alvarez") == [("Inés Álvarez", None)]
+    assert groups("document") == [("Weekly sync", "2026-05-12"), ("Weekly sync", "2026-05-05")]
+    assert groups("document", "05-05") == groups("document", "a.md") == [("Weekly sync", "2026-05-05")]
 
 
 def test_an_unknown_name_gets_a_suggestion_and_an_ambiguous_one_the_candidates(built):

@@ -110,6 +110,23 @@ def test_the_command_says_how_each_hit_was_reached(notes):
     assert json.loads(notes.kg("search", "?!", "--json").stdout) == []
 
 
+def test_a_hit_names_the_sentence_that_matches_best(workspace):
+    bullets = "".join(f"- The crane and the harbour, part {n}\n" for n in range(18))
+    wrapped = "The ferry will be kept out of service until the\nwinter is over."
+    text = f"# Tides 😀\n\n{bullets}- Paint it. We sold the harbour cranes. Good.\n\nThen lunch. {wrapped}\n"
+    workspace.write("a.md", text)
+    workspace.write("Lighthouse.md", "It is white.")
+    workspace.run()
+    for query, quote in (("harbour crane", "We sold the harbour cranes."), ("ferry", wrapped)):
+        [hit] = workspace.search(query)
+        sentence = hit["sentence"]
+        assert text[sentence["start"] : sentence["end"]] == sentence["quote"] == quote
+        assert hit["text"] == text[hit["start"] : hit["end"]] != quote
+    assert workspace.search("lighthouse")[0]["sentence"] is None
+    said = workspace.kg("search", "harbour crane").stdout
+    assert said.startswith("a.md:21 ") and "We sold the harbour cranes." in said
+
+
 def test_a_workspace_that_was_never_run_says_what_to_do(tmp_path):
     with pytest.raises(KgError, match="kg run"):
         Workspace(tmp_path).search("discount")

@@ -110,12 +110,13 @@ def records(
     unowned: bool = False,
     status: Literal["open", "done", "cancelled"] | None = None,
     as_of: Day = None,
+    by_due: bool = False,
     limit: Limit = PAGE,
     offset: Offset = 0,
 ) -> Listed[Record]:
-    """Tasks, events and the ontology's own classes of record."""
+    """Tasks, events and the ontology's own classes of record. `by_due` puts first what is open and due soonest."""
     wanted: Row = {"document": document, "owner": owner, "unowned": unowned, "status": status, "as_of": as_of}
-    return listed(workspace.records(kind, **wanted, limit=limit, offset=offset))
+    return listed(workspace.records(kind, **wanted, by_due=by_due, limit=limit, offset=offset))
 
 
 @router.get("/record-groups")
@@ -123,11 +124,12 @@ def record_groups(
     workspace: Reader,
     by: Literal["owner", "document"],
     kind: str | None = None,
+    containing: str | None = None,
     limit: Limit = PAGE,
     offset: Offset = 0,
 ) -> Listed[RecordGroup]:
-    """How many records each owner or each document has."""
-    return listed(workspace.record_groups(by, kind, limit=limit, offset=offset))
+    """How many records each owner or each document has. `containing` is part of a name, a path or a date."""
+    return listed(workspace.record_groups(by, kind, containing=containing, limit=limit, offset=offset))
 
 
 @router.get("/recall")

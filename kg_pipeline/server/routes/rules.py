@@ -1,9 +1,10 @@
 from typing import Annotated, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from kg_pipeline.schema.errors import NotFoundError
 from kg_pipeline.schema.review_results import (
     Applied,
     Configuration,
@@ -11,8 +12,10 @@ from kg_pipeline.schema.review_results import (
     OntologySummary,
     ProposedOntology,
     Rule,
+    RuleChange,
     RuleCheck,
     RuleDraft,
+    RuleVersion,
     ToggledRule,
     Tuning,
     Verdict,
@@ -132,6 +135,20 @@ def apply(workspace: Writer, body: Approved, wait: Wait = 0) -> AppliedWithGraph
 def rules(workspace: Reader, limit: Limit = PAGE, offset: Offset = 0) -> Listed[Rule]:
     """As they are written now, those that are switched off last."""
     return paged(workspace.rules(), limit, offset)
+
+
+@router.get("/rules/history")
+def rule_history(workspace: Reader, limit: Limit = PAGE, offset: Offset = 0) -> Listed[RuleChange]:
+    """Each version of the rules that a run put in force, the newest first."""
+    return paged(workspace.rule_history()[::-1], limit, offset)
+
+
+@router.get("/rules/version")
+def rule_version(workspace: Reader, version: Annotated[str, Query(max_length=100)] = "") -> RuleVersion:
+    """One entry of the history with its files, by default the newest. To restore it, give those to /apply."""
+    if not version and not (history := workspace.rule_history()):
+        raise NotFoundError("No run has put any rules in force yet. Start with `kg run`.")
+    return workspace.rule_version(version or history[-1]["version"])
 
 
 @router.post("/rules/validate")
