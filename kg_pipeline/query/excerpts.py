@@ -14,8 +14,9 @@ from kg_pipeline.schema.results import Quote
 from kg_pipeline.text.blocks import Span, sentences_in
 from kg_pipeline.text.markdown import BULLET
 
-_REMARK = re.compile(r".+(?:(?<![.!?])\n[ \t>]*(?=[a-z])(?![\w.-]+[:)>]).+)*")
-"""A line, with those that only wrap it: they begin in lower case, and with no speaker."""
+_WRAP = r"(?<![.!?])(?:(?<=.{60})\n[ \t>]*(?=[^\W\d_])|\n[ \t>]*(?=[a-z]))(?![\w .-]{1,30}[:)>] )"
+"""After a long line or before a small letter, unless a speaker follows."""
+_REMARK = re.compile(rf".+(?:{_WRAP}.+)*")
 
 
 def best_sentences(snapshot: Snapshot, passages: list[Row], query: str) -> list[Quote | None]:

@@ -10,8 +10,11 @@ from threading import Thread
 import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
+from starlette.datastructures import MutableHeaders
 
+from kg_pipeline.api import worker
 from kg_pipeline.server.app import create_app
+from kg_pipeline_tests.explorer import firms
 from kg_pipeline_tests.explorer.notes import build
 from kg_pipeline_tests.folders import QuickFolder
 
@@ -35,6 +38,14 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=NO_TRAFFIC_OF_ITS_OWN)
 
 
+@pytest.fixture(scope="package", autouse=True)
+def passes_in_this_process():
+    """Starting a worker for each workspace would take longer than its tests. The server's tests use the real one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(worker.Background, "_ask", lambda self, is_full: worker.make_pass(self._paths.root, is_full))
+        yield
+
+
 @pytest.fixture(scope="session")
 def notes(tmp_path_factory):
     """A test that writes to it takes that back."""
@@ -43,10 +54,25 @@ def notes(tmp_path_factory):
         return build(tmp_path_factory.mktemp("explorer") / "notes")
 
 
+def cacheable(app):
+    """The page's own files do not change during the tests, and asking for each again is most of a visit's time."""
+
+    async def wrapped(scope, receive, send):
+        async def reply(message):
+            if message["type"] == "http.response.start" and scope["path"].startswith("/static/"):
+                MutableHeaders(scope=message)["Cache-Control"] = "max-age=3600"
+            await send(message)
+
+        await app(scope, receive, reply)
+
+    return wrapped
+
+
 @contextmanager
 def serving(*folders, **options):
     app = create_app({folder.path.name: folder.path for folder in folders}, **options)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1))
+    config = uvicorn.Config(cacheable(app), log_level="warning", ws="none", timeout_graceful_shutdown=1)
+    server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = Thread(target=server.run, args=([listener],))
@@ -64,19 +90,47 @@ def server(browser, notes, tmp_path_factory):
         yield origin
 
 
+@pytest.fixture(scope="package")
+def firm(browser, tmp_path_factory):
+    """With the `origin` of its server. Each test has its own part of it, and may leave that changed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KG_CONFIG", str(tmp_path_factory.mktemp("config")))
+        folder = firms.build(tmp_path_factory.mktemp("explorer") / "firm")
+    with serving(folder, own_token=OWN_TOKEN) as folder.origin:
+        yield folder
+
+
+def link(page, name):
+    return page.get_by_role("link", name=name, exact=True).first
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def look_again(page):
+    """As on coming back to the tab, which spares a test the wait for the next look."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
 @pytest.fixture
 def guarded_server(browser, notes):
     with serving(notes) as origin:
         yield origin
 
 
+@pytest.fixture(scope="package")
+def context(browser):
+    return browser.new_context(viewport={"width": 1280, "height": 900})
+
+
 @pytest.fixture
-def visit(browser):
+def visit(context):
     """Opens a page. An error in its console fails the test, as does a request to another origin.
 
     `refusals` are the statuses that the test provokes, which Chromium reports in the console too.
     """
-    context, trouble = browser.new_context(viewport={"width": 1280, "height": 900}), []
+    trouble = []
 
     def open_page(origin, path, refusals=(), token=OWN_TOKEN):
         def heard(message):
@@ -92,5 +146,8 @@ def visit(browser):
         return page
 
     yield open_page
-    context.close()
+    for page in context.pages:
+        page.evaluate("localStorage.clear()")
+    for page in context.pages:
+        page.close()
     assert trouble == []

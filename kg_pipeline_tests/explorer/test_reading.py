@@ -3,15 +3,8 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+from kg_pipeline_tests.explorer.conftest import button, link
 from kg_pipeline_tests.explorer.notes import APPROVAL, HOSTILE_NAME, LATE_FACT, MARKUP, SPOKES
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name, exact=True).first
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_search_leads_to_an_entity_and_on_to_its_evidence_as_plain_text(server, visit):
@@ -135,6 +128,7 @@ def test_no_view_is_wider_than_a_phone(server, visit, notes):
         "entities": "table",
         "entity?name=Hubwick": ".node",
         "entity?name=Redfinch&tab=timeline": ".timeline",
+        "entity?name=Isbet&tab=names&other=Tarn": ".rows button",
         "documents": "table",
         f"document?{urlencode({'id': long})}": "article",
         "decisions": ".verdict",

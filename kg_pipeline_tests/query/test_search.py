@@ -112,7 +112,7 @@ def test_the_command_says_how_each_hit_was_reached(notes):
 
 def test_a_hit_names_the_sentence_that_matches_best(workspace):
     bullets = "".join(f"- The crane and the harbour, part {n}\n" for n in range(18))
-    wrapped = "The ferry will be kept out of service until the\nwinter is over."
+    wrapped = "The ferry will be kept out of service until the\nwinter is over, which the keeper of the light tells us will be well after\nEaster."
     text = f"# Tides 😀\n\n{bullets}- Paint it. We sold the harbour cranes. Good.\n\nThen lunch. {wrapped}\n"
     workspace.write("a.md", text)
     workspace.write("Lighthouse.md", "It is white.")

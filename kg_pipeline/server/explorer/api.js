@@ -5,6 +5,8 @@ import { query, workspace } from "./address.js";
 const TOKEN = "kg.token";
 const BASE = `/api/workspaces/${encodeURIComponent(workspace)}/`;
 const pending = new Set();
+/** For a signal, the text of the answer to each GET that was made under it. */
+const answers = new WeakMap();
 
 /** Tells of "notes" from the server, of a call that was "unauthorized", and that something was "written". */
 export const events = new EventTarget();
@@ -62,6 +64,13 @@ export async function caughtUp(signal = undefined) {
   }
 }
 
+/** Whether any GET that was made under the signal would now get another answer. */
+export async function hasChanged(signal) {
+  const before = new Map(answers.get(signal));
+  await Promise.allSettled([...before.keys()].map((url) => call(url, { signal })));
+  return [...before].some(([url, text]) => answers.get(signal).get(url) !== text);
+}
+
 /** Resolves once the calls under way, and those that they lead to, have been answered and drawn. */
 export async function idle() {
   while (pending.size) {
@@ -83,6 +92,8 @@ async function send(url, options) {
   const body = await response?.json().catch(() => null);
   options.signal?.throwIfAborted();
   if (!response) throw new ApiError("offline", "The server does not answer. Check that `kg serve` is still running.");
+  if (options.signal && !options.method)
+    answers.set(options.signal, (answers.get(options.signal) ?? new Map()).set(url, JSON.stringify(body)));
   const notes = response.headers.get("Kg-Notes");
   if (notes) events.dispatchEvent(new CustomEvent("notes", { detail: JSON.parse(notes) }));
   if (response.status === 401) events.dispatchEvent(new Event("unauthorized"));

@@ -3,6 +3,7 @@
 import { currentView, go, homeOf, href, workspace } from "./address.js";
 import { events, idle, listWorkspaces, token } from "./api.js";
 import { fill, h } from "./dom.js";
+import { startFollowing } from "./following.js";
 import { empty, failure } from "./parts/states.js";
 import { applyTheme, shell } from "./shell.js";
 import { decision } from "./views/decision.js";
@@ -20,7 +21,7 @@ import { whatIf } from "./views/what-if.js";
 
 /**
  * By path: the view, and the path of its section in the menu.
- * A view is given {signal, whyReadOnly, entitle, glance}, and returns its elements. `signal` aborts when it is left.
+ * A view is given {signal, whyReadOnly, entitle}, and returns its elements. `signal` aborts when it is left.
  */
 const VIEWS = new Map([
   ["", [overview, ""]],
@@ -43,7 +44,8 @@ async function start() {
   if (!workspace && items.length) return location.replace(homeOf(items[0].name));
   const chosen = items.find(({ name }) => name === workspace);
   if (!chosen) return fill(document.body, unknownWorkspace(items));
-  const frame = shell(items, chosen.why_not);
+  startFollowing();
+  const frame = shell(items, chosen);
   fill(document.body, frame.elements);
   history.scrollRestoration = "manual";
   addEventListener("popstate", (event) => show(frame, chosen.why_not, event.state?.scroll));
@@ -58,7 +60,7 @@ async function show(frame, whyReadOnly, scroll = 0) {
   const entitle = (title) => signal.aborted || (document.title = `${title} · ${workspace} · kg`);
   frame.enter(section);
   frame.main.focus({ preventScroll: true });
-  fill(frame.main, view({ signal, whyReadOnly, entitle, glance: frame.glance }));
+  fill(frame.main, view({ signal, whyReadOnly, entitle }));
   frame.main.querySelector("[autofocus]")?.focus();
   scrollTo(0, 0);
   if (!scroll) return;

@@ -1,8 +1,9 @@
 // What is around every view: the menu, the workspace, the server's notes, and whether the graph is catching up.
 
 import { go, homeOf, href, workspace } from "./address.js";
-import { caughtUp, events, get, token } from "./api.js";
+import { events, token } from "./api.js";
 import { assign, fill, h, isTyping } from "./dom.js";
+import { glance, graph } from "./following.js";
 import { icon } from "./parts/icons.js";
 import { notice } from "./parts/states.js";
 import { number } from "./parts/words.js";
@@ -19,7 +20,7 @@ const SECTIONS = [
 ];
 const THEME = "kg.theme";
 
-export function shell(workspaces, whyReadOnly) {
+export function shell(workspaces, { why_not: whyReadOnly, readers }) {
   const main = h("main", { tabindex: -1 });
   const notes = h("div.notes", { role: "status" });
   const activity = h("div.activity", { role: "status" });
@@ -28,9 +29,7 @@ export function shell(workspaces, whyReadOnly) {
     h("a", { href: href(view) }, icon(picture), label, view === "review" && waiting),
   );
   const said = new Set();
-  let latest;
-  let isWatching = false;
-  let isBehind = false;
+  let isUpdating = false;
 
   function say(message) {
     if (!said.has(message)) notes.append(notice("warning", message));
@@ -42,51 +41,29 @@ export function shell(workspaces, whyReadOnly) {
     fill(notes);
   }
 
-  async function recount() {
-    // The view reports a server that is down; the menu only goes without its number.
-    const mine = (latest = get("overview").catch(() => null));
-    const found = await mine;
-    if (!found || mine !== latest) return;
-    const total = found.to_review.decisions + found.to_review.merges + found.to_review.possible;
-    fill(waiting, total > 0 && number(total));
-    if (!found.graph.done) watch();
-  }
-
-  // One wait at a time, since a browser has only six connections to a server.
-  async function watch() {
-    isBehind = true;
-    if (isWatching) return;
-    isWatching = true;
-    fill(activity, h("span.spinner"), "Updating the graph…");
-    let problem;
-    while (isBehind) {
-      isBehind = false;
-      problem = await caughtUp().catch((error) => error.message);
-    }
-    isWatching = false;
-    fill(activity);
-    unsay();
-    if (problem) say(problem);
-    recount();
-  }
-
   function enter(section) {
     unsay();
     links.forEach((link, n) => assign(link, { "aria-current": SECTIONS[n][0] === section ? "page" : null }));
   }
 
   // While the graph catches up, each answer says that it is behind, which would make the page jump at every review.
-  events.addEventListener("notes", (event) => isWatching || event.detail.forEach(say));
-  events.addEventListener("written", () => {
-    recount();
-    watch();
+  events.addEventListener("notes", (event) => isUpdating || event.detail.forEach(say));
+  graph.addEventListener("updating", ({ detail }) => {
+    isUpdating = detail;
+    fill(activity, isUpdating && [h("span.spinner"), "Updating the graph…"]);
+  });
+  // The view asks again, and is told again what still holds.
+  graph.addEventListener("changed", unsay);
+  graph.addEventListener("problem", (event) => say(event.detail));
+  glance(({ to_review = {} }) => {
+    const total = Object.values(to_review).reduce((sum, count) => sum + count, 0);
+    fill(waiting, total > 0 && number(total));
   });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || isTyping(event)) return;
     event.preventDefault();
     go(href("search"));
   });
-  recount();
 
   const side = h(
     "header.side",
@@ -94,13 +71,14 @@ export function shell(workspaces, whyReadOnly) {
     h("nav", { "aria-label": "Views" }, links),
     h(
       "div.tools",
+      readers?.length > 0 && h("small.readers", `Reading as ${readers.join(", ")}`),
       whyReadOnly && h("span.tag", { title: whyReadOnly }, "Read-only"),
       token.get() && h("button.quiet.small", { onclick: forgetToken }, "Forget token"),
       h("button.quiet.small", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, icon("theme")),
     ),
   );
   const skip = h("button.skip", { onclick: () => main.focus() }, "Skip to the content");
-  return { elements: [skip, side, h("div.content", notes, main), activity], main, enter, glance: () => latest };
+  return { elements: [skip, side, h("div.content", notes, main), activity], main, enter };
 }
 
 function picker(workspaces) {

@@ -23,15 +23,30 @@ export function drawing({ onChoose, onExpand, onFollow }) {
   const frame = svg("svg", { tabindex: 0, role: "group", "aria-label": label }, svg("defs", arrow), scene);
   let [dots, lines] = [new Map(), []];
 
-  const view = viewport(frame, scene, (target) => {
+  const view = viewport(frame, scene, grab, declutter);
+  frame.addEventListener("pointerup", declutter);
+  frame.addEventListener("click", (event) => event.target === frame && onChoose(null));
+
+  function grab(target) {
     const node = dots.get(target.closest(".node"));
     if (!node) return null;
     return (dx, dy) => {
       Object.assign(node, { x: node.x + dx, y: node.y + dy });
       position();
     };
-  });
-  frame.addEventListener("click", (event) => event.target === frame && onChoose(null));
+  }
+
+  /** Of two labels that overlap, the lesser waits for the pointer or a zoom. Names come before the edges' words. */
+  function declutter() {
+    const ranks = [".node[aria-pressed=true]", ".node.near", ".node", ".edge"];
+    const texts = new Set(ranks.flatMap((rank) => [...scene.querySelectorAll(`${rank} text`)]));
+    const taken = [];
+    for (const [text, box] of [...texts].map((one) => [one, one.getBoundingClientRect()])) {
+      const overlaps = (one) =>
+        one.left < box.right && box.left < one.right && one.top < box.bottom && box.top < one.bottom;
+      if (!text.classList.toggle("crowded", taken.some(overlaps))) taken.push(box);
+    }
+  }
 
   function draw(nodes, edges) {
     for (const node of nodes) node.width = Math.max(abridged(node.name, LABEL).length * 6.6, 30) + 12;
@@ -79,6 +94,7 @@ export function drawing({ onChoose, onExpand, onFollow }) {
       assign(element, { "aria-pressed": node === chosen });
     }
     scene.classList.toggle("chosen", Boolean(chosen));
+    declutter();
   }
 
   const tool = (name, text, onclick) => h("button.small", { onclick, "aria-label": text, title: text }, icon(name));
@@ -122,9 +138,9 @@ function dot(node, isLabelAbove, onChoose, onExpand) {
 }
 
 /** Such as "approves (proposed)", since a request must not read as an approval. */
-export function edgeLabel({ type, polarity, ended, needs_review }) {
+export function edgeLabel({ type, polarity, ended, needs_review, statements }) {
   const caveats = [caveat(type, polarity), ended && "ended", needs_review && "flagged"].filter(Boolean);
-  return spoken(type) + (caveats.length ? ` (${caveats.join(", ")})` : "");
+  return spoken(type) + (statements > 1 ? ` ×${statements}` : "") + (caveats.length ? ` (${caveats.join(", ")})` : "");
 }
 
 function line(edge, onFollow) {
@@ -138,7 +154,7 @@ function line(edge, onFollow) {
 
 function bundle(edges, onclick) {
   const paths = [svg("path.reach"), svg("path")];
-  const text = svg("text", `${edges.length} ties`);
+  const text = svg("text", `${edges.reduce((sum, edge) => sum + edge.statements, 0)} ties`);
   const group = svg("g.edge.bundle", { "aria-hidden": true, onclick }, paths, text);
   group.classList.toggle(
     "flagged",

@@ -8,6 +8,7 @@ import { entityLink, evidenceHref, typeTag } from "../parts/facts.js";
 import { notice, region } from "../parts/states.js";
 import { counted, number, spoken } from "../parts/words.js";
 import { drawing, edgeLabel } from "./drawing.js";
+import { statementsOf } from "./statements.js";
 
 const [STEP, MOST_NODES] = [10, 200];
 
@@ -85,19 +86,31 @@ export function neighbourhood(page, centre) {
   function tie(edge) {
     const [src, tgt] = [edge.src, edge.tgt].map((id) => graph.nodes.get(id).name);
     const words = [src, " ", h("span.verb", edgeLabel(edge)), " ", tgt];
+    if (edge.statements > 1) return h("li", h("button.plain", { onclick: () => follow(edge) }, words));
     return h("li", groundsOf(edge) ? h("a.plain", { href: groundsOf(edge) }, words) : words);
   }
 
-  const make = filters(page, body.reload, "neighbours");
-  const form = h("div.filters", h("h2", "Neighbourhood"));
-  page.glance().then((found) => {
-    const options = (counts, label) => [["", "Any"], ...Object.keys(counts ?? {}).map((type) => [type, label(type)])];
-    form.append(
-      make.choice("entity_type", "Entity type", options(found?.entity_types, String)),
-      make.choice("edge_type", "Relation", options(found?.edge_types, spoken)),
-      make.day("as_of", "As of"),
+  function follow(edge) {
+    if (edge.statements === 1) return groundsOf(edge) && go(groundsOf(edge));
+    const ends = [edge.src, edge.tgt].map((id) => graph.nodes.get(id));
+    const title = h("p", { tabindex: -1 }, h("strong", `${ends[0].name} ${edgeLabel(edge)} ${ends[1].name}`));
+    fill(
+      panel,
+      title,
+      region({ signal: graph.signal }, (signal) => statementsOf(edge, ends, signal)),
     );
-  });
+    title.focus();
+  }
+
+  const make = filters(page, body.reload, "neighbours");
+  const options = (counts, label) => [["", "Any"], ...Object.keys(counts ?? {}).map((type) => [type, label(type)])];
+  const form = h(
+    "div.filters",
+    h("h2", "Neighbourhood"),
+    make.choice("entity_type", "Entity type", (found) => options(found.entity_types, String)),
+    make.choice("edge_type", "Relation", (found) => options(found.edge_types, spoken)),
+    make.day("as_of", "As of"),
+  );
   return h("section.card.neighbourhood", form, body);
 }
 
@@ -105,8 +118,4 @@ export function neighbourhood(page, centre) {
 function groundsOf(edge) {
   if (edge.document) return evidenceHref(edge);
   return edge.kind === "decision" ? href("decision", { id: edge.id }) : null;
-}
-
-function follow(edge) {
-  if (groundsOf(edge)) go(groundsOf(edge));
 }

@@ -4,9 +4,14 @@ const [SMALLEST, LARGEST] = [0.15, 4];
 const ARROWS = { ArrowLeft: [40, 0], ArrowRight: [-40, 0], ArrowUp: [0, 40], ArrowDown: [0, -40] };
 const ZOOMS = { "+": 1.25, "=": 1.25, "-": 0.8 };
 const SLACK = 4;
+/** Below this scale the labels keep their size. */
+const LEGIBLE = 0.96;
 
-/** Moves `scene` within `frame`. `grab(target)` may give a function, which then takes the drag in place of the scene. */
-export function viewport(frame, scene, grab) {
+/**
+ * Moves `scene` within `frame`. `grab(target)` may give a function, which then takes the drag in place of the scene.
+ * `onScale` follows each change of scale.
+ */
+export function viewport(frame, scene, grab, onScale) {
   const pointers = new Map();
   /** Of the scene's origin from the frame's middle, so that a resize keeps the middle in view. */
   let [x, y, scale] = [0, 0, 1];
@@ -24,18 +29,32 @@ export function viewport(frame, scene, grab) {
     const box = frame.getBoundingClientRect();
     const [px, py] = point ? [point.x - box.x - box.width / 2, point.y - box.y - box.height / 2] : [0, 0];
     const change = Math.min(Math.max(scale * factor, SMALLEST), LARGEST) / scale;
-    scale *= change;
+    rescale(scale * change);
     pan((x - px) * (change - 1), (y - py) * (change - 1));
+    onScale();
+  }
+
+  function rescale(to) {
+    scale = to;
+    scene.style.setProperty("--enlarged", Math.max(LEGIBLE / scale, 1));
   }
 
   function fit() {
-    const [box, { width, height }] = [scene.getBBox(), frame.getBoundingClientRect()];
+    rescale(1);
+    let box = scene.getBBox();
     // It cannot be measured until it is on the page.
     isFitOwed = !box.width;
     if (isFitOwed) return;
-    scale = Math.max(Math.min((width - 32) / box.width, (height - 32) / box.height, 1.1), SMALLEST);
+    frame.style.setProperty("--needed", `${box.height * Math.min(frame.clientWidth / box.width, 1) + 32}px`);
+    const { width, height } = frame.getBoundingClientRect();
+    // The labels are part of the box, and grow in it as it shrinks.
+    for (let round = 0; round < 3; round++) {
+      rescale(Math.max(Math.min((width - 32) / box.width, (height - 32) / box.height, 1.1), SMALLEST));
+      box = scene.getBBox();
+    }
     [x, y] = [-(box.x + box.width / 2) * scale, -(box.y + box.height / 2) * scale];
     pan(0, 0);
+    onScale();
   }
 
   frame.addEventListener("pointerdown", (event) => {

@@ -1,7 +1,8 @@
 // Filters and paging. Each writes its value to the URL and tells the view, which reads it from there.
 
 import { parameters, remember, wholeNumber } from "../address.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
+import { glance } from "../following.js";
 import { number } from "./words.js";
 
 const PAUSE = 250;
@@ -39,15 +40,22 @@ export function filters(page, changed, offset = "offset") {
       return h("label.field", h("span", label), input);
     },
 
-    /** `options` are [value, text] pairs. One that only the URL names is added, so that it can be seen and left. */
+    /**
+     * `options` are [value, text] pairs, or a function that makes them of the overview, whenever that changes.
+     * One that only the URL names is added, so that it can be seen and left.
+     */
     choice(name, label, options) {
-      const chosen = parameters()[name] ?? "";
-      const all = options.some(([value]) => value === chosen) ? options : [...options, [chosen, chosen]];
-      const select = h(
-        "select",
-        { onchange: () => set(name, select.value) },
-        all.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
-      );
+      const select = h("select", { onchange: () => set(name, select.value) });
+      function offer(pairs) {
+        const chosen = parameters()[name] ?? "";
+        const all = pairs.some(([value]) => value === chosen) ? pairs : [...pairs, [chosen, chosen]];
+        fill(
+          select,
+          all.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+        );
+      }
+      if (Array.isArray(options)) offer(options);
+      else glance((found) => offer(options(found)), page.signal);
       return h("label.field", h("span", label), select);
     },
 

@@ -3,6 +3,8 @@
 import { href } from "../address.js";
 import { h } from "../dom.js";
 import { meta } from "./layout.js";
+import { readable } from "./markdown.js";
+import { fingerprint } from "./spans.js";
 import { abridged, spoken, valueText } from "./words.js";
 
 const HUES = new Map([
@@ -14,10 +16,14 @@ const HUES = new Map([
 ]);
 const STRUCTURE = ["document", "folder", "tag", "url"];
 
+export function isStructure(type) {
+  return STRUCTURE.includes(type);
+}
+
 /** A type has the same colour everywhere, and structure is nearly grey. */
 export function colourOf(type) {
   const hue = HUES.get(type) ?? [...type].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 7);
-  return { "--hue": STRUCTURE.includes(type) ? 260 : hue, "--chroma": STRUCTURE.includes(type) ? 0.02 : 0.15 };
+  return { "--hue": isStructure(type) ? 260 : hue, "--chroma": isStructure(type) ? 0.02 : 0.15 };
 }
 
 export function typeTag(type) {
@@ -29,8 +35,10 @@ export function entityLink(id, name) {
   return id ? h("a.entity", { href: href("entity", { name: id }) }, name) : h("span.entity", name);
 }
 
-export function evidenceHref({ document, start, end }) {
-  return href("document", { id: document, start, end });
+/** A mention's quote is its whole line. Where the span's own words are not at hand, the document's page adds them. */
+export function evidenceHref({ document, start, end, quote, text }) {
+  const words = [quote, text].find((one) => one && [...one].length === end - start);
+  return href("document", { id: document, start, end, words: words && fingerprint(words) });
 }
 
 /** A link to the sentence, for anything that has a document. */
@@ -40,12 +48,12 @@ export function citation(place) {
   return h("a.citation", { href: evidenceHref(place), title: place.document }, abridged(place.document, 52) + within);
 }
 
-export function quotation(place, ...more) {
-  return h(
-    "div.evidence",
-    place.quote && h("blockquote", place.quote),
-    meta(citation(place), place.speaker, place.at, more),
-  );
+export function quoted(text, marked = []) {
+  return text && h("blockquote", withMarks(readable(text), marked));
+}
+
+export function quotation(place, marked = [], ...more) {
+  return h("div.evidence", quoted(place.quote, marked), meta(citation(place), place.speaker, place.at, more));
 }
 
 export function triple(fact, type = fact.type) {
@@ -71,8 +79,11 @@ export function recordRow(record) {
   const shown = Object.entries(fields).filter(
     ([name, value]) => value !== null && !(name.endsWith("_as_written") && fields[name.replace("_as_written", "")]),
   );
+  // The Swedish format is ISO's, and this is the reader's own day.
+  const state =
+    status === "open" && fields.due && fields.due < new Date().toLocaleDateString("sv") ? "overdue" : status;
   return [
-    h("div.line", h("strong", record.title), h("span.tag", { "data-status": status }, status ?? record.class)),
+    h("div.line", h("strong", record.title), h("span.tag", { "data-status": state }, state ?? record.class)),
     meta(
       (record.owner_name ?? owner) && entityLink(record.owner, record.owner_name ?? owner),
       shown.map(([name, value]) => `${spoken(name.replace("_as_written", ""))} ${valueText(value)}`),
@@ -83,5 +94,12 @@ export function recordRow(record) {
 
 /** Why two names are, or would be, one entity. */
 export function mergeReason({ name, into, score, reason }) {
-  return [h("span.score", score.toFixed(2)), " ", h("strong", name), " and ", h("strong", into), `: ${reason}`];
+  return [
+    score !== null && h("span.score", score.toFixed(2)),
+    " ",
+    h("strong", name),
+    " and ",
+    h("strong", into),
+    `: ${reason}`,
+  ];
 }

@@ -1,8 +1,9 @@
 // Loading, empty and failed, and the part of a page that goes through them.
 
 import { href } from "../address.js";
-import { ApiError } from "../api.js";
+import { ApiError, hasChanged } from "../api.js";
 import { fill, h } from "../dom.js";
+import { graph } from "../following.js";
 import { withCode } from "./words.js";
 
 const HEADINGS = {
@@ -17,28 +18,41 @@ const HEADINGS = {
 /**
  * An element that shows what `load(signal)` resolves to, and does so again on `reload()`.
  * Only the newest load is ever shown. Until it is there, the last one stays, dimmed.
+ * When a change of the graph alters an answer that it got, it loads again undimmed, as `load(signal, true)`.
  */
-export function region(page, load) {
+export function region(page, load, { follows = true } = {}) {
   const element = h("div.region", loading());
-  let newest;
+  let newest, signal, loaded;
 
-  element.reload = async () => {
+  async function show(isFollowing) {
     newest?.abort();
     newest = new AbortController();
-    const signal = AbortSignal.any([page.signal, newest.signal]);
-    element.ariaBusy = "true";
+    const mine = (signal = AbortSignal.any([page.signal, newest.signal]));
+    element.ariaBusy = String(!isFollowing);
     let content;
     try {
-      content = await load(signal);
+      content = await load(mine, isFollowing);
     } catch (error) {
-      if (!signal.aborted && !(error instanceof ApiError)) reportError(error);
+      if (!mine.aborted && !(error instanceof ApiError)) reportError(error);
       content = failure(error, element.reload);
     }
-    if (signal.aborted) return;
+    if (mine.aborted) return;
     element.ariaBusy = "false";
+    const focused = document.activeElement;
     fill(element, content);
+    // What stays is put in anew, which takes the focus from it.
+    if (element.contains(focused)) focused.focus({ preventScroll: true });
     element.dispatchEvent(new Event("shown"));
-  };
+  }
+
+  async function follow() {
+    const mine = signal;
+    await loaded;
+    if ((await hasChanged(mine)) && !mine.aborted) loaded = show(true);
+  }
+
+  if (follows) graph.addEventListener("changed", follow, { signal: page.signal });
+  element.reload = () => (loaded = show(false));
   element.reload();
   return element;
 }

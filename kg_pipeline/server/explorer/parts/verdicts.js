@@ -2,7 +2,7 @@
 
 import { href } from "../address.js";
 import { h } from "../dom.js";
-import { citation, entityLink, triple } from "./facts.js";
+import { citation, entityLink, quoted, triple } from "./facts.js";
 import { meta } from "./layout.js";
 import { number, percent, spoken } from "./words.js";
 
@@ -100,12 +100,13 @@ export function auditLink(id) {
 
 export function decisionRow(decision) {
   const { text, title, topic, src_given } = decision;
-  const isSaid = !isAct(decision) && text.toLowerCase().includes(title.toLowerCase()) && text.length <= title.length + 14;
+  const isSaid =
+    !isAct(decision) && text.toLowerCase().includes(title.toLowerCase()) && text.length <= title.length + 14;
   const who = !isAct(decision) && src_given && entityLink(decision.src, decision.src_name);
   const about = topic && h("span", "on ", entityLink(topic, decision.topic_name));
   return [
     h("div.line", statement(decision), standing(decision)),
-    !isSaid && h("blockquote", text),
+    !isSaid && quoted(text),
     objections(decision),
     meta(who, about, particulars(decision), links(decision), citation(decision) ?? "emitted", auditLink(decision.id)),
   ];

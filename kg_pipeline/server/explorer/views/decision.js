@@ -4,8 +4,8 @@ import { href, parameters } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { entityLink, quotation } from "../parts/facts.js";
+import { judging, pastJudgement } from "../parts/judge.js";
 import { card, definitions, meta, rows } from "../parts/layout.js";
-import { sentenceJudge } from "../parts/sentences.js";
 import { empty, notice, region } from "../parts/states.js";
 import { headline, links, money, standing, statement, verdict } from "../parts/verdicts.js";
 import { ago, percent, valueText } from "../parts/words.js";
@@ -22,18 +22,17 @@ export function decision(page) {
   const { id } = parameters();
   const none = () => empty("No decision is named", h("a", { href: href("decisions") }, "Choose one from the list"));
   if (!id) return none();
-  const judge = sentenceJudge(page, (isGone) => {
-    body.style.display = isGone ? "none" : "";
-    if (!isGone) body.reload();
-  });
+  let isDismissed = false;
+  const judge = judging(page, (stands) => ((isDismissed = stands), body.reload()));
   const body = region(page, async (signal) => {
+    if (isDismissed) return null;
     const found = await get("why", { id }, signal);
     if (found.kind !== "decision") return none();
     page.entitle(headline(found));
     const toQueue = found.needs_review && h("a.button", { href: href("review", { item: found.id }) }, "Review");
     const isRead = found.evidence.some(({ start, method }) => start !== null && method !== "manual");
-    const dismissal =
-      isRead && !page.whyReadOnly && h("button", { onclick: () => judge.dismiss(found.id) }, "This is no decision");
+    const dismiss = () => judge.send("dismiss", { decision: found.id }, "This is no longer a decision.");
+    const dismissal = isRead && !page.whyReadOnly && h("button", { onclick: dismiss }, "This is no decision");
     return [
       h(
         "header.heading",
@@ -54,8 +53,8 @@ export function decision(page) {
 }
 
 function evidence(found) {
-  const pieces = found.evidence.map((piece) => 
-    quotation(piece, piece.model ? `found by ${piece.method} (${piece.model})` : `the ${piece.method}`),
+  const pieces = found.evidence.map((piece) =>
+    quotation(piece, [], piece.model ? `found by ${piece.method} (${piece.model})` : `the ${piece.method}`),
   );
   const emitted = [
     found.text && h("blockquote", found.text),
@@ -115,10 +114,6 @@ function answers(found, undo) {
     h("p", "Its caller was told ", verdict(outcome)),
     meta(ago(at), by && `emitted by ${by}`),
   ]);
-  const reviews = found.judgements.map(({ id, action, summary, note, at, by, undone_by }) => [
-    h("p", { accept: "Accepted in review", decline: "Declined in review" }[action] ?? summary, note && `: ${note}`),
-    meta(ago(at), by && `by ${by}`, undone_by && "undone"),
-    undo && !undone_by && h("button.small", { onclick: () => undo(id) }, "Take back"),
-  ]);
+  const reviews = found.judgements.map((one) => pastJudgement(one, undo));
   return told.length + reviews.length > 0 && card("History", rows([...told, ...reviews]));
 }

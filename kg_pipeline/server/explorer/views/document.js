@@ -1,36 +1,36 @@
 // A document as plain text, with a fact's sentence highlighted. Spans count code points, and strings do not.
 
-import { here, href, parameters, wholeNumber } from "../address.js";
+import { here, href, parameters, remember, wholeNumber } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { colourOf } from "../parts/facts.js";
+import { judging } from "../parts/judge.js";
 import { card, heading, meta, rows } from "../parts/layout.js";
-import { selectedSpan, sentenceJudge } from "../parts/sentences.js";
+import { readable } from "../parts/markdown.js";
+import { fingerprint, occurrences, selectedSpan } from "../parts/spans.js";
 import { empty, notice, region } from "../parts/states.js";
 import { auditLink, verdict } from "../parts/verdicts.js";
 import { clipped, number } from "../parts/words.js";
 
-const [PAGE, CONTEXT, LONGEST] = [20_000, 4_000, 200_000];
+const [PAGE, CONTEXT, LONGEST, WHOLE] = [20_000, 4_000, 200_000, 1_000_000];
 
 export function documentView(page) {
   page.entitle("Document");
   const { id } = parameters();
   if (!id) return empty("No document is named", h("a", { href: href("documents") }, "Choose one from the list"));
-  const [start, end] = [wholeNumber("start"), wholeNumber("end")];
-  const span = start < end ? { start, end } : null;
-  const judge = sentenceJudge(page, () => body.reload());
+  const judge = judging(page, () => body.reload());
   const marking = h("button", { disabled: true, onclick: mark }, "Mark as a decision");
   const tools = !page.whyReadOnly && card("Missed one?", h("p.muted", "Select its words."), marking, judge.status);
   const follow = () => (marking.disabled = !selectedSpan(body));
   document.addEventListener("selectionchange", follow, { signal: page.signal });
 
   function mark() {
-    judge.mark({ document: id, ...selectedSpan(body) });
+    judge.send("mark", { document: id, ...selectedSpan(body) }, "Marked as a decision. The rules have judged it.");
     getSelection().removeAllRanges();
   }
 
   const body = region(page, async (signal) => {
-    const found = await get("document", { id, ...partAround(span) }, signal);
+    const { found, span, told } = await cited(id, signal);
     const points = [...found.text];
     const slice = (from, to) => points.slice(Math.max(from - found.start, 0), to - found.start).join("");
     const about = meta(
@@ -42,8 +42,7 @@ export function documentView(page) {
     return [
       heading(page, found.title || id, about),
       found.stale && notice("warning", "This is the last version that could be read. The overview says what failed."),
-      span?.end > found.length &&
-        notice("warning", "The link points past the end. The document may have been edited since."),
+      told,
       h(
         "div.columns.reading",
         h("div.stack", parts(found), h("article.card.text", lines(found, points, slice, span)), parts(found)),
@@ -51,8 +50,38 @@ export function documentView(page) {
       ),
     ];
   });
-  body.addEventListener("shown", () => body.querySelector("mark")?.scrollIntoView({ block: "center" }));
+  body.addEventListener("shown", () => body.querySelector("mark")?.scrollIntoView({ block: "center" }), { once: true });
   return body;
+}
+
+/** The part of the document to show, and the span at which the link's words now stand, with a notice if they moved. */
+async function cited(id, signal) {
+  const [start, end, { words }] = [wholeNumber("start"), wholeNumber("end"), parameters()];
+  const read = async (span, told) => ({
+    span,
+    told,
+    found: await get("document", { id, ...partAround(span) }, signal),
+  });
+  if (!(start < end)) return read(null);
+  const there = await get("document", { id, start, length: Math.min(end - start, WHOLE) }, signal);
+  if (there.end === end && (!words || words === fingerprint(there.text))) {
+    remember({ words: fingerprint(there.text) });
+    return read({ start, end });
+  }
+  const starts = words ? occurrences(await wholeText(id, signal), end - start, words) : [];
+  if (!starts.length)
+    return read(
+      null,
+      notice("warning", "The words that this link cited are gone. The document has been edited since."),
+    );
+  const nearest = starts.reduce((best, one) => (Math.abs(one - start) < Math.abs(best - start) ? one : best));
+  const doubt = `The document has been edited. The cited words stand in ${starts.length} places, and the nearest is marked.`;
+  return read({ start: nearest, end: nearest + end - start }, starts.length > 1 && notice("info", doubt));
+}
+
+async function wholeText(id, signal, start = 0) {
+  const { text, end, length } = await get("document", { id, start, length: WHOLE }, signal);
+  return end < length ? text + (await wholeText(id, signal, end)) : text;
 }
 
 /** The part that the URL asks for, or else one that has the whole span with some text on either side. */
@@ -111,8 +140,11 @@ function findings(found, slice, span, tools) {
   const listed = facts.map(({ id, start, end, outcome, class: kind }) => [
     h(
       "a.plain",
-      { href: here({ start, end, from: found.start }), "aria-current": start === span?.start && end === span?.end },
-      clipped(slice(start, end), 120),
+      {
+        href: here({ start, end, words: null, from: found.start }),
+        "aria-current": start === span?.start && end === span?.end,
+      },
+      clipped(readable(slice(start, end)), 120),
     ),
     outcome ? meta(verdict(outcome), auditLink(id)) : meta(h("span.tag", kind)),
   ]);

@@ -25,13 +25,10 @@ export function entities(page) {
     return [table(["Name", "Type", "Mentions"], cells), pager(list, total, PAGE)];
   });
   const make = filters(page, list.reload);
-  const form = h("div.filters", make.text("containing", "Name or alias"));
-  page.glance().then((found) => {
-    const types = Object.entries(found?.entity_types ?? {}).map(([type, count]) => [
-      type,
-      `${type} (${number(count)})`,
-    ]);
-    form.append(make.choice("type", "Type", [["", "Any"], ...types]));
-  });
+  const types = ({ entity_types = {} }) => [
+    ["", "Any"],
+    ...Object.entries(entity_types).map(([type, count]) => [type, `${type} (${number(count)})`]),
+  ];
+  const form = h("div.filters", make.text("containing", "Name or alias"), make.choice("type", "Type", types));
   return [heading(page, "Entities", "The most mentioned first"), form, list];
 }

@@ -1,11 +1,14 @@
 // All that is known of an entity.
 
-import { href, parameters, remember } from "../address.js";
+import { href, parameters, remember, wholeNumber } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
+import { names } from "../entity/names.js";
+import { choiceOf } from "../entity/namesakes.js";
 import { neighbourhood } from "../graph/neighbourhood.js";
 import { filters, pager, paging } from "../parts/controls.js";
-import { entityLink, mergeReason, quotation, recordRow, triple, typeTag, withMarks } from "../parts/facts.js";
+import { entityLink, isStructure, quotation, recordRow, triple, typeTag } from "../parts/facts.js";
+import { judging } from "../parts/judge.js";
 import { card, definitions, heading, meta, rows } from "../parts/layout.js";
 import { empty, notice, region } from "../parts/states.js";
 import { decisionRow } from "../parts/verdicts.js";
@@ -16,11 +19,34 @@ const [ALIASES, STATEMENTS, LEADING] = [8, 50, 5];
 
 export function entity(page) {
   page.entitle("Entity");
-  const { name } = parameters();
-  if (!name) return empty("No entity is named", h("a", { href: href("entities") }, "Choose one from the list"));
-  return region(page, async (signal) => {
-    const graph = neighbourhood(page, name);
-    const found = await get("entity", { name, limit: PAGE }, signal);
+  if (!parameters().name)
+    return empty("No entity is named", h("a", { href: href("entities") }, "Choose one from the list"));
+  /** `drawn` outlasts a reload, with what was expanded and typed in it. */
+  let found, drawn;
+  const judge = judging(page, () => body.reload());
+
+  function draw() {
+    drawn?.ended.abort();
+    const ended = new AbortController();
+    const own = { ...page, signal: AbortSignal.any([page.signal, ended.signal]) };
+    return { ended, graph: neighbourhood(own, found.id), panel: details(own, () => found, judge, body.reload) };
+  }
+
+  const body = region(page, async (signal) => {
+    const before = found;
+    try {
+      found = await profileOf(before, signal);
+    } catch (error) {
+      return choiceOf(page, before?.name ?? parameters().name, error, signal);
+    }
+    if (before) remember({ name: found.id });
+    if (found.id === before?.id) await drawn.panel.reload();
+    else drawn = draw();
+    const switcher = filters(page, drawn.panel.reload).switcher("tab", "What to show", tabs(found));
+    function openNames() {
+      switcher.lastChild.click();
+      drawn.panel.addEventListener("shown", () => switcher.scrollIntoView(), { once: true });
+    }
     const { totals, aliases, namesakes } = found;
     const others = namesakes.map((one, n) => [n > 0 && ", ", entityLink(one.id, `${one.name} (${one.type})`)]);
     const about = meta(
@@ -32,14 +58,48 @@ export function entity(page) {
       Object.entries(found.properties).map(([key, value]) => [spoken(key), valueText(value)]),
     );
     return [
-      heading(page, found.name, about),
+      heading(
+        page,
+        found.name,
+        about,
+        !isStructure(found.type) && h("button", { onclick: openNames }, "Merge or part"),
+      ),
       others.length > 0 && notice("info", ["Others go by this name: ", others]),
       properties && h("div.card", properties),
       standsNow(found),
-      graph,
-      details(page, found),
+      drawn.graph,
+      switcher,
+      judge.status,
+      drawn.panel,
     ];
   });
+  return body;
+}
+
+/** Once it has been found, a judgement may give its name to two, or take away the id of one that was parted. */
+function profileOf(before, signal) {
+  const named = (name) => get("entity", { name, limit: limit() }, signal);
+  return named(before?.id ?? parameters().name).catch((error) => {
+    const mention = before?.mentions[0];
+    if (error.kind !== "not_found" || !mention) throw error;
+    return named(`${mention.text}@${mention.document}`);
+  });
+}
+
+/** Facts and mentions come best first, as many as are asked for. */
+function limit() {
+  return Math.min(wholeNumber("limit") || PAGE, MOST);
+}
+
+function tabs({ totals, type }) {
+  return [
+    ["", "Facts", totals.relations],
+    ["timeline", "Timeline"],
+    ["decisions", "Decisions", totals.decisions],
+    ["tasks", "Tasks", totals.tasks],
+    ["mentions", "Mentions", totals.mentions],
+    ...(isStructure(type) ? [] : [["names", "Names"]]),
+  ].map(([tab, label, count]) => [tab, [label, count > 0 && h("span.count", number(count))]]);
 }
 
 function standsNow({ current, decisions, tasks, totals }) {
@@ -56,29 +116,25 @@ function standsNow({ current, decisions, tasks, totals }) {
   ];
 }
 
-function details(page, first) {
-  let [found, limit] = [first, PAGE];
-
-  /** Facts and mentions come best first, as many as are asked for. */
+function details(page, profile, judge, reload) {
   function more(shown, total) {
     if (shown >= total) return null;
-    const told = h(
-      "span",
-      `${number(shown)} of ${number(total)}${limit < MOST ? "" : ". The timeline and the graph go on."}`,
-    );
+    const isAll = limit() === MOST;
+    const told = h("span", `${number(shown)} of ${number(total)}${isAll ? ". The timeline and the graph go on." : ""}`);
     function onclick() {
-      limit = Math.min(limit * 4, MOST);
-      panel.reload();
+      remember({ limit: Math.min(limit() * 4, MOST) });
+      reload();
     }
-    return h("div.pager", told, limit < MOST && h("button.small", { onclick }, "Show more"));
+    return h("div.pager", told, !isAll && h("button.small", { onclick }, "Show more"));
   }
 
-  const opening = first.totals.relations ? null : ["decisions", "tasks", "mentions"].find((tab) => first.totals[tab]);
+  const { totals } = profile();
+  const opening = totals.relations ? null : ["decisions", "tasks", "mentions"].find((tab) => totals[tab]);
   if (opening && !parameters().tab) remember({ tab: opening });
 
-  let loaded = limit;
+  let drawNames;
   const panel = region(page, async (signal) => {
-    if (loaded !== limit) [found, loaded] = [await get("entity", { name: first.id, limit }, signal), limit];
+    const found = profile();
     const { id, totals } = found;
     switch (parameters().tab) {
       case "timeline": {
@@ -99,10 +155,8 @@ function details(page, first) {
           more(found.mentions.length, totals.mentions),
         ];
       case "names":
-        return listOf(
-          found.merges.map((merge) => h("p", mergeReason(merge))),
-          "No other name was merged into it",
-        );
+        drawNames ??= names(page, profile, judge);
+        return drawNames(signal, more(found.mentions.length, totals.mentions));
       default:
         return [
           listOf(facts(found.relations), "No relation is stated"),
@@ -110,17 +164,7 @@ function details(page, first) {
         ];
     }
   });
-
-  const { totals } = first;
-  const tabs = [
-    ["", "Facts", totals.relations],
-    ["timeline", "Timeline"],
-    ["decisions", "Decisions", totals.decisions],
-    ["tasks", "Tasks", totals.tasks],
-    ["mentions", "Mentions", totals.mentions],
-    ["names", "Aliases", first.merges.length],
-  ].map(([tab, label, count]) => [tab, [label, count > 0 && h("span.count", number(count))]]);
-  return [filters(page, panel.reload).switcher("tab", "What to show", tabs), panel];
+  return panel;
 }
 
 function listOf(items, nothing) {
@@ -147,21 +191,26 @@ function facts(relations) {
 function grounds(fact) {
   if (fact.inferred_from) {
     return fact.inferred_from.map((one) =>
-      quotation(one, `inferred from ${one.src_name} ${spoken(one.type)} ${one.tgt_name}`),
+      quotation(one, [], `inferred from ${one.src_name} ${spoken(one.type)} ${one.tgt_name}`),
     );
   }
-  return quotation(fact, fact.model === "asserted" ? "asserted by hand" : `by ${fact.method}`);
+  return quotation(fact, [], fact.model === "asserted" ? "asserted by hand" : `by ${fact.method}`);
 }
 
 function mention(one) {
-  return quotation({ ...one, quote: withMarks(one.quote, [one.text]) });
+  return quotation(one, [one.text]);
 }
 
 function happening(event) {
   const audit = event.id.startsWith("d-") && h("a", { href: href("decision", { id: event.id }) }, "Audit");
+  const [who, ...whom] = event.type ? event.what.split(` ${event.type} `) : [event.what];
+  const what = [
+    h("strong", who),
+    whom.map((part) => [" ", h("span.verb", spoken(event.type)), " ", h("strong", part)]),
+  ];
   return h(
     "li",
     h("time", event.date ?? "undated"),
-    h("div", h("p", h("span.tag", event.kind), " ", h("strong", event.what)), quotation(event, audit)),
+    h("div", h("p", h("span.tag", event.kind), " ", what), quotation(event, [], audit)),
   );
 }

@@ -10,14 +10,18 @@ import { OUTCOMES, decisionRow, outcomeBar } from "../parts/verdicts.js";
 import { ago, counted, number, withCode } from "../parts/words.js";
 
 const MOST_TYPES = 7;
+const TROUBLED = "The run had a problem.";
 
 export function overview(page) {
   const freshness = h("span");
-  const outcome = h("div");
+  const outcome = h("span.muted", { role: "status" });
   const body = region(page, async (signal) => {
     const found = await get("overview", {}, signal);
     fill(freshness, found.published_at ? ["Graph published ", ago(found.published_at)] : "Nothing is published");
-    return [warnings(found), found.published_at ? summary(page, found) : unbuilt(), problems(found)];
+    if (outcome.textContent === TROUBLED && !warning(found)) fill(outcome);
+    if (!found.published_at) return [warning(found), unbuilt(), problems(found)];
+    const { items } = await get("decisions", { newest_first: true, limit: 4 }, signal);
+    return [warning(found), summary(found, items), problems(found)];
   });
   const button = h("button", { onclick: run, disabled: Boolean(page.whyReadOnly) }, "Read changed files");
 
@@ -25,41 +29,48 @@ export function overview(page) {
     button.disabled = true;
     fill(outcome);
     try {
+      const before = await get("overview", {}, page.signal);
       await write("run", {});
-      await caughtUp(page.signal);
-      await body.reload();
+      const problem = await caughtUp(page.signal);
+      const [after] = await Promise.all([get("overview", {}, page.signal), body.reload()]);
+      fill(outcome, problem ? TROUBLED : whatWasRead(before, after));
     } catch (error) {
-      fill(outcome, notice("bad", error.message));
+      fill(outcome, withCode(error.message));
     }
     button.disabled = false;
   }
 
-  const top = heading(page, workspace, freshness, button);
+  const top = heading(page, workspace, freshness, h("p.action", outcome, button));
   page.entitle("Overview");
-  return [top, page.whyReadOnly && notice("info", page.whyReadOnly), outcome, body];
+  return [top, page.whyReadOnly && notice("info", page.whyReadOnly), body];
 }
 
 function unbuilt() {
-  return empty(
-    "There is no graph yet",
-    "Once the folder has notes, choose Read changed files or run `kg run`.",
-  );
+  return empty("There is no graph yet", "Once the folder has notes, choose Read changed files or run `kg run`.");
 }
 
-function warnings({ outdated, graph, totals, last_run, problems }) {
-  return [
-    outdated && notice("warning", outdated),
-    graph.error && notice("bad", graph.error),
-    problems.failures > 0 &&
-      notice("bad", `${counted(problems.failures, "failure")}, listed below. The next run tries again.`),
-    totals.stale_documents > 0 &&
-      notice("warning", `For ${counted(totals.stale_documents, "document")}, the graph has the last good version.`),
-    last_run?.waiting > 0 &&
-      notice("info", `Waiting for the LLM: ${counted(last_run.waiting, "chunk")}. Run \`kg run\`.`),
-  ];
+function whatWasRead(before, { last_run: run, published_at }) {
+  const { unchanged, ...changes } = run?.documents ?? {};
+  const isNew = JSON.stringify(run) !== JSON.stringify(before.last_run);
+  if (isNew && Object.values(changes).some(Boolean)) return `Documents: ${tally(changes)}.`;
+  if (!published_at) return "There was nothing to read.";
+  return published_at === before.published_at ? "No file has changed." : "The graph is up to date.";
 }
 
-function summary(page, found) {
+/** All in one banner. The server's last error outlives a run from a terminal, so it counts only while the graph is behind. */
+function warning({ outdated, graph, totals, last_run, problems }) {
+  const stale = totals.stale_documents;
+  const parts = [
+    outdated,
+    outdated && !problems.failures && graph.error && !outdated.includes(graph.error) && graph.error,
+    problems.failures > 0 && `${counted(problems.failures, "failure")}, listed below. The next run tries again.`,
+    stale > 0 && `For ${counted(stale, "document")}, the graph has the last good version.`,
+    last_run?.waiting > 0 && `Waiting for the LLM: ${counted(last_run.waiting, "chunk")}. Run \`kg run\`.`,
+  ].filter(Boolean);
+  return parts.length > 0 && notice(problems.failures ? "bad" : "warning", parts.join("\n"));
+}
+
+function summary(found, latest) {
   const { totals } = found;
   const figures = [
     ["Documents", totals.documents, "documents"],
@@ -72,7 +83,7 @@ function summary(page, found) {
     h("div.figures", figures),
     h(
       "div.columns",
-      h("div.stack", awaiting(found.to_review, found.uncovered_figures), latestDecisions(page)),
+      h("div.stack", awaiting(found.to_review, found.uncovered_figures), latestDecisions(latest)),
       h("div.stack", gate(totals), types(found.entity_types), lastRun(found)),
     ),
   ];
@@ -86,14 +97,14 @@ function awaiting({ decisions, merges, possible }, figures) {
     possible && counted(possible, "possible decision") + (figures ? ` (${number(figures)} would break a rule)` : ""),
   ];
   const link = h("a.button.primary", { href: href("review") }, "Start reviewing");
-  return card("To review", h("div.line.centred", h("p.lead", new Intl.ListFormat("en-GB").format(parts.filter(Boolean))), link));
+  return card(
+    "To review",
+    h("div.line.centred", h("p.lead", new Intl.ListFormat("en-GB").format(parts.filter(Boolean))), link),
+  );
 }
 
-function latestDecisions(page) {
-  const list = region(page, async (signal) => {
-    const { items } = await get("decisions", { newest_first: true, limit: 4 }, signal);
-    return items.length ? rows(items.map(decisionRow)) : h("p.muted", "No document states a decision.");
-  });
+function latestDecisions(items) {
+  const list = items.length ? rows(items.map(decisionRow)) : h("p.muted", "No document states a decision.");
   return card("Latest decisions", list);
 }
 
@@ -129,11 +140,13 @@ function types(counts) {
   return bars.length > 0 && card("Entities by type", h("div.bars", bars));
 }
 
+function tally(counts) {
+  const parts = Object.entries(counts).flatMap(([what, count]) => (count ? `${number(count)} ${what}` : []));
+  return parts.join(", ") || "none";
+}
+
+/** A token that reads only some documents is told of neither. */
 function lastRun({ last_run: run, spent }) {
-  const tally = (counts) =>
-    Object.entries(counts)
-      .flatMap(([what, count]) => (count ? `${number(count)} ${what}` : []))
-      .join(", ") || "none";
   const ofTheRun = run
     ? [
         ["When", ago(run.at)],
@@ -142,7 +155,8 @@ function lastRun({ last_run: run, spent }) {
         ["LLM", spending(run.llm)],
       ]
     : [];
-  return card("Last run", definitions([...ofTheRun, ["LLM in all", spending(spent)]]));
+  const listed = definitions([...ofTheRun, ["LLM in all", spent && spending(spent)]]);
+  return listed && card("Last run", listed);
 }
 
 function spending({ calls, input_tokens, output_tokens, cost }) {

@@ -17,18 +17,19 @@ export function records(page) {
   const grouping = () => (parameters().by === "call" ? "document" : "owner");
 
   const groups = region(page, async (signal) => {
-    const { kind, group } = parameters();
+    const { kind, group, containing } = parameters();
     const by = grouping();
-    const { items, total } = await get("record-groups", { by, kind, ...paging(GROUPS, "groups_offset") }, signal);
+    const wanted = { by, kind, containing, ...paging(GROUPS, "groups_offset") };
+    const { items, total } = await get("record-groups", wanted, signal);
     const link = (id, name, tally) =>
       h(
         "a",
         { href: here({ group: id, offset: null }), "aria-current": id === group },
-        h("span", { title: name }, abridged(name, 64)),
+        h("span", { title: by === "document" ? id : name }, abridged(name, 64)),
         h("small", tally),
       );
-    const links = items.map(({ id, name, count, open }) =>
-      link(id ?? NOBODY, name ?? id ?? "No owner", `${number(open)} open of ${number(count)}`),
+    const links = items.map(({ id, name, date, count, open }) =>
+      link(id ?? NOBODY, name ?? id ?? "No owner", [date && `${date} · `, `${number(open)} open of ${number(count)}`]),
     );
     return [
       h(
@@ -37,6 +38,7 @@ export function records(page) {
         link(undefined, by === "owner" ? "Everyone" : "Every call"),
         links,
       ),
+      containing && !total && h("p.muted", `No ${by === "owner" ? "owner" : "call"} matches “${containing}”.`),
       pager(groups, total, GROUPS, "groups_offset"),
     ];
   });
@@ -44,7 +46,7 @@ export function records(page) {
   const list = region(page, async (signal) => {
     const { kind, status, group } = parameters();
     const whose = group === NOBODY && grouping() === "owner" ? { unowned: true } : { [grouping()]: group };
-    const { items, total } = await get("records", { kind, status, ...whose, ...paging(PAGE) }, signal);
+    const { items, total } = await get("records", { kind, status, ...whose, by_due: true, ...paging(PAGE) }, signal);
     if (total) return [h("div.card", rows(items.map(recordRow))), pager(list, total, PAGE)];
     if (kind || status || group) return empty("Nothing matches", "Choose another group, class or status.");
     return empty("There are no tasks or events", "They come from lines such as “ACTION: Tavi to send the quote”.");
@@ -62,6 +64,7 @@ export function records(page) {
       ],
       UNGROUPED,
     ),
+    filters(page, groups.reload, "groups_offset").text("containing", "Find an owner or a call"),
     make.choice("kind", "Class", [
       ["", "Any"],
       ["Task", "Tasks"],
@@ -75,7 +78,7 @@ export function records(page) {
     ]),
   );
   return [
-    heading(page, "Tasks and events", "Who is to do what, and where it was said"),
+    heading(page, "Tasks and events", "Who is to do what, the soonest due first"),
     form,
     h("div.split", groups, list),
   ];

@@ -1,14 +1,13 @@
 // The queue of flagged decisions, doubtful merges and possible decisions, to be worked by keyboard.
 
-import { href, parameters, remember } from "../address.js";
+import { href, parameters, remember, workspace } from "../address.js";
 import { caughtUp, get, write } from "../api.js";
 import { fill, h, isTyping } from "../dom.js";
 import { filters, pager, paging } from "../parts/controls.js";
-import { citation, entityLink, quotation, withMarks } from "../parts/facts.js";
-import { card, heading, meta, rows } from "../parts/layout.js";
+import { card, heading, rows } from "../parts/layout.js";
 import { empty, loading, notice, region } from "../parts/states.js";
-import { auditLink, headline, money, objections, particulars, statement, verdict } from "../parts/verdicts.js";
-import { ago, clipped, counted, number, percent } from "../parts/words.js";
+import { ago, counted, number } from "../parts/words.js";
+import { decisionOf, described, judged, reviewedBy, titleOf } from "../review/items.js";
 
 const [PAGE, RECENT] = [50, 8];
 const KINDS = [
@@ -28,16 +27,19 @@ export function review(page) {
   const isLocked = Boolean(page.whyReadOnly);
   const status = h("div", { role: "status" });
   const detail = h("section.card.item", { tabindex: -1, "aria-label": "The item to review" });
-  const note = h("input", { maxlength: 4000, disabled: isLocked, onkeydown: leaveNote });
+  const note = h("input", { maxlength: 4000, disabled: isLocked, onkeydown: leaveNote, oninput: keepNote });
   /** The judgements made here, as {judgement, item}, which U takes back one by one. */
   const answered = [];
   let [items, buttons, position] = [[], [], 0];
-  let writing = null;
+  let [writing, drawn] = [null, null];
   /** The item that a link asked for, which a long queue may not have on its first page. */
   let asked = parameters().item;
 
-  const queue = region(page, async (signal) => {
+  const queue = region(page, async (signal, isFollowing) => {
     const listed = await get("reviews", { kind: parameters().kind, ...paging(PAGE) }, signal);
+    // What is being read stays, though another has answered it. Or the next key would judge an item unseen.
+    const held = isFollowing && !writing && items[position];
+    if (held && !listed.items.some(({ id }) => id === held.id)) listed.items.splice(position, 0, held);
     if (listed.total && !listed.items.length) {
       remember({ offset: null });
       return queue.reload();
@@ -72,7 +74,7 @@ export function review(page) {
       ),
     );
     const choices = h("nav.choices", { "aria-label": `${number(listed.total)} to review` }, buttons);
-    return h("div.split.queue", h("div.stack", choices, pager(queue, listed.total, PAGE)), detail);
+    return [choices, pager(queue, listed.total, PAGE)];
   });
   queue.addEventListener("shown", () => {
     const named = items.findIndex(({ id }) => id === parameters().item);
@@ -81,7 +83,7 @@ export function review(page) {
 
   const recent = region(page, async (signal) => {
     const { items: standing, total } = await get("judgements", { in_force: true, ...paging(RECENT, "older") }, signal);
-    const about = await Promise.all(standing.map((one) => one.decision && decisionOf(one.decision, signal)));
+    const about = await Promise.all(standing.map((one) => reviewedBy(one, signal)));
     const listing = standing.map((one, n) => judged(one, about[n], isLocked, undo));
     return total > 0 && card("Recent judgements", rows(listing), pager(recent, total, RECENT, "older"));
   });
@@ -89,12 +91,14 @@ export function review(page) {
   function select(wanted) {
     position = Math.max(0, Math.min(wanted, items.length - 1));
     const item = items[position];
-    if (item?.id !== parameters().item) note.value = "";
     remember({ item: item?.id });
-    if (!item) return;
+    if (!item || !buttons[position].isConnected) return void detail.remove();
+    if (!detail.isConnected) queue.after(detail);
     buttons.forEach((button, n) => (button.ariaCurrent = String(n === position)));
     const list = buttons[position].parentElement;
     list.scrollTop = buttons[position].offsetTop - list.clientHeight / 2;
+    if (drawn === (drawn = JSON.stringify(item))) return;
+    note.value = sessionStorage.getItem(noteKey(item)) ?? "";
     const choice = (selector, isAccepted, key) =>
       h(
         selector,
@@ -102,10 +106,11 @@ export function review(page) {
         ANSWERS[item.kind][isAccepted][0],
         h("kbd", key),
       );
-    const hadFocus = detail.contains(document.activeElement) || document.activeElement === document.body;
+    const focused = document.activeElement;
+    const hadFocus = detail.contains(focused) || focused === document.body;
     fill(
       detail,
-      { decision: flagged, merge: doubt, possible }[item.kind](item),
+      described(item),
       h(
         "div.filters",
         choice("button.primary", true, "A"),
@@ -113,7 +118,12 @@ export function review(page) {
         h("label.field.wide", h("span", "Note"), note),
       ),
     );
-    if (hadFocus) detail.focus({ preventScroll: true });
+    // Outside the note, its letters would be answers.
+    if (hadFocus) (focused === note ? note : detail).focus({ preventScroll: true });
+  }
+
+  function keepNote() {
+    sessionStorage.setItem(noteKey(items[position]), note.value);
   }
 
   /** One write at a time. A key pressed meanwhile would answer an item that has not been seen yet. */
@@ -134,20 +144,22 @@ export function review(page) {
     const item = items[position];
     if (!item || isLocked || queue.ariaBusy === "true" || !detail.isConnected) return;
     change(async () => {
-      const { judgements } = await write("reviews", {
-        answers: { [item.id]: isAccepted },
-        note: note.value.trim() || null,
-      });
+      const said = note.value.trim() || null;
+      const { judgements } = await write("reviews", { answers: { [item.id]: isAccepted }, note: said }).catch((error) =>
+        explain(error, item, said),
+      );
+      sessionStorage.removeItem(noteKey(item));
+      drawn = null;
       answered.push({ judgement: judgements[0].id, item });
       const back = h("button.small", { onclick: undoLast }, "Undo", h("kbd", "U"));
       fill(status, notice("good", h("span", `${ANSWERS[item.kind][isAccepted][1]}: ${titleOf(item)}`), back));
     });
   }
 
-  function undo(id) {
+  function undo(id, summary = null) {
     change(async () => {
       const at = answered.findIndex(({ judgement }) => judgement === id);
-      const made = await write("judgements/undo", { id }).catch((error) => {
+      await write("judgements/undo", { id }).catch((error) => {
         // Someone else has undone it, and U would never get past it.
         if (at >= 0 && ["invalid", "not_found"].includes(error.kind)) answered.splice(at, 1);
         throw error;
@@ -157,7 +169,7 @@ export function review(page) {
       fill(status, loading("Undoing…"));
       await caughtUp(page.signal);
       if (item) remember({ item: item.id });
-      fill(status, notice("info", h("span", item ? `Undone: ${titleOf(item)}` : made.summary)));
+      fill(status, notice("info", h("span", `Undone: ${item ? titleOf(item) : summary}`)));
     });
   }
 
@@ -165,7 +177,8 @@ export function review(page) {
     while (writing) await writing;
     if (page.signal.aborted) return;
     if (answered.length) undo(answered.at(-1).judgement);
-    else fill(status, notice("info", "No answer has been given in this visit. Earlier ones have their own Undo below."));
+    else
+      fill(status, notice("info", "No answer has been given in this visit. Earlier ones have their own Undo below."));
   }
 
   function leaveNote(event) {
@@ -197,7 +210,7 @@ export function review(page) {
     heading(page, "Review", "What you say beats what the pipeline found, and can always be undone"),
     isLocked && notice("info", page.whyReadOnly),
     h("div.filters.spread", kinds, legend()),
-    queue,
+    h("div.split.queue", queue),
     status,
     recent,
   ];
@@ -208,11 +221,26 @@ async function awaitingDecision(id, signal) {
   return found?.needs_review && { ...found, audit: found.rules };
 }
 
-/** Nothing, if its document is gone. */
-function decisionOf(id, signal) {
-  return get("why", { id }, signal).catch((error) => {
-    if (!["not_found", "invalid"].includes(error.kind)) throw error;
-  });
+function noteKey(item) {
+  return `kg.note.${workspace}.${item.id}`;
+}
+
+/** Throws the error again, in words that say who has answered the item if that is the cause. */
+async function explain(error, item, note) {
+  if (!["invalid", "not_found"].includes(error.kind)) throw error;
+  const [{ items }, decision] = await Promise.all([
+    get("judgements", { in_force: true, limit: 1000 }),
+    item.kind === "decision" && decisionOf(item.id),
+  ]);
+  const isAbout = (one) => [one.decision, one.doubt].includes(item.id) || decision?.reviews?.includes(one.id);
+  const first = items.find(isAbout);
+  if (!first) throw error;
+  const how = ANSWERS[item.kind][["accept", "merge", "mark"].includes(first.action)][0];
+  throw new Error(
+    `${first.by ?? "Someone"} answered “${how}” ${ago(first.at).textContent}: ${titleOf(item)}.` +
+      (first.note ? ` Their note: ${first.note}` : "") +
+      `\nYour answer was not recorded${note ? `, nor your note: ${note}` : "."}`,
+  );
 }
 
 function legend() {
@@ -228,69 +256,5 @@ function legend() {
   return h(
     "p.keys",
     keys.map(([key, action]) => h("span", h("kbd", key), action)),
-  );
-}
-
-function titleOf(item) {
-  if (item.kind === "possible") return clipped(item.text, 70);
-  return item.kind === "merge"
-    ? `${item.name} / ${item.other}`
-    : headline(item);
-}
-
-function flagged(item) {
-  return [
-    h("div.line", h("h2", statement(item)), verdict(item.outcome)),
-    item.text && h("blockquote.lead", item.text),
-    objections(item),
-    meta(particulars(item), citation(item) ?? "emitted", auditLink(item.id)),
-    h("p.muted", "Accepting passes it. Declining rejects it, which takes it out of the graph."),
-  ];
-}
-
-function possible(item) {
-  return [
-    h("h2", "Is this a decision?"),
-    h("blockquote.lead", item.quote),
-    item.rules.map((rule) => h("p.objection", { "data-outcome": "FLAG" }, `As an approval, rule “${rule}” would stop it`)),
-    meta(
-      h("span.score", item.score.toFixed(2)),
-      money(item),
-      item.percent !== null && percent(item.percent),
-      item.repeats > 0 && `said ${counted(item.repeats, "more time")}`,
-      citation(item),
-      item.speaker,
-      item.at,
-    ),
-    h("p.muted", "If so, the rules judge it. Either answer teaches this workspace how your team talks."),
-  ];
-}
-
-function doubt(item) {
-  const side = (id, name, example) =>
-    h(
-      "div",
-      h("p.lead", entityLink(id, name)),
-      example && quotation({ ...example, quote: withMarks(example.quote, [name]) }),
-    );
-  return [
-    h("h2", "Are these the same?"),
-    h("div.pair", side(item.entity, item.name, item.example), side(item.other_entity, item.other, item.other_example)),
-    h("p.muted", h("span.score", item.score.toFixed(2)), ` ${item.reason}`),
-  ];
-}
-
-function judged(one, decision, isLocked, undo) {
-  const summary = decision ? `${titleOf(decision)}: ${one.action === "accept" ? "passed" : "rejected"}` : one.summary;
-  const audit = one.is_lost ? "its decision is gone" : one.decision && auditLink(one.decision);
-  const button = h(
-    "button.small",
-    { onclick: () => undo(one.id), disabled: isLocked, "aria-label": `Undo ${summary}` },
-    "Undo",
-  );
-  return h(
-    "div.line.centred",
-    h("div", h("p", summary), decision?.text && h("blockquote", decision.text), meta(ago(one.at), one.by && `by ${one.by}`, one.note, audit)),
-    button,
   );
 }

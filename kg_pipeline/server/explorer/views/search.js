@@ -1,14 +1,15 @@
 // Search among passages, entities or decisions.
 
-import { parameters } from "../address.js";
+import { parameters, remember } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { filters } from "../parts/controls.js";
 import { citation, entityLink, evidenceHref, typeTag, withMarks } from "../parts/facts.js";
 import { heading, meta, rows } from "../parts/layout.js";
+import { readable } from "../parts/markdown.js";
 import { empty, region } from "../parts/states.js";
 import { decisionRow } from "../parts/verdicts.js";
-import { counted } from "../parts/words.js";
+import { clipped, counted } from "../parts/words.js";
 
 const KINDS = [
   ["", "Passages"],
@@ -16,12 +17,12 @@ const KINDS = [
   ["decisions", "Decisions"],
 ];
 const [FIRST, MOST] = [15, 100];
-const EXCERPT = 360;
+const EXCERPT = 260;
 
 export function search(page) {
-  let k = FIRST;
   const results = region(page, async (signal) => {
     const { q, among, since, until } = parameters();
+    const k = parameters().more ? MOST : FIRST;
     if (!q)
       return empty(
         "Search the workspace",
@@ -36,16 +37,29 @@ export function search(page) {
       return [shortcuts, empty(`Nothing matches “${q}”`, "Try other words, another kind of result or wider dates.")];
     const words = q.split(/[^\p{L}\p{N}]+/u).filter((word) => word.length > 2);
     const draw = { entities: entityHit, decisions: decisionRow }[among] ?? ((hit) => passageHit(hit, words));
-    const more = items.length === k && k < MOST && h("button", { onclick: () => show(MOST) }, "Show more");
-    return [shortcuts, h("div.card", rows(items.map(draw))), more && h("div.pager", more)];
+    const more = items.length === k && k < MOST && h("button", { onclick: showMore }, "Show more");
+    const hits = [rows(items.map(draw)), more && h("div.pager", more)];
+    if (items.some(({ matched }) => matched.includes("keywords"))) return [shortcuts, h("div.card", hits)];
+    // No score tells a paraphrase from nonsense, which has nearest neighbours too.
+    const ontoggle = ({ target }) => page.signal.aborted || remember({ near: target.open ? "true" : null });
+    return [
+      shortcuts,
+      empty(`Nothing has the words “${q}”`, "Check the spelling, or look at what is nearest in meaning."),
+      h(
+        "details.card",
+        { open: Boolean(parameters().near), ontoggle },
+        h("summary", "Nearest in meaning, which may be unrelated"),
+        hits,
+      ),
+    ];
   });
 
-  function show(count) {
-    k = count;
+  function showMore() {
+    remember({ more: "true" });
     results.reload();
   }
 
-  const make = filters(page, () => show(FIRST));
+  const make = filters(page, () => (remember({ more: null, near: null }), results.reload()));
   const form = h(
     "div.filters",
     { role: "search" },
@@ -70,24 +84,29 @@ function entityHit(entity) {
 }
 
 function passageHit(hit, words) {
+  const place = hit.sentence ?? hit;
   return [
-    h("a.entity", { href: evidenceHref(hit) }, hit.title ?? hit.document),
-    h("p", withMarks(excerpt(hit.text, words), words)),
+    h("a.entity", { href: evidenceHref(place) }, hit.title ?? hit.document),
+    h("p", excerpt(hit, words)),
     meta(
-      citation(hit),
-      hit.speaker,
+      citation(place),
+      place.speaker,
       hit.matched.length > 0 && `by ${hit.matched.join(" and ")}`,
       hit.via && `through ${hit.via.name}`,
     ),
   ];
 }
 
-/** Whole words, from a little before the first that was sought. */
-function excerpt(text, words) {
-  if (text.length <= EXCERPT) return text;
-  const found = words.map((word) => text.toLowerCase().indexOf(word.toLowerCase())).filter((at) => at >= 0);
-  const start = found.length ? Math.max(0, Math.min(...found) - EXCERPT / 4) : 0;
-  let part = text.slice(start, start + EXCERPT);
-  if (start + EXCERPT < text.length) part = `${part.replace(/\s\S{0,30}$/, "")} …`;
-  return (start ? `… ${part.replace(/^\S{0,30}\s/, "")}` : part).toWellFormed();
+/** The sentence that matches, and what follows it as far as there is room. */
+function excerpt({ text, start, sentence }, words) {
+  const [said, after] = sentence
+    ? [readable(sentence.quote), [...text].slice(sentence.end - start).join("")]
+    : ["", text];
+  // A transcript may have no full stops.
+  const at = said.length > EXCERPT ? words.map((word) => said.toLowerCase().indexOf(word.toLowerCase())) : [];
+  const from = Math.min(...at.filter((one) => one >= 0)) - EXCERPT / 4;
+  const shown = from > 0 && from < Infinity ? `… ${said.slice(from).replace(/^\S{0,30}\s/, "")}`.toWellFormed() : said;
+  const room = EXCERPT - shown.length;
+  const rest = room > 20 && clipped(readable(after).replace(/([^.!?:])\n(?!\p{Ll})/gu, "$1 · "), room);
+  return [withMarks(clipped(shown, EXCERPT), words), " ", rest && h("span", { class: sentence && "muted" }, rest)];
 }

@@ -2,6 +2,7 @@
 
 import { ask, caughtUp, get, write } from "../api.js";
 import { fill, h } from "../dom.js";
+import { graph } from "../following.js";
 import { debounced } from "../parts/controls.js";
 import { heading } from "../parts/layout.js";
 import { loading, notice, region } from "../parts/states.js";
@@ -11,15 +12,22 @@ import { dial } from "../what-if/dial.js";
 import { Draft } from "../what-if/draft.js";
 import { editor } from "../what-if/editor.js";
 import { SCORES, scores } from "../what-if/scores.js";
+import { keepThresholds, versions } from "../what-if/versions.js";
 
 const [FIRST, MOST] = [20, 1000];
 
 export function whatIf(page) {
   const status = h("div", { role: "status", tabindex: -1 });
-  const body = region(page, async (signal) => {
-    const draft = new Draft(await get("configuration", {}, signal));
-    return workbench({ ...page, signal }, draft, { apply, discard });
-  });
+  let draft;
+  // It does not follow, so that Apply is refused after another's edit, and does not replace one that has just come up.
+  const body = region(
+    page,
+    async (signal) => {
+      draft = new Draft(await get("configuration", {}, signal));
+      return workbench({ ...page, signal }, draft, { apply, discard, restore });
+    },
+    { follows: false },
+  );
 
   function tell(...content) {
     fill(status, content).focus();
@@ -31,18 +39,39 @@ export function whatIf(page) {
     body.reload();
   }
 
+  async function restore(load) {
+    try {
+      const left = draft.restore(await load());
+      await body.reload();
+      const told = draft.isEmpty
+        ? "That is what the files have now."
+        : "That version is now your draft. Apply restores it.";
+      const exception = left.length > 0 && ` It leaves ${left.join(" and ")} alone, which is outside rules/.`;
+      tell(notice("info", [told, exception]));
+    } catch (error) {
+      tell(notice("bad", error.message));
+    }
+  }
+
   /** `version` is that of the configuration on which the change was tried, so another's edit is never overwritten unseen. */
   async function apply(change, version, reversal = null) {
     body.inert = true;
     try {
       tell(loading("Applying…"));
       const done = await write("apply", { ...change, version });
+      if (change.threshold !== null || Object.keys(change.talk).length) keepThresholds(draft.saved);
       // Once the view has been left, the URL is another's, and a draft that equals the files drops itself.
       if (reversal && !page.signal.aborted) Draft.discard();
       const problem = await caughtUp(page.signal);
       const told = `${reversal ? "Applied to" : "Reverted"} ${done.changed.join(" and ") || "nothing"}.`;
       const back = reversal && h("button.small", { onclick: () => apply(reversal, done.version) }, "Revert");
-      tell(notice(problem ? "warning" : "good", `${told} ${problem ?? "The graph is up to date."}`, back));
+      tell(
+        notice(
+          problem ? "warning" : "good",
+          `${told} ${problem ? "But the run had a problem." : "The graph is up to date."}`,
+          back,
+        ),
+      );
     } catch (error) {
       const overtaken =
         "Nothing was written, as the settings or the rules have been edited meanwhile. Look again at what would change.";
@@ -57,13 +86,14 @@ export function whatIf(page) {
       page,
       "What if",
       "Re-decide all that has been read. Nothing is extracted again, and nothing is written until you apply.",
+      h("button", { onclick: () => body.querySelector(".versions")?.scrollIntoView() }, "Earlier versions"),
     ),
     status,
     body,
   ];
 }
 
-function workbench(page, draft, { apply, discard }) {
+function workbench(page, draft, { apply, discard, restore }) {
   const summary = h("p");
   const applying = h(
     "button.primary",
@@ -97,6 +127,7 @@ function workbench(page, draft, { apply, discard }) {
     settle(found);
     return (latest = changes(found, isEmpty, limit < MOST ? showMore : null));
   });
+  graph.addEventListener("changed", () => draft.isEmpty || preview.reload(), { signal: page.signal });
   const retry = debounced(page, () => {
     Draft.keep(draft.change);
     preview.reload();
@@ -131,12 +162,13 @@ function workbench(page, draft, { apply, discard }) {
   }
 
   describe(null);
+  const controls = [dial(page, draft, changed), scores(draft, changed), rules.element];
   return [
     page.whyReadOnly && notice("info", `You can try changes here, but not apply them. ${page.whyReadOnly}`),
     draft.overtaken.map((name) =>
       notice("warning", `${name} has been edited since you began your draft. Applying replaces that edit.`),
     ),
-    h("div.workbench", h("div.stack", dial(page, draft, changed), scores(draft, changed), rules.element), preview),
+    h("div.workbench", h("div.stack", controls, versions(page, draft.saved, restore)), preview),
     h("div.applying", h("div", { role: "status" }, summary), discarding, applying),
   ];
 }

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { citation, entityLink, mergeReason } from "../parts/facts.js";
 import { icon } from "../parts/icons.js";
 import { card, meta, rows } from "../parts/layout.js";
+import { readable } from "../parts/markdown.js";
 import { empty } from "../parts/states.js";
 import { OUTCOMES, auditLink, objection, outcomeBar, verdict } from "../parts/verdicts.js";
 import { clipped, number, spoken, valueText } from "../parts/words.js";
@@ -29,7 +30,10 @@ export function changes({ entities, verdicts, outcomes, added, removed, possible
     section("Would be found", added, totals.added, find),
     section("Would no longer be found", removed, totals.removed, find),
     possible.before !== possible.after &&
-      card("Possible decisions", h("p", `${number(possible.after)} would wait for review, not ${number(possible.before)}.`)),
+      card(
+        "Possible decisions",
+        h("p", `${number(possible.after)} would wait for review, not ${number(possible.before)}.`),
+      ),
     section("Entities that would merge", entities.merged, totals.merged, merge),
     section("Entities that would split", entities.split, totals.split, split),
     section("Properties that would change", entities.changed, totals.changed, properties),
@@ -72,7 +76,7 @@ function flip(one) {
   const lifted = one.rules_before.filter(({ rule }) => !one.rules_after.some((other) => other.rule === rule));
   return [
     h("div.regrouping", verdict(one.before), becomes(), verdict(one.after)),
-    one.text && h("blockquote", clipped(one.text, 400)),
+    one.text && h("blockquote", clipped(readable(one.text), 400)),
     one.rules_after.map(objection),
     lifted.map(({ rule }) => h("p.muted", `Rule “${rule}” would no longer object.`)),
     meta(citation(one) ?? "emitted", auditLink(one.decision)),
@@ -81,8 +85,11 @@ function flip(one) {
 
 function find(one) {
   return [
-    h("blockquote", clipped(one.text, 400)),
-    meta(one.kind === "decision" ? verdict(one.outcome) : h("span.tag", one.kind === "task" ? "Task" : "Proposal"), citation(one)),
+    h("blockquote", clipped(readable(one.text), 400)),
+    meta(
+      one.kind === "decision" ? verdict(one.outcome) : h("span.tag", one.kind === "task" ? "Task" : "Proposal"),
+      citation(one),
+    ),
   ];
 }
 

@@ -66,6 +66,16 @@ export class Draft {
     return this.threshold === this.saved.threshold && !Object.keys({ ...this.edits, ...this.change.talk }).length;
   }
 
+  /** Makes earlier thresholds or `files` the draft. Gives the files that were only included, which it cannot write. */
+  restore({ threshold = this.threshold, talk = this.talk, files = null }) {
+    Draft.keep({ threshold, talk });
+    if (!files) return [];
+    const isOwn = (name) => name.startsWith("rules/");
+    for (const name of new Set([...this.files, ...Object.keys(files).filter(isOwn)]))
+      this.edit(name, files[name] ?? null);
+    return Object.keys(files).filter((name) => !isOwn(name));
+  }
+
   savedText(name) {
     return this.saved.rule_files[name] ?? null;
   }
