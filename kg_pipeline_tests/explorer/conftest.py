@@ -26,6 +26,7 @@ NO_TRAFFIC_OF_ITS_OWN = [
     "--no-first-run",
 ]
 OWN_TOKEN = "own"
+VIEWPORT = {"width": 1280, "height": 900}
 expect.set_options(timeout=30_000)
 
 
@@ -120,17 +121,17 @@ def guarded_server(browser, notes):
 
 
 @pytest.fixture(scope="package")
-def context(browser):
-    return browser.new_context(viewport={"width": 1280, "height": 900})
+def tab(browser):
+    return browser.new_context(viewport=VIEWPORT).new_page()
 
 
 @pytest.fixture
-def visit(context):
+def visit(tab):
     """Opens a page. An error in its console fails the test, as does a request to another origin.
 
     `refusals` are the statuses that the test provokes, which Chromium reports in the console too.
     """
-    trouble = []
+    pages, listeners, trouble = [], [], []
 
     def open_page(origin, path, refusals=(), token=OWN_TOKEN):
         def heard(message):
@@ -138,16 +139,25 @@ def visit(context):
             if message.type == "error" and not (status and int(status[1]) in refusals):
                 trouble.append(f"{message.text} at {message.location['url']}")
 
-        page = context.new_page()
-        page.on("console", heard)
-        page.on("pageerror", lambda error: trouble.append(error.stack))
-        page.on("request", lambda request: request.url.startswith(f"{origin}/") or trouble.append(request.url))
+        # A new window takes a second, so each test begins in the same one.
+        pages.append(page := tab.context.new_page() if pages else tab)
+        for event, listener in {
+            "console": heard,
+            "pageerror": lambda error: trouble.append(error.stack),
+            "request": lambda request: request.url.startswith(f"{origin}/") or trouble.append(request.url),
+        }.items():
+            page.on(event, listener)
+            listeners.append((page, event, listener))
         page.goto(f"{origin}{path}#token={token}" if token else origin + path)
         return page
 
     yield open_page
-    for page in context.pages:
-        page.evaluate("localStorage.clear()")
-    for page in context.pages:
+    for page, event, listener in listeners:
+        page.remove_listener(event, listener)
+    for page in pages[1:]:
         page.close()
+    tab.unroute_all(behavior="ignoreErrors")
+    tab.evaluate("localStorage.clear(); sessionStorage.clear()")
+    tab.goto("about:blank")
+    tab.set_viewport_size(VIEWPORT)
     assert trouble == []

@@ -18,6 +18,8 @@ def build(path):
     firm = QuickFolder(path)
     firm.write("rules/limits.rules", RULES)
     firm.write("yard.md", f"{BULLETS}- Good. {LAST_BULLET}\n")
+    for n in range(2):
+        firm.write(f"staff-{n}.md", f"Note {n}. Odalys Fenwick works at Kestrow.\n")
     firm.write("chairs.md", "Oswin Harle approved $7,000 for Brindlecote.\n")
     for n, day in enumerate(("2020-05-05", "2020-05-12")):
         task = ("Inés Álvarez to send the quote by 30 June 2999", "Joren Pellick to call the bank by 20 May")[n]

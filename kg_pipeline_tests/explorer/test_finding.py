@@ -53,8 +53,11 @@ def test_tasks_go_by_due_date_and_owners_and_calls_are_found(firm, visit):
     expect(tasks).to_have_text([re.compile("^Send the quote")])
 
 
-def test_each_decision_between_one_pair_is_reached_from_the_drawing(firm, visit):
+def test_each_decision_and_statement_between_one_pair_is_reached_from_the_drawing(firm, visit):
     page = visit(firm.origin, "/w/firm/entity?name=Odalys+Fenwick")
+    page.locator(".edge text", has_text="works at ×2").click()
+    expect(page.locator("div.chosen .citation")).to_have_count(2)
+    assert sorted(page.locator("div.chosen .citation").all_text_contents()) == ["staff-0.md:1", "staff-1.md:1"]
     page.locator(".edge text", has_text="approves ×2").click()
     expect(page.locator("div.chosen blockquote")).to_have_text(DEALS[::-1])
     button(page, "Odalys Fenwick, person").press("Enter")

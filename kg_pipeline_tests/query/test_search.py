@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError, Workspace
+from kg_pipeline.cli.listings import hit_lines
 from kg_pipeline.publish.keywords import Keywords, index, terms_of
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
 
@@ -112,7 +113,7 @@ def test_the_command_says_how_each_hit_was_reached(notes):
 
 def test_a_hit_names_the_sentence_that_matches_best(workspace):
     bullets = "".join(f"- The crane and the harbour, part {n}\n" for n in range(18))
-    wrapped = "The ferry will be kept out of service until the\nwinter is over, which the keeper of the light tells us will be well after\nEaster."
+    wrapped = "The ferry rests until\nwinter is over, which the keeper of the light says will be well after\nEaster."
     text = f"# Tides 😀\n\n{bullets}- Paint it. We sold the harbour cranes. Good.\n\nThen lunch. {wrapped}\n"
     workspace.write("a.md", text)
     workspace.write("Lighthouse.md", "It is white.")
@@ -125,6 +126,12 @@ def test_a_hit_names_the_sentence_that_matches_best(workspace):
     assert workspace.search("lighthouse")[0]["sentence"] is None
     said = workspace.kg("search", "harbour crane").stdout
     assert said.startswith("a.md:21 ") and "We sold the harbour cranes." in said
+
+
+def test_the_command_says_when_no_hit_has_the_words(notes):
+    hits = notes.search("discount")
+    assert "None of these" not in "".join(hit_lines(hits, "passages"))
+    assert "None of these" in next(hit_lines([hit | {"matched": ["meaning"]} for hit in hits], "passages"))
 
 
 def test_a_workspace_that_was_never_run_says_what_to_do(tmp_path):

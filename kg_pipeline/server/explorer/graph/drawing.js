@@ -133,7 +133,11 @@ function dot(node, isLabelAbove, onChoose, onExpand) {
     },
     svg("title", described),
     svg("circle", { r: radiusOf(node) }),
-    svg("text", { y: isLabelAbove ? -radiusOf(node) - 6 : radiusOf(node) + 14 }, abridged(node.name, LABEL)),
+    svg(
+      "text",
+      isLabelAbove ? { y: -radiusOf(node) - 6 } : { y: radiusOf(node) + 2, dy: "1em" },
+      abridged(node.name, LABEL),
+    ),
   );
 }
 
