@@ -432,7 +432,7 @@ class Workspace:
     ) -> results.Page[results.Record]:
         """Records in the documents dated by `as_of`, each with its sentence. `kind` is a class, such as "Event".
 
-        `unowned` keeps those that have no owner. `by_due` puts the earliest due date first, and the undated last.
+        `unowned` keeps those that have no owner. `by_due` puts the earliest due date first, and what is over last.
         """
         declared = self._record_classes(kind)
         return self._ask(
@@ -448,7 +448,10 @@ class Workspace:
         limit: int | None = None,
         offset: int = 0,
     ) -> results.Page[results.RecordGroup]:
-        """How many records each owner or document has, and how many are open. `containing` is part of a name."""
+        """How many records each owner or document has, and how many are open.
+
+        The newest document comes first, or the largest owner. `containing` is part of a name, a path or a date.
+        """
         return self._ask(listings.count_records, self._record_classes(kind), kind, by, containing, limit, offset)
 
     def search(

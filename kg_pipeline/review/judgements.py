@@ -56,6 +56,15 @@ class Ledger:
         self.history.append(made)
         return made
 
+    def repeated(self, standing: Judgement, item: str | None) -> Judgement:
+        """A second reviewer must not take the first one's answer for their own, and undo it."""
+        if item and standing.by != self.by:
+            who = standing.by or "somebody"
+            raise KgError(
+                f"{item} is answered already: by {who} on {standing.at[:10]}, in {standing.id}. Nothing was recorded."
+            )
+        return standing
+
     def pair(self, judgement: Judgement) -> Judgement:
         """A merge or a separation. One that is in force already is not made twice."""
         left, right = judgement.sides
@@ -70,7 +79,7 @@ class Ledger:
         standing = [one for one in in_force(self.history) if one.action in ("merge", "separate")]
         for one in standing:
             if one.action == judgement.action and set(map(self._node, one.sides)) == ends:
-                return one
+                return self.repeated(one, judgement.doubt)
         if against := self._contradicted(judgement, standing):
             listed = "".join(f"\n  {one.id}  {one}" for one in against)
             raise KgError(f"Cannot {judgement}: that contradicts{listed}\nTake one back first, with `kg undo ID`.")

@@ -67,7 +67,7 @@ def answer(
     )
     earlier = [one for one, span in spans if span and place.is_about({"end": span[1]})]
     if earlier and (earlier[-1].action, earlier[-1].sentence) == (action, side):
-        return earlier[-1]
+        return ledger.repeated(earlier[-1], item)
     if earlier and item and earlier[-1].action != action:
         other = earlier[-1].id
         raise KgError(

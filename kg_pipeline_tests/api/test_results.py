@@ -202,7 +202,16 @@ def test_every_route_returns_exactly_the_shape_that_it_and_openapi_declare(firm,
 
         for route in ("../../health", "../../workspaces", "overview", "status", "wait", "documents", "decisions"):
             call("GET", route)
-        for route in ("entities", "records", "configuration", "tune", "rules", "ontology"):
+        for route in (
+            "entities",
+            "records",
+            "configuration",
+            "tune",
+            "rules",
+            "rules/history",
+            "rules/version",
+            "ontology",
+        ):
             call("GET", route)
         for route in ("entity", "timeline", "neighbours"):
             call("GET", route, name="Isbet")

@@ -205,3 +205,15 @@ def test_a_fact_is_about_the_entity_whatever_it_was_called_and_can_be_asserted_a
     team.write_names("more.jsonl", e="[Isbet Tarn|person] came. [Isbet|person] left.")
     team.run()
     assert ("Isbet Marlune", "LIKES", "Kestrow") in team.triples()
+
+
+def test_a_second_reviewer_is_not_given_the_first_ones_answer_to_a_doubtful_merge(workspace):
+    workspace.write_names("a.jsonl", a="[Bob Tarn|person] met [Bob Tiller|person].", b="[Bob|person] sails.")
+    workspace.run()
+    answer = {workspace.review_queue("merge")[0]["id"]: True}
+    # So that the item is still in the graph, as it is until a server has caught up.
+    workspace.configure(threshold=0.86)
+    first = workspace.acting_as("Oda").review(answer)
+    assert workspace.acting_as("Oda").review(answer) == first
+    with pytest.raises(KgError, match="answered already: by Oda"):
+        workspace.acting_as("Tavi").review(answer)
