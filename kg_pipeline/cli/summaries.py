@@ -31,6 +31,10 @@ def run_summary(report: RunReport, where: str) -> Iterator[str]:
         yield _row("Assets", ", ".join(report.materialized))
     yield from _totals(report.totals)
     yield from _memory_counts(report.memories)
+    if report.closed:
+        yield _row(
+            "Closed", safe(", ".join(f"{n:,} for {group or 'the owner alone'}" for group, n in report.closed.items()))
+        )
     yield from _problems(report, where)
     if report.materialized:
         yield from _next_steps(report.totals, where)

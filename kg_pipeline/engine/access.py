@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from math import inf
+from pathlib import Path
 from threading import Lock
 from time import monotonic
 from typing import NamedTuple
@@ -21,15 +22,17 @@ from kg_pipeline.engine.hashes import COARSEST_CLOCK_NS
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, look_at_sources
 from kg_pipeline.schema.errors import KgError, MisconfiguredError
-from kg_pipeline.schema.readers import KEYS, NOBODY, Labels, admits, declared_labels
+from kg_pipeline.schema.readers import NOBODY, Labels, admits, declared_labels
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.sources.access import Places, may_name_readers
 from kg_pipeline.sources.files import read_settings, stamp_of
 from kg_pipeline.sources.formats.slack_export import CHANNEL_LISTS, export_of, is_day
+from kg_pipeline.sources.readers import FORMATS
 from kg_pipeline.store.derived import Derived, Shelf
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import SETTINGS_FILE, Paths
-from kg_pipeline.store.replay import heirs_of, lives_of
+from kg_pipeline.store.replay import declared_in, has_labels, heirs_of, lives_of
+from kg_pipeline.store.segments import DamageError
 
 _REST = 20
 """While no document has readers, the files are left alone for so many times as long as a look at them takes."""
@@ -42,7 +45,7 @@ class Closed(NamedTuple):
     ever: frozenset[str] = frozenset()
     """With those that are gone, but for any that was moved to where the reader may see it."""
     versions: frozenset[str] = frozenset()
-    """Those that name other readers, also if a later one of their document does not."""
+    """All that are closed, also if a later one of their document is not."""
     sources: frozenset[str] = frozenset()
 
 
@@ -86,8 +89,11 @@ class Catalogue:
         # Activations first, since a version is listed before it is active.
         latest = dict(log.read("activations", columns=["document", "version"]).iter_rows())
         active = {name: version for name, version in latest.items() if version}
-        listings = log.read("listings")
-        versions = {version for version, labels in self._declared(log).items() if not admits(labels, groups)}
+        listings, declared = (
+            log.read("listings"),
+            self._shelf.get("declared", log.head("documents"), lambda: declared_in(log)),
+        )
+        versions = {version for version, labels in declared.items() if not admits(labels, groups)}
         places = Places(outside.rules)
         is_listed = pl.col("version").last().over("document").is_not_null()
         said = listings.with_columns(is_listed=is_listed).drop_nulls("version")
@@ -97,10 +103,10 @@ class Catalogue:
         for name, version, source, labels, is_last in said.select(
             "document", "version", "source", "readers", "is_last"
         ).iter_rows():
-            if (is_last or version == active.get(name)) and (
-                version in versions
-                or not admits([*(labels or ()), *outside.labels.get(name, ()), *places.labels(name, source)], groups)
-            ):
+            if not admits([*(labels or ()), *places.labels(name, source)], groups):
+                versions.add(version)
+            is_closed = version in versions or not admits(outside.labels.get(name), groups)
+            if is_closed and (is_last or version == active.get(name)):
                 ever.add(name)
                 sources.add(source)
         present = {*active, *said.filter("is_listed")["document"]}
@@ -114,20 +120,11 @@ class Catalogue:
 
     def _has_labels(self, log: Log) -> bool:
         def look() -> bool:
-            listed = log.read("listings", pl.col("readers").is_not_null(), columns=["document"])
-            return bool(listed.height or self._declared(log))
+            read = Derived(self.paths).receipt(SOURCE_DOCUMENTS.name)
+            is_known = read and read.details["listings"] == head
+            return bool(read.details["has_labels"]) if read and is_known else has_labels(log)
 
-        return self._shelf.get("has labels", log.head("listings"), look)
-
-    def _declared(self, log: Log) -> dict[str, Labels]:
-        """By version."""
-
-        def read() -> dict[str, Labels]:
-            has_key = pl.col("metadata").str.contains_any(list(KEYS), ascii_case_insensitive=True)
-            found = log.read("documents", has_key, columns=["version", "metadata"]).iter_rows()
-            return {version: labels for version, text in found if (labels := declared_labels(json.loads(text)))}
-
-        return self._shelf.get("declared", log.head("documents"), read)
+        return self._shelf.get("has labels", head := log.head("listings"), look)
 
     def _rules(self) -> Sequence[Access]:
         file = self.paths.root / SETTINGS_FILE
@@ -140,21 +137,30 @@ class Catalogue:
     def _unread(self, log: Log, rules: Sequence[Access], is_used: bool) -> dict[str, Labels]:
         """The labels that the next run would give. Only a file that may have changed some is worth reading for it."""
         head, derived = log.head("listings"), Derived(self.paths)
-        files = self._shelf.get("files", head, lambda: _files(log))
+        try:
+            files = self._shelf.get("files", head, lambda: _files(log))
+        except DamageError:
+            # No run will read a file until the log is repaired, and the graph still serves where nothing is closed.
+            if is_used:
+                raise
+            return {}
         began = self._shelf.get("began", derived.stamp(SOURCE_DOCUMENTS.name), lambda: _began(derived))
         started = monotonic()
         changed = dict(self._changed(files, began))
         self._rests_until = monotonic() + _REST * (monotonic() - started)
 
         def read() -> dict[str, Labels]:
-            suspects = {
-                name
-                for name, stamp in changed.items()
-                if name.endswith(CHANNEL_LISTS) or (may_name_readers(self.paths.root / name) if stamp else is_used)
-            }
-            return _labels_to_come(log, suspects) if suspects else {}
+            suspects = {name for name, stamp in changed.items() if stamp and self._may_relabel(name, is_used)}
+            labels = _labels_to_come(log, suspects) if suspects else {}
+            # A file that is gone may have been moved to a closed folder. A copy of the log alone never had its files.
+            gone = {name for name, stamp in changed.items() if not stamp} if began and (is_used or labels) else set()
+            return labels | _for_nobody(log, gone)
 
-        return self._shelf.get("unread", (head, changed, rules), read)
+        return self._shelf.get("unread", (head, changed, rules, began), read)
+
+    def _may_relabel(self, name: str, is_used: bool) -> bool:
+        has_lost_lines = is_used and FORMATS.get(Path(name).suffix.lower()) == "jsonl"
+        return has_lost_lines or name.endswith(CHANNEL_LISTS) or may_name_readers(self.paths.root / name)
 
     def _changed(self, files: list[str], began: int) -> Iterator[tuple[str, str | None]]:
         root = f"{self.paths.root}/"
@@ -175,7 +181,7 @@ def _rules_in(text: str) -> Sequence[Access]:
     try:
         return parse_settings(text, SETTINGS_FILE).access
     except KgError:
-        if re.search(r"(?im)^[^#\n]*(?:acc?ess?|readers?)\b", text):
+        if re.search(r"(?im)^\W*(?:acc?ess?\W*$|access\s*=|readers?\s*=)", text):
             raise
         return []
 
@@ -201,7 +207,7 @@ def _files(log: Log) -> list[str]:
 def _began(derived: Derived) -> int:
     """The last run has read what was written before this."""
     receipt = derived.receipt(SOURCE_DOCUMENTS.name)
-    return int(receipt.details.get("began", 0)) - COARSEST_CLOCK_NS if receipt else 0
+    return int(receipt.details["began"]) - COARSEST_CLOCK_NS if receipt else 0
 
 
 def _labels_to_come(log: Log, suspects: set[str]) -> dict[str, Labels]:
@@ -210,11 +216,16 @@ def _labels_to_come(log: Log, suspects: set[str]) -> dict[str, Labels]:
         read = changes.reread.reading.documents
         labels = {name: row["readers"] or [] for name, row in changes.listings.items()}
         labels |= {name: labels[name] + declared_labels(json.loads(one.metadata)) for name, one in read.items()}
-        by_text = {one.text: labels[name] for name, one in read.items() if labels[name] and name not in changes.before}
-        gone = [row["version"] for name, row in changes.before.items() if name not in changes.listings]
-        texts = log.read("documents", pl.col("version").is_in(gone), columns=["id", "version", "text"])
-        for name, version, text in texts.iter_rows():
-            labels[name] = [NOBODY] if version in changes.private else by_text.get(text, [])
-        return {name: some for name, some in labels.items() if some}
-    listed = log.read("listings", pl.col("source").is_in(list(suspects)), columns=["document", "source"])
-    return {name: [NOBODY] for name, source in listed.iter_rows() if (log.paths.root / source).exists()}
+        labels = {name: some for name, some in labels.items() if some}
+        gone = (name for name, row in changes.before.items() if name not in changes.listings)
+        return labels | {
+            name: [NOBODY] for name in gone if labels or changes.before[name]["version"] in changes.private
+        }
+    return _for_nobody(log, suspects)
+
+
+def _for_nobody(log: Log, files: set[str]) -> dict[str, Labels]:
+    if not files:
+        return {}
+    listed = log.read("listings", columns=["document", "source"]).unique("document", keep="last")
+    return {name: [NOBODY] for name in listed.filter(pl.col("source").is_in(list(files)))["document"]}

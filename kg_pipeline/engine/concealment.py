@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -13,6 +13,7 @@ from kg_pipeline.schema.judgements import DECISION, Judgement, Side
 from kg_pipeline.store.derived import Derived
 from kg_pipeline.store.log import Log
 
+_Pair = tuple[str, str]
 _PARTIES = ("src", "src_known_as", "src_entity"), ("tgt", "tgt_known_as", "tgt_entity")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 """Scripts that put no spaces between words."""
@@ -36,45 +37,64 @@ def _occurring(names: Collection[str], texts: pl.Series) -> set[str]:
     return {name for name, words in sought.items() if words in found}
 
 
-class Names:
-    """Which names stand in closed documents, and which in open ones, for one state of the documents."""
+class _Documents:
+    """The closed versions, or the open ones, as far as it takes to tell which names they have."""
 
-    def __init__(self, log: Log, closed: Closed) -> None:
-        self._log = log
-        self._is_closed = pl.col("id").is_in(list(closed.ever)) | pl.col("version").is_in(list(closed.versions))
-        self._known: dict[bool, dict[str, bool]] = {True: {}, False: {}}
+    def __init__(self, log: Log, versions: pl.Series) -> None:
+        self._log, self._is_one = log, pl.col("version").is_in(versions.implode())
+        self._written: dict[str, bool] = {}
 
-    def standing(self, names: Collection[str], *, in_closed: bool) -> set[str]:
-        known = self._known[in_closed]
-        if new := [name for name in names if name not in known]:
-            found = _occurring(new, self._closed if in_closed else self._open)
-            known |= {name: name in found for name in new}
-        return {name for name in names if known[name]}
+    def written(self, names: set[str]) -> set[str]:
+        if new := names - self._written.keys():
+            found = _occurring(new, self._texts)
+            self._written |= {name: name in found for name in new}
+        return {name for name in names if self._written[name]}
 
     @cached_property
-    def _closed(self) -> pl.Series:
-        return self._texts(self._is_closed)
-
-    @cached_property
-    def _open(self) -> pl.Series:
-        active = self._log.read("activations", columns=["document", "version"]).unique("document", keep="last")
-        return self._texts(~self._is_closed & pl.col("version").is_in(active["version"].implode()))
-
-    def _texts(self, where: pl.Expr) -> pl.Series:
+    def _texts(self) -> pl.Series:
         columns = "id", "title", "metadata", "annotations", "text"
-        found = self._log.read("documents", where, columns=columns)
+        found = self._log.read("documents", self._is_one, columns=columns)
         return _words(found.select(pl.concat_str(columns, separator=" ", ignore_nulls=True)).to_series())
 
-    def secret(self, pairs: set[tuple[str, str]], typed: set[str], withheld: set[str]) -> set[tuple[str, str]]:
-        """Of these names, each with that of its entity, the ones that a reader cannot know.
+    @cached_property
+    def mentioned(self) -> pl.Series:
+        """The words that an extractor took for a name."""
+        used = self._log.read("activations", self._is_one, columns=["keys", "chunks"])
+        keys = pl.concat([used["keys"], used["chunks"].explode().struct.field("keys")]).explode()
+        found = self._log.read("extractions", pl.col("key").is_in(keys.implode()), columns=["mentions"])
+        return found["mentions"].explode().struct.field("name").drop_nulls().unique()
 
-        People have `typed` some that were in no document, and others are in what is `withheld` anyway.
+
+class Names:
+    """What a reader can know of names, for one state of the documents."""
+
+    def __init__(self, log: Log, closed: Closed) -> None:
+        is_closed = pl.col("document").is_in(list(closed.ever)) | pl.col("version").is_in(list(closed.versions))
+        activations = log.read("activations", columns=["document", "version"])
+        self._closed = _Documents(log, activations.filter(is_closed)["version"])
+        self._open = _Documents(log, activations.unique("document", keep="last").filter(~is_closed)["version"])
+        self._is_only_a_word = cache(self._only_a_word)
+
+    def secret(self, pairs: set[_Pair], withheld: set[str], typed: set[str] | None = None) -> set[_Pair]:
+        """Of these names, each with that of its entity, the ones that only closed documents or the `withheld` have.
+
+        `typed` is for what the reader's likes did in their own view, and has the names that they made up.
         """
         names = {name for pair in pairs for name in pair}
-        closed = self.standing(names, in_closed=True) | (names & withheld)
-        doubtful = {name for pair in pairs if not closed.isdisjoint(pair) for name in pair} - typed
-        unknown = doubtful - self.standing(doubtful, in_closed=False)
+        closed = self._closed.written(names) | (names & withheld)
+        doubtful = {name for pair in pairs if not closed.isdisjoint(pair) for name in pair}
+        written = self._open.written(doubtful)
+        unknown = doubtful - written
+        unknown = unknown | set(filter(self._is_only_a_word, written & closed)) if typed is None else unknown - typed
         return {(name, entity) for name, entity in pairs if name in unknown and {name, entity} & closed & unknown}
+
+    def _only_a_word(self, name: str) -> bool:
+        """That somebody saw a falcon tells no reader of the project Falcon."""
+        return name in self._closed.mentioned and not _occurring([name], self._open_names)
+
+    @cached_property
+    def _open_names(self) -> pl.Series:
+        return _words(self._open.mentioned)
 
 
 class Concealed(NamedTuple):
@@ -84,36 +104,39 @@ class Concealed(NamedTuple):
     """Those of entities that the reader knows only by another."""
 
 
-def concealed(log: Log, closed: Closed, names: Names) -> Concealed:
-    about = "id", "src_document", "tgt_document", "approved_by", "approver_known_as"
+def concealed(log: Log, closed: Closed, names: Names, groups: frozenset[str]) -> Concealed:
+    about = "id", "readers", "src_document", "tgt_document", "approved_by", "approver_known_as"
     emits = log.read("emits", columns=[*about, *(name for party in _PARTIES for name in party)]).to_dicts()
     history = list(map(Judgement.from_event, log.read("judgements").to_dicts()))
-    sides = [(one.id, side) for one in history for side in (one.left, one.right) if side and side.type != DECISION]
-    parties = [(row["id"], *party) for row in emits for party in _parties(row)]
-
+    sides = [(one, side) for one in history for side in (one.left, one.right) if side and side.type != DECISION]
+    parties = [(row, *party) for row in emits for party in _parties(row)]
     # A name that meant no entity when it was given says nothing of any document, whatever they hold.
     typed = {side.name for _, side in sides if _is_new(side)} | {name for _, name, entity in parties if not entity}
-    secret = names.secret({(name, entity) for _, name, entity in parties if entity}, typed, set())
-    hidden_emits = {row["id"] for row in emits if closed.ever & {row["src_document"], row["tgt_document"]}}
-    hidden_emits |= {identifier for identifier, *party in parties if tuple(party) in secret}
 
-    typed = {side.name for _, side in sides if _is_new(side)}
-    typed |= {name for identifier, name, _ in parties if identifier not in hidden_emits}
-    known = [
-        (identifier, (side.given or side.name, side.known_as or side.name))
-        for identifier, side in sides
-        if not _is_new(side)
-    ]
-    own = {(side.name, side.name) for _, side in sides if side.given}
-    secret = names.secret({pair for _, pair in known} | own, typed, {name for _, name, _ in parties} - typed)
+    def with_secrets(uses: list[tuple[str, list[str] | None, _Pair]], withheld: set[str]) -> set[str]:
+        """Each use is an id, the groups in whose view it was made, and a name with its entity's."""
+        found = set()
+        for is_ours in (True, False):
+            some = [use for use in uses if (use[1] is not None and groups.issuperset(use[1])) == is_ours]
+            secret = names.secret({pair for *_, pair in some}, withheld, typed if is_ours else None)
+            found |= {identifier for identifier, _, pair in some if pair in secret}
+        return found
+
+    resolved = [(row["id"], row["readers"], (name, entity)) for row, name, entity in parties if entity]
+    hidden_emits = with_secrets(resolved, set())
+    hidden_emits |= {row["id"] for row in emits if closed.ever & {row["src_document"], row["tgt_document"]}}
+    withheld = {name for _, name, _ in parties} - {name for row, name, _ in parties if row["id"] not in hidden_emits}
+
+    known = [(one, side) for one, side in sides if not _is_new(side)]
+    uses = [(one.id, one.readers, (side.given or side.name, side.known_as or side.name)) for one, side in known]
+    hidden = with_secrets(uses, withheld)
+    respelled = {name for name, _ in names.secret({(side.name,) * 2 for _, side in known if side.given}, withheld)}
     places = closed.ever | hidden_emits
     entities = {exact_id("document", name) for name in closed.ever} if any(side.entity for _, side in sides) else ()
-    hidden = {identifier for identifier, pair in known if pair in secret}
-    respelled = {name for name, _ in own & secret}
-    placed = ((identifier, side) for identifier, side in sides if not (side.given and side.name in respelled))
-    hidden |= {identifier for identifier, side in placed if side.document in places or side.entity in entities}
+    placed = ((one, side) for one, side in sides if not (side.given and side.name in respelled))
+    hidden |= {one.id for one, side in placed if side.document in places or side.entity in entities}
     homes = _Homes(log, {row["id"] for row in emits})
-    hidden |= {one.id for one in history if _rests_on(one, places, homes)}
+    hidden |= {one.id for one in history if _rests_on(one, places, closed.versions, homes)}
     return Concealed(hidden | {one.id for one in history if one.undoes in hidden}, hidden_emits, respelled)
 
 
@@ -144,7 +167,7 @@ def _is_new(side: Side) -> bool:
 
 
 class _Homes:
-    """Where the decisions of a judgement stand that was logged without its documents."""
+    """Where a judgement's decisions stand in the whole graph, for when the log does not tell."""
 
     def __init__(self, log: Log, emitted: set[str]) -> None:
         self._derived, self._emitted = Derived(log.paths), emitted
@@ -168,7 +191,7 @@ class _Homes:
         }
 
 
-def _rests_on(judgement: Judgement, places: frozenset[str], homes: _Homes) -> bool:
+def _rests_on(judgement: Judgement, places: frozenset[str], versions: frozenset[str], homes: _Homes) -> bool:
     """A fact can be seen wherever it is stated, but a decision only with all that it cites."""
     linked = [side.name for side in (judgement.left, judgement.right) if side and side.type == DECISION]
     if not (decisions := [judgement.decision] if judgement.decision else linked):
@@ -176,7 +199,9 @@ def _rests_on(judgement: Judgement, places: frozenset[str], homes: _Homes) -> bo
     anchored = [judgement.anchor.document] if judgement.anchor else []
     if not places.isdisjoint([*decisions, *anchored, *(judgement.documents or ())]):
         return True
-    if judgement.documents is not None:
+    # A review of a closed version is shown if it has followed its decision into the open.
+    is_open = judgement.anchor and judgement.anchor.version not in versions
+    if judgement.documents is not None and (is_open or not judgement.anchor):
         return False
     found = [homes.of(judgement, one) for one in decisions]
-    return any(not judgement.anchor if some is None else not places.isdisjoint(some) for some in found)
+    return any(not is_open if some is None else not places.isdisjoint(some) for some in found)

@@ -1,6 +1,8 @@
 """What a webhook is told of a decision that its readers may not see: that a rule has fired, and no more."""
 
 import json
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from kg_pipeline.engine.project import Project
@@ -13,20 +15,23 @@ from kg_pipeline.store.paths import Paths
 
 Row = dict[str, Any]
 _NAMED = "src", "tgt", "approved_by"
+_PLACED = "approved_by", "document", "start", "end"
 _TOLD_ANYWAY = "id", "outcome", "policy"
 
 
 def as_seen_by(project: Project, readers: list[str], bodies: list[str]) -> list[str]:
     """When they are sent, since a document may have been closed while its message waited."""
-    paths = view_of(project.paths.root, frozenset(groups_in(readers)), Shelf()).open(project.progress)
+    root = project.paths.root
+    paths = view_of(root, frozenset(groups_in(readers)), _shelf(root)).open(project.progress)
     if not (paths.screen and paths.screen()):
         return bodies
-    names, closed = _names(paths), paths.hidden_ids("documents")
-    told = []
+    seen, closed, told = _seen(paths), paths.hidden_ids("documents"), []
     for body in map(json.loads, bodies):
         decision = body["decision"]
-        if decision["id"] in names and closed.isdisjoint(decision.get("cites", ())):
-            body["decision"] = decision | names[decision["id"]]
+        # A move has given it another id.
+        own = seen.get(decision["id"]) or (decision["document"] and seen.get(decision["text"]))
+        if own and closed.isdisjoint([decision["document"], *decision.get("cites", ())]):
+            body["decision"] = decision | own
         else:
             body["decision"] = dict.fromkeys(decision) | {name: decision[name] for name in _TOLD_ANYWAY}
             body["withheld"] = True
@@ -34,13 +39,18 @@ def as_seen_by(project: Project, readers: list[str], bodies: list[str]) -> list[
     return told
 
 
-def _names(paths: Paths) -> dict[str, Row]:
-    """The parties of each decision, as the view calls them. A fuller name may come from a closed document."""
+@lru_cache(maxsize=16)
+def _shelf(root: Path) -> Shelf:
+    return Shelf()
+
+
+def _seen(paths: Paths) -> dict[str, Row]:
+    """Each decision as the view has it, by its id and by its words. A fuller name may come from a closed document."""
     found, derived = {}, Derived(paths)
     with views_lock(paths.whole):
-        if paths.view and (manifest := derived.receipt("graph_projection")):
+        if paths.view and (manifest := derived.manifest()):
             entities = dict(derived.read(manifest, "entities").select("id", "name").iter_rows())
-            for row in derived.read(manifest, "decisions").iter_rows(named=True):
+            for row in derived.read(manifest, "decisions").drop_nulls("document").iter_rows(named=True):
                 ends = {end: entities.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
-                found[row["id"]] = ends | {"approved_by": row["approved_by"]}
+                found[row["id"]] = found[row["text"]] = ends | {name: row[name] for name in _PLACED}
     return found | {row.pop("id"): row for row in Log(paths).read("emits", columns=["id", *_NAMED]).to_dicts()}

@@ -48,11 +48,18 @@ def _is_partial(paths: Paths) -> bool:
     return bool(paths.screen and paths.screen())
 
 
+def _hides_nothing(paths: Paths) -> bool:
+    if not paths.screen:
+        return True
+    failures, shown = (_problems(list(_receipts(one).values()))[0] for one in (paths.whole, paths))
+    return shown == failures and not _is_partial(paths)
+
+
 def error_for(paths: Paths, error: str) -> str | None:
     """What a reader is told of a pass that failed."""
-    failures, shown = (_problems(list(_receipts(one).values()))[0] for one in (paths.whole, paths))
-    if shown == failures and not _is_partial(paths):
+    if _hides_nothing(paths):
         return error
+    failures, shown = (_problems(list(_receipts(one).values()))[0] for one in (paths.whole, paths))
     if not any(error.startswith(f"{one.place}: ") for one in failures):
         return "The last update failed. `kg status` tells the workspace's owner why."
     return next((f"{one.place}: {one.reason}" for one in shown), None)
@@ -96,6 +103,7 @@ def report_run(project: Project, materialized: list[str], from_log: bool = False
         waiting=receipts.get("extracted_events", Receipt("")).counts.get("waiting", 0),
         index_waits=holds_vectors(project) and VECTOR_PROJECTION.is_stale(project),
         memories=receipts["graph_projection"].details.get("memories", {}).get("tally", {}),
+        closed=receipts.get("source_documents", Receipt("")).details.get("closed", {}),
     )
 
 
@@ -187,6 +195,6 @@ def report_status(project: Project) -> Status:
     watching = (
         project.settings.llm.unattended,
         receipts["extracted_events"].counts.get("waiting", 0),
-        None if project.paths.screen else last_pass(project.paths),
+        last_pass(project.paths) if _hides_nothing(project.paths) else None,
     )
     return Status(bool(manifest.tables), stale, manifest.counts, failures, skipped, warnings, *watching)

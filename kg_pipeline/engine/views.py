@@ -52,9 +52,14 @@ class View:
         self._catalogue.look()
 
     def open(self, progress: Progress) -> Paths:
-        """As access stands now. Where nothing is hidden, the workspace's own graph serves."""
+        """As access stands now. Where nothing was ever closed, the workspace's own graph serves.
+
+        It does not where something was, since it may still have a document that the log has let go.
+        """
         self.look()
-        if not self.hidden() or not self._published():
+        manifest = Derived(self._whole).manifest()
+        # A purge takes the labels with the document, some time before it has published.
+        if not manifest or not (self.hidden() or manifest.details["purges"] != self._log.head("purges")):
             return self.screened
         if self._built() != self._wanted():
             with views_lock(self._whole):
@@ -69,7 +74,7 @@ class View:
     def _hidden(self) -> Hidden:
         log = Log(self._whole)
         if not any(closed := self._catalogue.closed(log, self.groups)):
-            return Hidden(self._shows)
+            return Hidden(self.groups, self._shows)
         documents = closed, log.head("activations")
         state = documents, log.head("judgements"), log.head("emits")
 
@@ -77,20 +82,20 @@ class View:
             names, head = self._worked_out.get(
                 "names", documents, lambda: (Names(log, closed), _head(log, "activations", closed.present))
             )
-            judgements, emits, respelled = concealed(log, closed, names)
+            judgements, emits, respelled = concealed(log, closed, names, self.groups)
             ids = dict.fromkeys(("documents", "listings", "activations"), closed.present)
             ids |= {"judgements": frozenset(judgements), "emits": frozenset(emits)}
             heads = {kind: _head(log, kind, ids[kind]) for kind in ("judgements", "emits")} | {"activations": head}
             tests = {kind: _is_shown(kind, some) for kind, some in ids.items() if some}
             columns = {"judgements": as_given(respelled)} if respelled else {}
-            return Hidden(self._shows, ids, tests, columns, heads if tests or columns else {}, _mark(closed))
+            return Hidden(
+                self.groups, self._shows, ids | {"documents": closed.ever}, tests, columns, heads, _mark(closed)
+            )
 
         return self._worked_out.get("hidden", state, find)
 
     def _published(self) -> str | None:
-        manifest = Derived(self._whole).receipt(GRAPH_PROJECTION.name) or Derived(self._whole).receipt(
-            GRAPH_PROJECTION.name
-        )
+        manifest = Derived(self._whole).manifest()
         return manifest.inputs if manifest else None
 
     def _wanted(self) -> str:

@@ -84,8 +84,7 @@ def among(column: str, values: Iterable[str | None]) -> pl.Expr:
 def ask(paths: Paths, question: Callable[[Snapshot], T], shelf: Shelf | None = None, *, or_empty: bool = False) -> T:
     """Answer from the published state; if a run replaces it meanwhile, start again on the new one."""
     derived, log, shelf = Derived(paths), Log(paths), shelf or Shelf()
-    # Asked twice, since a swap between reading a manifest and checking its files makes it look incomplete.
-    while manifest := derived.receipt("graph_projection") or derived.receipt("graph_projection"):
+    while manifest := derived.manifest():
         if paths.screen and not paths.view and paths.screen():
             raise NoGraphError("A run has just changed who may read what. Ask again.")
         try:

@@ -140,7 +140,7 @@ class Emitter:
         event = self._judged(parties, given, history, identifier, group)
         if history and history[0]["outcome"] == REJECT:
             return _told(event, is_repeat=True)
-        event |= {"id": identifier, "request": request, "by": by}
+        event |= {"id": identifier, "request": request, "by": by, "readers": self.project.paths.readers}
         group.messages.extend(self._messages(event, history, group))
         group.emits.append(event)
         return _told(event, is_repeat=False)

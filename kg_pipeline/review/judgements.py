@@ -53,6 +53,7 @@ class Ledger:
         # Counted among its likes alone, so that an id says nothing of what else has been judged.
         ids = (short_id("j", number, str(judgement)) for number in count())
         made = replace(judgement, id=next(one for one in ids if one not in taken), at=now(), by=self.by)
+        made = replace(made, readers=self.snapshot.paths.readers)
         self.history.append(made)
         return made
 
@@ -135,7 +136,9 @@ def told(judgement: Judgement) -> review_results.Judgement:
         for end, side in (("left", judgement.left), ("right", judgement.right))
     }
     fields = {
-        name: value for name, value in asdict(judgement).items() if name not in ("seen", "fired", "anchor", "documents")
+        name: value
+        for name, value in asdict(judgement).items()
+        if name not in ("seen", "fired", "anchor", "documents", "readers")
     }
     return cast(review_results.Judgement, fields | sides | {"summary": str(judgement)})
 
@@ -252,7 +255,7 @@ def assert_fact(
         if not entity:
             progress.note(f"{side} is a new entity.{did_you_mean(side.name, ledger.snapshot['entities']['name'])}")
     facts = [one for one in in_force(ledger.history) if one.relation == judgement.relation]
-    if facts and replace(facts[-1], id="", at="", by=None) == judgement:
+    if facts and replace(facts[-1], id="", at="", by=None, readers=None) == judgement:
         return told(facts[-1])
     return told(ledger.add(judgement))
 

@@ -91,6 +91,7 @@ EVENTS: dict[str, Columns] = {
     # queue that it answers. A sentence is the `left`: its words as the name, and their occurrence as the identity.
     # A review has the `anchor` at which its decision stood, and the rules that had `fired` on it.
     # `documents` are those that its decisions cited, or that stated the fact which it retracts.
+    # `readers`, here and in an emit, are the groups in whose view it was made, and null for the owner.
     "judgements": {
         **texts("id action"),
         "left": _SIDE,
@@ -100,11 +101,13 @@ EVENTS: dict[str, Columns] = {
         "fired": pl.List(_TEXT),
         "anchor": pl.Struct({**texts("document version"), **_SPAN}),
         "documents": pl.List(_TEXT),
+        "readers": pl.List(_TEXT),
     },
     # A decision from a program, with all that its key has been given so far, and the answer that its caller got.
     # `request` hashes what was sent, `day` is that of the key's first event, and `graph` names the published entities.
     "emits": {
         **texts("id request at day by"),
+        "readers": pl.List(_TEXT),
         # `_document` and `_identity` say which of several namesakes an id meant.
         **texts("src src_type src_entity src_document src_identity tgt tgt_type tgt_entity tgt_document tgt_identity"),
         # The names of the entities that were meant. The approver's is empty if none was.

@@ -70,6 +70,8 @@ class Judgement:
     note: str | None = None
     at: str = ""
     by: str | None = None
+    readers: list[str] | None = None
+    """The groups in whose view it was made."""
 
     @classmethod
     def from_event(cls, event: Mapping[str, Any]) -> "Judgement":

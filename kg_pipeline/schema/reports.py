@@ -97,6 +97,8 @@ class RunReport:
     index_waits: bool = False
     """An unattended pass left the search index behind, as it needs an embeddings server."""
     memories: MemoryTally = field(default_factory=lambda: MemoryTally(), kw_only=True)
+    closed: dict[str, int] = field(default_factory=dict, kw_only=True)
+    """How many documents name each reader group. Those under "" are for the owner alone."""
 
     @property
     def ok(self) -> bool:

@@ -56,6 +56,10 @@ class Derived:
             return receipt
         return None
 
+    def manifest(self) -> Receipt | None:
+        # Asked twice, since a swap between reading a manifest and checking its files makes it look incomplete.
+        return self.receipt("graph_projection") or self.receipt("graph_projection")
+
     def read(
         self, receipt: Receipt, name: str, narrow: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None
     ) -> pl.DataFrame:

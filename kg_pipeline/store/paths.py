@@ -54,8 +54,9 @@ def require_group_writes(state: Path) -> None:
 
 @dataclass(frozen=True)
 class Hidden:
-    """What a reader may not see of the log, by kind of event. It is false if that is nothing."""
+    """What a reader may not see of the log, by kind of event. It is false if nothing was ever closed to them."""
 
+    groups: frozenset[str]
     notices: Callable[[], Callable[[str, str], bool]]
     """Gives a test of whether they may see a run's notice, by its place and its reason."""
     ids: Mapping[str, frozenset[str]] = field(default_factory=dict)
@@ -68,7 +69,7 @@ class Hidden:
     """Changes when the closed documents do."""
 
     def __bool__(self) -> bool:
-        return bool(self.tests or self.columns)
+        return bool(self.mark)
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,10 @@ class Paths:
     @property
     def whole(self) -> Paths:
         return Paths(self.root)
+
+    @property
+    def readers(self) -> list[str] | None:
+        return sorted(self.screen().groups) if self.screen else None
 
     def hidden_ids(self, kind: str) -> frozenset[str]:
         return self.screen().ids.get(kind, frozenset()) if self.screen else frozenset()

@@ -1,5 +1,6 @@
 """The log's present: the active version of each document, and the extractions in use for it."""
 
+import json
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ import polars as pl
 
 from kg_pipeline.schema.events import EVENTS
 from kg_pipeline.schema.judgements import Judgement
+from kg_pipeline.schema.readers import KEYS, Labels, declared_labels
 from kg_pipeline.schema.tables import conform
 from kg_pipeline.store.log import COMMIT, Log
 
@@ -92,6 +94,18 @@ def with_other_names(log: Log, lives: list[Life], chosen: list[Life], gone: set[
         if living_on.isdisjoint(names):
             found |= dict.fromkeys(names)
     return list(found)
+
+
+def declared_in(log: Log) -> dict[str, Labels]:
+    """The readers that versions of documents name themselves."""
+    has_key = pl.col("metadata").str.contains_any(list(KEYS), ascii_case_insensitive=True)
+    found = log.read("documents", has_key, columns=["version", "metadata"]).iter_rows()
+    return {version: labels for version, text in found if (labels := declared_labels(json.loads(text)))}
+
+
+def has_labels(log: Log) -> bool:
+    """Whether any document has ever had readers."""
+    return bool(log.read("listings", pl.col("readers").is_not_null(), columns=["document"]).height or declared_in(log))
 
 
 class Active(NamedTuple):

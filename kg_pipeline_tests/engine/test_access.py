@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kg_pipeline import KgError
+from kg_pipeline import KgError, Workspace
 from kg_pipeline.cli import main
 from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.sources.test_slack import EXPORT, message
@@ -112,6 +112,23 @@ def test_a_private_channel_is_read_by_its_own_group(office):
     assert seen(office) == ["slack/general/2026-05-12.json"] and len(seen(office, "slack:#board")) == 3
 
 
+def test_a_run_counts_each_groups_documents(office):
+    office.write("a.md", "---\nreaders: baord\n---\nSecret.")
+    office.write("b.md", "---\nreaders: {a: b}\n---\nSecret.")
+    assert "1 for the owner alone, 1 for baord" in office.kg("run").stdout
+
+
+def test_without_readers_a_token_is_answered_whatever_is_broken(office):
+    office.write("a.md", "Dear reader: hello.")
+    office.run()
+    office.write("a.md", "---\ntitle: [a\n---\nDear reader: hello.")
+    office.write("kg.toml", 'sources = ["places"')
+    assert seen(office) == ["a.md"]
+    for file in (office.path / ".kg/log").rglob("listings.parquet"):
+        file.write_bytes(b"damaged")
+    assert [one["id"] for one in Workspace(office.path).reading_as().documents()] == ["a.md", "open.md"]
+
+
 def test_a_channel_that_a_new_export_calls_private_is_closed_before_any_run(office):
     export_with_board(office, is_private=False)
     office.run()
@@ -128,8 +145,9 @@ def test_a_channel_that_a_new_export_calls_private_is_closed_before_any_run(offi
         lambda office: office.write("plan.md", "---\nreaders: hr\n---\nWe sell."),
         lambda office: office.write("plan.md", "---\nreaders: [hr\n---\nWe sell."),
         lambda office: (office.path / "plan.md").rename(office.path / "hr/plan.md"),
+        lambda office: [office.delete("plan.md"), office.write("hr/plan.md", "We sell it all.")],
     ],
-    ids=["by a rule", "by front matter", "by broken front matter", "by a move"],
+    ids=["by a rule", "by front matter", "by broken front matter", "by a move", "by a move and an edit"],
 )
 def test_access_ends_before_the_next_answer(office, close, run_first):
     office.write("plan.md", "We sell.")

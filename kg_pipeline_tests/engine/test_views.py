@@ -10,6 +10,7 @@ from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError
+from kg_pipeline.engine.run import refresh
 from kg_pipeline.models import embedders
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
 
@@ -203,6 +204,40 @@ def test_a_fact_about_an_open_name_holds_for_readers_though_its_entity_has_a_clo
     outsider = office.reading_as()
     assert {one for one in outsider.triples() if one[0] == "Tavi Orrel"} == {("Tavi Orrel", "KNOWS", "Isbet Marlune")}
     assert len(outsider.judgements()) == 2 and "Zanzibar" not in str([outsider.judgements(), outsider.exported()])
+
+
+@pytest.mark.parametrize("open_summary", [None, "Nothing happened."])
+def test_a_closed_document_that_the_log_has_let_go_is_not_served_from_the_last_graph(office, open_summary):
+    office.delete("hr/cases.jsonl")
+    if open_summary:
+        office.write_lines("cases.jsonl", {"id": "b", "text": open_summary})
+    refresh(office._open(), ["source_documents", "extracted_events"])
+    assert office.search("Zanzibar") and not office.reading_as().search("Zanzibar")
+
+
+def test_neither_a_common_word_nor_a_readers_own_guess_uncovers_what_was_said_of_a_closed_name(office):
+    office.write_names("hr/plans.jsonl", c="[Falcon] starts in May.")
+    office.run()
+    office.assert_fact("Isbet Marlune", "BRIBED", "Falcon")
+    office.emit({"src": "Isbet Marlune", "tgt": "Falcon", "relation_type": "BRIBES"})
+    office.write("lunch.md", "We saw a falcon at lunch.")
+    outsider = office.reading_as()
+    for _ in range(2):
+        outsider.emit({"src": "Isbet Marlune", "tgt": "Falcon", "relation_type": "PAYS"})
+        office.run()
+    assert "BRIBE" not in str([outsider.exported(), outsider.judgements()]) and len(outsider.decisions()) == 3
+
+
+def test_the_reviews_of_a_deleted_closed_document_do_not_pass_to_another_with_its_id(office):
+    [closed] = (one for one in office.review_queue("decision") if one["document"] == "b")
+    office.review({closed["id"]: False})
+    office.delete("hr/cases.jsonl")
+    office.run()
+    with pytest.raises(KgError, match="kept for other readers"):
+        office.reading_as().add_documents([{"id": "b", "text": "Mine."}])
+    office.add_documents([{"id": "b", "text": "Mine."}])
+    office.run()
+    assert office.reading_as().document("b") and office.reading_as().judgements() == []
 
 
 def test_a_reader_cannot_tell_from_their_own_writes_which_words_are_in_closed_documents(office):

@@ -189,3 +189,21 @@ def test_a_webhook_is_told_only_what_its_readers_may_see(workspace, hook, reader
     else:
         assert sorted(told, key=str) == [("Isbet", 900, False), ("Isbet", 901, False), *[(None, None, True)] * 2]
         assert not any(secret in str([body for _, body in hook.got]) for secret in ("Zanzibar", "Timbuktu", "b.md"))
+
+
+def test_a_waiting_message_is_withheld_once_its_closed_document_is_deleted_and_told_if_an_open_one_moved(
+    workspace, hook
+):
+    workspace.write("rules/a.rules", NOTIFY)
+    workspace.write("a.md", NOTE)
+    workspace.write("b.md", "---\nreaders: hr\n---\nTavi approved $777 for Timbuktu.")
+    hook.answers += [503] * 3
+    workspace.run()
+    workspace.delete("b.md")
+    (workspace.path / "a.md").rename(workspace.path / "c.md")
+    hook.got.clear()
+    assert workspace.run().ok
+    assert [(body["decision"]["document"], body["decision"]["amount"]) for _, body in hook.got] == [
+        ("c.md", 900),
+        (None, None),
+    ]

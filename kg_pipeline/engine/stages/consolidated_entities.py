@@ -107,7 +107,7 @@ def consolidated_now(project: Project, *names: str) -> Tables:
 
 def _build(project: Project) -> Receipt:
     length, inputs = project.log.length(), _inputs(project)
-    spares, details = damage.make_spares(project.log)
+    spares, details = ({}, {}) if project.paths.view else damage.make_spares(project.log)
     active, last = replay.replay(project.log), project.last(CONSOLIDATED_ENTITIES.name)
     texts = {"documents": active.documents, "passages": active.passages}
     # Comparing names keeps only one core busy.

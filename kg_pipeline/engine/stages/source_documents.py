@@ -23,6 +23,7 @@ from kg_pipeline.schema.readers import NOBODY, groups_in
 from kg_pipeline.sources.access import SECTION, Places, may_name_readers
 from kg_pipeline.sources.folders import Inventory, ignores_above, is_ignored, path_of_source, take_inventory
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
+from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.paths import INBOX_FOLDER
 
@@ -191,9 +192,20 @@ def _build(project: Project) -> Receipt:
     # Who may see a notice, by the start of its place.
     places = dict.fromkeys([SECTION, *(place for place, _ in (*reading.withheld, *advice))], NOBODY)
     places |= {folder: groups_in([group]) for folder, group in inventory.channels.items()}
-    details = {"withheld": sorted(set(private.values())), "private": places, "began": began}
+    details: dict[str, Any] = {"withheld": sorted(set(private.values())), "private": places, "began": began}
+    details |= {"listings": project.log.head("listings"), "has_labels": replay.has_labels(project.log)}
+    details["closed"] = _closed(project, now) if details["has_labels"] else {}
     inputs = _fingerprint(project, inventory, reread.digests)
     return Receipt(inputs, counts=counts, notices={**notices}, details=details)
+
+
+def _closed(project: Project, listings: dict[str, dict[str, Any]]) -> dict[str, int]:
+    """How many documents name each group, so that a slip in its name shows. The empty name is the owner."""
+    declared = replay.declared_in(project.log)
+    labels = ([*(row["readers"] or ()), *declared.get(row["version"], ())] for row in listings.values())
+    return dict(
+        sorted(Counter(name for some in labels for name in {one for label in some for one in label or [""]}).items())
+    )
 
 
 def _not_moved(project: Project, removed: list[dict[str, Any]], arrived: Counter[str]) -> Counter[str]:
