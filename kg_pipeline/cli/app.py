@@ -12,6 +12,10 @@ import click
 
 from kg_pipeline import KgError, Workspace
 from kg_pipeline.cli.terminal import Bars, safe
+from kg_pipeline.schema.errors import did_you_mean
+from kg_pipeline.schema.readers import groups_in
+from kg_pipeline.store import derived
+from kg_pipeline.store.paths import Paths
 
 SOME_FAILED, BAD_INPUT, REJECTED, INTERRUPTED = 1, 2, 3, 130
 STOPPED = "Stopped. What was extracted is kept, and the next run goes on from there."
@@ -35,8 +39,15 @@ class Call:
 
     def workspace(self) -> Workspace:
         found = Workspace(self.folder, progress=self.bars) if self.folder else Workspace.find(progress=self.bars)
-        found = found.reading_as(*self.readers) if self.readers else found
+        if self.readers:
+            self._note_unknown_groups(found.path)
+            found = found.reading_as(*self.readers)
         return found if self.by is None else found.acting_as(self.by)
+
+    def _note_unknown_groups(self, root: Path) -> None:
+        if read := derived.Derived(Paths(root)).receipt("source_documents"):
+            for group in sorted(set(groups_in(self.readers)) - (known := read.details["closed"]).keys()):
+                self.bars.note(f'No document names the group "{group}".{did_you_mean(group, known)}')
 
     def choose(self, folder: str | None) -> None:
         """For a command that also takes its workspace as an argument."""

@@ -63,6 +63,8 @@ class Catalogue:
     def __init__(self, paths: Paths) -> None:
         self.paths, self._shelf, self._lock = paths, Shelf(), Lock()
         self.outside, self._rests_until = Outside([], {}), -inf
+        self.published = b""
+        """Changes with the whole graph, where any document has readers."""
 
     def wake(self) -> None:
         """After a file has been written."""
@@ -77,6 +79,7 @@ class Catalogue:
             if (is_used := bool(rules or labels or self._has_labels(log))) or monotonic() > self._rests_until:
                 labels = self._unread(log, rules, is_used)
             self.outside = Outside(rules, labels)
+            self.published = Derived(self.paths).stamp("graph_projection") if is_used else b""
 
     def closed(self, log: Log, groups: frozenset[str]) -> Closed:
         outside = self.outside

@@ -104,8 +104,8 @@ class Concealed(NamedTuple):
     """Those of entities that the reader knows only by another."""
 
 
-def concealed(log: Log, closed: Closed, names: Names, groups: frozenset[str]) -> Concealed:
-    about = "id", "readers", "src_document", "tgt_document", "approved_by", "approver_known_as"
+def concealed(log: Log, closed: Closed, names: Names, homes: "Homes", groups: frozenset[str]) -> Concealed:
+    about = "id", "readers", "provenance", "src_document", "tgt_document", "approved_by", "approver_known_as"
     emits = log.read("emits", columns=[*about, *(name for party in _PARTIES for name in party)]).to_dicts()
     history = list(map(Judgement.from_event, log.read("judgements").to_dicts()))
     sides = [(one, side) for one in history for side in (one.left, one.right) if side and side.type != DECISION]
@@ -125,6 +125,9 @@ def concealed(log: Log, closed: Closed, names: Names, groups: frozenset[str]) ->
     resolved = [(row["id"], row["readers"], (name, entity)) for row, name, entity in parties if entity]
     hidden_emits = with_secrets(resolved, set())
     hidden_emits |= {row["id"] for row in emits if closed.ever & {row["src_document"], row["tgt_document"]}}
+    cited = {row["id"]: re.sub(r"[:#]L?\d+$", "", row["provenance"].strip()) for row in emits if row["provenance"]}
+    hidden_emits |= {identifier for identifier, one in cited.items() if one in closed.ever or one in closed.sources}
+    emitted = {row["id"] for row in emits}
     withheld = {name for _, name, _ in parties} - {name for row, name, _ in parties if row["id"] not in hidden_emits}
 
     known = [(one, side) for one, side in sides if not _is_new(side)]
@@ -135,8 +138,7 @@ def concealed(log: Log, closed: Closed, names: Names, groups: frozenset[str]) ->
     entities = {exact_id("document", name) for name in closed.ever} if any(side.entity for _, side in sides) else ()
     placed = ((one, side) for one, side in sides if not (side.given and side.name in respelled))
     hidden |= {one.id for one, side in placed if side.document in places or side.entity in entities}
-    homes = _Homes(log, {row["id"] for row in emits})
-    hidden |= {one.id for one in history if _rests_on(one, places, closed.versions, homes)}
+    hidden |= {one.id for one in history if _rests_on(one, places, closed.versions, homes, emitted)}
     return Concealed(hidden | {one.id for one in history if one.undoes in hidden}, hidden_emits, respelled)
 
 
@@ -166,21 +168,20 @@ def _is_new(side: Side) -> bool:
     return side.type == "other" and not (side.known_as or side.entity)
 
 
-class _Homes:
+class Homes:
     """Where a judgement's decisions stand in the whole graph, for when the log does not tell."""
 
-    def __init__(self, log: Log, emitted: set[str]) -> None:
-        self._derived, self._emitted = Derived(log.paths), emitted
+    def __init__(self, derived: Derived) -> None:
+        self._derived = derived
 
     def of(self, judgement: Judgement, decision: str) -> list[str] | None:
-        if decision in self._emitted:
-            return []
+        """The decision's own document first."""
         return self._published.get(judgement.id if judgement.decision else decision)
 
     @cached_property
     def _published(self) -> dict[str, list[str]]:
         """By the ids of the decisions and of their reviews."""
-        if not (manifest := self._derived.receipt("graph_projection")):
+        if not (manifest := self._derived.manifest()):
             return {}
         columns = "id", "reviews", "document", "evidence"
         rows = self._derived.read(manifest, "decisions", lambda table: table.select(columns)).iter_rows()
@@ -191,7 +192,9 @@ class _Homes:
         }
 
 
-def _rests_on(judgement: Judgement, places: frozenset[str], versions: frozenset[str], homes: _Homes) -> bool:
+def _rests_on(
+    judgement: Judgement, places: frozenset[str], versions: frozenset[str], homes: Homes, emitted: set[str]
+) -> bool:
     """A fact can be seen wherever it is stated, but a decision only with all that it cites."""
     linked = [side.name for side in (judgement.left, judgement.right) if side and side.type == DECISION]
     if not (decisions := [judgement.decision] if judgement.decision else linked):
@@ -201,7 +204,8 @@ def _rests_on(judgement: Judgement, places: frozenset[str], versions: frozenset[
         return True
     # A review of a closed version is shown if it has followed its decision into the open.
     is_open = judgement.anchor and judgement.anchor.version not in versions
+    found = [homes.of(judgement, one) for one in decisions if one not in emitted]
     if judgement.documents is not None and (is_open or not judgement.anchor):
-        return False
-    found = [homes.of(judgement, one) for one in decisions]
+        # It may have followed a file that was both moved and edited.
+        return any(some and some[0] in places for some in found)
     return any(not is_open if some is None else not places.isdisjoint(some) for some in found)

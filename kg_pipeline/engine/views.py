@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from kg_pipeline.engine.access import Catalogue, Closed
-from kg_pipeline.engine.concealment import Names, as_given, concealed
+from kg_pipeline.engine.concealment import Homes, Names, as_given, concealed
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
@@ -68,7 +68,7 @@ class View:
 
     def hidden(self) -> Hidden:
         """Of the log as it is now, which is at least as long as any reader has found it."""
-        state = self._log.segments()[-1:], self._catalogue.outside
+        state = self._log.segments()[-1:], self._catalogue.outside, self._catalogue.published
         return self._worked_out.get("now", state, self._hidden)
 
     def _hidden(self) -> Hidden:
@@ -76,13 +76,14 @@ class View:
         if not any(closed := self._catalogue.closed(log, self.groups)):
             return Hidden(self.groups, self._shows)
         documents = closed, log.head("activations")
-        state = documents, log.head("judgements"), log.head("emits")
+        state = documents, log.head("judgements"), log.head("emits"), (published := self._catalogue.published)
 
         def find() -> Hidden:
             names, head = self._worked_out.get(
                 "names", documents, lambda: (Names(log, closed), _head(log, "activations", closed.present))
             )
-            judgements, emits, respelled = concealed(log, closed, names, self.groups)
+            homes = self._worked_out.get("homes", published, lambda: Homes(Derived(self._whole)))
+            judgements, emits, respelled = concealed(log, closed, names, homes, self.groups)
             ids = dict.fromkeys(("documents", "listings", "activations"), closed.present)
             ids |= {"judgements": frozenset(judgements), "emits": frozenset(emits)}
             heads = {kind: _head(log, kind, ids[kind]) for kind in ("judgements", "emits")} | {"activations": head}

@@ -14,7 +14,7 @@ KEYS = ("readers", "reader")
 def groups_in(written: Iterable[str]) -> list[str]:
     """Letter case does not count, nor the # or @ that chat puts before a name."""
     names = (name for some in written for name in re.split("[,;]", normalize("NFKC", some).casefold()))
-    return sorted({re.sub(r"(?<![^:]) ?[#@]*", "", " ".join(name.split())) for name in names} - {""})
+    return sorted({re.sub(r"(?<![^:]) ?[#@]*", "", " ".join(name.split()).strip("\"'“”‘’")) for name in names} - {""})
 
 
 def admits(labels: Labels | None, groups: Collection[str]) -> bool:

@@ -1,8 +1,10 @@
 """Who may read a document, by the place that it comes from."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from unicodedata import normalize
@@ -11,7 +13,6 @@ from pathspec import GitIgnoreSpec
 
 from kg_pipeline.config.settings import Access
 from kg_pipeline.schema import limits
-from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.readers import Labels, groups_in
 from kg_pipeline.sources.files import UnreadableError, read_whole
 from kg_pipeline.sources.readers import FORMATS
@@ -44,15 +45,19 @@ class Places:
         by_channel = [groups_in([group]) for folder, group in self._channels.items() if path.startswith(folder)]
         return [groups for spec, groups in self._specs if spec.match_file(_folded(path))] + by_channel
 
-    def unused(self, paths: Iterable[str]) -> list[Notice]:
-        """A slip in a pattern leaves its documents open, and nothing else would show that."""
+    def unused(self, root: Path, paths: Iterable[str]) -> dict[str, str]:
+        """The patterns that lead nowhere, each with a hint if it is nearly a folder that is open."""
         patterns = [one for rule in self._rules for one in rule.paths if not one.startswith("!")]
-        folded = list(map(_folded, paths)) if patterns else []
-        return [
-            Notice(SECTION, f'"{one}" matches no document, and so closes none. Give a path from the workspace.')
+        patterns = [one for one in patterns if not os.path.lexists(root / one.rstrip("*").strip("/"))]
+        folded = set(map(_folded, paths)) if patterns else set()
+        folders = [
+            one for one in {path.partition("/")[0] + "/" for path in folded if "/" in path} if not self.of_path(one)
+        ]
+        return {
+            one: "".join(get_close_matches(_folded(one), folders, n=1, cutoff=0.8))
             for one in patterns
             if not any(map(_spec([one]).match_file, folded))
-        ]
+        }
 
 
 def _folded(path: str) -> str:

@@ -67,6 +67,7 @@ def test_a_mistake_in_access_stops_the_run_and_every_reader(office, section, sai
         ("a.md", "---\nreader:\n  - '@hr'\n---\nSecret."),
         ("a.md", "---\nreaders: #hr\n---\nSecret."),
         ("a.md", "---\nreaders: [[hr]]\n---\nSecret.".encode("utf-16")),
+        ("a.md", "---\nreaders: [“hr”]\n---\nSecret."),
         ("a.txt", "---\nreaders: hr\n---\nSecret."),
         ("a.md", "readers:: hr\n\nSecret."),
         ("AGENTS.md", "---\nglobs: *.ts\nreaders:\n- hr\n---\n# Rules\n\n- Never tell."),
@@ -112,10 +113,36 @@ def test_a_private_channel_is_read_by_its_own_group(office):
     assert seen(office) == ["slack/general/2026-05-12.json"] and len(seen(office, "slack:#board")) == 3
 
 
+@pytest.mark.parametrize(
+    ("slip", "said"),
+    [
+        (lambda office: closing(office, "hr/", "legl/"), 'Did you mean "legal/"'),
+        (lambda office: closing(office, "staff/"), "hr/a.md was closed"),
+        (lambda office: (office.path / "hr").rename(office.path / "people"), "hr/a.md was closed"),
+    ],
+)
+def test_a_slip_in_a_pattern_or_a_renamed_folder_stops_the_run_and_opens_nothing(office, slip, said):
+    office.write("hr/a.md", "Secret.")
+    closing(office, "hr/")
+    office.run()
+    office.write("legal/b.md", "Secret too.")
+    slip(office)
+    with pytest.raises(KgError, match=said):
+        office.run()
+    assert seen(office) == []
+
+
+@pytest.mark.parametrize("text", ["# Board\n---\nreaders: board\n---\nSecret.", "readers: [board]\n\nSecret."])
+def test_a_note_whose_readers_are_out_of_place_is_not_read(office, text):
+    office.write("a.md", text)
+    assert "at the very top" in office.run().failures[0].reason and seen(office) == []
+
+
 def test_a_run_counts_each_groups_documents(office):
     office.write("a.md", "---\nreaders: baord\n---\nSecret.")
     office.write("b.md", "---\nreaders: {a: b}\n---\nSecret.")
     assert "1 for the owner alone, 1 for baord" in office.kg("run").stdout
+    assert 'Did you mean "baord"' in office.kg("token", "create", "--reader", "board").stderr
 
 
 def test_without_readers_a_token_is_answered_whatever_is_broken(office):

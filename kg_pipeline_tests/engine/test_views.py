@@ -179,9 +179,18 @@ def test_a_review_follows_its_document_out_of_a_closed_folder_and_into_one(offic
     (office.path / "hr/deal.md").rename(office.path / "deal.md")
     office.run()
     assert [one["document"] for one in office.reading_as().decisions(outcome="REJECT")] == ["deal.md"]
+    office.undo()
+    office.review({one["id"]: False for one in office.review_queue("decision") if one["document"] == "deal.md"})
     (office.path / "deal.md").rename(office.path / "hr/back.md")
+    office.write("hr/back.md", (office.path / "hr/back.md").read_text() + "\nThey come in May.\n")
     office.run()
-    assert office.reading_as().judgements() == [] and len(office.reading_as("hr").judgements()) == 1
+    last = office.judgements()[-1]
+    assert last["id"] not in str(office.reading_as().judgements()) and last in office.reading_as("hr").judgements()
+
+
+def test_an_emit_that_cites_a_closed_document_is_hidden(office):
+    office.emit({"src": "Isbet Marlune", "tgt": "Kestrow", "relation_type": "PAYS", "provenance": "hr/cases.jsonl:1"})
+    assert [one["document"] for one in office.reading_as().decisions()] == ["a"]
 
 
 def test_what_was_said_of_a_closed_document_stays_hidden_when_it_and_its_rule_are_gone(office):

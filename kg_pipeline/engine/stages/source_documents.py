@@ -25,8 +25,9 @@ from kg_pipeline.sources.folders import Inventory, ignores_above, is_ignored, pa
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
 from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
-from kg_pipeline.store.paths import INBOX_FOLDER
+from kg_pipeline.store.paths import INBOX_FOLDER, SETTINGS_FILE
 
+Row = dict[str, Any]
 _A_FEW = 4
 """Deleting the last few notes of a folder is ordinary work."""
 
@@ -171,7 +172,7 @@ def _build(project: Project) -> Receipt:
     reread, now, before, counts, empty, private = look_at_sources(project, inventory)
     if empty and not project.allows_empty:
         raise KgError(_refusal(empty))
-    reading = reread.reading
+    unused, reading = _unused_patterns(project, now, before), reread.reading
     logged = set(project.log.read("documents", columns=["version"])["version"])
     changed = (name for name in now.keys() | before.keys() if now.get(name) != before.get(name))
     project.log.commit(
@@ -183,7 +184,6 @@ def _build(project: Project) -> Receipt:
         listings=[now.get(name, {"document": name}) for name in sorted(changed)],
     )
     remember(project, reread.memory)
-    unused = Places(project.settings.access).unused(path for name, row in now.items() for path in (name, row["source"]))
     notices = {
         "failed": reading.failed,
         "skipped": reading.skipped,
@@ -197,6 +197,26 @@ def _build(project: Project) -> Receipt:
     details["closed"] = _closed(project, now) if details["has_labels"] else {}
     inputs = _fingerprint(project, inventory, reread.digests)
     return Receipt(inputs, counts=counts, notices={**notices}, details=details)
+
+
+def _unused_patterns(project: Project, now: dict[str, Row], before: dict[str, Row]) -> list[Notice]:
+    """A slip in a pattern, or a renamed folder, must not publish what was to be closed."""
+    paths = (path for name, row in now.items() for path in (name, row["source"]))
+    unused = Places(project.settings.access).unused(project.paths.root, paths)
+    was_closed = [name for name, row in before.items() if row["readers"]] if unused else []
+    may_have_moved = bool(now.keys() - before.keys())
+    opened = [name for name in was_closed if (not now[name]["readers"] if name in now else may_have_moved)]
+    for pattern, meant in unused.items():
+        if meant or opened:
+            danger = f'Did you mean "{meant}"?' if meant else f"{opened[0]} was closed, and may now be open."
+            raise KgError(
+                f'{SETTINGS_FILE}: "{pattern}" under {SECTION} matches nothing. {danger} '
+                "Nothing was read. Mend the pattern, delete it, or make that folder."
+            )
+    return [
+        Notice(SECTION, f'"{one}" matches no document, and so closes none. Give a path from the workspace.')
+        for one in unused
+    ]
 
 
 def _closed(project: Project, listings: dict[str, dict[str, Any]]) -> dict[str, int]:

@@ -19,7 +19,9 @@ from kg_pipeline.text.markdown import lines_of, plain_spaces, readable
 
 _FRONT_MATTER = re.compile(r"\s*?^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _FIRST_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*[\"']?\w[\w .-]*[\"']?[ \t]*:")
-_UNCLOSED = re.compile(r"(?i)\s*[-–—]{2,}[ \t]*\n(?:[\w -]+:.*\n|[ \t-].*\n){0,50}?readers[ \t]*:")
+_STRAY_READERS = re.compile(
+    r"(?i)\s*(?:#.*\s*)?(?:readers[ \t]*:[ \t]*\[|[-–—]{2,}[ \t]*\n(?:[\w -]+:.*\n|[ \t-].*\n){0,50}?readers[ \t]*:)"
+)
 _READERS = re.compile(r"(?im)^readers?[ \t]*:.*\n(?:(?:[ \t]|- ).*\n)*")
 _INLINE_FIELD = re.compile(r"(?:[-*] )?[*_]{0,2}(\w[\w -]{0,40}?)[*_]{0,2}:: +(\S.*)")
 _TEMPLATES = re.compile(r"(?i)(?:^|/)[\W\d_]*templates?/")
@@ -112,8 +114,10 @@ def _is_caption(line: str) -> bool:
 def _front_matter(text: str) -> tuple[dict[str, Any], int]:
     block = _FRONT_MATTER.match(text)
     if not block or not _FIRST_KEY.match(written := plain_spaces(block[1])):
-        if _UNCLOSED.match(text):
-            raise UnreadableError("this names readers, but is no front matter. Put it between two lines of ---.", 1)
+        if _STRAY_READERS.match(text, 0, properties.HEAD):
+            raise UnreadableError(
+                "this names readers, but is no front matter. Put it at the very top, between two lines of ---.", 1
+            )
         return {}, 0
     first_line = text.count("\n", 0, block.start(1)) + 1
     if len(block[1]) > limits.LONGEST_FRONT_MATTER:
