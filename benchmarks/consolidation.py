@@ -178,13 +178,17 @@ def in_memory(folder: Path) -> dict:
     from kg_pipeline.config.settings import Consolidation, Settings
     from kg_pipeline.engine.project import Project
     from kg_pipeline.resolve import consolidate as stage
+    from kg_pipeline.resolve.deltas import nothing_kept
+    from kg_pipeline.resolve.readings import corpus_of
     from kg_pipeline.schema.reports import Progress
     from kg_pipeline.store.replay import replay
 
     for project in (Project(folder.with_name("warm-up"), Progress()), Project(folder, Progress())):
         active = replay(project.log)
         cpu, started = time.process_time(), time.perf_counter()
-        tables = stage.consolidate(stage.score(active, [], Settings()), [], Consolidation(), project.ontology)
+        tables = stage.consolidate(
+            stage.score(corpus_of(active, [], Settings(), project.ontology), nothing_kept()), [], Consolidation()
+        ).tables
         run = {"wall": time.perf_counter() - started, "cpu": time.process_time() - cpu}
     return run | {"entities": dict(tables["mentions"].select("text", "entity").iter_rows())}
 

@@ -151,6 +151,8 @@ def _derive(project: Unpaid, salvage: Salvage, lost: list[Notice], failures: lis
         # Now, while the graph still has every decision that a message may have been sent about.
         with suppress(KgError):
             queue_messages(project, before)
+    # What it has kept was read from the log as that was.
+    derived.forget(DERIVING[0].name)
     kinds = {kind for kind, holes in salvage.doubted.items() if holes}
     first = DERIVING[0]
     if kinds & {"documents", "listings"}:

@@ -2,8 +2,11 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Container
+from operator import attrgetter
+
+import polars as pl
 
 from kg_pipeline.extract.relations.candidates import (
     ANCHOR,
@@ -17,6 +20,8 @@ from kg_pipeline.extract.relations.candidates import (
 )
 from kg_pipeline.resolve.findings import BY_ROLE, EXACT_TYPES, FIRM, Found, Row, Sighting
 from kg_pipeline.resolve.matching.names import LITERAL_TYPES
+from kg_pipeline.resolve.tallies import Tallies, Tally
+from kg_pipeline.schema.tables import SCHEMAS
 
 _PLACE = re.compile(
     r"(?:Port|Lake|Mount|Fort|Cape|Room)\s|.*\s(?:City|County|Island|Airport|Station|Street|Bay|Office)$"
@@ -25,25 +30,38 @@ _PLACING = ("LOCATED_IN", "BORN_IN", "COMES_FROM", "REPORTS_FROM", "WORKS_IN")
 _EMPLOYING = ("?POST", "?POSTED", "?PRESIDES", "?ROLE", "?TITLED", "?OF")
 _SURELY_A_PLACE = 0.85
 _WIDER_STEPS = 2
+_KNOWN = ""
+"""A vote that a name's type is known, and not guessed."""
 _NOT_NAMES = EXACT_TYPES | {ANCHOR, "topic"}
 
 
-def settle_constructions(found: Found, witnesses: Sequence[Sighting] = ()) -> Found:
+def settle_constructions(found: Found, tallies: Tallies, supplied: pl.DataFrame | None = None) -> Found:
     """Takes aligned sightings. Leaves no candidate, no anchor, and no name that only a dropped candidate had.
 
-    `witnesses` are other documents' sightings, which only vote on what a name is.
+    `supplied` are the sightings of documents that have no others, and which only vote on what a name is.
     """
     read: list[tuple[Row, Row | None]] = [(row, row) for row in found.relations]
-    # What someone left is known best from what the other sentences made of it.
-    for wanted in (CANDIDATES.keys() - {"?LEFT"}, {"?LEFT"}):
+
+    def settle(wanted: Container[str], topic: str, votes: Tally) -> None:
         due = [n for n, row in enumerate(found.relations) if row["method"] == "patterns" and row["type"] in wanted]
-        names = _Names([*found.sightings, *witnesses] if due else [])
+        documents = {found.relations[n]["document"] for n in due}
+        names = _Names([one for one in found.sightings if one.document in documents], tallies, topic, votes)
         readings = {n: _read(found.relations[n], names) for n in due}
         # Only now, so that no reading depends on which came before it.
         for n, settled in readings.items():
             read[n] = found.relations[n], settled
             if settled:
                 _give_types(settled, settled.pop("ends"))
+
+    before = _voters(found.sightings)
+    votes = tallies.cast("types", _votes(before if supplied is None else pl.concat([before, supplied[before.columns]])))
+    settle(CANDIDATES.keys() - {"?LEFT"}, "types", votes)
+    # What someone left is known best from what the other sentences made of it.
+    after = _voters(found.sightings)
+    is_retyped = after["type"].ne_missing(before["type"]) | (after["confidence"] != before["confidence"])
+    taken_back = _votes(before.filter(is_retyped)).with_columns(-pl.col("weight"))
+    corrections = pl.concat([taken_back, _votes(after.filter(is_retyped))])
+    settle({"?LEFT"}, "later types", tallies.cast("later types", corrections, after=votes))
     relations = [_as_membership(settled) for _, settled in read if settled]
     relations += _at_employers_places(relations)
     relations += _in_wider_places(relations)
@@ -58,22 +76,39 @@ def _is_guess(sighting: Sighting) -> bool:
     return sighting.method == "patterns" and sighting.type in (None, "topic")
 
 
+def _voters(sightings: list[Sighting]) -> pl.DataFrame:
+    columns = {
+        name: SCHEMAS["kept_sightings"][name] for name in ("document", "name", "type", "start", "confidence", "method")
+    }
+    return pl.DataFrame({name: list(map(attrgetter(name), sightings)) for name in columns}, columns)
+
+
+def _votes(sightings: pl.DataFrame) -> pl.DataFrame:
+    named = sightings.drop_nulls(["start", "type"]).filter(~pl.col("type").is_in([*_NOT_NAMES, _KNOWN]))
+    # A speaker, an attendee or the end of a verb is known better than a model knows a strange word.
+    sure = pl.col("confidence")
+    is_known = (sure == BY_ROLE) | ((pl.col("method") != "ner") & (sure >= FIRM))
+    weight = (sure * 100).round().cast(pl.Int64) * pl.when(is_known).then(20).otherwise(1)
+    known = named.filter(is_known).select("document", key="name", value=pl.lit(_KNOWN), weight=pl.lit(1, pl.Int64))
+    return pl.concat([named.select("document", key="name", value="type", weight=weight), known])
+
+
 class _Names:
     """The names that stand, by where they are and by what the whole workspace takes them for."""
 
-    def __init__(self, sightings: list[Sighting]) -> None:
+    def __init__(self, sightings: list[Sighting], tallies: Tallies, topic: str, votes: Tally) -> None:
+        def usual(name: str) -> str | None:
+            cast = {kind: weight for kind, weight in votes[name].items() if kind != _KNOWN}
+            return max(cast, key=cast.__getitem__, default=None)
+
+        self._usual = tallies.question(topic, usual, votes)
+        self._is_known = tallies.question(
+            f"known {topic}", lambda name: "yes" if _KNOWN in votes[name] else None, votes
+        )
         self._placed: dict[str, list[Sighting]] = defaultdict(list)
-        self._votes: dict[str, Counter[str]] = defaultdict(Counter)
-        self._known: set[str] = set()
         for one in sightings:
-            if one.start is None or not one.type or one.type in _NOT_NAMES:
-                continue
-            self._placed[one.document].append(one)
-            # A speaker, an attendee or the end of a verb is known better than a model knows a strange word.
-            is_known = one.confidence == BY_ROLE or (one.method != "ner" and one.confidence >= FIRM)
-            if is_known:
-                self._known.add(one.name)
-            self._votes[one.name][one.type] += round(one.confidence * 100) * (20 if is_known else 1)
+            if one.start is not None and one.type and one.type not in _NOT_NAMES:
+                self._placed[one.document].append(one)
         for placed in self._placed.values():
             placed.sort(key=lambda one: (one.start, one.end))
 
@@ -86,11 +121,10 @@ class _Names:
         return [one for one in placed[max(stop - 4, 0) : stop] if (one.end or 0) > (end.start or 0)]
 
     def type_of(self, name: Sighting) -> str | None:
-        votes = self._votes.get(name.name)
-        is_sure = name.confidence >= FIRM and (name.method != "ner" or name.name not in self._known)
-        if is_sure or name.type in LITERAL_TYPES or not votes:
+        is_sure = name.confidence >= FIRM and (name.method != "ner" or not self._is_known(name.document, name.name))
+        if is_sure or name.type in LITERAL_TYPES or not (usual := self._usual(name.document, name.name)):
             return name.type or (LOCATION if _PLACE.match(name.name) else None)
-        return max(sorted(votes), key=votes.__getitem__)
+        return usual
 
 
 def _read(row: Row, names: _Names) -> Row | None:

@@ -62,7 +62,8 @@ class Claim(NamedTuple):
     said: str
 
 
-def claim_of(row: Row, places: Container[str]) -> Claim:
+def read_claim(row: Row) -> Row:
+    """What its own words say, as a value of the column `claim`."""
     said = _ASIDE.sub("", " ".join(map(unmarked_statement, row["supporting_sentences"][:2])) or row["text"])
     said = said if len(said.split()) <= _LONGEST else ""
     identifiers, dates = list(identifiers_in(said)), [date[0] for date in dates_in(said)]
@@ -83,12 +84,20 @@ def claim_of(row: Row, places: Container[str]) -> Claim:
 
     words, names = telling(rest), [rest[one.start : one.end] for one in names_in(rest, 0, len(rest))]
     choice = words - stems(row["topic_name"] or "") - named
-    is_a_name = (len(choice) == 1 or any(choice == stems(name) for name in names)) and not any(
-        name in places for name in names
+    choice = choice if len(choice) == 1 or any(choice == stems(name) for name in names) else frozenset()
+    sets = {"words": words, "main": telling(clause), "replaced": replaced, "numbers": numbers, "identifiers": named}
+    listed = {name: sorted(some) for name, some in (sets | {"choice": choice}).items()}
+    return listed | {"names": names, "is_for": is_for, "replaced_sum": replaced_sum, "said": said}
+
+
+def claim_of(row: Row, places: Container[str]) -> Claim:
+    read = row["claim"]
+    words, main, replaced = (frozenset(read[name]) for name in ("words", "main", "replaced"))
+    numbers, named, money = frozenset(read["numbers"]), frozenset(read["identifiers"]), (row["amount"], row["percent"])
+    choice = frozenset(() if any(name in places for name in read["names"]) else read["choice"])
+    return Claim(
+        row, words, main, replaced, read["is_for"], money, read["replaced_sum"], numbers, named, choice, read["said"]
     )
-    money = row["amount"], row["percent"]
-    choice = choice if is_a_name else frozenset()
-    return Claim(row, words, telling(clause), replaced, is_for, money, replaced_sum, numbers, named, choice, said)
 
 
 def link_of(earlier: Claim, later: Claim) -> str | None:
@@ -126,7 +135,7 @@ def _is_opposite(earlier: Claim, later: Claim) -> bool:
     if (
         not is_undoing
         and not any(later.money)
-        and (any(earlier.money) or later.row.get(REQUEST) or earlier.row.get(REQUEST))
+        and (any(earlier.money) or later.row["is_answer"] or earlier.row["is_answer"])
     ):
         return False
     if later.main == later.identifiers and later.main <= earlier.identifiers:

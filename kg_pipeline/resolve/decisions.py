@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from datetime import date
-from operator import itemgetter
 
 import polars as pl
 
@@ -24,7 +23,6 @@ from kg_pipeline.text.stance import label_words, stance_of
 from kg_pipeline.text.statements import title_of
 
 _FROM_TODAY = re.compile(r"(?i)\b(?:today|tonight|tomorrow|yesterday|now|ago|this|next)\b")
-_CLAIM = itemgetter("src", "tgt", "relation_type", "polarity", "amount", "percent")
 _TESTED = ("relation_type", "src", "approved_by", "approved_via", "policy_ref", "valid_from", "valid_until")
 
 _METHOD, MODEL = "manual", "emitted"
@@ -100,16 +98,7 @@ def without_recaps(decisions: list[Row]) -> list[Row]:
     return kept
 
 
-def resolve_statements(decisions: list[Row], documents: Mapping[str, Row]) -> list[Row]:
-    statements = list(_resolve(decisions, documents))
-    first: dict[tuple[object, ...], str] = {}
-    for row in sorted(statements, key=lambda row: row["decided_at"] or "~"):
-        original = first.setdefault((_CLAIM(row), _wording(row)), row["id"])
-        row["restates"] = None if original == row["id"] else original
-    return statements
-
-
-def _resolve(decisions: list[Row], documents: Mapping[str, Row]) -> Iterator[Row]:
+def resolve_statements(decisions: list[Row], documents: Mapping[str, Row]) -> Iterator[Row]:
     ids = Ids("d", documents)
     keyed = set()
     for decision in decisions:
@@ -130,10 +119,16 @@ def _resolve(decisions: list[Row], documents: Mapping[str, Row]) -> Iterator[Row
             **topic_of(decision),
             "provenance": decision["provenance"] or document["uri"] or document["id"],
             "approved_via": decision["approved_via"] or document["via"],
-            # Rules name people in full, whatever the sentence called them.
-            "approved_by": src["name"] if approver in src["aliases"] else approver,
+            "wording": _wording(decision),
         }
         yield decision | _resolved_terms(decision, day_of(decision, documents)) | resolved
+
+
+def with_approvers(statements: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
+    """Rules name people in full, whatever the sentence called them."""
+    called = entities.select("name", src="id", approved_by="aliases").explode("approved_by")
+    named = statements.join(called, on=["src", "approved_by"], how="left", maintain_order="left")
+    return named.with_columns(approved_by=pl.coalesce("name", "approved_by")).drop("name")
 
 
 def _title(decision: Row) -> str:
@@ -151,11 +146,11 @@ def topic_of(fact: Row) -> Row:
     return {"topic": entity.get("id"), "topic_name": entity.get("name")}
 
 
-def resolve_figures(figures: list[Row], documents: Mapping[str, Row], names: pl.DataFrame) -> Iterator[Row]:
+def resolve_figures(figures: list[Row], documents: Mapping[str, Row], sightings: pl.DataFrame) -> Iterator[Row]:
     """As statements for the gate to try. They add no entity, so a party is one that their document has anyway."""
-    here = names.filter(pl.col("document").is_in(list({one["document"] for one in figures})))
     known = {
-        (document, name): entity for document, name, entity in here.select("document", "name", "entity").iter_rows()
+        (document, name): entity
+        for document, name, entity in sightings.select("document", "name", "entity").iter_rows()
     }
     for figure in figures:
         document, speaker = documents[figure["document"]], figure["src"] and figure["src"].name

@@ -11,30 +11,51 @@ from datetime import date
 from heapq import heappop, heappush
 from itertools import groupby
 
-from kg_pipeline.resolve.findings import Row
-from kg_pipeline.resolve.relations import ASSERTED, type_key
+import polars as pl
 
+from kg_pipeline.config.ontology import Ontology
+from kg_pipeline.resolve.findings import Row
+from kg_pipeline.resolve.relations import ASSERTED, kinds_of, misfits, single_valued, type_key
+from kg_pipeline.schema.tables import conform
+
+_READ = ("id", "src", "type", "tgt", "method", "model", "is_symmetric")
+_CLOSED = ("valid_from", "valid_until", "valid_from_precision", "valid_until_precision", "ended_by")
 _NEVER = date.max.isoformat()
 _OPTIONAL = ("stated_at", "valid_from", "valid_until", "valid_from_precision", "valid_until_precision", "ended")
 
 
-def close_periods(relations: list[Row], single_valued: Mapping[str, str], misfits: Container[str] = ()) -> list[Row]:
+def with_periods_closed(relations: pl.DataFrame, entities: pl.DataFrame, ontology: Ontology) -> pl.DataFrame:
+    """As the table `relations`. Most rows are of facts that nothing ends, and need no look."""
+    single, kind = single_valued(ontology), kinds_of(relations)
+    ends = pl.min_horizontal("src", "tgt"), pl.max_horizontal("src", "tgt")
+    has_end = pl.col("ended").fill_null(False) | pl.col("valid_until").is_not_null()
+    may_end = kind.is_in([" ".join(type_key(label)) for label in single]) | has_end.any().over(
+        kind, ends[0].alias("a"), ends[1].alias("b")
+    )
+    numbered = relations.with_row_index()
+    rows = numbered.filter(may_end).select("index", *_READ, *_OPTIONAL).to_dicts()
+    closed = close_periods(rows, single, misfits(rows, entities, ontology))
+    closing = pl.DataFrame(closed, numbered.select("index", *_CLOSED).schema)
+    return conform("relations", numbered.update(closing, on="index", include_nulls=True, maintain_order="left"))
+
+
+def close_periods(relations: list[Row], single: Mapping[str, str], unfit: Container[str] = ()) -> list[Row]:
     """Copies of resolved rows, in their order, with the ends that other rows give them and with `ended_by`.
 
-    `single_valued` maps a type to the end, "src", "tgt" or "both", that has one value at a time. The rows whose
-    ids are `misfits` give no such value.
+    `single` maps a type to the end, "src", "tgt" or "both", that has one value at a time. The rows whose
+    ids are `unfit` give no such value.
     A row that `is_symmetric` states the same fact as one with its ends swapped.
     """
     rows = [_with_own_ending(row) for row in relations]
-    value_ends = {type_key(label): ("src", "tgt") if end == "both" else (end,) for label, end in single_valued.items()}
+    value_ends = {type_key(label): ("src", "tgt") if end == "both" else (end,) for label, end in single.items()}
     facts, slots = defaultdict(list), defaultdict(list)
     # What ended at an unknown time has no place among the days.
     for row in (row for row in rows if row["valid_until"] or not row["ended"]):
         kind = type_key(row["type"])
         pair, is_symmetric = (row["src"], row["tgt"]), row.get("is_symmetric", False)
         facts[kind, min(pair, pair[::-1]) if is_symmetric else pair].append(row)
-        if (single := value_ends.get(kind)) and row["id"] not in misfits:
-            for slot, value in slots_of(row, single, is_symmetric):
+        if (its_ends := value_ends.get(kind)) and row["id"] not in unfit:
+            for slot, value in slots_of(row, its_ends, is_symmetric):
                 slots[kind, slot].append((row, value))
     restated = [statements for statements in facts.values() if len(statements) > 1]
     for statements in restated:

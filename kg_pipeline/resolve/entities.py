@@ -75,10 +75,6 @@ def _value(values: list[tuple[Sighting, Any]], canonical: str, strategy: str) ->
     return preferred[-1] if preferred else values[-1][1]
 
 
-def is_exact(sighting: Sighting) -> bool:
-    return sighting.method == "structure" and sighting.type in EXACT_TYPES
-
-
 class Entities:
     """Making these gives its entity to every sighting that has an object."""
 
@@ -109,12 +105,12 @@ class Entities:
             if home >= 0:
                 one.entity = self.by_cluster[home]
         self._found = pl.DataFrame(
-            [(cluster, entity["id"], entity["type"]) for cluster, entity in self.by_cluster.items()],
-            {"cluster": pl.Int64, "entity": pl.String, "entity_type": pl.String},
+            [(cluster, entity["id"], entity["name"], entity["type"]) for cluster, entity in self.by_cluster.items()],
+            {"cluster": pl.Int64, "entity": pl.String, "entity_name": pl.String, "entity_type": pl.String},
             orient="row",
         )
         self.sightings = placed.join(self._found, on="cluster", maintain_order="left")
-        """Each with its `entity` and `entity_type`."""
+        """Each with its `entity`, `entity_name` and `entity_type`."""
 
     def _entity(self, cluster: int, parts: list[_Part], group: list[Sighting] | None) -> Row:
         """`group` has its sightings, if they differ in type or have properties."""
@@ -217,23 +213,24 @@ def exact_id(kind: str, key: str) -> str:
     return short_id("e", "exactly", kind, key)
 
 
-def exact_entities(sightings: list[Sighting], documents: Mapping[str, Row]) -> list[Row]:
-    groups = defaultdict(list)
-    for one in sightings:
-        groups[one.type or OTHER, one.name.casefold() if one.type == "tag" else one.name].append(one)
-    entities = []
-    for (kind, key), group in groups.items():
-        name = documents[key]["title"] if kind == "document" else _commonest(group)
-        spellings, mentions = {one.name for one in group}, sum(one.start is not None for one in group)
-        entities.append(entity := _described(exact_id(kind, key), name, kind, spellings, mentions))
-        for one in group:
-            one.entity = entity
-    return entities
+def exact_id_of(sighting: Sighting) -> str | None:
+    """For a document, a tag, a folder or a URL."""
+    if sighting.method != "structure" or sighting.type not in EXACT_TYPES:
+        return None
+    return exact_id(sighting.type, sighting.name.casefold() if sighting.type == "tag" else sighting.name)
 
 
-def _commonest(sightings: list[Sighting]) -> str:
-    counts = Counter(one.name for one in sightings)
-    return max(sorted(counts), key=lambda name: (name != name.lower() and not name.isupper(), counts[name]))
+def exact_entities(sightings: pl.DataFrame, documents: pl.DataFrame) -> pl.DataFrame:
+    """A document goes by its title, and a tag by its commonest spelling, in mixed case if it has that."""
+    spelled = sightings.drop_nulls("exact").group_by("exact", "type", "name").agg(pl.len(), pl.col("start").count())
+    name = pl.col("name")
+    is_mixed = (name != name.str.to_lowercase()) & (name != name.str.to_uppercase())
+    ranked = spelled.sort(is_mixed, "len", "name", descending=[True, True, False])
+    things = ranked.group_by("exact", "type").agg(name.first(), aliases=name, mentions=pl.col("start").sum())
+    titled = things.join(documents.select("title", name="id"), on="name", how="left")
+    named = titled.with_columns(name=pl.when(type="document").then("title").otherwise("name"))
+    aliases = pl.col("aliases").list.set_difference(pl.concat_list("name")).list.sort()
+    return conform("entities", named.with_columns(id="exact", aliases=aliases, properties=pl.lit("{}")))
 
 
 def _described(identifier: str, name: str, kind: str, spellings: Iterable[str] = (), mentions: int = 0) -> Row:

@@ -142,9 +142,9 @@ class Sightings:
             self.objects.update(zip(new, (Sighting(*one) for one in values), strict=True))
         return [self.objects[row] for row in rows]
 
-    def table(self, rows: pl.Series) -> pl.DataFrame:
-        """Those that were found, where `rows` is true."""
-        return self._frame.with_row_index("row").filter(rows)
+    def table(self) -> pl.DataFrame:
+        """Those that were found."""
+        return self._frame.with_row_index("row")
 
     def add(self, sightings: Sequence[Sighting]) -> pl.DataFrame:
         """Rows for objects, as they are now."""
@@ -160,9 +160,15 @@ class Documents(Mapping[str, Row]):
         ids = frame["id"].to_list()
         self.texts: dict[str, str] = dict(zip(ids, frame["text"].to_list(), strict=True))
         self._places = dict(zip(ids, range(len(ids)), strict=True))
-        self._chunks = chunks
+        self.chunks = chunks
         self._about = frame.select("id", "title", "published_at", "uri", "via", "metadata").rechunk()
         self._rows: dict[str, Row] = {}
+
+    def only(self, names: set[str]) -> "Documents":
+        if len(names) == len(self):
+            return self
+        ids = pl.Series(list(names), dtype=pl.String).implode()
+        return Documents(self.frame.filter(pl.col("id").is_in(ids)), self.chunks.filter(pl.col("document").is_in(ids)))
 
     def __getitem__(self, name: str) -> Row:
         if (row := self._rows.get(name)) is None:
@@ -171,7 +177,7 @@ class Documents(Mapping[str, Row]):
 
     @cached_property
     def _stretches(self) -> dict[str, list[Row]]:
-        return by_document(self._chunks.sort("start").to_dicts())
+        return by_document(self.chunks.sort("start").to_dicts())
 
     def around(self, name: str, offset: int) -> Row:
         """What the heading and the turn at this place say: its `topic`, `date` and `is_subtopic`."""
@@ -223,4 +229,4 @@ def flatten(findings: pl.DataFrame, chunks: pl.DataFrame) -> tuple[Found, pl.Dat
     stated = facts("decisions")
     decisions, figures = ([one for one in stated if (one["method"] == AMOUNTS) == wanted] for wanted in (False, True))
     found = Found(mixed, facts("relations"), decisions, facts("records"), figures)
-    return found, sightings.table(~is_mixed), sightings
+    return found, sightings.table().filter(~is_mixed), sightings

@@ -3,38 +3,55 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-from kg_pipeline.resolve.claims import Claim, claim_of, link_of
+import polars as pl
+
+from kg_pipeline.resolve.claims import Claim, claim_of, link_of, read_claim
 from kg_pipeline.resolve.findings import REQUEST, Placed, Row, is_settled
 from kg_pipeline.schema.judgements import DECISION, Judgement
+from kg_pipeline.schema.tables import conform, table
 
 LINKS = ("restates", "amends", "reverses", "settles")
+_LINKED = (*LINKS, "superseded_by")
+_SAME = ("src", "tgt", "relation_type", "polarity", "amount", "percent", "wording")
+_COMPARED = (
+    *("id", "document", "start", "decided_at", "published", "answered", "relation_type", "polarity", "topic"),
+    *("amount", "percent", "is_answer", "claim"),
+)
 _LOOKED_BACK = 30
 """For each word and topic, so that a common one does not cost its square."""
 
 
-def with_history(
-    statements: list[Row], documents: Mapping[str, Row], judgements: Sequence[Judgement], places: Container[str]
-) -> list[Row]:
-    """With the columns in `LINKS`, and `superseded_by`. `places` has the names of locations."""
+def with_claims(statements: list[Row], documents: Mapping[str, Row]) -> pl.DataFrame:
+    """With all that their history takes from their own thread, as rows of `kept_statements`."""
     for row in statements:
-        row |= {name: row.get(name) for name in (*LINKS, "superseded_by")}
+        row["published"] = documents[row["document"]]["published_at"] if row["document"] else row["at"]
+        row |= {"is_answer": bool(row.get(REQUEST)), "claim": read_claim(row)}
     _link_requests(statements)
+    return table("kept_statements", statements)
+
+
+def with_history(kept: pl.DataFrame, judgements: Sequence[Judgement], places: Container[str]) -> pl.DataFrame:
+    """As `statements`, with the columns in `LINKS` and `superseded_by`. `places` has the names of locations."""
+    first = pl.col("id").sort_by(pl.col("decided_at").fill_null("~"), maintain_order=True).first().over(_SAME)
+    kept = kept.with_columns(restates=pl.when(pl.col("document").is_not_null(), first != pl.col("id")).then(first))
+    statements = kept.select(*_COMPARED, *_LINKED).to_dicts()
     recent: dict[str, list[int]] = defaultdict(list)
-    comparable = (row for row in statements if row.get("answered") != "REJECT" and row["relation_type"] != "ESCALATES")
-    claims = [claim_of(row, places) for row in sorted(comparable, key=lambda row: _moment(row, documents))]
+    comparable = (row for row in statements if row["answered"] != "REJECT" and row["relation_type"] != "ESCALATES")
+    claims = [claim_of(row, places) for row in sorted(comparable, key=_moment)]
     for n, later in enumerate(claims):
         # A topic counts as two words in common, since the same thing may have been given two.
         keys = [*later.words, *[later.row["topic"]] * 2 * bool(later.row["topic"])]
         shared = Counter(at for key in keys for at in recent[key][-_LOOKED_BACK:])
         near = (claims[at] for at in sorted(shared, reverse=True) if shared[at] > 1)
         if is_settled(later.row):
-            _link(later, (one for one in near if _precedes(one.row, later.row, documents)))
+            _link(later, (one for one in near if _precedes(one.row, later.row)))
         for key in set(keys):
             recent[key].append(n)
     by_id = {row["id"]: row for row in statements}
     _judge(by_id, judgements)
     _supersede(statements, by_id)
-    return statements
+    linked = (pl.Series(name, [row[name] for row in statements], pl.String) for name in _LINKED)
+    return conform("statements", kept.with_columns(linked))
 
 
 def _link(later: Claim, earlier: Iterator[Claim]) -> None:
@@ -48,16 +65,15 @@ def _link(later: Claim, earlier: Iterator[Claim]) -> None:
                 return
 
 
-def _moment(row: Row, documents: Mapping[str, Row]) -> tuple[str, str, str, int]:
-    published = (documents[row["document"]]["published_at"] if row["document"] else row["at"]) or ""
-    return row["decided_at"] or "", published, row["document"] or "", row["start"] or 0
+def _moment(row: Row) -> tuple[str, str, str, int]:
+    return row["decided_at"] or "", row["published"] or "", row["document"] or "", row["start"] or 0
 
 
-def _precedes(one: Row, other: Row, documents: Mapping[str, Row]) -> bool:
+def _precedes(one: Row, other: Row) -> bool:
     """Of two documents, only their dates say which came first."""
     if one["document"] and one["document"] == other["document"]:
         return True
-    first, second = (_moment(row, documents)[:2] for row in (one, other))
+    first, second = (_moment(row)[:2] for row in (one, other))
     return bool(first[0]) and (first[0] < second[0] or (first < second and "T" in first[1]))
 
 

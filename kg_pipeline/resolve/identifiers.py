@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from kg_pipeline.resolve.findings import Sighting
+from kg_pipeline.resolve.tallies import Answer, Tallies, Tally
 from kg_pipeline.text.identifiers import IDENTIFIER, number_of
 from kg_pipeline.text.numerals import COUNTED
 
@@ -15,29 +16,17 @@ _ANYTHING = re.compile(r"\d+00|(?:19|20)\d\d|1024|2048|4096|8192")
 """As likely a sum, a year or a size."""
 
 
-def with_bare_numbers(sightings: list[Sighting], texts: Mapping[str, str]) -> list[Sighting]:
+def with_bare_numbers(sightings: list[Sighting], texts: Mapping[str, str], tallies: Tallies) -> list[Sighting]:
     """Four digits or more also mean the only identifier that the workspace has for them, where they recur."""
     here: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    anywhere, placed = defaultdict(set), defaultdict(list)
+    placed = defaultdict(list)
     for one in sightings:
         if one.type == IDENTIFIER and one.method == "patterns":
             placed[one.document].append(one)
             if one.name[0] != "#":
                 here[one.document][number_of(one.name)].add(one.name)
-                anywhere[number_of(one.name)].add(one.name)
-    if not placed:
-        return sightings
-    proposals = [
-        (int(number), name[: -len(number)]) for number, names in anywhere.items() for name in names if len(number) == 4
-    ]
-
-    @cache
-    def in_series(number: str) -> set[str]:
-        """A team that has EIP-8037, EIP-8070 and more of their neighbours means an EIP by "8045"."""
-        near = Counter(series for known, series in proposals if abs(known - int(number)) < _NEIGHBOURHOOD)
-        return {
-            series + number for series, count in near.most_common(1) if count >= max(_NEIGHBOURS, 0.75 * near.total())
-        }
+    votes = ((document, number, name) for document in here for number, some in here[document].items() for name in some)
+    elsewhere = tallies.question("identifiers", _meanings(tallies.name("identifiers", votes)))
 
     added = []
     for document in sorted({one.document for one in sightings}):
@@ -50,11 +39,27 @@ def with_bare_numbers(sightings: list[Sighting], texts: Mapping[str, str]) -> li
         counts, taken = Counter(one[0] for one in numbers), {one.end for one in placed[document]}
         for number in (one for one in numbers if one.end() not in taken):
             recurs = len(number[0]) > 3 and counts[number[0]] > 1
-            meant = here[document].get(number[0]) or (
-                anywhere.get(number[0]) or in_series(number[0]) if recurs else set()
+            meant = here[document].get(number[0]) or set(
+                filter(None, [elsewhere(document, number[0]) if recurs else None])
             )
             if len(meant) == 1:
                 added.append(
                     Sighting(document, min(meant), IDENTIFIER, *number.span(), 0.9, "patterns", "kg-identifiers")
                 )
     return [*sightings, *added]
+
+
+def _meanings(anywhere: Tally) -> Answer:
+    @cache
+    def proposals() -> list[tuple[int, str]]:
+        return [(int(number), name[:-4]) for number in anywhere if len(number) == 4 for name in anywhere[number]]
+
+    def meaning(number: str) -> str | None:
+        """A team that has EIP-8037, EIP-8070 and more of their neighbours means an EIP by "8045"."""
+        if names := anywhere[number]:
+            return min(names) if len(names) == 1 else None
+        near = Counter(series for known, series in proposals() if abs(known - int(number)) < _NEIGHBOURHOOD)
+        usual = (series for series, count in near.items() if count >= max(_NEIGHBOURS, 0.75 * near.total()))
+        return next((series + number for series in usual), None)
+
+    return meaning

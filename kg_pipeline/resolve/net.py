@@ -3,10 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+import polars as pl
+
 from kg_pipeline.extract.phrases import names_in
 from kg_pipeline.resolve.answers import Answers, answer_to, item_id
 from kg_pipeline.resolve.findings import REQUEST, TALK, Placed, Row, is_settled
+from kg_pipeline.resolve.tallies import Tallies
 from kg_pipeline.resolve.threads import Threads
+from kg_pipeline.schema.tables import conform
 from kg_pipeline.text import spending
 from kg_pipeline.text.quantities import read_figures
 
@@ -14,9 +18,14 @@ _LOOKED_BACK = 50
 
 
 def uncovered(
-    figures: list[Row], decisions: list[Row], threads: Threads, texts: Mapping[str, str], answers: Answers
+    figures: list[Row],
+    decisions: list[Row],
+    threads: Threads,
+    texts: Mapping[str, str],
+    answers: Answers,
+    tallies: Tallies,
 ) -> list[Row]:
-    """One for each figure of an exchange, and for each wording, with how often it `repeats`. The likeliest first."""
+    """One for each figure of an exchange, with how often it `repeats`."""
     citing = Placed(
         piece
         | {
@@ -29,32 +38,43 @@ def uncovered(
         for piece in (one, *one["evidence"])
     )
     # A mail that is only quoted may be in the workspace too.
-    quoted = {
-        _wording(said)
-        for one in decisions
-        if not _may_be_misread(one)
-        for said in one.get(REQUEST, ())
-        if said["start"] is None
-    }
+    is_quoted = tallies.gathered(
+        "quoted requests",
+        (
+            (one["document"], _wording(said))
+            for one in decisions
+            if not _may_be_misread(one)
+            for said in one.get(REQUEST, ())
+            if said["start"] is None
+        ),
+    )
 
     def covering(figure: Row) -> list[Row]:
         parts = figure["quantitative_data"].split("; ")
         return [one for one in citing.overlapping(figure) if one["read"] and all(part in one["said"] for part in parts)]
 
     declined = {id(one): one for one in figures if answer_to(one, answers.get(one["document"], ())) is False}
-    alike: dict[str, list[Row]] = defaultdict(list)
+    is_declined = tallies.gathered("declined", ((one["document"], _wording(one)) for one in declined.values()))
+    items = []
     for every in _groups(figures, threads):
         # That a sum was refused once says nothing of its next mention.
-        group = [one for one in every if not covering(one) and _wording(one) not in quoted]
+        group = [one for one in every if not covering(one) and not is_quoted(one["document"], _wording(one))]
         if not any(cover["polarity"] == "affirmed" for one in every for cover in covering(one)):
             # A likelier sentence than the one that was declined is news: "quoted $24k", and then "ordered it".
             floor = max([spending.FOREIGN, *(_score(one) for one in group if id(one) in declined)])
             if waiting := [one for one in group if _score(one) > floor]:
                 head = max(waiting, key=_score)
-                alike[_wording(head)] += [head, *(one for one in waiting if one is not head)]
-    for one in declined.values():
-        alike.pop(_wording(one), None)
-    return sorted(_items(alike, texts), key=lambda item: (-item["score"], item["document"], item["start"]))
+                if not is_declined(head["document"], wording := _wording(head)):
+                    about = {"item": item_id(head, texts), "score": _score(head), "repeats": len(waiting) - 1}
+                    items.append(head | about | {"wording": wording})
+    return sorted(items, key=lambda item: (item["document"], item["start"]))
+
+
+def one_of_each_wording(figures: pl.DataFrame) -> pl.DataFrame:
+    """The first stands for the others, in any document. The likeliest comes first."""
+    counted = figures.with_columns(repeats=(pl.col("repeats") + 1).sum().over("wording") - 1)
+    firsts = counted.filter(pl.col("wording").is_first_distinct())
+    return conform("figures", firsts.sort("score", descending=True, maintain_order=True))
 
 
 def _groups(figures: list[Row], threads: Threads) -> Iterator[list[Row]]:
@@ -86,8 +106,3 @@ def _score(figure: Row) -> float:
 
 def _wording(figure: Row) -> str:
     return " ".join(figure["text"].casefold().split())
-
-
-def _items(alike: Mapping[str, list[Row]], texts: Mapping[str, str]) -> Iterator[Row]:
-    for head, *others in alike.values():
-        yield head | {"item": item_id(head, texts), "score": _score(head), "repeats": len(others)}

@@ -21,7 +21,11 @@ class Heard(NamedTuple):
     score: float
 
 
-def refitted(examples: Sequence[tuple[Heard, bool]], finds: Sequence[Heard]) -> list[float]:
+Example = tuple[Heard, bool]
+"""With whether it is a decision."""
+
+
+def refitted(examples: Sequence[Example], finds: Sequence[Heard]) -> list[float]:
     """The finds' scores, given examples of what is a decision and what is not."""
     known, truth = [heard for heard, _ in examples], np.array([answer for _, answer in examples], float)
     columns = {term: n for n, term in enumerate(sorted({term for one in known for term in _terms(one.sentence)}), 2)}

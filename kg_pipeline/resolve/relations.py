@@ -3,20 +3,24 @@
 import json
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import product
+
+import polars as pl
 
 from kg_pipeline.config.ontology import SINGLE_ENDS, Ontology
 from kg_pipeline.extract.llm.answers import label_of
 from kg_pipeline.resolve.entities import Entities
 from kg_pipeline.resolve.findings import Found, Row, Sighting
 from kg_pipeline.resolve.overlaps import combine, unite
+from kg_pipeline.resolve.tallies import Tallies
 from kg_pipeline.resolve.validity import Validity, day_of, resolve_validity
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.judgements import Judgement, Side
+from kg_pipeline.schema.tables import table
 from kg_pipeline.sources.properties import declared
 from kg_pipeline.text.stance import label_key, label_words
 
@@ -82,8 +86,8 @@ def type_key(label: str) -> tuple[str, ...]:
 
 
 def with_judged_facts(
-    relations: list[Row], judgements: Sequence[Judgement], entities: Entities, exact: Collection[str]
-) -> list[Row]:
+    relations: pl.DataFrame, judgements: Sequence[Judgement], entities: Entities, exact: pl.Series, ontology: Ontology
+) -> pl.DataFrame:
     """With what people asserted, and without what they retracted. Of two judgements on one fact, the later stands.
 
     `exact` has the ids of the documents, tags, folders and URLs that exist.
@@ -102,22 +106,35 @@ def with_judged_facts(
         return src, type_key(judgement.relation or ""), tgt
 
     standing: dict[tuple[object, ...], list[Judgement]] = {}
-    retracted: set[tuple[object, ...]] = set()
-    for judgement in judgements:
+    retracted: set[tuple[str, str, str]] = set()
+    for judgement in on_links(judgements, ontology):
         if judgement.action == "assert":
             standing.setdefault(claim(judgement), []).append(judgement)
         elif judgement.action == "retract":
             standing.pop(claim(judgement), None)
             sources, targets = map(meanings, judgement.sides)
-            retracted.update(product(sources, [type_key(judgement.relation or "")], targets))
+            retracted.update(product(sources, [" ".join(type_key(judgement.relation or ""))], targets))
     if retracted:
-        relations = [row for row in relations if (row["src"], type_key(row["type"]), row["tgt"]) not in retracted]
+        facts = pl.DataFrame(list(retracted), ["src", "kind", "tgt"], orient="row")
+        relations = relations.join(
+            facts,
+            left_on=["src", kinds_of(relations), "tgt"],
+            right_on=facts.columns,
+            how="anti",
+            maintain_order="left",
+        )
     asserted = []
     for judgement in (one for group in standing.values() for one in group):
         if all(side.entity in exact for side in judgement.sides if side.entity):
             src, tgt = map(id_of, judgement.sides)
             asserted.append(_row(judgement) | {"src": src, "tgt": tgt})
-    return [*relations, *asserted]
+    return pl.concat([relations, table("kept_relations", relabelled(asserted, ontology))])
+
+
+def kinds_of(relations: pl.DataFrame) -> pl.Expr:
+    """`type_key` for each row."""
+    kinds = {label: " ".join(type_key(label)) for label in relations["type"].unique()}
+    return pl.col("type").replace(kinds)
 
 
 def validity_of(judgement: Judgement) -> Validity:
@@ -130,21 +147,22 @@ def _row(judgement: Judgement) -> Row:
     return row | found_by | dict.fromkeys(("document", "start", "end")) | validity_of(judgement)._asdict()
 
 
-def resolve_links(found: Found, documents: Mapping[str, Row]) -> Found:
-    """Point each link at its document. A wikilink with no note names a thing; a broken path or file, nothing."""
-    links = [one for one in found.sightings if one.method == "structure" and one.type in _LINKS]
-    if not links:
-        return found
-    by_ending, by_alias = _by_ending(documents), _by_alias(documents)
-    broken = set()
-    for link in links:
-        folder = posixpath.dirname(link.document)
-        path = posixpath.normpath(posixpath.join(folder, link.name)).lstrip("/")
+def resolve_links(found: Found, documents: Mapping[str, Row], tallies: Tallies) -> Found:
+    """Point each link at one of all the `documents`. A wikilink with no note names a thing; a broken path, nothing."""
+    by_ending, by_alias = cache(partial(_by_ending, documents)), cache(partial(_by_alias, documents))
+
+    def target_of(link: str) -> str | None:
+        kind, folder, name = json.loads(link)
+        path = posixpath.normpath(posixpath.join(folder, name)).lstrip("/")
         targets = [path + suffix for suffix in _SUFFIXES if path + suffix in documents]
-        if link.type != "path":
-            targets = targets or by_ending.get(link.name.casefold()) or by_alias.get(link.name.casefold(), [])
-        if targets:
-            link.name, link.type, link.start, link.end = targets[0], "document", None, None
+        if kind != "path":
+            targets = targets or by_ending().get(name.casefold()) or by_alias().get(name.casefold(), [])
+        return next(iter(targets), None)
+
+    follow, broken = tallies.question("links", target_of), set()
+    for link in (one for one in found.sightings if one.method == "structure" and one.type in _LINKS):
+        if target := follow(link.document, json.dumps([link.type, posixpath.dirname(link.document), link.name])):
+            link.name, link.type, link.start, link.end = target, "document", None, None
         elif link.type == "wikilink":
             link.type, link.confidence = None, 0.0
         else:
@@ -232,11 +250,11 @@ def on_links(judgements: Sequence[Judgement], ontology: Ontology) -> list[Judgem
     return [mapped(one) for one in judgements]
 
 
-def misfits(relations: list[Row], entities: Iterable[Row], ontology: Ontology) -> set[str]:
+def misfits(relations: list[Row], entities: pl.DataFrame, ontology: Ontology) -> set[str]:
     """The ids of the relations that a closed world keeps out of the graph for the type of an end."""
     if ontology.world != "closed":
         return set()
-    links, types = ontology.stated_links, {entity["id"]: entity["type"] for entity in entities}
+    links, types = ontology.stated_links, dict(entities.select("id", "type").iter_rows())
     return {
         row["id"]
         for row in relations

@@ -1,13 +1,13 @@
 """People as calls label them: "Tavi Orrel | Quorvane", "Tavi Orrel @torrel", "Speaker 2" and "tavi"."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
 from kg_pipeline.extract.relations.posts import JOBS
 from kg_pipeline.resolve.findings import FIRM, Found, Row, Sighting
 from kg_pipeline.resolve.matching.words import DESCRIPTORS, SUFFIXES, formal_names
+from kg_pipeline.resolve.tallies import Ask, Tallies
 from kg_pipeline.text import english
 
 _LABEL = re.compile(
@@ -26,24 +26,22 @@ _NO_EMPLOYER = (
 )
 
 
-def with_people(found: Found, texts: Mapping[str, str]) -> Found:
+def with_people(found: Found, texts: Mapping[str, str], tallies: Tallies) -> Found:
     """What a label adds to a name becomes an employer or a handle, so that it is never the person's alias."""
     people = [one for one in found.sightings if one.type == "person" and one.method != "manual"]
     labelled = [(one, label) for one in people if one.confidence >= FIRM and (label := _LABEL.fullmatch(one.name))]
-    given = {
-        one.name.split()[0].casefold()
-        for one in people
-        if one.confidence >= FIRM and one.name.strip() and not _LABEL.fullmatch(one.name)
-    }
-    shared = Counter(
-        side.casefold() for label in {one[0]: one for _, one in labelled}.values() for side in _sides(label)
+    plain = (one for one in people if one.confidence >= FIRM and one.name.strip() and not _LABEL.fullmatch(one.name))
+    is_given = tallies.gathered("given names", ((one.document, one.name.split()[0].casefold()) for one in plain))
+    labels = tallies.name(
+        "labels", ((one.document, side.casefold(), label[0]) for one, label in labelled for side in _sides(label))
     )
+    is_shared = tallies.question("labels", lambda side: "yes" if len(labels[side]) > 1 else None, labels)
     sightings, relations, names = [], list[Row](), dict[tuple[str, str], str]()
     for decision in (one for one in found.decisions if one["known_as"]["src"]):
         # A review goes by the name as it was written.
         decision["known_as"]["src"] = replace(decision["known_as"]["src"])
     for one, label in labelled:
-        name, other = _parted(label, given, shared)
+        name, other = _parted(label, one.document, is_given, is_shared)
         names[one.document, one.name] = name
         added = _sighting(one, other.lstrip("@"), texts[one.document])
         one.start, one.end = _span(one, name, texts[one.document])
@@ -68,20 +66,21 @@ def with_people(found: Found, texts: Mapping[str, str]) -> Found:
     found = found._replace(
         sightings=[*found.sightings, *sightings], relations=[*found.relations, *reversed(first.values())]
     )
-    return _with_lower_case(found, texts)
+    return _with_lower_case(found, texts, tallies)
 
 
 def _sides(label: re.Match[str]) -> tuple[str, str]:
     return label["left"].strip(), (label["right"] or label["aside"] or label["handle"]).strip()
 
 
-def _parted(label: re.Match[str], given: set[str], shared: Counter[str]) -> tuple[str, str]:
+def _parted(label: re.Match[str], document: str, is_given: Ask, is_shared: Ask) -> tuple[str, str]:
     """The person, and the rest. Either may come first."""
 
     def likeness(side: str) -> tuple[bool, ...]:
         first, *rest = side.casefold().split() or [""]
         is_plain = not side.isupper() and not any(english.is_common(word) or word in _FIRMS for word in rest)
-        return shared[side.casefold()] < 2, first in given or first in formal_names(), is_plain, is_plain and bool(rest)
+        is_known = first in formal_names() or bool(is_given(document, first))
+        return not is_shared(document, side.casefold()), is_known, is_plain, is_plain and bool(rest)
 
     left, right = _sides(label)
     if not label["bar"] or "@" in label["bar"]:
@@ -114,24 +113,19 @@ def _employment(person: Sighting, employer: Sighting) -> Row:
     return {"src": person, "type": "WORKS_AT", "tgt": employer} | place | period | finder
 
 
-def _with_lower_case(found: Found, texts: Mapping[str, str]) -> Found:
+def _with_lower_case(found: Found, texts: Mapping[str, str], tallies: Tallies) -> Found:
     """ "isbet signed off" is Isbet's decision, if the workspace knows an Isbet or the model takes it for a name."""
-    known = {
-        one.name.split()[0].casefold()
-        for one in found.sightings
-        if one.type == "person" and one.name.strip() and (one.confidence >= FIRM or one.name[0].isupper())
-    }
-    seen = defaultdict(list)
-    for one in found.sightings:
-        seen[one.document, one.start].append(one)
+    people = [one for one in found.sightings if one.type == "person"]
+    sure = (one for one in people if one.name.strip() and (one.confidence >= FIRM or one.name[0].isupper()))
+    is_known = tallies.gathered("first names", ((one.document, one.name.split()[0].casefold()) for one in sure))
+    seen = {(one.document, one.start) for one in people}
     for decision in found.decisions:
         if decision["method"] == "manual" or decision["start"] is None:
             continue
         text = texts[decision["document"]]
         if not (act := _BY_NAME.search(text, decision["start"], decision["end"])) or english.is_common(act[1]):
             continue
-        there = seen[decision["document"], act.start(1)]
-        if act[1] in known or any(one.type == "person" for one in there):
+        if (decision["document"], act.start(1)) in seen or is_known(decision["document"], act[1]):
             src = Sighting(decision["document"], act[1], "person", *act.span(1), 0.97, "patterns", decision["model"])
             found.sightings.append(src)
             decision["src"] = src

@@ -30,43 +30,50 @@ class Readers(NamedTuple):
 
 
 def sift(
-    found: Found, findings: pl.DataFrame, texts: Mapping[str, str], answers: Answers, settings: Talk
+    found: Found,
+    findings: pl.DataFrame,
+    texts: Mapping[str, str],
+    answers: Answers,
+    examples: Sequence[refit.Example],
+    settings: Talk,
 ) -> tuple[Found, list[Row]]:
-    """What stands, without the names that only the rest had; and the possible decisions, the likeliest first."""
+    """What stands, without the names that only the rest had; and the possible decisions."""
     heard, asked = set(findings.filter(method=TALK)["document"]), defaultdict(set)
     if not heard and not answers and not found.figures:
         return found, []
     for name, offset in findings.filter(method="llm").select("document", "offset").iter_rows():
         asked[name].add(offset)
     decisions, records = by_document(found.decisions), by_document(found.records)
-    _refit(decisions, answers, texts)
+    if examples and (finds := _finds(found.decisions)):
+        for find, score in zip(finds, refit.refitted(examples, list(map(_heard, finds))), strict=True):
+            find[_SCORE] = score
     kept, possible = set[int](), list[Row]()
     for name in decisions.keys() | records.keys():
         readers = Readers(name in heard, asked[name], len(texts[name]) <= LONGEST)
         standing, waiting = _decisions(decisions[name], answers.get(name, ()), readers, settings)
         kept.update(map(id, [*standing, *_records(records[name], readers, settings)]))
         possible += waiting
-    possible.sort(key=lambda item: (-item[_SCORE], item["document"], item["start"]))
     return _only(found, kept), possible
 
 
-def _refit(decisions: Mapping[str, list[Row]], answers: Answers, texts: Mapping[str, str]) -> None:
-    def heard(find: Row) -> refit.Heard:
-        return refit.Heard(find["text"], find[_SCORE])
+def _finds(decisions: list[Row]) -> list[Row]:
+    return [one for one in decisions if one["method"] == TALK and is_settled(one)]
 
-    finds = {
-        name: [one for one in rows if one["method"] == TALK and is_settled(one)] for name, rows in decisions.items()
-    }
-    examples = []
-    for name in sorted(answers.keys() & finds.keys()):
+
+def _heard(find: Row) -> refit.Heard:
+    return refit.Heard(find["text"], find[_SCORE])
+
+
+def examples_in(answers: Answers, decisions: list[Row], texts: Mapping[str, str]) -> list[refit.Example]:
+    """What people's answers teach. `decisions` are all that were found in the documents which have an answer."""
+    finds, examples = by_document(_finds(decisions)), []
+    for name in sorted(answers):
         for answer in {one.end: one for one in answers[name]}.values():
             if find := next(filter(answer.is_about, finds[name]), None):
-                examples.append((heard(find), answer.is_decision))
+                examples.append((_heard(find), answer.is_decision))
             elif answer.is_decision and not any(overlap(one, answer._asdict()) for one in finds[name]):
                 examples.append((refit.Heard(texts[name][answer.start : answer.end], LOWEST_SCORE), True))
-    if examples and (every := [find for listed in finds.values() for find in listed]):
-        for find, score in zip(every, refit.refitted(examples, list(map(heard, every))), strict=True):
-            find[_SCORE] = score
+    return examples
 
 
 def _decisions(

@@ -170,3 +170,12 @@ def _messages(document: str, text: str, via: str | None, turns: list[Row]) -> It
         if via != "email" and (quoted := _QUOTED.findall(words)):
             about["quoted"], words = "\n".join(quoted), blanked(_QUOTED, words)
         yield Message(document, start, words, via=via, **about)
+
+
+def ties_of(documents: pl.DataFrame) -> pl.DataFrame:
+    """Each `document` with its `ties`. Those that share one may answer each other: a channel's days, a mail's replies."""
+    mails = pl.concat_list(pl.col("turns").list.eval(pl.element().struct.field(name)) for name in ("id", "answers"))
+    channel = pl.concat_list(pl.col("id").str.replace(r"(?:^|/+)[^/]*$", "") + "/")
+    is_slack = (pl.col("via") == "slack") & (mails.list.drop_nulls().list.len() > 0)
+    ties = pl.when(via="email").then(mails).when(is_slack).then(channel)
+    return documents.select(document="id", ties=ties.list.drop_nulls().list.unique().list.sort())

@@ -41,7 +41,7 @@ def difference(snapshot: Snapshot, current: Project, project: Project, limit: in
     else:
         standing, settings = in_force(judgements(project.log)), project.settings.consolidation
         with for_trials(project, snapshot.shelf) as scored:
-            after = consolidate(scored, standing, settings, project.ontology, whole=False)
+            after = consolidate(scored, standing, settings).tables
         before |= {name: snapshot.rows(name) for name in ("names", "merges")}
         uses = before["names"].join(after["names"].select(*_USE, now="entity"), on=_USE)
         changes["merged"] = _regrouped(uses.select("name", whole="now", part="entity"), after, before)

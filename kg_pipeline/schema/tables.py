@@ -33,6 +33,21 @@ _STATEMENTS: Columns = {
 _POSSIBLES: Columns = {"id": _TEXT, **_SPAN, **texts("text relation_type polarity currency"), "rules": _TEXTS}
 _POSSIBLES |= {**dict.fromkeys(("score", "amount", "percent"), _NUMBER), "repeats": pl.Int64()}
 
+_RELATIONS: Columns = {
+    **texts("id src type tgt"),
+    **_EVIDENCE,
+    "confidence": _NUMBER,
+    **texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by label"),
+    "premises": _TEXTS,
+}
+_FIGURES: Columns = {**_STATEMENTS, "score": _NUMBER, "repeats": pl.Int64()}
+_CLAIM: Columns = {
+    **dict.fromkeys(("words", "main", "replaced", "numbers", "identifiers", "choice", "names"), _TEXTS),
+    "is_for": pl.Boolean(),
+    "replaced_sum": _NUMBER,
+    "said": _TEXT,
+}
+
 SCHEMAS: dict[str, Columns] = {
     "documents": {**texts("id title published_at source uri via"), "tags": _TEXTS, "stale": pl.Boolean()}
     | texts("metadata text")
@@ -49,16 +64,10 @@ SCHEMAS: dict[str, Columns] = {
     "doubts": {**texts("id entity name document other_entity other"), "score": _NUMBER, "reason": _TEXT},
     # The model's doubtful finds, and the figures that no decision covers. The gate makes the queue of both.
     "doubtful": _POSSIBLES,
-    "figures": {**_STATEMENTS, "score": _NUMBER, "repeats": pl.Int64()},
+    "figures": _FIGURES,
     "possibles": _POSSIBLES,
     "merges": {**texts("entity name into"), "score": _NUMBER, "reason": _TEXT},
-    "relations": {
-        **texts("id src type tgt"),
-        **_EVIDENCE,
-        "confidence": _NUMBER,
-        **texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by label"),
-        "premises": _TEXTS,
-    },
+    "relations": _RELATIONS,
     "violations": {**texts("kind subject name problem"), **_SPAN},
     "statements": _STATEMENTS,
     "decisions": {
@@ -82,6 +91,20 @@ SCHEMAS: dict[str, Columns] = {
     | texts("stated_at valid_from valid_until valid_from_precision valid_until_precision ended_by"),
     "memories": {**texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER}
     | {"examples": _TEXTS, **texts("agent user")},
+    # What each document's reading came to, so that it need not be read again. See `resolve/deltas.py`.
+    "kept_documents": {**texts("document state"), "ties": _TEXTS},
+    "kept_sightings": {**_SPAN, **texts("name type"), "confidence": _NUMBER, **_FINDER}
+    | texts("same_as properties also_found_by identity text exact entity entity_name entity_type"),
+    "kept_votes": {**texts("document topic key value"), "weight": pl.Int64()},
+    "kept_lookups": texts("document topic key answer"),
+    "kept_relations": {**_RELATIONS, "ended": pl.Boolean(), "is_symmetric": pl.Boolean()},
+    "kept_statements": {
+        **_STATEMENTS,
+        **texts("wording published"),
+        "is_answer": pl.Boolean(),
+        "claim": pl.Struct(_CLAIM),
+    },
+    "kept_figures": {**_FIGURES, "wording": _TEXT},
 }
 
 EXPORTED = (

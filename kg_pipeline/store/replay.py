@@ -3,6 +3,7 @@
 import json
 import math
 from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -113,31 +114,48 @@ class Active(NamedTuple):
     passages: pl.DataFrame
     chunks: pl.DataFrame
     """The `document` and `start` of each chunk and dated turn, with what its heading says and its turn's `date`."""
-    findings: pl.DataFrame
-    """An extraction's columns, once for each `document` and `offset` that uses it."""
+    states: pl.DataFrame
+    """Each `document` with a `state`, which changes whenever its text or its findings may have."""
+    findings: Callable[[Collection[str]], pl.DataFrame]
+    """Of these documents: an extraction's columns, once for each `document` and `offset` that uses it."""
     emits: list[dict[str, Any]]
 
 
 def replay(log: Log) -> Active:
-    active = log.current("activations")
-    documents = _with_events(active.select("version", "stale", "keys"), log, "documents")
+    active = log.current("activations", until := log.length())
+    documents = _with_events(active.select("version", "stale", "keys"), log, "documents", until)
     chunks = active.select("document", "chunks").explode("chunks").unnest("chunks").drop_nulls("start")
     uses = [
         documents.select("keys", document="id", offset="body_start"),
         chunks.select("keys", "document", offset="start"),
     ]
     used = pl.concat(uses).explode("keys").drop_nulls("keys").rename({"keys": "key"})
-    findings = _with_events(used, log, "extractions")
+
+    def findings(names: Collection[str]) -> pl.DataFrame:
+        return _with_events(used.filter(pl.col("document").is_in(list(names))), log, "extractions", until)
+
     passages = _passages(documents, chunks)
     stretches = _dated_by_turn(chunks.drop("end", "keys"), turn_days(documents))
-    return Active(conform("documents", documents), passages, stretches, findings, emits(log))
+    return Active(conform("documents", documents), passages, stretches, _states(log, used, until), findings, emits(log))
 
 
-def _with_events(uses: pl.DataFrame, log: Log, kind: str) -> pl.DataFrame:
+def _states(log: Log, used: pl.DataFrame, until: int) -> pl.DataFrame:
+    last = log.read("activations", columns=["document", "version", COMMIT], until=until).unique("document", keep="last")
+    if log.head("redos"):
+        # A redo changes what an activation's keys stand for.
+        found = used.join(log.read("extractions", columns=["key", COMMIT], until=until), on="key")
+        last = last.join(found.group_by("document").agg(found=pl.col(COMMIT).max()), on="document", how="left")
+    state = pl.concat_str(pl.exclude("document"), separator=" ", ignore_nulls=True)
+    return last.drop_nulls("version").select("document", state=state)
+
+
+def _with_events(uses: pl.DataFrame, log: Log, kind: str, until: int) -> pl.DataFrame:
     """Each use, in its order, beside the last event that its first column names."""
     key, columns = uses.columns[0], [name for name in EVENTS[kind] if name != "annotations"]
     # Only the keys are joined: Polars takes seconds over nested columns that come in many pieces.
-    wanted = log.read(kind, pl.col(key).is_in(uses[key].implode()), columns=columns).rechunk()
+    wanted = log.read(
+        kind, pl.col(key).is_in(uses[key].implode()), columns=columns, until=until if uses.height else 0
+    ).rechunk()
     places = wanted.select(key).with_row_index("place").filter(pl.col(key).is_last_distinct())
     placed = uses.join(places, on=key, maintain_order="left")
     return placed.drop("place").hstack(wanted.drop(key)[placed["place"]])

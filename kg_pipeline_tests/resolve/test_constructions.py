@@ -8,6 +8,7 @@ from kg_pipeline.extract.patterns import Patterns
 from kg_pipeline.resolve.candidates import settle_constructions
 from kg_pipeline.resolve.findings import Found, Sighting
 from kg_pipeline.resolve.overlaps import align
+from kg_pipeline.resolve.tallies import Tallies
 
 MARK = re.compile(r"\[([^]]+)\]([POLMpol])")
 TYPES = {"p": "person", "o": "organization", "l": "location", "m": "other"}
@@ -31,7 +32,7 @@ def settled(marked):
         for row in event["relations"]
         if row["tgt"] is not None
     ]
-    return settle_constructions(Found(align(recognised + ends, text), relations, [], [], []))
+    return settle_constructions(Found(align(recognised + ends, text), relations, [], [], []), Tallies())
 
 
 def said(marked):

@@ -5,22 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
 from kg_pipeline import schema
-from kg_pipeline.deferred import pl
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint, with_late_input
-from kg_pipeline.extract import structure
-from kg_pipeline.resolve import consolidate, memories
+from kg_pipeline.resolve import consolidate, deltas, readings
 from kg_pipeline.schema import judgements
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.ids import digest
 from kg_pipeline.store import damage, replay
-from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.files import digest_file
 from kg_pipeline.store.paths import ONTOLOGY_FILE
 
 if TYPE_CHECKING:
     from kg_pipeline.resolve.consolidate import Scored
+    from kg_pipeline.resolve.readings import Corpus
     from kg_pipeline.schema.judgements import Judgement
     from kg_pipeline.schema.tables import Tables
     from kg_pipeline.store.derived import Shelf
@@ -36,7 +40,7 @@ _SETTINGS = (
         "ontology", "The types and links of ontology.toml.", lambda one: one.ontology.model_dump(exclude_unset=True)
     ),
 )
-_UNCOUNTED = "names", "scores", "doubtful", "figures"
+_UNCOUNTED = "names", "scores", "doubtful", "figures", "kept_"
 _ONE_AT_A_TIME = Lock()
 
 
@@ -52,11 +56,6 @@ def _sifted(project: Project, standing: list[Judgement]) -> str:
     return fingerprint(_findings(project), project.settings.model_dump(include={"talk", "wordings"}), answers)
 
 
-def _scores_for(project: Project, active: Active, standing: list[Judgement]) -> str:
-    """The parties of emitted decisions are names too."""
-    return fingerprint(_sifted(project, standing), len(active.emits))
-
-
 def _standing(project: Project) -> list[Judgement]:
     return judgements.in_force(replay.judgements(project.log))
 
@@ -66,12 +65,46 @@ def _inputs(project: Project) -> str:
     return with_late_input(settled, project.log.head("judgements"), project.log.head("emits"))
 
 
-def _scored(project: Project, active: Active, standing: list[Judgement]) -> Scored:
-    """With its names compared, by the scores that were kept if they are still for it."""
-    last = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
-    is_kept = last and last.details.get("scored") == _scores_for(project, active, standing)
-    kept = project.derived.read(last, "scores") if last and is_kept else None
-    return consolidate.score(active, standing, project.settings, kept)
+def _corpus(project: Project, active: Active, standing: list[Judgement]) -> Corpus:
+    return readings.corpus_of(active, standing, project.settings, project.ontology)
+
+
+@cache
+def _code() -> str:
+    """Between releases too, what one version of the code has kept must not be mixed with what another reads."""
+    package = Path(schema.__file__).parents[1]
+    files = (file for folder in ("text", "sources", "extract", "resolve") for file in (package / folder).rglob("*.py"))
+    return digest(list(map(digest_file, sorted(files))))
+
+
+def _terms(project: Project, corpus: Corpus) -> str:
+    """All that every document's reading goes by."""
+    settings = project.settings.model_dump(include={"talk", "wordings"})
+    return fingerprint(
+        _code(),
+        settings,
+        project.ontology.model_dump(),
+        corpus.examples,
+        project.log.identity(),
+        project.log.head("purges"),
+    )
+
+
+def _scored(project: Project, corpus: Corpus) -> Scored:
+    """Starting from the last result. A reader's first view starts from the workspace's own."""
+    terms = _terms(project, corpus)
+    for derived in (
+        () if project.afresh else (project.derived, *[Derived(project.paths.whole)] * bool(project.paths.view))
+    ):
+        if (last := derived.receipt(CONSOLIDATED_ENTITIES.name)) and last.details["terms"] == terms:
+            try:
+                kept = {name: derived.read(last, name) for name in deltas.KEPT}
+                scores = derived.read(last, "scores") if last.details["emits"] == project.log.head("emits") else None
+            except (KgError, OSError):
+                # Damaged, or replaced by a run just now. It only saves time.
+                continue
+            return consolidate.score(corpus, kept, scores)
+    return consolidate.score(corpus, deltas.nothing_kept())
 
 
 @contextmanager
@@ -79,16 +112,12 @@ def for_trials(project: Project, shelf: Shelf) -> Iterator[Scored]:
     """The log's present, kept from one trial of a threshold to the next. Trials write on it, so they take turns."""
 
     def make() -> Scored:
-        active = replay.replay(project.log)
-        # A supplied relation has no say in which entities there are.
-        others = pl.col("relations").list.head(
-            pl.when(model=structure.MODEL).then(0).otherwise(pl.col("relations").list.len())
-        )
-        return _scored(project, active._replace(findings=active.findings.with_columns(others)), standing)
+        return _scored(project, _corpus(project, replay.replay(project.log), standing))
 
     standing = _standing(project)
+    state = _sifted(project, standing), project.ontology, project.log.head("emits")
     with _ONE_AT_A_TIME:
-        yield shelf.get("scored", (_sifted(project, standing), project.log.head("emits")), make)
+        yield shelf.get("scored", state, make)
 
 
 def consolidated_now(project: Project, *names: str) -> Tables:
@@ -100,23 +129,22 @@ def consolidated_now(project: Project, *names: str) -> Tables:
         # A run may replace them meanwhile.
         with suppress(FileNotFoundError):
             return {name: project.derived.read(receipt, name) for name in names}
-    compared = _scored(project, active := replay.replay(project.log), standing := _standing(project))
-    tables = consolidate.consolidate(compared, standing, project.settings.consolidation, project.ontology)
+    corpus = _corpus(project, active := replay.replay(project.log), standing := _standing(project))
+    tables = consolidate.consolidate(_scored(project, corpus), standing, project.settings.consolidation).tables
     return {name: active.documents if name == "documents" else tables[name] for name in names}
 
 
 def _build(project: Project) -> Receipt:
-    length, inputs = project.log.length(), _inputs(project)
+    length, inputs, emits = project.log.length(), _inputs(project), project.log.head("emits")
     spares, details = ({}, {}) if project.paths.view else damage.make_spares(project.log)
     active, last = replay.replay(project.log), project.last(CONSOLIDATED_ENTITIES.name)
     texts = {"documents": active.documents, "passages": active.passages}
     # Comparing names keeps only one core busy.
     with ThreadPoolExecutor(1) as beside:
         writing = beside.submit(project.derived.write, {name: frame.clone() for name, frame in texts.items()}, last)
-        names = _scored(project, active, standing := _standing(project))
-        tables = consolidate.consolidate(names, standing, project.settings.consolidation, project.ontology)
-    tables["memories"] = memories.resolve_memories(active.findings)
-    counts = {name: frame.height for name, frame in (texts | tables).items() if name not in _UNCOUNTED}
+        names = _scored(project, corpus := _corpus(project, active, standing := _standing(project)))
+        tables, read = consolidate.consolidate(names, standing, project.settings.consolidation)
+    counts = {name: frame.height for name, frame in (texts | tables).items() if not name.startswith(_UNCOUNTED)}
     counts["stale_documents"] = int(active.documents["stale"].sum())
     counts["emits"] = len(active.emits)
     counts["tasks"] = tables["records"]["class"].to_list().count("Task")
@@ -127,12 +155,12 @@ def _build(project: Project) -> Receipt:
         for side in (one.left, one.right)
         if side
         and side.document
-        and side.document not in names.documents
+        and side.document not in corpus.documents
         and (side.document, "src") not in names.parties
     ]
     notices = {"warnings": lapsed + _unread_classes(project)}
     written = writing.result() | project.derived.write(tables | spares, last)
-    details |= {"scored": _scores_for(project, active, standing), "log": length}
+    details |= {"terms": _terms(project, corpus), "emits": emits, "read": read, "log": length}
     return Receipt(inputs, written, counts, {**notices}, details)
 
 
@@ -153,5 +181,9 @@ CONSOLIDATED_ENTITIES = Stage(
     tables=(
         *("documents", "passages", "mentions", "names", "scores", "entities", "merges", "doubts", "relations"),
         *("statements", "doubtful", "figures", "records", "memories", "spare_judgements", "spare_emits"),
+        *(
+            f"kept_{name}"
+            for name in ("documents", "sightings", "votes", "lookups", "relations", "statements", "figures")
+        ),
     ),
 )
