@@ -1,6 +1,7 @@
 """What people have said of sentences: that one is a decision, or that it is none.
 
 An answer holds the words and which occurrence of them it means, so it outlasts an edit elsewhere and a new model.
+It outlasts a corrected typo in them too.
 """
 
 import re
@@ -18,6 +19,7 @@ from kg_pipeline.schema.ids import digest, short_id
 from kg_pipeline.schema.judgements import SENTENCE, Judgement, Side
 from kg_pipeline.sources.spoken import without_asides
 from kg_pipeline.text.markdown import readable
+from kg_pipeline.text.revisions import retyped
 
 _STOP = re.compile(r"[.!?](?=\s|$)|\n")
 _REACH = 300
@@ -61,8 +63,10 @@ def item_id(find: Row, texts: Mapping[str, str]) -> str:
 
 def span_of(side: Side, text: str) -> tuple[int, int] | None:
     wanted, earlier = side.identity.split()
-    starts = [at for at, setting in _occurrences(text, side.name) if setting == wanted][int(earlier) :]
-    return (starts[0], starts[0] + len(side.name)) if starts else None
+    if not (words := side.name if side.name in text else retyped(side.name, text)):
+        return None
+    starts = [at for at, setting in _occurrences(text, words) if setting == wanted][int(earlier) :]
+    return (starts[0], starts[0] + len(words)) if starts else None
 
 
 def answers_in(judgements: Iterable[Judgement], texts: Mapping[str, str]) -> Answers:

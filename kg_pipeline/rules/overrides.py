@@ -30,6 +30,10 @@ class Review(NamedTuple):
     """What its fields were hashed with, if that may not be the decision's present words."""
     covers: Container[str] | None = None
     """The rules that it answers, where those are known."""
+    is_reworded: bool = False
+    """It accepts words that have since changed in substance."""
+    is_adrift: bool = False
+    """It declines a decision that cannot be found, though the documents may still have it."""
 
 
 def unmoved(judgements: Sequence[Judgement]) -> list[Review]:
@@ -65,9 +69,11 @@ def unchanged(review: Review, decision: Mapping[str, Any]) -> dict[str, bool]:
 
 
 def holds(review: Review, decision: Mapping[str, Any], stopped: Mapping[str, str]) -> bool:
-    """A decline always does. An acceptance does while the terms are the same, and no other rule objects."""
+    """A decline always does. An acceptance does while terms and words are the same, and no other rule objects."""
     if review.judgement.action == "decline":
         return True
+    if review.is_reworded:
+        return False
     free = () if decision["answered"] else _WORDING
     is_same = all(is_kept for name, is_kept in unchanged(review, decision).items() if name not in free)
     is_covered = review.covers is None or all(rule in review.covers for rule in stopped)
@@ -120,7 +126,10 @@ def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, given: Sequence[R
         return decisions
     reviewed = decisions.filter(pl.col("id").is_in(list(reviews)))
     audit = audit.filter(pl.col("outcome") != PASS, pl.col("decision").is_in(reviewed["id"].implode()))
-    answers = (_answer(row, reviews[row["id"]], stopping(audit, row["id"])) for row in reviewed.iter_rows(named=True))
+    stopped: dict[str, dict[str, str]] = defaultdict(dict)
+    for decision, rule, outcome in audit.select("decision", "rule", "outcome").iter_rows():
+        stopped[decision][rule] = outcome
+    answers = (_answer(row, reviews[row["id"]], stopped[row["id"]]) for row in reviewed.iter_rows(named=True))
     answered = table("decisions", answers).select("id", "outcome", *_ANSWER)
     return decisions.update(answered, on="id").with_columns(needs_review=pl.col("outcome") == FLAG)
 
@@ -141,9 +150,10 @@ def without_rejected_successors(decisions: pl.DataFrame) -> pl.DataFrame:
 
 
 def _answer(decision: Mapping[str, Any], reviews: Sequence[Review], stopped: Mapping[str, str]) -> dict[str, Any]:
-    """The last that holds. An acceptance that has lapsed is shown while the decision waits again."""
+    """The last decline, or else the last acceptance that holds. One that lapsed is shown while the decision waits."""
     row = {"id": decision["id"], "reviews": [one.judgement.id for one in reviews]}
-    last = next((one.judgement for one in reversed(reviews) if holds(one, decision, stopped)), None)
+    held = [one.judgement for one in reversed(reviews) if holds(one, decision, stopped)]
+    last = max(held, key=lambda one: one.action == "decline", default=None)
     if not last and decision["outcome"] != FLAG:
         return row
     review, shown = (REVIEWS[last.action], last) if last else ("outdated", reviews[-1].judgement)

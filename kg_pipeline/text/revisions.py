@@ -1,16 +1,27 @@
-"""Where the sentences of a text are in a later version of it."""
+"""Where the sentences of a text are in a later version of it, and whether they still say the same."""
 
 import re
+import unicodedata
+from collections.abc import Iterable, Set
 from difflib import SequenceMatcher
+from itertools import accumulate, groupby
 
-from rapidfuzz import fuzz
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA
 
 from kg_pipeline.text.blocks import Span
+from kg_pipeline.text.english import is_common
 
 _SENTENCE = re.compile(r"\S(?:[^\n]*?[.!?](?=\s)|[^\n]*)")
+_RUNS_ON = re.compile(r"[ \t]*\n?[ \t]*[a-z](?![\w.-]*:)")
+"""After a wrapped line or an abbreviation, but not the next speaker's turn."""
 _ALIKE, _IN_PLACE = 60, 10
 """The least likeness of two wordings of a sentence, and what standing in the same place adds."""
-_SHORT = 20
+_SHORT, _NEARLY = 20, 80
+_WORD = re.compile(r"(?:(?<!\w)[-−])?\d+(?:[.,]\d+)*|[^\W\d_]+|[%$€£¥<≤≥]|(?<=\w )>")
+_INSIDE_A_WORD = re.compile(r"['’]|(?<=\d),(?=\d{3}\b)")
+_CONTRACTED = re.compile(r"(?i)\b(?:ca|wo|sha|do|does|did|is|are|was|were|has|have|had|[a-z]+ould)(nt)\b")
+_ARTICLES = ("a", "an", "the")
 
 
 class Revision:
@@ -27,8 +38,19 @@ class Revision:
 
     def carried(self, start: int, end: int) -> list[Span | None]:
         """The new place of each sentence of a span, or None for one that is gone."""
-        inside = (n for n, one in enumerate(self._old) if one.start() < end and start < one.end())
-        return [self._place(n, start, end) for n in inside]
+        return [self._place(n, start, end) for n in sorted(_touched(self._old, [(start, end)]))]
+
+    def is_reworded(self, before: Iterable[Span], after: Iterable[Span]) -> bool:
+        """Whether the sentences that some spans of the old text or of the new touch have changed in substance.
+
+        Sentences that both texts have are left out, so it does not matter where the spans were cut.
+        """
+        gone, come = _whole(self._old, before) & self._gone.keys(), _whole(self._new, after) & self._come.keys()
+        heirs = {heir for n in gone if (heir := self._heir(n)) is not None}
+        for n in come - heirs:
+            gone.update(old for old in self._gone if self._likeness(old, n) >= _ALIKE and self._heir(old) == n)
+        old, new = (self._gone[n] for n in sorted(gone)), (self._come[n] for n in sorted(come | heirs))
+        return not says_the_same("\n".join(old), "\n".join(new))
 
     def _place(self, n: int, start: int, end: int) -> Span | None:
         if n not in self._kept:
@@ -52,7 +74,61 @@ class Revision:
         return max(fuzz.ratio(one, other), within) + _IN_PLACE * (self._opposite.get(old) == new)
 
 
-def is_revision(old: str, new: str) -> bool:
-    """Whether half the words of the shorter are in the other."""
-    one, other = (set(text.split()) for text in (old, new))
-    return len(one & other) >= 0.5 * max(min(len(one), len(other)), 1)
+def _touched(sentences: list[re.Match[str]], spans: Iterable[Span]) -> set[int]:
+    return {n for start, end in spans for n, one in enumerate(sentences) if one.start() < end and start < one.end()}
+
+
+def _whole(sentences: list[re.Match[str]], spans: Iterable[Span]) -> set[int]:
+    numbers = list(accumulate((not _RUNS_ON.match(one.string, one.end()) for one in sentences), initial=0))
+    touched = {numbers[n] for n in _touched(sentences, spans)}
+    return {n for n, number in enumerate(numbers) if number in touched}
+
+
+def is_revision(old: Set[str], new: Set[str]) -> bool:
+    """Whether half the words of the shorter text are in the other."""
+    return len(old & new) >= 0.5 * max(min(len(old), len(new)), 1)
+
+
+def says_the_same(old: str, new: str) -> bool:
+    """Whether only spelling, articles, punctuation and spacing differ."""
+    one, other = _words(old), _words(new)
+    before, after = ([word.casefold() for word in words] for words in (one, other))
+    changes = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    return all(kind == "equal" or _is_slip(one[a:b], other[c:d]) for kind, a, b, c, d in changes)
+
+
+def _words(text: str) -> list[str]:
+    plain = _INSIDE_A_WORD.sub("", unicodedata.normalize("NFKC", text))
+    # Or "can't" would be a letter away from "can".
+    plain = _CONTRACTED.sub(lambda found: f"{found[0][:-2]} not", plain)
+    return [word for word, _ in groupby(_WORD.findall(plain))]
+
+
+def _is_slip(old: list[str], new: list[str]) -> bool:
+    bare = [[word for word in words if word.casefold() not in _ARTICLES] for words in (old, new)]
+    if not all(word.isalpha() for word in (*old, *new)):
+        return False
+    return any(
+        "".join(one).casefold() == "".join(other).casefold()
+        or (len(one) == len(other) and all(map(_is_typo, one, other)))
+        for one, other in ((old, new), bare)
+    )
+
+
+def _is_typo(one: str, other: str) -> bool:
+    """A letter apart, but neither two names nor two common words. The first letter tells "hire" from "fire"."""
+    common = is_common(one) + is_common(other)
+    if common == 2 or not (common or one.islower() or other.islower()):
+        return False
+    one, other = one.casefold(), other.casefold()
+    is_telling = max(len(one), len(other)) > 3 or sorted(one) == sorted(other)
+    return is_telling and one[0] == other[0] and OSA.distance(one, other) <= 1
+
+
+def retyped(words: str, text: str) -> str | None:
+    """The same words as the text has them, after a typo in them was corrected."""
+    tokens, length = [one.span() for one in re.finditer(r"\S+", text)], len(words.split())
+    sizes = range(max(length - 2, 1), length + 3)
+    runs = [text[first[0] : last[1]] for size in sizes for first, last in zip(tokens, tokens[size - 1 :], strict=False)]
+    near = process.extract(words, runs, scorer=fuzz.ratio, score_cutoff=_NEARLY, limit=20)
+    return next((run for run, _, _ in near if says_the_same(words, run)), None)

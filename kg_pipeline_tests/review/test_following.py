@@ -138,6 +138,173 @@ def test_a_decline_goes_by_party_and_figure_where_the_words_mislead(board, befor
     assert board.run().ok and [one["amount"] for one in board.decisions(outcome="REJECT")] == rejected
 
 
+ORDER = {"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES", "amount": 75_500}
+NEXT = ORDER | {"amount": 60_000}
+KEYED = ORDER | {"key": "k1"}
+
+
+def supply(board, *decisions, id="n1", text="Notes of the board."):
+    board.write_lines("a.jsonl", {"id": id, "text": text, "decisions": decisions})
+    assert board.run().ok
+    return [one["outcome"] for one in board.rows("decisions")]
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "document", "rejected"),
+    [
+        ([ORDER, NEXT], [NEXT, ORDER | {"tgt": "Quorvane Ltd"}], {}, [1]),
+        ([ORDER, NEXT], [ORDER | {"tgt": "Hallowick"}, NEXT], {}, [0]),
+        ([ORDER], [ORDER | {"src": "Tavi"}], {}, [0]),
+        ([ORDER, NEXT], [NEXT, ORDER], {"id": "n2"}, [1]),
+        ([ORDER, NEXT], [ORDER | {"amount": 7_550}, NEXT], {"id": "n2"}, [0]),
+        ([ORDER], [ORDER | {"tgt": "Quorvane Ltd"}], {"id": "n2", "text": "Notes of the May board."}, [0]),
+        ([ORDER], [ORDER], {"id": "n2", "text": "Rewritten."}, [0]),
+        ([ORDER, ORDER], [NEXT, ORDER, ORDER], {"id": "n2"}, [1]),
+        ([KEYED], [KEYED | {"amount": 7_550}], {"id": "n2"}, [0]),
+        ([KEYED], [NEXT, KEYED | {"tgt": "Hallowick"}], {"id": "n2", "text": "Notes of the May board."}, [1]),
+        ([KEYED], [ORDER | {"key": "k2"}, KEYED | {"tgt": "Hallowick", "amount": 5}], {}, [1]),
+        ([KEYED], [ORDER | {"key": "k2"}], {}, [0]),
+        # It is gone, and no other decision takes its place.
+        ([ORDER, NEXT], [NEXT], {}, []),
+        ([ORDER, NEXT], [NEXT | {"currency": "EUR"}], {}, []),
+        ([ORDER], [ORDER | {"tgt": "Hallowick", "amount": 500}], {}, []),
+        ([ORDER], [ORDER | {"src": "Tavi", "tgt": "Hallowick"}], {}, []),
+        ([KEYED, NEXT | {"key": "k2"}], [ORDER | {"key": "k2"}], {}, []),
+        ([KEYED], [KEYED | {"tgt": "Hallowick", "amount": 500}], {"id": "n2"}, []),
+        ([ORDER], [NEXT], {"id": "n2", "text": "Rewritten."}, []),
+    ],
+)
+def test_a_decline_follows_a_supplied_decision_that_has_no_span(workspace, before, now, document, rejected):
+    workspace.write("rules/a.rules", rule("amount > 10000"))
+    supply(workspace, *before)
+    workspace.review({workspace.rows("decisions")[0]["id"]: False})
+    assert [n for n, outcome in enumerate(supply(workspace, *now, **document)) if outcome == "REJECT"] == rejected
+
+
+@pytest.mark.parametrize("answers", [(False, True), (True, False)])
+def test_a_decline_beats_an_acceptance_that_comes_to_rest_on_the_same_decision(board, answers):
+    board.write("b.md", NOTE)
+    assert board.run().ok
+    copies = [one["id"] for one in board.review_queue() if one["amount"] == 75_500]
+    for identifier, answer in zip(copies, answers, strict=True):
+        board.review({identifier: answer})
+    board.delete("b.md")
+    assert after(board, NOTE, "c.md")[0] == (75_500, "REJECT") and len(board.decisions()[0]["reviews"]) == 2
+    board.undo(next(one["id"] for one in board.judgements() if one["action"] == "decline"))
+    assert board.decisions()[0]["outcome"] == "PASS"
+
+
+def warned_of(board):
+    return [one.place for one in board.run().warnings if one.place.startswith("j-")]
+
+
+def test_a_run_warns_in_one_line_of_declines_that_have_lost_their_decisions_until_they_are_undone(board):
+    declines = [one["id"] for one in board.review({one["id"]: False for one in board.review_queue()})]
+    assert not warned_of(board)
+    board.write("a.md", "# Board\n\nTavi approved $500 for Velmora.\n")
+    (line,) = (line for line in board.kg("run").stdout.splitlines() if "j-" in line)
+    assert all(word in line for word in (*declines, "kg undo")) and "Quorvane" not in line
+    board.undo(declines[0])
+    assert warned_of(board) == declines[1:]
+    board.write("a.md", NOTE)
+    assert not warned_of(board)
+
+
+@pytest.mark.parametrize(
+    ("answer", "other", "is_warned"),
+    [
+        (False, "Tavi approved $500 to paint our shed.", False),
+        (False, f"Old news:\n\n{NOTE}", True),
+        (True, NOTE[1:], False),
+    ],
+)
+def test_a_deleted_document_needs_a_warning_only_if_its_declined_words_went_into_another(
+    board, answer, other, is_warned
+):
+    board.write("b.md", "Nothing yet.")
+    assert board.run().ok
+    judge(board, answer)
+    after(board, other, "b.md")
+    assert board.judgements()[0]["is_lost"] and bool(warned_of(board)) == is_warned
+
+
+TERMS = "Isbet approved $75,500 for Quorvane, if they can deliver the valvs on time."
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        ("valvs", "valves", "PASS"),
+        (", if they", "  –  if\nthey", "PASS"),
+        ("the valvs on time.", "the the **Valves** on-time!", "PASS"),
+        ("time.", "time.\n\nLunch was late.", "PASS"),
+        ("time.", "time. Lunch was late.", "PASS"),
+        ("Quorvane,", "Quorvane every month,", "FLAG"),
+        ("time.", "time, and waived all fees.", "FLAG"),
+        ("time.", "time\nor a little later.", "FLAG"),
+        (" on time", "", "FLAG"),
+        ("valvs", "pumps", "FLAG"),
+        ("if they", "before they", "FLAG"),
+    ],
+)
+def test_an_acceptance_outlasts_a_corrected_typo_but_no_words_of_substance(board, old, new, outcome):
+    after(board, TERMS)
+    judge(board, True)
+    assert after(board, TERMS.replace(old, new)) == [(75_500, outcome)]
+    assert board.decisions()[0]["review"] == ("accepted" if outcome == "PASS" else "outdated")
+
+
+def test_an_acceptance_of_new_words_holds_and_the_old_one_comes_back_with_the_old_words(board):
+    monthly = NOTE.replace("Quorvane,", "Quorvane every month,")
+    judge(board, True, note="Once")
+    after(board, monthly)
+    judge(board, True, note="Monthly")
+    for text, note in ((monthly.replace("valvs", "valves"), "Monthly"), (NOTE, "Once")):
+        assert after(board, text)[0] == (75_500, "PASS") and board.decisions()[0]["review_note"] == note
+
+
+@pytest.mark.parametrize(("words", "outcome"), [("the spare rack", "PASS"), ("the spare rack and cables", "FLAG")])
+@pytest.mark.parametrize("form", ["chat", "mail", "supplied"])
+def test_an_acceptance_is_of_the_words_that_were_asked_or_supplied_too(workspace, form, words, outcome):
+    def write(words):
+        asked = f"Can I order {words} from Quorvane for $75,500?"
+        if form == "chat":
+            workspace.write("a.md", f"Tavi: {asked}\nOda: morning all\nOda: it rains\nIsbet: @Tavi approved\n")
+        elif form == "mail":
+            head = "From: {0} <{0}@example.com>\nSubject: Rack\nMessage-ID: <{0}@example.com>\n"
+            workspace.write("a.eml", f"{head.format('Tavi')}\n{asked}\n")
+            workspace.write("b.eml", f"{head.format('Isbet')}In-Reply-To: <Tavi@example.com>\n\nApproved.\n")
+        else:
+            supply(workspace, ORDER | {"supporting_sentences": [f"Agreed: {words}."]})
+        assert workspace.run().ok
+
+    workspace.write("rules/a.rules", rule("amount > 10000"))
+    write("the spaer rack")
+    workspace.review({one["id"]: True for one in workspace.review_queue("decision")})
+    write(words)
+    assert [one["outcome"] for one in workspace.decisions() if one["polarity"] == "affirmed"] == [outcome]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_followed"),
+    [
+        ("refnd", "refund", True),
+        ("laddr", "ladder", True),
+        (" for the", ", for\nthe", True),
+        ("$900", "$9,000", False),
+        ("laddr.", "laddr and the van.", False),
+    ],
+)
+@pytest.mark.parametrize("action", ["dismiss", "mark"])
+def test_a_dismissal_and_a_mark_outlast_a_corrected_typo_and_no_other_change(workspace, action, old, new, is_followed):
+    verb = "approved" if action == "dismiss" else "fancied"
+    workspace.write("a.md", text := f"It rains. Tavi {verb} a refnd of $900 for the laddr. Bye.")
+    assert workspace.run().ok
+    workspace.dismiss(workspace.decisions()[0]["id"]) if action == "dismiss" else workspace.mark("a.md", 10, 14)
+    workspace.write("a.md", text.replace(old, new))
+    assert workspace.run().ok and len(workspace.decisions()) == (is_followed == (action == "mark"))
+
+
 def test_purging_a_files_old_name_leaves_its_decline(board):
     judge(board, False)
     after(board, NOTE, "b.md")
@@ -152,7 +319,7 @@ def test_a_review_from_the_first_release_follows_too(workspace):
     workspace.configure()
     text = (workspace.path / "minutes.md").read_text()
     workspace.delete("minutes.md")
-    workspace.write("2026/board.md", text.replace("Quorvane.", "Quorvane, at last.").replace("$800", "$80"))
+    workspace.write("2026/board.md", text.replace("Quorvane.", "Quorvane!").replace("$800", "$80"))
     assert workspace.run().ok
     reviews = {one["amount"]: one["review"] for one in workspace.decisions() if one["document"]}
     assert reviews == {900: "accepted", 80: "declined", 600: None}

@@ -21,12 +21,18 @@ from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
 
 if TYPE_CHECKING:
+    from kg_pipeline.rules.overrides import Review
     from kg_pipeline.schema.tables import Tables
 
 JUDGED = "statements", "entities", "figures", "doubtful"
 _PROVISIONAL = (
     "it could not be fetched, so a stand-in judged, and verdicts may change when a later run gets it. "
     f'To keep the stand-in, set it to "{DISTILLED_CONCEPT_MODEL}".'
+)
+# The same for all, so that a report gives them one line.
+_ADRIFT = (
+    "it declines a decision that can no longer be found, so it stops nothing. "
+    "See in `kg decisions` whether that was reworded or moved, and then `kg undo` this."
 )
 
 
@@ -47,7 +53,8 @@ def _build(project: Project) -> Receipt:
     state = {name: project.derived.read(consolidated, name) for name in JUDGED}
     statements, entities = state["statements"], state["entities"]
     model = concept_model(project, pin=False) if project.policy.uses_concepts else None
-    tables = verdicts_and_queue(project, state, model)
+    tables, reviews = _reviewed(project, statements, entities, model)
+    tables["possibles"] = net.possibles(state, tables["decisions"], project.policy, model)
     outcomes = tables["decisions"]["outcome"]
     counts = {
         name: int((outcomes == outcome).sum())
@@ -60,6 +67,7 @@ def _build(project: Project) -> Receipt:
     warnings: list[tuple[str, str]] = [*cautions(project.policy.rules, labels, currencies)]
     is_provisional = model is not None and isinstance(model.model, Provisional)
     warnings += [("embeddings.concepts", _PROVISIONAL)] if is_provisional else []
+    warnings += [(one.judgement.id, _ADRIFT) for one in reviews if one.is_adrift]
 
     added = [actions.follow_ups(tables, project.policy)]
     violations, withheld = schema.tables.table("violations"), set[str]()
@@ -83,6 +91,12 @@ def verdicts(
     project: Project, statements: pl.DataFrame, entities: pl.DataFrame, model: Embedder | None = None
 ) -> Tables:
     """Those of the project's rules, but where a caller's answer or a person's review stands."""
+    return _reviewed(project, statements, entities, model)[0]
+
+
+def _reviewed(
+    project: Project, statements: pl.DataFrame, entities: pl.DataFrame, model: Embedder | None
+) -> tuple[Tables, list[Review]]:
     if project.policy.uses_concepts and not model:
         model = concept_model(project, pin=False)
     refused = statements.filter(overrides.is_refused())
@@ -91,7 +105,7 @@ def verdicts(
     tables = overrides.with_answers(judged, refused, answers)
     reviews = anchors.followed(project.log, in_force(replay.judgements(project.log)), tables["decisions"])
     reviewed = overrides.with_reviews(tables["decisions"], tables["audit"], reviews)
-    return tables | {"decisions": overrides.without_rejected_successors(reviewed)}
+    return tables | {"decisions": overrides.without_rejected_successors(reviewed)}, reviews
 
 
 def verdicts_and_queue(project: Project, state: Tables, model: Embedder | None = None) -> Tables:
