@@ -160,10 +160,10 @@ class _Trail:
     def __init__(self, log: Log, decisions: pl.DataFrame, reviews: list[tuple[Judgement, float]]) -> None:
         self._log, self._decisions, self._reviews = log, decisions, reviews
         self._ids = dict(decisions.select("id", "document").iter_rows())
-        self._places: dict[str | None, list[int]] = {}
+        self._rows_of: dict[str | None, list[int]] = {}
         for place, document in enumerate(decisions["document"]):
-            self._places.setdefault(document, []).append(place)
-        self._history = _History(log, self._places, {one.anchor.version for one, _ in reviews if one.anchor})
+            self._rows_of.setdefault(document, []).append(place)
+        self._history = _History(log, self._rows_of, {one.anchor.version for one, _ in reviews if one.anchor})
         self._in, self._rules_at = cache(self._decisions_in), cache(self._rules_written_by)
 
     def followed(self) -> list[Review]:
@@ -185,16 +185,24 @@ class _Trail:
             # A purge or a repair has taken that version.
             return review._replace(is_adrift=is_decline and not same and anchor.document in history.versions)
         if not (row := self._best(review, anchor, commit)):
-            # What went with its document can pass no rule.
-            is_adrift = is_decline and any(history.homes(anchor, commit, pasted=True))
-            return review._replace(decision=None, is_adrift=is_adrift)
+            return review._replace(decision=None, is_adrift=is_decline and self._may_remain(review, anchor, commit))
         is_reworded = not is_decline and self._is_reworded(judgement, anchor, commit, row)
         return review._replace(decision=row["id"], is_reworded=is_reworded)
+
+    def _may_remain(self, review: Review, anchor: Anchor, commit: float) -> bool:
+        """Not if its document was deleted, and none that looks like it has the party or the figure."""
+        return any(
+            is_own or any(self._may_be(review, row, anchor, is_own=True) for row in self._in(name).values())
+            for name, is_own in self._history.homes(anchor, commit, pasted=True)
+        )
 
     def _best(self, review: Review, anchor: Anchor, commit: float) -> Row | None:
         ranked: list[tuple[tuple[int, ...], Row]] = []
         for document, is_own in self._history.homes(anchor, commit):
-            for row, distance in self._candidates(review, anchor, document, is_own):
+            candidates = list(self._candidates(review, anchor, document, is_own))
+            if len(candidates) == 1 and self._history.versions[document] == anchor.version:
+                return candidates[0][0]
+            for row, distance in candidates:
                 kept = sum(unchanged(review, row).values())
                 ranked.append(((kept, is_own, -distance, row["id"] == review.decision), row))
             if is_own and any(rank[0] == len(json.loads(review.judgement.seen or "{}")) for rank, _ in ranked):
@@ -257,7 +265,7 @@ class _Trail:
         return False
 
     def _decisions_in(self, document: str) -> dict[str, Row]:
-        rows = (self._decisions.row(place, named=True) for place in self._places.get(document, ()))
+        rows = (self._decisions.row(place, named=True) for place in self._rows_of.get(document, ()))
         return {row["id"]: row for row in rows}
 
     def _rules_written_by(self, commit: float) -> Container[str] | None:
@@ -273,8 +281,17 @@ class _Trail:
     def _recovered(self) -> dict[str, list[tuple[int, Anchor, str]]]:
         """For ids with no anchor, each place that has had one: its commit, the span, and the decision's words."""
         unanchored = {one.decision: commit for one, commit in self._reviews if not one.anchor}
+        # An id seldom changes in a document that was read only once, and one that is still there tells its document.
+        documents, gone = self._history.activations["document"], unanchored.keys() - self._ids.keys()
+        again = set(documents.filter(documents.is_duplicated()))
+        again &= again if gone else {self._ids[one] for one in unanchored}
+        places = self._places_of(unanchored, pl.col("document").is_in(list(again)))
+        return places if gone <= places.keys() else self._places_of(unanchored)
+
+    def _places_of(self, ids: dict[str | None, float], *where: pl.Expr) -> dict[str, list[tuple[int, Anchor, str]]]:
+        """`ids` has the commit before which each is looked for."""
         columns = COMMIT, "document", "version", "chunks"
-        chunks = self._log.read("activations", *self._may_have_had(unanchored), columns=columns)
+        chunks = self._log.read("activations", pl.col(COMMIT) < max(ids.values()), *where, columns=columns)
         offset, keys = (pl.col("chunks").struct.field(name) for name in ("start", "keys"))
         uses = chunks.explode("chunks").select(COMMIT, "document", "version", offset=offset, key=keys).explode("key")
         if uses.is_empty():
@@ -292,18 +309,9 @@ class _Trail:
         occurrences: Counter[tuple[int, str, str]] = Counter()
         for made, document, version, start, end, text in spans.drop("offset", "key").iter_rows():
             occurrences[key := (made, document, self._history.text(version)[start:end])] += 1
-            if (identifier := short_id("d", *key[1:], occurrences[key])) in unanchored:
+            if (identifier := short_id("d", *key[1:], occurrences[key])) in ids:
                 places.setdefault(identifier, []).append((made, Anchor(document, version, start, end), text))
         return places
-
-    def _may_have_had(self, unanchored: dict[str | None, float]) -> list[pl.Expr]:
-        """The activations that came before these reviews. In a document that was read only once, no id has changed."""
-        documents = self._history.activations["document"]
-        again = set(documents.filter(documents.is_duplicated()))
-        # An id that is still there tells its document.
-        if all(one in self._ids for one in unanchored):
-            again &= {self._ids[one] for one in unanchored}
-        return [pl.col("document").is_in(list(again)), pl.col(COMMIT) < max(unanchored.values())]
 
 
 def _is_named(name: str, words: str) -> bool:

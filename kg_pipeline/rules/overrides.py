@@ -63,7 +63,7 @@ def _hashed(decision: Mapping[str, Any], name: str, salt: str) -> str:
 
 def unchanged(review: Review, decision: Mapping[str, Any]) -> dict[str, bool]:
     """For each field that the reviewer saw."""
-    salts = {decision["text"], review.salt or decision["text"]}
+    salts = dict.fromkeys((review.salt or decision["text"], decision["text"]))
     seen = json.loads(review.judgement.seen or "{}")
     return {name: any(_hashed(decision, name, salt) == hashed for salt in salts) for name, hashed in seen.items()}
 

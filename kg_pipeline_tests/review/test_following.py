@@ -213,7 +213,7 @@ def test_a_run_warns_in_one_line_of_declines_that_have_lost_their_decisions_unti
 @pytest.mark.parametrize(
     ("answer", "other", "is_warned"),
     [
-        (False, "Tavi approved $500 to paint our shed.", False),
+        (False, NOTE.replace(SAID, ""), False),
         (False, f"Old news:\n\n{NOTE}", True),
         (True, NOTE[1:], False),
     ],
