@@ -200,7 +200,7 @@ class _Trail:
         ranked: list[tuple[tuple[int, ...], Row]] = []
         for document, is_own in self._history.homes(anchor, commit):
             candidates = list(self._candidates(review, anchor, document, is_own))
-            if len(candidates) == 1 and self._history.versions[document] == anchor.version:
+            if len(candidates) == 1 and self._is_beyond_doubt(review, anchor, candidates[0][0]):
                 return candidates[0][0]
             for row, distance in candidates:
                 kept = sum(unchanged(review, row).values())
@@ -208,6 +208,13 @@ class _Trail:
             if is_own and any(rank[0] == len(json.loads(review.judgement.seen or "{}")) for rank, _ in ranked):
                 break
         return max(ranked, key=lambda one: one[0])[1] if ranked else None
+
+    def _is_beyond_doubt(self, review: Review, anchor: Anchor, row: Row) -> bool:
+        """Its document is unchanged, or has a decision under the same key."""
+        if self._history.versions[row["document"]] == anchor.version:
+            return True
+        was = self._history.supplied(anchor.document, anchor.version).get(row["id"])
+        return bool(was and was["key"] and row["id"] == review.decision)
 
     def _candidates(self, review: Review, anchor: Anchor, document: str, is_own: bool) -> Iterator[tuple[Row, int]]:
         """The decisions of a document that may be the reviewed one, each with how far it is from that one's place."""

@@ -1,6 +1,8 @@
 """A review follows its decision through moves and edits, and says who gave it."""
 
 import getpass
+import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,6 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant
 from hypothesis.stateful import rule as step
 
 from kg_pipeline import KgError
+from kg_pipeline.schema.ids import digest
 from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.releases.sample import HERE, REFUND
 
@@ -141,44 +144,49 @@ def test_a_decline_goes_by_party_and_figure_where_the_words_mislead(board, befor
 ORDER = {"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES", "amount": 75_500}
 NEXT = ORDER | {"amount": 60_000}
 KEYED = ORDER | {"key": "k1"}
+SUPPLIED = [
+    ([ORDER, NEXT], [NEXT, ORDER | {"tgt": "Quorvane Ltd"}], {}, [1]),
+    ([ORDER, NEXT], [ORDER | {"tgt": "Hallowick"}, NEXT], {}, [0]),
+    ([ORDER], [ORDER | {"src": "Tavi"}], {}, [0]),
+    ([ORDER, NEXT], [NEXT, ORDER], {"id": "n2"}, [1]),
+    ([ORDER, NEXT], [ORDER | {"amount": 7_550}, NEXT], {"id": "n2"}, [0]),
+    ([ORDER], [ORDER | {"tgt": "Quorvane Ltd"}], {"id": "n2", "text": "Notes of the May board on Quorvane."}, [0]),
+    ([ORDER], [ORDER], {"id": "n2", "text": "Rewritten."}, [0]),
+    ([ORDER, ORDER], [NEXT, ORDER, ORDER], {"id": "n2"}, [1]),
+    ([KEYED], [KEYED | {"amount": 7_550}], {"id": "n2"}, [0]),
+    ([KEYED], [NEXT, KEYED | {"tgt": "Hallowick"}], {"id": "n2", "text": "Notes of the May board on Quorvane."}, [1]),
+    ([KEYED], [ORDER | {"key": "k2"}, KEYED | {"tgt": "Hallowick", "amount": 5}], {}, [1]),
+    ([KEYED], [ORDER | {"key": "k2"}], {}, [0]),
+    # It is gone, and no other decision takes its place.
+    ([ORDER, NEXT], [NEXT], {}, []),
+    ([ORDER, NEXT], [NEXT | {"currency": "EUR"}], {}, []),
+    ([ORDER], [ORDER | {"tgt": "Hallowick", "amount": 500}], {}, []),
+    ([ORDER], [ORDER | {"src": "Tavi", "tgt": "Hallowick"}], {}, []),
+    ([KEYED, NEXT | {"key": "k2"}], [ORDER | {"key": "k2"}], {}, []),
+    ([KEYED], [KEYED | {"tgt": "Hallowick", "amount": 500}], {"id": "n2"}, []),
+    ([ORDER], [NEXT], {"id": "n2", "text": "Rewritten."}, []),
+]
+"""Decisions of which the first is declined, those that follow, changes to their document, and which are rejected."""
 
 
-def supply(board, *decisions, id="n1", text="Notes of the board."):
-    board.write_lines("a.jsonl", {"id": id, "text": text, "decisions": decisions})
-    assert board.run().ok
-    return [one["outcome"] for one in board.rows("decisions")]
+def test_a_decline_follows_a_supplied_decision_that_has_no_span(workspace):
+    def supply(stage):
+        for n, (before, now, changes, _) in enumerate(SUPPLIED):
+            line = {"id": "n1", "text": "Notes of the board on Quorvane.", "decisions": before}
+            line |= changes | {"decisions": now} if stage else {}
+            written = json.dumps(line | {"id": f"{n}/{line['id']}"})
+            # Parties of its own keep each case from the others.
+            workspace.write_lines(
+                f"{n}.jsonl", re.sub("Quorvane|Hallowick", lambda one, n=n: digest(n, one[0]), written)
+            )
+        assert workspace.run().ok
+        rows = workspace.rows("decisions")
+        return [[one for one in rows if one["document"].startswith(f"{n}/")] for n in range(len(SUPPLIED))]
 
-
-@pytest.mark.parametrize(
-    ("before", "now", "document", "rejected"),
-    [
-        ([ORDER, NEXT], [NEXT, ORDER | {"tgt": "Quorvane Ltd"}], {}, [1]),
-        ([ORDER, NEXT], [ORDER | {"tgt": "Hallowick"}, NEXT], {}, [0]),
-        ([ORDER], [ORDER | {"src": "Tavi"}], {}, [0]),
-        ([ORDER, NEXT], [NEXT, ORDER], {"id": "n2"}, [1]),
-        ([ORDER, NEXT], [ORDER | {"amount": 7_550}, NEXT], {"id": "n2"}, [0]),
-        ([ORDER], [ORDER | {"tgt": "Quorvane Ltd"}], {"id": "n2", "text": "Notes of the May board."}, [0]),
-        ([ORDER], [ORDER], {"id": "n2", "text": "Rewritten."}, [0]),
-        ([ORDER, ORDER], [NEXT, ORDER, ORDER], {"id": "n2"}, [1]),
-        ([KEYED], [KEYED | {"amount": 7_550}], {"id": "n2"}, [0]),
-        ([KEYED], [NEXT, KEYED | {"tgt": "Hallowick"}], {"id": "n2", "text": "Notes of the May board."}, [1]),
-        ([KEYED], [ORDER | {"key": "k2"}, KEYED | {"tgt": "Hallowick", "amount": 5}], {}, [1]),
-        ([KEYED], [ORDER | {"key": "k2"}], {}, [0]),
-        # It is gone, and no other decision takes its place.
-        ([ORDER, NEXT], [NEXT], {}, []),
-        ([ORDER, NEXT], [NEXT | {"currency": "EUR"}], {}, []),
-        ([ORDER], [ORDER | {"tgt": "Hallowick", "amount": 500}], {}, []),
-        ([ORDER], [ORDER | {"src": "Tavi", "tgt": "Hallowick"}], {}, []),
-        ([KEYED, NEXT | {"key": "k2"}], [ORDER | {"key": "k2"}], {}, []),
-        ([KEYED], [KEYED | {"tgt": "Hallowick", "amount": 500}], {"id": "n2"}, []),
-        ([ORDER], [NEXT], {"id": "n2", "text": "Rewritten."}, []),
-    ],
-)
-def test_a_decline_follows_a_supplied_decision_that_has_no_span(workspace, before, now, document, rejected):
     workspace.write("rules/a.rules", rule("amount > 10000"))
-    supply(workspace, *before)
-    workspace.review({workspace.rows("decisions")[0]["id"]: False})
-    assert [n for n, outcome in enumerate(supply(workspace, *now, **document)) if outcome == "REJECT"] == rejected
+    workspace.review({rows[0]["id"]: False for rows in supply(0)})
+    for (*case, rejected), rows in zip(SUPPLIED, supply(1), strict=True):
+        assert [n for n, one in enumerate(rows) if one["outcome"] == "REJECT"] == rejected, case
 
 
 @pytest.mark.parametrize("answers", [(False, True), (True, False)])
@@ -229,29 +237,32 @@ def test_a_deleted_document_needs_a_warning_only_if_its_declined_words_went_into
 
 
 TERMS = "Isbet approved $75,500 for Quorvane, if they can deliver the valvs on time."
+EDITS = [
+    ("valvs", "valves", "PASS"),
+    (", if they", "  –  if\nthey", "PASS"),
+    ("the valvs on time.", "the the **Valves** on-time!", "PASS"),
+    ("time.", "time.\n\nLunch was late.", "PASS"),
+    ("time.", "time. Lunch was late.", "PASS"),
+    ("Quorvane,", "Quorvane every month,", "FLAG"),
+    ("time.", "time, and waived all fees.", "FLAG"),
+    ("time.", "time\nor a little later.", "FLAG"),
+    (" on time", "", "FLAG"),
+    ("valvs", "pumps", "FLAG"),
+    ("if they", "before they", "FLAG"),
+]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "outcome"),
-    [
-        ("valvs", "valves", "PASS"),
-        (", if they", "  –  if\nthey", "PASS"),
-        ("the valvs on time.", "the the **Valves** on-time!", "PASS"),
-        ("time.", "time.\n\nLunch was late.", "PASS"),
-        ("time.", "time. Lunch was late.", "PASS"),
-        ("Quorvane,", "Quorvane every month,", "FLAG"),
-        ("time.", "time, and waived all fees.", "FLAG"),
-        ("time.", "time\nor a little later.", "FLAG"),
-        (" on time", "", "FLAG"),
-        ("valvs", "pumps", "FLAG"),
-        ("if they", "before they", "FLAG"),
-    ],
-)
-def test_an_acceptance_outlasts_a_corrected_typo_but_no_words_of_substance(board, old, new, outcome):
-    after(board, TERMS)
-    judge(board, True)
-    assert after(board, TERMS.replace(old, new)) == [(75_500, outcome)]
-    assert board.decisions()[0]["review"] == ("accepted" if outcome == "PASS" else "outdated")
+def test_an_acceptance_outlasts_a_corrected_typo_but_no_words_of_substance(workspace):
+    workspace.write("rules/a.rules", rule("amount > 10000"))
+    for n in range(len(EDITS)):
+        workspace.write(f"{n:02}.md", TERMS)
+    assert workspace.run().ok
+    workspace.review({one["id"]: True for one in workspace.review_queue()})
+    for n, (old, new, _) in enumerate(EDITS):
+        workspace.write(f"{n:02}.md", TERMS.replace(old, new))
+    assert workspace.run().ok
+    for (*edit, outcome), one in zip(EDITS, workspace.rows("decisions"), strict=True):
+        assert (one["outcome"], one["review"]) == (outcome, "accepted" if outcome == "PASS" else "outdated"), edit
 
 
 def test_an_acceptance_of_new_words_holds_and_the_old_one_comes_back_with_the_old_words(board):
@@ -263,46 +274,45 @@ def test_an_acceptance_of_new_words_holds_and_the_old_one_comes_back_with_the_ol
         assert after(board, text)[0] == (75_500, "PASS") and board.decisions()[0]["review_note"] == note
 
 
-@pytest.mark.parametrize(("words", "outcome"), [("the spare rack", "PASS"), ("the spare rack and cables", "FLAG")])
-@pytest.mark.parametrize("form", ["chat", "mail", "supplied"])
-def test_an_acceptance_is_of_the_words_that_were_asked_or_supplied_too(workspace, form, words, outcome):
-    def write(words):
+def test_an_acceptance_is_of_the_words_that_were_asked_or_supplied_too(workspace):
+    def outcomes(words):
         asked = f"Can I order {words} from Quorvane for $75,500?"
-        if form == "chat":
-            workspace.write("a.md", f"Tavi: {asked}\nOda: morning all\nOda: it rains\nIsbet: @Tavi approved\n")
-        elif form == "mail":
-            head = "From: {0} <{0}@example.com>\nSubject: Rack\nMessage-ID: <{0}@example.com>\n"
-            workspace.write("a.eml", f"{head.format('Tavi')}\n{asked}\n")
-            workspace.write("b.eml", f"{head.format('Isbet')}In-Reply-To: <Tavi@example.com>\n\nApproved.\n")
-        else:
-            supply(workspace, ORDER | {"supporting_sentences": [f"Agreed: {words}."]})
+        workspace.write("a.md", f"Tavi: {asked}\nOda: morning all\nOda: it rains\nIsbet: @Tavi approved\n")
+        head = "From: {0} <{0}@example.com>\nSubject: Rack\nMessage-ID: <{0}@example.com>\n"
+        workspace.write("a.eml", f"{head.format('Tavi')}\n{asked}\n")
+        workspace.write("b.eml", f"{head.format('Isbet')}In-Reply-To: <Tavi@example.com>\n\nApproved.\n")
+        supplied = ORDER | {"supporting_sentences": [f"Agreed: {words}."]}
+        workspace.write_lines("a.jsonl", {"id": "n1", "text": "Notes.", "decisions": [supplied]})
         assert workspace.run().ok
+        return {one["document"]: one["outcome"] for one in workspace.decisions() if one["polarity"] == "affirmed"}
 
     workspace.write("rules/a.rules", rule("amount > 10000"))
-    write("the spaer rack")
+    documents = outcomes("the spaer rack")
     workspace.review({one["id"]: True for one in workspace.review_queue("decision")})
-    write(words)
-    assert [one["outcome"] for one in workspace.decisions() if one["polarity"] == "affirmed"] == [outcome]
+    assert len(documents) == 3 and outcomes("the spare rack") == dict.fromkeys(documents, "PASS")
+    assert outcomes("the spare rack and cables") == dict.fromkeys(documents, "FLAG")
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "is_followed"),
+    ("old", "new", "standing"),
     [
-        ("refnd", "refund", True),
-        ("laddr", "ladder", True),
-        (" for the", ", for\nthe", True),
-        ("$900", "$9,000", False),
-        ("laddr.", "laddr and the van.", False),
+        ("refnd", "refund", "mark.md"),
+        (" for the laddr", ", for\nthe ladder", "mark.md"),
+        ("$900", "$9,000", "dismiss.md"),
+        ("laddr.", "laddr and the van.", "dismiss.md"),
     ],
 )
-@pytest.mark.parametrize("action", ["dismiss", "mark"])
-def test_a_dismissal_and_a_mark_outlast_a_corrected_typo_and_no_other_change(workspace, action, old, new, is_followed):
-    verb = "approved" if action == "dismiss" else "fancied"
-    workspace.write("a.md", text := f"It rains. Tavi {verb} a refnd of $900 for the laddr. Bye.")
-    assert workspace.run().ok
-    workspace.dismiss(workspace.decisions()[0]["id"]) if action == "dismiss" else workspace.mark("a.md", 10, 14)
-    workspace.write("a.md", text.replace(old, new))
-    assert workspace.run().ok and len(workspace.decisions()) == (is_followed == (action == "mark"))
+def test_a_dismissal_and_a_mark_outlast_a_corrected_typo_and_no_other_change(workspace, old, new, standing):
+    def decided_in(text):
+        for name, verb in (("dismiss.md", "approved"), ("mark.md", "fancied")):
+            workspace.write(name, text.format(verb))
+        assert workspace.run().ok
+        return [one["document"] for one in workspace.decisions()]
+
+    assert decided_in(text := "It rains. Tavi {} a refnd of $900 for the laddr. Bye.") == ["dismiss.md"]
+    workspace.dismiss(workspace.decisions()[0]["id"])
+    workspace.mark("mark.md", 10, 14)
+    assert decided_in(text.replace(old, new)) == [standing]
 
 
 def test_purging_a_files_old_name_leaves_its_decline(board):

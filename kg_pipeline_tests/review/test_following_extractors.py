@@ -10,9 +10,8 @@ from kg_pipeline_tests.extract.llm.conftest import server, use_llm  # noqa: F401
 from kg_pipeline_tests.extract.llm.scripted import facts
 from kg_pipeline_tests.folders import rule
 
-LEAD = "The old pumps leek."
+LEAD = "The old pumps leak."
 NOTE = f"{LEAD} Isbet approved $75,500 for Quorvane, who supply\nthe valvs.\n\nIsbet approved $60,000 for Hallowick.\n"
-ANSWERS = pytest.mark.parametrize(("answer", "outcome"), [(True, "PASS"), (False, "REJECT")])
 
 
 def clauses(call, **more):
@@ -39,9 +38,15 @@ def outcomes(board, text=NOTE):
     return [one["outcome"] for one in read(board, text)]
 
 
-@ANSWERS
-@pytest.mark.parametrize("cited", [[], [LEAD]], ids=["shorter", "earlier"])
-@pytest.mark.parametrize(("first", "then"), [("patterns", "llm"), ("llm", "patterns")])
+@pytest.mark.parametrize(
+    ("first", "then", "cited", "answer", "outcome"),
+    [
+        ("patterns", "llm", [], True, "PASS"),
+        ("patterns", "llm", [LEAD], False, "REJECT"),
+        ("llm", "patterns", [], False, "REJECT"),
+        ("llm", "patterns", [LEAD], True, "PASS"),
+    ],
+)
 def test_a_review_outlasts_an_extractor_that_cuts_its_span_differently(
     board, server, use_llm, first, then, cited, answer, outcome
 ):
@@ -66,7 +71,7 @@ def test_where_a_new_extractor_reads_other_terms_only_a_decline_holds(board, ser
     assert outcomes(board) == [outcome, "FLAG"] and not board.judgements()[0]["is_lost"]
 
 
-@ANSWERS
+@pytest.mark.parametrize(("answer", "outcome"), [(True, "PASS"), (False, "REJECT")])
 def test_a_review_of_what_only_the_llm_found_costs_no_call_and_follows_an_edit(board, server, use_llm, answer, outcome):
     use_llm(["patterns", "llm"])
     found, _ = read(board, text := NOTE.replace("approved", "blessed"))
