@@ -7,8 +7,8 @@ from typing import Any
 
 import dagster as dg
 
-from kg_pipeline.defs.instance import POSTGRES, postgres_url, whole_number
-from kg_pipeline.defs.resources import BROKER, DataFolder
+from kg_pipeline.defs.instance import postgres_url, whole_number
+from kg_pipeline.defs.resources import BROKER, POSTGRES, DataFolder
 from kg_pipeline.schema.errors import KgError
 
 

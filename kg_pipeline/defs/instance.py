@@ -16,7 +16,7 @@ from platformdirs import user_data_path
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from kg_pipeline.defs.resources import PARTITION
+from kg_pipeline.defs.resources import PARTITION, POSTGRES
 from kg_pipeline.engine.ticks import DOUBLINGS, Earlier, Request
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
@@ -24,7 +24,6 @@ from kg_pipeline.store.files import replacing
 from kg_pipeline.store.locks import run_lock_if_free
 from kg_pipeline.store.paths import Paths, at_home
 
-POSTGRES = "KG_DAGSTER_POSTGRES_URL"
 LOCATION = "kg_pipeline"
 RUN_IN = "kg/run_in"
 """Tags a command's run with its workspace."""

@@ -28,7 +28,7 @@ HOME = "kg_home"
 """The key of the resource that every step requires."""
 PARTITION = "dagster/partition"
 Context = dg.OpExecutionContext | dg.AssetExecutionContext | dg.AssetCheckExecutionContext
-BROKER = "KG_BROKER_URL"
+BROKER, POSTGRES = "KG_BROKER_URL", "KG_DAGSTER_POSTGRES_URL"
 _ANNOUNCED = "kg-data"
 _NO_KEY = re.compile(r"^\.|\.\.\.|[\x00-\x1f\ud800-\udfff]")
 """Dagster refuses a partition key with these in it."""
@@ -117,7 +117,15 @@ class DataFolder:
 
     def resource(self) -> dg.ResourceDefinition:
         """Each run gets its own, so the steps in one process see the same settings whatever is edited meanwhile."""
-        return dg.ResourceDefinition(lambda _: DataFolder(self._given), description="The folder of workspaces.")
+
+        def for_run(context: dg.InitResourceContext) -> DataFolder:
+            # A worker has an instance for each step, and would pile up connections.
+            if context.instance and os.environ.get(POSTGRES) and not os.environ.get(BROKER):
+                # Connecting anew for each event takes most of a small run's time. None is kept long enough to go stale.
+                context.instance.optimize_for_webserver(statement_timeout=0, pool_recycle=1, max_overflow=-1)
+            return DataFolder(self._given)
+
+        return dg.ResourceDefinition(for_run, description="The folder of workspaces.")
 
     def open(self, context: Context) -> Project:
         if not self._opened:

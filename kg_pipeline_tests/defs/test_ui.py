@@ -16,8 +16,8 @@ from click.testing import CliRunner
 from kg_pipeline import KgError, Progress
 from kg_pipeline.cli import main
 from kg_pipeline.defs import ui
-from kg_pipeline.defs.instance import POSTGRES, alone_on_postgres, prepare
-from kg_pipeline.defs.resources import BROKER, DataFolder
+from kg_pipeline.defs.instance import alone_on_postgres, prepare
+from kg_pipeline.defs.resources import BROKER, POSTGRES, DataFolder
 from kg_pipeline.engine.plan import DERIVING, STAGES
 from kg_pipeline.store.locks import run_lock
 from kg_pipeline.store.paths import Paths
@@ -68,7 +68,7 @@ def mutate(url, call):
 
 
 def cancel_with_another_queued(folder, instance, url):
-    """While the model is at the third of three notes."""
+    """While the model is at the third of three notes. Gives the ids of the two runs."""
     released = Event()
     with Server() as model:
         model.script = lambda call: (call.number == 3 and released.wait(180), supplies(call))[1]
@@ -90,6 +90,7 @@ def cancel_with_another_queued(folder, instance, url):
         model.shutdown()
     statuses = [instance.get_run_by_id(run.run_id).status.name for run in (first, second)]
     assert statuses == ["CANCELED", "SUCCESS"] and len(folder.triples()) == len(model.calls) == 3
+    return {first.run_id, second.run_id}
 
 
 def test_the_daemon_on_postgres_follows_each_change_of_a_threshold_and_outlives_a_cancel(tmp_path, home, database):
@@ -122,12 +123,15 @@ def test_the_daemon_on_postgres_follows_each_change_of_a_threshold_and_outlives_
             deployment.launch(request)
         assert next_runs(2) == {name: {stage.name for stage in STAGES} for name in ("edited", "other")}
         with kg_ui(tmp_path / "data", tmp_path / "log") as url:
-            for threshold in (0.95, 0.85):
-                edited.configure(threshold=threshold)
-                assert next_runs(1) == {"edited": {stage.name for stage in DERIVING}}
+            edited.configure(threshold=0.95)
+            assert next_runs(1) == (derived := {"edited": {stage.name for stage in DERIVING}})
             assert url.startswith("http://127.0.0.1:") and build_opener(ProxyHandler({})).open(url).status == 200
-            assert len(instance.get_runs()) == 4 and not edited.status().stale
-            cancel_with_another_queued(other, instance, url)
+            assert len(instance.get_runs()) == 3
+            # Both workspaces at once, so that one tick of the sensor serves them.
+            edited.configure(threshold=0.85)
+            seen |= cancel_with_another_queued(other, instance, url)
+            assert next_runs(1) == derived and not edited.status().stale
+            assert len(instance.get_runs(dg.RunsFilter(tags={"dagster/partition": "edited"}))) == 3
         observed = instance.fetch_observations(dg.AssetKey("consolidation_settings"), 9).records
         again, b, a = (one.asset_observation.data_version for one in observed if one.partition_key == "edited")
         assert a == again != b

@@ -15,13 +15,17 @@ import dagster as dg
 import psycopg
 import pytest
 
-from kg_pipeline.defs.instance import POSTGRES, prepare
+from kg_pipeline.defs.instance import prepare
+from kg_pipeline.defs.resources import POSTGRES
 from kg_pipeline_tests.defs.deployment import wait_for
 from kg_pipeline_tests.extract.llm.scripted import Server, supplies
 from kg_pipeline_tests.folders import QuickFolder
 
-NOTES, CONCURRENCY = 24, 2
+NOTES, CONCURRENCY = 9, 2
+"""Three batches of three: one for each worker, and one that waits."""
 KG = [sys.executable, "-c", "from kg_pipeline.cli import main; main()"]
+# Dagster looks for finished steps once a second, and a dozen of them follow one another.
+HURRIED = "import dagster_celery.core_execution_loop as x, dagster._cli as cli; x.TICK_SECONDS = 0.1; cli.main()"
 
 
 @pytest.fixture
@@ -75,7 +79,7 @@ def test_two_workers_share_the_batches_and_a_killed_one_loses_only_its_calls_in_
         server.script = script
         doomed, other = (start(*KG, "worker", "--name", name) for name in ("doomed", "other"))
         job = ["job", "execute", "-m", "kg_pipeline.defs.definitions", "-j", "kg_build"]
-        run = start(sys.executable, "-m", "dagster", *job, "--tags", json.dumps({"dagster/partition": "notes"}))
+        run = start(sys.executable, "-c", HURRIED, *job, "--tags", json.dumps({"dagster/partition": "notes"}))
         wait_for(
             lambda: len(answered) == 2 and len(server.calls) == 2 + 2 * CONCURRENCY,
             run,
