@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import tempfile
 from collections import Counter
 from contextlib import contextmanager
-from pathlib import Path
 from unittest.mock import patch
 
-from hypothesis import given, settings
+import pytest
+from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import Workspace
@@ -81,21 +80,36 @@ def apply(step, files, options, folder):
         (folder.path / name).unlink(missing_ok=True)
 
 
-@contextmanager
-def lived(history):
-    """A workspace that has been run after each batch of a history's steps."""
+def live(history, folder):
     files, batches = dict(history[0]), history[1]
     options = {"methods": ["patterns", "ner"]}
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = QuickFolder(Path(scratch))
-        for batch in [[], *batches]:
-            for step in batch:
-                apply(step, files, options, folder)
-            folder.configure(**options)
-            for name, paragraphs in files.items():
-                folder.write(name, render(name, paragraphs))
-            assert folder.run().ok
-        yield folder
+    for batch in [[], *batches]:
+        for step in batch:
+            apply(step, files, options, folder)
+        folder.configure(**options)
+        for name, paragraphs in files.items():
+            folder.write(name, render(name, paragraphs))
+        assert folder.run().ok
+
+
+@pytest.fixture(scope="module")
+def lived(tmp_path_factory):
+    """Gives a workspace that has been run after each batch of a history's steps, and what was extracted for that.
+
+    The tests have one seed, so that each history is lived once.
+    """
+    known = {}
+
+    def copy(history):
+        if (key := json.dumps(history)) not in known:
+            with extractions() as asked:
+                live(history, folder := QuickFolder(tmp_path_factory.mktemp("lived")))
+            known[key] = folder.path, asked
+        folder = QuickFolder(tmp_path_factory.mktemp("copy"))
+        shutil.copytree(known[key][0], folder.path, dirs_exist_ok=True)
+        return folder, known[key][1]
+
+    return copy
 
 
 @contextmanager
@@ -116,19 +130,23 @@ def extractions():
         yield asked
 
 
-@settings(max_examples=8)
-@given(HISTORIES)
-def test_nothing_is_extracted_twice(history):
-    with extractions() as asked, lived(history) as folder:
+@seed(0)
+@settings(max_examples=12)
+@given(history=HISTORIES)
+def test_nothing_is_extracted_twice(lived, history):
+    folder, earlier = lived(history)
+    with extractions() as asked:
         shutil.rmtree(folder.path / ".kg/derived")
         assert folder.run().chunks.extracted == 0
-        assert set(asked.values()) == {1}
+        assert set((earlier + asked).values()) == {1}
 
 
-@settings(max_examples=8)
-@given(HISTORIES)
-def test_the_log_and_the_settings_alone_give_the_same_export(history):
-    with lived(history) as folder, extractions() as asked:
+@seed(0)
+@settings(max_examples=12)
+@given(history=HISTORIES)
+def test_the_log_and_the_settings_alone_give_the_same_export(lived, history):
+    folder, _ = lived(history)
+    with extractions() as asked:
         before = folder.exported()
         for entry in [*folder.path.iterdir(), *(folder.path / ".kg").iterdir()]:
             if entry.name not in ("kg.toml", "rules", ".kg", "log"):
@@ -138,30 +156,32 @@ def test_the_log_and_the_settings_alone_give_the_same_export(history):
         assert not asked
 
 
+@seed(0)
 @settings(max_examples=12)
-@given(HISTORIES)
-def test_a_history_leaves_no_residue(history):
-    with lived(history) as folder:
-        assert folder.exported() == folder.exported_afresh()
+@given(history=HISTORIES)
+def test_a_history_leaves_no_residue(lived, history):
+    folder, _ = lived(history)
+    assert folder.exported() == folder.exported_afresh()
 
 
-@settings(max_examples=8)
-@given(HISTORIES)
-def test_every_fact_has_its_evidence(history):
-    with lived(history) as folder:
-        texts = {document["id"]: document["text"] for document in folder.rows("documents")}
-        entities = folder.names()
-        for table in ("mentions", "relations", "decisions", "records"):
-            for fact in folder.rows(table):
-                text = texts[fact["document"]]
-                assert fact["method"] and fact["model"]
-                assert all(fact[end] in entities for end in ("src", "tgt", "entity") if end in fact)
-                if fact["start"] is None:
-                    assert table == "relations" and fact["method"] == "structure"
-                    continue
-                assert 0 <= fact["start"] < fact["end"] <= len(text)
-                quote = text[fact["start"] : fact["end"]]
-                if table == "mentions":
-                    assert fact["text"] == quote
-                elif table != "relations":
-                    assert fact.get("text", fact.get("title")).split()[0].casefold() in quote.casefold()
+@seed(0)
+@settings(max_examples=12)
+@given(history=HISTORIES)
+def test_every_fact_has_its_evidence(lived, history):
+    folder, _ = lived(history)
+    texts = {document["id"]: document["text"] for document in folder.rows("documents")}
+    entities = folder.names()
+    for table in ("mentions", "relations", "decisions", "records"):
+        for fact in folder.rows(table):
+            text = texts[fact["document"]]
+            assert fact["method"] and fact["model"]
+            assert all(fact[end] in entities for end in ("src", "tgt", "entity") if end in fact)
+            if fact["start"] is None:
+                assert table == "relations" and fact["method"] == "structure"
+                continue
+            assert 0 <= fact["start"] < fact["end"] <= len(text)
+            quote = text[fact["start"] : fact["end"]]
+            if table == "mentions":
+                assert fact["text"] == quote
+            elif table != "relations":
+                assert fact.get("text", fact.get("title")).split()[0].casefold() in quote.casefold()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from threading import Event
+from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 from uuid import uuid4
 
@@ -59,6 +60,11 @@ def kg_ui(data, log):
     assert process.returncode == 0
 
 
+def is_served(url):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", urlsplit(url).port))
+
+
 def mutate(url, call):
     query = json.dumps({"query": f"mutation {{ {call} {{ __typename }} }}"}).encode()
     with build_opener(ProxyHandler({})).open(
@@ -81,6 +87,7 @@ def cancel_with_another_queued(folder, instance, url):
         (first,) = instance.get_runs(
             dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED], tags={"dagster/partition": "other"})
         )
+        wait_for(lambda: is_served(url))
         mutate(url, f'launchRunReexecution(reexecutionParams: {{parentRunId: "{first.run_id}", strategy: ALL_STEPS}})')
         (second,) = instance.get_runs(dg.RunsFilter(tags={"dagster/parent_run_id": first.run_id}))
         assert second.status == dg.DagsterRunStatus.QUEUED
@@ -111,6 +118,12 @@ def test_the_daemon_on_postgres_follows_each_change_of_a_threshold_and_outlives_
         assert all(run.is_success for run in new)
         return {run.tags["dagster/partition"]: built_by(run) for run in new}
 
+    def tick():
+        for request in deployment.tick().run_requests:
+            # The daemon would drop a second request with the same key, as after an edit back.
+            assert request.run_key is None
+            deployment.launch(request)
+
     def built_by(run):
         events = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
         assert all(event.asset_materialization.metadata["built"].value for event in events)
@@ -119,19 +132,18 @@ def test_the_daemon_on_postgres_follows_each_change_of_a_threshold_and_outlives_
     with dg.DagsterInstance.get() as instance:
         # The first runs are made here, as a process for each would double the test's time.
         (deployment := Deployment(instance)).tick("new_workspaces")
-        for request in deployment.tick().run_requests:
-            deployment.launch(request)
+        tick()
         assert next_runs(2) == {name: {stage.name for stage in STAGES} for name in ("edited", "other")}
+        edited.configure(threshold=0.95)
+        tick()
+        assert next_runs(1) == (derived := {"edited": {stage.name for stage in DERIVING}})
         with kg_ui(tmp_path / "data", tmp_path / "log") as url:
-            edited.configure(threshold=0.95)
-            assert next_runs(1) == (derived := {"edited": {stage.name for stage in DERIVING}})
-            assert url.startswith("http://127.0.0.1:") and build_opener(ProxyHandler({})).open(url).status == 200
-            assert len(instance.get_runs()) == 3
             # Both workspaces at once, so that one tick of the sensor serves them.
             edited.configure(threshold=0.85)
             seen |= cancel_with_another_queued(other, instance, url)
             assert next_runs(1) == derived and not edited.status().stale
-            assert len(instance.get_runs(dg.RunsFilter(tags={"dagster/partition": "edited"}))) == 3
+            assert url.startswith("http://127.0.0.1:") and build_opener(ProxyHandler({})).open(url).status == 200
+            assert len(instance.get_runs()) == 6
         observed = instance.fetch_observations(dg.AssetKey("consolidation_settings"), 9).records
         again, b, a = (one.asset_observation.data_version for one in observed if one.partition_key == "edited")
         assert a == again != b

@@ -4,16 +4,25 @@ import sys
 
 import pytest
 
-from kg_pipeline_tests.folders import rule
+from kg_pipeline_tests.folders import QuickFolder, rule
 
 PROJECTIONS = ["graph_projection", "vector_projection"]
 
 
-@pytest.fixture
-def built(workspace):
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    workspace = QuickFolder(tmp_path_factory.mktemp("original"))
     workspace.write("a.md", "Isbet Marlune approved a 25% discount for Quorvane.\n\nIsbet works at Kestrow.")
     workspace.write("rules/a.rules", rule("percent > 0.5"))
     assert len(workspace.run().materialized) == 6
+    return workspace
+
+
+@pytest.fixture
+def built(original, workspace):
+    shutil.copytree(original.path, workspace.path, dirs_exist_ok=True)
+    # Takes note of the copies' times.
+    assert not workspace.run().materialized
     return workspace
 
 

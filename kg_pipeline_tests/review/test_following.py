@@ -24,11 +24,18 @@ NOTE = f"# Board\n\n## 2026-05-05\n\n{SAID}\n\n{OTHER}\n"
 MENDED = NOTE.replace("valvs", "valves")
 
 
-@pytest.fixture
-def board(workspace):
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    workspace = QuickFolder(tmp_path_factory.mktemp("original"))
     workspace.write("rules/a.rules", rule("amount > 10000"))
     workspace.write("a.md", NOTE)
     assert workspace.run().ok
+    return workspace
+
+
+@pytest.fixture
+def board(original, workspace):
+    shutil.copytree(original.path, workspace.path, dirs_exist_ok=True)
     return workspace
 
 
