@@ -21,7 +21,6 @@ from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
 
 if TYPE_CHECKING:
-    from kg_pipeline.rules.overrides import Review
     from kg_pipeline.schema.tables import Tables
 
 JUDGED = "statements", "entities", "figures", "doubtful"
@@ -53,8 +52,8 @@ def _build(project: Project) -> Receipt:
     state = {name: project.derived.read(consolidated, name) for name in JUDGED}
     statements, entities = state["statements"], state["entities"]
     model = concept_model(project, pin=False) if project.policy.uses_concepts else None
-    tables, reviews = _reviewed(project, statements, entities, model)
-    tables["possibles"] = net.possibles(state, tables["decisions"], project.policy, model)
+    adrift: list[str] = []
+    tables = verdicts_and_queue(project, state, model, adrift)
     outcomes = tables["decisions"]["outcome"]
     counts = {
         name: int((outcomes == outcome).sum())
@@ -67,7 +66,7 @@ def _build(project: Project) -> Receipt:
     warnings: list[tuple[str, str]] = [*cautions(project.policy.rules, labels, currencies)]
     is_provisional = model is not None and isinstance(model.model, Provisional)
     warnings += [("embeddings.concepts", _PROVISIONAL)] if is_provisional else []
-    warnings += [(one.judgement.id, _ADRIFT) for one in reviews if one.is_adrift]
+    warnings += [(decline, _ADRIFT) for decline in adrift]
 
     added = [actions.follow_ups(tables, project.policy)]
     violations, withheld = schema.tables.table("violations"), set[str]()
@@ -88,15 +87,16 @@ def _build(project: Project) -> Receipt:
 
 
 def verdicts(
-    project: Project, statements: pl.DataFrame, entities: pl.DataFrame, model: Embedder | None = None
+    project: Project,
+    statements: pl.DataFrame,
+    entities: pl.DataFrame,
+    model: Embedder | None = None,
+    adrift: list[str] | None = None,
 ) -> Tables:
-    """Those of the project's rules, but where a caller's answer or a person's review stands."""
-    return _reviewed(project, statements, entities, model)[0]
+    """Those of the project's rules, but where a caller's answer or a person's review stands.
 
-
-def _reviewed(
-    project: Project, statements: pl.DataFrame, entities: pl.DataFrame, model: Embedder | None
-) -> tuple[Tables, list[Review]]:
+    `adrift` is given the ids of the declines that have lost their decisions.
+    """
     if project.policy.uses_concepts and not model:
         model = concept_model(project, pin=False)
     refused = statements.filter(overrides.is_refused())
@@ -104,15 +104,19 @@ def _reviewed(
     answers = decisions.standing(replay.emits(project.log)) if refused.height else []
     tables = overrides.with_answers(judged, refused, answers)
     reviews = anchors.followed(project.log, in_force(replay.judgements(project.log)), tables["decisions"])
+    if adrift is not None:
+        adrift += [one.judgement.id for one in reviews if one.is_adrift]
     reviewed = overrides.with_reviews(tables["decisions"], tables["audit"], reviews)
-    return tables | {"decisions": overrides.without_rejected_successors(reviewed)}, reviews
+    return tables | {"decisions": overrides.without_rejected_successors(reviewed)}
 
 
-def verdicts_and_queue(project: Project, state: Tables, model: Embedder | None = None) -> Tables:
+def verdicts_and_queue(
+    project: Project, state: Tables, model: Embedder | None = None, adrift: list[str] | None = None
+) -> Tables:
     """`state` has the tables in `JUDGED`."""
     if project.policy.uses_concepts and not model:
         model = concept_model(project, pin=False)
-    tables = verdicts(project, state["statements"], state["entities"], model)
+    tables = verdicts(project, state["statements"], state["entities"], model, adrift)
     return tables | {"possibles": net.possibles(state, tables["decisions"], project.policy, model)}
 
 
