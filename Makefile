@@ -13,6 +13,7 @@ demo: $(READY)
 	@echo "To use kg in this shell: source .venv/bin/activate"
 
 test: $(READY)
+	$(BIN)/python -m compileall -q kg_pipeline
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: $(READY)

@@ -256,8 +256,9 @@ def _moved(judgements: pl.LazyFrame, heirs: dict[str, Life]) -> pl.LazyFrame:
         return judgements
     version = pl.field("version")
     document = version.replace_strict({old: one.id for old, one in heirs.items()}, default=pl.field("document"))
+    salt = pl.field("salt").fill_null(pl.when(version.is_in(list(heirs))).then(version))
     present = version.replace({old: one.versions[0] for old, one in heirs.items()})
-    return judgements.with_columns(pl.col("anchor").struct.with_fields(document=document, version=present))
+    return judgements.with_columns(pl.col("anchor").struct.with_fields(document=document, version=present, salt=salt))
 
 
 def _without(where: pl.Expr) -> Edit:

@@ -179,7 +179,9 @@ class _Trail:
         known = [(one, salt) for made, one, salt in earlier if made < commit][-1:]
         if not (judgement.anchor or known):
             return review._replace(is_adrift=is_decline and not same)
-        anchor, salt = (judgement.anchor, judgement.anchor.version) if judgement.anchor else known[0]
+        anchor, salt = (
+            (judgement.anchor, judgement.anchor.salt or judgement.anchor.version) if judgement.anchor else known[0]
+        )
         review = review._replace(salt=salt)
         if history.versions.get(anchor.document) != anchor.version and not history.has(anchor.version):
             # A purge or a repair has taken that version.

@@ -39,7 +39,10 @@ class Review(NamedTuple):
 def unmoved(judgements: Sequence[Judgement]) -> list[Review]:
     """For emitted decisions, whose ids never change, and for reviews of the graph as it is."""
     reviews = (one for one in judgements if one.action in REVIEWS)
-    return [Review(one, one.decision, one.anchor.version if one.anchor else None, one.fired) for one in reviews]
+    return [
+        Review(one, one.decision, (one.anchor.salt or one.anchor.version) if one.anchor else None, one.fired)
+        for one in reviews
+    ]
 
 
 def seen_of(decision: Mapping[str, Any], version: str | None) -> str:

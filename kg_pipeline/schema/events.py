@@ -99,7 +99,7 @@ EVENTS: dict[str, Columns] = {
         **texts("relation valid_from valid_until decision seen doubt undoes note at by"),
         "despite": pl.List(_TEXT),
         "fired": pl.List(_TEXT),
-        "anchor": pl.Struct({**texts("document version"), **_SPAN}),
+        "anchor": pl.Struct({**texts("document version salt"), **_SPAN}),
         "documents": pl.List(_TEXT),
         "readers": pl.List(_TEXT),
     },

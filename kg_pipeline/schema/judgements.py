@@ -42,6 +42,8 @@ class Anchor:
     version: str
     start: int | None
     end: int | None
+    salt: str | None = None
+    """The version with which its fields were hashed, if a purge has put another in that one's place."""
 
 
 @dataclass(frozen=True, kw_only=True)

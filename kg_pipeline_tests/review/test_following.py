@@ -322,11 +322,12 @@ def test_a_dismissal_and_a_mark_outlast_a_corrected_typo_and_no_other_change(wor
     assert decided_in(text.replace(old, new)) == [standing]
 
 
-def test_purging_a_files_old_name_leaves_its_decline(board):
-    judge(board, False)
+@pytest.mark.parametrize(("is_accepted", "outcome"), [(False, "REJECT"), (True, "PASS")])
+def test_purging_a_files_old_name_leaves_its_review(board, is_accepted, outcome):
+    judge(board, is_accepted)
     after(board, NOTE, "b.md")
     board.purge("a.md")
-    assert board.run().ok and board.decisions()[0]["outcome"] == "REJECT"
+    assert board.run().ok and board.decisions()[0]["outcome"] == outcome
     assert "a.md" not in str(board._log().read("judgements").to_dicts())
 
 
