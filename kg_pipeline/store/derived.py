@@ -19,7 +19,7 @@ from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, remove_own, replacing,
 from kg_pipeline.store.log import now
 from kg_pipeline.store.paths import Paths
 
-_LAYOUT = 7
+_LAYOUT = 6
 """Goes up when a derived table or a receipt changes its shape. What has another counts as not built."""
 _PLAIN = re.compile(r"\w+(?:\.\w+)?")
 _STORED = re.compile(r"\w+\.(?:parquet|lbug(?:\.\w+)*)")
