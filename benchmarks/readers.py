@@ -32,8 +32,12 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 
 
 def compare(title: str, owner: Workspace, reader: Workspace, questions: list[str]) -> None:
-    pairs = [(seconds(owner.search, one), seconds(reader.search, one)) for one in questions]
-    own, other = (1000 * statistics.median(times) for times in zip(*pairs, strict=True))
+    times: dict[Workspace, list[float]] = {owner: [], reader: []}
+    for n, question in enumerate(questions):
+        # They take turns to go first, since the second finds the caches warm.
+        for asker in (owner, reader)[:: 1 if n % 2 else -1]:
+            times[asker].append(seconds(asker.search, question))
+    own, other = (1000 * statistics.median(some) for some in times.values())
     print(f"{title}: a search takes {other:.0f} ms, {other / own:.2f} times the owner's")
 
 

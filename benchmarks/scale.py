@@ -20,10 +20,10 @@ from team import RULES, Team, limit_rule
 KG = Path(sys.executable).with_name("kg")
 
 
-def run(folder: Path, stages: int) -> tuple[float, float]:
+def run(folder: Path, stages: int, command: str = "run") -> tuple[float, float]:
     """Seconds and GB. `stages` is how many must have had work to do."""
     started = time.perf_counter()
-    with subprocess.Popen([KG, "run", folder, "--json"], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([KG, command, "-w", folder, "--json"], stdout=subprocess.PIPE) as process:
         report = json.load(process.stdout)
         _, status, usage = os.wait4(process.pid, 0)
     assert not status and len(report["materialized"]) == stages, report

@@ -173,7 +173,7 @@ def _messages(document: str, text: str, via: str | None, turns: list[Row]) -> It
 
 
 def ties_of(documents: pl.DataFrame) -> pl.DataFrame:
-    """Each `document` with its `ties`. Those that share one may answer each other: a channel's days, a mail's replies."""
+    """Each `document` with its `ties`. Those that share one may answer each other, as a channel's days do."""
     mails = pl.concat_list(pl.col("turns").list.eval(pl.element().struct.field(name)) for name in ("id", "answers"))
     channel = pl.concat_list(pl.col("id").str.replace(r"(?:^|/+)[^/]*$", "") + "/")
     is_slack = (pl.col("via") == "slack") & (mails.list.drop_nulls().list.len() > 0)

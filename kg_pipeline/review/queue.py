@@ -106,7 +106,9 @@ def _anchor(snapshot: Snapshot, decision: Row) -> Anchor | None:
 def _standing(ledger: Ledger, decision: Row, stopped: dict[str, str]) -> Judgement | None:
     """The gate has placed the reviews up to the graph's publication. Later ones have today's ids."""
     placed = decision["reviews"] if decision["review"] in REVIEWS.values() else ()
-    for one in sorted(unmoved(in_force(ledger.history))[::-1], key=lambda one: one.judgement.action != "decline"):
+    # A decline beats an acceptance, and the later of two the earlier.
+    reviews = sorted(unmoved(in_force(ledger.history)), key=lambda one: one.judgement.action == "decline")
+    for one in reversed(reviews):
         is_late = one.judgement.id in ledger.unpublished and one.decision == decision["id"]
         if (is_late and holds(one, decision, stopped)) or one.judgement.id in placed:
             return one.judgement
