@@ -122,7 +122,10 @@ class View:
             try:
                 for stage in STAGES:
                     if stage.is_stale(project):
-                        project.derived.save(stage.name, stage.build(project))
+                        receipt = stage.build(project)
+                        # A view sends no messages, and has the workspace's totals all the same.
+                        queued = {"queued": 0} if stage is GATED_DECISIONS else {}
+                        project.derived.save(stage.name, replace(receipt, counts=receipt.counts | queued))
             except KgError:
                 if not tries_left or CONSOLIDATED_ENTITIES.is_settled(project):
                     raise

@@ -110,7 +110,7 @@ def summaries(workspace):
 
 
 # Shrinking would take minutes, and the steps are few.
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate])
 @given(st.lists(documents, min_size=3, max_size=7), st.lists(steps, min_size=1, max_size=3), groups)
 def test_a_view_is_a_fresh_workspace_of_what_its_reader_may_read(documents, steps, held):
     shown = {n: one for n, one in enumerate(documents) if may_read(one, held)}

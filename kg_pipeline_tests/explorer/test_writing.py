@@ -115,7 +115,7 @@ def test_the_link_opens_the_explorer_for_reloads_and_new_tabs_and_leaves_no_toke
     page.goto(f"{server}/#token={OWN_TOKEN}")
     expect(page).to_have_url(f"{server}/w/notes/")
     page.reload()
-    for one in (page, waiting, visit(server, "/w/notes/decisions", token=None)):
+    for one in (page, waiting, visit(server, "/w/notes/decisions", refusals=(401,), token=None)):
         expect(one.get_by_role("navigation", name="Views")).to_be_visible()
     assert sent and "token" not in "".join(sent) and not page.context.cookies()
     page.get_by_role("button", name="Forget token").click()

@@ -88,7 +88,7 @@ def test_a_question_gets_the_answer_of_its_method(api, served, route, params, me
 
 def test_the_server_says_what_it_serves_and_how_that_stands(api):
     assert get(api, "../../health") == {"ok": True}
-    assert get(api, "../../workspaces")["items"] == [{"name": "firm", "can_write": True}]
+    assert get(api, "../../workspaces")["items"] == [{"name": "firm", "can_write": True, "readers": None}]
     assert post(api, "run", None, **WAIT) == get(api, "wait") == {"graph": CAUGHT_UP}
     overview, status = get(api, "overview"), get(api, "status")
     assert (overview["totals"], status["stale"]) == (status["totals"], [])

@@ -107,7 +107,7 @@ def test_to_a_token_another_workspace_is_as_one_that_does_not_exist(api, pair):
     replies = [reply for name in ("other", "none") for _, reply in every_route(api, name, headers)]
     assert len({one.text for one in replies}) == 1 and {one.status_code for one in replies} == {404}
     listed = api.get("../../workspaces", headers=headers).json()
-    assert listed == {"items": [{"name": "firm", "can_write": True}], "total": 1}
+    assert listed == {"items": [{"name": "firm", "can_write": True, "readers": []}], "total": 1}
     assert files_of(pair[1]) == before
 
 

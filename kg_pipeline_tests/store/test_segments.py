@@ -70,7 +70,7 @@ def test_the_names_and_the_format_on_disk_stay_as_they_are(log):
     pack(log, log.segments()[:2])
     assert sorted(one.name for one in log.folder.glob("0*")) == ["000000000001-000000000002-1", "000000000003"]
     assert json.loads((log.folder / "format.json").read_text())["format"] == 5
-    for other in (0, 5):
+    for other in (0, 6):
         (log.folder / "format.json").write_text(json.dumps({"format": other}))
         with pytest.raises(KgError, match=f"has format {other}" if other else "damaged"):
             Log(log.paths)

@@ -41,7 +41,7 @@ _FAULT = "This is a fault in kg, not in your call. Tell your user; the details a
 _READS = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
-def serve(path: Path, readers: Sequence[str], *, read_only: bool) -> None:
+def serve(path: Path, readers: Sequence[str] = (), *, read_only: bool) -> None:
     """Until stdin is closed, or a signal ends the process."""
     with Workspace(path, background=not read_only, progress=Notes()) as workspace:
         if not read_only:
