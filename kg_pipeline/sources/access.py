@@ -21,7 +21,7 @@ from kg_pipeline.store.paths import INBOX_FOLDER
 SECTION = "[[access]]"
 _DECLARING = (*(ending for ending, name in FORMATS.items() if name in ("markdown", "text", "jsonl")), ".mdc", "rules")
 # With the NULs of UTF-16.
-_KEY = re.compile(rb"(?im)(?:^[\W_]{0,8}|\"\0?)r\0?e\0?a\0?d\0?e\0?r\0?s?\W{0,8}:")
+_KEY = re.compile(rb"(?im)(?:(?:^|\r)[\W_]{0,8}|\"\0?)r\0?e\0?a\0?d\0?e\0?r\0?s?\W{0,8}:")
 
 
 class Places:
