@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kg_pipeline.engine.hashes import digests_of
+from kg_pipeline.engine.caches import Cache, cache_in
+from kg_pipeline.engine.looks import Look
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import fingerprint
 from kg_pipeline.schema.documents import Notice
@@ -18,12 +17,9 @@ from kg_pipeline.sources import documents
 from kg_pipeline.sources.folders import Inventory
 from kg_pipeline.sources.formats.slack_export import is_list
 from kg_pipeline.sources.readers import READERS_VERSION, Lines
-from kg_pipeline.store.files import replacing
 
 if TYPE_CHECKING:
     from kg_pipeline.sources.documents import Reading
-
-_MEMORY = "readings.json"
 
 
 class Reread(NamedTuple):
@@ -35,16 +31,15 @@ class Reread(NamedTuple):
     memory: dict[str, Any]
 
 
-def read_changed(project: Project, inventory: Inventory, listed: Mapping[str, Mapping[str, Any]]) -> Reread:
-    homes = {name: row["source"] for name, row in listed.items()}
-
+def read_changed(project: Project, look: Look, listed: Mapping[str, Mapping[str, Any]]) -> Reread:
+    inventory, homes = look.inventory, {name: row["source"] for name, row in listed.items()}
     shared: dict[tuple[str, str], Any] = {}
 
     def read(*names: str, lines: Lines | None = None) -> Reading:
         files = Inventory({name: inventory.files[name] for name in names}, formats=inventory.formats)
         return documents.read_documents(files, project.settings.extraction.skip_tags, homes, shared, lines)
 
-    digests, recalled = digests_of(project.paths, inventory), _recall(project)
+    digests, recalled = dict(look.digests), _readings(project).entries
     kept = {
         name: entry
         for name, entry in recalled.items()
@@ -115,17 +110,13 @@ def _add(whole: Reading, part: Reading, digests: dict[str, list[str]]) -> None:
     digests |= {name: [found, *digests[name][1:]] for name, found in part.digests.items()}
 
 
-def _terms(project: Project) -> str:
-    return fingerprint(READERS_VERSION, project.settings.extraction.skip_tags)
-
-
-def _recall(project: Project) -> dict[str, Any]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return dict(json.loads((project.paths.state / _MEMORY).read_bytes())[_terms(project)])
-    return {}
+def _readings(project: Project) -> Cache:
+    terms = fingerprint(READERS_VERSION, project.settings.extraction.skip_tags)
+    return cache_in(project.paths.state / "readings.json", terms)
 
 
 def remember(project: Project, memory: dict[str, Any]) -> None:
     """Needs the run lock."""
-    with replacing(project.paths.state / _MEMORY) as file:
-        file.write(json.dumps({_terms(project): memory}).encode())
+    readings = _readings(project)
+    readings.entries = memory
+    readings.save()

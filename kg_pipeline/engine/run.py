@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kg_pipeline.engine import repair
 from kg_pipeline.engine.hashes import save_hashes
+from kg_pipeline.engine.looks import Look, one_look
 from kg_pipeline.engine.outbox import deliver
 from kg_pipeline.engine.plan import DERIVING, STAGES, catch_up, stale_stages
 from kg_pipeline.engine.project import Project
@@ -29,7 +30,8 @@ def refresh(project: Project, names: list[str]) -> None:
             stage.refresh(project)
 
 
-def run(project: Project, materialize: Materialize, *, may_send: bool = True) -> RunReport:
+def run(project: Project, materialize: Materialize, *, may_send: bool = True, look: Look | None = None) -> RunReport:
+    """A `look` must have been taken under the run lock, or it could undo what another run has read since."""
     for endpoint in endpoints_in_use(project.settings) if may_send else ():
         endpoint.require_trust()
     root = project.paths.root
@@ -39,7 +41,7 @@ def run(project: Project, materialize: Materialize, *, may_send: bool = True) ->
             f"To undo that, delete {project.paths.state} before you review or emit anything there."
         )
     materialized: list[str] = []
-    with run_lock(project.paths, project.progress):
+    with run_lock(project.paths, project.progress), one_look(project, look):
         project.log.verify_if_in_doubt()
         sweep(project.log)
         # What follows is planned after the sources are read, as they may hold nothing new; a first run needs all.
@@ -60,10 +62,12 @@ def run(project: Project, materialize: Materialize, *, may_send: bool = True) ->
     return replace(report, failures=[*report.failures, *deliver(project)])
 
 
-def run_unattended(root: Path, progress: Progress, growing: Collection[str] = ()) -> RunReport:
+def run_unattended(
+    root: Path, progress: Progress, growing: Collection[str] = (), look: Look | None = None
+) -> RunReport:
     """For a watcher or a server, whose many small passes need no history and should not wait for Dagster."""
     project = Unattended(root, progress, growing)
-    return run(project, refresh, may_send=project.may_spend)
+    return run(project, refresh, may_send=project.may_spend, look=look)
 
 
 def rebuild(project: Project, materialize: Materialize) -> RunReport:

@@ -7,9 +7,9 @@ import stat
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
@@ -43,11 +43,13 @@ from kg_pipeline.store.paths import (
 from kg_pipeline.text.unicode import storable
 
 IGNORE_FILES = (".gitignore", ".kgignore")
-Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
+Ignores = tuple[tuple[str, "Patterns"], ...]
 """Each file's patterns with its folder, outermost first."""
 
 # Several stars mean more than one only as a whole name. Left in, a banner of them takes years to match.
 _SPARE_STARS = re.compile(r"(?<![\\*])(?:(?<=[^/])(?<!^!)\*{2,}|\*{2,}+(?!/|\s*$))")
+
+_GROUP_NAME = re.compile(r"\(\?P<\w+>(?=/\))")
 
 _AGENT_FILES = (
     "CLAUDE.md",
@@ -59,6 +61,20 @@ _AGENT_FILES = (
 _AGENT_FOLDERS = {".github", ".claude"}
 
 _NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
+
+
+class Patterns:
+    """Most names match none of them, which one expression tells several times as fast as pathspec does."""
+
+    def __init__(self, spec: GitIgnoreSpec) -> None:
+        self._spec = spec
+        expressions = (one.regex.pattern for one in spec.patterns if one.regex)
+        # Two groups may not have one name.
+        self._any = re.compile("|".join(_GROUP_NAME.sub("(?:", str(one)) for one in expressions))
+
+    def verdict(self, name: str) -> bool | None:
+        """None if no pattern matches, and False if the one that decides is an exception."""
+        return self._spec.check_file(name).include if self._any.search(name) else None
 
 
 def ignores_above(root: Path, folder: Path) -> Ignores:
@@ -76,15 +92,15 @@ def ignores_in(folder: Path, prefix: str) -> Ignores:
 
 def is_ignored(name: str, ignores: Ignores) -> bool:
     """As in git, the deepest file that has a matching pattern decides."""
-    for prefix, spec in reversed(ignores):
+    for prefix, patterns in reversed(ignores):
         # A Mac may store a name's accents apart from their letters, which nobody types so.
-        if (verdict := spec.check_file(normalize("NFC", name.removeprefix(prefix))).include) is not None:
+        if (verdict := patterns.verdict(normalize("NFC", name.removeprefix(prefix)))) is not None:
             return verdict
     return False
 
 
 @lru_cache(maxsize=256)
-def _spec(text: str, name: str) -> GitIgnoreSpec:
+def _spec(text: str, name: str) -> Patterns:
     """Cached, since a sensor asks again for each folder below it."""
     patterns: list[Any] = []
     for number, written in enumerate(normalize("NFC", text).split("\n"), 1):
@@ -103,19 +119,18 @@ def _spec(text: str, name: str) -> GitIgnoreSpec:
                 raise KgError(
                     f'{name}:{number}: "{written[:60]}" is no pattern. Write it as git does, with /.'
                 ) from None
-    return GitIgnoreSpec(patterns)
+    return Patterns(GitIgnoreSpec(patterns))
 
 
 class AgentFiles:
     def __init__(self, paths: Sequence[str] = ()) -> None:
         patterns = [*_AGENT_FILES, *paths]
-        self._spec = GitIgnoreSpec.from_lines(patterns)
+        self._patterns = Patterns(GitIgnoreSpec.from_lines(patterns))
         named = {part for pattern in patterns for part in pattern.split("/")}
         self._entered = (named | _AGENT_FOLDERS) - {STATE_FOLDER, ".git"}
 
     def __contains__(self, name: str) -> bool:
-        is_text = FORMATS.get(PurePosixPath(name).suffix.lower(), "text") in ("markdown", "text")
-        return is_text and self._spec.match_file(name)
+        return bool(self._patterns.verdict(name)) and FORMATS.get(_suffix(name), "text") in ("markdown", "text")
 
     def is_hidden(self, name: str, source: str) -> bool:
         """A hidden folder is entered only if a pattern names it, and only agent files are taken from it."""
@@ -143,6 +158,10 @@ class Inventory:
     """As `Source.withheld`, for files that are not opened."""
     channels: dict[str, str] = field(default_factory=dict, kw_only=True)
     """The group that may read each private Slack channel, by its folder."""
+    stats: dict[str, os.stat_result] = field(default_factory=dict, kw_only=True)
+    """How the files stood when they were listed."""
+    folders: list[Path] = field(default_factory=list, kw_only=True)
+    """Those that were listed."""
 
     def add(self, name: str, path: Path, format: str) -> None:
         self.files[name], self.formats[name] = path, format
@@ -163,7 +182,7 @@ def take_inventory(root: Path, sources: list[str], agent_paths: Sequence[str] = 
     _withhold_private_channels(root, sources, found, _sort_out_json(root, found))
     files = dict(sorted(found.files.items()))
     skipped, failed, withheld = (sorted(set(notices)) for notices in (found.skipped, found.failed, found.withheld))
-    return Inventory(files, skipped, failed, found.formats, withheld=withheld, channels=found.channels)
+    return replace(found, files=files, skipped=skipped, failed=failed, withheld=withheld)
 
 
 def path_of_source(root: Path, source: str) -> Path:
@@ -201,7 +220,7 @@ def _add_source(root: Path, source: str, found: Inventory) -> None:
     if path.is_dir():
         _walk(path, "" if name == "." else f"{name}/", ignores_above(root, path), found)
     else:
-        _add_file(path, name, found)
+        _add_file(path, name, found, path)
 
 
 def _sort_out_json(root: Path, found: Inventory) -> list[str]:
@@ -256,8 +275,9 @@ def _walk(top: Path, top_prefix: str, inherited: Ignores, found: Inventory) -> N
         except OSError as error:
             found.failed.append(_unreachable(prefix or "./", error))
             continue
+        found.folders.append(folder)
         for name, entry in entries.items():
-            path = Path(entry.path)
+            path = folder / entry.name
             try:
                 if name != storable(name):
                     _add_misnamed(path, name, found)
@@ -265,7 +285,7 @@ def _walk(top: Path, top_prefix: str, inherited: Ignores, found: Inventory) -> N
                     if name.split("/")[0] != RULES_FOLDER:
                         found.skipped.append(Notice(name, "a symbolic link; name it in `sources` to follow it"))
                 elif not entry.is_dir():
-                    _add_file(path, name, found)
+                    _add_file(path, name, found, entry)
                 elif os.access(path, os.X_OK) and is_workspace(path):
                     found.skipped.append(Notice(name, "a workspace of its own"))
                 else:
@@ -290,10 +310,17 @@ def _add_misnamed(path: Path, name: str, found: Inventory) -> None:
         found.skipped.append(Notice(storable(name), OTHER_KIND))
 
 
-def _add_file(path: Path, name: str, found: Inventory) -> None:
-    suffix, is_agents = path.suffix.lower(), name in found.agent_files
+def _suffix(name: str) -> str:
+    """As pathlib's, which takes longer than all the rest of listing a file."""
+    stem, dot, ending = name.rpartition("/")[2].rpartition(".")
+    return (dot + ending).lower() if stem and ending else ""
+
+
+def _add_file(path: Path, name: str, found: Inventory, entry: Path | os.DirEntry[str]) -> None:
+    suffix, is_agents = _suffix(name), name in found.agent_files
     if is_agents or suffix in FORMATS or suffix == ".json":
-        if not stat.S_ISREG(path.stat().st_mode):
+        found.stats[name] = entry.stat()
+        if not stat.S_ISREG(found.stats[name].st_mode):
             found.skipped.append(Notice(name, NO_FILE))
         elif suffix == ".zip" and is_other_archive(path):
             found.skipped.append(Notice(name, "a zip that is no Slack export; unpack it to have its files read"))

@@ -1,12 +1,13 @@
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.engine import hashes
+from kg_pipeline.engine import caches, hashes, run
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
 from kg_pipeline.sources import documents
 from kg_pipeline.sources.formats import jsonl
@@ -55,8 +56,7 @@ def test_a_new_process_opens_no_file_that_cannot_have_changed(workspace, monkeyp
     workspace.run()
     hashed, digest = [], hashes.digest_file
     monkeypatch.setattr(hashes, "digest_file", lambda path: hashed.append(path.name) or digest(path))
-    monkeypatch.setattr(hashes, "_hashed", {})
-    monkeypatch.setattr(hashes, "_saved", {})
+    monkeypatch.setattr(caches, "_open", {})
     workspace.write("b.md", "Three.")
     assert workspace.run().documents.changed == 1 and set(hashed) == {"b.md"}
 
@@ -96,3 +96,39 @@ def test_a_file_reads_the_same_whatever_lines_it_had_before(versions):
             return receipt.notices, project.log.current("listings").rows()
 
     assert read(*versions) == read(versions[-1])
+
+
+def test_a_run_lists_the_files_once_and_the_next_sees_what_changed_after_that(workspace, monkeypatch):
+    workspace.write("a.md", "One.")
+    workspace.run()
+    workspace.write("b.md", "Two.")
+    listed, scandir = [], os.scandir
+
+    def listing(folder):
+        if folder == workspace.path:
+            listed.append(time.time_ns())
+        return scandir(folder)
+
+    def materialize(project, names):
+        workspace.write("a.md", "Three.")
+        run.refresh(project, names)
+
+    monkeypatch.setattr(os, "scandir", listing)
+    assert run.run(project := workspace._open(), materialize).documents.added == 1
+    assert len(listed) == 1 and project.last(SOURCE_DOCUMENTS.name).details["began"] <= listed[0]
+    assert workspace.run().documents.changed == 1
+
+
+def test_a_process_that_goes_on_leaves_its_caches_behind_and_the_next_makes_up_for_that(workspace, monkeypatch, parsed):
+    monkeypatch.setattr(caches, "_LAG", 0.7)
+    for name in "abcd":
+        workspace.write(f"{name}.md", "One.")
+    workspace.run()
+    before = (workspace.path / ".kg/readings.json").read_bytes()
+    workspace.write("a.md", "Two.")
+    workspace.run()
+    assert (workspace.path / ".kg/readings.json").read_bytes() == before
+    monkeypatch.setattr(caches, "_open", {})
+    workspace.write("a.md", "One.")
+    parsed.clear()
+    assert workspace.run().documents.changed == 1 and parsed == ["a.md"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 
 from kg_pipeline.deferred import pl
 from kg_pipeline.engine.changed_files import Reread, read_changed, remember
-from kg_pipeline.engine.hashes import digests_of
+from kg_pipeline.engine.looks import Look, look_of
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint
 from kg_pipeline.engine.withheld import private_versions, purge_advice, still_withheld
@@ -21,7 +20,7 @@ from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.readers import NOBODY, groups_in
 from kg_pipeline.sources.access import SECTION, Places, may_name_readers
-from kg_pipeline.sources.folders import Inventory, ignores_above, is_ignored, path_of_source, take_inventory
+from kg_pipeline.sources.folders import Inventory, ignores_above, is_ignored, path_of_source
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
 from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
@@ -78,11 +77,7 @@ def _is_handed_in(name: str) -> bool:
     return name.startswith(f"{INBOX_FOLDER}/")
 
 
-def _inventory(project: Project) -> Inventory:
-    return take_inventory(project.paths.root, project.settings.sources, project.settings.memories.paths)
-
-
-def _fingerprint(project: Project, inventory: Inventory, digests: dict[str, list[str]]) -> str:
+def _fingerprint(project: Project, inventory: Inventory, digests: Mapping[str, list[str]]) -> str:
     passed_over = inventory.skipped, inventory.failed, inventory.withheld
     terms = READERS_VERSION, project.settings.extraction.skip_tags, _access(project)
     return fingerprint(digests, passed_over, terms, project.log.head("listings"))
@@ -98,8 +93,8 @@ def _settings(project: Project) -> object:
 
 
 def _inputs(project: Project) -> str:
-    inventory = _inventory(project)
-    return _fingerprint(project, inventory, digests_of(project.paths, inventory))
+    look = look_of(project)
+    return _fingerprint(project, look.inventory, look.digests)
 
 
 class Changes(NamedTuple):
@@ -115,9 +110,9 @@ class Changes(NamedTuple):
     """The logged versions that hold what is now left out for privacy, with their places."""
 
 
-def look_at_sources(project: Project, inventory: Inventory | None = None) -> Changes:
+def look_at_sources(project: Project, look: Look | None = None) -> Changes:
     before = {row["document"]: row for row in project.log.current("listings").iter_rows(named=True)}
-    reread = read_changed(project, inventory := inventory or _inventory(project), before)
+    reread = read_changed(project, look := look or look_of(project), before)
     reading = reread.reading
     now: dict[str, dict[str, Any]] = {
         name: {"document": name, "version": document.version, "source": document.source, "stale": False}
@@ -129,7 +124,7 @@ def look_at_sources(project: Project, inventory: Inventory | None = None) -> Cha
     withheld |= {place for place, _ in reading.withheld}
     private = private_versions(project.log, withheld, (row["version"] for row in now.values()))
     now |= {name: row | {"stale": True} for name, row in kept.items() if row["version"] not in private}
-    now = _labelled(project, inventory, now)
+    now = _labelled(project, look.inventory, now)
     added, removed = now.keys() - before.keys(), before.keys() - now.keys()
     changed = {name for name in now.keys() & before.keys() if now[name]["version"] != before[name]["version"]}
     arrived = Counter(reading.documents[name].text for name in added)
@@ -167,8 +162,8 @@ def listing_table(listings: dict[str, dict[str, Any]]) -> pl.DataFrame:
 
 
 def _build(project: Project) -> Receipt:
-    began, inventory = time.time_ns(), _inventory(project)
-    reread, now, before, counts, empty, private = look_at_sources(project, inventory)
+    look = look_of(project)
+    reread, now, before, counts, empty, private = look_at_sources(project, look)
     if empty and not project.allows_empty:
         raise KgError(_refusal(empty))
     reading = reread.reading
@@ -191,11 +186,11 @@ def _build(project: Project) -> Receipt:
     }
     # Who may see a notice, by the start of its place.
     places = dict.fromkeys([SECTION, *(place for place, _ in (*reading.withheld, *advice))], NOBODY)
-    places |= {folder: groups_in([group]) for folder, group in inventory.channels.items()}
-    details: dict[str, Any] = {"withheld": sorted(set(private.values())), "private": places, "began": began}
+    places |= {folder: groups_in([group]) for folder, group in look.inventory.channels.items()}
+    details: dict[str, Any] = {"withheld": sorted(set(private.values())), "private": places, "began": look.began}
     details |= {"listings": project.log.head("listings"), "has_labels": replay.has_labels(project.log)}
     details["closed"] = _closed(project, now) if details["has_labels"] else {}
-    inputs = _fingerprint(project, inventory, reread.digests)
+    inputs = _fingerprint(project, look.inventory, reread.digests)
     return Receipt(inputs, counts=counts, notices={**notices}, details=details)
 
 
