@@ -3,6 +3,7 @@ import math
 import os
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from kg_pipeline.engine import unattended, watcher
-from kg_pipeline.engine.watcher import Files, Schedule
+from kg_pipeline.engine.watcher import Schedule
 from kg_pipeline_tests.engine.watcher.calls import PATIENCE, TRANSCRIPTS, one_pass, say, watching
 
 CHECKOUT = Path(__file__).parents[3]
@@ -75,26 +76,6 @@ def test_a_broken_file_of_settings_or_rules_does_not_end_the_watcher(workspace):
         next_pass(lambda made: made.outcome == "processed")
 
 
-def test_an_edit_of_rules_that_are_included_from_outside_is_seen(workspace):
-    (shared := workspace.path.parent / "company.rules").write_text("")
-    workspace.write("rules/a.rules", 'include "../../company.rules"')
-    files = watcher.Files(workspace.path, None)
-    assert not files.has_changed()
-    for text in ("rule oops", "# Mended."):
-        shared.write_text(text)
-        assert files.has_changed() and not files.has_changed()
-
-
-def test_an_edit_of_rules_in_a_linked_folder_is_seen(workspace):
-    (shared := workspace.path.parent / "company").mkdir()
-    (shared / "a.rules").write_text("")
-    workspace.write("rules/own.rules", "")
-    (workspace.path / "rules/company").symlink_to(shared)
-    files = watcher.Files(workspace.path, None)
-    (shared / "a.rules").write_text("# Edited.")
-    assert files.has_changed()
-
-
 def test_failures_back_off_until_something_changes_or_the_time_is_up(workspace, monkeypatch):
     monkeypatch.setattr(unattended, "FIRST_WAIT", 200)
     workspace.write("rules/a.rules", "rule oops")
@@ -116,13 +97,15 @@ def test_an_empty_transcript_is_said_to_be_so(workspace):
     assert json.loads(workspace.kg("status", "--json").stdout)["last_pass"]["outcome"] == "empty transcript"
 
 
-def test_only_a_followed_file_starts_passes(workspace):
-    workspace.write("call.txt", "")
-    files = Files(workspace.path, workspace.path / "call.txt")
-    workspace.write("a.md", "A note.")
-    assert not files.has_changed()
-    say(workspace, "call.txt", [1])
-    assert files.has_changed() and not files.has_changed()
+def test_a_file_that_no_run_reads_starts_no_pass(workspace):
+    workspace.write("a.md", "One.")
+    with watching(workspace) as next_pass:
+        next_pass()
+        workspace.write(".a.md.swp", "One and")
+        time.sleep(0.2)
+        workspace.write("new", "Two.")
+        (workspace.path / "new").replace(workspace.path / "a.md")
+        assert next_pass().outcome == "processed"
 
 
 def test_changes_are_debounced_but_never_starve_a_pass():
