@@ -19,6 +19,8 @@ _TOO_MANY = 256
 _FULL = 16 * 2**20
 """A segment of so many bytes is left alone, so that no event is copied again and again."""
 ROW_GROUP = 8192
+_PAGE = 64 * 2**20
+"""A page is compressed by itself. In one, each version of a growing document costs only what it adds to the last."""
 
 
 def is_cluttered(log: Log) -> bool:
@@ -62,7 +64,8 @@ def pack(log: Log, group: Sequence[Segment], edits: Mapping[str, Edit] | None = 
 
     def write(kind: str, file: BinaryIO) -> None:
         events = scan(group, kind, is_numbered=True)
-        (edits[kind](events) if edits and kind in edits else events).sink_parquet(file, row_group_size=ROW_GROUP)
+        events = edits[kind](events) if edits and kind in edits else events
+        events.sink_parquet(file, row_group_size=ROW_GROUP, data_page_size=_PAGE)
 
     heads = {kind: head for segment in group for kind, head in segment.heads.items()}
     heads |= {kind: uuid4().hex for kind in edits or ()}

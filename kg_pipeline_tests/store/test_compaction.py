@@ -2,6 +2,7 @@ import json
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -113,3 +114,17 @@ def test_a_run_compacts_a_cluttered_log(workspace, monkeypatch):
     for _ in range(6):
         workspace.emit(DEAL)
     assert workspace.run().totals["decisions"] == 6 and len(folders(log)) == 1
+
+
+def test_the_versions_of_a_growing_document_are_packed_into_little_more_than_the_last(tmp_path):
+    def packed(*ends):
+        (root := tmp_path / str(len(ends))).mkdir()
+        log = Log(Paths(root))
+        for some in (ends[:1], ends[1:]):
+            log.commit(documents=[{"version": str(end), "text": text[:end]} for end in some])
+        compact(log)
+        assert log.read("documents")["text"].to_list() == [text[:end] for end in ends]
+        return sum(file.stat().st_size for file in log.folder.rglob("*.parquet"))
+
+    text = Random(0).randbytes(50_000).hex()
+    assert packed(*range(500, 100_001, 500)) < 2 * packed(100_000)
