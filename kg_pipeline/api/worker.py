@@ -1,22 +1,23 @@
-"""Catching up after writes, in a process of its own, so that no caller waits for the pipeline or shares its GIL."""
+"""Catching up after writes and edits, in a process of its own, so that no caller waits for it or shares its GIL."""
 
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Condition, Thread
+from threading import Condition, Event, Thread
 from time import monotonic
 from typing import Any
 
-from kg_pipeline.engine import plan, project, run
+from kg_pipeline.engine import plan, project, run, unattended, watched_files, watcher
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.schema.results import CatchUp
 from kg_pipeline.store.files import sync_folder
-from kg_pipeline.store.paths import Paths
+from kg_pipeline.store.paths import INBOX_FOLDER, Paths
 
 _QUIET, _LONGEST_DELAY, _IDLE = 1.0, 30.0, 300.0
 """In seconds: a full pass waits for a pause in the writes, but not for ever; an idle process gives back its memory."""
@@ -37,7 +38,12 @@ class Background:
         self._has_new_files = self._is_closed = False
         self._owed_since: float | None = None
         self._error: str | None = None
+        self._is_error_marked = False
+        self.growing: list[str] = []
+        """The edited files that have not gone quiet, whose tails the LLM leaves for later."""
         self._thread: Thread | None = None
+        self._follower: Thread | None = None
+        self._stop = Event()
         self._process: subprocess.Popen[str] | None = None
 
     def wrote(self, files: bool) -> None:
@@ -50,6 +56,13 @@ class Background:
                 self._thread.start()
             self._changed.notify_all()
 
+    def follow(self, debounce: float, silence: float) -> None:
+        """From now on, an edit of a file counts as a write."""
+        with self._changed:
+            if not self._follower and not self._is_closed:
+                self._follower = Thread(target=self._follow, args=(debounce, silence), name="kg watch", daemon=True)
+                self._follower.start()
+
     def wait(self, timeout: float | None) -> CatchUp:
         with self._changed:
             wanted = self._written
@@ -61,6 +74,8 @@ class Background:
                 finally:
                     self._waiting -= 1
             is_done = self._done >= wanted
+            if self._error and self._is_error_marked and not self._has_marked_error():
+                self._error = None
             return {"done": is_done, "error": self._error if is_done else None}
 
     def close(self) -> None:
@@ -71,9 +86,32 @@ class Background:
                 # Dagster would turn SIGTERM into an exception, and the worker print it.
                 self._process.kill()
             self._changed.notify_all()
-            thread = self._thread
-        if thread:
+            threads = self._thread, self._follower
+        self._stop.set()
+        for thread in filter(None, threads):
             thread.join()
+
+    def _follow(self, debounce: float, silence: float) -> None:
+        """Unlike a watcher, it does not try a failed pass again until something changes."""
+        root = self._paths.root
+        files, schedule = watched_files.Files(root), watcher.Schedule(debounce)
+        for _ in watcher.times_due(files, schedule, self._stop):
+            # The change may be a write of our own, which a pass is reading already.
+            self._await_passes()
+            look = files.look()
+            # What programs hand in is whole, and they may be waiting for it.
+            quiet_at = {name: at for name, at in files.growing(silence).items() if name.split("/")[0] != INBOX_FOLDER}
+            self.growing = [*quiet_at]
+            # After a pass that was cut short, taking the mistake back leaves nothing stale but the error.
+            if not self._is_closed and (watcher.is_behind(root, quiet_at, look) or self._has_new_files):
+                self.wrote(files=True)
+            # Paid work that waits may be free to go at these times.
+            schedule.passed(min([*quiet_at.values(), monotonic() + unattended.seconds_to_next_day()]))
+
+    def _await_passes(self) -> None:
+        with self._changed:
+            wanted = self._written
+            self._changed.wait_for(lambda: self._done >= wanted or self._is_closed)
 
     def _mark(self, *, is_behind: bool) -> None:
         """For the next server, if this one is killed. The write is safe without it, so a failure here is not its."""
@@ -85,13 +123,28 @@ class Background:
                 self._paths.behind.touch()
                 sync_folder(self._paths.state)
 
+    def _mark_error(self) -> None:
+        """So that a good run of any process can take it back."""
+        self._is_error_marked = False
+        with suppress(OSError):
+            self._paths.prepare()
+            self._paths.behind.write_text("failed")
+            self._is_error_marked = True
+
+    def _has_marked_error(self) -> bool:
+        with suppress(OSError):
+            return bool(self._paths.behind.stat().st_size)
+        return False
+
     def _work(self) -> None:
         while turn := self._next_turn():
             (written, is_full, has_new_files), started = turn, monotonic()
             # One more process, but no third: it may be the pass itself that kills them, by taking all memory.
             reply = self._ask(is_full) or self._ask(is_full) or _STOPPED
             with self._changed:
-                if reply["was_full"] and not reply["error"] and written == self._written:
+                if reply["error"]:
+                    self._mark_error()
+                elif reply["was_full"] and written == self._written:
                     self._mark(is_behind=False)
                 # Or the next pass would be a quick one, and say that the graph has files which it never read.
                 self._has_new_files |= has_new_files and reply.get("was_cut_short", False)
@@ -130,7 +183,7 @@ class Background:
                     )
                 process = self._process
             if process and process.stdin and process.stdout:
-                print("full" if is_full else "quick", file=process.stdin, flush=True)
+                print(json.dumps([is_full, self.growing]), file=process.stdin, flush=True)
                 return dict(json.loads(process.stdout.readline()))
         with self._changed:
             self._stop_process()
@@ -143,11 +196,11 @@ class Background:
                 process.kill()
 
 
-def make_pass(root: Path, is_full: bool) -> dict[str, Any]:
+def make_pass(root: Path, is_full: bool, growing: Collection[str] = ()) -> dict[str, Any]:
     try:
         if not is_full and not plan.catch_up(project.Project(root, Progress())):
             return {"error": None, "was_full": False}
-        failures = run.run_unattended(root, Progress()).failures
+        failures = run.run_unattended(root, Progress(), growing).failures
         more = f" (and {len(failures) - 1:,} more)" if len(failures) > 1 else ""
         error = f"{failures[0].place}: {failures[0].reason}{more}" if failures else None
     except Exception as cause:
@@ -173,8 +226,8 @@ def main() -> None:
     os.dup2(2, 1)
     requests: SimpleQueue[str] = SimpleQueue()
     Thread(target=_listen, args=(requests,), daemon=True).start()
-    while kind := requests.get():
-        print(json.dumps(make_pass(Path(sys.argv[1]), kind == "full")), file=replies, flush=True)
+    while request := requests.get():
+        print(json.dumps(make_pass(Path(sys.argv[1]), *json.loads(request))), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -164,6 +164,7 @@ class Workspace:
         if not self._background:
             raise KgError("Nothing catches up in the background. Open it with background=True, or call run().")
         if refresh:
+            self._background.growing = []
             self._wrote(files=True)
         state = self._background.wait(timeout)
         return (
@@ -172,10 +173,15 @@ class Workspace:
             else state
         )
 
-    def resume(self) -> None:
-        """Have the background take up the writes that an earlier one was stopped before it had finished with."""
+    def resume(self, *, watch: bool = False) -> None:
+        """Have the background take up the writes that an earlier one was stopped before it had finished with.
+
+        With `watch`, it also takes up every edit of the files until `close`, once the workspace has had its first run.
+        """
         if self._paths.behind.exists():
             self._wrote(files=True)
+        if watch and self._background:
+            self._background.follow(DEBOUNCE, SILENCE)
 
     def close(self) -> None:
         """Stop the background process. What it has not published waits for the next run, or for `resume`."""

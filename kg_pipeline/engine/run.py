@@ -1,6 +1,7 @@
 """A run and a rebuild from start to end: which stages are due, and what happens around them."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from kg_pipeline.schema.reports import Progress, RunReport
 from kg_pipeline.store.compaction import compact, is_cluttered, sweep
 from kg_pipeline.store.derived import drop_views
 from kg_pipeline.store.locks import run_lock, views_lock
-from kg_pipeline.store.paths import is_workspace
+from kg_pipeline.store.paths import Paths, is_workspace
 
 Materialize = Callable[[Project, list[str]], None]
 """Builds the named stages: `refresh`, or Dagster's assets over the same stages."""
@@ -59,7 +60,16 @@ def run(project: Project, materialize: Materialize, *, may_send: bool = True, lo
         save_hashes(project.paths)
         if is_cluttered(project.log):
             compact(project.log)
-    return replace(report, failures=[*report.failures, *deliver(project)])
+    if not (failures := [*report.failures, *deliver(project)]):
+        _clear_error(project.paths)
+    return replace(report, failures=failures)
+
+
+def _clear_error(paths: Paths) -> None:
+    """A server goes on reporting its last pass's error for as long as this file has content."""
+    with suppress(OSError):
+        if paths.behind.stat().st_size:
+            paths.behind.write_bytes(b"")
 
 
 def run_unattended(

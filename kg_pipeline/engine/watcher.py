@@ -10,9 +10,12 @@ from pathlib import Path
 from threading import Event
 
 from kg_pipeline.engine.backlog import extractors_of
+from kg_pipeline.engine.looks import Look, one_look
+from kg_pipeline.engine.plan import STAGES
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.run import run_unattended
-from kg_pipeline.engine.unattended import make_pass, seconds_to_next_day, seconds_to_retry
+from kg_pipeline.engine.stage import state_of
+from kg_pipeline.engine.unattended import Unattended, make_pass, seconds_to_next_day, seconds_to_retry
 from kg_pipeline.engine.watched_files import Files
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Pass, Progress
@@ -80,6 +83,19 @@ def passes(
         yield made
         if before is None and not stop.is_set():
             _warm_up(root, progress)
+
+
+def is_behind(root: Path, growing: Collection[str], look: Look | None) -> bool:
+    """Whether a pass has anything new to try. What has failed and not changed since is not, nor is a first run."""
+    if not Paths(root).log.is_dir():
+        return False
+    try:
+        with one_look(project := Unattended(root, Progress(), growing), look):
+            # Without the vectors, which a command leaves behind on purpose.
+            return any(state_of(project, stage.name) != stage.inputs(project) for stage in STAGES[:-1])
+    except Exception:
+        # The pass will say what is wrong.
+        return True
 
 
 def _warm_up(root: Path, progress: Progress) -> None:

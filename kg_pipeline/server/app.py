@@ -50,7 +50,7 @@ def create_app(folders: Mapping[str, Path], *, own_token: str | None = None, rea
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
         for workspace in () if read_only else workspaces.values():
-            workspace.resume()
+            workspace.resume(watch=True)
         yield
         for workspace in workspaces.values():
             workspace.close()

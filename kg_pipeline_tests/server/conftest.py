@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from kg_pipeline_tests.extract.llm.conftest import server, use_llm  # noqa: F401
 from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.server.firm import build
 

@@ -90,8 +90,8 @@ def test_a_conversation_starts_a_run_only_if_the_last_one_left_a_note_unread(fir
         earlier.remember("From yesterday.")
         earlier.wait(30)
     started = []
-    monkeypatch.setattr(Background, "wrote", lambda *_: started.append(True))
+    monkeypatch.setattr(Background, "wrote", lambda *_, **__: started.append(True))
     monkeypatch.setattr(server, "_end_on_signals", lambda _: None)
     monkeypatch.setattr(server._Server, "run", lambda _: None)
-    server.serve(firm.path, read_only=False)
+    server.serve(firm.path, (), read_only=False)
     assert bool(started) != was_read

@@ -45,7 +45,7 @@ def serve(path: Path, readers: Sequence[str], *, read_only: bool) -> None:
     """Until stdin is closed, or a signal ends the process."""
     with Workspace(path, background=not read_only, progress=Notes()) as workspace:
         if not read_only:
-            workspace.resume()
+            workspace.resume(watch=True)
         tools = Tools(workspace.reading_as(*readers) if readers else workspace, read_only=read_only)
         instructions = _INSTRUCTIONS.format(writing=_NOT_WRITING if read_only else _WRITING)
         server = _Server(
