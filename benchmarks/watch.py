@@ -6,6 +6,7 @@ A size of 0 leaves its table out.
 """
 
 import argparse
+import gc
 import random
 import shutil
 import statistics
@@ -181,6 +182,8 @@ def main() -> None:
     for name, size in {"notes": 50, "turns": 6, "files": 10_000, "call": 700}.items():
         parser.add_argument(f"--{name}", type=int, default=size)
     options = parser.parse_args()
+    # As the command does.
+    gc.set_threshold(200_000, 20, 100)
     if options.turns:
         publishing(options.notes, options.turns)
     if options.files:

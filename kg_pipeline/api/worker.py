@@ -99,6 +99,8 @@ class Background:
             # The change may be a write of our own, which a pass is reading already.
             self._await_passes()
             look = files.look()
+            if schedule.is_false_alarm(files.state(), monotonic()):
+                continue
             # What programs hand in is whole, and they may be waiting for it.
             quiet_at = {name: at for name, at in files.growing(silence).items() if name.split("/")[0] != INBOX_FOLDER}
             self.growing = [*quiet_at]

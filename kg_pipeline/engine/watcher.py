@@ -35,6 +35,8 @@ class Schedule:
     """When a pass is due with no change: at the start, for a retry, or for work that waits."""
     first_change: float = math.inf
     last_change: float = math.inf
+    state: str | None = None
+    """How the files stood for the last pass."""
 
     def changed(self, now: float) -> None:
         self.first_change, self.last_change = min(self.first_change, now), now
@@ -44,6 +46,13 @@ class Schedule:
             return now >= self.wake_at
         # A call in which nobody pauses must still be read.
         return now >= min(self.last_change + self.debounce, self.first_change + _MOST_DEBOUNCES * self.debounce)
+
+    def is_false_alarm(self, state: str, now: float) -> bool:
+        """What was told of may be a file that no run reads. Then it goes on waiting."""
+        before, self.state = self.state, state
+        if is_false := state == before and now < self.wake_at:
+            self.passed(self.wake_at)
+        return is_false
 
     def passed(self, wake_at: float) -> None:
         self.wake_at, self.first_change, self.last_change = wake_at, math.inf, math.inf
@@ -66,22 +75,22 @@ def passes(
 ) -> Iterator[Pass]:
     """One now and one after each change, until `stop` is set."""
     paths, files, schedule = Paths(root), Files(root, followed), Schedule(debounce)
-    state = None
+    is_cold = True
     for _ in times_due(files, schedule, stop):
         paths.prepare()
         # Never waited for, so that another's long run cannot keep this one from stopping.
         with run_lock_if_free(paths) as is_free:
             if not is_free:
                 continue
-            look, before, state = files.look(), state, files.state()
-            if state == before and time.monotonic() < schedule.wake_at:
-                schedule.passed(schedule.wake_at)
+            look, state = files.look(), files.state()
+            if schedule.is_false_alarm(state, time.monotonic()):
                 continue
             growing = files.growing(silence)
             made = make_pass(paths, state, files.followed, partial(run_unattended, root, progress, growing, look))
             schedule.passed(_wake_at(root, made, growing.values()))
         yield made
-        if before is None and not stop.is_set():
+        if is_cold and not stop.is_set():
+            is_cold = False
             _warm_up(root, progress)
 
 

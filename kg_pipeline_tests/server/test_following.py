@@ -64,8 +64,10 @@ def test_a_mistake_is_reported_once_and_until_it_is_taken_back(firm, passes):
     with following(firm) as served:
         firm.write("rules/limits.rules", "rule")
         assert "rules/limits.rules:1" in soon(lambda: served.wait(0)["error"])
+        time.sleep(0.2)
         failed = len(passes)
-        time.sleep(0.3)
+        firm.write(".a.md.swp", "No run reads this.")
+        time.sleep(0.2)
         assert len(passes) == failed <= 2
         firm.write("rules/limits.rules", LIMITS)
         assert soon(lambda: served.wait(0) == {"done": True, "error": None})
