@@ -1,11 +1,13 @@
 """A run and a rebuild from start to end: which stages are due, and what happens around them."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from kg_pipeline.engine import repair
 from kg_pipeline.engine.hashes import save_hashes
+from kg_pipeline.engine.looks import Look, one_look
 from kg_pipeline.engine.outbox import deliver
 from kg_pipeline.engine.plan import DERIVING, STAGES, catch_up, stale_stages
 from kg_pipeline.engine.project import Project
@@ -17,7 +19,7 @@ from kg_pipeline.schema.reports import Progress, RunReport
 from kg_pipeline.store.compaction import compact, is_cluttered, sweep
 from kg_pipeline.store.derived import drop_views
 from kg_pipeline.store.locks import run_lock, views_lock
-from kg_pipeline.store.paths import is_workspace
+from kg_pipeline.store.paths import Paths, is_workspace
 
 Materialize = Callable[[Project, list[str]], None]
 """Builds the named stages: `refresh`, or Dagster's assets over the same stages."""
@@ -29,7 +31,8 @@ def refresh(project: Project, names: list[str]) -> None:
             stage.refresh(project)
 
 
-def run(project: Project, materialize: Materialize, *, may_send: bool = True) -> RunReport:
+def run(project: Project, materialize: Materialize, *, may_send: bool = True, look: Look | None = None) -> RunReport:
+    """A `look` must have been taken under the run lock, or it could undo what another run has read since."""
     for endpoint in endpoints_in_use(project.settings) if may_send else ():
         endpoint.require_trust()
     root = project.paths.root
@@ -39,7 +42,7 @@ def run(project: Project, materialize: Materialize, *, may_send: bool = True) ->
             f"To undo that, delete {project.paths.state} before you review or emit anything there."
         )
     materialized: list[str] = []
-    with run_lock(project.paths, project.progress):
+    with run_lock(project.paths, project.progress), one_look(project, look):
         project.log.verify_if_in_doubt()
         sweep(project.log)
         # What follows is planned after the sources are read, as they may hold nothing new; a first run needs all.
@@ -57,13 +60,24 @@ def run(project: Project, materialize: Materialize, *, may_send: bool = True) ->
         save_hashes(project.paths)
         if is_cluttered(project.log):
             compact(project.log)
-    return replace(report, failures=[*report.failures, *deliver(project)])
+    if not (failures := [*report.failures, *deliver(project)]):
+        _clear_error(project.paths)
+    return replace(report, failures=failures)
 
 
-def run_unattended(root: Path, progress: Progress, growing: Collection[str] = ()) -> RunReport:
+def _clear_error(paths: Paths) -> None:
+    """A server goes on reporting its last pass's error for as long as this file has content."""
+    with suppress(OSError):
+        if paths.behind.stat().st_size:
+            paths.behind.write_bytes(b"")
+
+
+def run_unattended(
+    root: Path, progress: Progress, growing: Collection[str] = (), look: Look | None = None
+) -> RunReport:
     """For a watcher or a server, whose many small passes need no history and should not wait for Dagster."""
     project = Unattended(root, progress, growing)
-    return run(project, refresh, may_send=project.may_spend)
+    return run(project, refresh, may_send=project.may_spend, look=look)
 
 
 def rebuild(project: Project, materialize: Materialize) -> RunReport:
