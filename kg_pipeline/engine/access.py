@@ -36,6 +36,7 @@ from kg_pipeline.store.segments import DamageError
 
 _REST = 20
 """While no document has readers, the files are left alone for so many times as long as a look at them takes."""
+_OF_ACCESS = re.compile(r"""(?im)^[ \t]*(?:\[+\s*["']?acc?ess?\b|["']?(?:access|readers?)["']?\s*[=:])""")
 _UNKNOWN = f"{SETTINGS_FILE} has a mistake, so who may read what is not known. `kg status` tells its owner where."
 
 
@@ -184,7 +185,7 @@ def _rules_in(text: str) -> Sequence[Access]:
     try:
         return parse_settings(text, SETTINGS_FILE).access
     except KgError:
-        if re.search(r"(?im)^\W*(?:acc?ess?\W*$|access\s*=|readers?\s*=)", text):
+        if _OF_ACCESS.search(text):
             raise
         return []
 

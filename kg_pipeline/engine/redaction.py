@@ -12,6 +12,7 @@ from kg_pipeline.store.derived import Derived, Shelf
 from kg_pipeline.store.locks import views_lock
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import Paths
+from kg_pipeline.store.replay import moves
 
 Row = dict[str, Any]
 _NAMED = "src", "tgt", "approved_by"
@@ -26,10 +27,13 @@ def as_seen_by(project: Project, readers: list[str], bodies: list[str]) -> list[
     if not (paths.screen and paths.screen()):
         return bodies
     seen, closed, told = _seen(paths), paths.hidden_ids("documents"), []
-    for body in map(json.loads, bodies):
+    messages = list(map(json.loads, bodies))
+    moved = moves(Log(paths), {one["decision"]["document"] for one in messages} - {None})
+    for body in messages:
         decision = body["decision"]
         # A move has given it another id.
-        own = seen.get(decision["id"]) or (decision["document"] and seen.get(decision["text"]))
+        place = moved.get(decision["document"]), decision["text"]
+        own = seen.get(decision["id"]) or seen.get(place)
         if own and closed.isdisjoint([decision["document"], *decision.get("cites", ())]):
             body["decision"] = decision | own
         else:
@@ -44,13 +48,13 @@ def _shelf(root: Path) -> Shelf:
     return Shelf()
 
 
-def _seen(paths: Paths) -> dict[str, Row]:
-    """Each decision as the view has it, by its id and by its words. A fuller name may come from a closed document."""
-    found, derived = {}, Derived(paths)
+def _seen(paths: Paths) -> dict[object, Row]:
+    """Each decision as the view has it, by its id and by its place. A fuller name may come from a closed document."""
+    found, derived = dict[object, Row](), Derived(paths)
     with views_lock(paths.whole):
         if paths.view and (manifest := derived.manifest()):
             entities = dict(derived.read(manifest, "entities").select("id", "name").iter_rows())
             for row in derived.read(manifest, "decisions").drop_nulls("document").iter_rows(named=True):
                 ends = {end: entities.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
-                found[row["id"]] = found[row["text"]] = ends | {name: row[name] for name in _PLACED}
+                found[row["id"]] = found[row["document"], row["text"]] = ends | {name: row[name] for name in _PLACED}
     return found | {row.pop("id"): row for row in Log(paths).read("emits", columns=["id", *_NAMED]).to_dicts()}

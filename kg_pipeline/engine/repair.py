@@ -21,8 +21,8 @@ from kg_pipeline.schema.results import Notice, Repair
 from kg_pipeline.store.backup import last_backup
 from kg_pipeline.store.compaction import sweep
 from kg_pipeline.store.damage import KINDS, Remains
-from kg_pipeline.store.derived import Derived, Receipt
-from kg_pipeline.store.locks import commit_lock, run_lock
+from kg_pipeline.store.derived import Derived, Receipt, drop_views
+from kg_pipeline.store.locks import commit_lock, run_lock, views_lock
 from kg_pipeline.store.log import COMMIT, Log
 from kg_pipeline.store.paths import Paths
 from kg_pipeline.store.replies import read_journal
@@ -53,7 +53,7 @@ def repair(paths: Paths, named: Path | None, progress: Progress, *, is_from_log:
     if not paths.state.is_dir() and not (named := named or last_backup(paths)):
         raise KgError(f"{paths.root} has no log. Start with `kg run`, or restore one with `kg repair --from BACKUP`.")
     with run_lock(paths, progress):
-        with commit_lock(paths):
+        with views_lock(paths), commit_lock(paths):
             salvage = Salvage(paths)
             journal, torn = read_journal(paths.journal)
             batches = [Paths(batch) for folder in rounds(paths) for batch in folder.glob("*/")]
@@ -67,7 +67,10 @@ def repair(paths: Paths, named: Path | None, progress: Progress, *, is_from_log:
             if salvage.is_needed:
                 salvage.mend()
             if salvage.is_needed or salvage.own.damaged:
+                drop_views(paths)
                 salvage.commit()
+                # What it has kept was read from the log as that was. Until now, it held the spare judgements.
+                Derived(paths).forget(DERIVING[0].name)
         sweep(log := Log(paths))
         log.verify()
         # Replies are paid for. What the workers made of them is made again.
@@ -151,8 +154,6 @@ def _derive(project: Unpaid, salvage: Salvage, lost: list[Notice], failures: lis
         # Now, while the graph still has every decision that a message may have been sent about.
         with suppress(KgError):
             queue_messages(project, before)
-    # What it has kept was read from the log as that was.
-    derived.forget(DERIVING[0].name)
     kinds = {kind for kind, holes in salvage.doubted.items() if holes}
     first = DERIVING[0]
     if kinds & {"documents", "listings"}:

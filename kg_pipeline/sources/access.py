@@ -20,8 +20,7 @@ from kg_pipeline.store.paths import INBOX_FOLDER
 
 SECTION = "[[access]]"
 _DECLARING = (*(ending for ending, name in FORMATS.items() if name in ("markdown", "text", "jsonl")), ".mdc", "rules")
-# With the NULs of UTF-16.
-_KEY = re.compile(rb"(?im)(?:(?:^|\r)[\W_]{0,8}|\"\0?)r\0?e\0?a\0?d\0?e\0?r\0?s?\W{0,8}:")
+_KEY = re.compile(rb'(?im)(?:(?:^|\r)[\W_]{0,8}|")readers?\W{0,4}:')
 
 
 class Places:
@@ -76,5 +75,6 @@ def may_name_readers(file: Path) -> bool:
     """Told from its bytes, for a file that has not been read, or cannot be."""
     if file.name.lower().endswith(_DECLARING):
         with suppress(OSError, UnreadableError):
-            return bool(_KEY.search(read_whole(file, limits.LARGEST_COLLECTION)))
+            # Without the NULs of UTF-16.
+            return bool(_KEY.search(read_whole(file, limits.LARGEST_COLLECTION).replace(b"\0", b"")))
     return False

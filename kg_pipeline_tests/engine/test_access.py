@@ -47,6 +47,7 @@ def test_a_pattern_that_closes_nothing_is_reported_to_the_owner_alone(office):
         ('[access]\npaths = ["hr/"]\nreaders = ["hr"]', r"kg.toml:\d+: .*\[\[access\]\]"),
         ('[[access]]\npaths = ["hr/"]\nreaders = []', "at least one item"),
         ('[[access]]\npaths = ["hr/"]\nreader = ["hr"]', 'Did you mean "readers"'),
+        ('[[access]]  # HR only\npaths = ["hr/"]\ngroups = ["hr"]', "paths, readers"),
         ('[[acess]]\npaths = ["hr/"]\nreaders = ["hr"]', 'Did you mean "access"'),
     ],
 )
@@ -136,6 +137,15 @@ def test_a_slip_in_a_pattern_or_a_renamed_folder_stops_the_run_and_opens_nothing
 def test_a_note_whose_readers_are_out_of_place_is_not_read(office, text):
     office.write("a.md", text)
     assert "at the very top" in office.run().failures[0].reason and seen(office) == []
+
+
+def test_a_spare_pattern_stops_no_ordinary_run_and_a_heading_about_readers_closes_nothing(office):
+    office.write("hr/a.md", "Secret.")
+    closing(office, "hr/", "*.secret.md")
+    office.run()
+    (office.path / "hr/a.md").rename(office.path / "hr/b.md")
+    office.write("new.md", "# Proofreaders: [[Oda]]")
+    assert office.run().ok and seen(office) == ["new.md"]
 
 
 def test_a_run_counts_each_groups_documents(office):

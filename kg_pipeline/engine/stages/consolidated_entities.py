@@ -72,9 +72,7 @@ def _corpus(project: Project, active: Active, standing: list[Judgement]) -> Corp
 @cache
 def _code() -> str:
     """Between releases too, what one version of the code has kept must not be mixed with what another reads."""
-    package = Path(schema.__file__).parents[1]
-    files = (file for folder in ("text", "sources", "extract", "resolve") for file in (package / folder).rglob("*.py"))
-    return digest(list(map(digest_file, sorted(files))))
+    return digest(list(map(digest_file, sorted(Path(schema.__file__).parents[1].rglob("*.py")))))
 
 
 def _terms(project: Project, corpus: Corpus) -> str:

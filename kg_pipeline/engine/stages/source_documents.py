@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -199,8 +200,12 @@ def _unused_patterns(project: Project, now: dict[str, Row], before: dict[str, Ro
     paths = (path for name, row in now.items() for path in (name, row["source"]))
     unused = Places(project.settings.access).unused(project.paths.root, paths)
     was_closed = [name for name, row in before.items() if row["readers"]] if unused else []
-    may_have_moved = bool(now.keys() - before.keys())
-    opened = [name for name in was_closed if (not now[name]["readers"] if name in now else may_have_moved)]
+    arrived = {posixpath.basename(name) for name in now.keys() - before.keys() if not now[name]["readers"]}
+    opened = [
+        name
+        for name in was_closed
+        if (not now[name]["readers"] if name in now else posixpath.basename(name) in arrived)
+    ]
     for pattern, meant in unused.items():
         if meant or opened:
             danger = f'Did you mean "{meant}"?' if meant else f"{opened[0]} was closed, and may now be open."

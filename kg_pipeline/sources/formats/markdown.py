@@ -20,7 +20,7 @@ from kg_pipeline.text.markdown import lines_of, plain_spaces, readable
 _FRONT_MATTER = re.compile(r"\s*?^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _FIRST_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*[\"']?\w[\w .-]*[\"']?[ \t]*:")
 _STRAY_READERS = re.compile(
-    r"(?i)\s*(?:#.*\s*)?(?:readers[ \t]*:[ \t]*\[|[-–—]{2,}[ \t]*\n(?:[\w -]+:.*\n|[ \t-].*\n){0,50}?readers[ \t]*:)"
+    r"(?i)\s*(?:#.*\n\s*)?(?:readers[ \t]*:[ \t]*\[|[-–—]{2,}[ \t]*\n(?:[\w -]+:.*\n|[ \t-].*\n){0,50}?readers[ \t]*:)"
 )
 _READERS = re.compile(r"(?im)^readers?[ \t]*:.*\n(?:(?:[ \t]|- ).*\n)*")
 _INLINE_FIELD = re.compile(r"(?:[-*] )?[*_]{0,2}(\w[\w -]{0,40}?)[*_]{0,2}:: +(\S.*)")
