@@ -1,15 +1,17 @@
-"""How fast names are consolidated: beside redstring, at scale, and where half of them share a surname.
+"""How fast names are consolidated: beside redstring and Splink, at scale, and where half of them share a surname.
 
-python benchmarks/consolidation.py [--redstring PYTHON] [--names N] [--sizes N ...]
+python benchmarks/consolidation.py [--redstring PYTHON] [--splink PYTHON] [--names N] [--sizes N ...]
 
-redstring runs in an environment of its own:
+Each peer runs in an environment of its own:
 
   python3.13 -m venv /tmp/redstring
   /tmp/redstring/bin/pip install "redstring==0.13.*"
-  python benchmarks/consolidation.py --redstring /tmp/redstring/bin/python
+  python -m venv /tmp/splink
+  /tmp/splink/bin/pip install "splink==5.*"
+  python benchmarks/consolidation.py --redstring /tmp/redstring/bin/python --splink /tmp/splink/bin/python
 """
 
-# redstring's interpreter runs this file too, so each side's packages are imported where they are used.
+# The peers' interpreters run this file too, so each side's packages are imported where they are used.
 import argparse
 import asyncio
 import json
@@ -52,6 +54,9 @@ below {TIMED_ONCE_FROM:,} names, else one run. "New threshold" is one more run, 
 REDSTRING_METHOD = """redstring's time is that of one `Consolidator(store).resolve_many(entities)` on an \
 `InMemoryGraphStore` that is already filled, with no LLM and no vectors. By default it compares all names of a type. \
 The tuned row blocks on prefix and Soundex alone, and sets `use_graph_signal=False`."""
+SPLINK_METHOD = """Splink's time is that of one run on DuckDB, after the same warm-up: reading the names, training \
+without labels, scoring, and clustering once, with nothing written. Its threshold is whichever of several gives the \
+best F1 on these very names, which favours it. kg's is the default."""
 
 
 class Name(NamedTuple):
@@ -171,6 +176,7 @@ def consolidate(folder: Path) -> dict:
     cpu, started = time.process_time(), time.perf_counter()
     receipt = CONSOLIDATED_ENTITIES.refresh(project)
     run = {"wall": time.perf_counter() - started, "cpu": time.process_time() - cpu, "peak": peak_gb()}
+    run["read"] = receipt.details["read"]
     return run | {"entities": dict(project.derived.read(receipt, "mentions").select("text", "entity").iter_rows())}
 
 
@@ -221,12 +227,20 @@ async def resolve(folder: Path, tuned: bool) -> dict:
     return run | {"entities": {name: str(canonical[entity]) for name, entity in ids.items()}}
 
 
+def splink(folder: Path) -> dict:
+    from splink_peer import merge
+
+    merge(folder.with_name("warm-up"))
+    return merge(folder)
+
+
 STEPS: dict[str, Callable[[Path], dict]] = {
     "ingest": ingest,
     "consolidate": consolidate,
     "in-memory": in_memory,
     "redstring-default": lambda folder: asyncio.run(resolve(folder, tuned=False)),
     "redstring-tuned": lambda folder: asyncio.run(resolve(folder, tuned=True)),
+    "splink": splink,
 }
 
 
@@ -245,6 +259,8 @@ def run_kg(folder: Path, names: list[Name]) -> dict:
     for _ in range(3 if len(names) < TIMED_ONCE_FROM else 1):
         shutil.rmtree(folder / ".kg/derived", ignore_errors=True)
         runs.append(in_new_process("consolidate", folder))
+        # A run that reused an earlier one's work would read fewer.
+        expect("documents that kg read", runs[-1]["read"], len(names[::MENTIONS_A_DOCUMENT]))
     (folder / "kg.toml").write_text(f"{SETTINGS}consolidation.threshold = {(threshold + 1) / 2}\n")
     times = {clock: statistics.median(run[clock] for run in runs) for clock in ("wall", "cpu")}
     again = in_new_process("consolidate", folder)["wall"]
@@ -280,23 +296,41 @@ def beside_redstring(scratch: Path, count: int, python: Path | None) -> None:
     print(f"\nkg with a new threshold: {stage['again']:.3f} s\n", flush=True)
 
 
-def at_scale(scratch: Path, sizes: list[int]) -> None:
+def beside_splink(folder: Path, names: list[Name], ours: dict, python: Path) -> None:
+    print(f"Splink on {len(names):,} names", file=sys.stderr)
+    peer = in_new_process("splink", folder, python)
+    scored = [run | quality(names, run["entities"]) for run in peer["runs"]]
+    best = max(scored, key=lambda run: run["f1"])
+    runs = {"kg": ours | quality(names, ours["entities"]), f"Splink {peer['version']}, at {best['threshold']}": best}
+    print(f"\n| {len(names):,} mixed names | CPU s | times kg | B-cubed precision | recall | F1 |\n" + "|---" * 6 + "|")
+    for method, run in runs.items():
+        scores = "{precision:.3f} | {recall:.3f} | {f1:.3f} |".format(**run)
+        print(f"| {method} | {run['cpu']:.2f} | {run['cpu'] / ours['cpu']:.2f} | {scores}")
+    print("\nSplink's F1 by threshold:", ", ".join("{f1:.3f} at {threshold}".format(**run) for run in scored))
+
+
+def at_scale(scratch: Path, sizes: list[int], splink_python: Path | None) -> None:
     columns = f"names | wall s | CPU s | times {sizes[0]:,} names | peak GB | new threshold, s | F1 | lower-casing's F1"
     print(f"| | {columns} |\n" + "|---" * 9 + "|", flush=True)
     for label, crowded in {"mixed": False, "half share a surname": True}.items():
         smallest = None
         for size in sizes:
             names = invent(size, crowded)
-            run = run_kg(scratch / f"{label}, {size}", names)
+            run = run_kg(folder := scratch / f"{label}, {size}", names)
+            if not crowded:
+                largest = folder, names, run
             smallest = smallest or run["wall"]
             costs = f"{run['wall']:.2f} | {run['cpu']:.2f} | {run['wall'] / smallest:.1f} | {run['peak']:.2f}"
             scores = f"{quality(names, run['entities'])['f1']:.3f} | {quality(names)['f1']:.3f}"
             print(f"| {label} | {size:,} | {costs} | {run['again']:.2f} | {scores} |", flush=True)
+    if splink_python:
+        beside_splink(*largest, splink_python)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--redstring", type=interpreter, metavar="PYTHON", help="an interpreter that has redstring")
+    parser.add_argument("--splink", type=interpreter, metavar="PYTHON", help="one with Splink, for the largest size")
     parser.add_argument("--names", type=positive, default=1000, metavar="N", help="beside redstring (default 1000)")
     parser.add_argument("--sizes", type=positive, nargs="*", metavar="N", help="at scale (default 10000 100000)")
     parser.add_argument("--step", nargs=2, help=argparse.SUPPRESS)
@@ -313,9 +347,10 @@ def main() -> None:
         in_new_process("consolidate", warm_up)
         beside_redstring(Path(scratch), options.names, options.redstring)
         if options.sizes:
-            at_scale(Path(scratch), sorted(set(options.sizes)))
+            at_scale(Path(scratch), sorted(set(options.sizes)), options.splink)
     peer = REDSTRING_METHOD if options.redstring else "redstring was skipped: --help says how to include it."
-    print(f"\n{METHOD}\n\n{peer}")
+    other = SPLINK_METHOD if options.splink and options.sizes else "Splink was skipped: it needs --splink and a size."
+    print(f"\n{METHOD}\n\n{peer}\n\n{other}")
 
 
 if __name__ == "__main__":

@@ -15,9 +15,10 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 PEERS = {
-    "consolidation": ("--redstring", "3.13", ["redstring==0.13.*"]),
-    "gate": ("--zen", sys.executable, ["zen-engine==2.1.*"]),
-    "llm": ("--lightrag", sys.executable, ["lightrag-hku==1.5.*", "openai"]),
+    "consolidation": [("--redstring", "3.13", ["redstring==0.13.*"]), ("--splink", sys.executable, ["splink==5.*"])],
+    "gate": [("--zen", sys.executable, ["zen-engine==2.1.*"])],
+    "llm": [("--lightrag", sys.executable, ["lightrag-hku==1.5.*", "openai"])],
+    "changes": [("--cocoindex", sys.executable, ["cocoindex==1.0.*"])],
 }
 QUICK = {
     "words": "--words 2000",
@@ -31,6 +32,7 @@ QUICK = {
     "ticks": "",
     "scale": "--size 1000",
     "scale --files": "--size 1000",
+    "changes": "--sizes 200 2000",
     "queries": "--size 1000",
     "readers": "--size 1000",
     "walks": "--size 1000",
@@ -41,8 +43,7 @@ QUICK = {
 """Each benchmark, with the arguments that make it small."""
 
 
-def peer(name: str) -> list[str]:
-    option, python, packages = PEERS[name]
+def peer(option: str, python: str, packages: list[str]) -> list[str]:
     uv, home = Path(sys.executable).with_name("uv"), HERE.parent / ".venv/peers" / option.lstrip("-")
     if not (home / "ready").exists():
         shutil.rmtree(home, ignore_errors=True)
@@ -70,7 +71,8 @@ def main() -> None:
             name, *arguments = benchmark.split()
             if name in (options.names or known):
                 print(f"\n## {benchmark}\n", flush=True)
-                arguments += [*(small.split() if options.quick else ()), *(peer(name) if name in PEERS else ())]
+                arguments += small.split() if options.quick else []
+                arguments += [argument for one in PEERS.get(name, ()) for argument in peer(*one)]
                 arguments += ["--folder", str(Path(scratch, "team"))] if name in ("queries", "walks", "serving") else []
                 if subprocess.run([sys.executable, HERE / f"{name}.py", *arguments], check=False).returncode:
                     failed.append(benchmark)
