@@ -88,7 +88,7 @@ def main() -> None:
             parts = [commands(office, folder), server(office, folder)]
             for part in parts + [peer(options.cocoindex, office, folder)] * bool(options.cocoindex):
                 for name, figure in part:
-                    print(f"  {name:<52}{figure:8.2f}", flush=True)
+                    print(f"  {name:<52}{figure:8.3g}", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ QUICK = {
     "llm": "--notes 10 --many-notes 30 --slow-notes 30",
     "slack": "--messages 1000 10000",
     "growth": "--size 100",
-    "watch": "--notes 5 --turns 3",
+    "watch": "--notes 5 --turns 3 --files 200 --call 20",
     "ticks": "",
     "scale": "--size 1000",
     "scale --files": "--size 1000",
