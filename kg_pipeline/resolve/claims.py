@@ -85,7 +85,13 @@ def read_claim(row: Row) -> Row:
     words, names = telling(rest), [rest[one.start : one.end] for one in names_in(rest, 0, len(rest))]
     choice = words - stems(row["topic_name"] or "") - named
     choice = choice if len(choice) == 1 or any(choice == stems(name) for name in names) else frozenset()
-    sets = {"words": words, "main": telling(clause), "replaced": replaced, "numbers": numbers, "identifiers": named}
+    sets = {
+        "words": words,
+        "main": words if clause == rest else telling(clause),
+        "replaced": replaced,
+        "numbers": numbers,
+        "identifiers": named,
+    }
     listed = {name: sorted(some) for name, some in (sets | {"choice": choice}).items()}
     return listed | {"names": names, "is_for": is_for, "replaced_sum": replaced_sum, "said": said}
 

@@ -10,7 +10,8 @@ from kg_pipeline.resolve.tallies import Answer, Tallies, Tally
 from kg_pipeline.text.identifiers import IDENTIFIER, number_of
 from kg_pipeline.text.numerals import COUNTED
 
-_NUMBER = re.compile(rf"(?<![\w$€£#/:.,-])\d{{3,7}}(?![\w%/:-]|[.,]\d|{COUNTED})")
+_NUMBER = re.compile(rf"\d(?<![\w$€£#/:.,-]\d)\d{{2,6}}(?![\w%/:-]|[.,]\d|{COUNTED})")
+"""It starts with the digit, which spares a look behind every other character."""
 _NEIGHBOURS, _NEIGHBOURHOOD = 5, 300
 _ANYTHING = re.compile(r"\d+00|(?:19|20)\d\d|1024|2048|4096|8192")
 """As likely a sum, a year or a size."""

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from math import exp
 
 from kg_pipeline.resolve.findings import Documents, Found, Row, Sighting
@@ -53,6 +54,7 @@ class _Finder:
         self._placed = defaultdict(list)
         for one in sorted((one for one in sightings if one.start is not None), key=_start):
             self._placed[one.document].append(one)
+        self._spans = lru_cache(maxsize=8)(self._noun_phrases)
         self._lowered: dict[str, str] = {}
         self._people: dict[str, set[str]] = {}
 
@@ -101,7 +103,7 @@ class _Finder:
             self._people[document] = {word for name in people for word in name.casefold().split()}
         return not self._people[document].isdisjoint(words.casefold().split())
 
-    def _spans(self, document: str, start: int, end: int) -> tuple[str, list[tuple[int, int]]]:
+    def _noun_phrases(self, document: str, start: int, end: int) -> tuple[str, list[tuple[int, int]]]:
         text = self._documents.texts[document]
         words = re.sub(r"https?://\S+", lambda url: " " * len(url[0]), unmarked(text[start:end]))
         marker = marker_at(words, 0, len(words))

@@ -43,6 +43,8 @@ def resolve_validity(
     written_from: str | None, written_until: str | None, anchor: date | None, prefer: Prefer, *, ended: bool = False
 ) -> Validity:
     """`prefer` places a start that names no year, and `ended` puts such an end in the past. The period is inclusive."""
+    if not (written_from or written_until):
+        return Validity(None, None, None, None, [])
     start = _TO_THE_PRESENT.sub("", bare_date(written_from or "")).strip()
     end = bare_date(written_until or "")
     is_past = (written_from or "").lower().startswith("since ")
