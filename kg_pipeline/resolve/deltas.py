@@ -48,7 +48,9 @@ def read_changes(corpus: Corpus, kept: Tables) -> Delta:
         if not others:
             break
         names = whole_threads({*names, *others}, documents)
-    left = {name: frame.filter(~is_stale) for name, frame in kept.items()} | {"kept_documents": documents}
+    left = {name: frame.filter(~is_stale) if frame.height else frame for name, frame in kept.items()} | {
+        "kept_documents": documents
+    }
     return Delta(reading, joined(left, reading.tables), not (names or gone.height))
 
 

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 import polars as pl
 
-from kg_pipeline.schema.tables import SCHEMAS, conform, table
+from kg_pipeline.schema.tables import SCHEMAS, table
 
 Answer = Callable[[str], str | None]
 Ask = Callable[[str, str], str | None]
@@ -48,14 +48,14 @@ class Tallies:
 
     def cast(self, topic: str, votes: pl.DataFrame, *, after: Tally | None = None) -> Tally:
         """Each has a `document`, a `key`, a `value` and a `weight`. They may add to those of another tally."""
-        sums = votes.group_by("document", "key", "value").agg(pl.col("weight").sum()).filter(pl.col("weight") != 0)
-        self._cast.append(conform("kept_votes", sums.with_columns(topic=pl.lit(topic))))
+        if votes.height:
+            self._cast.append(votes.select("document", pl.lit(topic).alias("topic"), "key", "value", "weight"))
         return Tally([*(after.topics if after else ()), topic], [self._others, *self._cast])
 
     def name(self, topic: str, votes: Iterable[tuple[str, str, str]]) -> Tally:
         """Where all that counts is which values a key has. Each vote is a document, a key and a value."""
         named = pl.DataFrame(list(set(votes)), dict.fromkeys(("document", "key", "value"), pl.String), orient="row")
-        return self.cast(topic, named.with_columns(weight=1))
+        return self.cast(topic, named.insert_column(3, pl.Series("weight", [1] * named.height, pl.Int64)))
 
     def question(self, topic: str, answer: Answer, tally: Tally | None = None) -> Ask:
         """With a tally, the answer about a key goes by that key's votes alone."""
@@ -74,7 +74,8 @@ class Tallies:
 
     @property
     def votes(self) -> pl.DataFrame:
-        return pl.concat(self._cast).sort(pl.all())
+        sums = pl.concat(self._cast).lazy().group_by("document", "topic", "key", "value").agg(pl.col("weight").sum())
+        return sums.filter(pl.col("weight") != 0).sort(pl.all()).collect()
 
     @property
     def lookups(self) -> pl.DataFrame:
@@ -87,8 +88,8 @@ class Tallies:
         """
         documents: set[str] = set()
         touched = pl.concat([*self._cast, withdrawn]) if lookups.height else withdrawn
-        for topic, (answer, tally) in self._questions.items():
-            asked = lookups.filter(topic=topic)
+        for (topic,), asked in lookups.partition_by("topic", as_dict=True).items():
+            answer, tally = self._questions[topic]
             if tally:
                 keys = touched.filter(pl.col("topic").is_in(tally.topics))["key"]
                 asked = asked.filter(pl.col("key").is_in(keys.implode()))

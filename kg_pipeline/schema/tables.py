@@ -1,6 +1,7 @@
 """The schema of every derived table, declared once. Dates are ISO 8601 strings."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -123,9 +124,20 @@ EXPORTED = (
 
 def table(name: str, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
     """Rows as the named table; a column that a row leaves out is null."""
-    return pl.DataFrame(list(rows), schema=SCHEMAS[name])
+    listed = list(rows)
+    return pl.DataFrame(listed, schema=SCHEMAS[name]) if listed else _empty(name).clone()
+
+
+@cache
+def _empty(name: str) -> pl.DataFrame:
+    """Making one takes a millisecond, and a small run needs dozens."""
+    return pl.DataFrame(schema=SCHEMAS[name])
 
 
 def conform(name: str, frame: pl.DataFrame) -> pl.DataFrame:
     """Exactly the named table's columns, in its order and types."""
-    return frame.select(pl.col(column).cast(dtype) for column, dtype in SCHEMAS[name].items())
+    chosen = frame[list(SCHEMAS[name])]
+    others = {
+        column: dtype for (column, dtype), had in zip(SCHEMAS[name].items(), chosen.dtypes, strict=True) if had != dtype
+    }
+    return chosen.with_columns(pl.col(column).cast(dtype) for column, dtype in others.items()) if others else chosen

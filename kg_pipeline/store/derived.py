@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -52,9 +54,13 @@ class Derived:
     def receipt(self, stage: str) -> Receipt | None:
         """None if the stage has not run, or if some of what it wrote has been deleted."""
         receipt = self._parse(self._folder / f"{stage}.json")
-        if receipt and all(self.file(receipt, name).is_file() for name in receipt.tables):
-            return receipt
-        return None
+        # Asked dozens of times in a run, and pathlib would take most of that time.
+        files = (
+            (f"{self._folder}/{generation}/{_file_name(name)}" for name, generation in receipt.tables.items())
+            if receipt
+            else ()
+        )
+        return receipt if all(map(os.path.isfile, files)) else None
 
     def manifest(self) -> Receipt | None:
         # Asked twice, since a swap between reading a manifest and checking its files makes it look incomplete.
@@ -97,11 +103,12 @@ class Derived:
         with replacing(self._folder / f"{stage}.json") as file:
             file.write(json.dumps(asdict(receipt) | {"at": now(), "layout": _LAYOUT}).encode())
         receipts = filter(None, map(self._parse, self._folder.glob("*.json")))
-        pinned = {self.file(kept, name) for kept in receipts for name in kept.tables}
+        pinned = defaultdict(set)
+        for name, generation in (pair for kept in receipts for pair in kept.tables.items()):
+            pinned[generation].add(_file_name(name))
         for entry in self._folder.iterdir():
             if RANDOM_NAME.fullmatch(entry.name):
-                used = {file.name for file in pinned if file.parent == entry}
-                remove_own(entry, partial(_is_unused, used))
+                remove_own(entry, partial(_is_unused, pinned[entry.name]))
             elif entry.name.startswith(SCRATCH) and entry.is_file():
                 entry.unlink()
 
