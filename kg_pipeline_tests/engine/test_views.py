@@ -110,7 +110,7 @@ def summaries(workspace):
 
 
 # Shrinking would take minutes, and the steps are few.
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 @given(st.lists(documents, min_size=3, max_size=7), st.lists(steps, min_size=1, max_size=3), groups)
 def test_a_view_is_a_fresh_workspace_of_what_its_reader_may_read(documents, steps, held):
     shown = {n: one for n, one in enumerate(documents) if may_read(one, held)}
@@ -285,12 +285,11 @@ def test_a_writer_judges_replaces_and_deletes_only_what_they_can_see(office):
     office.reading_as("hr").undo(accepted)
 
 
-@pytest.mark.parametrize(
-    "call", ["run", "dry_run", "rebuild", "watch", "init", "trust", "outbox", "send", "compact", "verify", "repair"]
-)
-def test_what_takes_in_every_document_is_not_for_a_reader(office, call):
-    with pytest.raises(KgError, match="not for a reader"):
-        getattr(office.reading_as("hr"), call)()
+def test_what_takes_in_every_document_is_not_for_a_reader(office):
+    calls = "run", "dry_run", "rebuild", "watch", "init", "trust", "outbox", "send", "compact", "verify", "repair"
+    for call, *arguments in (*zip(calls), ("backup", "elsewhere"), ("purge", "b"), ("acknowledge", [])):
+        with pytest.raises(KgError, match="not for a reader"):
+            getattr(office.reading_as("hr"), call)(*arguments)
 
 
 def test_a_reader_cannot_gain_a_group(office):

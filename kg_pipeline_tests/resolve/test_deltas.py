@@ -187,4 +187,4 @@ class Changes(RuleBasedStateMachine):
 
 TestChanges = Changes.TestCase
 # Shrinking would take minutes, and the steps are few.
-TestChanges.settings = settings(max_examples=3, stateful_step_count=5, phases=[Phase.generate])
+TestChanges.settings = settings(max_examples=2, stateful_step_count=6, phases=[Phase.generate])

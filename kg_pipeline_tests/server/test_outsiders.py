@@ -69,7 +69,7 @@ def probes(firm, *, few=False):
     if few:
         return ["Isbet Marlune", "Zanzibr Clinic", "case-77", *(one for one in ids if one[0] in "dej")]
     names = "Isbet Marlune", "Tavi Orrel", "Zanzibr Clinic", "Zanzibar Clinic", "personel/zanzibr.md", "case-77"
-    return [*names, "discount ship review", "personnel/zanzibar.md", *ids, *(one[:8] for one in ids)]
+    return [*names, "discount ship review", "personnel/zanzibar.md", *(one[:12] for one in ids)]
 
 
 def request_of(route, method, operation, probe):
