@@ -1,4 +1,7 @@
-"""What the stages have built: immutable generations of tables, and one receipt a stage that points at them."""
+"""What the stages have built: immutable generations of tables, and one receipt a stage that points at them.
+
+A table's generation is a folder's name, or `BASE.PATCH` for a file in one folder and its changes in another.
+"""
 
 from __future__ import annotations
 
@@ -6,28 +9,25 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar
 from uuid import uuid4
 
 from kg_pipeline.deferred import pl
-from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.patches import Patched
+from kg_pipeline.store import table_files
 from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, remove_own, replacing, sync_folder, synced
 from kg_pipeline.store.log import now
 from kg_pipeline.store.paths import Paths
 
-_LAYOUT = 6
+_LAYOUT = 7
 """Goes up when a derived table or a receipt changes its shape. What has another counts as not built."""
 _PLAIN = re.compile(r"\w+(?:\.\w+)?")
 _STORED = re.compile(r"\w+\.(?:parquet|lbug(?:\.\w+)*)")
-# A reader decodes whole groups, so long texts come in small ones. Large groups let a dictionary pay off on the audit,
-# whose ids repeat only once for each rule.
-_ROW_GROUPS = {"documents": 512, "audit": 2_000_000}
 T = TypeVar("T")
 
 
@@ -55,11 +55,7 @@ class Derived:
         """None if the stage has not run, or if some of what it wrote has been deleted."""
         receipt = self._parse(self._folder / f"{stage}.json")
         # Asked dozens of times in a run, and pathlib would take most of that time.
-        files = (
-            (f"{self._folder}/{generation}/{_file_name(name)}" for name, generation in receipt.tables.items())
-            if receipt
-            else ()
-        )
+        files = (file for name in receipt.tables for file in self._files(receipt.tables[name], name)) if receipt else ()
         return receipt if all(map(os.path.isfile, files)) else None
 
     def manifest(self) -> Receipt | None:
@@ -70,25 +66,35 @@ class Derived:
         self, receipt: Receipt, name: str, narrow: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None
     ) -> pl.DataFrame:
         """With `narrow`, only the rows and columns that it asks for are decoded."""
-        # An open file stays readable even if a run cleans its generation up meanwhile.
-        with self.file(receipt, name).open("rb") as file:
-            try:
-                return narrow(pl.scan_parquet(file)).collect() if narrow else pl.read_parquet(file)
-            except (pl.exceptions.ComputeError, pl.exceptions.ColumnNotFoundError, pl.exceptions.SchemaError):
-                raise KgError(f"{file.name} is damaged. Run `kg rebuild`.") from None
+        files = self._files(receipt.tables[name], name)
+        return table_files.narrowed(files, narrow) if narrow else self.open(receipt, name).rows
 
-    def write(self, tables: dict[str, pl.DataFrame], last: Receipt) -> dict[str, str]:
-        """Write a new generation, which nobody sees until a receipt names it. A table that is as in `last` stays."""
+    def open(self, receipt: Receipt, name: str) -> Patched:
+        """To be changed and written back, or to learn which of its rows are not its base's."""
+        return table_files.read(self._files(receipt.tables[name], name))
+
+    def write(self, tables: Mapping[str, pl.DataFrame | Patched], last: Receipt) -> dict[str, str]:
+        """Write a new generation, which nobody sees until a receipt names it. A table that is as in `last` stays.
+
+        Of one that was opened from `last`, only the changes are written, until they are worth folding in.
+        """
         generations, folder = {}, None
-        for name, frame in tables.items():
-            frame.write_parquet(content := BytesIO(), compression="lz4", row_group_size=_ROW_GROUPS.get(name, 65_536))
-            if name in last.tables and _holds(self.file(last, name), content.getbuffer()):
-                generations[name] = last.tables[name]
+        for name, given in tables.items():
+            table, before = given if isinstance(given, Patched) else Patched.new(given), last.tables.get(name, "")
+            files = self._files(before, name) if before else []
+            if table.generation == before or (files and table_files.is_held_as(files, table.rows)):
+                generations[name] = before
+                continue
+            is_patch = table.base == before.partition(".")[0] and table_files.is_worth_patching(files[0], table)
+            content = table_files.as_patch(table) if is_patch else table_files.as_base(name, table.rows)
+            if len(files) == 1 + is_patch and _holds(Path(files[-1]), content):
+                generations[name] = before
                 continue
             folder = folder or self.new_generation()
             with synced(folder / _file_name(name)) as file:
-                file.write(content.getbuffer())
-            generations[name] = folder.name
+                file.write(content)
+            generations[name] = f"{table.base}.{folder.name}" if is_patch else folder.name
+            table_files.hold(self._files(generations[name], name), table.rows, table.origins if is_patch else None)
         if folder:
             sync_folder(folder)
         return generations
@@ -105,12 +111,14 @@ class Derived:
         receipts = filter(None, map(self._parse, self._folder.glob("*.json")))
         pinned = defaultdict(set)
         for name, generation in (pair for kept in receipts for pair in kept.tables.items()):
-            pinned[generation].add(_file_name(name))
+            for folder in generation.split("."):
+                pinned[folder].add(_file_name(name))
         for entry in self._folder.iterdir():
             if RANDOM_NAME.fullmatch(entry.name):
                 remove_own(entry, partial(_is_unused, pinned[entry.name]))
             elif entry.name.startswith(SCRATCH) and entry.is_file():
                 entry.unlink()
+        table_files.forget_deleted()
 
     def stamp(self, stage: str) -> bytes:
         """Changes when the stage's receipt does."""
@@ -124,7 +132,11 @@ class Derived:
         (self._folder / f"{stage}.json").unlink(missing_ok=True)
 
     def file(self, receipt: Receipt, name: str) -> Path:
-        return self._folder / receipt.tables[name] / _file_name(name)
+        """Without its patch."""
+        return Path(self._files(receipt.tables[name], name)[0])
+
+    def _files(self, generation: str, name: str) -> list[str]:
+        return [f"{self._folder}/{folder}/{_file_name(name)}" for folder in generation.split(".")]
 
     @staticmethod
     def _parse(file: Path) -> Receipt | None:
