@@ -181,20 +181,14 @@ def consolidate(folder: Path) -> dict:
 
 
 def in_memory(folder: Path) -> dict:
-    from kg_pipeline.config.settings import Consolidation, Settings
     from kg_pipeline.engine.project import Project
-    from kg_pipeline.resolve import consolidate as stage
-    from kg_pipeline.resolve.deltas import nothing_kept
-    from kg_pipeline.resolve.readings import corpus_of
+    from kg_pipeline.engine.stages.consolidated_entities import consolidated_now
     from kg_pipeline.schema.reports import Progress
-    from kg_pipeline.store.replay import replay
 
     for project in (Project(folder.with_name("warm-up"), Progress()), Project(folder, Progress())):
-        active = replay(project.log)
+        shutil.rmtree(project.paths.derived, ignore_errors=True)
         cpu, started = time.process_time(), time.perf_counter()
-        tables = stage.consolidate(
-            stage.score(corpus_of(active, [], Settings(), project.ontology), nothing_kept()), [], Consolidation()
-        ).tables
+        tables = consolidated_now(project, "mentions")
         run = {"wall": time.perf_counter() - started, "cpu": time.process_time() - cpu}
     return run | {"entities": dict(tables["mentions"].select("text", "entity").iter_rows())}
 
@@ -281,7 +275,7 @@ def beside_redstring(scratch: Path, count: int, python: Path | None) -> None:
     names, folder = invent(count), scratch / "compared"
     stage = run_kg(folder, names)
     _, ours, _ = sorted((in_new_process("in-memory", folder) for _ in range(3)), key=lambda run: run["wall"])
-    runs = {"kg, in memory": ours, "kg, from the log to stored tables": stage}
+    runs = {"kg, storing nothing": ours, "kg, from the log to stored tables": stage}
     for setup in ("tuned", "default") if python else ():
         print(f"redstring on {count:,} names ({setup})", file=sys.stderr)
         run = in_new_process(f"redstring-{setup}", folder, python)

@@ -1,14 +1,14 @@
 """Names joined into clusters: by people's judgements first, then by every link that reaches the threshold."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.resolve.matching.comparison import conflict
 from kg_pipeline.resolve.matching.distinct import key_of
-from kg_pipeline.resolve.matching.names import GIVEN, LOCATION, ORGANIZATION, OTHER, PERSON, Name
+from kg_pipeline.resolve.matching.names import GIVEN, LOCATION, ORGANIZATION, OTHER, PARTING, PERSON, Name
 from kg_pipeline.resolve.matching.scores import Link
 from kg_pipeline.schema.judgements import Judgement, Side
 
@@ -28,30 +28,39 @@ _MARGIN = 0.08
 """How far under the threshold a link is still worth a person's look."""
 
 
+def least_doubted(threshold: float) -> float:
+    """The lowest score that counts for anything."""
+    return round(threshold - _MARGIN, 6)
+
+
+def keys_meant_by(side: Side) -> set[str]:
+    """Of all the names that it could mean."""
+    return {side.name, *(key_of(side.name, kind) for kind in (None, PERSON, "code"))}
+
+
 class _Nodes:
     """What is clustered: a name, its use in one document, or a name that was judged and is absent.
 
-    A name's node is its index; the others are numbered after the names, as they are asked for.
+    A name's node is its id.
     """
 
-    def __init__(self, names: list[Name]) -> None:
+    def __init__(self, names: Mapping[str, Name]) -> None:
         self.names = names
-        self.uses: dict[tuple[int, str], int] = {}
-        self._absent: dict[tuple[str, str | None], int] = {}
+        self.uses: dict[tuple[str, str], str] = {}
 
-    def of_use(self, name: int, document: str) -> int:
-        return self.uses.setdefault((name, document), self._next())
+    def of_use(self, name: str, document: str) -> str:
+        return self.uses.setdefault((name, document), f"{PARTING}{len(self.uses)}")
 
-    def holding(self, name: int, document: str | None) -> int:
+    def holding(self, name: str, document: str | None) -> str:
         """The node that a name's mentions in a document go with."""
         return self.uses.get((name, document or ""), name)
 
-    def of_side(self, side: Side) -> int:
+    def of_side(self, side: Side) -> str:
         if (name := self.meant_by(side)) and side.document is None:
-            return name.index
+            return name.id
         if name and side.document is not None and side.document in name.uses:
-            return self.of_use(name.index, side.document)
-        return self._absent.setdefault((key_of(side.name, side.type), side.document), self._next())
+            return self.of_use(name.id, side.document)
+        return f"{PARTING}{(key_of(side.name, side.type), side.document)}"
 
     def meant_by(self, side: Side) -> Name | None:
         """A vote on a type may go the other way after an edit, and the name is still the same."""
@@ -70,27 +79,24 @@ class _Nodes:
     @cached_property
     def _written(self) -> dict[str, list[Name]]:
         written = defaultdict(list)
-        for name in self.names:
+        for name in self.names.values():
             for text in {name.key, *name.spellings}:
                 written[text].append(name)
         return written
 
-    def _next(self) -> int:
-        return len(self.names) + len(self.uses) + len(self._absent)
-
 
 class _Partition:
-    """Any number is an item, and alone until it is joined."""
+    """Any text is an item, and alone until it is joined."""
 
-    def __init__(self, apart: Iterable[tuple[int, int]] = ()) -> None:
-        self._parent: dict[int, int] = {}
-        self._apart: dict[int, set[int]] = {}
+    def __init__(self, apart: Iterable[tuple[str, str]] = ()) -> None:
+        self._parent: dict[str, str] = {}
+        self._apart: dict[str, set[str]] = {}
         for one, other in apart:
             self._apart.setdefault(one, set()).add(other)
             self._apart.setdefault(other, set()).add(one)
         self._marks = {item: {item} for item in self._apart}
 
-    def find(self, item: int) -> int:
+    def find(self, item: str) -> str:
         root, parent = item, self._parent
         while root in parent:
             root = parent[root]
@@ -98,18 +104,18 @@ class _Partition:
             parent[item], item = root, parent[item]
         return root
 
-    def stand_in(self, item: int, original: int) -> None:
+    def stand_in(self, item: str, original: str) -> None:
         """Keep an item from whatever the original is kept from."""
         if marks := self._marks.get(self.find(original)):
             self._marks.setdefault(self.find(item), set()).update(marks)
 
-    def may_join(self, one: int, other: int) -> bool:
+    def may_join(self, one: str, other: str) -> bool:
         if not self._apart:
             return True
         theirs = self._marks.get(self.find(other), set())
         return all(self._apart[mark].isdisjoint(theirs) for mark in self._marks.get(self.find(one), ()))
 
-    def join(self, one: int, other: int) -> None:
+    def join(self, one: str, other: str) -> None:
         one, other = self.find(one), self.find(other)
         if one != other:
             self._parent[one] = other
@@ -142,7 +148,7 @@ class _EntityTypes:
 
 
 class Merge(NamedTuple):
-    node: int
+    node: str
     name: str
     into: str
     score: float
@@ -152,12 +158,13 @@ class Merge(NamedTuple):
 class Clusters:
     def __init__(
         self,
-        names: list[Name],
+        names: Mapping[str, Name],
         links: list[Link],
         judgements: Sequence[Judgement],
         threshold: float,
         ontology: Ontology,
     ) -> None:
+        """`names` are in order. `links` come best first, or a weak one could claim a name that a strong one wants."""
         self.types = _EntityTypes(ontology)
         self.nodes = _Nodes(names)
         self.merges: list[Merge] = []
@@ -171,11 +178,11 @@ class Clusters:
         self._entities = _Partition((a, b) for one, a, b in ends if one.action == "separate" and a != b)
         # Vetoes hold among what was matched. Names that a person or a text declares to be one need not look alike.
         self._matched = _Partition()
-        self._members: dict[int, set[Name]] = {}
+        self._members: dict[str, set[Name]] = {}
         accepted = [link for link in links if link.score >= threshold and not link.has_rivals]
         self._linked = {(link.short, link.long) for link in accepted}
-        self._moved: set[int] = set()
-        self._declared: dict[int, list[tuple[Side, int]]] = {}
+        self._moved: set[str] = set()
+        self._declared: dict[str, list[tuple[Side, str]]] = {}
         for one, a, b in ends:
             if one.action == "merge" and self._entities.may_join(a, b):
                 self._entities.join(a, b)
@@ -189,31 +196,31 @@ class Clusters:
             if node not in self._moved and self._entities.may_join(node, name):
                 self._entities.join(node, name)
 
-    def of_node(self, node: int) -> int:
+    def of_node(self, node: str) -> str:
         return self._entities.find(node)
 
-    def of_use(self, name: int, document: str | None) -> int:
+    def of_use(self, name: str, document: str | None) -> str:
         return self._entities.find(self.nodes.holding(name, document))
 
-    def of_side(self, side: Side) -> int:
+    def of_side(self, side: Side) -> str:
         return self._entities.find(self.nodes.of_side(side))
 
-    def holding_mentions_of(self, side: Side) -> set[int]:
+    def holding_mentions_of(self, side: Side) -> set[str]:
         if not (name := self.nodes.meant_by(side)):
             return set()
-        return {self.of_use(name.index, document) for document in name.uses if side.document in (None, document)}
+        return {self.of_use(name.id, document) for document in name.uses if side.document in (None, document)}
 
     def count(self) -> int:
         """Of the clusters that some document uses."""
         apart = Counter(name for name, _ in self.nodes.uses)
-        whole = (name.index for name in self._names if len(name.uses) > apart.get(name.index, 0))
+        whole = (name.id for name in self._names.values() if len(name.uses) > apart.get(name.id, 0))
         return len({*map(self._entities.find, (*whole, *self.nodes.uses.values()))})
 
     def doubts(self) -> Iterator[Link]:
         """The best link between two clusters that just missed, or that only their stated types keep apart."""
         seen = set()
         for link in self._links:
-            if link.score < round(self._threshold - _MARGIN, 6):
+            if link.score < least_doubted(self._threshold):
                 break
             short, long = (self.nodes.holding(name, link.document) for name in (link.short, link.long))
             pair = frozenset(map(self._entities.find, (short, long)))
@@ -225,7 +232,7 @@ class Clusters:
                 seen.add(pair)
                 yield link._replace(reason=f"{link.reason}, but the types {' and '.join(clash)}") if clash else link
 
-    def _is_open(self, link: Link, short: int, long: int) -> bool:
+    def _is_open(self, link: Link, short: str, long: str) -> bool:
         if link.document is None and not (self._is_alive(link.short) and self._is_alive(link.long)):
             return False
         left = self._matched_with(short, link.short) if link.document is None else {self._names[link.short]}
@@ -234,8 +241,8 @@ class Clusters:
     def _within_documents(self, links: list[Link]) -> None:
         for link in links:
             self.nodes.of_use(link.short, link.document or "")
-        for (index, _), node in self.nodes.uses.items():
-            self._entities.stand_in(node, index)
+        for (name_id, _), node in self.nodes.uses.items():
+            self._entities.stand_in(node, name_id)
         targets, meanings = defaultdict(list), defaultdict(set)
         for link in links:
             node = self.nodes.holding(link.short, link.document)
@@ -246,15 +253,15 @@ class Clusters:
             elif node not in self._judged and self._entities.may_join(node, link.short):
                 self._entities.join(node, link.short)
         # A name of several words that always means one thing is a name of that thing, for other links to reach.
-        for index, (first, *others) in targets.items():
-            name = self._names[index]
-            is_whole = len(name.uses) == len(others) + 1 and (len(name.core) > 1 or index in self._judged)
+        for name_id, (first, *others) in targets.items():
+            name = self._names[name_id]
+            is_whole = len(name.uses) == len(others) + 1 and (len(name.core) > 1 or name_id in self._judged)
             is_one = all(self._entities.find(node) == self._entities.find(first) for node in others)
-            if is_whole and is_one and self._entities.may_join(index, first):
-                sides = self._matched_with(index, index), self._matched_with(first, index)
-                if not self._vetoed(*sides) and not self._is_taken(index, meanings[index]):
-                    self._unite(index, index, first, index)
-                    self._judged.add(index)
+            if is_whole and is_one and self._entities.may_join(name_id, first):
+                sides = self._matched_with(name_id, name_id), self._matched_with(first, name_id)
+                if not self._vetoed(*sides) and not self._is_taken(name_id, meanings[name_id]):
+                    self._unite(name_id, name_id, first, name_id)
+                    self._judged.add(name_id)
 
     def _across_documents(self, links: list[Link]) -> None:
         for link in links:
@@ -262,21 +269,23 @@ class Clusters:
             if is_open and not self._is_taken(link.short, {self._names[link.long]}):
                 self._join(link, link.short, link.long)
 
-    def _is_taken(self, index: int, fuller: set[Name]) -> bool:
+    def _is_taken(self, name_id: str, fuller: set[Name]) -> bool:
         """Once a person has said that Bob is Tavi Orrel, he is no Bob Tarn, unless he was that already."""
-        return len(self._names[index].core) == 1 and any(
-            partner < len(self._names)
+        return len(self._names[name_id].core) == 1 and any(
+            partner in self._names
             and not any(side.known_as in name.spellings for name in fuller)
             and any(conflict(name, self._names[partner]) for name in fuller)
-            for side, partner in self._declared.get(index, ())
+            for side, partner in self._declared.get(name_id, ())
         )
 
-    def _is_alive(self, index: int) -> bool:
+    def _is_alive(self, name_id: str) -> bool:
         """A name whose every mention means something else must not bridge two others."""
         uses, moved = self.nodes.uses, self._moved
-        return index in self._judged or any(uses.get((index, one)) not in moved for one in self._names[index].uses)
+        return name_id in self._judged or any(
+            uses.get((name_id, one)) not in moved for one in self._names[name_id].uses
+        )
 
-    def _join(self, link: Link, short: int, long: int) -> bool:
+    def _join(self, link: Link, short: str, long: str) -> bool:
         if not self._entities.may_join(short, long):
             return False
         is_new = self._entities.find(short) != self._entities.find(long)
@@ -293,7 +302,7 @@ class Clusters:
             )
         return True
 
-    def _unite(self, one: int, ones_name: int, other: int, others_name: int) -> None:
+    def _unite(self, one: str, ones_name: str, other: str, others_name: str) -> None:
         small, large = sorted((self._matched_with(one, ones_name), self._matched_with(other, others_name)), key=len)
         large |= small
         self._members.pop(self._matched.find(one), None)
@@ -301,13 +310,13 @@ class Clusters:
         self._entities.join(one, other)
         self._members[self._matched.find(other)] = large
 
-    def _matched_with(self, node: int, name: int) -> set[Name]:
+    def _matched_with(self, node: str, name: str) -> set[Name]:
         return self._members.get(self._matched.find(node)) or {self._names[name]}
 
-    def _vetoed(self, left: set[Name], right: set[Name], excused: tuple[int, int] | None = None) -> bool:
+    def _vetoed(self, left: set[Name], right: set[Name], excused: tuple[str, str] | None = None) -> bool:
         return any(
             a is not b
-            and (pair := (a.index, b.index)) not in self._linked
+            and (pair := (a.id, b.id)) not in self._linked
             and pair != excused
             and pair[::-1] not in self._linked
             and conflict(a, b)

@@ -1,30 +1,42 @@
 """From the active findings to entities and the facts between them.
 
-Only the documents that have changed are read, and those that the change concerns. Names are still matched as a whole.
+Each step does only what a change concerns, and puts that in place in the tables of the last consolidation.
 """
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import polars as pl
 
-from kg_pipeline.config.settings import Consolidation
+from kg_pipeline.config.ontology import Ontology
+from kg_pipeline.config.settings import Consolidation, Settings
 from kg_pipeline.resolve import deltas, net
-from kg_pipeline.resolve.clusters import Clusters
 from kg_pipeline.resolve.decisions import emitted_statements, parties, standing, with_approvers
 from kg_pipeline.resolve.endings import with_periods_closed
-from kg_pipeline.resolve.entities import Entities, exact_entities
-from kg_pipeline.resolve.findings import Documents, Row, Sighting, Sightings
+from kg_pipeline.resolve.entities import exact_id
+from kg_pipeline.resolve.findings import Row, Sighting, table_of
 from kg_pipeline.resolve.history import with_claims, with_history
-from kg_pipeline.resolve.matching.distinct import Named, distinct_names
-from kg_pipeline.resolve.matching.scores import MAY_INTRODUCE, Link, Surroundings, score_names
+from kg_pipeline.resolve.library import Library
+from kg_pipeline.resolve.matching.changes import Matched, match
 from kg_pipeline.resolve.overlaps import HYBRID
-from kg_pipeline.resolve.readings import ENTITY, Corpus
+from kg_pipeline.resolve.readings import Corpus, corpus_of
+from kg_pipeline.resolve.regrouping import Regrouping
 from kg_pipeline.resolve.relations import with_judged_facts
 from kg_pipeline.schema.judgements import Judgement
-from kg_pipeline.schema.tables import SCHEMAS, Tables, conform, table
+from kg_pipeline.schema.patches import Kept, Patched, places_where, rows_of, taken
+from kg_pipeline.schema.tables import Tables, among, conform, table
+from kg_pipeline.store.replay import Active
+
+_FACTS = ("kept_relations", "kept_statements", "kept_figures", "records")
+
+
+class Last(NamedTuple):
+    """The consolidation to start from."""
+
+    kept: Kept
+    settings: Consolidation
 
 
 class Scored(NamedTuple):
@@ -32,16 +44,22 @@ class Scored(NamedTuple):
 
     corpus: Corpus
     delta: deltas.Delta
-    named: Named
-    links: list[Link]
+    matched: Matched
+    lost: pl.DataFrame
+    """The sightings that were taken out."""
     emits: list[Row]
     parties: dict[tuple[str, str], Sighting]
+    last: Last
 
 
 class Consolidated(NamedTuple):
-    tables: Tables
-    read: int
-    """How many documents that took."""
+    kept: Kept
+    work: dict[str, int]
+    """How many documents were `read`, and how many names `compared` and `clustered`."""
+
+    @property
+    def tables(self) -> Tables:
+        return {name: one.rows for name, one in self.kept.items()}
 
 
 @contextmanager
@@ -57,76 +75,86 @@ def _uncollected() -> Iterator[None]:
 
 
 @_uncollected()
-def score(corpus: Corpus, kept: Tables, scores: pl.DataFrame | None = None) -> Scored:
-    """`scores` go with what was kept and with the same emits. They spare comparing names, if no document is new."""
-    delta, documents = deltas.read_changes(corpus, kept), corpus.documents
-    emits = standing(corpus.active.emits)
-    ends = parties(emits, documents)
-    texts = documents.texts | {emit["id"]: "" for emit in emits}
-    sightings = Sightings(delta.kept["kept_sightings"].filter(pl.col("exact").is_null()))
-    named = distinct_names(pl.concat([sightings.table(), sightings.add([*ends.values()])]), sightings, texts)
-    if scores is None or not delta.is_empty:
-        links = score_names(named.names, Surroundings(texts, named.names_in, _introducing(documents, named)))
-    else:
-        links = [Link(*row) for row in scores.iter_rows()]
-    return Scored(corpus, delta, named, links, emits, ends)
+def score(
+    active: Active, last: Last, judgements: Sequence[Judgement], settings: Settings, ontology: Ontology
+) -> Scored:
+    kept, states = deltas.with_texts(active, last.kept)
+    corpus = corpus_of(active, library := Library(kept["documents"].rows), judgements, settings, ontology)
+    delta, emits = deltas.read_changes(corpus, kept, states), standing(active.emits)
+    sightings, unsaid = _with_parties(delta.kept["kept_sightings"], ends := parties(emits, library))
+    lost = pl.concat([rows_of(kept["kept_sightings"].rows, "document", delta.stale), unsaid])
+    matched = match(delta.kept | {"kept_sightings": sightings}, lost, library)
+    return Scored(corpus, delta, matched, lost, emits, ends, last)
 
 
 @_uncollected()
 def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Consolidation) -> Consolidated:
-    corpus, delta, named, links, emits, ends = scored
-    documents, ontology = corpus.documents, corpus.ontology
-    clusters = Clusters(named.names, links, judgements, settings.threshold, ontology)
-    entities = Entities(clusters, named, documents, settings.strategies)
-    exact = exact_entities(delta.kept["kept_sightings"], documents.frame)
-    kept, read = _with_facts(scored, _with_entities(delta.kept["kept_sightings"], entities, exact))
-    relations = with_judged_facts(kept["kept_relations"], judgements, entities, exact["id"], ontology)
-    # Only now, since an assertion may bring an entity of its own.
-    every, names = pl.concat([table("entities", entities.by_cluster.values()), exact]), entities.names()
-    emitted = with_claims(list(emitted_statements(emits, ends, names)), documents)
-    statements = pl.concat([with_approvers(kept["kept_statements"], every), emitted])
+    ontology = scored.corpus.ontology
+    groups = Regrouping(scored.matched, _exact_ids(scored), judgements, (scored.last.settings, settings), ontology)
+    kept, read = _with_facts(scored, groups)
+    wanted = {side.entity for one in judgements if one.right for side in one.sides if side.entity}
+    existing = groups.sightings.rows[["exact"]].filter(among("exact", wanted))["exact"].unique()
+    relations = with_judged_facts(kept["kept_relations"].rows, judgements, groups.entities, existing, ontology)
+    kept |= groups.tables()
+
+    every, facts = kept["entities"].rows, {name: kept[name].rows for name in _FACTS}
+    emitted = with_claims(list(_emitted(scored, kept)), {})
+    statements = pl.concat([with_approvers(facts["kept_statements"], every), emitted])
     tables = {
-        "entities": every.sort("name", "id"),
-        "names": names,
-        "merges": table("merges", entities.merges()).unique().sort(pl.all()),
         "statements": with_history(statements, judgements, set(every.filter(type="location")["name"])),
-        "doubtful": kept["doubtful"].sort(-pl.col("score"), "document", "start", "id"),
-        "figures": net.one_of_each_wording(kept["kept_figures"]),
-        "scores": pl.DataFrame(links, SCHEMAS["scores"], orient="row"),
-        "doubts": table("doubts", entities.doubts()),
-        "mentions": _mentions(kept["kept_sightings"]),
+        "doubtful": kept["kept_doubtful"].rows.sort(-pl.col("score"), "document", "start", "id"),
+        "figures": net.one_of_each_wording(facts["kept_figures"]),
         "relations": with_periods_closed(relations, every, ontology),
     }
-    return Consolidated(kept | tables, read)
+    work = {"read": read, "compared": scored.matched.compared, "clustered": len(groups.entities.clusters.nodes.names)}
+    return Consolidated(kept | {name: Patched.new(rows) for name, rows in tables.items()}, work)
 
 
-def _with_entities(sightings: pl.DataFrame, entities: Entities, exact: pl.DataFrame) -> pl.DataFrame:
-    numbered = sightings.select("exact").with_row_index()
-    rows = numbered.filter(pl.col("exact").is_null())["index"]
-    # The parties of emitted decisions come after the documents' sightings.
-    matched = entities.sightings.head(rows.len()).select(rows, *ENTITY)
-    about = exact.select(exact="id", entity="id", entity_name="name", entity_type="type")
-    placed = pl.concat([matched, numbered.join(about, on="exact").drop("exact")]).sort("index")
-    return sightings.with_columns(placed.select(ENTITY))
+def _with_parties(sightings: Patched, ends: Mapping[tuple[str, str], Sighting]) -> tuple[Patched, pl.DataFrame]:
+    """With the ends of the emitted decisions that stand now. Also gives those that it has taken out."""
+    places = places_where(sightings.rows, sightings.rows["party"].is_not_null())
+    held = taken(sightings.rows, places)
+    if not (ends or held.height):
+        return sightings, held
+    now = table_of(list(ends.values())).with_columns(party=pl.Series(map(" ".join, ends), dtype=pl.String))
+    differs = pl.concat([held[now.columns], now]).is_unique()
+    is_gone, new = differs[: held.height], pl.concat([held.clear(), now.filter(differs[held.height :])], how="diagonal")
+    return sightings.replacing(places[is_gone.to_numpy()], new, ["document", "party"]), held.filter(is_gone)
 
 
-def _with_facts(scored: Scored, sightings: pl.DataFrame) -> tuple[Tables, int]:
+def _exact_ids(scored: Scored) -> set[str]:
+    """Of the documents, tags, folders and URLs that may be other than they were."""
+    stale = scored.delta.stale
+    new = rows_of(scored.matched.kept["kept_sightings"].rows[["document", "exact"]], "document", stale)
+    # Others may link to a document whose title has changed.
+    titled = (
+        exact_id("document", name) for name in rows_of(scored.last.kept["documents"].rows[["id"]], "id", stale)["id"]
+    )
+    return {*titled, *pl.concat([scored.lost["exact"], new["exact"]]).drop_nulls().unique().to_list()}
+
+
+def _with_facts(scored: Scored, groups: Regrouping) -> tuple[Kept, int]:
     """Those of the documents that have been read, and of those in which a sighting has another entity than it had."""
-    reading, kept, _ = scored.delta
-    before = kept["kept_sightings"]
-    has_moved = pl.any_horizontal(pl.col(name).ne_missing(before[name]) for name in ENTITY)
-    readings = [reading] if reading.names else []
-    if moved := set(sightings.filter(has_moved)["document"].unique()) - reading.names:
-        readings.append(deltas.read_again(scored.corpus, kept, moved))
+    (reading, _, stale), kept, sightings = scored.delta, scored.matched.kept, groups.sightings.rows
+    readings = [reading] if reading and reading.names else []
+    readings += [deltas.read_again(scored.corpus, kept, moved)] if (moved := groups.moved - stale) else []
+    if not (changed := stale.union(*(one.names for one in readings))):
+        return dict(kept), 0
+    facts = [{name: table(name) for name in _FACTS}]
     for one in readings:
-        facts = one.facts(sightings.filter(is_read := deltas.among(one.names)))
-        kept = deltas.joined(kept | {name: kept[name].filter(~is_read) for name in facts}, facts)
-    return kept | {"kept_sightings": sightings}, sum(len(one.names) for one in readings)
+        facts.append(one.facts(rows_of(sightings, "document", one.names).filter(pl.col("party").is_null())))
+    new = {name: pl.concat([some[name] for some in facts]) for name in _FACTS}
+    new["mentions"] = _mentions(rows_of(sightings, "document", changed))
+    return deltas.replaced(kept, changed, new), sum(len(one.names) for one in readings)
 
 
-def _introducing(documents: Documents, named: Named) -> list[str]:
-    by_words = documents.frame.filter(pl.col("text").str.contains(MAY_INTRODUCE))["id"]
-    return pl.concat([by_words, named.placed.drop_nulls("same_as")["document"]]).unique().sort().to_list()
+def _emitted(scored: Scored, kept: Kept) -> Iterator[Row]:
+    if scored.emits:
+        ids = dict(kept["kept_sightings"].rows[["party", "entity"]].drop_nulls("party").iter_rows())
+        rows = {row["id"]: row for row in kept["entities"].rows.filter(among("id", ids.values())).to_dicts()}
+        for end, sighting in scored.parties.items():
+            sighting.entity = rows[ids[" ".join(end)]]
+        yield from emitted_statements(scored.emits, scored.parties, kept["names"].rows)
 
 
 def _mentions(sightings: pl.DataFrame) -> pl.DataFrame:

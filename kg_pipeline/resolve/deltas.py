@@ -5,82 +5,79 @@ from typing import NamedTuple
 
 import polars as pl
 
+from kg_pipeline.resolve.components import connected
 from kg_pipeline.resolve.readings import Corpus, Reading
 from kg_pipeline.resolve.tallies import Tallies
 from kg_pipeline.resolve.threads import ties_of
 from kg_pipeline.schema.ids import digest
-from kg_pipeline.schema.tables import Tables, table
-
-KEPT = (
-    *("kept_documents", "kept_sightings", "kept_votes", "kept_lookups", "kept_relations", "kept_statements"),
-    *("kept_figures", "records", "doubtful", "memories"),
-)
-"""The tables in which each row is one document's, and comes from its reading alone."""
+from kg_pipeline.schema.patches import Kept, Patched, places_of, rows_of
+from kg_pipeline.schema.tables import Tables, conform, table
+from kg_pipeline.store.replay import Active
 
 
 class Delta(NamedTuple):
-    reading: Reading
-    kept: Tables
-    """With what has been read in place of what was there. Those documents have no entities and no facts yet."""
-    is_empty: bool
+    reading: Reading | None
+    kept: Kept
+    """With what has been read in place of what was there. Those documents have no entities, and their old facts."""
+    stale: set[str]
+    """The documents that have been read, and those that are gone."""
 
 
-def among(names: Collection[str]) -> pl.Expr:
-    return pl.col("document").is_in(pl.Series(list(names), dtype=pl.String).implode())
+def with_texts(active: Active, kept: Kept) -> tuple[Kept, pl.DataFrame]:
+    """With `documents` and `passages` as the log has them now, and each document's `state` there."""
+    states = active.states()
+    changed = _differing(kept["kept_documents"].rows, states)
+    new = active.texts(changed) if changed else {name: table(name) for name in ("documents", "passages")}
+    documents = kept["documents"].replacing(places_of(kept["documents"].rows["id"], changed), new["documents"], ["id"])
+    return replaced(kept, changed, {"passages": new["passages"]}) | {"documents": documents}, states
 
 
-def nothing_kept() -> Tables:
-    return {name: table(name) for name in KEPT}
-
-
-def read_changes(corpus: Corpus, kept: Tables) -> Delta:
-    before, now = kept["kept_documents"], _states(corpus)
-    same = before.join(now, on=["document", "state"], how="semi")
-    new = now.join(same, on="document", how="anti")
-    new = new.join(ties_of(corpus.documents.frame.filter(pl.col("id").is_in(new["document"].implode()))), on="document")
-    documents, gone = pl.concat([same, new]).sort("document"), before.join(same, on="document", how="anti")
+def read_changes(corpus: Corpus, kept: Kept, states: pl.DataFrame) -> Delta:
+    before, now = kept["kept_documents"].rows, states.with_columns(answers=_answers(corpus))
+    if not (changed := _differing(before, now)):
+        return Delta(None, kept, changed)
+    new = now.join(ties_of(rows_of(corpus.library.frame, "id", changed)), on="document")
+    kept = replaced(kept, changed, {"kept_documents": conform("kept_documents", new)})
     # A thread that has lost a message is another thread.
-    names = whole_threads(new["document"], documents, gone["ties"].explode().drop_nulls())
+    ties = _ties(pl.concat([kept["kept_documents"].rows, rows_of(before, "document", changed)]))
+    stale, gone = connected(changed, ties), changed.difference(new["document"].to_list())
     while True:
-        is_stale = among({*names, *gone["document"]})
-        reading = Reading(corpus, names, tallies := Tallies(kept["kept_votes"].filter(~is_stale)))
-        others = tallies.misinformed(kept["kept_lookups"].filter(~is_stale), kept["kept_votes"].filter(is_stale))
-        if not others:
-            break
-        names = whole_threads({*names, *others}, documents)
-    left = {name: frame.filter(~is_stale) if frame.height else frame for name, frame in kept.items()} | {
-        "kept_documents": documents
-    }
-    return Delta(reading, joined(left, reading.tables), not (names or gone.height))
+        reading = Reading(corpus, stale - gone, tallies := Tallies(_without(kept["kept_votes"], stale)))
+        withdrawn = rows_of(kept["kept_votes"].rows, "document", stale)
+        if not (others := tallies.misinformed(_without(kept["kept_lookups"], stale), withdrawn)):
+            return Delta(reading, replaced(kept, stale, reading.tables), stale)
+        stale = connected({*stale, *others}, ties)
 
 
-def read_again(corpus: Corpus, kept: Tables, names: Iterable[str]) -> Reading:
+def read_again(corpus: Corpus, kept: Kept, names: Iterable[str]) -> Reading:
     """Documents that say what they did, but whose sightings have other entities now."""
-    names = whole_threads(names, kept["kept_documents"])
-    return Reading(corpus, names, Tallies(kept["kept_votes"].filter(~among(names))))
+    names = connected(names, _ties(kept["kept_documents"].rows))
+    return Reading(corpus, names, Tallies(_without(kept["kept_votes"], names)))
 
 
-def joined(kept: Tables, new: Tables) -> Tables:
-    """In the order of the documents, so that no table shows when each was read."""
+def replaced(kept: Kept, names: Collection[str], new: Tables) -> Kept:
+    """With new rows for these documents, in the order of the documents, so that no table shows when each was read."""
     return kept | {
-        name: pl.concat([kept[name], frame]).sort("document", maintain_order=True)
-        for name, frame in new.items()
-        if frame.height
+        name: kept[name].replacing(places_of(kept[name].rows["document"], names), rows) for name, rows in new.items()
     }
 
 
-def whole_threads(names: Iterable[str], documents: pl.DataFrame, broken: Iterable[str] = ()) -> set[str]:
-    """With all that are tied to these, or have a tie that is `broken`."""
-    ties = documents.select("document", "ties").explode("ties").drop_nulls()
-    found, wanted = set(names), set(broken)
-    while True:
-        wanted.update(ties.filter(among(found))["ties"])
-        if not (more := set(ties.filter(pl.col("ties").is_in(list(wanted)))["document"]) - found):
-            return found
-        found |= more
+def _without(kept: Patched, names: Collection[str]) -> pl.DataFrame:
+    return kept.replacing(places_of(kept.rows["document"], names), kept.rows.clear()).rows
 
 
-def _states(corpus: Corpus) -> pl.DataFrame:
-    answered = {name: digest(answers) for name, answers in corpus.answers.items()}
-    said = pl.col("document").replace_strict(answered, default="", return_dtype=pl.String) if answered else ""
-    return corpus.active.states.with_columns(state=pl.col("state") + said)
+def _ties(documents: pl.DataFrame) -> pl.DataFrame:
+    return documents.select("document", "ties").drop_nulls().explode("ties").drop_nulls()
+
+
+def _differing(before: pl.DataFrame, now: pl.DataFrame) -> set[str]:
+    """The documents that came, went or have other values."""
+    both = pl.concat([before[now.columns], now])
+    return set(both.filter(both.is_unique())["document"].to_list())
+
+
+def _answers(corpus: Corpus) -> pl.Expr:
+    """What people said of a document's sentences, and of all those that the model of talk is refitted on."""
+    examples = digest(corpus.examples)[:8]
+    own = {name: digest(answers, examples) for name, answers in corpus.answers.items()}
+    return pl.col("document").replace_strict(own, default=examples, return_dtype=pl.String) if own else pl.lit(examples)

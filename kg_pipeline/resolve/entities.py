@@ -6,17 +6,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from kg_pipeline.resolve.clusters import Clusters
-from kg_pipeline.resolve.findings import EXACT_TYPES, Row, Sighting, Sightings
-from kg_pipeline.resolve.matching.distinct import Named, key_of, likeliest_type
+from kg_pipeline.resolve.findings import ENTITY, EXACT_TYPES, Row, Sighting, sightings_in
+from kg_pipeline.resolve.library import Library
+from kg_pipeline.resolve.matching.distinct import key_of, likeliest_type
 from kg_pipeline.resolve.matching.names import OTHER, PERSON, Name, name_ids
 from kg_pipeline.resolve.matching.words import TITLES
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.judgements import Side
-from kg_pipeline.schema.tables import conform
+from kg_pipeline.schema.patches import rows_of
+from kg_pipeline.schema.tables import among, conform
 
 _CLUTTER = re.compile(r"['’]s\b|^the\s|,(?! (?i:inc|ltd|llc|jr|sr)\b)")
 
@@ -27,7 +28,11 @@ _Part = tuple[Name, str, int, int, str]
 def _best_spelling(names: Iterable[Name]) -> tuple[str, Name]:
     """What a person would call it: whole words in their usual order and case, with no title, and then the commonest."""
     spelled = [(spelling, name) for name in names for spelling in name.spellings]
-    return spelled[0] if len(spelled) == 1 else max(spelled, key=lambda one: _merit(*one))
+    return (
+        spelled[0]
+        if len(spelled) == 1
+        else max(sorted(spelled, key=lambda one: one[1].id), key=lambda one: _merit(*one))
+    )
 
 
 def _merit(spelling: str, name: Name) -> tuple[Any, ...]:
@@ -45,16 +50,15 @@ def _merit(spelling: str, name: Name) -> tuple[Any, ...]:
         name.spellings[spelling],
         len(spelling),
         spelling,
-        -name.index,
     )
 
 
 def _merged_properties(
-    sightings: list[Sighting], canonical: str, strategies: Mapping[str, str], documents: Mapping[str, Row]
+    sightings: list[Sighting], canonical: str, strategies: Mapping[str, str], library: Library
 ) -> str:
     """A JSON object. Among equals the newest document wins; an undated one counts as the oldest."""
     said: dict[str, list[tuple[Sighting, Any]]] = {}
-    for one in sorted(sightings, key=lambda one: (documents[one.document]["published_at"] or "", *_place(one))):
+    for one in sorted(sightings, key=lambda one: (library.day_of(one.document) or "", *_place(one))):
         for name, value in json.loads(one.properties or "{}").items():
             if value not in (None, "", []):
                 said.setdefault(name, []).append((one, value))
@@ -76,46 +80,37 @@ def _value(values: list[tuple[Sighting, Any]], canonical: str, strategy: str) ->
 
 
 class Entities:
-    """Making these gives its entity to every sighting that has an object."""
-
     def __init__(
-        self, clusters: Clusters, named: Named, documents: Mapping[str, Row], strategies: Mapping[str, str]
+        self, clusters: Clusters, sightings: pl.DataFrame, library: Library, strategies: Mapping[str, str]
     ) -> None:
-        self.clusters, self._documents, self._strategies = clusters, documents, strategies
-        self._names = names = named.names
-        self._keys = Counter(name.key for name in names)
-        placed = _with_clusters(named.placed, clusters)
-        self._parts = placed.group_by("cluster", "index", "name").agg(
+        """`sightings` are all those of the clusters' names."""
+        self.clusters, self._library, self._strategies = clusters, library, strategies
+        self._names = names = clusters.nodes.names
+        self._keys = Counter(name.key for name in names.values())
+        placed = _with_clusters(sightings, clusters)
+        self._parts = placed.group_by("cluster", "named", "name").agg(
             size=pl.len(), mentions=pl.col("start").count(), first=pl.col("document").min(), documents="document"
         )
         # A name that documents use for several things belongs to none of them, unless some leave it unexplained.
-        self._owners: dict[int, int] = {}
-        parts: dict[int, list[_Part]] = defaultdict(list)
-        for cluster, index, *part in self._parts.drop("documents").iter_rows():
-            parts[cluster].append((names[index], *part))
-            if self._owners.setdefault(index, cluster) != cluster:
-                self._owners[index] = clusters.of_node(index)
-        groups = _disputed(placed, named.sightings)
+        self._owners: dict[str, str] = {}
+        parts: dict[str, list[_Part]] = defaultdict(list)
+        for cluster, named, spelling, size, mentions, first in self._parts.drop("documents").iter_rows():
+            parts[cluster].append((names[named], spelling, size, mentions, first))
+            if self._owners.setdefault(named, cluster) != cluster:
+                self._owners[named] = clusters.of_node(named)
+        groups = _disputed(placed)
         self.by_cluster = {cluster: self._entity(cluster, some, groups.get(cluster)) for cluster, some in parts.items()}
-
-        homes = np.full(named.sightings.count, -1)
-        homes[placed["row"].to_numpy()] = placed["cluster"].to_numpy()
-        objects = named.sightings.objects
-        for one, home in zip(objects.values(), homes[list(objects)].tolist(), strict=True):
-            if home >= 0:
-                one.entity = self.by_cluster[home]
         self._found = pl.DataFrame(
             [(cluster, entity["id"], entity["name"], entity["type"]) for cluster, entity in self.by_cluster.items()],
-            {"cluster": pl.Int64, "entity": pl.String, "entity_name": pl.String, "entity_type": pl.String},
+            dict.fromkeys(("cluster", *ENTITY), pl.String),
             orient="row",
         )
-        self.sightings = placed.join(self._found, on="cluster", maintain_order="left")
-        """Each with its `entity`, `entity_name` and `entity_type`."""
+        self.of_sightings = placed.select("cluster").join(self._found, on="cluster", maintain_order="left")[ENTITY]
 
-    def _entity(self, cluster: int, parts: list[_Part], group: list[Sighting] | None) -> Row:
+    def _entity(self, cluster: str, parts: list[_Part], group: list[Sighting] | None) -> Row:
         """`group` has its sightings, if they differ in type or have properties."""
         members = {part[0] for part in parts}
-        own = [name for name in members if self._owners[name.index] == cluster]
+        own = [name for name in members if self._owners[name.id] == cluster]
         spelled, name = _best_spelling(own or members)
         if not own:
             first = min(part[4] for part in parts if part[0] is name)
@@ -133,7 +128,7 @@ class Entities:
             kind = min(firm, default=None) or (likeliest_type(group) if group else name.type)
         entity = _described(identifier, spelled, kind, {part[1] for part in parts}, sum([part[3] for part in parts]))
         if group and (described := [one for one in group if one.properties]):
-            entity["properties"] = _merged_properties(described, spelled, self._strategies, self._documents)
+            entity["properties"] = _merged_properties(described, spelled, self._strategies, self._library)
         return entity
 
     def of_side(self, side: Side) -> Row | None:
@@ -154,14 +149,14 @@ class Entities:
     def names(self) -> pl.DataFrame:
         """Which entity each spelling means in each document."""
         about = pl.DataFrame(
-            [(one.index, one.key, one.type, one.identity, one.is_firm, self._owners[one.index]) for one in self._names],
-            {"index": pl.Int64, **dict.fromkeys(("key", "type", "identity"), pl.String)}
-            | {"is_firm": pl.Boolean, "owner": pl.Int64},
+            [(at, one.key, one.type, one.identity, one.is_firm, self._owners[at]) for at, one in self._names.items()],
+            dict.fromkeys(("named", "key", "type", "identity"), pl.String)
+            | {"is_firm": pl.Boolean, "owner": pl.String},
             orient="row",
         )
-        parts = self._parts.join(self._found, on="cluster").join(about, on="index")
+        parts = self._parts.join(self._found, on="cluster").join(about, on="named")
         # Sorted while they are few.
-        uses = parts.sort("entity", "name", "index").with_row_index("part")
+        uses = parts.sort("entity", "name", "named").with_row_index("part")
         uses = uses.with_columns(document=pl.col("documents").list.sort(), is_own=pl.col("owner") == pl.col("cluster"))
         uses = uses.drop("documents").explode("document")
         is_new = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in ("part", "document"))
@@ -189,22 +184,27 @@ class Entities:
                 }
 
 
-def _with_clusters(placed: pl.DataFrame, clusters: Clusters) -> pl.DataFrame:
-    usual = pl.Series(map(clusters.of_node, range(len(clusters.nodes.names))), dtype=pl.Int64)
-    apart = [(*use, clusters.of_node(node)) for use, node in clusters.nodes.uses.items()]
-    moved = pl.DataFrame(apart, {"index": pl.Int64, "document": pl.String, "cluster": pl.Int64}, orient="row")
-    placed = placed.join(moved, on=["index", "document"], how="left", maintain_order="left")
-    return placed.with_columns(pl.col("cluster").fill_null(usual.gather(placed["index"])))
+def _with_clusters(sightings: pl.DataFrame, clusters: Clusters) -> pl.DataFrame:
+    def frame(rows: list[tuple[str, str, str]], *columns: str) -> pl.DataFrame:
+        return pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row")
+
+    usual = [(at, name.type, clusters.of_node(at)) for at, name in clusters.nodes.names.items()]
+    placed = sightings.join(frame(usual, "named", "name_type", "cluster"), on="named", maintain_order="left")
+    if apart := [(*use, clusters.of_node(node)) for use, node in clusters.nodes.uses.items()]:
+        moved = frame(apart, "named", "document", "own")
+        placed = placed.join(moved, on=["named", "document"], how="left", maintain_order="left")
+        placed = placed.with_columns(cluster=pl.coalesce("own", "cluster"))
+    return placed
 
 
-def _disputed(placed: pl.DataFrame, sightings: Sightings) -> dict[int, list[Sighting]]:
+def _disputed(placed: pl.DataFrame) -> dict[str, list[Sighting]]:
     """The sightings of the clusters that their names alone do not describe."""
     odd = placed.filter((pl.col("type").fill_null(OTHER) != pl.col("name_type")) | pl.col("properties").is_not_null())
     kinds = placed.select("cluster", "name_type").unique()
     wanted = pl.concat([odd["cluster"], kinds.filter(pl.col("cluster").is_duplicated())["cluster"]]).unique()
-    chosen = placed.filter(pl.col("cluster").is_in(wanted.implode()))
+    chosen = placed.filter(among("cluster", wanted))
     groups = defaultdict(list)
-    for cluster, one in zip(chosen["cluster"].to_list(), sightings.at(chosen["row"].to_list()), strict=True):
+    for cluster, one in zip(chosen["cluster"].to_list(), sightings_in(chosen), strict=True):
         groups[cluster].append(one)
     return groups
 
@@ -220,17 +220,23 @@ def exact_id_of(sighting: Sighting) -> str | None:
     return exact_id(sighting.type, sighting.name.casefold() if sighting.type == "tag" else sighting.name)
 
 
-def exact_entities(sightings: pl.DataFrame, documents: pl.DataFrame) -> pl.DataFrame:
-    """A document goes by its title, and a tag by its commonest spelling, in mixed case if it has that."""
-    spelled = sightings.drop_nulls("exact").group_by("exact", "type", "name").agg(pl.len(), pl.col("start").count())
+def exact_entities(sightings: pl.DataFrame, documents: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The entities, and each sighting's.
+
+    A document goes by its title, and a tag by its commonest spelling, in mixed case if it has that.
+    """
+    spelled = sightings.group_by("exact", "type", "name").agg(pl.len(), pl.col("start").count())
     name = pl.col("name")
     is_mixed = (name != name.str.to_lowercase()) & (name != name.str.to_uppercase())
     ranked = spelled.sort(is_mixed, "len", "name", descending=[True, True, False])
     things = ranked.group_by("exact", "type").agg(name.first(), aliases=name, mentions=pl.col("start").sum())
-    titled = things.join(documents.select("title", name="id"), on="name", how="left")
+    titles = rows_of(documents[["id", "title"]], "id", things.filter(type="document")["name"])
+    titled = things.join(titles, left_on="name", right_on="id", how="left")
     named = titled.with_columns(name=pl.when(type="document").then("title").otherwise("name"))
     aliases = pl.col("aliases").list.set_difference(pl.concat_list("name")).list.sort()
-    return conform("entities", named.with_columns(id="exact", aliases=aliases, properties=pl.lit("{}")))
+    about = named.select("exact", entity="exact", entity_name="name", entity_type="type")
+    entities = conform("entities", named.with_columns(id="exact", aliases=aliases, properties=pl.lit("{}")))
+    return entities, sightings[["exact"]].join(about, on="exact", maintain_order="left")[ENTITY]
 
 
 def _described(identifier: str, name: str, kind: str, spellings: Iterable[str] = (), mentions: int = 0) -> Row:

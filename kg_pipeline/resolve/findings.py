@@ -41,6 +41,8 @@ _COLUMNS: dict[str, pl.DataType] = {
 """In the order of a sighting's fields."""
 _FEW, _PAGE = 8, 512
 
+ENTITY = ["entity", "entity_name", "entity_type"]
+"""All that a fact takes from the entity of a sighting."""
 ENDS = ("src", "tgt", "owner")
 
 
@@ -128,11 +130,19 @@ def _pages_of(span: Row) -> list[tuple[str, int]]:
     return [(span["document"], page) for page in pages]
 
 
+def sightings_in(frame: pl.DataFrame) -> list[Sighting]:
+    return [Sighting(*row) for row in frame.select(*_COLUMNS).iter_rows()]
+
+
+def table_of(sightings: Sequence[Sighting]) -> pl.DataFrame:
+    return pl.DataFrame({name: list(map(attrgetter(name), sightings)) for name in _COLUMNS}, _COLUMNS)
+
+
 class Sightings:
     """A sighting goes by its `row`, and has one object at most."""
 
-    def __init__(self, frame: pl.DataFrame | None = None) -> None:
-        self._frame = pl.DataFrame(schema=_COLUMNS) if frame is None else frame.select(*_COLUMNS).rechunk()
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame.select(*_COLUMNS).rechunk()
         self.objects: dict[int, Sighting] = {}
         self.count = self._frame.height
 
@@ -150,8 +160,7 @@ class Sightings:
         """Rows for objects, as they are now."""
         first, self.count = self.count, self.count + len(sightings)
         self.objects.update(enumerate(sightings, first))
-        columns = {name: list(map(attrgetter(name), sightings)) for name in _COLUMNS}
-        return pl.DataFrame(columns, _COLUMNS).with_row_index("row", first)
+        return table_of(sightings).with_row_index("row", first)
 
 
 class Documents(Mapping[str, Row]):
@@ -163,12 +172,6 @@ class Documents(Mapping[str, Row]):
         self.chunks = chunks
         self._about = frame.select("id", "title", "published_at", "uri", "via", "metadata").rechunk()
         self._rows: dict[str, Row] = {}
-
-    def only(self, names: set[str]) -> "Documents":
-        if len(names) == len(self):
-            return self
-        ids = pl.Series(list(names), dtype=pl.String).implode()
-        return Documents(self.frame.filter(pl.col("id").is_in(ids)), self.chunks.filter(pl.col("document").is_in(ids)))
 
     def __getitem__(self, name: str) -> Row:
         if (row := self._rows.get(name)) is None:

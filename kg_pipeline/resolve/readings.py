@@ -19,6 +19,7 @@ from kg_pipeline.resolve.decisions import resolve_figures, resolve_statements, u
 from kg_pipeline.resolve.entities import exact_id_of
 from kg_pipeline.resolve.findings import (
     AMOUNTS,
+    ENTITY,
     REPLY,
     TALK,
     WORDING,
@@ -32,6 +33,7 @@ from kg_pipeline.resolve.findings import (
 )
 from kg_pipeline.resolve.history import with_claims
 from kg_pipeline.resolve.identifiers import with_bare_numbers
+from kg_pipeline.resolve.library import Library
 from kg_pipeline.resolve.memories import resolve_memories
 from kg_pipeline.resolve.overlaps import align_documents
 from kg_pipeline.resolve.records import resolve_records
@@ -44,43 +46,45 @@ from kg_pipeline.resolve.threads import Threads
 from kg_pipeline.resolve.topics import with_topics
 from kg_pipeline.resolve.wordings import with_wordings
 from kg_pipeline.schema.judgements import Judgement
+from kg_pipeline.schema.patches import rows_of
 from kg_pipeline.schema.tables import Tables, conform, table
 from kg_pipeline.store.replay import Active
 from kg_pipeline.text.quantities import read_quantities
-
-ENTITY = ("entity", "entity_name", "entity_type")
-"""All that a fact takes from the entity of a sighting."""
 
 
 class Corpus(NamedTuple):
     """All that a reading goes by."""
 
     active: Active
-    documents: Documents
+    library: Library
     answers: Answers
     examples: Sequence[Example]
     settings: Settings
     ontology: Ontology
 
 
-def corpus_of(active: Active, judgements: Sequence[Judgement], settings: Settings, ontology: Ontology) -> Corpus:
-    documents = Documents(active.documents, active.chunks)
-    answers = answers_in(judgements, documents.texts)
-    found = flatten(active.findings(answers), active.chunks)[0].decisions if answers else []
-    return Corpus(active, documents, answers, examples_in(answers, found, documents.texts), settings, ontology)
+def corpus_of(
+    active: Active, library: Library, judgements: Sequence[Judgement], settings: Settings, ontology: Ontology
+) -> Corpus:
+    answers, found = answers_in(judgements, library), []
+    if answers:
+        stretches = active.stretches(rows_of(library.frame, "id", answers))
+        found = flatten(active.findings(answers), stretches)[0].decisions
+    return Corpus(active, library, answers, examples_in(answers, found, library), settings, ontology)
 
 
 class Reading:
     def __init__(self, corpus: Corpus, names: set[str], tallies: Tallies) -> None:
         self.names, self._ontology = names, corpus.ontology
-        self._documents = documents = corpus.documents.only(names)
+        frame = rows_of(corpus.library.frame, "id", names)
+        self._documents = documents = Documents(frame, corpus.active.stretches(frame))
         findings, texts = corpus.active.findings(names), documents.texts
         answers = {name: some for name, some in corpus.answers.items() if name in names}
         findings = pl.concat([findings, as_findings(answers, documents, findings.schema)]) if answers else findings
         found, supplied, self._sightings = flatten(findings, documents.chunks)
         heard = [one for one in found.decisions if one["method"] == TALK]
         found, doubtful = sift(found, findings, texts, answers, corpus.examples, corpus.settings.talk)
-        found, threads = resolve_links(found, corpus.documents, tallies), Threads(documents)
+        found, threads = resolve_links(found, corpus.library, tallies), Threads(documents)
         found = found._replace(decisions=without_recaps(united_decisions(found.decisions)))
         agent_files = set(findings.filter(pl.col("memories").list.len() > 0)["document"])
         found = with_wordings(found, corpus.settings.wordings, documents, answers, agent_files)
@@ -95,7 +99,7 @@ class Reading:
             "kept_sightings": conform("kept_sightings", standing),
             "kept_votes": tallies.votes,
             "kept_lookups": tallies.lookups,
-            "doubtful": table("doubtful", _still_doubtful(doubtful, found.decisions, texts)),
+            "kept_doubtful": table("doubtful", _still_doubtful(doubtful, found.decisions, texts)),
             "memories": resolve_memories(findings),
         }
 
@@ -105,7 +109,7 @@ class Reading:
         placed, texts = placed.sort("document", maintain_order=True), self._documents.texts
         spans = zip(*(placed[column].to_list() for column in ("document", "start", "end")), strict=True)
         words = [None if start is None else texts[document][start:end] for document, start, end in spans]
-        return placed.with_columns(text=pl.Series(words, dtype=pl.String), **dict.fromkeys(ENTITY))
+        return placed.with_columns(text=pl.Series(words, dtype=pl.String), **dict.fromkeys(("party", "named", *ENTITY)))
 
     def facts(self, sightings: pl.DataFrame) -> Tables:
         """`sightings` are its own, in their order, each with its entity. It can be asked again with other entities."""

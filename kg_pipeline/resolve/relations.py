@@ -15,6 +15,7 @@ from kg_pipeline.config.ontology import SINGLE_ENDS, Ontology
 from kg_pipeline.extract.llm.answers import label_of
 from kg_pipeline.resolve.entities import Entities
 from kg_pipeline.resolve.findings import Found, Row, Sighting
+from kg_pipeline.resolve.library import Library
 from kg_pipeline.resolve.overlaps import combine, unite
 from kg_pipeline.resolve.tallies import Tallies
 from kg_pipeline.resolve.validity import Validity, day_of, resolve_validity
@@ -147,9 +148,9 @@ def _row(judgement: Judgement) -> Row:
     return row | found_by | dict.fromkeys(("document", "start", "end")) | validity_of(judgement)._asdict()
 
 
-def resolve_links(found: Found, documents: Mapping[str, Row], tallies: Tallies) -> Found:
+def resolve_links(found: Found, documents: Library, tallies: Tallies) -> Found:
     """Point each link at one of all the `documents`. A wikilink with no note names a thing; a broken path, nothing."""
-    by_ending, by_alias = cache(partial(_by_ending, documents)), cache(partial(_by_alias, documents))
+    by_ending, by_alias = cache(partial(_by_ending, documents)), cache(partial(_by_alias, documents.frame))
 
     def target_of(link: str) -> str | None:
         kind, folder, name = json.loads(link)
@@ -173,13 +174,15 @@ def resolve_links(found: Found, documents: Mapping[str, Row], tallies: Tallies) 
     )
 
 
-def _by_alias(documents: Mapping[str, Row]) -> dict[str, list[str]]:
-    index = defaultdict(list)
-    for document in sorted(documents, key=lambda path: (path.count("/"), path)):
-        if "alias" in (metadata := documents[document]["metadata"] or "").lower():
-            aliases = declared(json.loads(metadata), "aliases", "alias") or []
-            for alias in aliases if isinstance(aliases, list) else str(aliases).split(","):
-                index[str(alias).strip().casefold()].append(document)
+def _by_alias(documents: pl.DataFrame) -> dict[str, list[str]]:
+    index, having = (
+        defaultdict(list),
+        documents[["id", "metadata"]].filter(pl.col("metadata").str.contains("(?i)alias")),
+    )
+    for document, metadata in sorted(having.iter_rows(), key=lambda row: (row[0].count("/"), row[0])):
+        aliases = declared(json.loads(metadata), "aliases", "alias") or []
+        for alias in aliases if isinstance(aliases, list) else str(aliases).split(","):
+            index[str(alias).strip().casefold()].append(document)
     return index
 
 

@@ -10,7 +10,7 @@ from kg_pipeline.resolve.findings import EXACT_TYPES, Row, Sighting
 from kg_pipeline.resolve.matching.blocking import LARGEST_BLOCK
 from kg_pipeline.resolve.matching.distinct import names_without_context
 from kg_pipeline.resolve.matching.names import name_key
-from kg_pipeline.resolve.matching.scores import Surroundings, score_names
+from kg_pipeline.resolve.matching.scores import links_among
 from kg_pipeline.review.judgements import side_in
 from kg_pipeline.schema.errors import KgError
 
@@ -61,9 +61,8 @@ class Parties:
         known = {
             Sighting(entity, text, kind, confidence=float(is_firm)): entity for text, kind, is_firm, entity in near
         }
-        around = Surroundings(dict.fromkeys(("", *known.values()), ""))
-        names = names_without_context([new, *known])
-        links = [link for link in score_names(names, around) if link.score >= self._threshold or link.has_rivals]
+        names = {one.id: one for one in names_without_context([new, *known])}
+        links = [link for link in links_among(names) if link.score >= self._threshold or link.has_rivals]
         ends = ({*names[link.short].uses, *names[link.long].uses} for link in links)
         return {entity for documents in ends if "" in documents for entity in documents if entity}
 

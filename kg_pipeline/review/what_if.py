@@ -16,6 +16,7 @@ from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.clusters import Clusters
 from kg_pipeline.resolve.consolidate import Scored, consolidate
+from kg_pipeline.resolve.families import all_families
 from kg_pipeline.rules.rule import OUTCOMES
 from kg_pipeline.schema.judgements import Judgement, in_force
 from kg_pipeline.schema.results import check_page
@@ -158,8 +159,9 @@ def curve(snapshot: Snapshot, project: Project) -> Tuning:
 
 
 def _curve(project: Project, compared: Scored) -> Tuning:
-    names, links = compared.named.names, compared.links
     standing = in_force(judgements(project.log))
+    _, names, links, _ = all_families(compared.matched, standing)
+    alone = compared.matched.register.rows.height - len(names)
     pairs = [one for one in standing if one.action in ("merge", "separate")]
     current = project.settings.consolidation.threshold
     points: list[CurvePoint] = []
@@ -168,7 +170,7 @@ def _curve(project: Project, compared: Scored) -> Tuning:
         judged = Clusters(names, links, standing, threshold, project.ontology)
         point: CurvePoint = {
             "threshold": threshold,
-            "entities": judged.count(),
+            "entities": alone + judged.count(),
             "merges": len({merge[1:] for merge in judged.merges}),
             "to_review": sum(1 for _ in judged.doubts()),
             **_agreement(Clusters(names, links, (), threshold, project.ontology) if pairs else judged, pairs),

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from kg_pipeline.deferred import np, pl
 
 NEW = -1
-_MOST_PIECES = 400
+_MOST_PIECES = 100
 """Up to this many, slices of a table cost less than a copy."""
+_FEW = 50
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,23 +34,75 @@ class Patched:
         """The places of the rows that the base lacks."""
         return np.flatnonzero(self.origins == NEW)
 
-    def replacing(self, is_gone: pl.Expr | pl.Series, new: pl.DataFrame, by: Sequence[str] = ("document",)) -> Patched:
-        """Without some rows, and with others. The table is sorted `by` these, and new rows follow their equals."""
-        if self.rows.is_empty():
-            return Patched.new(new.sort(by, maintain_order=True)) if new.height else self
-        gone = (
-            (self.rows.select(is_gone).to_series() if isinstance(is_gone, pl.Expr) else is_gone).arg_true().to_numpy()
-        )
+    def replacing(
+        self, gone: pl.Expr | pl.Series | np.ndarray, new: pl.DataFrame, by: Sequence[str] = ("document",)
+    ) -> Patched:
+        """Without the rows that a test or their places give, and with others.
+
+        The table is sorted `by` these columns, and new rows follow their equals.
+        """
         new = new.sort(by, maintain_order=True) if new.height > 1 else new
+        gone = places_where(self.rows, gone)
         if len(gone) == new.height and (new.is_empty() or taken(self.rows, gone).equals(new)):
             return self
-        places = _places(self.rows, new, by)
-        sources = np.insert(
-            np.arange(self.rows.height, dtype=np.int32), places, np.arange(new.height) + self.rows.height
-        )
+        if len(gone) == self.rows.height:
+            return Patched.new(new)
+        places, height = _places(self.rows, new, by), self.rows.height
+        sources = np.insert(np.arange(height, dtype=np.int32), places, np.arange(new.height) + height)
         sources = np.delete(sources, gone + np.searchsorted(places, gone, side="right"))
         origins = np.concatenate([self.origins, np.full(new.height, NEW, np.int32)])[sources]
         return Patched(taken(pl.concat([self.rows, new]), sources), origins, self.base)
+
+    def revising(self, stale: pl.Expr | np.ndarray, new: pl.DataFrame, by: Sequence[str]) -> Patched:
+        """As `replacing`, where most rows may stay as they are. No two may be equal in `by`."""
+        places = places_where(self.rows, stale)
+        if not _FEW < len(places) < self.rows.height // 2:
+            return self.replacing(places, new, by)
+        both = pl.concat([taken(self.rows, places), new]).is_unique()
+        return self.replacing(places[both[: len(places)].to_numpy()], new.filter(both[len(places) :]), by)
+
+    def setting(self, places: np.ndarray, values: pl.DataFrame) -> Patched:
+        """With other values in some columns, at places that ascend. Those must not be what it is sorted by."""
+        if not len(places):
+            return self
+        sources, origins = np.arange(self.rows.height, dtype=np.int32), self.origins.copy()
+        sources[places], origins[places] = np.arange(len(places)) + self.rows.height, NEW
+        if _are_few_runs(sources):
+            rows = taken(pl.concat([self.rows, taken(self.rows, places).with_columns(values)]), sources)
+        else:
+            rows = self.rows.rechunk().with_columns(taken(pl.concat([self.rows[values.columns], values]), sources))
+        return Patched(rows, origins, self.base)
+
+
+Kept = dict[str, Patched]
+"""Tables by their names."""
+
+
+def places_where(rows: pl.DataFrame, test: pl.Expr | pl.Series | np.ndarray) -> np.ndarray:
+    """Of the rows that pass a test. It may have been made already, or the places found."""
+    if rows.is_empty():
+        return np.zeros(0, np.int64)
+    mask = rows.select(test).to_series() if isinstance(test, pl.Expr) else test
+    return mask.arg_true().to_numpy() if isinstance(mask, pl.Series) else mask
+
+
+def places_of(column: pl.Series, texts: Iterable[str]) -> np.ndarray:
+    """Where a sorted column has any of these, found without a scan."""
+    wanted = pl.Series(sorted(set(texts)) if len(column) else [], dtype=pl.String)
+    if wanted.is_empty():
+        return np.zeros(0, np.int64)
+    firsts, ends = (column.search_sorted(wanted, side).to_numpy().astype(np.int64) for side in _SIDES)
+    return stretches(firsts, ends - firsts)
+
+
+def rows_of(table: pl.DataFrame, column: str, texts: Iterable[str]) -> pl.DataFrame:
+    """Of a table that is sorted by this column."""
+    return taken(table, places_of(table[column], texts))
+
+
+def stretches(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The reverse of `runs_of`."""
+    return np.asarray(np.repeat(firsts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum()))
 
 
 def runs_of(places: np.ndarray) -> list[tuple[int, int]]:
@@ -58,24 +113,33 @@ def runs_of(places: np.ndarray) -> list[tuple[int, int]]:
 
 def taken(rows: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
     """`rows[places]`, without a copy where those are a few long stretches."""
-    if not 0 < np.count_nonzero(np.diff(places) != 1) + bool(len(places)) <= _MOST_PIECES:
-        return rows.rechunk()[places] if len(places) else rows.clear()
-    joined = pl.concat([rows.slice(*run) for run in runs_of(places)])
-    return joined.rechunk() if joined.n_chunks() > _MOST_PIECES else joined
+    if not len(places):
+        return rows.clear()
+    if _are_few_runs(places):
+        joined = pl.concat([rows.slice(*run) for run in runs_of(places)])
+        return joined.rechunk() if joined.n_chunks() > _MOST_PIECES else joined
+    if (np.diff(places) > 0).all():
+        # A filter works piece by piece, where picking rows first copies the pieces into one.
+        mask = np.zeros(rows.height, bool)
+        mask[places] = True
+        return rows.filter(mask).rechunk()
+    return rows.rechunk()[places]
+
+
+def _are_few_runs(places: np.ndarray) -> bool:
+    return bool(np.count_nonzero(np.diff(places) != 1) < _MOST_PIECES)
 
 
 def _places(rows: pl.DataFrame, new: pl.DataFrame, by: Sequence[str]) -> np.ndarray:
     """Before which row each new one goes."""
     if new.is_empty():
         return np.zeros(0, np.int64)
-    first = rows[by[0]]
-    after = first.search_sorted(new[by[0]], side="right").to_numpy().astype(np.int64)
+    before, after = (rows[by[0]].search_sorted(new[by[0]], side).to_numpy().astype(np.int64) for side in _SIDES)
     if len(by) == 1:
         return after
     # Only among the rows that equal a new one in the first column do the other columns decide.
-    before = first.search_sorted(new[by[0]], side="left").to_numpy().astype(np.int64)
-    ties = pl.DataFrame({"start": before, "end": after}).unique(maintain_order=True)
-    tied = ties.select(pl.int_ranges("start", "end").explode().drop_nulls()).to_series().to_numpy()
+    is_first = np.diff(before + after, prepend=-1) > 0
+    tied = stretches(before[is_first], (after - before)[is_first])
     both = pl.concat([taken(rows.select(by), tied), new.select(by)])
     order = both.select(pl.arg_sort_by(by, maintain_order=True)).to_series().to_numpy()
     passed = np.flatnonzero(order >= len(tied)) - np.arange(new.height)

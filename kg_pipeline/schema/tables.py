@@ -59,9 +59,8 @@ SCHEMAS: dict[str, Columns] = {
     "entities": {**texts("id name type"), "aliases": _TEXTS, "mentions": pl.Int64(), "properties": _TEXT},
     # Which entity a spelling means in a document. `is_own` says that the name as a whole is that entity's.
     "names": {**texts("entity name document key type identity"), "is_firm": pl.Boolean(), "is_own": pl.Boolean()},
-    # Links between names, by their places in the order of all names.
-    "scores": {"score": _NUMBER, "short": pl.Int64(), "long": pl.Int64(), **texts("document reason")}
-    | {"has_rivals": pl.Boolean()},
+    # Links between the ids of `kept_names`.
+    "scores": {"score": _NUMBER, **texts("short long document reason"), "has_rivals": pl.Boolean()},
     "doubts": {**texts("id entity name document other_entity other"), "score": _NUMBER, "reason": _TEXT},
     # The model's doubtful finds, and the figures that no decision covers. The gate makes the queue of both.
     "doubtful": _POSSIBLES,
@@ -93,9 +92,10 @@ SCHEMAS: dict[str, Columns] = {
     "memories": {**texts("id text section type"), "triggers": _TEXTS, **_SPAN, **_FINDER}
     | {"examples": _TEXTS, **texts("agent user")},
     # What each document's reading came to, so that it need not be read again. See `resolve/deltas.py`.
-    "kept_documents": {**texts("document state"), "ties": _TEXTS},
+    "kept_documents": {**texts("document state answers"), "ties": _TEXTS},
+    # The ends of emitted decisions are sightings too, and have a `party`. `named` is an id of `kept_names`.
     "kept_sightings": {**_SPAN, **texts("name type"), "confidence": _NUMBER, **_FINDER}
-    | texts("same_as properties also_found_by identity text exact entity entity_name entity_type"),
+    | texts("same_as properties also_found_by identity text party exact named entity entity_name entity_type"),
     "kept_votes": {**texts("document topic key value"), "weight": pl.Int64()},
     "kept_lookups": texts("document topic key answer"),
     "kept_relations": {**_RELATIONS, "ended": pl.Boolean(), "is_symmetric": pl.Boolean()},
@@ -105,7 +105,18 @@ SCHEMAS: dict[str, Columns] = {
         "is_answer": pl.Boolean(),
         "claim": pl.Struct(_CLAIM),
     },
+    "kept_doubtful": _POSSIBLES,
     "kept_figures": {**_FIGURES, "wording": _TEXT},
+    # What matching came to, so that only the names that a change concerns are compared again.
+    "kept_names": {**texts("id key type identity kind"), "authority": pl.Int8()}
+    | dict.fromkeys(("is_firm", "has_titles", "is_full_name"), pl.Boolean())
+    | {"spellings": _TEXTS, "counts": pl.List(pl.UInt32), "documents": _TEXTS},
+    "kept_blocks": {**texts("block name"), "is_sought": pl.Boolean()},
+    "kept_introductions": {**texts("document one other"), "is_said": pl.Boolean()},
+    # The documents whose other names a name's links went by.
+    "kept_company": texts("name document"),
+    # The keys of the names that each judgement may mean, and the entities that only an assertion has.
+    "kept_judged": texts("judgement key entity"),
 }
 
 EXPORTED = (
@@ -132,6 +143,12 @@ def table(name: str, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
 def _empty(name: str) -> pl.DataFrame:
     """Making one takes a millisecond, and a small run needs dozens."""
     return pl.DataFrame(schema=SCHEMAS[name])
+
+
+def among(column: str, values: Iterable[str | None]) -> pl.Expr:
+    return pl.col(column).is_in(
+        pl.Series(values if isinstance(values, pl.Series) else list(values), dtype=pl.String).implode()
+    )
 
 
 def conform(name: str, frame: pl.DataFrame) -> pl.DataFrame:

@@ -3,16 +3,17 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from kg_pipeline.schema.events import EVENTS
 from kg_pipeline.schema.judgements import Judgement
+from kg_pipeline.schema.patches import rows_of
 from kg_pipeline.schema.readers import KEYS, Labels, declared_labels
-from kg_pipeline.schema.tables import conform
+from kg_pipeline.schema.tables import Tables, conform
 from kg_pipeline.store.log import COMMIT, Log
 
 
@@ -109,56 +110,65 @@ def has_labels(log: Log) -> bool:
     return bool(log.read("listings", pl.col("readers").is_not_null(), columns=["document"]).height or declared_in(log))
 
 
-class Active(NamedTuple):
-    documents: pl.DataFrame
-    passages: pl.DataFrame
-    chunks: pl.DataFrame
-    """The `document` and `start` of each chunk and dated turn, with what its heading says and its turn's `date`."""
-    states: pl.DataFrame
-    """Each `document` with a `state`, which changes whenever its text or its findings may have."""
-    findings: Callable[[Collection[str]], pl.DataFrame]
-    """Of these documents: an extraction's columns, once for each `document` and `offset` that uses it."""
-    emits: list[dict[str, Any]]
+class Active:
+    """The log's present at one moment. The events of a document are read only when it is asked for."""
+
+    def __init__(self, log: Log) -> None:
+        self._log, self._until = log, log.length()
+        self._rows = log.current("activations", self._until)
+        self.emits = emits(log)
+
+    def states(self) -> pl.DataFrame:
+        """Each `document` with a `state`, which changes whenever its text or its findings may have."""
+        log, until = self._log, self._until
+        last = log.read("activations", columns=["document", "version", COMMIT], until=until).unique(
+            "document", keep="last"
+        )
+        if log.head("redos"):
+            # A redo changes what an activation's keys stand for.
+            found = _uses(self._rows, 0).join(log.read("extractions", columns=["key", COMMIT], until=until), on="key")
+            last = last.join(found.group_by("document").agg(found=pl.col(COMMIT).max()), on="document", how="left")
+        state = pl.concat_str(pl.exclude("document"), separator=" ", ignore_nulls=True)
+        return last.drop_nulls("version").select("document", state=state)
+
+    def texts(self, names: Collection[str]) -> Tables:
+        """Their rows of `documents` and `passages`."""
+        active = rows_of(self._rows, "document", names)
+        documents = self._with_events(active.select("version", "stale"), "documents")
+        return {"documents": conform("documents", documents), "passages": _passages(documents, _chunks(active))}
+
+    def stretches(self, documents: pl.DataFrame) -> pl.DataFrame:
+        """The `document` and `start` of each chunk and dated turn, with what its heading says and its turn's `date`."""
+        chunks = _chunks(rows_of(self._rows, "document", documents["id"].to_list()))
+        return _dated_by_turn(chunks.drop("end", "keys"), turn_days(documents))
+
+    def findings(self, names: Collection[str]) -> pl.DataFrame:
+        """An extraction's columns, once for each `document` and `offset` that uses it."""
+        active = rows_of(self._rows, "document", names).select("version", "document", "keys", "chunks")
+        return self._with_events(
+            _uses(self._with_events(active, "documents", "body_start"), "body_start"), "extractions"
+        )
+
+    def _with_events(self, uses: pl.DataFrame, kind: str, *wanted: str) -> pl.DataFrame:
+        """Each use, in its order, beside the last event that its first column names."""
+        key, until = uses.columns[0], self._until if uses.height else 0
+        columns = [key, *wanted] if wanted else [name for name in EVENTS[kind] if name != "annotations"]
+        # Only the keys are joined: Polars takes seconds over nested columns that come in many pieces.
+        events = self._log.read(kind, pl.col(key).is_in(uses[key].implode()), columns=columns, until=until).rechunk()
+        places = events.select(key).with_row_index("place").filter(pl.col(key).is_last_distinct())
+        placed = uses.join(places, on=key, maintain_order="left")
+        return placed.drop("place").hstack(events.drop(key)[placed["place"]])
 
 
-def replay(log: Log) -> Active:
-    active = log.current("activations", until := log.length())
-    documents = _with_events(active.select("version", "stale", "keys"), log, "documents", until)
-    chunks = active.select("document", "chunks").explode("chunks").unnest("chunks").drop_nulls("start")
-    uses = [
-        documents.select("keys", document="id", offset="body_start"),
-        chunks.select("keys", "document", offset="start"),
-    ]
-    used = pl.concat(uses).explode("keys").drop_nulls("keys").rename({"keys": "key"})
-
-    def findings(names: Collection[str]) -> pl.DataFrame:
-        return _with_events(used.filter(pl.col("document").is_in(list(names))), log, "extractions", until)
-
-    passages = _passages(documents, chunks)
-    stretches = _dated_by_turn(chunks.drop("end", "keys"), turn_days(documents))
-    return Active(conform("documents", documents), passages, stretches, _states(log, used, until), findings, emits(log))
+def _chunks(active: pl.DataFrame) -> pl.DataFrame:
+    return active.select("document", "chunks").explode("chunks").unnest("chunks").drop_nulls("start")
 
 
-def _states(log: Log, used: pl.DataFrame, until: int) -> pl.DataFrame:
-    last = log.read("activations", columns=["document", "version", COMMIT], until=until).unique("document", keep="last")
-    if log.head("redos"):
-        # A redo changes what an activation's keys stand for.
-        found = used.join(log.read("extractions", columns=["key", COMMIT], until=until), on="key")
-        last = last.join(found.group_by("document").agg(found=pl.col(COMMIT).max()), on="document", how="left")
-    state = pl.concat_str(pl.exclude("document"), separator=" ", ignore_nulls=True)
-    return last.drop_nulls("version").select("document", state=state)
-
-
-def _with_events(uses: pl.DataFrame, log: Log, kind: str, until: int) -> pl.DataFrame:
-    """Each use, in its order, beside the last event that its first column names."""
-    key, columns = uses.columns[0], [name for name in EVENTS[kind] if name != "annotations"]
-    # Only the keys are joined: Polars takes seconds over nested columns that come in many pieces.
-    wanted = log.read(
-        kind, pl.col(key).is_in(uses[key].implode()), columns=columns, until=until if uses.height else 0
-    ).rechunk()
-    places = wanted.select(key).with_row_index("place").filter(pl.col(key).is_last_distinct())
-    placed = uses.join(places, on=key, maintain_order="left")
-    return placed.drop("place").hstack(wanted.drop(key)[placed["place"]])
+def _uses(active: pl.DataFrame, body_start: str | int) -> pl.DataFrame:
+    """Each extraction's `key`, with the `document` and the `offset` at which it stands."""
+    whole = active.select("keys", "document", offset=body_start).cast({"offset": pl.Int64})
+    used = pl.concat([whole, _chunks(active).select("keys", "document", offset="start")])
+    return used.explode("keys").drop_nulls("keys").rename({"keys": "key"})
 
 
 def turn_days(documents: pl.DataFrame) -> pl.DataFrame:

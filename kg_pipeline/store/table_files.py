@@ -16,7 +16,7 @@ from typing import BinaryIO
 
 from kg_pipeline.deferred import np, pl
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.patches import NEW, Patched, runs_of, taken
+from kg_pipeline.schema.patches import NEW, Patched, runs_of, stretches, taken
 
 FOLDED_FROM = 0.02
 """The share of a base's rows that may come or go before the table is written whole again."""
@@ -131,9 +131,7 @@ def _opened(files: Sequence[str]) -> Iterator[list[BinaryIO]]:
 def _read_patch(file: BinaryIO) -> tuple[pl.DataFrame, np.ndarray]:
     content = file.read()
     runs = np.array(json.loads(pl.read_parquet_metadata(BytesIO(content))[_RUNS]), np.int32).reshape(-1, 2)
-    firsts, lengths = runs.T
-    places = np.repeat(firsts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
-    return pl.read_parquet(content), places.astype(np.int32)
+    return pl.read_parquet(content), stretches(*runs.T).astype(np.int32)
 
 
 def _gone(places: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline.resolve import consolidate
+from kg_pipeline.resolve.matching import changes
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
 
 TEXTS = [
@@ -99,8 +99,8 @@ def test_a_bad_setting_is_explained(workspace, setting, reason):
 def test_a_new_threshold_compares_no_names_again_but_a_rebuild_does(workspace, monkeypatch):
     write(workspace, TEXTS)
     workspace.run()
-    calls, compare = [], consolidate.score_names
-    monkeypatch.setattr(consolidate, "score_names", lambda *given: calls.append(1) or compare(*given))
+    calls, compare = [], changes.score_names
+    monkeypatch.setattr(changes, "score_names", lambda *given: calls.append(1) or compare(*given))
     workspace.configure(threshold=0.9)
     workspace.tune()
     workspace.run()

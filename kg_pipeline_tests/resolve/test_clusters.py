@@ -11,8 +11,6 @@ from kg_pipeline.resolve.matching.scores import Link
 from kg_pipeline.schema.judgements import Judgement, Side
 
 ISBET, MARLUNE, ORREL, TAVI = "Isbet", "Isbet Marlune", "Isbet Orrel", "Tavi Orrel"
-UNUSED = [Name("", "other", index=n) for n in range(300)]
-"""Python shares small numbers, which would hide an `is` in the place of an `==`."""
 MANY = "".join(chr(0x100 + n) for n in range(300))
 
 
@@ -31,21 +29,21 @@ class Clustered(Clusters):
     """`used` gives each name's documents, a letter each. A link is (short, long, score), and True if it has rivals."""
 
     def __init__(self, used, *links, judgements=(), threshold=0.85):
-        self.called = [""] * len(UNUSED) + list(used)
         names = [
-            Name(text.lower(), "person", uses={one: [] for one in used[text]}, index=n, spellings={text: 1})
-            for n, text in enumerate(used, len(UNUSED))
+            Name(text.lower(), "person", uses={one: [] for one in used[text]}, spellings={text: 1}) for text in used
         ]
-        for name in names:
+        for n, name in enumerate(names):
             name.take_apart(None)
+            name.id = f"{n:03}"
+        self.called = {name.id: str(name) for name in names}
         scored = [
             Link(score, self.use(short)[0], self.use(long)[0], self.use(short)[1], "alike", *rivals)
             for short, long, score, *rivals in links
         ]
-        super().__init__(UNUSED + names, scored, judgements, threshold, Ontology())
+        super().__init__({name.id: name for name in names}, scored, judgements, threshold, Ontology())
 
     def use(self, text):
-        return self.called.index(side(text).name), side(text).document
+        return f"{list(self.called.values()).index(side(text).name):03}", side(text).document
 
     def are_one(self, *uses):
         return len({self.of_use(*self.use(one)) for one in uses}) == 1

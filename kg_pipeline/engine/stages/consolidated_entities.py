@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -11,24 +10,24 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from kg_pipeline import schema
+from kg_pipeline.config.settings import Consolidation
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint, with_late_input
-from kg_pipeline.resolve import consolidate, deltas, readings
+from kg_pipeline.resolve import consolidate
 from kg_pipeline.schema import judgements
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
+from kg_pipeline.schema.patches import Patched
 from kg_pipeline.store import damage, replay
 from kg_pipeline.store.derived import Derived, Receipt
 from kg_pipeline.store.files import digest_file
 from kg_pipeline.store.paths import ONTOLOGY_FILE
 
 if TYPE_CHECKING:
-    from kg_pipeline.resolve.consolidate import Scored
-    from kg_pipeline.resolve.readings import Corpus
+    from kg_pipeline.resolve.consolidate import Last, Scored
     from kg_pipeline.schema.judgements import Judgement
     from kg_pipeline.schema.tables import Tables
     from kg_pipeline.store.derived import Shelf
-    from kg_pipeline.store.replay import Active
 
 _SETTINGS = (
     Setting(
@@ -39,6 +38,14 @@ _SETTINGS = (
     Setting(
         "ontology", "The types and links of ontology.toml.", lambda one: one.ontology.model_dump(exclude_unset=True)
     ),
+)
+_WORKINGS = (
+    "documents sightings votes lookups relations statements figures doubtful names blocks introductions company judged"
+)
+_KEPT = (
+    *("documents", "passages", "mentions", "names", "scores", "entities", "merges", "doubts", "relations"),
+    *("statements", "doubtful", "figures", "records", "memories"),
+    *(f"kept_{name}" for name in _WORKINGS.split()),
 )
 _UNCOUNTED = "names", "scores", "doubtful", "figures", "kept_"
 _ONE_AT_A_TIME = Lock()
@@ -65,57 +72,43 @@ def _inputs(project: Project) -> str:
     return with_late_input(settled, project.log.head("judgements"), project.log.head("emits"))
 
 
-def _corpus(project: Project, active: Active, standing: list[Judgement]) -> Corpus:
-    return readings.corpus_of(active, standing, project.settings, project.ontology)
-
-
 @cache
 def _code() -> str:
     """Between releases too, what one version of the code has kept must not be mixed with what another reads."""
     return digest(list(map(digest_file, sorted(Path(schema.__file__).parents[1].rglob("*.py")))))
 
 
-def _terms(project: Project, corpus: Corpus) -> str:
+def _terms(project: Project) -> str:
     """All that every document's reading goes by."""
-    settings = project.settings.model_dump(include={"talk", "wordings"})
-    return fingerprint(
-        _code(),
-        settings,
-        project.ontology.model_dump(),
-        corpus.examples,
-        project.log.identity(),
-        project.log.head("purges"),
-    )
+    settings, log = project.settings.model_dump(include={"talk", "wordings"}), project.log
+    return fingerprint(_code(), settings, project.ontology.model_dump(), log.identity(), log.head("purges"))
 
 
-def _scored(project: Project, corpus: Corpus) -> Scored:
-    """Starting from the last result. A reader's first view starts from the workspace's own."""
-    terms = _terms(project, corpus)
-    for derived in (
-        () if project.afresh else (project.derived, *[Derived(project.paths.whole)] * bool(project.paths.view))
-    ):
-        if (last := derived.receipt(CONSOLIDATED_ENTITIES.name)) and last.details["terms"] == terms:
-            try:
-                kept = {name: derived.read(last, name) for name in deltas.KEPT}
-                scores = derived.read(last, "scores") if last.details["emits"] == project.log.head("emits") else None
-            except (KgError, OSError):
-                # Damaged, or replaced by a run just now. It only saves time.
-                continue
-            return consolidate.score(corpus, kept, scores)
-    return consolidate.score(corpus, deltas.nothing_kept())
+def _last(project: Project) -> Last:
+    """The result to start from. A reader's first view starts from the workspace's own."""
+    folders = [project.derived, Derived(project.paths.whole)] if project.paths.view else [project.derived]
+    for derived in () if project.afresh else folders:
+        if (last := derived.receipt(CONSOLIDATED_ENTITIES.name)) and last.details["terms"] == _terms(project):
+            # It may be damaged, or replaced by a run just now. It only saves time.
+            with suppress(KgError, OSError):
+                kept = {name: derived.open(last, name) for name in _KEPT}
+                return consolidate.Last(kept, Consolidation(**last.details["settings"]))
+    return consolidate.Last({name: Patched.new(schema.tables.table(name)) for name in _KEPT}, Consolidation())
+
+
+def _scored(project: Project, standing: list[Judgement]) -> Scored:
+    return consolidate.score(replay.Active(project.log), _last(project), standing, project.settings, project.ontology)
 
 
 @contextmanager
 def for_trials(project: Project, shelf: Shelf) -> Iterator[Scored]:
     """The log's present, kept from one trial of a threshold to the next. Trials write on it, so they take turns."""
-
-    def make() -> Scored:
-        return _scored(project, _corpus(project, replay.replay(project.log), standing))
-
     standing = _standing(project)
     state = _sifted(project, standing), project.ontology, project.log.head("emits")
+    # A later result is a nearer start.
+    start = project.derived.stamp(CONSOLIDATED_ENTITIES.name)
     with _ONE_AT_A_TIME:
-        yield shelf.get("scored", state, make)
+        yield shelf.get("scored", (state, start), lambda: _scored(project, standing))
 
 
 def consolidated_now(project: Project, *names: str) -> Tables:
@@ -127,25 +120,20 @@ def consolidated_now(project: Project, *names: str) -> Tables:
         # A run may replace them meanwhile.
         with suppress(FileNotFoundError):
             return {name: project.derived.read(receipt, name) for name in names}
-    corpus = _corpus(project, active := replay.replay(project.log), standing := _standing(project))
-    tables = consolidate.consolidate(_scored(project, corpus), standing, project.settings.consolidation).tables
-    return {name: active.documents if name == "documents" else tables[name] for name in names}
+    scored = _scored(project, standing := _standing(project))
+    tables = consolidate.consolidate(scored, standing, project.settings.consolidation).tables
+    return {name: tables[name] for name in names}
 
 
 def _build(project: Project) -> Receipt:
-    length, inputs, emits = project.log.length(), _inputs(project), project.log.head("emits")
+    length, inputs, terms = project.log.length(), _inputs(project), _terms(project)
     spares, details = ({}, {}) if project.paths.view else damage.make_spares(project.log)
-    active, last = replay.replay(project.log), project.last(CONSOLIDATED_ENTITIES.name)
-    texts = {"documents": active.documents, "passages": active.passages}
-    # Comparing names keeps only one core busy.
-    with ThreadPoolExecutor(1) as beside:
-        writing = beside.submit(project.derived.write, {name: frame.clone() for name, frame in texts.items()}, last)
-        names = _scored(project, corpus := _corpus(project, active, standing := _standing(project)))
-        tables, read = consolidate.consolidate(names, standing, project.settings.consolidation)
-    counts = {name: frame.height for name, frame in (texts | tables).items() if not name.startswith(_UNCOUNTED)}
-    counts["stale_documents"] = int(active.documents["stale"].sum())
-    counts["emits"] = len(active.emits)
-    counts["tasks"] = tables["records"]["class"].to_list().count("Task")
+    scored, settings = _scored(project, standing := _standing(project)), project.settings.consolidation
+    kept, work = consolidate.consolidate(scored, standing, settings)
+    counts = {name: one.rows.height for name, one in kept.items() if not name.startswith(_UNCOUNTED)}
+    counts["stale_documents"] = int(kept["documents"].rows["stale"].sum())
+    counts["emits"] = len(scored.corpus.active.emits)
+    counts["tasks"] = int((kept["records"].rows["class"] == "Task").sum())
     lapsed = [
         (one.id, f"it is about {side}, which is gone. Judge the name again where it is now, and `kg undo` this.")
         for one in standing
@@ -153,12 +141,14 @@ def _build(project: Project) -> Receipt:
         for side in (one.left, one.right)
         if side
         and side.document
-        and side.document not in corpus.documents
-        and (side.document, "src") not in names.parties
+        and side.document not in scored.corpus.library
+        and (side.document, "src") not in scored.parties
     ]
+    # Writing needs room of its own.
+    del scored
     notices = {"warnings": lapsed + _unread_classes(project)}
-    written = writing.result() | project.derived.write(tables | spares, last)
-    details |= {"terms": _terms(project, corpus), "emits": emits, "read": read, "log": length}
+    written = project.derived.write(kept | spares, project.last(CONSOLIDATED_ENTITIES.name))
+    details |= {"terms": terms, "settings": settings.model_dump(), **work, "log": length}
     return Receipt(inputs, written, counts, {**notices}, details)
 
 
@@ -176,12 +166,5 @@ CONSOLIDATED_ENTITIES = Stage(
     settings=_SETTINGS,
     inputs=_inputs,
     build=_build,
-    tables=(
-        *("documents", "passages", "mentions", "names", "scores", "entities", "merges", "doubts", "relations"),
-        *("statements", "doubtful", "figures", "records", "memories", "spare_judgements", "spare_emits"),
-        *(
-            f"kept_{name}"
-            for name in ("documents", "sightings", "votes", "lookups", "relations", "statements", "figures")
-        ),
-    ),
+    tables=(*_KEPT, "spare_judgements", "spare_emits"),
 )

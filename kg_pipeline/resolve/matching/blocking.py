@@ -1,17 +1,21 @@
 """The pairs worth comparing, found by keys that only a likely pair shares, so that their number follows the names'."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import combinations, product
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import combinations, groupby, product
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 from rapidfuzz.distance import OSA
 
 from kg_pipeline.resolve.matching.comparison import acronyms_of, letters_of
-from kg_pipeline.resolve.matching.names import LITERAL_TYPES, PERSON, Name
+from kg_pipeline.resolve.matching.names import LITERAL_TYPES, PARTING, PERSON, Name
 from kg_pipeline.resolve.matching.words import LINKS, formal_names
+from kg_pipeline.schema.ids import digest
+from kg_pipeline.schema.patches import rows_of
 
 _DIMENSIONS = 128
 _WINDOW = 64
@@ -20,65 +24,77 @@ _NEAREST = 3
 _FARTHEST = 8
 """The squared distance that two changed letters make."""
 _LONGEST = 100
-
-
 LARGEST_BLOCK = 60
 _MOST_RIVALS = 12
 _LONGEST_PART = 8
 
 
+_ALIKE, _SAME_ID, _FORWARDS, _BACKWARDS = (PARTING + mark for mark in "=#><")
+"""How a block begins, unless it is one that short names seek and longer ones hold."""
+BLOCK_ORDER = ("block", "name", "is_sought")
+Pair = tuple[str, str]
+"""Of names' ids, the lower first."""
+
+
 class Candidates(NamedTuple):
-    anywhere: set[tuple[int, int]]
-    """Pairs of names by index, the lower first."""
-    together: set[tuple[int, int]]
+    anywhere: set[Pair]
+    together: set[Pair]
     """Pairs from blocks that are too full, which count only in the documents that use both."""
-    crowded: set[int]
+    crowded: set[str]
     """Short names that too many longer ones could be meant by."""
 
 
-def candidates(names: list[Name]) -> Candidates:
-    found = Candidates(set(_spelled_nearly(names)), set(), set())
-    alike, seeking, holding = defaultdict(list), defaultdict(list), defaultdict(list)
-    firsts: dict[tuple[str, str], int] = {}
+def blocks_of(names: Iterable[Name]) -> pl.DataFrame:
+    """As rows of `kept_blocks`, in no order."""
+    ids, held, sought = [], [], []
     for name in names:
-        if name.identity and (first := firsts.setdefault((name.type, name.identity), name.index)) != name.index:
-            found.anywhere.add((first, name.index))
-        for key in _shared_keys(name):
-            alike[key].append(name)
-        for key in _sought_keys(name):
-            seeking[key].append(name)
-    for name in names:
-        for key in _held_keys(name):
-            if key in seeking:
-                holding[key].append(name)
-    for block in alike.values():
-        if 1 < len(block) <= LARGEST_BLOCK:
-            found.anywhere.update(combinations([name.index for name in block], 2))
-    for key, longs in holding.items():
-        shorts = seeking[key]
-        if len(longs) <= _MOST_RIVALS and len(shorts) <= LARGEST_BLOCK:
-            found.anywhere.update(_pairs(shorts, longs))
-            continue
-        found.crowded.update(name.index for name in shorts)
-        in_document = _by_document(longs)
-        for document, here in _by_document(shorts).items():
-            if max(len(here), len(in_document[document])) <= LARGEST_BLOCK:
-                found.together.update(_pairs(here, in_document[document]))
+        keys = [*_held_keys(name), *[_ALIKE + key for key in _shared_keys(name)]]
+        if name.identity:
+            keys.append(_SAME_ID + digest(name.type, name.identity))
+        if name.type not in LITERAL_TYPES and 5 <= len(text := " ".join(name.core)) <= _LONGEST:
+            keys += _FORWARDS + text, _BACKWARDS + text[::-1]
+        ids.append(name.id)
+        # Polars is ten times as quick to split texts as to take lists.
+        held.append("\n".join(keys))
+        sought.append("\n".join(set(_sought_keys(name))) or None)
+    rows = pl.DataFrame({"name": ids * 2, "block": held + sought}, dict.fromkeys(("name", "block"), pl.String))
+    rows = rows.select(pl.col("block").str.split("\n"), "name", is_sought=pl.int_range(pl.len()) >= len(ids))
+    return rows.explode("block").drop_nulls()
+
+
+def candidates(
+    blocks: pl.DataFrame, uses_of: Callable[[Iterable[str]], pl.DataFrame], among: Collection[str] | None = None
+) -> Candidates:
+    """The pairs that some of the sorted `blocks` give, or all. `uses_of` gives each `name` with each `document`."""
+    found = Candidates(set(_spelled_nearly(blocks, among)), set(), set())
+    rows = blocks if among is None else rows_of(blocks, "block", among)
+    block, crowded = pl.col("block"), []
+    is_shared = (block == block.shift()) | (block == block.shift(-1))
+    is_live = block.str.head(2).is_in([_ALIKE, _SAME_ID]) | block.is_in(block.filter("is_sought").implode())
+    for key, group in groupby(rows.filter(is_shared).filter(is_live).iter_rows(), itemgetter(0)):
+        shorts, longs = list[str](), list[str]()
+        for _, name, is_sought in group:
+            (shorts if is_sought else longs).append(name)
+        if key.startswith(_SAME_ID):
+            found.anywhere.update(product(longs[:1], longs[1:]))
+        elif key.startswith(_ALIKE):
+            found.anywhere.update(combinations(longs, 2) if len(longs) <= LARGEST_BLOCK else ())
+        elif len(longs) <= _MOST_RIVALS and len(shorts) <= LARGEST_BLOCK:
+            found.anywhere.update(_pairs(product(shorts, longs)))
+        elif longs:
+            found.crowded.update(shorts)
+            crowded.append(key)
+    if crowded:
+        members = rows_of(blocks, "block", crowded)
+        used = members.lazy().join(uses_of(members["name"].unique()).lazy(), on="name")
+        used = used.filter(pl.len().over("block", "is_sought", "document") <= LARGEST_BLOCK)
+        pairs = used.filter("is_sought").join(used.filter(~pl.col("is_sought")), on=["block", "document"])
+        found.together.update(_pairs(pairs.select("name", "name_right").unique().collect().iter_rows()))
     return found
 
 
-def _pairs(shorts: list[Name], longs: list[Name]) -> Iterator[tuple[int, int]]:
-    for one, other in product(shorts, longs):
-        if one is not other:
-            yield (one.index, other.index) if one.index < other.index else (other.index, one.index)
-
-
-def _by_document(names: list[Name]) -> defaultdict[str, list[Name]]:
-    grouped = defaultdict(list)
-    for name in names:
-        for document in name.uses:
-            grouped[document].append(name)
-    return grouped
+def _pairs(pairs: Iterable[tuple[str, ...]]) -> Iterator[Pair]:
+    return ((one, other) if one < other else (other, one) for one, other in pairs if one != other)
 
 
 def _shared_keys(name: Name) -> set[str]:
@@ -127,27 +143,35 @@ def _held_keys(name: Name) -> set[str]:
     return keys
 
 
-def _spelled_nearly(names: list[Name]) -> Iterator[tuple[int, int]]:
-    """Pairs of names by index, the lower first, that are at most two edits apart.
+def _spelled_nearly(blocks: pl.DataFrame, among: Collection[str] | None) -> Iterator[Pair]:
+    """Pairs of names that are at most two edits apart.
 
     A slip can fall in any word, so no key finds it: these are nearest neighbours among vectors of letter pairs. Counts
     are whole numbers, which makes every distance exact and the result the same on any machine. Each name is measured
     against those that sort near it, forwards and backwards: a slip leaves one of its ends whole.
     """
-    by_text: dict[str, list[int]] = {}
-    for name in names:
-        if name.type not in LITERAL_TYPES and 5 <= len(text := " ".join(name.core)) <= _LONGEST:
-            by_text.setdefault(text, []).append(name.index)
-    texts = sorted(by_text)
-    if len(texts) < 2:
-        return
-    vectors = _letter_pairs(texts)
-    backwards = sorted(range(len(texts)), key=lambda n: texts[n][::-1])
-    for order in (np.arange(len(texts)), np.array(backwards)):
-        for left, right in _neighbours(vectors, order):
-            if OSA.distance(texts[left], texts[right], score_cutoff=2) <= 2:
-                for one in by_text[texts[left]][:_WINDOW]:
-                    yield from ((min(one, other), max(one, other)) for other in by_text[texts[right]][:_WINDOW])
+    near = []
+    for mark, way in ((_FORWARDS, 1), (_BACKWARDS, -1)):
+        first, end = blocks["block"].search_sorted(pl.Series([mark, PARTING + chr(ord(mark[1]) + 1)]), "left")
+        keys = blocks["block"].slice(first, end - first).rle().struct.field("value")
+        # Those whose windows reach a block, or would reach it if it were there, and what those windows hold.
+        asked = measured = np.arange(len(keys))
+        if among is not None:
+            wanted = pl.Series([key for key in among if key.startswith(mark)], dtype=pl.String)
+            places = keys.search_sorted(wanted, "left").to_numpy().astype(np.int64)[:, None]
+            asked, measured = (np.unique(places + np.arange(-_WINDOW, ahead + 1)) for ahead in (0, _WINDOW))
+            measured = measured[(measured >= 0) & (measured < len(keys))]
+        if len(measured) > 1:
+            chosen, is_asked = keys.gather(measured).to_list(), np.isin(measured, asked)
+            texts = [key[len(mark) :][::way] for key in chosen]
+            for left, right in _neighbours(_letter_pairs(texts)):
+                if is_asked[left] and OSA.distance(texts[left], texts[right], score_cutoff=2) <= 2:
+                    near.append((chosen[left], chosen[right]))
+    members = defaultdict(list)
+    for key, name, _ in rows_of(blocks, "block", (key for pair in near for key in pair)).iter_rows() if near else ():
+        members[key].append(name)
+    for one, other in near:
+        yield from _pairs(product(members[one][:_WINDOW], members[other][:_WINDOW]))
 
 
 def _letter_pairs(texts: list[str]) -> np.ndarray:
@@ -159,11 +183,11 @@ def _letter_pairs(texts: list[str]) -> np.ndarray:
     return vectors
 
 
-def _neighbours(vectors: np.ndarray, order: np.ndarray) -> Iterator[tuple[int, int]]:
-    """For each vector, the nearest few among the `_WINDOW` that follow it in this order."""
-    for start in range(0, len(order), _BATCH):
-        chosen = order[start : start + _BATCH + _WINDOW]
-        batch = np.pad(vectors[chosen], ((0, _WINDOW), (0, 0)))[: _BATCH + _WINDOW]
+def _neighbours(vectors: np.ndarray) -> Iterator[tuple[int, int]]:
+    """For each vector, the nearest few among the `_WINDOW` that follow it."""
+    for start in range(0, len(vectors), _BATCH):
+        chosen = vectors[start : start + _BATCH + _WINDOW]
+        batch = np.pad(chosen, ((0, _WINDOW), (0, 0)))[: _BATCH + _WINDOW]
         sizes = np.einsum("ij,ij->i", batch, batch)
         sizes[len(chosen) :] = np.inf
         # Products this small stay on one thread, where larger ones would keep the others spinning.
@@ -173,4 +197,4 @@ def _neighbours(vectors: np.ndarray, order: np.ndarray) -> Iterator[tuple[int, i
         ranked = np.lexsort((ahead, distances[near], left))
         left, right = left[ranked], (left + 1 + ahead)[ranked]
         is_nearest = np.arange(len(left)) - np.searchsorted(left, left) < _NEAREST
-        yield from zip(chosen[left[is_nearest]].tolist(), chosen[right[is_nearest]].tolist(), strict=True)
+        yield from zip((start + left[is_nearest]).tolist(), (start + right[is_nearest]).tolist(), strict=True)

@@ -3,29 +3,30 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, KeysView, Mapping
-from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from math import fsum
 from operator import attrgetter
 
 import numpy as np
 import polars as pl
 
-from kg_pipeline.resolve.findings import BY_ROLE, FIRM, Sighting, Sightings
+from kg_pipeline.resolve.findings import BY_ROLE, FIRM, Sighting, sightings_in
 from kg_pipeline.resolve.matching.names import (
     GIVEN,
     GUESSED,
     LITERAL_TYPES,
     LOCATION,
     OTHER,
+    PARTING,
     PERSON,
     TOLD,
     Name,
+    Use,
     name_key,
 )
 from kg_pipeline.resolve.matching.words import TITLES
+from kg_pipeline.schema.patches import taken
 
 _AFTER_PERSON = re.compile(r",? who\b|, \d\d?, ")
 
@@ -33,34 +34,8 @@ _VAGUE = (OTHER, *LITERAL_TYPES)
 _OPPOSITES = {PERSON: LOCATION, LOCATION: PERSON}
 
 
-class _Uses(Mapping[str, list[Sighting]]):
-    """One name's sightings in each document. They stay in their slice of a table until something asks for them."""
-
-    def __init__(self, table: pl.DataFrame, first: int, size: int, sightings: Sightings) -> None:
-        self._table, self._first, self._size, self._sightings = table, first, size, sightings
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        documents = self._table["document"].slice(self._first, self._size).to_list()
-        return dict(zip(documents, range(self._first, self._first + self._size), strict=True))
-
-    def __getitem__(self, document: str) -> list[Sighting]:
-        return self._sightings.at(self._table["row"][self._places[document]].to_list())
-
-    def __contains__(self, document: object) -> bool:
-        return document in self._places
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
-
-    def __len__(self) -> int:
-        return self._size
-
-    def keys(self) -> KeysView[str]:
-        return self._places.keys()
-
-
 def key_of(spelling: str, type: str | None) -> str:
+    spelling = spelling.replace(PARTING, " ")
     is_handle = type == PERSON and spelling.islower() and " " not in spelling and not spelling.isalpha()
     return (
         spelling.casefold()
@@ -97,25 +72,9 @@ def _authorities() -> pl.Expr:
     )
 
 
-@dataclass
-class Named:
-    names: list[Name]
-    """In an order that depends on the names alone."""
-    placed: pl.DataFrame
-    """The sightings, each with its name's `index` and `name_type`."""
-    sightings: Sightings
-
-    def names_in(self, document: str) -> list[Name]:
-        return [self.names[index] for index in sorted(set(self._by_document.get(document, ())))]
-
-    @cached_property
-    def _by_document(self) -> dict[str, list[int]]:
-        return dict(self.placed.group_by("document").agg("index").iter_rows())
-
-
-def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str, str]) -> Named:
-    """`table` has the sightings that stand, each with its `row`."""
-    table = table.with_columns(spelling=pl.col("row").first().over("name", "type"))
+def distinct_names(sightings: pl.DataFrame, texts: Mapping[str, str]) -> tuple[list[Name], pl.Series]:
+    """From all the sightings of some keys: the names in order, without their uses, and the id of each one's name."""
+    table = sightings.with_row_index("row").with_columns(spelling=pl.col("row").first().over("name", "type"))
     spelled = table.group_by("spelling").agg(
         pl.col("name", "type").first(),
         count=pl.len(),
@@ -126,8 +85,8 @@ def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str
     by_key = defaultdict(list)
     for one in spelled.iter_rows():
         by_key[key_of(one[1], one[2])].append(one)
-    names, disputed = [], []
-    of_spelling: dict[int, Name] = {}
+    names, disputed = list[Name](), []
+    of_spelling: dict[int, int] = {}
     for key, group in by_key.items():
         kind = group[0][2]
         name = Name(key, kind or OTHER)
@@ -139,64 +98,57 @@ def distinct_names(table: pl.DataFrame, sightings: Sightings, texts: Mapping[str
             name.is_firm |= is_sure and bool(kind)
             name.authority = max(name.authority, authority)
         else:
-            names.append(name)
             for one in group:
-                of_spelling[one[0]] = name
-    rows = table.filter(pl.col("spelling").is_in(disputed))["row"].to_list()
-    names += (voted := _names_of(objects := sightings.at(rows)))
-    _number(names)
-
-    indexes = np.zeros(sightings.count, np.int64)
-    indexes[list(of_spelling)] = [name.index for name in of_spelling.values()]
-    indexes[table["row"].to_numpy()] = indexes[table["spelling"].to_numpy()]
-    homes = {one: name.index for name in voted for group in name.uses.values() for one in group}
-    indexes[rows] = [homes[one] for one in objects]
-    placed = table.with_columns(index=indexes[table["row"].to_numpy()])
-    placed = placed.with_columns(name_type=pl.Series([one.type for one in names], dtype=pl.String)[placed["index"]])
-    uses = placed.group_by("index", "document", maintain_order=True).agg("row").sort("index", maintain_order=True)
-    firsts = np.searchsorted(uses["index"].to_numpy(), np.arange(len(names) + 1)).tolist()
-    untyped = placed.filter(name_type=OTHER)
-    suggested = _suggested_kinds(untyped.select("index", "document", "start", "end").drop_nulls().iter_rows(), texts)
-    for name, (first, end) in zip(names, pairwise(firsts), strict=True):
-        name.uses = _Uses(uses, first, end - first, sightings)
-        name.take_apart(suggested.get(name.index))
-    return Named(names, placed, sightings)
+                of_spelling[one[0]] = len(names)
+            names.append(name)
+    homes = np.zeros(table.height, np.int64)
+    homes[list(of_spelling)] = list(of_spelling.values())
+    homes = homes[table["spelling"].to_numpy()]
+    if disputed:
+        voting = table.filter(pl.col("spelling").is_in(disputed))
+        voted = _names_of(sightings_in(voting))
+        numbers = {name: n for n, name in enumerate(dict.fromkeys(voted), len(names))}
+        homes[voting["row"].to_numpy()] = [numbers[name] for name in voted]
+        names += numbers
+    rows = np.flatnonzero(np.array([name.type == OTHER for name in names], bool)[homes])
+    untyped = taken(table.select("document", "start", "end"), rows).with_columns(home=homes[rows]).drop_nulls()
+    suggested = _suggested_kinds(untyped.iter_rows(), texts)
+    for n, name in enumerate(names):
+        name.take_apart(suggested.get(n))
+    ids = pl.Series("named", [name.id for name in names], pl.String).gather(homes)
+    return sorted(names, key=attrgetter("id")), ids
 
 
-def names_without_context(sightings: Iterable[Sighting]) -> list[Name]:
+def names_without_context(sightings: list[Sighting]) -> list[Name]:
     """For a few names that stand in no text."""
-    _number(names := _names_of(sightings))
-    for name in names:
+    uses: dict[Name, dict[str, list[Use]]] = defaultdict(dict)
+    for one, name in zip(sightings, _names_of(sightings), strict=True):
+        uses[name][one.document] = [Use(None, None, one.method)]
+    for name, its in uses.items():
+        name.uses = its
         name.take_apart(None)
-    return names
+    return list(uses)
 
 
-def _names_of(sightings: Iterable[Sighting]) -> list[Name]:
+def _names_of(sightings: list[Sighting]) -> list[Name]:
+    """Each one's."""
     key, by_key = cache(key_of), defaultdict(list)
     for one in sightings:
         by_key[key(one.name, one.type)].append(one)
-    return [name for key, group in by_key.items() for name in _told_apart(key, group)]
+    homes = {one: name for key, group in by_key.items() for one, name in _told_apart(key, group)}
+    return [homes[one] for one in sightings]
 
 
-def _number(names: list[Name]) -> None:
-    names.sort(key=attrgetter("key", "type", "identity"))
-    for index, name in enumerate(names):
-        name.index = index
-
-
-def _told_apart(key: str, group: list[Sighting]) -> Iterable[Name]:
-    names: dict[tuple[str, str], tuple[Name, dict[str, list[Sighting]]]] = {}
+def _told_apart(key: str, group: list[Sighting]) -> Iterator[tuple[Sighting, Name]]:
+    names: dict[tuple[str, str], Name] = {}
     identities = {one: _identity(one) for one in group if one.properties or one.identity}
     only = max(identities.values()) if len(set(filter(None, identities.values()))) == 1 else ""
     for one, (kind, is_firm) in zip(group, _voted_types(group), strict=True):
-        if (which := (kind, only or identities.get(one, ""))) not in names:
-            uses: dict[str, list[Sighting]] = {}
-            names[which] = Name(key, *which, is_firm, uses), uses
-        name, uses = names[which]
-        uses.setdefault(one.document, []).append(one)
+        if not (name := names.get(which := (kind, only or identities.get(one, "")))):
+            name = names[which] = Name(key, *which, is_firm)
         name.authority = max(name.authority, _authority(one) if one.type == kind else GUESSED)
         name.spellings[one.name] = name.spellings.get(one.name, 0) + 1
-    return [name for name, _ in names.values()]
+        yield one, name
 
 
 def _identity(sighting: Sighting) -> str:
@@ -235,10 +187,10 @@ def _voted_types(group: list[Sighting]) -> list[tuple[str, bool]]:
     return [(kind, kind in supplied or kind in sure) for kind in map(kind_of, group)]
 
 
-def _suggested_kinds(mentions: Iterable[tuple[int, str, int, int]], texts: Mapping[str, str]) -> dict[int, str]:
-    """ "Mr. Orrel" is a person, and "in Essary" a place. A mention is its name's index, its document and its span."""
+def _suggested_kinds(mentions: Iterable[tuple[str, int, int, int]], texts: Mapping[str, str]) -> dict[int, str]:
+    """ "Mr. Orrel" is a person, and "in Essary" a place. A mention is a document, a span and its name's number."""
     votes: dict[int, Counter[str]] = defaultdict(Counter)
-    for index, document, start, end in mentions:
+    for document, start, end, index in mentions:
         text = texts[document]
         words = text[start - 16 if start > 16 else 0 : start].rsplit(None, 1)
         before = words[-1].lower() if words else ""

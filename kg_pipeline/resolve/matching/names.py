@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from kg_pipeline.resolve.findings import Sighting
 from kg_pipeline.resolve.matching import words as known
 from kg_pipeline.schema.ids import short_id
 
@@ -15,6 +15,8 @@ LITERAL_TYPES = ("code", "topic", "identifier")
 GUESSED, TOLD, GIVEN = range(3)
 """Who stands behind a type: a model of names or a pattern; a language model; the source itself."""
 Words = tuple[str, ...]
+PARTING = "\0"
+"""Between the parts of a name's id. No key has it."""
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _ORDINALS = known.ORDINALS | known.GENERATIONS
@@ -33,6 +35,12 @@ _NAMELESS = "?"
 _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
+class Use(NamedTuple):
+    start: int | None
+    end: int | None
+    method: str
+
+
 @dataclass(slots=True, eq=False)
 class Name:
     key: str
@@ -41,10 +49,10 @@ class Name:
     """The `id` among its supplied properties."""
     is_firm: bool = False
     """Its type was supplied or is beyond doubt."""
-    uses: Mapping[str, list[Sighting]] = field(default_factory=dict)
+    uses: Mapping[str, Sequence[Use]] = field(default_factory=dict)
     """Its sightings in each document."""
-    index: int = -1
-    """Its place among all the names in order, which is how scores refer to it."""
+    id: str = field(init=False)
+    """The same in any workspace. Names sort by it as by their keys, types and identities."""
     authority: int = GUESSED
     kind: str = OTHER
     """Its type or, where that is `other`, what its words and their context suggest."""
@@ -59,13 +67,20 @@ class Name:
     """The words that were written as initials."""
     dotted: frozenset[str] = _NONE
 
+    def __post_init__(self) -> None:
+        self.id = f"{self.key}{PARTING}{self.type}{PARTING}{self.identity}"
+
     def __str__(self) -> str:
         return max(sorted(self.spellings), key=self.spellings.__getitem__)
 
     @property
-    def fullness(self) -> tuple[int, int, int, int]:
+    def fullness(self) -> tuple[int, int, int, str]:
         """Orders names so that a short form always comes before what it is short for."""
-        return len(self.core), len("".join(self.core)), -len(self.titles), self.index
+        return len(self.core), len("".join(self.core)), -len(self.titles), self.id
+
+    @property
+    def is_full_name(self) -> bool:
+        return self.kind == PERSON and len(self.core) > 1
 
     @property
     def is_generic(self) -> bool:

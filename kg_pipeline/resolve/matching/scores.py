@@ -2,32 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from functools import cache
 from heapq import nsmallest
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from kg_pipeline.resolve.findings import Sighting
+import polars as pl
+
 from kg_pipeline.resolve.matching import reasons
-from kg_pipeline.resolve.matching.blocking import candidates
+from kg_pipeline.resolve.matching.blocking import BLOCK_ORDER, Candidates, blocks_of, candidates
 from kg_pipeline.resolve.matching.comparison import are_distinct, compare, conflict
-from kg_pipeline.resolve.matching.names import LITERAL_TYPES, LOCATION, OTHER, PERSON, Name, name_key
+from kg_pipeline.resolve.matching.names import LITERAL_TYPES, LOCATION, OTHER, PERSON, Name
 from kg_pipeline.resolve.matching.reasons import Reason
 
-_CALLED = r"(?:known as|a\.?k\.?a\.?|formerly|hereafter|n[ée]e) "
-_ALIAS = re.compile(rf"[\"”]?,? ?\(?(?:(?:also|better|commonly|now|formerly) )?{_CALLED}(?:the )?[\"“]?")
-MAY_INTRODUCE = rf"\(|{_CALLED}"
-"""A text without this has no `_introductions`."""
-_BRACKET = re.compile(r" ?\( ?(?:the )?[\"“]?")
-_CLOSED = re.compile(r"[\"”]? ?\)")
 _LISTED = re.compile(r" ?, |,? (?:and|or|vs\.?|versus|in|of) (?:the )?")
-_LONGEST_GAP = 32
 _MOST_DOCUMENTS = 20
 """A name in more documents than this is beside everything, and tells nothing."""
 _MOST_NEIGHBOURS = 50
-
-
 _FEW_NAMES = 80
 _FEW_RIVALS = 3
 _SURE = 0.92
@@ -38,18 +30,20 @@ _Fits = list[tuple[Name, Reason]]
 
 
 class Surroundings(NamedTuple):
-    """What the documents have beside the names themselves."""
+    """What the workspace has beside the names themselves."""
 
     texts: Mapping[str, str]
+    full_names: int
+    """How many names of people have several words."""
     names_in: Callable[[str], list[Name]] = lambda _: []
-    introducing: Iterable[str] = ()
-    """The documents that may say outright that two names are one."""
+    introductions: Iterable[tuple[str, str, str, bool]] = ()
+    """Rows of `kept_introductions`."""
 
 
 class Link(NamedTuple):
     score: float
-    short: int
-    long: int
+    short: str
+    long: str
     document: str | None
     """Where the short name has this meaning; None is wherever it has no other."""
     reason: str
@@ -57,54 +51,84 @@ class Link(NamedTuple):
     """Other names fit as well, so only a person can choose."""
 
 
-def score_names(names: list[Name], around: Surroundings) -> list[Link]:
-    """Best first, so that a weak link cannot claim a name that a strong one wants."""
-    pairs, texts = candidates(names), around.texts
-    is_team = sum(name.kind == PERSON and len(name.core) > 1 for name in names) <= _FEW_NAMES
+def is_team(full_names: int) -> bool:
+    return full_names <= _FEW_NAMES
+
+
+def is_telling(documents: int) -> bool:
+    """Whether a name that so many documents have says something of the names beside it."""
+    return 1 < documents <= _MOST_DOCUMENTS
+
+
+def in_order(one: Name, other: Name) -> tuple[Name, Name]:
+    """The short one first, whose link it would be."""
+    return (other, one) if _is_fuller(one, other) else (one, other)
+
+
+def score_names(
+    shorts: Container[str], names: Mapping[str, Name], pairs: Candidates, around: Surroundings
+) -> tuple[list[Link], list[tuple[str, str]]]:
+    """The links from these names, given all their pairs, and each of them with the documents whose company counted."""
     across: defaultdict[Name, _Fits] = defaultdict(list)
     within: defaultdict[tuple[Name, str], _Fits] = defaultdict(list)
-    for pair in sorted(pairs.anywhere | pairs.together):
-        short, long = names[pair[0]], names[pair[1]]
-        if not (reason := compare(short, long)):
+    for pair in pairs.anywhere | pairs.together:
+        if not (reason := compare(one := names[pair[0]], other := names[pair[1]])):
             continue
-        if _is_fuller(short, long):
-            short, long = long, short
+        short, long = in_order(one, other)
+        if short.id not in shorts:
+            continue
         shared = short.uses.keys() & long.uses.keys()
-        if reason.within < _SURE and any(_are_set_apart(short.uses[at], long.uses[at], texts[at]) for at in shared):
+        if reason.within < _SURE and any(_are_set_apart(short, long, at, around.texts) for at in shared):
             continue
         if reason is reasons.FIRST_WORDS and _takes_over(short, long):
             # A product's name begins with its maker's, so this is sure only of names that may be people's.
             reason = reasons.BEGINNING if _is_untyped(short) else reasons.BEGINNING._replace(within=_DOUBTFUL)
-        if is_team and reason is reasons.PERSONS_PART:
+        if is_team(around.full_names) and reason is reasons.PERSONS_PART:
             reason = reason._replace(across=round(reason.across + reasons.NEIGHBOURS, 2))
-        if reason.across and pair in pairs.anywhere and not (reason.is_partial and short.index in pairs.crowded):
+        if reason.across and pair in pairs.anywhere and not (reason.is_partial and short.id in pairs.crowded):
             across[short].append((long, reason))
         for document in shared:
             within[short, document].append((long, reason))
-    _add_introductions(around, within)
+    for document, *ends, is_said in around.introductions:
+        one, other = (names[end] for end in ends)
+        short, long = in_order(one, other)
+        if short.id in shorts and (is_said or _cuts(one, other)) and not are_distinct(one, other):
+            within[short, document].append((long, reasons.DECLARED))
     local = [link for (name, document), fits in within.items() if (link := _local(name, document, fits, around))]
     if torn := _torn(local, names):
         local = [link._replace(has_rivals=link in torn) for link in local]
         for link in torn:
             across[names[link.short]] = []
-    neighbours = _Neighbours(around.names_in)
+    neighbours, company = _Neighbours(around.names_in), []
     links = [*local, *_explained_elsewhere(local, names, across)]
     settled = {(link.short, link.document) for link in local}
     for short, fits in across.items():
         links += _across(short, fits, neighbours, settled)
-    return sorted(links, key=lambda link: (-link.score, link.short, link.long, link.document or "", link.reason))
+        while neighbours.looked_at:
+            company.append((short.id, neighbours.looked_at.pop()))
+    return links, company
 
 
-def _are_set_apart(one: list[Sighting], other: list[Sighting], text: str) -> bool:
+def links_among(names: Mapping[str, Name]) -> list[Link]:
+    """For a few names that stand in no text."""
+
+    def uses_of(ids: Iterable[str]) -> pl.DataFrame:
+        return pl.DataFrame([(one, at) for one in ids for at in names[one].uses], ["name", "document"], orient="row")
+
+    pairs = candidates(blocks_of(names.values()).sort(BLOCK_ORDER), uses_of)
+    return score_names(names, names, pairs, Surroundings({}, sum(name.is_full_name for name in names.values())))[0]
+
+
+def _are_set_apart(one: Name, other: Name, document: str, texts: Mapping[str, str]) -> bool:
     """Whether a document lists two names side by side, or marks one inside the other: "Essary City, Essary"."""
     spans = sorted(
         (each.start, each.end or 0, side)
-        for side, group in enumerate((one, other))
-        for each in group
+        for side, name in enumerate((one, other))
+        for each in name.uses[document]
         if each.start is not None
     )
     return any(
-        a != b and (start < end or _LISTED.fullmatch(text, end, start))
+        a != b and (start < end or _LISTED.fullmatch(texts[document], end, start))
         for (_, end, a), (start, _, b) in pairwise(spans)
     )
 
@@ -130,41 +154,6 @@ def _is_fuller(one: Name, other: Name) -> bool:
     return (marks[0], one.fullness) > (marks[1], other.fullness)
 
 
-def _spoken_names(around: Surroundings, document: str) -> list[Name]:
-    return [name for name in around.names_in(document) if name.type not in LITERAL_TYPES]
-
-
-def _add_introductions(around: Surroundings, within: defaultdict[tuple[Name, str], _Fits]) -> None:
-    """Add what documents say outright."""
-    for document in around.introducing:
-        here = _spoken_names(around, document)
-        placed = [(one, name) for name in here for one in name.uses[document] if one.start is not None]
-        said = [(a, b) for a, b, is_said in _introductions(placed, around.texts[document]) if is_said or _cuts(a, b)]
-        if declared := [(name, name_key(one.same_as, True)) for one, name in placed if one.same_as]:
-            by_key = {name.key: name for name in here}
-            said += [(name, by_key[key]) for name, key in declared if key in by_key and key != name.key]
-        for one, other in said:
-            if not are_distinct(one, other):
-                short, long = (other, one) if _is_fuller(one, other) else (one, other)
-                within[short, document].append((long, reasons.DECLARED))
-
-
-def _introductions(placed: list[tuple[Sighting, Name]], text: str) -> Iterator[tuple[Name, Name, bool]]:
-    """Neighbouring names of one document, and whether words say that they are one, or only brackets suggest it."""
-    for (one, first), (other, second) in pairwise(sorted(placed, key=_place)):
-        start, end = one.end or 0, other.start or 0
-        if first is second or not 0 < end - start <= _LONGEST_GAP:
-            continue
-        if _ALIAS.fullmatch(text, start, end):
-            yield first, second, True
-        elif _BRACKET.fullmatch(text, start, end) and _CLOSED.match(text, other.end or 0):
-            yield first, second, False
-
-
-def _place(pair: tuple[Sighting, Name]) -> tuple[int | None, int | None, int]:
-    return pair[0].start, pair[0].end, pair[1].index
-
-
 def _cuts(one: Name, other: Name) -> bool:
     """Whether a word in brackets is made of the other name's letters: "Velmora Trade Board (VelTB)"."""
     short, long = sorted((one, other), key=lambda name: name.fullness)
@@ -183,23 +172,24 @@ def _cuts(one: Name, other: Name) -> bool:
 def _local(name: Name, document: str, fits: _Fits, around: Surroundings) -> Link | None:
     """The fuller name that a document means by a short one, where just one fits."""
     # Two letters are the initials of some name in any long document.
-    if len(name.key) == 2 and len(_spoken_names(around, document)) > _FEW_NAMES:
+    if len(name.key) == 2 and sum(one.type not in LITERAL_TYPES for one in around.names_in(document)) > _FEW_NAMES:
         fits = [
             (long, why) for long, why in fits if why.words != reasons.ACRONYM.words or long.kind == name.kind != OTHER
         ]
     if not fits:
         return None
-    fits = sorted(fits, key=lambda fit: (-fit[1].within, -len(fit[0].uses[document]), fit[0].index))
+    if len(fits) > 1:
+        fits = sorted(fits, key=lambda fit: (-fit[1].within, -len(fit[0].uses[document]), fit[0].id))
     long, reason = fits[0]
     rivals = [other for other, why in fits if why.within >= min(_DOUBTFUL, reason.within)]
     if reason is reasons.DECLARED:
         rivals = [other for other, why in fits if why is reasons.DECLARED]
     if (reason.is_partial or reason is reasons.DECLARED) and _disagree(rivals):
         return None
-    return Link(reason.within, name.index, long.index, document, f"{reason.words}, in the same document")
+    return Link(reason.within, name.id, long.id, document, f"{reason.words}, in the same document")
 
 
-def _torn(local: list[Link], names: list[Name]) -> set[Link]:
+def _torn(local: list[Link], names: Mapping[str, Name]) -> set[Link]:
     """Only one of "Mr. Orrel" and "Mrs. Orrel" is Sam Orrel, and nothing says which."""
     titled = defaultdict(list)
     for link in local:
@@ -212,7 +202,7 @@ def _disagree(names: list[Name]) -> bool:
     return any(conflict(*two) for two in combinations(names, 2))
 
 
-def _explained_elsewhere(local: list[Link], names: list[Name], across: Mapping[Name, _Fits]) -> Iterator[Link]:
+def _explained_elsewhere(local: list[Link], names: Mapping[str, Name], across: Mapping[Name, _Fits]) -> Iterator[Link]:
     """A short name that documents explain in just one way means the same where it is not explained."""
     meanings = defaultdict(list)
     for link in local:
@@ -224,7 +214,7 @@ def _explained_elsewhere(local: list[Link], names: list[Name], across: Mapping[N
         if len(longs) > _FEW_RIVALS or _disagree([*longs, *rivals]):
             continue
         if _travels(short, longs[-1]):
-            yield Link(reasons.ELSEWHERE, short.index, longs[-1].index, None, "what other documents mean by it")
+            yield Link(reasons.ELSEWHERE, short.id, longs[-1].id, None, "what other documents mean by it")
 
 
 def _travels(short: Name, long: Name) -> bool:
@@ -244,14 +234,16 @@ class _Neighbours:
     def __init__(self, names_in: Callable[[str], list[Name]]) -> None:
         @cache
         def rarest(document: str) -> list[Name]:
-            here = (name for name in names_in(document) if 1 < len(name.uses) <= _MOST_DOCUMENTS)
+            here = (name for name in names_in(document) if is_telling(len(name.uses)))
             telling = (name for name in here if name.type not in LITERAL_TYPES and not name.is_generic)
-            return nsmallest(_MOST_NEIGHBOURS, telling, key=lambda name: (len(name.uses), name.index))
+            return nsmallest(_MOST_NEIGHBOURS, telling, key=lambda name: (len(name.uses), name.id))
 
         self._rarest = rarest
+        self.looked_at: set[str] = set()
 
-    def shared(self, name: Name, documents: Iterable[str], other: Name) -> set[Name]:
+    def shared(self, name: Name, documents: list[str], other: Name) -> set[Name]:
         """The names beside `name` in these documents that another document has beside `other`."""
+        self.looked_at.update(documents)
         return {
             third
             for document in documents
@@ -262,15 +254,15 @@ class _Neighbours:
         }
 
     def of_both(self, one: Name, other: Name) -> set[Name]:
-        rarer, commoner = sorted((one, other), key=lambda name: (len(name.uses), name.index))
+        rarer, commoner = sorted((one, other), key=lambda name: (len(name.uses), name.id))
         return self.shared(rarer, nsmallest(_MOST_DOCUMENTS, rarer.uses), commoner)
 
 
 def _named(neighbours: Collection[Name]) -> str:
-    return " and ".join(str(name) for name in sorted(neighbours, key=lambda name: (len(name.uses), name.index))[:2])
+    return " and ".join(str(name) for name in sorted(neighbours, key=lambda name: (len(name.uses), name.id))[:2])
 
 
-def _across(short: Name, fits: _Fits, neighbours: _Neighbours, settled: set[tuple[int, str | None]]) -> Iterator[Link]:
+def _across(short: Name, fits: _Fits, neighbours: _Neighbours, settled: set[tuple[str, str | None]]) -> Iterator[Link]:
     partial = [(long, reason) for long, reason in fits if reason.is_partial]
     best = max((reason.across for _, reason in partial), default=0)
     rivals = [(long, reason) for long, reason in partial if reason.across >= min(best, _DOUBTFUL)]
@@ -281,23 +273,23 @@ def _across(short: Name, fits: _Fits, neighbours: _Neighbours, settled: set[tupl
         is_weak = reason.is_partial and reason.across < reasons.ELSEWHERE
         if is_weak and len(shared := neighbours.of_both(short, long)) > 1:
             score = round(reason.across + reasons.NEIGHBOURS, 2)
-            yield Link(score, short.index, long.index, None, f"{reason.words}; both are used beside {_named(shared)}")
+            yield Link(score, short.id, long.id, None, f"{reason.words}; both are used beside {_named(shared)}")
         else:
-            yield Link(reason.across, short.index, long.index, None, reason.words)
+            yield Link(reason.across, short.id, long.id, None, reason.words)
     for document in short.uses if is_ambiguous else ():
-        if (short.index, document) not in settled:
+        if (short.id, document) not in settled:
             yield from _by_company(short, document, rivals, neighbours)
 
 
 def _by_company(short: Name, document: str, rivals: _Fits, neighbours: _Neighbours) -> Iterator[Link]:
     """Of several names that fit, the one that is used beside this document's other names."""
     company = [(neighbours.shared(short, [document], long), long, reason) for long, reason in rivals]
-    (shared, long, reason), *others = sorted(company, key=lambda fit: (-len(fit[0]), fit[1].index))
+    (shared, long, reason), *others = sorted(company, key=lambda fit: (-len(fit[0]), fit[1].id))
     against = [len(theirs) for theirs, other, _ in others if conflict(long, other)]
     if against and len(shared) > 2 * max(against):
         words = f"{reason.words}; of those that fit, only this one is used beside {_named(shared)}"
         score = min(round(reason.across + reasons.NEIGHBOURS, 2), reasons.ELSEWHERE)
-        yield Link(score, short.index, long.index, document, words)
+        yield Link(score, short.id, long.id, document, words)
     elif len(rivals) <= _FEW_RIVALS:
         for long, reason in rivals:
-            yield Link(reason.across, short.index, long.index, document, f"{reason.words}, but others fit too", True)
+            yield Link(reason.across, short.id, long.id, document, f"{reason.words}, but others fit too", True)
