@@ -15,15 +15,19 @@ from kg_pipeline.schema.tables import SCHEMAS, table
 Answer = Callable[[str], str | None]
 Ask = Callable[[str, str], str | None]
 """For a document, about a key."""
+_FEW_KEYS, _MANY_VOTES = 30, 50_000
+"""For so few questions, a scan of so many votes each is quicker than summing them all."""
 
 
 class Tally:
     def __init__(self, topics: Sequence[str], votes: Sequence[pl.DataFrame]) -> None:
         self.topics, self._votes = topics, votes
+        self._scans = _FEW_KEYS if sum(frame.height for frame in votes) > _MANY_VOTES else 0
 
     def __getitem__(self, key: str) -> dict[str, int]:
         """The weight of each value."""
-        keys, values, weights = self._sums
+        self._scans -= 1
+        keys, values, weights = self._sums if self._scans < 0 else self._summed(pl.col("key") == key)
         rows = slice(bisect_left(keys, key), bisect_right(keys, key))
         return dict(zip(values[rows], weights[rows], strict=True))
 
@@ -32,7 +36,10 @@ class Tally:
 
     @cached_property
     def _sums(self) -> tuple[list[str], list[str], list[int]]:
-        votes = pl.concat(frame.filter(pl.col("topic").is_in(self.topics)) for frame in self._votes)
+        return self._summed(pl.lit(True))
+
+    def _summed(self, is_wanted: pl.Expr) -> tuple[list[str], list[str], list[int]]:
+        votes = pl.concat(self._votes).filter(is_wanted).filter(pl.col("topic").is_in(self.topics))
         sums = votes.group_by("key", "value").agg(pl.col("weight").sum()).filter(pl.col("weight") > 0)
         keys, values, weights = (column.to_list() for column in sums.sort("key", "value"))
         return keys, values, weights
