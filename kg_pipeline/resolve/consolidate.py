@@ -23,13 +23,12 @@ from kg_pipeline.resolve.matching.changes import Matched, match
 from kg_pipeline.resolve.overlaps import HYBRID
 from kg_pipeline.resolve.readings import Corpus, corpus_of
 from kg_pipeline.resolve.regrouping import Regrouping
+from kg_pipeline.resolve.relabelling import ENTITY_COLUMNS, new_ids, relabelled_facts
 from kg_pipeline.resolve.relations import with_judged_facts
 from kg_pipeline.schema.judgements import Judgement
 from kg_pipeline.schema.patches import Kept, Patched, places_where, rows_of, taken
 from kg_pipeline.schema.tables import Tables, among, conform, table
 from kg_pipeline.store.replay import Active
-
-_FACTS = ("kept_relations", "kept_statements", "kept_figures", "records")
 
 
 class Last(NamedTuple):
@@ -97,7 +96,7 @@ def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Conso
     relations = with_judged_facts(kept["kept_relations"].rows, judgements, groups.entities, existing, ontology)
     kept |= groups.tables()
 
-    every, facts = kept["entities"].rows, {name: kept[name].rows for name in _FACTS}
+    every, facts = kept["entities"].rows, {name: kept[name].rows for name in ENTITY_COLUMNS}
     emitted = with_claims(list(_emitted(scored, kept)), {})
     statements = pl.concat([with_approvers(facts["kept_statements"], every), emitted])
     tables = {
@@ -136,14 +135,16 @@ def _exact_ids(scored: Scored) -> set[str]:
 def _with_facts(scored: Scored, groups: Regrouping) -> tuple[Kept, int]:
     """Those of the documents that have been read, and of those in which a sighting has another entity than it had."""
     (reading, _, stale), kept, sightings = scored.delta, scored.matched.kept, groups.sightings.rows
-    readings = [reading] if reading and reading.names else []
-    readings += [deltas.read_again(scored.corpus, kept, moved)] if (moved := groups.moved - stale) else []
-    if not (changed := stale.union(*(one.names for one in readings))):
+    readings, facts = [reading] if reading and reading.names else [], [{name: table(name) for name in ENTITY_COLUMNS}]
+    if moved := groups.moved - stale:
+        ids, unread = new_ids(kept["kept_sightings"].rows, sightings, moved)
+        readings += [deltas.read_again(scored.corpus, kept, unread)] if unread else []
+        facts.append(relabelled_facts(kept, ids, moved.difference(*(one.names for one in readings))))
+    if not (changed := stale.union(moved, *(one.names for one in readings))):
         return dict(kept), 0
-    facts = [{name: table(name) for name in _FACTS}]
     for one in readings:
         facts.append(one.facts(rows_of(sightings, "document", one.names).filter(pl.col("party").is_null())))
-    new = {name: pl.concat([some[name] for some in facts]) for name in _FACTS}
+    new = {name: pl.concat([some[name] for some in facts]) for name in ENTITY_COLUMNS}
     new["mentions"] = _mentions(rows_of(sightings, "document", changed))
     return deltas.replaced(kept, changed, new), sum(len(one.names) for one in readings)
 

@@ -109,7 +109,11 @@ class Reading:
         placed, texts = placed.sort("document", maintain_order=True), self._documents.texts
         spans = zip(*(placed[column].to_list() for column in ("document", "start", "end")), strict=True)
         words = [None if start is None else texts[document][start:end] for document, start, end in spans]
-        return placed.with_columns(text=pl.Series(words, dtype=pl.String), **dict.fromkeys(("party", "named", *ENTITY)))
+        facts = (*self._found.decisions, *self._found.records)
+        quoted = {end.best for fact in facts for key in ("subject", "owner") if (end := fact.get(key))}
+        is_quoted = pl.col("row").is_in([row for row, one in self._sightings.objects.items() if one in quoted])
+        unknown = dict.fromkeys(("party", "named", *ENTITY))
+        return placed.with_columns(text=pl.Series(words, dtype=pl.String), is_quoted=is_quoted, **unknown)
 
     def facts(self, sightings: pl.DataFrame) -> Tables:
         """`sightings` are its own, in their order, each with its entity. It can be asked again with other entities."""
@@ -119,7 +123,7 @@ class Reading:
         for *about, row in ends.iter_rows():
             objects[row].entity = entity(*about)
         places = set(_of(sightings, found.records).filter(entity_type="location").select("document", "name").rows())
-        parties = _of(sightings, found.figures).filter(pl.col("exact").is_null()).sort("entity")
+        parties = _of(sightings, found.figures).filter(pl.col("exact").is_null())
         relations = relabelled(list(resolve_relations(found.relations, documents)), self._ontology)
         return {
             "kept_relations": table("kept_relations", relations),

@@ -94,8 +94,10 @@ SCHEMAS: dict[str, Columns] = {
     # What each document's reading came to, so that it need not be read again. See `resolve/deltas.py`.
     "kept_documents": {**texts("document state answers"), "ties": _TEXTS},
     # The ends of emitted decisions are sightings too, and have a `party`. `named` is an id of `kept_names`.
+    # `is_quoted` says that a fact holds the name of its entity, and not only the id.
     "kept_sightings": {**_SPAN, **texts("name type"), "confidence": _NUMBER, **_FINDER}
-    | texts("same_as properties also_found_by identity text party exact named entity entity_name entity_type"),
+    | texts("same_as properties also_found_by identity text party exact named entity entity_name entity_type")
+    | {"is_quoted": pl.Boolean()},
     "kept_votes": {**texts("document topic key value"), "weight": pl.Int64()},
     "kept_lookups": texts("document topic key answer"),
     "kept_relations": {**_RELATIONS, "ended": pl.Boolean(), "is_symmetric": pl.Boolean()},

@@ -13,8 +13,17 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from kg_pipeline import KgError
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
+from kg_pipeline.resolve.matching import changes
+from kg_pipeline.store import table_files
 from kg_pipeline_tests.folders import QuickFolder, marked
 from kg_pipeline_tests.folders import rule as limit
+
+
+@pytest.fixture(autouse=True)
+def small_changes(monkeypatch):
+    """In a workspace this small, any change would be taken for one of everything."""
+    monkeypatch.setattr(changes, "ALL_FROM", 1)
+    monkeypatch.setattr(table_files, "FOLDED_FROM", 100)
 
 
 def day(*messages):
@@ -128,10 +137,36 @@ def test_a_change_reads_its_own_document_and_a_merge_or_a_threshold_those_with_t
     folder.run()
     assert consolidated(folder)[1] == 1
     folder.merge("Zorvan Pell", "Isbeth Marlunet")
-    assert 0 < consolidated(folder)[1] <= 2
+    assert consolidated(folder)[1] <= 2
     folder.configure(threshold=0.99)
     folder.run()
     assert 0 < consolidated(folder)[1] <= 4
+
+
+def test_a_merge_reads_only_the_documents_in_which_it_changes_more_than_an_id(tmp_path):
+    folder = started(tmp_path)
+    folder.write("ids.md", "Tavi Orrel works at Kestrow Ltd. Tavi Orrel approved $900 for Hallowick Inc.")
+    folder.write("both.md", "Tavi Orrel reports to Isbet Marlune.")
+    folder.write("task.md", "ACTION: Tavi Orrel to send the contract")
+    folder.write("more.md", "Isbet Marlune works at Kestrow Ltd. Isbet Marlune owns Redfinch.\n" * 3)
+    folder.run()
+    folder.merge("Tavi Orrel", "Isbet Marlune")
+    assert consolidated(folder)[1] == 2
+    assert_as_a_full_build(folder)
+
+
+def test_a_new_document_compares_and_clusters_only_the_names_near_its_own(tmp_path):
+    folder = started(tmp_path)
+    people = [
+        f"{a}{b}an {b.title()}{a.lower()}ow" for a in ("Bar", "Cor", "Dul", "Fen") for b in ("lith", "mund", "rask")
+    ]
+    folder.write("people.jsonl", "".join(supplied(name, f"[{name}|person] sails.") for name in people))
+    folder.run()
+    folder.write("new.jsonl", supplied("new", "[B. Lithbarow|person] rows."))
+    folder.run()
+    work = folder._open().derived.receipt("consolidated_entities").details
+    assert (work["read"], work["compared"], work["clustered"]) == (1, 1, 2)
+    assert_as_a_full_build(folder)
 
 
 class Changes(RuleBasedStateMachine):
