@@ -11,7 +11,7 @@ from kg_pipeline.deferred import np, pl
 NEW = -1
 _MOST_PIECES = 100
 """Up to this many, slices of a table cost less than a copy."""
-_FEW = 50
+_FEW, _SCANNED_FROM = 50, 100
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
@@ -87,10 +87,12 @@ def places_where(rows: pl.DataFrame, test: pl.Expr | pl.Series | np.ndarray) -> 
 
 
 def places_of(column: pl.Series, texts: Iterable[str]) -> np.ndarray:
-    """Where a sorted column has any of these, found without a scan."""
-    wanted = pl.Series(sorted(set(texts)) if len(column) else [], dtype=pl.String)
-    if wanted.is_empty():
+    """Where a sorted column has any of these. A few are found without a scan."""
+    if not len(column) or not len(wanted := texts if isinstance(texts, pl.Series) else list(texts)):
         return np.zeros(0, np.int64)
+    if len(wanted) * _SCANNED_FROM > len(column):
+        return column.is_in(pl.Series(wanted, dtype=pl.String).implode()).arg_true().to_numpy()
+    wanted = pl.Series(sorted(set(wanted)), dtype=pl.String)
     firsts, ends = (column.search_sorted(wanted, side).to_numpy().astype(np.int64) for side in _SIDES)
     return stretches(firsts, ends - firsts)
 

@@ -100,7 +100,7 @@ def _pairs(pairs: Iterable[tuple[str, ...]]) -> Iterator[Pair]:
 def _shared_keys(name: Name) -> set[str]:
     """Names that differ in spacing, titles, suffixes, small words, order, a final s or a middle name share one."""
     core = name.core
-    keys = {letters_of(core, name), letters_of(name.words, name)}
+    keys = {letters_of(core, name)} if core is name.words else {letters_of(core, name), letters_of(name.words, name)}
     if name.type not in LITERAL_TYPES:
         keys.add(" ".join(sorted([word.removesuffix("s") for word in core if word not in LINKS])))
     return keys

@@ -75,7 +75,9 @@ def match(kept: Kept, lost: pl.DataFrame, library: Library) -> Matched:
     changed = pl.concat([kept["scores"].rows, relinked["scores"].rows])
     changed = changed if concerned is None else changed.filter(among("short", concerned))
     ends = changed.filter(changed.is_unique()).select(pl.col("short").append(pl.col("long")).unique()).to_series()
-    return Matched(now | relinked, library, register, {*keys, *rows["key"], *keys_of(ends)}, compared)
+    return Matched(
+        now | relinked, library, register, {*keys, *rows["key"].to_list(), *keys_of(ends).to_list()}, compared
+    )
 
 
 def keys_of(ids: pl.Series) -> pl.Series:

@@ -78,7 +78,7 @@ def acronyms_of(name: Name) -> set[str]:
     if len(name.core) == 1:
         return {"".join(humps).lower() for spelling in name.spellings if len(humps := _HUMPS.findall(spelling)) > 1}
     major = [word for word in name.core if word not in known.LINKS and word not in known.PARTICLES]
-    forms = {_initials(name.core), _initials(major)}
+    forms = {_initials(major)} if len(major) == len(name.core) else {_initials(name.core), _initials(major)}
     if name.core[0] in known.LINKS:
         forms.add(_initials([name.core[0], *major]))
     if name.suffix:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
+from operator import attrgetter
 
 import polars as pl
 
@@ -16,7 +17,7 @@ _PLAIN = ("id", "key", "type", "identity", "kind", "authority", "is_firm")
 
 def as_rows(names: list[Name], sightings: pl.DataFrame) -> pl.DataFrame:
     """Of `kept_names`. The names are in order, and `sightings` are all theirs, in the order of the documents."""
-    columns = {column: [getattr(name, column) for name in names] for column in _PLAIN}
+    columns = {column: list(map(attrgetter(column), names)) for column in _PLAIN}
     columns["has_titles"] = [bool(name.titles) for name in names]
     columns["is_full_name"] = [name.is_full_name for name in names]
     rows = pl.DataFrame(columns, {column: SCHEMAS["kept_names"][column] for column in columns}).lazy()
