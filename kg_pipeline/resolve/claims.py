@@ -4,7 +4,6 @@ A wrong link hides a decision that still stands, so two are linked only where th
 """
 
 import re
-from collections.abc import Container
 from typing import NamedTuple
 
 from kg_pipeline.extract.phrases import names_in
@@ -96,11 +95,12 @@ def read_claim(row: Row) -> Row:
     return listed | {"names": names, "is_for": is_for, "replaced_sum": replaced_sum, "said": said}
 
 
-def claim_of(row: Row, places: Container[str]) -> Claim:
+def claim_of(row: Row) -> Claim:
+    """A row that `is_placed` names a location, which is no choice of a tool or a vendor."""
     read = row["claim"]
     words, main, replaced = (frozenset(read[name]) for name in ("words", "main", "replaced"))
     numbers, named, money = frozenset(read["numbers"]), frozenset(read["identifiers"]), (row["amount"], row["percent"])
-    choice = frozenset(() if any(name in places for name in read["names"]) else read["choice"])
+    choice = frozenset(() if row["is_placed"] else read["choice"])
     return Claim(
         row, words, main, replaced, read["is_for"], money, read["replaced_sum"], numbers, named, choice, read["said"]
     )

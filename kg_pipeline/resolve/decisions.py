@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from datetime import date
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from kg_pipeline.extract.phrases import CONFIDENCE
 from kg_pipeline.extract.terms import context_of
 from kg_pipeline.resolve.findings import MARKED, TALK, Documents, Row, Sighting
 from kg_pipeline.resolve.overlaps import combine, unite
-from kg_pipeline.resolve.relations import Ids, entity_of
+from kg_pipeline.resolve.relations import Ids, entity_of, rows_of
 from kg_pipeline.resolve.validity import day_of, resolve_validity
 from kg_pipeline.schema.findings import Decision
 from kg_pipeline.schema.ids import short_id
@@ -28,6 +29,12 @@ _TESTED = ("relation_type", "src", "approved_by", "approved_via", "policy_ref", 
 _METHOD, MODEL = "manual", "emitted"
 _REFUSED = "REJECT"
 ENDS = ("src", "tgt")
+
+
+class Emitted(NamedTuple):
+    event: Row
+    placing: Row
+    """The columns of its statement that come from entities."""
 
 
 def _wording(decision: Row) -> str:
@@ -126,9 +133,10 @@ def resolve_statements(decisions: list[Row], documents: Mapping[str, Row]) -> It
 
 def with_approvers(statements: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
     """Rules name people in full, whatever the sentence called them."""
-    called = entities.select("name", src="id", approved_by="aliases").explode("approved_by")
-    named = statements.join(called, on=["src", "approved_by"], how="left", maintain_order="left")
-    return named.with_columns(approved_by=pl.coalesce("name", "approved_by")).drop("name")
+    named = statements.select("src", "approved_by").with_row_index().drop_nulls()
+    actors = entities.select("name", "aliases").select(pl.all().gather(*rows_of(entities, named["src"])))
+    called = named.hstack(actors).filter(pl.col("aliases").list.contains(pl.col("approved_by"))).drop_nulls("name")
+    return statements.with_columns(statements["approved_by"].scatter(called["index"], called["name"]))
 
 
 def _title(decision: Row) -> str:
@@ -243,23 +251,22 @@ def _party(emit: Row, end: str, documents: Container[str]) -> Sighting:
     return sighting
 
 
-def emitted_statements(
-    emits: list[Row], ends: Mapping[tuple[str, str], Sighting], names: pl.DataFrame
-) -> Iterator[Row]:
+def placed_emits(emits: list[Row], ends: Mapping[tuple[str, str], Sighting], names: pl.DataFrame) -> list[Emitted]:
     """A refused one has an entity at an end only where something else gives that name one."""
-    wanted = {emit[end] for emit in emits if emit["outcome"] == _REFUSED for end in ENDS}
-    known = dict(names.filter("is_own", pl.col("name").is_in(list(wanted))).select("name", "entity").iter_rows())
-    for emit in emits:
+    known: dict[str, str] = {}
+    if wanted := {emit[end] for emit in emits if emit["outcome"] == _REFUSED for end in ENDS}:
+        own = names.select("name", "entity", "is_own").filter("is_own", pl.col("name").is_in(list(wanted)))
+        known = dict(own.drop("is_own").iter_rows())
+
+    def placing(emit: Row) -> Row:
         if emit["outcome"] == _REFUSED:
-            yield statement_of(emit) | {end: known.get(emit[end]) for end in ENDS}
-        else:
-            src, tgt = (entity_of(ends[emit["id"], end]) for end in ENDS)
-            yield statement_of(emit, src) | {
-                "src": src["id"],
-                "tgt": tgt["id"],
-                "topic": tgt["id"],
-                "topic_name": tgt["name"],
-            }
+            return {end: known.get(emit[end]) for end in ENDS}
+        src, tgt = (entity_of(ends[emit["id"], end]) for end in ENDS)
+        approver = src["name"] if emit["approved_by"] in src["aliases"] else emit["approved_by"]
+        about = {"topic": tgt["id"], "topic_name": tgt["name"]}
+        return {"src": src["id"], "tgt": tgt["id"], "approved_by": approver} | about
+
+    return [Emitted(emit, placing(emit)) for emit in emits]
 
 
 def statement_as_judged(emit: Row) -> Row:
@@ -267,12 +274,11 @@ def statement_as_judged(emit: Row) -> Row:
     return statement_of(emit) | {end: emit[f"{end}_entity"] for end in ENDS}
 
 
-def statement_of(emit: Row, src: Row | None = None) -> Row:
-    """All but the ids of its ends. `src` is the entity that acted, if it has one."""
+def statement_of(emit: Row) -> Row:
+    """All but the ids of its ends."""
     sentences = " ".join(emit["supporting_sentences"] or ())
     written = emit | {"numbers_in": (emit["quantitative_data"], sentences), "disputed": []}
     text = sentences or f"{emit['src']} {label_words(emit['relation_type'])} {emit['tgt']}"
-    is_own_word = src is not None and emit["approved_by"] in src["aliases"]
     return (
         emit
         | _resolved_terms(written, date.fromisoformat(emit["day"]))
@@ -287,7 +293,6 @@ def statement_of(emit: Row, src: Row | None = None) -> Row:
             "topic_name": emit["tgt"],
             "supporting_sentences": emit["supporting_sentences"] or [],
             "confidence_score": 1.0 if emit["confidence_score"] is None else emit["confidence_score"],
-            "approved_by": src["name"] if src and is_own_word else emit["approved_by"],
             "method": _METHOD,
             "model": MODEL,
             "evidence": [],

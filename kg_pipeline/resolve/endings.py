@@ -11,11 +11,13 @@ from datetime import date
 from heapq import heappop, heappush
 from itertools import groupby
 
+import numpy as np
 import polars as pl
 
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.resolve.findings import Row
 from kg_pipeline.resolve.relations import ASSERTED, kinds_of, misfits, single_valued, type_key
+from kg_pipeline.schema.patches import NEW, Patched, fingerprints, places_in, taken
 from kg_pipeline.schema.tables import conform
 
 _READ = ("id", "src", "type", "tgt", "method", "model", "is_symmetric")
@@ -24,19 +26,48 @@ _NEVER = date.max.isoformat()
 _OPTIONAL = ("stated_at", "valid_from", "valid_until", "valid_from_precision", "valid_until_precision", "ended")
 
 
-def with_periods_closed(relations: pl.DataFrame, entities: pl.DataFrame, ontology: Ontology) -> pl.DataFrame:
-    """As the table `relations`. Most rows are of facts that nothing ends, and need no look."""
-    single, kind = single_valued(ontology), kinds_of(relations)
-    ends = pl.min_horizontal("src", "tgt"), pl.max_horizontal("src", "tgt")
-    has_end = pl.col("ended").fill_null(False) | pl.col("valid_until").is_not_null()
-    may_end = kind.is_in([" ".join(type_key(label)) for label in single]) | has_end.any().over(
-        kind, ends[0].alias("a"), ends[1].alias("b")
+def with_periods_closed(
+    kept: pl.DataFrame, entities: pl.DataFrame, ontology: Ontology, last: Patched, known: Patched
+) -> tuple[Patched, Patched]:
+    """The tables `relations` and `recalled_periods`, from the `last` and the `known` of each."""
+    single, groups = single_valued(ontology), _groups(kept, ontology)
+    at, own = groups["index"].to_numpy(), fingerprints(kept)
+    is_unfit = np.zeros(kept.height, bool)
+    is_unfit[at] = misfits(kept.select("src", "type", "tgt")[at], entities, ontology).to_numpy()
+    groups = groups.with_columns(own=own[at] + is_unfit[at]).with_columns(
+        pl.col("own").sum().over("group").alias("all")
     )
-    numbered = relations.with_row_index()
-    rows = numbered.filter(may_end).select("index", *_READ, *_OPTIONAL).to_dicts()
-    closed = close_periods(rows, single, misfits(rows, entities, ontology))
+    own[at] = fingerprints(groups.select("own", "all"))
+
+    places = places_in(known.rows["fingerprint"].to_numpy(), own)
+    new = np.flatnonzero(places == NEW)
+    numbered = taken(kept, new).with_columns(is_unfit=is_unfit[new]).with_row_index()
+    may_end = numbered.filter(np.isin(new, at)).select("index", "is_unfit", *_READ, *_OPTIONAL).to_dicts()
+    closed = close_periods(may_end, single, {row["id"] for row in may_end if row["is_unfit"]})
     closing = pl.DataFrame(closed, numbered.select("index", *_CLOSED).schema)
-    return conform("relations", numbered.update(closing, on="index", include_nulls=True, maintain_order="left"))
+    rows = conform(
+        "relations", numbered.with_columns(numbered[name].scatter(closing["index"], closing[name]) for name in _CLOSED)
+    )
+    return last.spliced(places, rows), known.spliced(places, pl.DataFrame({"fingerprint": own[new]}))
+
+
+def _groups(relations: pl.DataFrame, ontology: Ontology) -> pl.DataFrame:
+    """The `index` of each row that may end, and a `group` with all that bear on it. Most facts are never ended."""
+    single = {" ".join(type_key(label)): end for label, end in single_valued(ontology).items()}
+    symmetric = {" ".join(type_key(label)) for label, link in ontology.links.items() if link.symmetric}
+    has_end = pl.col("ended").fill_null(False) | pl.col("valid_until").is_not_null()
+    rows = relations.select("src", "tgt", kind=kinds_of(relations), has_end=has_end).with_row_index()
+    kind, src, tgt = pl.col("kind"), pl.col("src").hash(), pl.col("tgt").hash()
+    is_single = kind.is_in(list(single))
+    rows = rows.filter(is_single | kind.is_in(rows.filter("has_end")["kind"].unique().implode()))
+
+    def has_one(end: str) -> pl.Expr:
+        return kind.is_in([name for name in single.keys() - symmetric if single[name] == end])
+
+    # Where both ends have one value at a time, an ending is passed along a chain, so the whole link is one group.
+    slot = pl.when(has_one("src")).then(tgt).when(has_one("tgt")).then(src).when(~is_single).then(src + tgt)
+    rows = rows.with_columns(group=kind.hash(1) + slot.fill_null(0))
+    return rows.filter(is_single | pl.col("group").is_in(rows.filter("has_end")["group"].implode()))[["index", "group"]]
 
 
 def close_periods(relations: list[Row], single: Mapping[str, str], unfit: Container[str] = ()) -> list[Row]:

@@ -72,9 +72,10 @@ def uncovered(
 
 def one_of_each_wording(figures: pl.DataFrame) -> pl.DataFrame:
     """The first stands for the others, in any document. The likeliest comes first."""
-    counted = figures.with_columns(repeats=(pl.col("repeats") + 1).sum().over("wording") - 1)
-    firsts = counted.filter(pl.col("wording").is_first_distinct())
-    return conform("figures", firsts.sort("score", descending=True, maintain_order=True))
+    counted = figures.select("score", "wording", repeats=(pl.col("repeats") + 1).sum().over("wording") - 1)
+    firsts = counted.with_row_index().filter(pl.col("wording").is_first_distinct())
+    firsts = firsts.sort("score", descending=True, maintain_order=True)
+    return conform("figures", figures)[firsts["index"]].with_columns(firsts["repeats"])
 
 
 def _groups(figures: list[Row], threads: Threads) -> Iterator[list[Row]]:

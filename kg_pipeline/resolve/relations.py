@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cache, lru_cache, partial
-from itertools import product
+from itertools import accumulate, product
 
 import polars as pl
 
@@ -253,17 +253,38 @@ def on_links(judgements: Sequence[Judgement], ontology: Ontology) -> list[Judgem
     return [mapped(one) for one in judgements]
 
 
-def misfits(relations: list[Row], entities: pl.DataFrame, ontology: Ontology) -> set[str]:
-    """The ids of the relations that a closed world keeps out of the graph for the type of an end."""
+def misfits(relations: pl.DataFrame, entities: pl.DataFrame, ontology: Ontology) -> pl.Series:
+    """Whether a closed world keeps each relation out of the graph for the type of an end."""
     if ontology.world != "closed":
-        return set()
-    links, types = ontology.stated_links, dict(entities.select("id", "type").iter_rows())
-    return {
-        row["id"]
-        for row in relations
-        if (link := links.get(row["type"]))
-        and not (ontology.allows(types[row["src"]], link.src) and ontology.allows(types[row["tgt"]], link.tgt))
-    }
+        return pl.repeat(False, relations.height, eager=True)
+    return has_wrong_end(relations, entities, ontology)
+
+
+def has_wrong_end(relations: pl.DataFrame, entities: pl.DataFrame, ontology: Ontology) -> pl.Series:
+    """Whether each relation has an entity at an end that its link does not allow there."""
+    links = ontology.stated_links
+    linked = relations.select("src", "type", "tgt").with_row_index().filter(pl.col("type").is_in(list(links)))
+    typed = linked.with_columns(
+        entities["type"].gather(rows).alias(rows.name) for rows in rows_of(entities, linked["src"], linked["tgt"])
+    )
+    wrong = [
+        (src, name, tgt)
+        for src, name, tgt in typed.select("src", "type", "tgt").unique().iter_rows()
+        if not (ontology.allows(src, links[name].src) and ontology.allows(tgt, links[name].tgt))
+    ]
+    found = typed.join(pl.DataFrame(wrong, typed.drop("index").schema, orient="row"), on=["src", "type", "tgt"])
+    return pl.repeat(False, relations.height, eager=True).scatter(found["index"], True)
+
+
+def rows_of(entities: pl.DataFrame, *ids: pl.Series) -> list[pl.Series]:
+    """For each id, its entity's place, or null. A join on the ids themselves takes five times as long."""
+    wanted = pl.concat(ids).hash()
+    known = entities.select(pl.col("id").hash()).with_row_index().filter(pl.col("id").is_in(wanted.implode()))
+    rows = wanted.to_frame("id").join(known.unique("id"), on="id", how="left", maintain_order="left")["index"]
+    return [
+        rows.slice(start, len(one)).alias(one.name)
+        for one, start in zip(ids, accumulate(map(len, ids), initial=0), strict=False)
+    ]
 
 
 def single_valued(ontology: Ontology) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -73,6 +73,28 @@ class Patched:
             rows = self.rows.rechunk().with_columns(taken(pl.concat([self.rows[values.columns], values]), sources))
         return Patched(rows, origins, self.base)
 
+    def becoming(self, rows: pl.DataFrame) -> Patched:
+        """For a table that is cheaper to make whole than to store whole."""
+        if self.rows.is_empty():
+            return Patched.new(rows) if rows.height else self
+        return self._as(rows, places_in(fingerprints(self.rows), fingerprints(rows)))
+
+    def spliced(self, places: np.ndarray, new: pl.DataFrame) -> Patched:
+        """Its rows at these places, with the next of `new` wherever that is `NEW`."""
+        if new.height == len(places):
+            return Patched.new(new) if new.height or self.rows.height else self
+        sources = places.copy()
+        sources[places == NEW] = np.arange(new.height) + self.rows.height
+        return self._as(taken(pl.concat([self.rows, new]), sources), places)
+
+    def _as(self, rows: pl.DataFrame, places: np.ndarray) -> Patched:
+        if np.array_equal(places, np.arange(self.rows.height)):
+            return self
+        origins = np.append(self.origins, np.int32(NEW))[places]
+        # A row that has fallen behind a later one of the base is stored again.
+        origins[1:][origins[1:] <= np.maximum.accumulate(origins)[:-1]] = NEW
+        return Patched(rows, origins, self.base)
+
 
 Kept = dict[str, Patched]
 """Tables by their names."""
@@ -105,6 +127,32 @@ def rows_of(table: pl.DataFrame, column: str, texts: Iterable[str]) -> pl.DataFr
 def stretches(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The reverse of `runs_of`."""
     return np.asarray(np.repeat(firsts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum()))
+
+
+def fingerprints(rows: pl.DataFrame) -> np.ndarray:
+    """A hash of each row. Another release of Polars may give others, which only costs the work that they spare."""
+    return rows.hash_rows().to_numpy(writable=True)
+
+
+def places_in(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted fingerprint is among the known ones, or `NEW`."""
+    if np.array_equal(known, wanted):
+        return np.arange(len(wanted), dtype=np.int32)
+    places = np.full(len(wanted), NEW, np.int32)
+    if len(known):
+        # Searching in order is several times as fast.
+        order, turns = known.argsort(), wanted.argsort()
+        places[turns] = order[np.minimum(known[order].searchsorted(wanted[turns]), len(known) - 1)]
+        places[known[places] != wanted] = NEW
+    return places
+
+
+def recalled(last: Patched, wanted: np.ndarray, work_out: Callable[[np.ndarray], pl.DataFrame]) -> Patched:
+    """A row for each `fingerprint` of some inputs. `work_out` gets the places of those that `last` has none for."""
+    places = places_in(last.rows["fingerprint"].to_numpy(), wanted)
+    new = np.flatnonzero(places == NEW)
+    rows = work_out(new).with_columns(fingerprint=wanted[new]) if len(new) else last.rows.clear()
+    return last.spliced(places, rows[last.rows.columns])
 
 
 def runs_of(places: np.ndarray) -> list[tuple[int, int]]:

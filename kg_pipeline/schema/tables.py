@@ -42,12 +42,14 @@ _RELATIONS: Columns = {
     "premises": _TEXTS,
 }
 _FIGURES: Columns = {**_STATEMENTS, "score": _NUMBER, "repeats": pl.Int64()}
+_FINGERPRINT: Columns = {"fingerprint": pl.UInt64()}
 _CLAIM: Columns = {
     **dict.fromkeys(("words", "main", "replaced", "numbers", "identifiers", "choice", "names"), _TEXTS),
     "is_for": pl.Boolean(),
     "replaced_sum": _NUMBER,
     "said": _TEXT,
 }
+_CLAIMED = {**_STATEMENTS, **texts("wording published"), "is_answer": pl.Boolean(), "claim": pl.Struct(_CLAIM)}
 
 SCHEMAS: dict[str, Columns] = {
     "documents": {**texts("id title published_at source uri via"), "tags": _TEXTS, "stale": pl.Boolean()}
@@ -101,12 +103,7 @@ SCHEMAS: dict[str, Columns] = {
     "kept_votes": {**texts("document topic key value"), "weight": pl.Int64()},
     "kept_lookups": texts("document topic key answer"),
     "kept_relations": {**_RELATIONS, "ended": pl.Boolean(), "is_symmetric": pl.Boolean()},
-    "kept_statements": {
-        **_STATEMENTS,
-        **texts("wording published"),
-        "is_answer": pl.Boolean(),
-        "claim": pl.Struct(_CLAIM),
-    },
+    "kept_statements": _CLAIMED,
     "kept_doubtful": _POSSIBLES,
     "kept_figures": {**_FIGURES, "wording": _TEXT},
     # What matching came to, so that only the names that a change concerns are compared again.
@@ -119,6 +116,10 @@ SCHEMAS: dict[str, Columns] = {
     "kept_company": texts("name document"),
     # The keys of the names that each judgement may mean, and the entities that only an assertion has.
     "kept_judged": texts("judgement key entity"),
+    # What was worked out for each row of another table, by a hash of all that it depends on. See `patches.recalled`.
+    "recalled_emits": _FINGERPRINT | _CLAIMED,
+    "recalled_links": _FINGERPRINT | texts("restates amends reverses settles"),
+    "recalled_periods": _FINGERPRINT,
 }
 
 EXPORTED = (
