@@ -31,29 +31,37 @@ def queue_messages(project: Project, state: Receipt) -> int:
     if armings and not triggers and not armed:
         return 0
     tables = {name: project.derived.read(state, name) for name in ("decisions", "audit", "entities") if triggers}
-    names = dict(tables["entities"].select("id", "name").iter_rows()) if triggers else {}
     old = _old(project, tables["decisions"], is_first=not armings) if set(triggers.values()) - armed else set()
-    read_again = _read_again(project) if triggers and armings else set()
     messages, at = [], now()
     with log.locked():
         sent = log.read("messages", columns=["sender", "decision", "said"])
-        for (rule, action), trigger in triggers.items():
-            known = dict(sent.filter(sender=actions.sender_of(rule, action)).select("decision", "said").iter_rows())
-            for row in _news(actions.fired_on(tables, rule), known, tables["decisions"]["id"]):
-                row |= {f"{end}_name": names.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
-                is_held = (trigger not in armed and row["id"] in old) or row["document"] in read_again
-                messages.append(actions.message(rule, action, row, at) | {"state": HELD if is_held else WAITING})
+        news = [
+            (rule, action, row)
+            for rule, action in triggers
+            for row in _news(
+                tables["decisions"], actions.fired_on(tables, rule), sent.filter(sender=actions.sender_of(rule, action))
+            )
+        ]
+        names = _names(tables["entities"], {row[end] for *_, row in news for end in ("src", "tgt")}) if news else {}
+        read_again = _read_again(project, {row["document"] for *_, row in news}) if news and armings else set()
+        for rule, action, row in news:
+            row |= {f"{end}_name": names.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
+            is_held = (triggers[rule, action] not in armed and row["id"] in old) or row["document"] in read_again
+            messages.append(actions.message(rule, action, row, at) | {"state": HELD if is_held else WAITING})
         is_new = not armings or armed != set(triggers.values())
         log.commit(messages=messages, armings=[{"triggers": sorted(triggers.values())}] * is_new)
     return sum(one["state"] == WAITING for one in messages)
 
 
-def _news(decisions: pl.DataFrame, known: dict[str, str], present: pl.Series) -> Iterator[dict[str, Any]]:
+def _names(entities: pl.DataFrame, ids: set[str | None]) -> dict[str, str]:
+    return dict(entities.select("id", "name").filter(pl.col("id").is_in(list(filter(None, ids)))).iter_rows())
+
+
+def _news(decisions: pl.DataFrame, is_asked: pl.Series | bool, known: pl.DataFrame) -> Iterator[dict[str, Any]]:
     """Those that are not known by id, nor in the very words of a known one that is gone, as after a move."""
-    gone = Counter(known[identifier] for identifier in known.keys() - set(present))
-    for row in decisions.iter_rows(named=True):
-        if row["id"] in known:
-            continue
+    known = known.unique("decision", keep="last")
+    gone = Counter(known.filter(~pl.col("decision").is_in(decisions["id"].implode()))["said"])
+    for row in decisions.filter(is_asked, ~pl.col("id").is_in(known["decision"].implode())).iter_rows(named=True):
         if row["document"] and gone[said := actions.said_in(row)]:
             gone[said] -= 1
         else:
@@ -68,13 +76,15 @@ def _old(project: Project, decisions: pl.DataFrame, is_first: bool) -> set[str]:
     before = (
         project.derived.read(published, "decisions").select("id", "text", "decided_at").to_dicts() if published else []
     )
-    new = _news(decisions, {row["id"]: actions.said_in(row) for row in before}, decisions["id"])
+    known = [(row["id"], actions.said_in(row)) for row in before]
+    new = _news(decisions, True, pl.DataFrame(known, {"decision": pl.String, "said": pl.String}, orient="row"))
     return set(decisions["id"]) - {row["id"] for row in new if row["document"]}
 
 
-def _read_again(project: Project) -> set[str]:
-    """Documents that were whole in the last graph, and are unchanged but for their extractors. Those bring no news."""
-    activations = project.log.read("activations", columns=["document", "version", "recipe", COMMIT])
+def _read_again(project: Project, documents: set[str | None]) -> set[str]:
+    """Those that were whole in the last graph, and are unchanged but for their extractors. Those bring no news."""
+    is_asked = pl.col("document").is_in(list(filter(None, documents)))
+    activations = project.log.read("activations", is_asked, columns=["document", "version", "recipe", COMMIT])
     version, recipe, commit = (pl.col(name).last().over("document") for name in ("version", "recipe", COMMIT))
     tests = [
         pl.col("version") == version,

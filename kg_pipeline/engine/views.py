@@ -122,10 +122,7 @@ class View:
             try:
                 for stage in STAGES:
                     if stage.is_stale(project):
-                        receipt = stage.build(project)
-                        # A view sends no messages, and has the workspace's totals all the same.
-                        queued = {"queued": 0} if stage is GATED_DECISIONS else {}
-                        project.derived.save(stage.name, replace(receipt, counts=receipt.counts | queued))
+                        project.derived.save(stage.name, stage.build(project))
             except KgError:
                 if not tries_left or CONSOLIDATED_ENTITIES.is_settled(project):
                     raise

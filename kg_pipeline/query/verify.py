@@ -242,5 +242,7 @@ def _of_a_replay(project: Project, manifest: Receipt, room: Path | None) -> list
             Problem(name, f"this table differs from a replay of the log. {_REBUILD}")
             # A vector's last digits depend on the texts that it was embedded with.
             for name in sorted((receipt.tables.keys() & manifest.tables.keys()) - {"memory_vectors"})
-            if not replay.derived.read(receipt, name).equals(project.derived.read(manifest, name))
+            # Fingerprints depend on the release of Polars, and what is recalled by them shows in the other tables.
+            if not name.startswith("recalled_")
+            and not replay.derived.read(receipt, name).equals(project.derived.read(manifest, name))
         ]

@@ -17,7 +17,7 @@ from kg_pipeline.resolve import decisions
 from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.rules.anchors import present_id
 from kg_pipeline.rules.explanation import explain
-from kg_pipeline.rules.facts import project
+from kg_pipeline.rules.facts import in_context, project
 from kg_pipeline.rules.policy import Policy, load_policy
 from kg_pipeline.rules.rule import REJECT, TOTAL, Rule, reads_parties
 from kg_pipeline.rules.totals import totals
@@ -288,11 +288,11 @@ def _seen(snapshot: Snapshot, decision: Row, policy: Policy, emit: Row | None) -
         if emit and ends[end] not in entities["id"].to_list():
             stranger = {"id": end, "name": emit[end], "type": emit[f"{end}_type"] or "other", "properties": "{}"}
             entities, ends[end] = pl.concat([entities, table("entities", [stranger])]), end
-    statement = table("statements", [decision | ends])
+    statement = in_context(table("statements", [decision | ends]), table("statements"), entities, policy)
     if any(map(TOTAL.fullmatch, policy.fields)):
         own = table("statements", [decision])
         statement = statement.with_columns(totals(policy.fields, own, snapshot["decisions"], snapshot["entities"]))
-    return project(statement, entities, policy).row(0, named=True)
+    return project(statement, policy).row(0, named=True)
 
 
 def _tried(entry: Row, rule: Rule | None, seen: Row) -> Row:

@@ -262,11 +262,15 @@ def placed_emits(emits: list[Row], ends: Mapping[tuple[str, str], Sighting], nam
         if emit["outcome"] == _REFUSED:
             return {end: known.get(emit[end]) for end in ENDS}
         src, tgt = (entity_of(ends[emit["id"], end]) for end in ENDS)
-        approver = src["name"] if emit["approved_by"] in src["aliases"] else emit["approved_by"]
         about = {"topic": tgt["id"], "topic_name": tgt["name"]}
-        return {"src": src["id"], "tgt": tgt["id"], "approved_by": approver} | about
+        return {"src": src["id"], "tgt": tgt["id"], "approved_by": _approver(emit, src)} | about
 
     return [Emitted(emit, placing(emit)) for emit in emits]
+
+
+def _approver(emit: Row, src: Row | None) -> str | None:
+    name: str | None = src["name"] if src and emit["approved_by"] in src["aliases"] else emit["approved_by"]
+    return name
 
 
 def statement_as_judged(emit: Row) -> Row:
@@ -274,8 +278,8 @@ def statement_as_judged(emit: Row) -> Row:
     return statement_of(emit) | {end: emit[f"{end}_entity"] for end in ENDS}
 
 
-def statement_of(emit: Row) -> Row:
-    """All but the ids of its ends."""
+def statement_of(emit: Row, src: Row | None = None) -> Row:
+    """All but the ids of its ends. `src` is the entity that acted, if it has one."""
     sentences = " ".join(emit["supporting_sentences"] or ())
     written = emit | {"numbers_in": (emit["quantitative_data"], sentences), "disputed": []}
     text = sentences or f"{emit['src']} {label_words(emit['relation_type'])} {emit['tgt']}"
@@ -293,6 +297,7 @@ def statement_of(emit: Row) -> Row:
             "topic_name": emit["tgt"],
             "supporting_sentences": emit["supporting_sentences"] or [],
             "confidence_score": 1.0 if emit["confidence_score"] is None else emit["confidence_score"],
+            "approved_by": _approver(emit, src),
             "method": _METHOD,
             "model": MODEL,
             "evidence": [],

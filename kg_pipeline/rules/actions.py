@@ -11,7 +11,7 @@ import polars as pl
 from kg_pipeline.rules.policy import Policy
 from kg_pipeline.rules.rule import FOLLOW_UP, MESSAGE_VERBS, REJECT, Action, Rule
 from kg_pipeline.schema.ids import digest, short_id
-from kg_pipeline.schema.tables import Tables, table
+from kg_pipeline.schema.tables import Tables, conform, table
 
 Row = dict[str, Any]
 _TOLD = ("id", "relation_type", "polarity", "outcome", "text", "amount", "currency", "percent", "decided_at")
@@ -52,26 +52,31 @@ def message(rule: Rule, action: Action, decision: Mapping[str, Any], at: str) ->
     return about | {"key": key, "verb": action.verb, "rule": rule.name, "body": json.dumps(body)}
 
 
-def fired_on(tables: Tables, rule: Rule) -> pl.DataFrame:
-    fired = tables["audit"].filter(pl.col("rule") == rule.name, "fired")["decision"].cast(pl.String)
-    return tables["decisions"].filter(pl.col("id").is_in(fired.implode()))
+def fired_on(tables: Tables, rule: Rule) -> pl.Series:
+    """For each decision, whether the rule fired on it."""
+    audit = tables["audit"]
+    fired = audit["decision"].filter((audit["rule"] == rule.name) & audit["fired"])
+    return tables["decisions"]["id"].is_in(fired.implode())
 
 
 def follow_ups(tables: Tables, policy: Policy) -> pl.DataFrame:
     """Rows of `relations`, from a decision's source to its target."""
-    return table("relations", _follow_ups(tables, policy))
+    return pl.concat([table("relations"), *_follow_ups(tables, policy)])
 
 
-def _follow_ups(tables: Tables, policy: Policy) -> Iterator[Row]:
+def _follow_ups(tables: Tables, policy: Policy) -> Iterator[pl.DataFrame]:
     for rule in policy.rules:
         for kind in dict.fromkeys(action.message for action in rule.actions if action.verb == FOLLOW_UP):
-            for row in fired_on(tables, rule).filter(pl.col("outcome") != REJECT).iter_rows(named=True):
-                yield row | {
-                    "id": short_id("r", row["id"], rule.name, kind),
-                    "type": kind,
-                    "method": "rule",
-                    "model": rule.name,
-                    "confidence": row["confidence_score"],
-                    "stated_at": row["decided_at"],
-                    "premises": [row["id"]],
-                }
+            fired = tables["decisions"].filter(fired_on(tables, rule), pl.col("outcome") != REJECT)
+            edges = fired.with_columns(
+                id=pl.Series([short_id("r", one, rule.name, kind) for one in fired["id"]], dtype=pl.String),
+                type=pl.lit(kind),
+                method=pl.lit("rule"),
+                model=pl.lit(rule.name),
+                confidence="confidence_score",
+                stated_at="decided_at",
+                premises=pl.concat_list("id"),
+                ended_by=None,
+                label=None,
+            )
+            yield conform("relations", edges)

@@ -27,6 +27,8 @@ from kg_pipeline.store.replay import Life, heirs_of, lives_of
 from kg_pipeline.text.revisions import Revision, is_revision, says_the_same
 
 _SAME_NAME = 80
+_Changes = list[tuple[int, str | None]]
+"""The commits that listed a document, each with its version or, for a removal, None."""
 
 
 def followed(log: Log, judgements: Sequence[Judgement], decisions: pl.DataFrame) -> list[Review]:
@@ -46,8 +48,10 @@ def present_id(log: Log, identifier: str, decisions: pl.DataFrame) -> str | None
 class _History:
     """The documents of a log through time. Each kind of event is read once, and only if it is needed."""
 
-    def __init__(self, log: Log, decided: Container[str | None], reviewed: set[str]) -> None:
+    def __init__(self, log: Log, decided: pl.Series, reviewed: Sequence[Anchor]) -> None:
         self._log, self._decided, self._reviewed = log, decided, reviewed
+        self._changes: dict[str, _Changes] = {}
+        self._versions: dict[str, str | None] = {}
         self._read: dict[str, tuple[str, str | None] | None] = {}
         self.revision, self.supplied = cache(self._revision_of), cache(self._supplied_in)
         self._words, self._arrivals = cache(self._words_in), cache(self._arrivals_since)
@@ -56,17 +60,33 @@ class _History:
     def activations(self) -> pl.DataFrame:
         return self._log.read("activations", columns=[COMMIT, "document", "version"])
 
-    @cached_property
-    def versions(self) -> dict[str, str]:
-        return {name: version for name, version in dict(self.activations.drop(COMMIT).iter_rows()).items() if version}
+    def version(self, document: str) -> str | None:
+        """The present one."""
+        if document not in self._versions:
+            self._look_up([document])
+        return self._versions[document]
+
+    def _look_up(self, documents: Iterable[str]) -> None:
+        wanted = {*documents, *(one.document for one in self._reviewed if not self._versions)}
+        found = self.activations.filter(pl.col("document").is_in(list(wanted))).drop(COMMIT)
+        self._versions |= dict.fromkeys(wanted) | dict(found.iter_rows())
 
     def version_at(self, document: str, commit: float) -> str | None:
-        return next((version for made, version in reversed(self._listings[document]) if made < commit), None)
+        return next((version for made, version in reversed(self._changes_of(document)) if made < commit), None)
+
+    def _changes_of(self, document: str) -> _Changes:
+        if document not in self._changes:
+            wanted = {document, *(one.document for one in self._reviewed if not self._changes)}
+            self._changes |= {name: [] for name in wanted}
+            for made, name, version in self._listings.filter(pl.col("document").is_in(list(wanted))).iter_rows():
+                self._changes[name].append((made, version))
+        return self._changes[document]
 
     def load(self, versions: Iterable[str]) -> None:
         # A read of the log takes about as long for one version as for thousands.
-        likely = () if self._read else (one for name, one in self.versions.items() if name in self._decided)
-        if wanted := {*versions, *self._reviewed, *likely} - self._read.keys():
+        changed = (one for one in self._reviewed if not self._read and self.version(one.document) != one.version)
+        likely = (version for one in changed for version in (one.version, self.version(one.document)) if version)
+        if wanted := {*versions, *likely} - self._read.keys():
             columns = "version", "text", "annotations"
             rows = self._log.read("documents", pl.col("version").is_in(list(wanted)), columns=columns).iter_rows()
             self._read |= dict.fromkeys(wanted) | {version: (text, given) for version, text, given in rows}
@@ -87,12 +107,16 @@ class _History:
 
         With `pasted`, also older ones that took in its words just then.
         """
-        if self.versions.get(anchor.document) == anchor.version:
+        if self.version(anchor.document) == anchor.version:
             yield anchor.document, True
             return
-        own = [one for one in self._lives[anchor.document] if anchor.version in one.versions]
-        yield from ((name, True) for life in own[-1:] if (name := self._name_of(life)))
-        changes = self._listings[anchor.document]
+        changes = self._changes_of(anchor.document)
+        versions = [version for _, version in changes]
+        if None in versions:
+            own = [one for one in self._lives[anchor.document] if anchor.version in one.versions]
+            yield from ((name, True) for life in own[-1:] if (name := self._name_of(life)) and self.version(name))
+        elif anchor.version in versions and self.version(anchor.document):
+            yield anchor.document, True
         seen = max((made for made, version in changes if version == anchor.version and made < commit), default=0)
         since = next((made for made, version in changes if made > seen and version != anchor.version), math.inf)
         text, words = self.text(anchor.version), self._words(anchor.version)
@@ -102,18 +126,21 @@ class _History:
 
     def _arrivals_since(self, since: float) -> list[tuple[str, str, bool]]:
         """The documents with decisions that were changed by this commit, or are new since."""
+        later = self._listings.filter(pl.col(COMMIT) >= since, pl.col("document").is_in(self._decided.implode()))
+        if later.is_empty():
+            return []
+        self._look_up(later["document"])
         lives, moved = (one for some in self._lives.values() for one in some), set(self._heirs.values())
         born = {self._name_of(one) for one in lives if one.start >= since and one not in moved}
-        changed = {name for name, changes in self._listings.items() for made, _ in changes if made == since}
-        names = sorted(name for name in born | changed if name and name in self._decided and name in self.versions)
-        return [(name, self.versions[name], name in born) for name in names]
+        changed = set(later.filter(pl.col(COMMIT) == since)["document"])
+        names = sorted(name for name in set(later["document"]) if name in born or name in changed)
+        found = [(name, version, name in born) for name in names if (version := self.version(name))]
+        self.load(version for _, version, _ in found)
+        return found
 
     @cached_property
-    def _listings(self) -> dict[str, list[tuple[int, str | None]]]:
-        listings = defaultdict(list)
-        for made, name, version in self._log.read("listings", columns=[COMMIT, "document", "version"]).iter_rows():
-            listings[name].append((made, version))
-        return listings
+    def _listings(self) -> pl.DataFrame:
+        return self._log.read("listings", columns=[COMMIT, "document", "version"])
 
     @cached_property
     def _lives(self) -> dict[str, list[Life]]:
@@ -131,7 +158,7 @@ class _History:
     def _name_of(self, life: Life) -> str | None:
         while life in self._heirs:
             life = self._heirs[life]
-        return life.id if life.removed == math.inf and life.id in self.versions else None
+        return life.id if life.removed == math.inf else None
 
     def _revision_of(self, old: str, new: str) -> Revision:
         return Revision(self.text(old), self.text(new))
@@ -159,12 +186,13 @@ class _History:
 class _Trail:
     def __init__(self, log: Log, decisions: pl.DataFrame, reviews: list[tuple[Judgement, float]]) -> None:
         self._log, self._decisions, self._reviews = log, decisions, reviews
-        self._ids = dict(decisions.select("id", "document").iter_rows())
-        self._rows_of: dict[str | None, list[int]] = {}
-        for place, document in enumerate(decisions["document"]):
-            self._rows_of.setdefault(document, []).append(place)
-        self._history = _History(log, self._rows_of, {one.anchor.version for one, _ in reviews if one.anchor})
-        self._in, self._rules_at = cache(self._decisions_in), cache(self._rules_written_by)
+        anchors = [one.anchor for one, _ in reviews if one.anchor]
+        is_reviewed = pl.col("id").is_in([one.decision or "" for one, _ in reviews])
+        self._ids = dict(decisions.select("id", "document").filter(is_reviewed).iter_rows())
+        self._history = _History(log, decisions["document"].drop_nulls(), anchors)
+        self._rows: dict[str, dict[str, Row]] = {}
+        self._fetch({one.document for one in anchors})
+        self._rules_at = cache(self._rules_written_by)
 
     def followed(self) -> list[Review]:
         return [self._follow(*one) for one in self._reviews]
@@ -183,9 +211,9 @@ class _Trail:
             (judgement.anchor, judgement.anchor.salt or judgement.anchor.version) if judgement.anchor else known[0]
         )
         review = review._replace(salt=salt)
-        if history.versions.get(anchor.document) != anchor.version and not history.has(anchor.version):
+        if history.version(anchor.document) != anchor.version and not history.has(anchor.version):
             # A purge or a repair has taken that version.
-            return review._replace(is_adrift=is_decline and not same and anchor.document in history.versions)
+            return review._replace(is_adrift=is_decline and not same and bool(history.version(anchor.document)))
         if not (row := self._best(review, anchor, commit)):
             return review._replace(decision=None, is_adrift=is_decline and self._may_remain(review, anchor, commit))
         is_reworded = not is_decline and self._is_reworded(judgement, anchor, commit, row)
@@ -213,7 +241,7 @@ class _Trail:
 
     def _is_beyond_doubt(self, review: Review, anchor: Anchor, row: Row) -> bool:
         """Its document is unchanged, or has a decision under the same key."""
-        if self._history.versions[row["document"]] == anchor.version:
+        if self._history.version(row["document"]) == anchor.version:
             return True
         was = self._history.supplied(anchor.document, anchor.version).get(row["id"])
         return bool(was and was["key"] and row["id"] == review.decision)
@@ -221,7 +249,7 @@ class _Trail:
     def _candidates(self, review: Review, anchor: Anchor, document: str, is_own: bool) -> Iterator[tuple[Row, int]]:
         """The decisions of a document that may be the reviewed one, each with how far it is from that one's place."""
         rows, history = self._in(document), self._history
-        version, reviewed = history.versions[document], review.judgement.decision or ""
+        version, reviewed = history.version(document) or "", review.judgement.decision or ""
         if version != anchor.version:
             old, new = history.supplied(anchor.document, anchor.version), history.supplied(document, version)
             if (was := old.get(reviewed)) and new and (was["key"] or was["start"] is None):
@@ -257,7 +285,7 @@ class _Trail:
     def _is_reworded(self, review: Judgement, anchor: Anchor, commit: float, row: Row) -> bool:
         """Its own words, those that it was supplied with, or those of a request that it answers."""
         history, document = self._history, row["document"]
-        if (version := history.versions[document]) != anchor.version:
+        if (version := history.version(document) or "") != anchor.version:
             was = history.supplied(anchor.document, anchor.version).get(review.decision or "")
             now = history.supplied(document, version).get(row["id"])
             if was and now and not says_the_same(_wording(was), _wording(now)):
@@ -268,14 +296,20 @@ class _Trail:
         own = [] if anchor.start is None or anchor.end is None else [(anchor.start, anchor.end)]
         for name, spans in cited.items():
             old, before = (anchor.version, own) if name == document else (history.version_at(name, commit), [])
-            new = history.versions.get(name)
+            new = history.version(name)
             if old and new and old != new and history.revision(old, new).is_reworded(before, spans):
                 return True
         return False
 
-    def _decisions_in(self, document: str) -> dict[str, Row]:
-        rows = (self._decisions.row(place, named=True) for place in self._rows_of.get(document, ()))
-        return {row["id"]: row for row in rows}
+    def _in(self, document: str) -> dict[str, Row]:
+        if document not in self._rows:
+            self._fetch({document})
+        return self._rows[document]
+
+    def _fetch(self, documents: set[str]) -> None:
+        self._rows |= {name: {} for name in documents}
+        for row in self._decisions.filter(pl.col("document").is_in(list(documents))).iter_rows(named=True):
+            self._rows[row["document"]][row["id"]] = row
 
     def _rules_written_by(self, commit: float) -> Container[str] | None:
         """A review that does not say which rules had fired covers those that had been written."""

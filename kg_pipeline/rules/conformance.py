@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -21,9 +21,11 @@ from kg_pipeline.config.ontology import (
 from kg_pipeline.config.property_values import shown
 from kg_pipeline.resolve.endings import begins, ends, ever_holds, slots_of
 from kg_pipeline.resolve.findings import Row
+from kg_pipeline.resolve.relations import has_wrong_end, rows_of
 from kg_pipeline.schema.errors import did_you_mean
 from kg_pipeline.schema.ids import short_id
-from kg_pipeline.schema.tables import table
+from kg_pipeline.schema.patches import Patched
+from kg_pipeline.schema.tables import conform, table
 from kg_pipeline.store.paths import ONTOLOGY_FILE
 
 _Finding = tuple[str, str, str]
@@ -33,6 +35,9 @@ _IDENTITY = "id"
 
 _Entities = Mapping[str, Row]
 """By id."""
+
+_NAME = "\0"
+"""Stands for any entity's name in the wording of a fault."""
 
 _INFERRED = "inferred"
 MOST_CHAINS, LONGEST_CHAIN = 100_000, 32
@@ -47,6 +52,7 @@ class Conformance(NamedTuple):
     withheld: set[str]
     """The ids of the stated relations that a closed world keeps out of the edges."""
     warnings: list[tuple[str, str]]
+    recalled: Patched
 
 
 class _Types:
@@ -59,6 +65,11 @@ class _Types:
 
     def refines_nothing(self, kind: str) -> bool:
         return kind not in BUILT_IN_TYPES and kind not in self._parents
+
+    def may_find_fault(self, kind: str) -> bool:
+        others = (one for name, one in self.ontology.types.items() if self.ontology.may_be(kind, name))
+        own = self._properties_of(self._parents.get(kind)) | self._properties_of(kind)
+        return self.ontology.world == "closed" or bool(own) or any(one.properties for one in others)
 
     def check(self, entity: Row) -> Iterator[_Finding]:
         kind, is_closed = entity["type"], self.ontology.world == "closed"
@@ -108,49 +119,123 @@ def _fault(declared: Property, given: Any) -> tuple[str, str] | None:
 
 
 def apply_ontology(
-    ontology: Ontology, entities: pl.DataFrame, mentions: pl.DataFrame, relations: pl.DataFrame
+    ontology: Ontology,
+    entities: pl.DataFrame,
+    mentions: pl.DataFrame,
+    relations: pl.DataFrame,
+    last: Patched | None = None,
 ) -> Conformance:
+    """`last` is `recalled_inferences`, as the same ontology left it."""
     types, links, is_closed = _Types(ontology), ontology.stated_links, ontology.world == "closed"
-    by_id = {row["id"]: row for row in entities.select("id", "name", "type", "properties").iter_rows(named=True)}
-    concerned = relations if is_closed else relations.filter(pl.col("type").is_in(list(links)))
-    stated = defaultdict(list)
-    for row in concerned.drop("evidence").iter_rows(named=True):
-        stated[row["type"]].append(row)
-
+    is_linked = pl.col("type").is_in(list(links))
+    stated = relations.drop("evidence", "premises", "label").filter(is_linked)
     faults: list[tuple[Row, _Finding]] = []
-    inferred, warnings = [], []
 
-    def passing(rows: list[Row], found: Iterator[tuple[Row, _Finding]]) -> list[Row]:
-        faults.extend(new := list(found))
-        failed = {row["id"] for row, _ in new if is_closed}
-        return [row for row in rows if row["id"] not in failed]
+    def passing(
+        suspects: pl.Series, check: Callable[[LinkType, list[Row], _Entities], Iterator[tuple[Row, _Finding]]]
+    ) -> pl.DataFrame:
+        """Few rows can be at fault, and only those are looked at one by one."""
+        if (rows := stated.filter(suspects)).is_empty():
+            return stated
+        ends = entities.select("id", "name", "type").filter(pl.col("id").is_in(pl.concat(rows["src", "tgt"]).implode()))
+        by_id = {row["id"]: row for row in ends.to_dicts()}
+        for (name,), some in rows.group_by("type"):
+            faults.extend(check(links[str(name)], some.to_dicts(), by_id))
+        return stated.filter(~pl.col("id").is_in([row["id"] for row, _ in faults])) if is_closed and faults else stated
 
-    for name, rows in sorted(stated.items()):
-        if not (link := links.get(name)):
-            faults.extend(_undeclared(rows, by_id))
-            continue
-        rows = passing(rows, _wrong_ends(link, rows, by_id, types))
-        rows = passing(rows, too_many_values(link, rows, by_id))
-        implied, is_capped = infer(name, link, rows)
-        inferred += implied
-        warnings += [(ONTOLOGY_FILE, _cap_warning(name))] if is_capped else []
-
-    violations = [*_of_entities(types, by_id, mentions), *(_violation(row, found, row) for row, found in faults)]
+    stated = passing(has_wrong_end(stated, entities, ontology), partial(_wrong_ends, types=types))
+    stated = passing(_may_have_rivals(stated, links), too_many_values)
+    known = _inferences(stated, links, last or Patched.new(table("recalled_inferences")))
+    of_links = table("violations", (_violation(row, found, row) for row, found in faults))
+    if is_closed:
+        of_links = pl.concat(
+            [of_links, _undeclared(relations.select("id", "src", "type", "tgt", *_PLACE).filter(~is_linked), entities)]
+        )
+    violations = pl.concat([_of_entities(types, entities, mentions), of_links])
     return Conformance(
-        table("relations", inferred).sort("type", "src", "tgt", "id"),
-        table("violations", violations).unique().sort("kind", "name", *_PLACE, "subject", "problem", nulls_last=True),
-        {row["id"] for row, _ in faults if is_closed},
-        warnings,
+        conform("relations", known.rows.drop_nulls("id")),
+        violations.unique().sort("kind", "name", *_PLACE, "subject", "problem", nulls_last=True),
+        set(of_links["subject"].to_list() if is_closed else ()),
+        [(ONTOLOGY_FILE, _cap_warning(name)) for name in known.rows["type"].filter(known.rows["is_capped"])],
+        known,
     )
 
 
-def _of_entities(types: _Types, entities: _Entities, mentions: pl.DataFrame) -> Iterator[Row]:
-    """An entity's place is its first mention."""
-    faults = [(entity, found) for entity in entities.values() for found in types.check(entity)]
-    if faults:
-        firsts = mentions.sort(*_PLACE).unique("entity", keep="first").select("entity", *_PLACE)
-        places = {row["entity"]: row for row in firsts.iter_rows(named=True)}
-        yield from (_violation(entity, found, places.get(entity["id"], {})) for entity, found in faults)
+def _may_have_rivals(stated: pl.DataFrame, links: Mapping[str, LinkType]) -> pl.Series:
+    """Whether each row is of a place for one value that has had several, and has had two facts at once."""
+    suspects = pl.repeat(False, stated.height, eager=True)
+    for name, link in links.items():
+        if not (single := SINGLE_ENDS[link.cardinality]):
+            continue
+        rows = (
+            stated.select("src", "type", "tgt", "valid_from", "stated_at", "valid_until")
+            .with_row_index()
+            .filter(type=name)
+        )
+        rows = rows.with_columns(
+            first=_day(pl.coalesce("valid_from", "stated_at"), 0), last=_day(pl.col("valid_until"), 10**8)
+        )
+        claims = pl.concat(
+            rows.select(
+                "index",
+                "first",
+                "last",
+                slot=pl.col("tgt" if end == "src" else "src").hash(0 if link.symmetric else n),
+                value=pl.col(end).hash(),
+            )
+            for n, end in enumerate(single)
+        )
+        value, slot = pl.col("value"), pl.col("slot")
+        claims = claims.filter((value.min() != value.max()).over(slot)).sort(slot, "first")
+        # Each place's days are counted on from those of the one before, so that one running maximum serves for all.
+        first, last = (pl.col(day) + slot.rle_id().cast(pl.Int64) * 10**9 for day in ("first", "last"))
+        crowded = claims.filter(first <= last.cum_max().shift())["slot"]
+        suspects.scatter(claims.filter(slot.is_in(crowded.implode()))["index"], True)
+    return suspects
+
+
+def _day(written: pl.Expr, otherwise: int) -> pl.Expr:
+    return written.str.replace_all("-", "", literal=True).cast(pl.Int64, strict=False).fill_null(otherwise)
+
+
+def _inferences(stated: pl.DataFrame, links: Mapping[str, LinkType], last: Patched) -> Patched:
+    """Only facts between the same two entities bear on each other, unless their link is transitive."""
+    implying = [name for name, link in links.items() if link.symmetric or link.transitive or link.inverse]
+    rows = stated.filter(pl.col("type").is_in(implying))
+    is_transitive = pl.col("type").is_in([name for name, link in links.items() if link.transitive])
+    group = pl.col("type").hash(1) + pl.when(is_transitive).then(0).otherwise(
+        pl.col("src").hash() + pl.col("tgt").hash()
+    )
+    rows = rows.with_columns(fingerprint=rows.hash_rows()).with_columns(pl.col("fingerprint").sum().over(group))
+    groups = defaultdict(list)
+    for row in rows.filter(~pl.col("fingerprint").is_in(last.rows["fingerprint"].implode())).iter_rows(named=True):
+        groups[row["fingerprint"], row["type"]].append(row)
+    new = []
+    for (fingerprint, name), facts in groups.items():
+        implied, is_capped = infer(name, links[name], facts)
+        # So that a group from which nothing follows is known too.
+        mark = {"type": name, "src": "", "tgt": str(fingerprint), "is_capped": is_capped}
+        new += [row | {"fingerprint": fingerprint} for row in (*implied, mark)]
+    is_gone = ~pl.col("fingerprint").is_in(rows["fingerprint"].implode())
+    return last.replacing(is_gone, table("recalled_inferences", new), ("type", "src", "tgt", "id"))
+
+
+def _of_entities(types: _Types, entities: pl.DataFrame, mentions: pl.DataFrame) -> pl.DataFrame:
+    """All with the same type and properties have the same faults. An entity's place is its first mention."""
+    checked = [kind for kind in entities["type"].unique() if types.may_find_fault(kind)]
+    rows = entities.select("type", "properties", subject="id", who="name").filter(pl.col("type").is_in(checked))
+    found = [
+        (kind, properties, fault, name, *problem.split(_NAME, 1))
+        for kind, properties in rows.select("type", "properties").unique().iter_rows()
+        for fault, name, problem in types.check({"name": _NAME, "type": kind, "properties": properties})
+    ]
+    if not found:
+        return table("violations")
+    faults = pl.DataFrame(found, ["type", "properties", "kind", "name", "opening", "rest"], orient="row")
+    faults = rows.join(faults, on=["type", "properties"]).with_columns(problem=pl.concat_str("opening", "who", "rest"))
+    # Mentions are in the order of their places.
+    firsts = mentions.select(*_PLACE, subject="entity").filter(pl.col("subject").hash().is_first_distinct())
+    return conform("violations", faults.join(firsts, on="subject", how="left"))
 
 
 def _violation(subject: Row, found: _Finding, place: Row) -> Row:
@@ -165,12 +250,15 @@ def _cap_warning(name: str) -> str:
     )
 
 
-def _undeclared(rows: Iterable[Row], entities: _Entities) -> Iterator[tuple[Row, _Finding]]:
+def _undeclared(rows: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
     """What ties a thing to a document, a tag or a folder is structure, and needs no declaration."""
-    for row in rows:
-        if all(entities[row[end]]["type"] not in STRUCTURAL for end in ("src", "tgt")):
-            problem = f"{_said(row, entities)}: no link has the name or label {row['type']}."
-            yield row, ("undeclared_link", row["type"], problem)
+    things = entities.select("id", "name", "type").filter(~pl.col("type").is_in(sorted(STRUCTURAL)))
+    src, tgt = (things["name"].gather(places) for places in rows_of(things, rows["src"], rows["tgt"]))
+    problem = pl.format("{} {} {}: no link has the name or label {}.", "src", "type", "tgt", "type")
+    named = rows.with_columns(src=src, tgt=tgt).drop_nulls(["src", "tgt"])
+    return conform(
+        "violations", named.with_columns(kind=pl.lit("undeclared_link"), subject="id", name="type", problem=problem)
+    )
 
 
 def _wrong_ends(

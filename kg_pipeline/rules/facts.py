@@ -12,6 +12,7 @@ import polars as pl
 from kg_pipeline.config.ontology import Value
 from kg_pipeline.models.embeddings import Embedder
 from kg_pipeline.resolve.findings import EXACT_TYPES
+from kg_pipeline.resolve.relations import rows_of
 from kg_pipeline.rules.policy import Policy
 from kg_pipeline.rules.rule import COLUMNS, DAY, FIELDS, VALIDITY, Kind, Sim, kind_of, spoilers
 from kg_pipeline.rules.similarity import matches
@@ -131,14 +132,17 @@ def matched_by(sim: Sim) -> pl.Expr:
     return pl.col(_column(sim, "matched_by"))
 
 
-def project(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy) -> pl.DataFrame:
-    """Only the fields that the rules read, since each is a pass over every decision."""
+def in_context(statements: pl.DataFrame, past: pl.DataFrame, entities: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    """With all that the rules read of entities and of the `past`, so that each row can be judged alone."""
     fields = policy.fields
-    facts = statements.with_columns(_of_ends(statements, entities, policy, fields))
-    facts = facts.with_columns(totals(set(fields) - set(facts.columns), statements, statements, entities))
-    if "approver_role" in fields:
-        facts = facts.with_columns(_of_approver(statements, entities))
-    facts = facts.with_columns(_stated(field, statements).alias(field) for field in fields)
+    columns = [*_of_ends(statements, entities, policy, fields), *totals(fields, statements, past, entities)]
+    return statements.with_columns(*columns, *(_of_approver(statements, entities) if "approver_role" in fields else ()))
+
+
+def project(statements: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    """Of statements that are `in_context`, only the fields that the rules read, since each is a pass over them all."""
+    fields = policy.fields
+    facts = statements.with_columns(_stated(field, statements).alias(field) for field in fields)
     facts = facts.select("id", *fields, *_unreadable(facts, fields))
     spoilt = [field for field in fields if facts[f"{field}?"].any()]
     facts = facts.with_columns(pl.when(~unknown(field)).then(field) for field in spoilt)
@@ -185,8 +189,9 @@ def _looked_up(rows: pl.DataFrame, known: pl.DataFrame, *keys: str) -> list[pl.S
 
 def _of_ends(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, fields: list[str]) -> list[pl.Series]:
     ends = [end for end in ("src", "tgt") if any(end in spoilers(field) for field in fields)]
-    numbered = entities.select("id").with_row_index("row")
-    rows = {end: _looked_up(statements.select(id=end), numbered, "id")[0] for end in ends}
+    if not ends:
+        return []
+    rows = dict(zip(ends, rows_of(entities, *(statements[end] for end in ends)), strict=True))
     known = entities.select(pl.col("name").alias(""), _type="type")
     if policy.properties:
         involved = pl.repeat(False, entities.height, eager=True)
@@ -204,7 +209,10 @@ def _of_ends(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, f
 
 
 def _of_approver(statements: pl.DataFrame, entities: pl.DataFrame) -> list[pl.Series]:
-    named = approvers(entities).join(_distinct(statements, "approved_by"), on="approved_by", how="semi")
+    wanted = statements["approved_by"].drop_nulls().unique().implode()
+    aliases = entities.select("aliases").with_row_index().explode("aliases")
+    is_called = entities["name"].is_in(wanted).scatter(aliases["index"].filter(aliases["aliases"].is_in(wanted)), True)
+    named = approvers(entities.filter(is_called)).filter(pl.col("approved_by").is_in(wanted))
     roles = named.with_columns(_read(named["properties"], ROLE, {"role": Kind.TEXT})).select(
         "approved_by", (unknown("role") | pl.col("is_ambiguous")).alias("approver_role?"), approver_role="role"
     )

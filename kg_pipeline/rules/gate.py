@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from kg_pipeline.models.embeddings import Embedder
-from kg_pipeline.rules.facts import matched_by, project, score, unknown, with_scores
+from kg_pipeline.rules.facts import in_context, matched_by, project, score, unknown, with_scores
 from kg_pipeline.rules.overrides import unreviewed
 from kg_pipeline.rules.policy import Policy
 from kg_pipeline.rules.rule import (
@@ -42,16 +42,19 @@ def judge(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embe
 
     The audit runs rule after rule, so the rows of any one decision are in the order of the rules.
     """
-    audits = _audits(statements, entities, policy, embedder) if policy.rules and statements.height else []
-    decisions = statements.with_columns(outcome=_most_severe(audits), policy=pl.lit(policy.version))
-    audit = pl.concat(audits, rechunk=False) if audits else table("audit")
+    outcome, audit = try_rules(in_context(statements, statements, entities, policy), policy, embedder)
+    decisions = statements.with_columns(outcome=outcome, policy=pl.lit(policy.version))
     return {"decisions": unreviewed(decisions), "audit": audit}
 
 
-def _audits(
-    statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, embedder: Embedder | None
-) -> list[pl.DataFrame]:
-    facts = project(statements, entities, policy)
+def try_rules(statements: pl.DataFrame, policy: Policy, embedder: Embedder | None) -> tuple[pl.Expr, pl.DataFrame]:
+    """The outcomes and the audit of statements that are `in_context`."""
+    audits = _audits(statements, policy, embedder) if policy.rules and statements.height else []
+    return _most_severe(audits), pl.concat(audits, rechunk=False) if audits else table("audit")
+
+
+def _audits(statements: pl.DataFrame, policy: Policy, embedder: Embedder | None) -> list[pl.DataFrame]:
+    facts = project(statements, policy)
     if policy.uses_concepts:
         if embedder is None:
             raise ValueError("a policy that uses concepts needs an embedder")

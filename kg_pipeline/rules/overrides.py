@@ -93,20 +93,6 @@ def rejecting(stopped: Mapping[str, str]) -> list[str]:
     return sorted(rule for rule, outcome in stopped.items() if outcome == REJECT)
 
 
-def is_refused() -> pl.Expr:
-    return pl.col("answered").eq_missing(REJECT)
-
-
-def with_answers(judged: Tables, refused: pl.DataFrame, emits: Sequence[Mapping[str, Any]]) -> Tables:
-    """An accepted decision is at worst flagged, and a refused one keeps the verdict that its caller got."""
-    was_accepted = pl.col("answered").is_not_null() & (pl.col("outcome") == REJECT)
-    outcome = pl.when(was_accepted).then(pl.lit(FLAG)).otherwise("outcome")
-    judged = judged | {"decisions": unreviewed(judged["decisions"].with_columns(outcome=outcome))}
-    ids = set(refused["id"])
-    answered = as_answered(refused, [emit for emit in emits if emit["id"] in ids])
-    return {name: pl.concat([frame, answered[name]]) for name, frame in judged.items()}
-
-
 def as_answered(statements: pl.DataFrame, emits: Sequence[Mapping[str, Any]]) -> Tables:
     """The `decisions` and `audit` of emitted statements, by the verdicts in the log."""
     verdicts = table("decisions", ({name: emit[name] for name in ("id", "outcome", "policy")} for emit in emits))
@@ -117,8 +103,8 @@ def as_answered(statements: pl.DataFrame, emits: Sequence[Mapping[str, Any]]) ->
 
 def unreviewed(decisions: pl.DataFrame) -> pl.DataFrame:
     """Statements with an `outcome` and a `policy`, as rows of `decisions`."""
-    reviews = {"needs_review": pl.col("outcome") == FLAG, **dict.fromkeys(_ANSWER)}
-    return conform("decisions", decisions.with_columns(**reviews))
+    blank = table("decisions")[list(_ANSWER)].clear(decisions.height)
+    return conform("decisions", decisions.with_columns(*blank, needs_review=pl.col("outcome") == FLAG))
 
 
 def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, given: Sequence[Review]) -> pl.DataFrame:
@@ -134,12 +120,15 @@ def with_reviews(decisions: pl.DataFrame, audit: pl.DataFrame, given: Sequence[R
         stopped[decision][rule] = outcome
     answers = (_answer(row, reviews[row["id"]], stopped[row["id"]]) for row in reviewed.iter_rows(named=True))
     answered = table("decisions", answers).select("id", "outcome", *_ANSWER)
-    return decisions.update(answered, on="id").with_columns(needs_review=pl.col("outcome") == FLAG)
+    updated = decisions[answered.columns].update(answered, on="id")
+    return decisions.with_columns(*updated, needs_review=updated["outcome"] == FLAG)
 
 
 def without_rejected_successors(decisions: pl.DataFrame) -> pl.DataFrame:
     """What the rules or a reviewer refused replaces nothing, but what replaced that in turn does."""
-    rejected = dict(decisions.filter(outcome=REJECT).select("id", "superseded_by").iter_rows())
+    rejected = dict(decisions.select(pl.col("id", "superseded_by").filter(pl.col("outcome") == REJECT)).iter_rows())
+    if not rejected:
+        return decisions
 
     def heir(successor: str | None) -> str | None:
         for _ in rejected:

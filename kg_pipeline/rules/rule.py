@@ -117,7 +117,7 @@ class Rule:
         reasons = [action.message for action in self.actions if VERBS[action.verb] != PASS]
         return "; ".join(reasons or [f"{action.verb}: {action.message}" for action in self.actions])
 
-    @property
+    @cached_property
     def fields(self) -> list[str]:
         """The names of those that it reads, each once."""
         return fields_in(self.condition)
@@ -127,7 +127,7 @@ class Rule:
         """Those whose values it needs. Asking whether one is None needs no value."""
         return list(dict.fromkeys(_tested(self.condition)))
 
-    @property
+    @cached_property
     def sims(self) -> list[Sim]:
         return [term for term in terms(self.condition) if isinstance(term, Sim)]
 

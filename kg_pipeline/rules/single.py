@@ -74,7 +74,14 @@ class Judge:
         ambiguous (see `facts.approvers`), list "approver_role" in the statement's `unreadable`.
         """
         facts = self._facts(statement, {"src": src or {}, "tgt": tgt or {}}, approver or {})
-        rows = [self._row(statement.get("id"), rule, facts) for rule in self._rules]
+        return self._verdict(statement.get("id"), facts)
+
+    def judge_projected(self, row: Row) -> tuple[str, list[dict[str, Any]]]:
+        """The same for a row of `facts.project`."""
+        return self._verdict(row["id"], {name: UNREADABLE if row.get(f"{name}?") else row[name] for name in row})
+
+    def _verdict(self, decision: str | None, facts: _Facts) -> tuple[str, list[dict[str, Any]]]:
+        rows = [self._row(decision, rule, facts) for rule in self._rules]
         return max((row["outcome"] for row in rows), key=OUTCOMES.index, default=PASS), rows
 
     def _facts(self, statement: Row, ends: Mapping[str, Row], approver: Row) -> _Facts:

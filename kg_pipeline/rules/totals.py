@@ -1,25 +1,25 @@
 """Running totals: what has been approved for one party, or by one, in the days up to a decision."""
 
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import date
-from itertools import accumulate
-from typing import Any
+from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 from kg_pipeline.resolve.findings import EXACT_TYPES, REQUEST
 from kg_pipeline.resolve.matching.names import name_key
+from kg_pipeline.resolve.relations import rows_of
 from kg_pipeline.rules.rule import REJECT, TOTAL
 
-Row = dict[str, Any]
 _COUNTS = (
     (pl.col("polarity") == "affirmed")
     & ~pl.col("relation_type").is_in(["DEFERS", "ESCALATES"])
     & pl.col("amount").is_finite()
 )
 _READ = "id", "src", "tgt", "src_given", "tgt_given", "topic_name", "approved_by", "decided_at", "amount", "currency"
+_UNDATED = 0
+_key_of = lru_cache(maxsize=1 << 17)(name_key)
 
 
 def totals(fields: Iterable[str], judged: pl.DataFrame, past: pl.DataFrame, entities: pl.DataFrame) -> list[pl.Series]:
@@ -30,70 +30,77 @@ def totals(fields: Iterable[str], judged: pl.DataFrame, past: pl.DataFrame, enti
     wanted = [found for field in fields if (found := TOTAL.fullmatch(field))]
     if not wanted:
         return []
-    names = dict(entities.filter(~pl.col("type").is_in(sorted(EXACT_TYPES))).select("id", "name").iter_rows())
-    counted = _once(
-        past.filter(
-            _COUNTS, pl.col("answered").ne_missing(REJECT), ~pl.col("id").is_in(past["amends"].drop_nulls().implode())
-        )
+    is_amended = pl.col("id").is_in(past["amends"].drop_nulls().implode())
+    counted = _read(past, _COUNTS & pl.col("answered").ne_missing(REJECT) & ~is_amended)
+    # Two people who approve one request spend its amount once.
+    counted = counted.filter(pl.col("request").is_null() | pl.col("request").is_first_distinct()).with_row_index(
+        "place"
     )
-    own = judged.select(*_READ, counts=_COUNTS.fill_null(False), request=_request()).to_dicts()
-    return [
-        pl.Series(found[0], _running(own, counted, found["of"], int(found["days"]), names), pl.Float64)
-        for found in wanted
-    ]
+    own = _read(judged, _COUNTS)
+    for key in ("id", "request"):
+        places = counted.select(key, pl.col("place").alias(f"by {key}")).unique(key, keep="last")
+        own = own.join(places, on=key, how="left", maintain_order="left")
+    own = own.with_columns(place=pl.coalesce("by id", "by request", counted.height))
+    columns = []
+    for found in wanted:
+        parties = _parties(pl.concat([own.select(_READ), counted.select(_READ)]), found["of"], entities)
+        sums = _running(
+            own.with_columns(party=parties[: own.height]),
+            counted.with_columns(party=parties[own.height :]),
+            int(found["days"]),
+        )
+        column = np.full(judged.height, np.nan)
+        column[own["row"]] = sums
+        # NumPy rounds some halves the other way.
+        broken = np.flatnonzero(column % 1 > 0)
+        column[broken] = [round(one, 6) for one in column[broken].tolist()]
+        columns.append(pl.Series(found[0], column, nan_to_null=True))
+    return columns
 
 
-def _request() -> pl.Expr:
+def _read(statements: pl.DataFrame, counts: pl.Expr) -> pl.DataFrame:
     cited = pl.col("evidence").list.filter(pl.element().struct.field("method") == REQUEST).list.last()
-    return pl.format("{} {} {}", cited.struct.field("document"), cited.struct.field("start"), "amount")
+    request = pl.format("{} {} {}", cited.struct.field("document"), cited.struct.field("start"), "amount")
+    day = pl.col("decided_at").str.slice(0, 10).str.to_date("%F", strict=False) - pl.date(1, 1, 1)
+    rows = statements.select(*_READ, "evidence", counts=counts).with_row_index("row").filter("counts")
+    return rows.select("row", *_READ, request=request, day=(day.dt.total_days() + 1).fill_null(_UNDATED))
 
 
-def _once(statements: pl.DataFrame) -> list[dict[str, Any]]:
-    """Two people who approve one request spend its amount once."""
-    rows = statements.select(*_READ, request=_request())
-    return rows.filter(pl.col("request").is_null() | pl.col("request").is_first_distinct()).to_dicts()
-
-
-def _party(row: Row, field: str, names: Mapping[str, str]) -> str | None:
+def _parties(rows: pl.DataFrame, field: str, entities: pl.DataFrame) -> pl.Series:
     """By name, since an emitted decision's party may have no entity yet."""
     if field in ("src", "tgt"):
-        name = names.get(row[field]) if row[field] else row[f"{field}_given"]
+        ends = entities.select(pl.col("name", "type").gather(*rows_of(entities, rows[field])))
+        name = pl.when(rows[field].is_null()).then(rows[f"{field}_given"])
+        names = ends.select(name.when(~pl.col("type").is_in(sorted(EXACT_TYPES))).then("name")).to_series()
     else:
-        name = row["topic_name" if field == "topic" else field]
-    return name and name_key(name)
+        names = rows["topic_name" if field == "topic" else field]
+    distinct = names.filter(names != "").unique()
+    return names.replace_strict(distinct, pl.Series(map(_key_of, distinct.to_list()), dtype=pl.String), default=None)
 
 
-def _day(row: Row) -> int | None:
-    return date.fromisoformat(row["decided_at"][:10]).toordinal() if row["decided_at"] else None
-
-
-def _running(judged: list[Row], past: list[Row], field: str, days: int, names: Mapping[str, str]) -> list[float | None]:
+def _running(judged: pl.DataFrame, past: pl.DataFrame, days: int) -> np.ndarray:
     """What has no date may lie in any period, and what has no currency may be in any, so both always count."""
-    places = {key: n for n, row in enumerate(past) for key in (row["id"], row["request"]) if key}
-    groups: dict[str | None, dict[tuple[str | None, bool], list[tuple[int, int, float]]]] = defaultdict(dict)
-    for n, row in enumerate(past):
-        kind = row["currency"], not row["decided_at"]
-        groups[_party(row, field, names)].setdefault(kind, []).append((_day(row) or 0, n, row["amount"]))
-    ledgers = {
-        party: {
-            kind: (ordered := sorted(rows), [0, *accumulate(one[2] for one in ordered)]) for kind, rows in kinds.items()
-        }
-        for party, kinds in groups.items()
-        if party
-    }
+    # A ledger has one party's amounts in one currency, with or without dates. It is known by its first row's place.
+    past = past.drop_nulls("party").with_columns(is_dated=pl.col("day") != _UNDATED)
+    past = past.with_columns(ledger=pl.col("place").first().over("party", "currency", "is_dated").cast(pl.Int64))
+    past = past.sort("ledger", "day", "place").with_columns(sum=pl.col("amount").cum_sum().over("ledger"))
+    ledgers = past.unique("ledger").select("party", "ledger", "is_dated", kept_in="currency")
+    asked = judged.select("party", "currency", "day", "place").with_row_index().join(ledgers, on="party")
+    asked = asked.filter((pl.col("currency") == pl.col("kept_in")).fill_null(True)).sort("ledger")
 
-    def total(row: Row) -> float:
-        day, place = _day(row), places.get(row["id"], places.get(row["request"]))
-        found = float(row["amount"])
-        for (currency, is_undated), (rows, sums) in ledgers.get(_party(row, field, names) or "", {}).items():
-            if currency and row["currency"] and currency != row["currency"]:
-                continue
-            first, last = 0, len(rows)
-            if is_undated == (day is None):
-                last = bisect_left(rows, (day or 0, len(past) if place is None else place))
-            if day and not is_undated:
-                first = bisect_right(rows, (day - days + 1, -1))
-            found += sums[last] - sums[min(first, last)]
-        return round(found, 6)
+    def before(day: pl.Expr, place: pl.Expr) -> np.ndarray:
+        """How many rows of all ledgers stand before such a one."""
+        moment = pl.struct("ledger", day=day.cast(pl.Int64), place=place.cast(pl.Int64))
+        rows = past.select(pl.struct("ledger", "day", pl.col("place").cast(pl.Int64))).to_series()
+        return rows.search_sorted(asked.select(moment).to_series(), side="left").to_numpy().astype(np.int64)
 
-    return [total(row) if row["counts"] else None for row in judged]
+    day, is_dated, zero = pl.col("day"), pl.col("is_dated"), pl.col("place") * 0
+    is_alike = is_dated == (day != _UNDATED)
+    opening = before(zero, zero)
+    last = before(pl.when(is_alike).then(day).otherwise(date.max.toordinal() + 1), pl.col("place"))
+    first = np.minimum(before(pl.when(is_alike & is_dated).then(day - days + 1).otherwise(0), zero), last)
+    sums = np.append(0.0, past["sum"].to_numpy())
+    spent = np.where(last > opening, sums[last], 0) - np.where(first > opening, sums[first], 0)
+    found = judged["amount"].to_numpy(writable=True).copy()
+    np.add.at(found, asked["index"].to_numpy(), spent)
+    return found

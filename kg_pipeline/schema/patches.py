@@ -24,6 +24,8 @@ class Patched:
     """The generation in which the table was last written whole."""
     generation: str | None = None
     """Its own, if it is stored just as it is."""
+    hashed: np.ndarray | None = None
+    """The `fingerprints` of its rows, if they have been needed."""
 
     @classmethod
     def new(cls, rows: pl.DataFrame) -> Patched:
@@ -77,7 +79,8 @@ class Patched:
         """For a table that is cheaper to make whole than to store whole."""
         if self.rows.is_empty():
             return Patched.new(rows) if rows.height else self
-        return self._as(rows, places_in(fingerprints(self.rows), fingerprints(rows)))
+        known, hashed = fingerprints(self.rows) if self.hashed is None else self.hashed, fingerprints(rows)
+        return self._as(rows, places_in(known, hashed), hashed)
 
     def spliced(self, places: np.ndarray, new: pl.DataFrame) -> Patched:
         """Its rows at these places, with the next of `new` wherever that is `NEW`."""
@@ -87,13 +90,13 @@ class Patched:
         sources[places == NEW] = np.arange(new.height) + self.rows.height
         return self._as(taken(pl.concat([self.rows, new]), sources), places)
 
-    def _as(self, rows: pl.DataFrame, places: np.ndarray) -> Patched:
+    def _as(self, rows: pl.DataFrame, places: np.ndarray, hashed: np.ndarray | None = None) -> Patched:
         if np.array_equal(places, np.arange(self.rows.height)):
             return self
         origins = np.append(self.origins, np.int32(NEW))[places]
         # A row that has fallen behind a later one of the base is stored again.
         origins[1:][origins[1:] <= np.maximum.accumulate(origins)[:-1]] = NEW
-        return Patched(rows, origins, self.base)
+        return Patched(rows, origins, self.base, hashed=hashed)
 
 
 Kept = dict[str, Patched]

@@ -120,6 +120,11 @@ SCHEMAS: dict[str, Columns] = {
     "recalled_emits": _FINGERPRINT | _CLAIMED,
     "recalled_links": _FINGERPRINT | texts("restates amends reverses settles"),
     "recalled_periods": _FINGERPRINT,
+    # `answers` counts the audit's rows of a decision that was refused, and is null for one that the rules judge.
+    "recalled_verdicts": _FINGERPRINT | texts("outcome policy") | {"answers": pl.UInt32()},
+    "recalled_stops": _FINGERPRINT | {"rules": _TEXTS},
+    # By the fingerprint of a group of facts, what follows from it, and one more row with no id.
+    "recalled_inferences": _FINGERPRINT | _RELATIONS | {"is_capped": pl.Boolean()},
 }
 
 EXPORTED = (

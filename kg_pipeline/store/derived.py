@@ -82,10 +82,11 @@ class Derived:
         for name, given in tables.items():
             table, before = given if isinstance(given, Patched) else Patched.new(given), last.tables.get(name, "")
             files = self._files(before, name) if before else []
-            if table.generation == before or (files and table_files.is_held_as(files, table.rows)):
+            is_changed = table.base == before.partition(".")[0]
+            if table.generation == before or (files and not is_changed and table_files.is_held_as(files, table.rows)):
                 generations[name] = before
                 continue
-            is_patch = table.base == before.partition(".")[0] and table_files.is_worth_patching(files[0], table)
+            is_patch = is_changed and table_files.is_worth_patching(files[0], table)
             content = table_files.as_patch(table) if is_patch else table_files.as_base(name, table.rows)
             if len(files) == 1 + is_patch and _holds(Path(files[-1]), content):
                 generations[name] = before
@@ -94,7 +95,9 @@ class Derived:
             with synced(folder / _file_name(name)) as file:
                 file.write(content)
             generations[name] = f"{table.base}.{folder.name}" if is_patch else folder.name
-            table_files.hold(self._files(generations[name], name), table.rows, table.origins if is_patch else None)
+            table_files.hold(
+                self._files(generations[name], name), table.rows, table.origins if is_patch else None, table.hashed
+            )
         if folder:
             sync_folder(folder)
         return generations

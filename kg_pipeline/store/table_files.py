@@ -74,11 +74,13 @@ def narrowed(files: Sequence[str], narrow: Callable[[pl.LazyFrame], pl.LazyFrame
         return narrow(pl.concat(both).sort(_RUNS, maintain_order=True).drop(_RUNS)).collect()
 
 
-def hold(files: Sequence[str], rows: pl.DataFrame, origins: np.ndarray | None) -> Patched:
+def hold(
+    files: Sequence[str], rows: pl.DataFrame, origins: np.ndarray | None, hashed: np.ndarray | None = None
+) -> Patched:
     """Keep in memory what these files hold. Without `origins`, they are a base alone."""
     folders = [Path(file).parent.name for file in files]
     origins = np.arange(rows.height, dtype=np.int32) if origins is None else origins
-    table = Patched(rows, origins, folders[0], ".".join(folders))
+    table = Patched(rows, origins, folders[0], ".".join(folders), hashed)
     _held[files[-1]] = _stamp(files), replace(table, rows=rows.clone())
     for oldest in list(_held)[:-_MOST_HELD]:
         _held.pop(oldest, None)

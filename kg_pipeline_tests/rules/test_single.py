@@ -3,6 +3,7 @@ from unittest.mock import Mock
 import pytest
 from hypothesis import given, seed, settings
 
+from kg_pipeline.rules.facts import in_context, project
 from kg_pipeline.rules.gate import judge
 from kg_pipeline.rules.single import Judge
 from kg_pipeline.schema.tables import SCHEMAS, table
@@ -53,8 +54,13 @@ def test_one_decision_gets_exactly_the_rows_that_it_gets_in_a_table(gate, random
     entities = table("entities", (one for _, *parties in cases for one in parties if one))
     tables = judge(statements, entities, policy, gate.embedder)
     rows, single = tables["audit"].to_dicts(), Judge(policy, gate.embedder)
+    facts = project(in_context(statements, statements, entities, policy), policy)
     for n, (case, outcome) in enumerate(zip(cases, tables["decisions"]["outcome"], strict=True)):
-        assert single.judge_one(*case) == (outcome, rows[n :: len(cases)])
+        assert (
+            single.judge_one(*case)
+            == single.judge_projected(facts.row(n, named=True))
+            == (outcome, rows[n :: len(cases)])
+        )
 
 
 def test_with_no_rules_a_decision_passes(gate):

@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError
@@ -41,6 +41,16 @@ def test_a_patched_table_reads_as_one_written_whole(tmp_path_factory, first, edi
             table = derived.open(receipt, "things")
             assert table.rows.equals(expected)
             assert table.rows.filter(table.origins != NEW).equals(base[table.origins[table.origins != NEW]])
+
+
+@settings(max_examples=30)
+@given(ROWS, ROWS)
+def test_a_table_that_is_made_whole_again_knows_which_rows_its_base_has(first, then):
+    base = table_files.hold(["base/things"], frame(first), None)
+    table = base.becoming(frame(then))
+    kept = table.origins[table.origins != NEW]
+    assert table.rows.equals(frame(then)) and table.rows.filter(table.origins != NEW).equals(base.rows[kept])
+    assert kept.tolist() == sorted(set(kept)) and base.becoming(frame(first)) is base
 
 
 @pytest.fixture

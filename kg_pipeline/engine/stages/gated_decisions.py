@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from kg_pipeline import schema
+from kg_pipeline import rules, schema
 from kg_pipeline.deferred import pl
-from kg_pipeline.engine.policies import concept_model, record_verdicts
+from kg_pipeline.engine.policies import ConceptModel, concept_model, record_verdicts
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint, require, state_of, with_late_input
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
-from kg_pipeline.models.embeddings import DISTILLED_CONCEPT_MODEL, Embedder, Provisional
+from kg_pipeline.models.embeddings import DISTILLED_CONCEPT_MODEL, Provisional
 from kg_pipeline.models.loading import model_revision
-from kg_pipeline.resolve import decisions
-from kg_pipeline.rules import actions, anchors, conformance, gate, net, overrides
+from kg_pipeline.rules import actions, anchors, conformance, net, overrides
 from kg_pipeline.rules.lint import cautions
 from kg_pipeline.rules.rule import FLAG, PASS, REJECT
+from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.judgements import in_force
+from kg_pipeline.schema.patches import Patched
 from kg_pipeline.store import replay
-from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.derived import Derived, Receipt
 
 if TYPE_CHECKING:
     from kg_pipeline.schema.tables import Tables
 
 JUDGED = "statements", "entities", "figures", "doubtful"
+_MADE_WHOLE = "decisions", "possibles", "violations", "relations"
+_PATCHED = *_MADE_WHOLE, "audit", "recalled_verdicts", "recalled_stops", "recalled_inferences"
 _PROVISIONAL = (
     "it could not be fetched, so a stand-in judged, and verdicts may change when a later run gets it. "
     f'To keep the stand-in, set it to "{DISTILLED_CONCEPT_MODEL}".'
@@ -47,22 +51,55 @@ def _inputs(project: Project) -> str:
     return with_late_input(settled, project.log.head("pins") if model else None)
 
 
+def _terms(project: Project, model: ConceptModel | None) -> str:
+    """All that every verdict goes by. Those of consolidation cover the code. A patch would keep what was purged."""
+    consolidated, name = project.derived.receipt(CONSOLIDATED_ENTITIES.name), project.settings.embeddings.concepts
+    scorer = model and (model.id, model_revision(project.paths.root, name), isinstance(model.model, Provisional))
+    shared = consolidated and consolidated.details["terms"]
+    return fingerprint(
+        shared, project.policy.version, project.ontology.model_dump(), scorer, project.log.head("purges")
+    )
+
+
+def _nothing() -> dict[str, Patched]:
+    return {name: Patched.new(schema.tables.table(name)) for name in _PATCHED}
+
+
+def _last(project: Project, model: ConceptModel | None) -> dict[str, Patched]:
+    """The last result under the same terms. A reader's first view starts from the workspace's own."""
+    terms = _terms(project, model)
+    for derived in (
+        () if project.afresh else (project.derived, *[Derived(project.paths.whole)] * bool(project.paths.view))
+    ):
+        if (last := derived.receipt(GATED_DECISIONS.name)) and last.details.get("terms") == terms:
+            # Damaged, or replaced by a run just now. It only saves time.
+            with suppress(KgError, OSError):
+                return _nothing() | {name: derived.open(last, name) for name in _PATCHED if name in last.tables}
+    return _nothing()
+
+
+def _model(project: Project) -> ConceptModel | None:
+    return concept_model(project, pin=False) if project.policy.uses_concepts else None
+
+
 def _build(project: Project) -> Receipt:
     consolidated = require(project, CONSOLIDATED_ENTITIES)
     state = {name: project.derived.read(consolidated, name) for name in JUDGED}
     statements, entities = state["statements"], state["entities"]
-    model = concept_model(project, pin=False) if project.policy.uses_concepts else None
-    adrift: list[str] = []
-    tables = verdicts_and_queue(project, state, model, adrift)
+    last = _last(project, model := _model(project))
+    tables, kept, adrift = _verdicts(project, statements, entities, model, last)
+    tables["possibles"], kept["recalled_stops"] = net.possibles(
+        state, tables["decisions"], project.policy, model, last["recalled_stops"]
+    )
     outcomes = tables["decisions"]["outcome"]
     counts = {
         name: int((outcomes == outcome).sum())
         for name, outcome in (("passed", PASS), ("flagged", FLAG), ("rejected", REJECT))
     }
-    counts |= {"decisions": outcomes.len(), "rules": len(project.policy.rules)}
+    counts |= {"decisions": outcomes.len(), "rules": len(project.policy.rules), "queued": 0}
     counts["possibles"] = tables["possibles"].height
     counts["uncovered_figures"] = int((tables["possibles"]["rules"].list.len() > 0).sum())
-    labels, currencies = set(statements["relation_type"]), set(statements["currency"])
+    labels, currencies = set(statements["relation_type"].unique()), set(statements["currency"].unique())
     warnings: list[tuple[str, str]] = [*cautions(project.policy.rules, labels, currencies)]
     is_provisional = model is not None and isinstance(model.model, Provisional)
     warnings += [("embeddings.concepts", _PROVISIONAL)] if is_provisional else []
@@ -72,7 +109,8 @@ def _build(project: Project) -> Receipt:
     violations, withheld = schema.tables.table("violations"), set[str]()
     if not project.ontology.is_empty:
         mentions, stated = (project.derived.read(consolidated, name) for name in ("mentions", "relations"))
-        found = conformance.apply_ontology(project.ontology, entities, mentions, stated)
+        found = conformance.apply_ontology(project.ontology, entities, mentions, stated, last["recalled_inferences"])
+        kept["recalled_inferences"] = found.recalled
         violations, withheld, added = found.violations, found.withheld, [found.inferred, *added]
         counts |= {"inferred": found.inferred.height, "withheld": len(withheld)}
         warnings += found.warnings
@@ -81,43 +119,50 @@ def _build(project: Project) -> Receipt:
         tables["relations"] = pl.concat([project.derived.read(consolidated, "relations"), *added])
     counts |= {name: tables[name].height for name in ("violations", "relations") if name in tables}
 
-    written = project.derived.write(tables, project.last(GATED_DECISIONS.name))
+    kept |= {name: last[name].becoming(tables[name]) for name in _MADE_WHOLE if name in tables}
+    written = project.derived.write({**tables, **kept}, project.last(GATED_DECISIONS.name))
     details = {"is_provisional": is_provisional, "model": model.id if model and not is_provisional else None}
-    return Receipt(_inputs(project), written, counts, {"warnings": warnings}, details)
+    return Receipt(
+        _inputs(project), written, counts, {"warnings": warnings}, details | {"terms": _terms(project, model)}
+    )
 
 
-def verdicts(
+def _verdicts(
     project: Project,
     statements: pl.DataFrame,
     entities: pl.DataFrame,
-    model: Embedder | None = None,
-    adrift: list[str] | None = None,
-) -> Tables:
-    """Those of the project's rules, but where a caller's answer or a person's review stands.
+    model: ConceptModel | None,
+    last: dict[str, Patched],
+) -> tuple[Tables, dict[str, Patched], list[str]]:
+    """`decisions` and `audit`, what is to be kept, and the ids of the declines that have lost their decisions."""
 
-    `adrift` is given the ids of the declines that have lost their decisions.
-    """
-    if project.policy.uses_concepts and not model:
-        model = concept_model(project, pin=False)
-    refused = statements.filter(overrides.is_refused())
-    judged = gate.judge(statements.filter(~overrides.is_refused()), entities, project.policy, model)
-    answers = decisions.standing(replay.emits(project.log)) if refused.height else []
-    tables = overrides.with_answers(judged, refused, answers)
-    reviews = anchors.followed(project.log, in_force(replay.judgements(project.log)), tables["decisions"])
-    if adrift is not None:
-        adrift += [one.judgement.id for one in reviews if one.is_adrift]
-    reviewed = overrides.with_reviews(tables["decisions"], tables["audit"], reviews)
-    return tables | {"decisions": overrides.without_rejected_successors(reviewed)}
+    def emits(ids: pl.Series) -> pl.DataFrame:
+        return project.log.read(
+            "emits", pl.col("id").is_in(ids.implode()), columns=["id", "outcome", "policy", "audit"]
+        )
+
+    decisions, kept = rules.verdicts.judged(statements, entities, project.policy, model, emits, last)
+    reviews = anchors.followed(project.log, in_force(replay.judgements(project.log)), decisions)
+    decisions = overrides.without_rejected_successors(overrides.with_reviews(decisions, kept["audit"].rows, reviews))
+    return (
+        {"decisions": decisions, "audit": kept["audit"].rows},
+        kept,
+        [one.judgement.id for one in reviews if one.is_adrift],
+    )
 
 
-def verdicts_and_queue(
-    project: Project, state: Tables, model: Embedder | None = None, adrift: list[str] | None = None
-) -> Tables:
-    """`state` has the tables in `JUDGED`."""
-    if project.policy.uses_concepts and not model:
-        model = concept_model(project, pin=False)
-    tables = verdicts(project, state["statements"], state["entities"], model, adrift)
-    return tables | {"possibles": net.possibles(state, tables["decisions"], project.policy, model)}
+def verdicts(project: Project, statements: pl.DataFrame, entities: pl.DataFrame) -> Tables:
+    """Those of the project's rules, but where a caller's answer or a person's review stands."""
+    return _verdicts(project, statements, entities, _model(project), _nothing())[0]
+
+
+def verdicts_and_queue(project: Project, state: Tables) -> Tables:
+    """`state` has the tables in `JUDGED`. Only where it differs from what was last judged are the rules tried."""
+    last = _last(project, model := _model(project))
+    tables = _verdicts(project, state["statements"], state["entities"], model, last)[0]
+    return tables | {
+        "possibles": net.possibles(state, tables["decisions"], project.policy, model, last["recalled_stops"])[0]
+    }
 
 
 GATED_DECISIONS = Stage(
@@ -127,6 +172,6 @@ GATED_DECISIONS = Stage(
     settings=(Setting("rules", "The files under rules/, and the concepts that they use.", _settings),),
     inputs=_inputs,
     build=_build,
-    tables=("decisions", "audit", "possibles", "violations", "withheld", "relations"),
+    tables=(*_PATCHED, "withheld"),
     then=record_verdicts,
 )
