@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from copy import deepcopy
-from typing import Any, cast
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -30,12 +30,18 @@ _SPAN = "document", "start", "end"
 _LOWEST = 0.7
 
 
+class _Some(NamedTuple):
+    rows: list[Row]
+    """Only those that are shown are worded."""
+    total: int
+
+
 def difference(snapshot: Snapshot, current: Project, project: Project, limit: int | None) -> Difference:
     """`project` carries the settings and the rules to try."""
     check_page(limit)
     receipt = project.derived.receipt(CONSOLIDATED_ENTITIES.name)
     is_published = receipt and all(receipt.tables[name] == snapshot.manifest.tables[name] for name in _COMPARED)
-    changes: dict[str, list[Any]] = {"merged": [], "split": [], "changed": []}
+    changes = {name: _Some([], 0) for name in ("merged", "split", "changed")}
     before = {name: snapshot[name] for name in ("entities", "decisions", "audit", "records", "possibles")}
     if receipt and is_published and receipt.inputs == CONSOLIDATED_ENTITIES.inputs(project):
         after = {name: snapshot[name] for name in (*JUDGED, "records")}
@@ -43,11 +49,11 @@ def difference(snapshot: Snapshot, current: Project, project: Project, limit: in
         standing, settings = in_force(judgements(project.log)), project.settings.consolidation
         with for_trials(project, snapshot.shelf) as scored:
             after = consolidate(scored, standing, settings).tables
-        before |= {name: snapshot.rows(name) for name in ("names", "merges")}
-        uses = before["names"].join(after["names"].select(*_USE, now="entity"), on=_USE)
-        changes["merged"] = _regrouped(uses.select("name", whole="now", part="entity"), after, before)
-        changes["split"] = _regrouped(uses.select("name", whole="entity", part="now"), before, after)
-        changes["changed"] = _changed(before["entities"], after["entities"])
+        before |= {name: snapshot[name] for name in ("names", "merges")}
+        uses = _uses(before["names"], after["names"])
+        changes["merged"] = _regrouped(uses.select("name", whole="now", part="entity"), after, before, limit)
+        changes["split"] = _regrouped(uses.select("name", whole="entity", part="now"), before, after, limit)
+        changes["changed"] = _changed(before["entities"], after["entities"], limit)
     gated = project.derived.receipt(GATED_DECISIONS.name)
     is_judged = gated and gated.tables.items() <= snapshot.manifest.tables.items()
     if "names" not in after and is_judged and not GATED_DECISIONS.is_stale(project):
@@ -59,27 +65,28 @@ def difference(snapshot: Snapshot, current: Project, project: Project, limit: in
             "Some documents have yet to be extracted, and this leaves out what a run would find there."
         )
     flipped = flips(before, after)
-    moved = {"added": _only_in(after, before), "removed": _only_in(before, after)}
+    moved = {"added": _only_in(after, before, limit), "removed": _only_in(before, after, limit)}
     counts = {"before": before["entities"].height, "after": after["entities"].height}
     found = {
-        "entities": counts | {name: rows[:limit] for name, rows in changes.items()},
+        "entities": counts | {name: some.rows for name, some in changes.items()},
         "verdicts": _with_objections(flipped[:limit], before, after),
         "outcomes": {"before": _outcomes(before), "after": _outcomes(after)},
-        **{name: rows[:limit] for name, rows in moved.items()},
+        **{name: some.rows for name, some in moved.items()},
         "possible": {"before": before["possibles"].height, "after": after["possibles"].height},
-        "totals": {name: len(rows) for name, rows in (changes | moved).items()} | {"verdicts": flipped.height},
+        "totals": {name: some.total for name, some in (changes | moved).items()} | {"verdicts": flipped.height},
     }
     return cast(Difference, found)
 
 
-def _only_in(state: Tables, other: Tables) -> list[Row]:
+def _only_in(state: Tables, other: Tables, limit: int | None) -> _Some:
     """The decisions and tasks that were read in a text."""
     kind = pl.when(polarity="proposed").then(pl.lit("proposal")).otherwise(pl.lit("decision"))
     decisions = state["decisions"].select("id", *_SPAN, "text", "outcome", kind=kind)
     tasks = state["records"].filter(pl.col("class") == "Task")
     tasks = tasks.select("id", *_SPAN, text="title", outcome=pl.lit(None, pl.String), kind=pl.lit("task"))
     known = pl.concat([other["decisions"]["id"], other["records"]["id"]])
-    return pl.concat([decisions, tasks]).drop_nulls("document").filter(~among("id", known)).to_dicts()
+    rows = pl.concat([decisions, tasks]).drop_nulls("document").filter(~among("id", known))
+    return _Some(rows[:limit].to_dicts(), rows.height)
 
 
 def _outcomes(state: Tables) -> dict[str, int]:
@@ -92,38 +99,50 @@ def _has_unextracted(project: Project) -> bool:
     return EXTRACTED_EVENTS.is_stale(project)
 
 
-def _regrouped(uses: pl.DataFrame, wholes: Tables, parts: Tables) -> list[Row]:
+def _uses(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """Each `name` that both states have, with its `entity` and the one that it has `now`."""
+    was, now = (names.select(*_USE, "entity").drop_nulls(_USE) for names in (before, after))
+    was, now = (names.select("name", "entity", use=names.select(_USE).hash_rows()) for names in (was, now))
+    return was.join(now.select("use", now="entity"), on="use")
+
+
+def _regrouped(uses: pl.DataFrame, wholes: Tables, parts: Tables, limit: int | None) -> _Some:
     """The entities of one state whose mentions belong to several in the other."""
-    pairs = uses.select("whole", "part").unique()
-    mixed = uses.filter(among("whole", pairs.filter(pl.col("whole").is_duplicated())["whole"])).unique().sort(pl.all())
-    whole_names, part_names = (dict(state["entities"].select("id", "name").iter_rows()) for state in (wholes, parts))
+    # Of two parts, one at least has another id than the whole.
+    uses = uses.filter(among("whole", uses.filter(pl.col("whole") != pl.col("part"))["whole"]))
+    mixed = uses.select("whole", "part").unique().filter(pl.col("whole").is_duplicated())["whole"]
+    named = wholes["entities"].select("id", "name").filter(among("id", mixed)).sort("name", "id")
+    shown = named[:limit]
+    uses = uses.filter(among("whole", shown["id"])).unique().sort(pl.all())
+    part_names = dict(parts["entities"].select("id", "name").filter(among("id", uses["part"])).iter_rows())
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for name, whole, part in mixed.iter_rows():
+    for name, whole, part in uses.iter_rows():
         groups[whole][part].append(name)
-    held = set(parts["merges"].select("name", "into").iter_rows())
-    reasons = defaultdict(list)
-    for merge in wholes["merges"].iter_rows(named=True):
-        if (merge["name"], merge["into"]) not in held:
-            reasons[merge.pop("entity")].append(merge)
+    merges, reasons = wholes["merges"].filter(among("entity", shown["id"])), defaultdict(list)
+    for merge in merges.join(parts["merges"], on=["name", "into"], how="anti", maintain_order="left").to_dicts():
+        reasons[merge.pop("entity")].append(merge)
     changes = [
         {
             "id": whole,
-            "name": whole_names[whole],
-            "parts": [{"id": part, "name": part_names[part], "names": names} for part, names in group.items()],
+            "name": name,
+            "parts": [{"id": part, "name": part_names[part], "names": names} for part, names in groups[whole].items()],
             "merges": reasons[whole],
         }
-        for whole, group in groups.items()
+        for whole, name in shown.iter_rows()
     ]
-    return sorted(changes, key=lambda change: (change["name"], change["id"]))
+    return _Some(changes, named.height)
 
 
-def _changed(before: pl.DataFrame, after: pl.DataFrame) -> list[Row]:
+def _changed(before: pl.DataFrame, after: pl.DataFrame, limit: int | None) -> _Some:
     """Entities that stay, with other properties."""
-    both = after.join(before.select("id", was="properties"), on="id", maintain_order="left")
-    rows = both.filter(pl.col("properties") != pl.col("was")).select("id", "name", "was", "properties").iter_rows()
-    return [
-        {"id": id, "name": name, "before": json.loads(was), "after": json.loads(now)} for id, name, was, now in rows
+    was, now = (one.select("id", "name", "properties") for one in (before, after))
+    both = now.join(was.select("id", was="properties"), on="id", maintain_order="left")
+    changed = both.filter(pl.col("properties") != pl.col("was"))
+    rows = [
+        {"id": id, "name": name, "before": json.loads(old), "after": json.loads(new)}
+        for id, name, new, old in changed[:limit].iter_rows()
     ]
+    return _Some(rows, changed.height)
 
 
 def flips(before: Tables, after: Tables) -> pl.DataFrame:
