@@ -139,3 +139,28 @@ def test_a_token_is_asked_for_and_one_that_only_reads_cannot_write(guarded_serve
     expect(page.locator(".applying")).to_contain_text("1 merge")
     expect(page.get_by_role("button", name="Apply")).to_be_disabled()
     assert page.evaluate("[sessionStorage['kg.token'], localStorage.length]") == [token, 0]
+
+
+def test_the_slider_is_answered_as_it_moves_with_one_trial_at_a_time_and_the_newest_last(server, visit):
+    page, held = visit(server, "/w/notes/what-if"), []
+    expect(page.locator(".workbench > .region")).to_have_attribute("aria-busy", "false")
+    page.route("**/diff*", lambda route: held.append(route))
+    # As for a hand that never rests, no wait comes to its end.
+    page.evaluate("() => { window.setTimeout = () => 0 }")
+
+    def tried():
+        while not held:
+            page.wait_for_timeout(10)
+        return [route.request.post_data_json["threshold"] for route in held]
+
+    with page.expect_request("**/diff*", timeout=5000):
+        page.get_by_role("slider").fill("0.8")
+    for stop in ("0.75", "0.95", "1"):
+        page.get_by_role("slider").fill(stop)
+    assert tried() == [0.8]
+    before = page.locator(".workbench > .region").inner_text()
+    held.pop().continue_()
+    assert tried() == [1] and page.locator(".workbench > .region").inner_text() != before
+    expect(page.get_by_role("button", name="Apply")).to_be_disabled()
+    held.pop().continue_()
+    expect(page.get_by_role("button", name="Apply")).to_be_enabled()

@@ -128,16 +128,30 @@ function workbench(page, draft, { apply, discard, restore }) {
     return (latest = changes(found, isEmpty, limit < MOST ? showMore : null));
   });
   graph.addEventListener("changed", () => draft.isEmpty || preview.reload(), { signal: page.signal });
-  const retry = debounced(page, () => {
-    Draft.keep(draft.change);
-    preview.reload();
-  });
+  const keep = debounced(page, () => Draft.keep(draft.change));
+  const retry = debounced(page, keepUp);
+  let [isTrying, isBehind] = [false, false];
 
-  function changed() {
+  /** Each answer is shown before the newest draft is tried, so that a slider is answered while it moves. */
+  async function keepUp() {
+    isBehind = true;
+    if (isTrying) return;
+    isTrying = true;
+    while (isBehind && !page.signal.aborted) {
+      isBehind = false;
+      await preview.reload();
+    }
+    isTrying = false;
+  }
+
+  /** What is typed is tried only after a pause, since half of it means something else. */
+  function changed({ isTyped = true } = {}) {
     limit = FIRST;
     preview.ariaBusy = "true";
     describe(null);
-    retry();
+    keep();
+    if (isTyped) retry();
+    else keepUp();
   }
 
   function showMore() {

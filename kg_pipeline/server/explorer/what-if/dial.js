@@ -45,7 +45,7 @@ export function dial(page, draft, changed) {
   function set(threshold, source = null) {
     draft.threshold = threshold;
     show(source);
-    changed();
+    changed({ isTyped: source === field });
   }
 
   function plot(found) {
