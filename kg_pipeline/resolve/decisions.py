@@ -13,7 +13,7 @@ from kg_pipeline.extract.phrases import CONFIDENCE
 from kg_pipeline.extract.terms import context_of
 from kg_pipeline.resolve.findings import MARKED, TALK, Documents, Row, Sighting
 from kg_pipeline.resolve.overlaps import combine, unite
-from kg_pipeline.resolve.relations import Ids, entity_of, rows_of
+from kg_pipeline.resolve.relations import Ids, entity_of, entity_places
 from kg_pipeline.resolve.validity import day_of, resolve_validity
 from kg_pipeline.schema.findings import Decision
 from kg_pipeline.schema.ids import short_id
@@ -134,7 +134,7 @@ def resolve_statements(decisions: list[Row], documents: Mapping[str, Row]) -> It
 def with_approvers(statements: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
     """Rules name people in full, whatever the sentence called them."""
     named = statements.select("src", "approved_by").with_row_index().drop_nulls()
-    actors = entities.select("name", "aliases").select(pl.all().gather(*rows_of(entities, named["src"])))
+    actors = entities.select("name", "aliases").select(pl.all().gather(*entity_places(entities, named["src"])))
     called = named.hstack(actors).filter(pl.col("aliases").list.contains(pl.col("approved_by"))).drop_nulls("name")
     return statements.with_columns(statements["approved_by"].scatter(called["index"], called["name"]))
 

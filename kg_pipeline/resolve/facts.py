@@ -3,7 +3,7 @@
 What is slow to work out is recalled by a fingerprint of all that it depends on, so nobody has to say what has changed.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -14,36 +14,29 @@ from kg_pipeline.resolve.endings import with_periods_closed
 from kg_pipeline.resolve.history import with_claims, with_history
 from kg_pipeline.resolve.net import one_of_each_wording
 from kg_pipeline.schema.judgements import Judgement
-from kg_pipeline.schema.patches import Patched, recalled
-from kg_pipeline.schema.tables import Tables, table
+from kg_pipeline.schema.patches import Kept, Patched, recalled
 
 TABLES = ("statements", "relations", "figures", "recalled_emits", "recalled_links", "recalled_periods")
 
 
 def across_documents(
-    kept: Tables,
-    emits: Sequence[Emitted],
-    entities: pl.DataFrame,
-    judgements: Sequence[Judgement],
-    ontology: Ontology,
-    last: Mapping[str, Patched],
-) -> dict[str, Patched]:
-    """The `TABLES`, from `kept_statements`, `kept_relations` and `kept_figures`.
+    kept: Kept, relations: pl.DataFrame, emits: Sequence[Emitted], judgements: Sequence[Judgement], ontology: Ontology
+) -> Kept:
+    """The `TABLES`. `relations` are the kept ones with the judged facts.
 
-    `last` is empty, or any earlier result of the same code and ontology.
+    `kept` has the present `entities`, `kept_statements` and `kept_figures`. Its own `TABLES` are empty, or any earlier
+    result of the same code and ontology.
     """
-    last = last or {name: Patched.new(table(name)) for name in TABLES}
-    emitted = _emitted(emits, last["recalled_emits"])
-    claimed = pl.concat([with_approvers(kept["kept_statements"], entities), emitted.rows.drop("fingerprint")])
+    entities = kept["entities"].rows
+    emitted = _emitted(emits, kept["recalled_emits"])
+    claimed = pl.concat([with_approvers(kept["kept_statements"].rows, entities), emitted.rows.drop("fingerprint")])
     places = entities["name"].filter(entities["type"] == "location")
-    statements, links = with_history(claimed, judgements, places, last["recalled_links"])
-    relations, periods = with_periods_closed(
-        kept["kept_relations"], entities, ontology, last["relations"], last["recalled_periods"]
-    )
+    statements, links = with_history(claimed, judgements, places, kept["recalled_links"])
+    closed, periods = with_periods_closed(relations, entities, ontology, kept["relations"], kept["recalled_periods"])
     return {
-        "statements": last["statements"].becoming(statements),
-        "relations": relations,
-        "figures": last["figures"].becoming(one_of_each_wording(kept["kept_figures"])),
+        "statements": kept["statements"].becoming(statements),
+        "relations": closed,
+        "figures": kept["figures"].becoming(one_of_each_wording(kept["kept_figures"].rows)),
         "recalled_emits": emitted,
         "recalled_links": links,
         "recalled_periods": periods,

@@ -265,7 +265,7 @@ def has_wrong_end(relations: pl.DataFrame, entities: pl.DataFrame, ontology: Ont
     links = ontology.stated_links
     linked = relations.select("src", "type", "tgt").with_row_index().filter(pl.col("type").is_in(list(links)))
     typed = linked.with_columns(
-        entities["type"].gather(rows).alias(rows.name) for rows in rows_of(entities, linked["src"], linked["tgt"])
+        entities["type"].gather(rows).alias(rows.name) for rows in entity_places(entities, linked["src"], linked["tgt"])
     )
     wrong = [
         (src, name, tgt)
@@ -276,7 +276,7 @@ def has_wrong_end(relations: pl.DataFrame, entities: pl.DataFrame, ontology: Ont
     return pl.repeat(False, relations.height, eager=True).scatter(found["index"], True)
 
 
-def rows_of(entities: pl.DataFrame, *ids: pl.Series) -> list[pl.Series]:
+def entity_places(entities: pl.DataFrame, *ids: pl.Series) -> list[pl.Series]:
     """For each id, its entity's place, or null. A join on the ids themselves takes five times as long."""
     wanted = pl.concat(ids).hash()
     known = entities.select(pl.col("id").hash()).with_row_index().filter(pl.col("id").is_in(wanted.implode()))

@@ -21,7 +21,7 @@ from kg_pipeline.config.ontology import (
 from kg_pipeline.config.property_values import shown
 from kg_pipeline.resolve.endings import begins, ends, ever_holds, slots_of
 from kg_pipeline.resolve.findings import Row
-from kg_pipeline.resolve.relations import has_wrong_end, rows_of
+from kg_pipeline.resolve.relations import entity_places, has_wrong_end
 from kg_pipeline.schema.errors import did_you_mean
 from kg_pipeline.schema.ids import short_id
 from kg_pipeline.schema.patches import Patched
@@ -253,7 +253,7 @@ def _cap_warning(name: str) -> str:
 def _undeclared(rows: pl.DataFrame, entities: pl.DataFrame) -> pl.DataFrame:
     """What ties a thing to a document, a tag or a folder is structure, and needs no declaration."""
     things = entities.select("id", "name", "type").filter(~pl.col("type").is_in(sorted(STRUCTURAL)))
-    src, tgt = (things["name"].gather(places) for places in rows_of(things, rows["src"], rows["tgt"]))
+    src, tgt = (things["name"].gather(places) for places in entity_places(things, rows["src"], rows["tgt"]))
     problem = pl.format("{} {} {}: no link has the name or label {}.", "src", "type", "tgt", "type")
     named = rows.with_columns(src=src, tgt=tgt).drop_nulls(["src", "tgt"])
     return conform(

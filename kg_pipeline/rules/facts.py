@@ -12,7 +12,7 @@ import polars as pl
 from kg_pipeline.config.ontology import Value
 from kg_pipeline.models.embeddings import Embedder
 from kg_pipeline.resolve.findings import EXACT_TYPES
-from kg_pipeline.resolve.relations import rows_of
+from kg_pipeline.resolve.relations import entity_places
 from kg_pipeline.rules.policy import Policy
 from kg_pipeline.rules.rule import COLUMNS, DAY, FIELDS, VALIDITY, Kind, Sim, kind_of, spoilers
 from kg_pipeline.rules.similarity import matches
@@ -191,7 +191,7 @@ def _of_ends(statements: pl.DataFrame, entities: pl.DataFrame, policy: Policy, f
     ends = [end for end in ("src", "tgt") if any(end in spoilers(field) for field in fields)]
     if not ends:
         return []
-    rows = dict(zip(ends, rows_of(entities, *(statements[end] for end in ends)), strict=True))
+    rows = dict(zip(ends, entity_places(entities, *(statements[end] for end in ends)), strict=True))
     known = entities.select(pl.col("name").alias(""), _type="type")
     if policy.properties:
         involved = pl.repeat(False, entities.height, eager=True)

@@ -9,7 +9,7 @@ import polars as pl
 
 from kg_pipeline.resolve.findings import EXACT_TYPES, REQUEST
 from kg_pipeline.resolve.matching.names import name_key
-from kg_pipeline.resolve.relations import rows_of
+from kg_pipeline.resolve.relations import entity_places
 from kg_pipeline.rules.rule import REJECT, TOTAL
 
 _COUNTS = (
@@ -69,7 +69,7 @@ def _read(statements: pl.DataFrame, counts: pl.Expr) -> pl.DataFrame:
 def _parties(rows: pl.DataFrame, field: str, entities: pl.DataFrame) -> pl.Series:
     """By name, since an emitted decision's party may have no entity yet."""
     if field in ("src", "tgt"):
-        ends = entities.select(pl.col("name", "type").gather(*rows_of(entities, rows[field])))
+        ends = entities.select(pl.col("name", "type").gather(*entity_places(entities, rows[field])))
         name = pl.when(rows[field].is_null()).then(rows[f"{field}_given"])
         names = ends.select(name.when(~pl.col("type").is_in(sorted(EXACT_TYPES))).then("name")).to_series()
     else:

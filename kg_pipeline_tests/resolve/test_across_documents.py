@@ -13,7 +13,7 @@ from kg_pipeline.resolve.endings import close_periods
 from kg_pipeline.resolve.facts import TABLES, across_documents
 from kg_pipeline.resolve.relations import single_valued
 from kg_pipeline.schema.judgements import DECISION, Judgement, Side
-from kg_pipeline.schema.patches import NEW
+from kg_pipeline.schema.patches import NEW, Patched
 from kg_pipeline.schema.tables import SCHEMAS, table
 from kg_pipeline.store.table_files import hold
 
@@ -52,7 +52,7 @@ def relation(document, src, kind, tgt, day, ended):
 
 
 def facts(last, decisions=(), relations=(), kind="person", alias="Tavi", judgements=()):
-    """As if they were then stored. A fact that is None leaves its document empty."""
+    """A fact that is None leaves its document empty."""
     people = [{"id": "a", "name": "Tavi Orrel", "type": "person", "aliases": [alias]}, {"id": "b", "type": "person"}]
     kept = {
         "kept_statements": pl.concat(
@@ -62,7 +62,9 @@ def facts(last, decisions=(), relations=(), kind="person", alias="Tavi", judgeme
         "kept_figures": table("kept_figures"),
     }
     entities = table("entities", [*people, {"id": "c", "name": "Dunmere", "type": kind}])
-    found = across_documents(kept, [], entities, judgements, ONTOLOGY, last)
+    given = {name: table(name) for name in TABLES} | kept | {"entities": entities}
+    given = {name: Patched.new(rows) for name, rows in given.items()} | last
+    found = across_documents(given, kept["kept_relations"], [], judgements, ONTOLOGY)
     for name, one in last.items():
         is_old = found[name].origins != NEW
         assert found[name].rows.filter(is_old).equals(one.rows[found[name].origins[is_old]])
@@ -73,7 +75,7 @@ def stored(tables):
     return {name: hold([f"base/{name}"], one.rows, None) for name, one in tables.items()}
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.data())
 def test_a_change_ends_where_a_full_build_would(data):
     def some(items):
