@@ -12,12 +12,11 @@ import polars as pl
 
 from kg_pipeline.config.ontology import Ontology
 from kg_pipeline.config.settings import Consolidation, Settings
-from kg_pipeline.resolve import deltas, net
-from kg_pipeline.resolve.decisions import emitted_statements, parties, standing, with_approvers
-from kg_pipeline.resolve.endings import with_periods_closed
+from kg_pipeline.resolve import deltas
+from kg_pipeline.resolve.decisions import Emitted, parties, placed_emits, standing
 from kg_pipeline.resolve.entities import exact_id
+from kg_pipeline.resolve.facts import across_documents
 from kg_pipeline.resolve.findings import Row, Sighting, table_of
-from kg_pipeline.resolve.history import with_claims, with_history
 from kg_pipeline.resolve.library import Library
 from kg_pipeline.resolve.matching.changes import Matched, match
 from kg_pipeline.resolve.overlaps import HYBRID
@@ -96,17 +95,10 @@ def consolidate(scored: Scored, judgements: Sequence[Judgement], settings: Conso
     relations = with_judged_facts(kept["kept_relations"].rows, judgements, groups.entities, existing, ontology)
     kept |= groups.tables()
 
-    every, facts = kept["entities"].rows, {name: kept[name].rows for name in ENTITY_COLUMNS}
-    emitted = with_claims(list(_emitted(scored, kept)), {})
-    statements = pl.concat([with_approvers(facts["kept_statements"], every), emitted])
-    tables = {
-        "statements": with_history(statements, judgements, set(every.filter(type="location")["name"])),
-        "doubtful": kept["kept_doubtful"].rows.sort(-pl.col("score"), "document", "start", "id"),
-        "figures": net.one_of_each_wording(facts["kept_figures"]),
-        "relations": with_periods_closed(relations, every, ontology),
-    }
+    kept |= across_documents(kept, relations, _emitted(scored, kept), judgements, ontology)
+    kept["doubtful"] = Patched.new(kept["kept_doubtful"].rows.sort(-pl.col("score"), "document", "start", "id"))
     work = {"read": read, "compared": scored.matched.compared, "clustered": len(groups.entities.clusters.nodes.names)}
-    return Consolidated(kept | {name: Patched.new(rows) for name, rows in tables.items()}, work)
+    return Consolidated(kept, work)
 
 
 def _with_parties(sightings: Patched, ends: Mapping[tuple[str, str], Sighting]) -> tuple[Patched, pl.DataFrame]:
@@ -149,13 +141,13 @@ def _with_facts(scored: Scored, groups: Regrouping) -> tuple[Kept, int]:
     return deltas.replaced(kept, changed, new), sum(len(one.names) for one in readings)
 
 
-def _emitted(scored: Scored, kept: Kept) -> Iterator[Row]:
+def _emitted(scored: Scored, kept: Kept) -> list[Emitted]:
     if scored.emits:
         ids = dict(kept["kept_sightings"].rows[["party", "entity"]].drop_nulls("party").iter_rows())
         rows = {row["id"]: row for row in kept["entities"].rows.filter(among("id", ids.values())).to_dicts()}
         for end, sighting in scored.parties.items():
             sighting.entity = rows[ids[" ".join(end)]]
-        yield from emitted_statements(scored.emits, scored.parties, kept["names"].rows)
+    return placed_emits(scored.emits, scored.parties, kept["names"].rows)
 
 
 def _mentions(sightings: pl.DataFrame) -> pl.DataFrame:

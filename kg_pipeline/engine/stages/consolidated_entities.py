@@ -46,8 +46,9 @@ _KEPT = (
     *("documents", "passages", "mentions", "names", "scores", "entities", "merges", "doubts", "relations"),
     *("statements", "doubtful", "figures", "records", "memories"),
     *(f"kept_{name}" for name in _WORKINGS.split()),
+    *("recalled_emits", "recalled_links", "recalled_periods"),
 )
-_UNCOUNTED = "names", "scores", "doubtful", "figures", "kept_"
+_UNCOUNTED = "names", "scores", "doubtful", "figures", "kept_", "recalled_"
 _ONE_AT_A_TIME = Lock()
 
 
