@@ -15,7 +15,7 @@ from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, look_at
 from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.clusters import Clusters
-from kg_pipeline.resolve.consolidate import Scored, consolidate
+from kg_pipeline.resolve.consolidate import consolidate
 from kg_pipeline.resolve.families import all_families
 from kg_pipeline.rules.rule import OUTCOMES
 from kg_pipeline.schema.judgements import Judgement, in_force
@@ -170,17 +170,17 @@ def _objections(audit: pl.DataFrame, decisions: pl.Series) -> dict[str, list[Row
 
 
 def curve(snapshot: Snapshot, project: Project) -> Tuning:
-    def make() -> Tuning:
-        with for_trials(project, snapshot.shelf) as scored:
-            return _curve(project, scored)
-
-    return deepcopy(snapshot.shelf.get("curve", CONSOLIDATED_ENTITIES.inputs(project), make))
+    return deepcopy(
+        snapshot.shelf.get("curve", CONSOLIDATED_ENTITIES.inputs(project), lambda: _curve(snapshot, project))
+    )
 
 
-def _curve(project: Project, compared: Scored) -> Tuning:
+def _curve(snapshot: Snapshot, project: Project) -> Tuning:
     standing = in_force(judgements(project.log))
-    _, names, links, _ = all_families(compared.matched, standing)
-    alone = compared.matched.register.rows.height - len(names)
+    # Clustering at every threshold is slow, and the slider's trials must not wait for it.
+    with for_trials(project, snapshot.shelf) as scored:
+        _, names, links, _ = all_families(scored.matched, standing)
+        alone = scored.matched.register.rows.height - len(names)
     pairs = [one for one in standing if one.action in ("merge", "separate")]
     current = project.settings.consolidation.threshold
     points: list[CurvePoint] = []
