@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kg_pipeline.rules.conformance as conformance
-from kg_pipeline.config.ontology import LinkType
+from kg_pipeline.config.ontology import LinkType, Ontology
 from kg_pipeline.resolve.endings import begins, close_periods, ends
 from kg_pipeline.rules.conformance import infer, too_many_values
+from kg_pipeline.schema.tables import table
 
 DAYS = [f"2024-01-0{day}" for day in range(1, 6)]
 NODE, DAY = st.sampled_from("abcd"), st.sampled_from([None, *DAYS])
@@ -69,3 +70,18 @@ def test_cardinality_is_broken_by_exactly_the_values_that_share_a_day(facts):
     ]
     found = too_many_values(LinkType(cardinality="one-to-many"), rows, {name: {"name": name} for name in "abcdz"})
     assert sorted(row["id"] for row, _ in found) == sorted({row["id"] for pair in clashing for row in pair})
+
+
+@settings(max_examples=10)
+@given(FACTS, st.sampled_from([{"symmetric": True}, {"transitive": True, "inverse": "HAS"}, {"inverse": "HAS"}]))
+def test_what_is_recalled_after_a_change_is_what_follows_from_all_facts(facts, traits):
+    ontology = Ontology(
+        links={"IN": {"cardinality": "many-to-many" if "symmetric" in traits else "one-to-many", **traits}}
+    )
+    link, rows = ontology.links["IN"], stated(facts)
+    names = {row[end]: {"id": row[end], "name": row[end], "type": "other"} for row in rows for end in ("src", "tgt")}
+    state = ontology, table("entities", names.values()), table("mentions")
+    last = conformance.apply_ontology(*state, table("relations", rows[1:])).recalled
+    found = conformance.apply_ontology(*state, table("relations", rows), last)
+    assert found.inferred.equals(table("relations", infer("IN", link, rows)[0]).sort("type", "src", "tgt", "id"))
+    assert set(found.violations["subject"]) == {row["id"] for row, _ in too_many_values(link, rows, names)}
