@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from kg_pipeline.engine.access import Closed
+from kg_pipeline.engine.salvage import found_in
 from kg_pipeline.resolve.entities import exact_id
 from kg_pipeline.schema.judgements import DECISION, Judgement, Side
 from kg_pipeline.store.derived import Derived
@@ -30,10 +31,7 @@ def _occurring(names: Collection[str], texts: pl.Series) -> set[str]:
         name: words.strip() if _UNSPACED.search(words) else words
         for name, words in zip(names, _words(names), strict=True)
     }
-    patterns = pl.Series(sorted({words for words in sought.values() if words.strip()}), dtype=pl.String)
-    if patterns.is_empty():
-        return set()
-    found = set(texts.str.extract_many(patterns.implode(), overlapping=True).explode().unique())
+    found = found_in(texts, phrases) if (phrases := [words for words in sought.values() if words.strip()]) else ()
     return {name for name, words in sought.items() if words in found}
 
 
@@ -184,7 +182,11 @@ class Homes:
         if not (manifest := self._derived.manifest()):
             return {}
         columns = "id", "reviews", "document", "evidence"
-        rows = self._derived.read(manifest, "decisions", lambda table: table.select(columns)).iter_rows()
+        try:
+            rows = self._derived.read(manifest, "decisions", lambda table: table.select(columns)).iter_rows()
+        except FileNotFoundError:
+            # A run has replaced the graph just now.
+            return self._published
         return {
             name: [document, *(one["document"] for one in evidence or ())]
             for identifier, reviews, document, evidence in rows
