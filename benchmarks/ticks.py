@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 from kg_pipeline import Progress
-from kg_pipeline.engine.hashes import COARSEST_CLOCK_NS
 from kg_pipeline.engine.plan import STAGES, take_step
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.ticks import Earlier, request_for
+from kg_pipeline.store.files import COARSEST_CLOCK_NS
 
 
 def measure(root: Path, files: int) -> str:

@@ -24,12 +24,12 @@ from office import SAID, Office
 
 from kg_pipeline import Progress, Workspace
 from kg_pipeline.engine import notifications, run
-from kg_pipeline.engine.hashes import COARSEST_CLOCK_NS
 from kg_pipeline.engine.looks import one_look
 from kg_pipeline.engine.plan import WRITING, stale_stages
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.engine.watched_files import Files
 from kg_pipeline.store import compaction
+from kg_pipeline.store.files import COARSEST_CLOCK_NS
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import Paths
 

@@ -1,22 +1,25 @@
 """Catching up after writes and edits, in a process of its own, so that no caller waits for it or shares its GIL."""
 
+import gc
 import json
 import os
 import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Condition, Event, Thread
-from time import monotonic
+from time import monotonic, time_ns
 from typing import Any
 
-from kg_pipeline.engine import plan, project, run, unattended, watched_files, watcher
+from kg_pipeline.engine import looks, plan, project, run, unattended, watched_files, watcher
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.schema.results import CatchUp
 from kg_pipeline.store.files import sync_folder
+from kg_pipeline.store.locks import run_lock
 from kg_pipeline.store.paths import INBOX_FOLDER, Paths
 
 _QUIET, _LONGEST_DELAY, _IDLE = 1.0, 30.0, 300.0
@@ -41,6 +44,7 @@ class Background:
         self._is_error_marked = False
         self.growing: list[str] = []
         """The edited files that have not gone quiet, whose tails the LLM leaves for later."""
+        self._doubted_at = 0
         self._thread: Thread | None = None
         self._follower: Thread | None = None
         self._stop = Event()
@@ -55,6 +59,10 @@ class Background:
                 self._thread = Thread(target=self._work, name="kg catch-up", daemon=True)
                 self._thread.start()
             self._changed.notify_all()
+
+    def doubt_notifications(self) -> None:
+        """The next pass that reads files looks at them all."""
+        self._doubted_at = time_ns()
 
     def follow(self, debounce: float, silence: float) -> None:
         """From now on, an edit of a file counts as a write."""
@@ -101,6 +109,7 @@ class Background:
             look = files.look()
             if schedule.is_false_alarm(files.state(), monotonic()):
                 continue
+            self._doubted_at = max(self._doubted_at, files.missed_at)
             # What programs hand in is whole, and they may be waiting for it.
             quiet_at = {name: at for name, at in files.growing(silence).items() if name.split("/")[0] != INBOX_FOLDER}
             self.growing = [*quiet_at]
@@ -185,7 +194,7 @@ class Background:
                     )
                 process = self._process
             if process and process.stdin and process.stdout:
-                print(json.dumps([is_full, self.growing]), file=process.stdin, flush=True)
+                print(json.dumps([is_full, self.growing, self._doubted_at]), file=process.stdin, flush=True)
                 return dict(json.loads(process.stdout.readline()))
         with self._changed:
             self._stop_process()
@@ -198,11 +207,15 @@ class Background:
                 process.kill()
 
 
-def make_pass(root: Path, is_full: bool, growing: Collection[str] = ()) -> dict[str, Any]:
+def make_pass(
+    root: Path, is_full: bool, growing: Collection[str] = (), look: Callable[[], looks.Look | None] | None = None
+) -> dict[str, Any]:
     try:
         if not is_full and not plan.catch_up(project.Project(root, Progress())):
             return {"error": None, "was_full": False}
-        failures = run.run_unattended(root, Progress(), growing).failures
+        with run_lock(Paths(root), Progress()):
+            taken = look() if look else None
+            failures = run.run_unattended(root, Progress(), growing, taken).failures
         more = f" (and {len(failures) - 1:,} more)" if len(failures) > 1 else ""
         error = f"{failures[0].place}: {failures[0].reason}{more}" if failures else None
     except Exception as cause:
@@ -221,6 +234,8 @@ def _listen(requests: SimpleQueue[str]) -> None:
 
 def main() -> None:
     """A pass for each line on stdin, and a line of JSON in reply."""
+    # As `kg` does for itself. A warm process holds millions of objects, which a full collection goes through.
+    gc.set_threshold(200_000, 20, 100)
     if hasattr(os, "nice"):
         os.nice(5)
     # Whatever a library prints must not pass for a reply.
@@ -228,8 +243,24 @@ def main() -> None:
     os.dup2(2, 1)
     requests: SimpleQueue[str] = SimpleQueue()
     Thread(target=_listen, args=(requests,), daemon=True).start()
-    while request := requests.get():
-        print(json.dumps(make_pass(Path(sys.argv[1]), *json.loads(request))), file=replies, flush=True)
+    root, files = Path(sys.argv[1]), None
+
+    def look(doubted_at: int) -> looks.Look | None:
+        nonlocal files
+        if files:
+            return files.look(max(doubted_at, looks.last_began(Paths(root))))
+        files = watched_files.Files(root)
+        return files.look()
+
+    while True:
+        try:
+            is_full, growing, doubted_at = json.loads(requests.get(timeout=_QUIET))
+        except Empty:
+            # Where every pass looks at all files anyway, nothing is gained by looking in between.
+            if files and files.is_exact:
+                files.has_changed()
+        else:
+            print(json.dumps(make_pass(root, is_full, growing, partial(look, doubted_at))), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -165,6 +165,7 @@ class Workspace:
             raise KgError("Nothing catches up in the background. Open it with background=True, or call run().")
         if refresh:
             self._background.growing = []
+            self._background.doubt_notifications()
             self._wrote(files=True)
         state = self._background.wait(timeout)
         return (

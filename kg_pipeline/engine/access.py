@@ -6,7 +6,7 @@ Any of the three closes a document, so access ends at once, and begins with the 
 import json
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from math import inf
@@ -18,7 +18,7 @@ from typing import NamedTuple
 import polars as pl
 
 from kg_pipeline.config.settings import Access, parse_settings
-from kg_pipeline.engine.hashes import COARSEST_CLOCK_NS
+from kg_pipeline.engine.looks import last_began, live_look
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, look_at_sources
 from kg_pipeline.schema.errors import KgError, MisconfiguredError
@@ -29,6 +29,7 @@ from kg_pipeline.sources.files import read_settings, stamp_of
 from kg_pipeline.sources.formats.slack_export import CHANNEL_LISTS, export_of, is_day
 from kg_pipeline.sources.readers import FORMATS
 from kg_pipeline.store.derived import Derived, Shelf
+from kg_pipeline.store.files import COARSEST_CLOCK_NS
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import SETTINGS_FILE, Paths
 from kg_pipeline.store.replay import declared_in, has_labels, heirs_of, lives_of
@@ -148,9 +149,14 @@ class Catalogue:
             if is_used:
                 raise
             return {}
-        began = self._shelf.get("began", derived.stamp(SOURCE_DOCUMENTS.name), lambda: _began(derived))
+        began = self._shelf.get("began", derived.stamp(SOURCE_DOCUMENTS.name), lambda: _began(self.paths))
         started = monotonic()
-        changed = dict(self._changed(files, began))
+        changed, unknown = dict[str, str | None](), files
+        if look := live_look(self.paths.root):
+            stats = look.inventory.stats
+            state = head, began, _Same(stats)
+            changed, unknown = self._shelf.get("followed", state, lambda: _sorted_out(files, stats, began))
+        changed = changed | dict(self._changed(unknown, began))
         self._rests_until = monotonic() + _REST * (monotonic() - started)
 
         def read() -> dict[str, Labels]:
@@ -180,6 +186,25 @@ class Catalogue:
                     yield name, stamp_of(found)
 
 
+class _Same:
+    """Compares without going through what it holds."""
+
+    def __init__(self, held: object) -> None:
+        self._held = held
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other._held is self._held
+
+
+def _sorted_out(
+    files: list[str], stats: Mapping[str, os.stat_result], began: int
+) -> tuple[dict[str, str | None], list[str]]:
+    """The stamps of those that were written since, and those of which nothing is known."""
+    recent = {name: one for name, one in stats.items() if one.st_ctime_ns >= began or one.st_mtime_ns >= began}
+    stamps: dict[str, str | None] = {name: stamp_of(recent[name]) for name in files if name in recent}
+    return stamps, [name for name in files if name not in stats]
+
+
 @lru_cache(maxsize=64)
 def _rules_in(text: str) -> Sequence[Access]:
     try:
@@ -202,24 +227,22 @@ def _last_names(log: Log) -> Iterator[tuple[str, str]]:
 
 
 def _files(log: Log) -> list[str]:
-    listed = log.read("listings", columns=["document", "source"]).unique("document", keep="last")
-    sources = listed["source"].drop_nulls().unique()
+    sources = log.current("listings")["source"].unique()
     exports = {export_of(name) for name in sources.filter(sources.str.ends_with(".json")) if is_day(name)}
     return [*sources, *(export + name for export in exports for name in CHANNEL_LISTS)]
 
 
-def _began(derived: Derived) -> int:
+def _began(paths: Paths) -> int:
     """The last run has read what was written before this."""
-    receipt = derived.receipt(SOURCE_DOCUMENTS.name)
-    return int(receipt.details["began"]) - COARSEST_CLOCK_NS if receipt else 0
+    return max(last_began(paths) - COARSEST_CLOCK_NS, 0)
 
 
 def _labels_to_come(log: Log, suspects: set[str]) -> dict[str, Labels]:
     with suppress(KgError):
         changes = look_at_sources(Project(log.paths.root, Progress()))
         read = changes.reread.reading.documents
-        labels = {name: row["readers"] or [] for name, row in changes.listings.items()}
-        labels |= {name: labels[name] + declared_labels(json.loads(one.metadata)) for name, one in read.items()}
+        labels = dict(changes.table.select("document", "readers").drop_nulls().iter_rows())
+        labels |= {name: labels.get(name, []) + declared_labels(json.loads(one.metadata)) for name, one in read.items()}
         labels = {name: some for name, some in labels.items() if some}
         gone = (name for name, row in changes.before.items() if name not in changes.listings)
         return labels | {
@@ -231,5 +254,5 @@ def _labels_to_come(log: Log, suspects: set[str]) -> dict[str, Labels]:
 def _for_nobody(log: Log, files: set[str]) -> dict[str, Labels]:
     if not files:
         return {}
-    listed = log.read("listings", columns=["document", "source"]).unique("document", keep="last")
+    listed = log.current("listings")
     return {name: [NOBODY] for name in listed.filter(pl.col("source").is_in(list(files)))["document"]}

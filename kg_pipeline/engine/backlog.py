@@ -14,6 +14,7 @@ from time import monotonic
 from typing import Any
 
 from kg_pipeline.deferred import pl
+from kg_pipeline.engine.changed_files import Row, rows_of
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.engine.windows import is_selective, narrowed
@@ -38,7 +39,6 @@ from kg_pipeline.sources import chunks
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.redos import still_good
 
-Row = dict[str, Any]
 PUT_OFF = "waiting-"
 """Starts the recipe of an activation in which nothing failed, but whose LLM results are not all in."""
 _WAY_OUT = 'In kg.toml, set extraction.ner_model, or do without models: extraction.methods = ["patterns"].'
@@ -90,12 +90,12 @@ class Backlog:
         log, extractors = project.log, extractors_of(project)
         self.recipe = recipe_of(project, extractors)
         activations = log.current("activations")
-        same = ["document", "version", "stale"]
-        is_done = activations.select(pl.col("recipe").eq_missing(self.recipe)).to_series()
-        done = activations.select(*same, size=pl.col("chunks").list.len()).filter(is_done).join(listings, on=same)
+        finished = activations.select("document", "version", "stale", size=pl.col("chunks").list.len(), row=_row())
+        finished = finished.filter(activations["recipe"].eq_missing(self.recipe))
+        done = finished.join(listings.select("document", "version", "stale", listing=_row()), on="document")
+        done = done.filter(version=pl.col("version_right"), stale=pl.col("stale_right"))
         self._untouched = int(done["size"].sum())
-        rest = (rows.filter(~pl.col("document").is_in(done["document"].implode())) for rows in (listings, activations))
-        listed, self.active = ({row["document"]: row for row in rows.iter_rows(named=True)} for rows in rest)
+        listed, self.active = _without(listings, done["listing"]), _without(activations, done["row"])
         self.listed = listed
         """Like `active`, without the documents whose activations are already as they should be."""
         self.settled = {
@@ -145,6 +145,15 @@ class Backlog:
                 unclaimed -= {job.key for job in jobs}
             unclaimed -= {job.key for job in plan.whole}
         return ChunkCounts(counts["extracted"], counts["reused"], counts["failed"])
+
+
+def _row() -> pl.Expr:
+    return pl.int_range(pl.len(), dtype=pl.UInt32)
+
+
+def _without(rows: pl.DataFrame, numbers: pl.Series) -> dict[str, Row]:
+    is_left = pl.repeat(True, rows.height, eager=True).scatter(numbers.sort(), False)
+    return rows_of(rows.filter(is_left))
 
 
 def logged_documents(project: Project, versions: list[str]) -> Iterator[Document]:

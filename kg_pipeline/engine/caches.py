@@ -1,56 +1,102 @@
-"""JSON files that only save time, kept in memory for as long as no other process changes them."""
+"""Files that only save time: tables of JSON values, kept in memory. A change to them is one more line."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from threading import Lock
+from typing import Any, BinaryIO
+from uuid import uuid4
 
-from kg_pipeline.sources.files import stamp_of
 from kg_pipeline.store.files import replacing
 
-_LAG = 0.01
-"""The share of its entries by which a file may fall behind. The next process works those out again."""
+Tables = Mapping[str, Mapping[str, Any]]
+_GROWTH = 1.25
+"""A file is written afresh once it is so many times as long as it then was."""
 
 
-@dataclass
 class Cache:
-    """Its user checks each entry before trusting it, so an old one does no harm."""
+    """Its user checks that it still holds, so an old one does no harm."""
 
-    file: Path
-    terms: str
-    stamp: str | None
-    saved: dict[str, Any]
-    entries: dict[str, Any]
-    """To be replaced, and never changed in place."""
-    has_written: bool = False
+    def __init__(self, file: Path, terms: str) -> None:
+        self._file, self._terms, self._lock = file, terms, Lock()
+        self._forget(b"")
+
+    def _forget(self, header: bytes) -> None:
+        self._tables: Tables = {}
+        self._unsaved: dict[str, dict[str, Any]] = {}
+        self._header, self._read, self._first = header, 0, 0
+
+    def tables(self) -> Tables:
+        """With what other processes have saved. They never change in place."""
+        with self._lock:
+            self._catch_up()
+            return self._tables
+
+    def change(self, **changes: Mapping[str, Any]) -> None:
+        """None removes a key."""
+        with self._lock:
+            self._apply(changes)
+            for name, entries in changes.items():
+                if entries:
+                    self._unsaved.setdefault(name, {}).update(entries)
 
     def save(self) -> None:
-        """A process that goes on running does not write it whole for each small change."""
-        entries, saved = self.entries, self.saved
-        behind = sum(saved.get(key) != entry for key, entry in entries.items()) + len(saved.keys() - entries.keys())
-        if behind > _LAG * len(entries) * self.has_written:
-            with suppress(OSError):
-                with replacing(self.file) as file:
-                    file.write(json.dumps({self.terms: entries}).encode())
-                self.stamp, self.saved, self.has_written = _stamp(self.file), entries, True
+        """Needs the run lock. An added line is not synced: without it, the file is only old."""
+        with self._lock, suppress(OSError):
+            self._catch_up()
+            if not self._unsaved:
+                return
+            line = _line(self._unsaved)
+            if self._read + len(line) <= _GROWTH * self._first and self._file.stat().st_size == self._read:
+                with self._file.open("ab") as added:
+                    added.write(line)
+                self._read += len(line)
+            else:
+                # No two files have one header, so a reader knows whether it can go on where it was.
+                content = (header := _line([self._terms, uuid4().hex])) + _line(self._tables)
+                with replacing(self._file) as file:
+                    file.write(content)
+                self._header, self._read, self._first = header, len(content), len(content)
+            self._unsaved = {}
+
+    def _catch_up(self) -> None:
+        try:
+            with self._file.open("rb") as file:
+                if (header := file.readline(200)) != self._header:
+                    self._forget(header)
+                    self._read = len(header) if header.startswith(_line([self._terms])[:-2]) else 0
+                self._read_on(file)
+        except OSError:
+            if self._header:
+                self._forget(b"")
+        except (ValueError, TypeError, AttributeError):
+            self._forget(self._header)
+
+    def _read_on(self, file: BinaryIO) -> None:
+        file.seek(self._read)
+        # A line without its end is still being written, or was cut short.
+        while self._read and (line := file.readline()).endswith(b"\n"):
+            self._apply(json.loads(line))
+            self._read += len(line)
+            self._first = self._first or self._read
+
+    def _apply(self, changes: Tables) -> None:
+        tables = dict(self._tables)
+        for name, entries in changes.items():
+            if entries:
+                tables[name] = table = {**tables.get(name, {}), **entries}
+                for key in [key for key, value in entries.items() if value is None]:
+                    del table[key]
+        self._tables = tables
 
 
-_open: dict[Path, Cache] = {}
-
-
+@lru_cache(maxsize=64)
 def cache_in(file: Path, terms: str) -> Cache:
     """What was saved under other `terms` does not count."""
-    found, stamp = _open.get(file), _stamp(file)
-    if not found or (found.terms, found.stamp) != (terms, stamp):
-        entries = {}
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            entries = dict(json.loads(file.read_bytes())[terms])
-        found = _open[file] = Cache(file, terms, stamp, entries, entries)
-    return found
+    return Cache(file, terms)
 
 
-def _stamp(file: Path) -> str | None:
-    with suppress(OSError):
-        return stamp_of(file.stat())
-    return None
+def _line(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode() + b"\n"

@@ -2,9 +2,12 @@
 
 import os
 import stat
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
+from hashlib import blake2b
 from pathlib import Path
+from typing import NamedTuple
 
 from kg_pipeline.engine.caches import Cache, cache_in
 from kg_pipeline.schema import limits
@@ -13,34 +16,66 @@ from kg_pipeline.sources.files import TooLargeError, read_whole, stamp_of
 from kg_pipeline.sources.folders import Inventory
 from kg_pipeline.sources.formats.slack_export import LISTS, days_in, is_day, may_change_others
 from kg_pipeline.sources.readers import largest_file
-from kg_pipeline.store.files import digest_file
+from kg_pipeline.store.files import digest_file, settled_before
 from kg_pipeline.store.paths import Paths
 
-COARSEST_CLOCK_NS = 2 * 10**9
+
+class Summed(NamedTuple):
+    """A text for each file, and a hash of them all that a change to one updates."""
+
+    of: dict[str, str]
+    total: int = 0
+
+    def updated(self, changes: Mapping[str, str | None]) -> "Summed":
+        """None removes a file."""
+        old = self.of
+        changes = {name: text for name, text in changes.items() if text != old.get(name)}
+        if not changes:
+            return self
+        new, total = old.copy(), self.total - _sum((name, old[name]) for name in changes if name in old)
+        for name, text in changes.items():
+            if text is None:
+                del new[name]
+            else:
+                new[name] = text
+        return Summed(new, (total + _sum(pair for pair in changes.items() if pair[1] is not None)) % 2**128)
 
 
-def digests_of(paths: Paths, inventory: Inventory, began: int) -> dict[str, list[str]]:
-    """For each file, the hash of its content, its format, and for a day of Slack that of the files it needs.
+def _sum(pairs: Iterable[tuple[str, str | None]]) -> int:
+    lines = (f"{name}\0{text}".encode(errors="surrogatepass") for name, text in pairs)
+    return sum(int.from_bytes(blake2b(line, digest_size=16).digest()) for line in lines)
 
-    `began` is when the inventory was.
-    """
+
+class Digests(NamedTuple):
+    files: Summed
+    """The hash of each one's content, its format, and for a day of Slack the hash of the files that it needs."""
+    unsettled: Collection[str]
+    """Those whose hashes could not be kept for the next process yet."""
+
+
+def digests_of(
+    paths: Paths, inventory: Inventory, moment: int, earlier: Digests | None = None, changed: Collection[str] = ()
+) -> Digests:
+    """The inventory held at that `moment`. `earlier` are right but for the files that have `changed`."""
     hashes = _hashes(paths)
-    known, kept = hashes.entries, {}
-    # A file written just then could be written again within the same tick.
-    settled = began - COARSEST_CLOCK_NS if os.name == "posix" else 0
+    known, kept, settled = hashes.tables().get("hashes", {}), dict[str, str](), settled_before(moment)
+    unsettled = set()
 
-    def hashed(path: Path, limit: int, found: os.stat_result | None = None) -> str:
+    def hashed(path: str | Path, limit: int, name: str = "") -> str:
         try:
-            found = found or path.stat()
+            found = inventory.stats.get(name) or os.stat(path)  # noqa: PTH116
             # The reader refuses these unread, and so they must not be read here.
             if found.st_size > limit or not stat.S_ISREG(found.st_mode):
                 return "refused"
             stamp = stamp_of(found)
-            content: str = known.get(stamp) or digest_file(path)
+            content: str = known.get(stamp) or digest_file(Path(path))
         except OSError:
+            unsettled.add(name)
             return "unreadable"
         if found.st_ctime_ns < settled and found.st_mtime_ns < settled:
             kept[stamp] = content
+        elif found.st_ctime_ns >= settled:
+            unsettled.add(name)
         return content
 
     @cache
@@ -61,14 +96,22 @@ def digests_of(paths: Paths, inventory: Inventory, began: int) -> dict[str, list
         kept.update(days)
         return digest(list(days)) if "True" in days.values() else ""
 
-    digests = {}
-    for name, path in inventory.files.items():
-        format = inventory.formats[name]
-        lists = companions(path.parent) if format == "slack" else ""
-        lists += edits(path.parent) if lists and is_day(name) else ""
-        digests[name] = [hashed(path, largest_file(name, format), inventory.stats.get(name)), format, lists]
-    hashes.entries = kept
-    return digests
+    def of_file(name: str) -> str:
+        path, format = inventory.files[name], inventory.formats[name]
+        lists = companions(Path(path).parent) if format == "slack" else ""
+        lists += edits(Path(path).parent) if lists and is_day(name) else ""
+        return f"{hashed(path, largest_file(name, format), name)} {format} {lists}"
+
+    names = {*changed, *earlier.unsettled} if earlier else inventory.files
+    digests = {name: of_file(name) if name in inventory.files else None for name in names}
+    unused = {} if earlier else dict.fromkeys(known.keys() - kept.keys())
+    hashes.change(hashes=unused | {key: kept[key] for key in kept if key not in known})
+    return Digests((earlier.files if earlier else Summed({})).updated(digests), unsettled - {""})
+
+
+def with_content(of_file: str, content: str) -> str:
+    """A file's entry in `Digests`, had its content this hash."""
+    return f"{content} {of_file.partition(' ')[2]}"
 
 
 def save_hashes(paths: Paths) -> None:

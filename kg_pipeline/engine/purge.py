@@ -11,10 +11,12 @@ import polars as pl
 
 from kg_pipeline.engine.backlog import Backlog, extractors_of, logged_documents
 from kg_pipeline.engine.batches import gather
+from kg_pipeline.engine.changed_files import rows_of
+from kg_pipeline.engine.looks import Look
 from kg_pipeline.engine.plan import WRITING
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.salvage import found_in
-from kg_pipeline.engine.stages.source_documents import Changes, listing_table, look_at_sources
+from kg_pipeline.engine.stages.source_documents import Changes, look_at_sources
 from kg_pipeline.engine.stages.vector_projection import discard
 from kg_pipeline.extract.agent_files.llm import InstructedModel
 from kg_pipeline.extract.llm.extractor import LanguageModel
@@ -64,8 +66,10 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     gather(project)
     project.replies.settle()
     sweep(log)
-    log.verify()
-    lives, changes = lives_of(log), look_at_sources(project)
+    log.verify(afresh=True)
+    lives, changes = lives_of(log), look_at_sources(project, Look(project.paths.root, project.settings))
+    # From here on, all of them.
+    changes = changes._replace(listings=rows_of(changes.table))
     gone = {life for life in lives if life.id not in changes.listings or life.removed < float("inf")}
     named, redacted = _named(name, lives, changes)
     erased = with_other_names(log, lives, named, gone)
@@ -74,7 +78,7 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     survivors = set(lives) - set(erased)
     versions = {one for life in erased for one in life.versions} - {one for life in survivors for one in life.versions}
     versions |= (private := {one for life in redacted for one in life.versions} & changes.private.keys())
-    listings = listing_table(changes.listings)
+    listings = changes.table
     backlog = Backlog(project, listings, changes.reread.reading.documents)
     pending = [(plan.document.id, job) for plan in backlog.plans for job in plan.jobs()]
     is_its = _among("version", versions)
@@ -160,7 +164,7 @@ def _require_unread(project: Project, erased: list[Life], changes: Changes) -> N
     reading = changes.reread.reading
     seen = {place for place, _ in (*reading.withheld, *reading.skipped)}
     for name in {life.id for life in erased if life.id in life.sources} - changes.listings.keys():
-        is_seen = name in changes.reread.digests or any(_is_at(place, name) for place in seen)
+        is_seen = name in changes.reread.digests.of or any(_is_at(place, name) for place in seen)
         if not is_seen and (project.paths.root / name).exists():
             raise KgError(f"{name} still exists, though it is not read. Delete it first.")
 

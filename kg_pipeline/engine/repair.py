@@ -72,7 +72,7 @@ def repair(paths: Paths, named: Path | None, progress: Progress, *, is_from_log:
                 # What it has kept was read from the log as that was. Until now, it held the spare judgements.
                 Derived(paths).forget(DERIVING[0].name)
         sweep(log := Log(paths))
-        log.verify()
+        log.verify(afresh=True)
         # Replies are paid for. What the workers made of them is made again.
         replies = [*journal, *(row for batch in batches if broken for row in _replies_in(batch))]
         if backup and not salvage.is_backup_older_than_purge:

@@ -9,7 +9,7 @@ from kg_pipeline.engine import memories
 from kg_pipeline.engine.backlog import Backlog
 from kg_pipeline.engine.plan import DERIVING, STAGES, WRITING, stale_stages
 from kg_pipeline.engine.project import Project
-from kg_pipeline.engine.stages.source_documents import listing_table, look_at_sources
+from kg_pipeline.engine.stages.source_documents import look_at_sources
 from kg_pipeline.engine.stages.vector_projection import VECTOR_PROJECTION
 from kg_pipeline.engine.unattended import holds_vectors, last_pass
 from kg_pipeline.engine.withheld import purge_advice
@@ -108,9 +108,9 @@ def report_run(project: Project, materialized: list[str], from_log: bool = False
 
 
 def estimate_run(project: Project) -> Estimate:
-    reread, listings, _, counts, emptied, private = look_at_sources(project)
+    reread, _, _, listings, counts, emptied, private, _ = look_at_sources(project)
     reading = reread.reading
-    backlog = Backlog(project, listing_table(listings), reading.documents)
+    backlog = Backlog(project, listings, reading.documents)
     llm, settings = backlog.estimate, project.settings.llm
     warnings = [Problem(*notice) for notice in (*purge_advice(private), *reading.warnings)]
     warnings += [Problem(place, f"{reason}, so a run stops unless it has --allow-empty.") for place, reason in emptied]

@@ -88,7 +88,7 @@ def rebuild(project: Project, materialize: Materialize) -> RunReport:
     with run_lock(project.paths, project.progress):
         if project.log.is_only_short():
             repair.accept_short_log(project.paths, project.progress)
-        project.log.verify()
+        project.log.verify(afresh=True)
         project.afresh = True
         project.derived.forget(names[0])
         with views_lock(project.paths):

@@ -13,13 +13,13 @@ import polars as pl
 from kg_pipeline.resolve.entities import exact_id
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.events import EVENTS
-from kg_pipeline.store.compaction import ROW_GROUP, sweep
+from kg_pipeline.store.compaction import sweep
 from kg_pipeline.store.damage import KINDS, Remains, in_order, read_spares
 from kg_pipeline.store.derived import Derived, Receipt
 from kg_pipeline.store.files import SCRATCH, sync_folder, sync_folders_above, synced
 from kg_pipeline.store.log import COMMIT, FORMAT_FILE, Log, now, read_end, write_format
 from kg_pipeline.store.paths import Paths, refuse_links
-from kg_pipeline.store.segments import Place, prepare_segment
+from kg_pipeline.store.segments import ROW_GROUP, Place, prepare_segment
 
 Events = dict[str, pl.LazyFrame]
 _KEYS = pl.concat_list("keys", pl.col("chunks").list.eval(pl.element().struct.field("keys").explode()))

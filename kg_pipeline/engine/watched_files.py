@@ -1,17 +1,21 @@
-"""Noticing that a workspace's files have changed. A notification only says when to look; the look says what is so."""
+"""Following a workspace's files. Where notifications are exact, only what they name is looked at again."""
 
 import os
 import time
+from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from threading import RLock, Thread
 
 from kg_pipeline.config.settings import Settings, parse_settings
+from kg_pipeline.engine import looks
+from kg_pipeline.engine.hashes import Summed
 from kg_pipeline.engine.looks import Look
-from kg_pipeline.engine.notifications import Notifications
+from kg_pipeline.engine.notifications import Notifications, Portable, listen
 from kg_pipeline.engine.project import rule_files_in
 from kg_pipeline.rules.policy import with_included
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.ids import digest
 from kg_pipeline.sources.files import read_settings, stamp_of
 from kg_pipeline.sources.folders import IGNORE_FILES, Inventory, path_of_source
 from kg_pipeline.store.paths import INBOX_FOLDER, ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, STATE_FOLDER
@@ -20,92 +24,213 @@ SHORTEST_REST, _REST_PER_LOOK = 5.0, 100
 """A network disk sends no notifications, so there are looks without one. They take a hundredth of a core at most."""
 _MORE_OFTEN = 5
 """So many times as often, where the system refuses to notify."""
-Stamp = tuple[float, str]
-"""When a file was written, and what any edit changes."""
+_MOST_TOLD = 10_000
+Stats = Mapping[str, os.stat_result | None]
 
 
 class Files:
     """A workspace's sources, settings and rules, as last seen."""
 
     def __init__(self, root: Path, followed: Path | None = None) -> None:
-        self._root, self._settings, self._notifications = root, Settings(), Notifications()
-        self._stamps: dict[str, Stamp] = {}
+        self._root, self._settings, self._lock = root, Settings(), RLock()
+        self._notifications: Notifications = Portable(())
+        self._look: Look | None = None
+        """None while only a full look can tell."""
+        self._told: set[Path] = set()
+        """What has been named since that."""
+        self._stamps = Summed({})
         self._changed_at: dict[str, float] = {}
-        self._folders: dict[Path, Path] = {}
+        self._own: dict[Path, Path] = {}
+        """The settings and the rules, with where they really are."""
+        self._folders: dict[Path, list[Path]] = {}
         """Those in which any new name may matter, by where they really are."""
         self._others: set[Path] = set()
         """What else matters, even while it is missing, with the folders that lead to it."""
         self._followed: dict[str, Path] = {}
-        look = self.look()
-        self.followed = _name_of(followed, root, look) if followed else None
+        self._followed_stamps: list[str | None] = []
+        self._has_news = self._is_covered = False
+        self._check: Thread | None = None
+        self.missed_at = 0
+        """When a change was last found of which no notification had come."""
+        try:
+            look = self.look()
+            self.followed = _name_of(followed, root, look) if followed else None
+        except BaseException:
+            self.close()
+            raise
         if followed and self.followed:
             self._followed = {self.followed: followed}
             self.has_changed()
+        looks.live[root] = self._present
+
+    @property
+    def is_exact(self) -> bool:
+        return self._notifications.is_exact
 
     def has_changed(self) -> bool:
         """Or may have. It is cheap enough to be asked many times a second."""
-        before = self._stamps
-        if self._followed:
-            # One file is as cheaply looked at as listened to, and that works on any disk.
-            found = _stamps(self._followed)
-            if found != {name: before[name] for name in self._followed if name in before}:
-                self._see({name: stamp for name, stamp in before.items() if name not in self._followed} | found)
-        elif any(self._matters(*told) for told in self._notifications.take()):
-            return True
-        elif time.monotonic() - self._looked_at >= self._rest / (
-            1 if self._notifications.is_listening else _MORE_OFTEN
-        ):
-            self.look()
-        return before is not self._stamps and before != self._stamps
+        with self._lock:
+            self._listen()
+            rest = self._rest / (1 if self._notifications.is_listening else _MORE_OFTEN)
+            is_due = not self._has_news and time.monotonic() - self._looked_at >= rest
+            if self._look and self._notifications.is_exact:
+                if not self._is_covered:
+                    self._is_covered = True
+                    self._refresh()
+                elif is_due and not (self._check and self._check.is_alive()):
+                    self._check = Thread(target=self._check_all, name="kg look", daemon=True)
+                    self._check.start()
+            elif not self._followed and not self._has_news and (is_due or not self._is_covered):
+                self._look_at_all()
+            if self._followed:
+                # One file is as cheaply looked at as listened to, and that works on any disk.
+                self._see(_stats(self._followed))
+                self._has_news = self._has_followed_changed()
+            has_news, self._has_news = self._has_news, False
+            return has_news
 
-    def look(self) -> Look | None:
-        """At every file, followed or not. Mistakes are for a pass to report, and give None."""
-        started, listened_to = time.thread_time(), self._places()
-        self.close()
-        # First, so that no change falls between the two. Afresh, since a folder that was replaced tells nothing.
-        self._notifications = Notifications(() if self._followed else listened_to)
-        look = self._look_at_sources()
-        inventory = look.inventory if look else Inventory()
-        own = [self._root / name for name in (SETTINGS_FILE, ONTOLOGY_FILE, *self._rule_files())]
-        own += [self._root / place for place, _ in inventory.skipped if place.endswith(".rules")]
-        stats = inventory.stats
-        listed = {name: _stamp(stats[name]) for name in inventory.files if name in stats}
-        unlisted = {name: path for name, path in inventory.files.items() if name not in stats}
-        self._see(listed | _stamps(unlisted | self._followed | {str(path): path for path in own}))
-        self._choose_places(inventory, [*own, *unlisted.values()])
-        # A new folder may have changed before anyone listened to it.
-        is_covered = self._places() <= listened_to
-        self._rest = max(SHORTEST_REST, _REST_PER_LOOK * (time.thread_time() - started)) if is_covered else 0
-        self._looked_at = time.monotonic()
-        return look
+    def look(self, after: int = 0) -> Look | None:
+        """At every file, followed or not. Mistakes are for a pass to report, and give None.
+
+        It has `began` no earlier than `after`, when another process may have found what this one was not told.
+        """
+        with self._lock:
+            if self._look and self._look.began < after:
+                self._look = None
+            self._refresh()
+            self._has_news = False
+            self._has_followed_changed()
+            return self._look
 
     def close(self) -> None:
-        self._notifications.close()
+        with self._lock:
+            if looks.live.get(self._root) == self._present:
+                del looks.live[self._root]
+            self._notifications.close()
 
     def state(self) -> str:
-        return digest(sorted(self._stamps.items()))
+        return f"{self._stamps.total:x}"
 
     def growing(self, quiet: float) -> dict[str, float]:
-        """The files that changed within `quiet` seconds, and when each will have gone quiet."""
-        now = time.monotonic()
-        return {name: at + quiet for name, at in self._changed_at.items() if at + quiet > now}
+        """The files that changed within `quiet` seconds, and when each will have gone quiet. It forgets the others."""
+        with self._lock:
+            now = time.monotonic()
+            self._changed_at = {name: at for name, at in self._changed_at.items() if at + quiet > now}
+            return {name: at + quiet for name, at in self._changed_at.items()}
 
-    def _see(self, stamps: dict[str, Stamp]) -> None:
-        now = time.monotonic()
-        for name, stamp in stamps.items():
-            if name not in self._stamps:
+    def _present(self) -> Look | None:
+        """For other threads, which leave the news to this one's."""
+        with self._lock:
+            # After a failure, nothing is quicker than a full look.
+            return self._refresh() if self.is_exact and not (self._look and self._look.inventory.failed) else None
+
+    def _has_followed_changed(self) -> bool:
+        before, self._followed_stamps = self._followed_stamps, [self._stamps.of.get(name) for name in self._followed]
+        return before != self._followed_stamps
+
+    def _listen(self) -> None:
+        for path, came_or_went in self._notifications.take():
+            self._has_news |= self._matters(path, came_or_went)
+            self._told.update(self._folders.get(path, ()))
+            self._told.update(folder / path.name for folder in self._folders.get(path.parent, ()))
+        if len(self._told) > _MOST_TOLD:
+            self._look, self._told = None, set()
+
+    def _refresh(self) -> Look | None:
+        moment = time.time_ns()
+        self._listen()
+        self._read_settings()
+        look, told, self._look, self._told = self._look, self._told, None, set()
+        can_patch = look and self._notifications.is_exact and look.serves(self._root, self._settings)
+        if look and can_patch and (patched := look.patched(told, moment)):
+            look, names = patched
+            if self._own == self._own_files(look.inventory):
+                self._look, inventory = look, look.inventory
+                self._see({name: inventory.stats[name] if name in inventory.files else None for name in names})
+                self._see(_stats({str(path): path for path in self._own}))
+                return look
+        self._look_at_all()
+        return self._look
+
+    def _look_at_all(self) -> None:
+        started, self._look, self._told = time.thread_time(), None, set()
+        self._notifications.close()
+        # First, so that no change falls between the two. Afresh, since a folder that was replaced tells nothing.
+        notifications = self._notifications = listen(tried := self._places())
+        self._read_settings()
+        look = None
+        with suppress(KgError, OSError):
+            look = Look(self._root, self._settings, lambda folder: notifications.add(_real(folder)))
+        inventory = look.inventory if look else Inventory()
+        self._own = self._own_files(inventory)
+        self._see(dict.fromkeys(self._stamps.of) | self._all_stats(inventory))
+        unlisted = (Path(inventory.files[name]) for name in inventory.files.keys() - inventory.stats.keys())
+        self._choose_places(inventory, [*self._own, *unlisted])
+        # A new folder may have changed before anyone listened to it.
+        uncovered = self._places() - notifications.folders - tried
+        for folder in uncovered:
+            notifications.add(folder)
+        self._look, self._is_covered = look, not uncovered
+        self._rest_after(started)
+
+    def _check_all(self) -> None:
+        """For what no notification tells of, such as a disk mounted over a folder. Nobody waits for it."""
+        started = time.thread_time()
+        try:
+            whole = Look(self._root, self._settings)
+            found = {name: stamp_of(one) for name, one in self._all_stats(whole.inventory).items() if one}
+            with self._lock:
+                if not self.is_exact or not self._refresh():
+                    return
+            # What has changed since it was listed differs too, but then is as it was told to be.
+            known = self._stamps.of
+            odd = _stats({name: self._root / name for name, _ in found.items() ^ known.items()})
+            with self._lock:
+                if any(known.get(name) != (one and stamp_of(one)) for name, one in odd.items()):
+                    self._look, self._has_news, self.missed_at = None, True, time.time_ns()
+                elif self._look:
+                    self._look.began = max(self._look.began, whole.began)
+        except (KgError, OSError):
+            with self._lock:
+                self._look, self._has_news = None, True
+        finally:
+            self._rest_after(started)
+
+    def _rest_after(self, started: float) -> None:
+        self._rest = max(SHORTEST_REST, _REST_PER_LOOK * (time.thread_time() - started))
+        self._looked_at = time.monotonic()
+
+    def _all_stats(self, inventory: Inventory) -> dict[str, os.stat_result | None]:
+        stats = {name: inventory.stats.get(name) for name in inventory.files}
+        unlisted = {name: Path(inventory.files[name]) for name, one in stats.items() if one is None}
+        return stats | _stats(unlisted | self._followed | {str(path): path for path in self._own})
+
+    def _see(self, stats: Stats) -> None:
+        now, clock, before = time.monotonic(), time.time(), self._stamps
+        self._stamps = before.updated({name: found and stamp_of(found) for name, found in stats.items()})
+        if self._stamps is before:
+            return
+        self._has_news = True
+        for name, found in stats.items():
+            if found and name not in before.of:
                 # Its own time tells a watcher that restarts whether the call is still going on.
-                self._changed_at[name] = now - max(time.time() - stamp[0], 0)
-            elif stamp != self._stamps[name]:
+                self._changed_at[name] = now - max(clock - found.st_mtime, 0)
+            elif found and self._stamps.of[name] != before.of[name]:
                 self._changed_at[name] = now
-        self._stamps = stamps
+
+    def _own_files(self, inventory: Inventory) -> dict[Path, Path]:
+        names = [SETTINGS_FILE, ONTOLOGY_FILE, *self._rule_files()]
+        names += [place for place, _ in inventory.skipped if place.endswith(".rules")]
+        return {self._root / name: _real(self._root / name) for name in names}
 
     def _choose_places(self, inventory: Inventory, files: list[Path]) -> None:
         """By their real paths, since a folder that is listened to under two names tells under only one."""
         rules = self._root / RULES_FOLDER
         folders = {*inventory.folders, rules, *(file.parent for file in files if file.is_relative_to(rules))}
         folders |= {Path(folder, name) for folder, names, _ in os.walk(rules) for name in names}
-        self._folders = {_real(folder): folder for folder in folders}
+        self._folders = defaultdict(list)
+        for folder in folders:
+            self._folders[_real(folder)].append(folder)
         sources = [path_of_source(self._root, source) for source in self._settings.sources]
         above = {folder for source in sources for folder in source.parents if folder.is_relative_to(self._root)}
         ignores = (folder / name for folder in above for name in IGNORE_FILES)
@@ -124,8 +249,10 @@ class Files:
         if path.parent not in self._folders or path.name == STATE_FOLDER:
             return False
         # A build's log or an editor's swap file may be written to all the time.
-        name = Path(os.path.relpath(self._folders[path.parent] / path.name, self._root)).as_posix()
-        return came_or_went or name in self._stamps or path.name in IGNORE_FILES
+        paths = (os.path.relpath(folder / path.name, self._root) for folder in self._folders[path.parent])
+        return (
+            came_or_went or path.name in IGNORE_FILES or any(Path(one).as_posix() in self._stamps.of for one in paths)
+        )
 
     def _rule_files(self) -> list[str]:
         """With those that they include, from anywhere. After a mistake, those up to it."""
@@ -141,15 +268,12 @@ class Files:
             with_included({name: read_settings(self._root / name, name) for name in names}, self._root, read)
         return names
 
-    def _look_at_sources(self) -> Look | None:
+    def _read_settings(self) -> None:
         """While the settings have a mistake, the last good `sources` are watched."""
         file = self._root / SETTINGS_FILE
         with suppress(KgError, OSError):
             text = read_settings(file, SETTINGS_FILE) if file.exists() else ""
             self._settings = parse_settings(text, SETTINGS_FILE)
-        with suppress(KgError, OSError):
-            return Look(self._root, self._settings)
-        return None
 
 
 def _name_of(file: Path, root: Path, look: Look | None) -> str:
@@ -157,8 +281,10 @@ def _name_of(file: Path, root: Path, look: Look | None) -> str:
         raise KgError(f"{file} is not a file. Create it first; it may be empty.")
     if look is None:
         return Path(os.path.relpath(file, root)).as_posix()
+    real, inode = file.resolve(), file.stat().st_ino
     for name, path in look.inventory.files.items():
-        if path.resolve() == file.resolve():
+        found = look.inventory.stats.get(name)
+        if (not found or found.st_ino in (0, inode)) and Path(path).resolve() == real:
             return name
     raise KgError(f"{file} is not among the sources of {root}. Check its format, `sources` and .kgignore.")
 
@@ -168,13 +294,9 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _stamp(found: os.stat_result) -> Stamp:
-    return found.st_mtime, stamp_of(found)
-
-
-def _stamps(files: dict[str, Path]) -> dict[str, Stamp]:
-    stamps = {}
+def _stats(files: Mapping[str, Path]) -> dict[str, os.stat_result | None]:
+    stats: dict[str, os.stat_result | None] = dict.fromkeys(files)
     for name, path in files.items():
         with suppress(OSError):
-            stamps[name] = _stamp(path.stat())
-    return stamps
+            stats[name] = path.stat()
+    return stats

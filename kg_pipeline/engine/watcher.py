@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Event
 
 from kg_pipeline.engine.backlog import extractors_of
-from kg_pipeline.engine.looks import Look, one_look
+from kg_pipeline.engine.looks import Look, last_began, one_look
 from kg_pipeline.engine.plan import STAGES
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.run import run_unattended
@@ -22,7 +22,7 @@ from kg_pipeline.schema.reports import Pass, Progress
 from kg_pipeline.store.locks import run_lock_if_free
 from kg_pipeline.store.paths import Paths
 
-_SHORTEST_POLL, _USUAL_POLL = 0.02, 0.25
+_SHORTEST_POLL, _USUAL_POLL = 0.02, 0.05
 _MOST_DEBOUNCES = 5
 
 
@@ -82,7 +82,7 @@ def passes(
         with run_lock_if_free(paths) as is_free:
             if not is_free:
                 continue
-            look, state = files.look(), files.state()
+            look, state = files.look(last_began(paths)), files.state()
             if schedule.is_false_alarm(state, time.monotonic()):
                 continue
             growing = files.growing(silence)

@@ -6,6 +6,9 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
 
 from kg_pipeline.deferred import pl
 from kg_pipeline.schema.documents import Notice
@@ -23,28 +26,52 @@ def _place_of(document: str, places: Container[str]) -> str | None:
     return next((document[:end] for end in (*ends, len(document)) if document[:end] in places), None)
 
 
-def private_versions(log: Log, withheld: Iterable[str], read: Iterable[str]) -> dict[str, str]:
+class _Past(NamedTuple):
+    id: str
+    secret_in: str | None
+    """Its file, if its own text shows that it is private."""
+
+
+@lru_cache(maxsize=16)
+def _examined(log: Path) -> list[dict[str, _Past]]:
+    """Holds the past versions as last found. A version is a hash of its content, so none is read twice."""
+    return [{}]
+
+
+def private_versions(log: Log, withheld: Iterable[str], read: pl.Series) -> dict[str, str]:
     """Those in the log, each with what `kg purge` takes to erase it. `read` are the versions that the files hold."""
-    is_past = ~pl.col("version").is_in(pl.Series(list(read), dtype=pl.String).implode())
-    # By their own text, since the file may be gone by now, or have lost the column.
-    rows = log.read("documents", is_past & (pl.col("format") == "roster"), columns=["version", "source", "text"])
-    found = {
-        version: source
-        for version, source, text in rows.iter_rows()
-        if any(is_secret(key, value) for key, value in _CELL.findall(text))
-    }
-    has_direct = pl.col("format").is_in(["text", "markdown"]) & pl.col("text").str.contains(DIRECT_MESSAGE)
-    found |= dict(log.read("documents", is_past & has_direct, columns=["version", "source"]).iter_rows())
+    logged, known = log.keys("documents"), (held := _examined(log.folder))[0]
+    versions = logged.filter(~logged.is_in(read.implode())).to_list()
+    known = known | _examine(log, [version for version in versions if version not in known])
+    held[0] = past = {version: known[version] for version in versions if version in known}
+    found = {version: one.secret_in for version, one in past.items() if one.secret_in}
     if places := set(withheld):
-        past = log.read("documents", is_past, columns=["version", "id"])
-        found |= {version: place for version, name in past.iter_rows() if (place := _place_of(name, places))}
+        found |= {version: place for version, one in past.items() if (place := _place_of(one.id, places))}
     return found
 
 
-def still_withheld(earlier: Iterable[str], read: Iterable[str]) -> set[str]:
+def _examine(log: Log, versions: list[str]) -> dict[str, _Past]:
+    """By their own text, since the file may be gone by now, or have lost the column."""
+    if not versions:
+        return {}
+    rows = log.read(
+        "documents", pl.col("version").is_in(versions), columns=["version", "id", "source", "format", "text"]
+    )
+    has_direct = pl.col("format").is_in(["text", "markdown"]) & pl.col("text").str.contains(DIRECT_MESSAGE)
+    cells = pl.when(format="roster").then("text").otherwise(pl.lit(""))
+    return {
+        version: _Past(name, source if is_direct or any(is_secret(*cell) for cell in _CELL.findall(text)) else None)
+        for version, name, source, is_direct, text in rows.select(
+            "version", "id", "source", has_direct.alias("is_direct"), cells
+        ).iter_rows()
+    }
+
+
+def still_withheld(earlier: Iterable[str], read: pl.Series) -> set[str]:
     """The places that the last run warned of, whose files may be gone, but for those that are read again."""
-    places = set(earlier)
-    return places and places - {_place_of(document, places) for document in read}
+    if not (places := set(earlier)):
+        return places
+    return places - {_place_of(document, places) for document in read.filter(read.str.contains_any(list(places)))}
 
 
 def purge_advice(versions: Mapping[str, str]) -> list[Notice]:

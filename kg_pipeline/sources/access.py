@@ -48,15 +48,13 @@ class Places:
         """The patterns that lead nowhere, each with a hint if it is nearly a folder that is open."""
         patterns = [one for rule in self._rules for one in rule.paths if not one.startswith("!")]
         patterns = [one for one in patterns if not os.path.lexists(root / one.rstrip("*").strip("/"))]
-        folded = set(map(_folded, paths)) if patterns else set()
-        folders = [
-            one for one in {path.partition("/")[0] + "/" for path in folded if "/" in path} if not self.of_path(one)
-        ]
-        return {
-            one: "".join(get_close_matches(_folded(one), folders, n=1, cutoff=0.8))
-            for one in patterns
-            if not any(map(_spec([one]).match_file, folded))
-        }
+        specs, tops = {one: _spec([one]) for one in patterns}, set()
+        for path in map(_folded, paths) if specs else ():
+            tops.add(path.partition("/")[0] + "/" if "/" in path else "")
+            if not (specs := {one: spec for one, spec in specs.items() if not spec.match_file(path)}):
+                return {}
+        folders = [one for one in tops if one and not self.of_path(one)]
+        return {one: "".join(get_close_matches(_folded(one), folders, n=1, cutoff=0.8)) for one in specs}
 
 
 def _folded(path: str) -> str:

@@ -66,7 +66,7 @@ def read_documents(
 def _read_file(
     name: str, inventory: Inventory, reading: Reading, shared: dict[tuple[str, str], Any], lines: Lines | None
 ) -> Iterator[tuple[str, Document]]:
-    path, format = inventory.files[name], inventory.formats[name]
+    path, format = Path(inventory.files[name]), inventory.formats[name]
     failed: list[Notice] = []
     try:
         content = read_whole(path, largest_file(name, format))

@@ -68,7 +68,7 @@ def _copy(log: Log, out: Path) -> list[Segment] | None:
         if not (folder / ABOUT).exists() or open_segment(out, segment.place).damaged():
             if segment not in log.segments():
                 return None
-            log.verify()
+            log.verify(afresh=True)
             raise KgError(f"{segment.folder} changed while it was copied. Check the disks. {REPAIR}")
     return segments
 

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from kg_pipeline.store.files import SCRATCH, remove_own, replacing, sync_folder
 from kg_pipeline.store.log import Log, scan
-from kg_pipeline.store.segments import Place, Segment, damage, is_of_a_segment, list_places, prepare_segment
+from kg_pipeline.store.segments import ROW_GROUP, Place, Segment, damage, is_of_a_segment, list_places, prepare_segment
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +18,6 @@ Edit = Callable[["pl.LazyFrame"], "pl.LazyFrame"]
 _TOO_MANY = 256
 _FULL = 16 * 2**20
 """A segment of so many bytes is left alone, so that no event is copied again and again."""
-ROW_GROUP = 8192
 _PAGE = 64 * 2**20
 """A page is compressed by itself. In one, each version of a growing document costs only what it adds to the last."""
 

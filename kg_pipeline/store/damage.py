@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from kg_pipeline import schema
@@ -13,7 +12,6 @@ from kg_pipeline.deferred import pl
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Problem
 from kg_pipeline.store.derived import Derived, Receipt
-from kg_pipeline.store.files import digest_file
 from kg_pipeline.store.log import COMMIT, FORMAT_FILE, Log, cut_short, read_end, read_format, scan
 from kg_pipeline.store.paths import Paths
 from kg_pipeline.store.segments import ABOUT, REPAIR, DamageError, Place, Segment, damage, find_places, open_segment
@@ -28,7 +26,7 @@ def find_damage(paths: Paths, *, is_polling: bool = False) -> list[Problem]:
     end, manifest = read_end(paths), Derived(paths).receipt("graph_projection")
     try:
         log = Log(paths)
-        damaged = log.damaged(_digest_once if is_polling and not paths.damage_seen.exists() else digest_file)
+        damaged = log.damaged(afresh=not is_polling)
         built = manifest.details.get("log", 0) if manifest else 0
         reached = end["length"] * (log.identity() in (None, end["id"])) if end else built
         if not damaged and reached > log.length():
@@ -40,16 +38,6 @@ def find_damage(paths: Paths, *, is_polling: bool = False) -> list[Problem]:
 
 def _fault(file: Path) -> str:
     return f"damaged: it differs from what was committed. {REPAIR}" if file.exists() else f"missing. {REPAIR}"
-
-
-def _digest_once(file: Path) -> str:
-    found = file.stat()
-    return _digest(file, found.st_ino, found.st_size, found.st_ctime_ns)
-
-
-@lru_cache(maxsize=16_384)
-def _digest(file: Path, *stamp: int) -> str:
-    return digest_file(file)
 
 
 class Remains:

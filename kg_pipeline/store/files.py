@@ -12,6 +12,12 @@ from uuid import uuid4
 
 SCRATCH = ".tmp-"
 RANDOM_NAME = re.compile("[0-9a-f]{32}")
+COARSEST_CLOCK_NS = 2 * 10**9
+
+
+def settled_before(moment: int) -> int:
+    """A file written after this could be written again within the same tick of the disk's clock, and look the same."""
+    return moment - COARSEST_CLOCK_NS if os.name == "posix" else 0
 
 
 def scratch_beside(path: Path) -> Path:

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 from threading import get_ident
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeVar, cast
 from uuid import uuid4
 
 from kg_pipeline import schema
 from kg_pipeline.deferred import pl
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, digest_file, replacing, sync_folder
+from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, replacing, sync_folder
 from kg_pipeline.store.locks import commit_lock
 from kg_pipeline.store.paths import Paths
 from kg_pipeline.store.segments import (
     REPAIR,
+    ROW_GROUP,
     DamageError,
     Place,
     Segment,
+    Verified,
     damage,
+    find_places,
     list_places,
     open_segment,
     prepare_segment,
@@ -39,7 +42,10 @@ FORMAT = 5
 FORMAT_FILE = "format.json"
 COMMIT = "commit"
 """A column that every kind can be asked for: the number of the commit that brought the event."""
-_MOST_SEEN = 1000
+_KEYS = {"documents": "version", "extractions": "key"}
+"""What each of the large kinds is looked up by."""
+_MOST_SEEN, _MOST_KEPT, _A_FEW = 1000, 16, 32
+T = TypeVar("T")
 
 
 class _View(NamedTuple):
@@ -49,6 +55,28 @@ class _View(NamedTuple):
 
 _seen: dict[Path, _View] = {}
 """What any reader in this process last found, for the next to start from."""
+
+
+class _Kept:
+    """What this process has worked out of a log, each thing with the segments that it comes from."""
+
+    def __init__(self, log: Path) -> None:
+        self.verified = Verified(log)
+        self._things: dict[Hashable, tuple[Sequence[Segment], Any]] = {}
+
+    def advanced(
+        self, name: Hashable, segments: Sequence[Segment], step: Callable[[T | None, Sequence[Segment]], T]
+    ) -> T:
+        """`step` gets the thing so far, if that comes from the first of these segments, and the others."""
+        earlier, thing = self._things.get(name, ([], None))
+        if segments[: len(earlier)] != earlier:
+            earlier, thing = [], None
+        if thing is None or len(segments) > len(earlier):
+            self._things[name] = segments, (thing := step(thing, segments[len(earlier) :]))
+        return cast("T", thing)
+
+
+_kept = lru_cache(maxsize=_MOST_KEPT)(_Kept)
 
 
 class Log:
@@ -94,7 +122,9 @@ class Log:
         files = {}
         for kind, rows in events.items():
             if rows:
-                pl.DataFrame(rows, schema=schema.events.EVENTS[kind]).write_parquet(buffer := BytesIO())
+                pl.DataFrame(rows, schema=schema.events.EVENTS[kind]).write_parquet(
+                    buffer := BytesIO(), row_group_size=ROW_GROUP
+                )
                 files[kind] = buffer.getvalue()
         if files or not self.exists():
             with self.locked():
@@ -121,41 +151,99 @@ class Log:
     def read(
         self, kind: str, *where: pl.Expr, columns: Sequence[str] = (), after: int = 0, until: int | None = None
     ) -> pl.DataFrame:
-        """The events of a kind, oldest first, from the commits after one number and up to another."""
+        """The events of a kind, oldest first, from the commits after one number and up to another.
+
+        Each of `where` tests an event by itself. One that tests only its key spares opening the other segments.
+        """
         asked = {*columns, *(name for test in where for name in test.meta.root_names())}
+        by_key = [test for test in where if set(test.meta.root_names()) == {_KEYS.get(kind)}]
+
+        def collect(segments: list[Segment], until: int) -> pl.DataFrame:
+            segments = [one for one in segments if kind in one.checksums]
+            chosen = [one for one in segments if one.place.last > after and one.place.first <= until]
+            is_cut = chosen and (chosen[0].place.first <= after or chosen[-1].place.last > until)
+            is_numbered = bool(is_cut) or COMMIT in asked
+            if by_key and chosen and not after:
+                events = _scan_rows(chosen, kind, self._keys(segments, kind).filter(*by_key), is_numbered)
+            else:
+                events = scan(chosen, kind, is_numbered=is_numbered)
+            events = self._screened(
+                kind, events.filter(pl.col(COMMIT).is_between(after + 1, until)) if is_cut else events
+            )
+            return (
+                (events.filter(*where) if where else events).select(columns or [*schema.events.EVENTS[kind]]).collect()
+            )
+
+        return self._reading(collect, until)
+
+    def current(self, kind: str, until: int | None = None) -> pl.DataFrame:
+        """The newest listing or activation of each document that has not been removed, sorted by document."""
+
+        def advance(rows: pl.DataFrame | None, added: Sequence[Segment]) -> pl.DataFrame:
+            return _updated(rows, scan(added, kind, is_numbered=False).drop(COMMIT).collect())
+
+        def collect(segments: list[Segment], until: int) -> pl.DataFrame:
+            chosen = [one for one in segments if kind in one.checksums]
+            if chosen and chosen[-1].place.last > until:
+                return _updated(None, self.read(kind, until=until))
+            # Polars lets only one thread at a time use a frame in some ways.
+            rows = _kept(self.folder).advanced(("current", kind), chosen, advance).clone()
+            return self._screened(kind, rows.lazy()).collect() if self.paths.screen else rows
+
+        return self._reading(collect, until)
+
+    def keys(self, kind: str) -> pl.Series:
+        """The version of every document, or the key of every extraction. A reader's paths hide none."""
+
+        def collect(segments: list[Segment], _: int) -> pl.DataFrame:
+            chosen = [one for one in segments if kind in one.checksums]
+            return self._keys(chosen, kind) if chosen else pl.DataFrame(schema={_KEYS[kind]: pl.String})
+
+        return self._reading(collect, None)[_KEYS[kind]]
+
+    def _reading(self, collect: Callable[[list[Segment], int], pl.DataFrame], until: int | None) -> pl.DataFrame:
         while True:
             view = self._view()
             until = view.segments[-1].place.last if until is None and view.segments else until or 0
-            chosen = [one for one in view.segments if one.place.last > after and one.place.first <= until]
-            is_cut = chosen and (chosen[0].place.first <= after or chosen[-1].place.last > until)
-            events = scan(chosen, kind, is_numbered=bool(is_cut) or COMMIT in asked)
-            events = events.filter(pl.col(COMMIT).is_between(after + 1, until)) if is_cut else events
-            # After the segments are chosen, so that the screen has seen them all.
-            if self.paths.screen and (hidden := self.paths.screen()):
-                events = events.filter(hidden.tests.get(kind, True)).with_columns(hidden.columns.get(kind, ()))
             try:
-                return (
-                    (events.filter(*where) if where else events)
-                    .select(columns or [*schema.events.EVENTS[kind]])
-                    .collect()
-                )
+                return collect(view.segments, until)
             except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
                 if self._packing() == view.packing:
-                    self.verify()
+                    self.verify(afresh=True)
                     raise
 
-    def current(self, kind: str, until: int | None = None) -> pl.DataFrame:
-        """The newest listing or activation of each document that has not been removed."""
-        # Nested columns are gathered thirty times as fast from one piece as from many.
-        events = self.read(kind, until=until).rechunk()
-        return events.filter(pl.col("document").is_last_distinct(), pl.col("version").is_not_null()).sort("document")
+    def _screened(self, kind: str, events: pl.LazyFrame) -> pl.LazyFrame:
+        """After the segments are chosen, so that the screen has seen them all."""
+        if self.paths.screen and (hidden := self.paths.screen()):
+            return events.filter(hidden.tests.get(kind, True)).with_columns(hidden.columns.get(kind, ()))
+        return events
 
-    def damaged(self, digest: Callable[[Path], str] = digest_file) -> list[Path]:
-        """The files that are missing, or differ from what was committed."""
+    def _keys(self, segments: list[Segment], kind: str) -> pl.DataFrame:
+        """Each event's key, with the first commit of its `segment` and its `row` there."""
+
+        def advance(keys: pl.DataFrame | None, added: Sequence[Segment]) -> pl.DataFrame:
+            parts = [
+                scan([one], kind, is_numbered=False)
+                .select(_KEYS[kind], segment=pl.lit(one.place.first, pl.Int64))
+                .with_row_index("row")
+                for one in added
+            ]
+            keys = pl.concat([*([] if keys is None else [keys]), pl.concat(parts).collect()], rechunk=False)
+            return keys.rechunk() if keys.n_chunks() > _A_FEW else keys
+
+        return _kept(self.folder).advanced(("keys", kind), segments, advance).clone()
+
+    def damaged(self, *, afresh: bool = True) -> list[Path]:
+        """The files that are missing, or differ from what was committed.
+
+        Unless `afresh`, a segment that this process has found whole is read again only if it has been written since.
+        """
+        verified = _kept(self.folder).verified
+        is_whole = None if afresh or self.paths.damage_seen.exists() else verified.has
         while True:
-            view = self._listed()
-            found = [file for segment in view.segments for file in segment.damaged(digest)]
-            found += [self._format_file] if view.segments and not self.exists() else []
+            view = self._listed(but=is_whole)
+            found = [file for segment in view.segments for file in verified.check(segment)]
+            found += [self._format_file] if not self.exists() and find_places(self.folder) else []
             if self._packing() == view.packing:
                 with suppress(OSError):
                     if found:
@@ -164,8 +252,8 @@ class Log:
                         self.paths.damage_seen.unlink()
                 return found
 
-    def verify(self) -> None:
-        for file in self.damaged():
+    def verify(self, *, afresh: bool = False) -> None:
+        for file in self.damaged(afresh=afresh):
             raise damage(file)
         self._require_end()
 
@@ -220,12 +308,13 @@ class Log:
             number += 1
         return view._replace(segments=view.segments + added) if added else view
 
-    def _listed(self) -> _View:
+    def _listed(self, but: Callable[[Place], bool] | None = None) -> _View:
         failures = 0
         while True:
             packing = self._packing()
             try:
-                segments = [open_segment(self.folder, place) for place in list_places(self.folder)[0]]
+                places = list_places(self.folder)[0]
+                segments = [open_segment(self.folder, place) for place in places if not (but and but(place))]
             except KgError:
                 # A listing may miss a folder that is added or deleted meanwhile, and yet show a later one.
                 if (failures := failures + (self._packing() == packing)) > 2:
@@ -310,6 +399,31 @@ def scan(segments: Sequence[Segment], kind: str, *, is_numbered: bool) -> pl.Laz
             part = part.with_columns(number.alias(COMMIT)).drop("file")
         parts.append(part)
     return pl.concat(parts) if parts else pl.LazyFrame(schema=declared)
+
+
+def _scan_rows(segments: Sequence[Segment], kind: str, found: pl.DataFrame, is_numbered: bool) -> pl.LazyFrame:
+    """At least these rows of these segments."""
+    spans = found.group_by("segment").agg(first=pl.min("row"), last=pl.max("row"))
+    rows = {segment: (first, last + 1 - first) for segment, first, last in spans.iter_rows()}
+    chosen = [one for one in segments if one.place.first in rows]
+    if not 0 < len(chosen) <= _A_FEW:
+        return scan(chosen, kind, is_numbered=is_numbered)
+    return pl.concat(scan([one], kind, is_numbered=is_numbered).slice(*rows[one.place.first]) for one in chosen)
+
+
+def _updated(rows: pl.DataFrame | None, events: pl.DataFrame) -> pl.DataFrame:
+    """Each document's newest event, less removals, given those from before these events."""
+    is_there = pl.col("version").is_not_null()
+    if rows is None or events.height > _A_FEW:
+        # Nested columns are gathered thirty times as fast from one piece as from many.
+        events = (events if rows is None else pl.concat([rows, events])).rechunk()
+        return events.filter(pl.col("document").is_last_distinct(), is_there).sort("document")
+    newest, names = events.filter(pl.col("document").is_last_distinct()).sort("document"), rows["document"]
+    parts, start = [], 0
+    for n, place in enumerate(names.search_sorted(newest["document"], "left")):
+        parts += [rows[start:place], *([newest[n]] if newest["version"][n] is not None else [])]
+        start = place + (place < rows.height and names[place] == newest["document"][n])
+    return pl.concat([*parts, rows[start:]]).rechunk()
 
 
 def now() -> str:

@@ -98,10 +98,10 @@ def with_other_names(log: Log, lives: list[Life], chosen: list[Life], gone: set[
     return list(found)
 
 
-def declared_in(log: Log) -> dict[str, Labels]:
+def declared_in(log: Log, *where: pl.Expr) -> dict[str, Labels]:
     """The readers that versions of documents name themselves."""
     has_key = pl.col("metadata").str.contains_any(list(KEYS), ascii_case_insensitive=True)
-    found = log.read("documents", has_key, columns=["version", "metadata"]).iter_rows()
+    found = log.read("documents", has_key, *where, columns=["version", "metadata"]).iter_rows()
     return {version: labels for version, text in found if (labels := declared_labels(json.loads(text)))}
 
 

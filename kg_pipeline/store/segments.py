@@ -6,9 +6,12 @@ takes the place of the folders within its range. Of two with the same range, the
 
 import errno
 import json
+import os
 import re
 import shutil
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from datetime import datetime
 from operator import eq
 from pathlib import Path
@@ -16,13 +19,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 from kg_pipeline.schema import events
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, digest_file, sync_folder, synced
+from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, digest_file, settled_before, sync_folder, synced
 
 REPAIR = "Run `kg repair`, which keeps all that is intact and says what is lost."
 STRAY = "Move it out of .kg. To take what the log lacks from a backup, run `kg repair --from BACKUP`."
 ABOUT = "commit.json"
 _NAME = re.compile(r"([0-9]{12})(?:-([0-9]{12})-([0-9]+))?")
 _NEAR = 16
+ROW_GROUP = 8192
 
 
 class DamageError(KgError):
@@ -50,10 +54,10 @@ class Segment(NamedTuple):
     def file(self, kind: str) -> Path:
         return self.folder / f"{kind}.parquet"
 
-    def damaged(self, digest: Callable[[Path], str] = digest_file) -> list[Path]:
+    def damaged(self) -> list[Path]:
         found = [] if self._is_dated() else [self.folder / ABOUT]
         for kind, checksum in self.checksums.items():
-            actual = _digest_or_nothing(self.file(kind), digest)
+            actual = _digest_or_nothing(self.file(kind))
             if actual != checksum:
                 # Other bytes give a wholly other checksum. One that is half right has been damaged itself.
                 is_near = sum(map(eq, actual, checksum)) >= _NEAR
@@ -73,9 +77,36 @@ class Segment(NamedTuple):
         return len(times) == self.place.last - self.place.first + 1
 
 
-def _digest_or_nothing(file: Path, digest: Callable[[Path], str]) -> str:
+class Verified:
+    """The segments of one log that were found whole, for as long as nothing writes to their files."""
+
+    def __init__(self, log: Path) -> None:
+        self._log = log
+        self._whole: dict[Place, tuple[Collection[str], object]] = {}
+
+    def has(self, place: Place) -> bool:
+        kinds, stamps = self._whole.get(place, ((), None))
+        return stamps is not None and stamps == self._stamps(place, kinds)
+
+    def check(self, segment: Segment) -> list[Path]:
+        """Its damaged files."""
+        settled, stamps = settled_before(time.time_ns()), self._stamps(segment.place, segment.checksums)
+        found = segment.damaged()
+        self._whole.pop(segment.place, None)
+        if not found and stamps and max(stamps)[0] < settled:
+            self._whole[segment.place] = segment.checksums, stamps
+        return found
+
+    def _stamps(self, place: Place, kinds: Collection[str]) -> list[tuple[int, int, int]] | None:
+        files = [f"{self._log}/{place.name}/{name}" for name in (ABOUT, *(f"{kind}.parquet" for kind in kinds))]
+        with suppress(OSError):
+            return [(one.st_ctime_ns, one.st_ino, one.st_size) for one in map(os.stat, files)]
+        return None
+
+
+def _digest_or_nothing(file: Path) -> str:
     try:
-        return digest(file) if file.is_file() else ""
+        return digest_file(file) if file.is_file() else ""
     except OSError as error:
         # A missing permission is no damage.
         if error.errno not in (errno.EIO, errno.ENOENT):
@@ -85,7 +116,9 @@ def _digest_or_nothing(file: Path, digest: Callable[[Path], str]) -> str:
 
 def find_places(log: Path) -> list[Place]:
     """In order, each before those that it replaces."""
-    names = filter(None, (_NAME.fullmatch(entry.name) for entry in log.glob("[0-9]*")))
+    names = []
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        names = list(filter(None, map(_NAME.fullmatch, os.listdir(log))))  # noqa: PTH208
     places = [Place(int(name[1]), int(name[2] or name[1]), int(name[3] or 0)) for name in names]
     return sorted(places, key=lambda one: (one.first, -one.last, -one.generation))
 

@@ -11,6 +11,7 @@ from kg_pipeline.engine import caches, hashes, run
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
 from kg_pipeline.sources import documents
 from kg_pipeline.sources.formats import jsonl
+from kg_pipeline.store import files
 from kg_pipeline_tests.folders import QuickFolder
 
 
@@ -40,7 +41,7 @@ def test_an_unread_file_still_defends_its_ids_and_inherits_a_rivals(workspace):
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen(workspace, monkeypatch):
-    monkeypatch.setattr(hashes, "COARSEST_CLOCK_NS", 0)
+    monkeypatch.setattr(files, "COARSEST_CLOCK_NS", 0)
     workspace.write("a.md", "One.")
     workspace.run()
     before = (workspace.path / "a.md").stat()
@@ -50,13 +51,13 @@ def test_an_edit_that_keeps_size_and_time_is_seen(workspace, monkeypatch):
 
 
 def test_a_new_process_opens_no_file_that_cannot_have_changed(workspace, monkeypatch):
-    monkeypatch.setattr(hashes, "COARSEST_CLOCK_NS", 0)
+    monkeypatch.setattr(files, "COARSEST_CLOCK_NS", 0)
     workspace.write("a.md", "One.")
     workspace.write("b.md", "Two.")
     workspace.run()
     hashed, digest = [], hashes.digest_file
     monkeypatch.setattr(hashes, "digest_file", lambda path: hashed.append(path.name) or digest(path))
-    monkeypatch.setattr(caches, "_open", {})
+    caches.cache_in.cache_clear()
     workspace.write("b.md", "Three.")
     assert workspace.run().documents.changed == 1 and set(hashed) == {"b.md"}
 
@@ -119,16 +120,26 @@ def test_a_run_lists_the_files_once_and_the_next_sees_what_changed_after_that(wo
     assert workspace.run().documents.changed == 1
 
 
-def test_a_process_that_goes_on_leaves_its_caches_behind_and_the_next_makes_up_for_that(workspace, monkeypatch, parsed):
-    monkeypatch.setattr(caches, "_LAG", 0.7)
+@pytest.mark.parametrize("end", [b"", b'{"digest":{"a.md', b"\0\0\n"])
+def test_a_change_adds_to_the_cache_and_the_next_process_makes_up_for_losing_that(workspace, monkeypatch, parsed, end):
+    def read():
+        parsed.clear()
+        return SOURCE_DOCUMENTS.refresh(workspace._open()).counts
+
+    monkeypatch.setattr(caches, "_GROWTH", 3)
     for name in "abcd":
         workspace.write(f"{name}.md", "One.")
-    workspace.run()
-    before = (workspace.path / ".kg/readings.json").read_bytes()
+    read()
+    before = (cache := workspace.path / ".kg/readings.json").read_bytes()
     workspace.write("a.md", "Two.")
-    workspace.run()
-    assert (workspace.path / ".kg/readings.json").read_bytes() == before
-    monkeypatch.setattr(caches, "_open", {})
+    workspace.write("e.md", "New.")
+    read()
+    assert cache.read_bytes().startswith(before)
+    cache.write_bytes(before + end)
+    caches.cache_in.cache_clear()
     workspace.write("a.md", "One.")
-    parsed.clear()
-    assert workspace.run().documents.changed == 1 and parsed == ["a.md"]
+    workspace.delete("e.md")
+    assert (counts := read())["changed"] == counts["removed"] == 1
+    assert parsed == ["a.md"] or end.endswith(b"\n")
+    caches.cache_in.cache_clear()
+    assert read()["unchanged"] == 4 and not parsed

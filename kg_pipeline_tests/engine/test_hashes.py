@@ -4,17 +4,17 @@ import shutil
 import pytest
 
 from kg_pipeline import Progress
-from kg_pipeline.engine import hashes
 from kg_pipeline.engine.plan import take_step
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
+from kg_pipeline.store import files
 from kg_pipeline_tests.folders import rule
 
 
 @pytest.fixture(params=["just written", "settled"])
 def read(workspace, request, monkeypatch):
     if request.param == "settled":
-        monkeypatch.setattr(hashes, "COARSEST_CLOCK_NS", 0)
+        monkeypatch.setattr(files, "COARSEST_CLOCK_NS", 0)
     for name in ("a.md", "deep/b.md", "deep/c.png", "built/d.md", "chat/general/2026-05-12.json", "chat/channels.json"):
         workspace.write(name, "[]" if name.endswith(".json") else "Isbet approved it.")
     workspace.write(".kgignore", "built/\n*.log\n")

@@ -1,13 +1,19 @@
 import shutil
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from kg_pipeline import KgError
 from kg_pipeline.schema.events import EVENTS
-from kg_pipeline.store.log import Log
+from kg_pipeline.store import files
+from kg_pipeline.store.compaction import compact
+from kg_pipeline.store.log import COMMIT, Log
 from kg_pipeline.store.paths import Paths
 
 
@@ -102,3 +108,55 @@ def test_a_damaged_log_is_named_and_the_graph_stays(workspace, damage):
 def test_git_ignores_the_state_folder(workspace):
     workspace.run()
     assert (workspace.path / ".kg/.gitignore").read_text() == "*\n"
+
+
+_LISTED = st.lists(st.tuples(st.sampled_from("abcdef"), st.sampled_from([None, "1", "2", "3"])), max_size=5)
+
+
+@settings(max_examples=15)
+@given(st.lists(_LISTED | st.sampled_from(["compact", "start again"]), max_size=8))
+def test_what_a_process_keeps_of_the_log_is_what_reading_all_of_it_gives(steps):
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = Paths(Path(scratch))
+        for step in steps:
+            Log(paths).commit()
+            if step == "compact":
+                compact(Log(paths))
+            elif step == "start again":
+                shutil.rmtree(paths.state)
+            else:
+                listings = [{"document": name, "version": version} for name, version in step]
+                Log(paths).commit(listings=listings, documents=[{"id": name, "version": one} for name, one in step])
+            log, is_wanted = Log(paths), pl.col("version").is_in(["1", "3"])
+            for until in (log.length(), log.length() // 2):
+                newest = dict(log.read("listings", columns=["document", "version"], until=until).rows())
+                present = log.current("listings", until).select("document", "version").rows()
+                assert present == sorted(pair for pair in newest.items() if pair[1])
+                read = partial(log.read, "documents", columns=["id", "version", COMMIT], until=until)
+                assert read(is_wanted).equals(read().filter(is_wanted))
+
+
+def test_a_process_opens_only_new_segments_and_those_that_have_a_key(root, monkeypatch):
+    def add(name):
+        log.commit(listings=[{"document": name, "version": name}], documents=[{"version": name}])
+        found = log.read("documents", pl.col("version").is_in(["b"])).height
+        return log.current("listings").height, found
+
+    log, opened, scan = Log(Paths(root)), set(), pl.scan_parquet
+    assert [add(name) for name in "abc"] == [(1, 0), (2, 1), (3, 1)]
+    monkeypatch.setattr(pl, "scan_parquet", lambda files, **more: opened.update(files) or scan(files, **more))
+    assert add("d") == (4, 1) and {int(file.parent.name) for file in opened} == {2, 4}
+
+
+def test_a_process_verifies_a_segment_again_only_once_that_has_been_written_to(root, monkeypatch):
+    monkeypatch.setattr(files, "COARSEST_CLOCK_NS", 0)
+    log, hashed, digest = Log(Paths(root)), [], files.file_digest
+    monkeypatch.setattr(files, "file_digest", lambda file, how: hashed.append(file) or digest(file, how))
+    log.commit(listings=[{"document": "a"}])
+    log.verify()
+    hashed.clear()
+    Log(Paths(root)).verify()
+    assert not hashed
+    log.segments()[0].file("listings").write_bytes(b"Other.")
+    with pytest.raises(KgError, match="damaged"):
+        log.verify()

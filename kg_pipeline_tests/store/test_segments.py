@@ -182,7 +182,7 @@ def test_files_that_a_pack_has_just_replaced_are_not_damage(packed_before, monke
     log, listed = packed_before, packed_before._listed
     views = iter([log._listed()])
     compact(Log(log.paths))
-    monkeypatch.setattr(log, "_listed", lambda: next(views, None) or listed())
+    monkeypatch.setattr(log, "_listed", lambda **how: next(views, None) or listed(**how))
     assert log.damaged() == []
 
 

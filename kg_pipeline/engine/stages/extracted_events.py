@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from kg_pipeline.engine.backlog import PUT_OFF, Backlog, Outcome, Row, extractors_of, recipe_of, run_jobs
+from kg_pipeline.engine.backlog import PUT_OFF, Backlog, Outcome, extractors_of, recipe_of, run_jobs
 from kg_pipeline.engine.batches import gather
+from kg_pipeline.engine.changed_files import Row
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint, with_late_input
 from kg_pipeline.engine.unattended import Unattended

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kg_pipeline.deferred import pl
-from kg_pipeline.engine.changed_files import Reread, read_changed, remember
+from kg_pipeline.engine.changed_files import Reread, Row, among, read_changed, remember, rows_of
+from kg_pipeline.engine.hashes import Summed
 from kg_pipeline.engine.looks import Look, look_of
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint
@@ -19,20 +21,20 @@ from kg_pipeline.engine.withheld import private_versions, purge_advice, still_wi
 from kg_pipeline.schema import events
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.readers import NOBODY, groups_in
+from kg_pipeline.schema.readers import NOBODY, declared_labels, groups_in
 from kg_pipeline.sources.access import SECTION, Places, may_name_readers
 from kg_pipeline.sources.folders import Inventory, ignores_above, is_ignored, path_of_source
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
 from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import INBOX_FOLDER, SETTINGS_FILE
 
-Row = dict[str, Any]
 _A_FEW = 4
 """Deleting the last few notes of a folder is ordinary work."""
 
 
-def _emptied(project: Project, lost: Mapping[str, int], holding: Iterable[str], blank: set[str]) -> list[Notice]:
+def _emptied(project: Project, lost: Mapping[str, int], holding: pl.Series, blank: set[str]) -> list[Notice]:
     """`lost` counts the documents that each file no longer gives, and no other does.
 
     `holding` are the files that have documents now, and `blank` those that have nothing in them.
@@ -42,7 +44,8 @@ def _emptied(project: Project, lost: Mapping[str, int], holding: Iterable[str], 
     root = project.paths.root
     sources = {path_of_source(root, source) for source in project.settings.sources}
     # What programs hand in is on no drive, and they take it back on purpose.
-    filled = {folder for name in holding if not _is_handed_in(name) for folder in _path(root, name).parents}
+    one_each = holding.filter(holding.str.replace("[^/]*$", "").is_first_distinct())
+    filled = {folder for name in one_each if not _is_handed_in(name) for folder in _path(root, name).parents}
     ignores = cache(lambda folder: ignores_above(root, folder / "any"))
     places: Counter[Path] = Counter()
     for name, count in lost.items():
@@ -79,10 +82,10 @@ def _is_handed_in(name: str) -> bool:
     return name.startswith(f"{INBOX_FOLDER}/")
 
 
-def _fingerprint(project: Project, inventory: Inventory, digests: Mapping[str, list[str]]) -> str:
+def _fingerprint(project: Project, inventory: Inventory, digests: Summed) -> str:
     passed_over = inventory.skipped, inventory.failed, inventory.withheld
     terms = READERS_VERSION, project.settings.extraction.skip_tags, _access(project)
-    return fingerprint(digests, passed_over, terms, project.log.head("listings"))
+    return fingerprint(digests.total, passed_over, terms, project.log.head("listings"))
 
 
 def _access(project: Project) -> object:
@@ -103,45 +106,67 @@ class Changes(NamedTuple):
     """How the files differ from the log."""
 
     reread: Reread
-    listings: dict[str, dict[str, Any]]
-    """As they should now be."""
-    before: dict[str, dict[str, Any]]
+    listings: dict[str, Row]
+    """Those that may have changed, as they should now be."""
+    before: dict[str, Row]
+    """The same, as they are."""
+    table: pl.DataFrame
+    """All listings as they should now be, in no order."""
     counts: dict[str, int]
     emptied: list[Notice]
     private: dict[str, str]
     """The logged versions that hold what is now left out for privacy, with their places."""
+    carried: Mapping[str, Any]
+    """The last run's details, if they hold for all other listings. Otherwise there are no others."""
 
 
 def look_at_sources(project: Project, look: Look | None = None) -> Changes:
-    before = {row["document"]: row for row in project.log.current("listings").iter_rows(named=True)}
-    reread = read_changed(project, look := look or look_of(project), before)
-    reading = reread.reading
-    now: dict[str, dict[str, Any]] = {
+    look, log = look or look_of(project), project.log
+    head, listed = log.head("listings"), log.current("listings")
+    # Without the run lock, another run may have come in between.
+    head = head if head == log.head("listings") else None
+    reread = read_changed(project, look, listed, head)
+    reading, last = reread.reading, project.last(SOURCE_DOCUMENTS.name).details
+    goes_on = (last.get("listings"), last.get("labelling")) == (head, _labelling(project, look.inventory))
+    before = reread.before if goes_on else rows_of(listed)
+    others = listed.filter(~among("document", before)) if before else listed
+    now: dict[str, Row] = {
         name: {"document": name, "version": document.version, "source": document.source, "stale": False}
         for name, document in reading.documents.items()
     }
-    now |= {name: before[name] for name in reread.unread}
+    now |= {name: row for name, row in before.items() if name in reread.unread or name not in reread.before}
+    sound = others.height + len(now)
     kept = {name: row for name, row in before.items() if name not in now and reading.is_broken(row["source"])}
-    withheld = still_withheld(project.last(SOURCE_DOCUMENTS.name).details.get("withheld", ()), [*now, *kept])
+    withheld = still_withheld(last.get("withheld", ()), _with(others["document"], [*now, *kept]))
     withheld |= {place for place, _ in reading.withheld}
-    private = private_versions(project.log, withheld, (row["version"] for row in now.values()))
+    private = private_versions(log, withheld, _with(others["version"], [row["version"] for row in now.values()]))
     now |= {name: row | {"stale": True} for name, row in kept.items() if row["version"] not in private}
     now = _labelled(project, look.inventory, now)
+    table = pl.concat([others, pl.DataFrame([*now.values()], events.EVENTS["listings"])])
     added, removed = now.keys() - before.keys(), before.keys() - now.keys()
     changed = {name for name in now.keys() & before.keys() if now[name]["version"] != before[name]["version"]}
     arrived = Counter(reading.documents[name].text for name in added)
     lost = _not_moved(project, [before[name] for name in sorted(removed)], arrived)
     counts = {
-        "documents": len(now),
+        "documents": table.height,
         "added": len(added),
         "changed": len(changed),
         "removed": len(removed),
         "moved": len(removed) - lost.total(),
-        "unchanged": len(reading.documents) + len(reread.unread) - len(added) - len(changed),
+        "unchanged": sound - len(added) - len(changed),
     }
     blank = {place for place, reason in reading.skipped if reason == EMPTY} - {place for place, _ in reading.withheld}
-    empty = _emptied(project, lost, (row["source"] for row in now.values()), blank)
-    return Changes(reread, now, before, counts, empty, private)
+    empty = _emptied(project, lost, table["source"], blank)
+    return Changes(reread, now, before, table, counts, empty, private, last if goes_on else {})
+
+
+def _with(some: pl.Series, more: list[str]) -> pl.Series:
+    return pl.concat([some, pl.Series(more, dtype=pl.String)])
+
+
+def _labelling(project: Project, inventory: Inventory) -> str:
+    """Names all that gives documents labels by their places."""
+    return fingerprint(_access(project), inventory.channels)
 
 
 def _labelled(project: Project, inventory: Inventory, now: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -158,20 +183,16 @@ def _labelled(project: Project, inventory: Inventory, now: dict[str, dict[str, A
     return labelled
 
 
-def listing_table(listings: dict[str, dict[str, Any]]) -> pl.DataFrame:
-    """As the log would give them."""
-    return pl.DataFrame([*listings.values()], events.EVENTS["listings"])
-
-
 def _build(project: Project) -> Receipt:
-    look = look_of(project)
-    reread, now, before, counts, empty, private = look_at_sources(project, look)
+    log, look = project.log, look_of(project)
+    reread, now, before, _, counts, empty, private, _ = changes = look_at_sources(project, look)
     if empty and not project.allows_empty:
         raise KgError(_refusal(empty))
-    unused, reading = _unused_patterns(project, now, before), reread.reading
-    logged = set(project.log.read("documents", columns=["version"])["version"])
+    unused, reading = _unused_patterns(project, changes), reread.reading
+    versions = log.keys("documents")
+    logged = set(versions.filter(versions.is_in([one.version for one in reading.documents.values()])))
     changed = (name for name in now.keys() | before.keys() if now.get(name) != before.get(name))
-    project.log.commit(
+    log.commit(
         documents=[
             vars(one) | {"version": one.version}
             for _, one in sorted(reading.documents.items())
@@ -179,7 +200,7 @@ def _build(project: Project) -> Receipt:
         ],
         listings=[now.get(name, {"document": name}) for name in sorted(changed)],
     )
-    remember(project, reread.memory)
+    remember(project, reread, now.values())
     notices = {
         "failed": reading.failed,
         "skipped": reading.skipped,
@@ -189,16 +210,16 @@ def _build(project: Project) -> Receipt:
     places = dict.fromkeys([SECTION, *(place for place, _ in (*reading.withheld, *advice))], NOBODY)
     places |= {folder: groups_in([group]) for folder, group in look.inventory.channels.items()}
     details: dict[str, Any] = {"withheld": sorted(set(private.values())), "private": places, "began": look.began}
-    details |= {"listings": project.log.head("listings"), "has_labels": replay.has_labels(project.log)}
-    details["closed"] = _closed(project, now) if details["has_labels"] else {}
+    details |= {"listings": log.head("listings"), "labelling": _labelling(project, look.inventory)}
+    details |= _labels_in_use(log, changes)
     inputs = _fingerprint(project, look.inventory, reread.digests)
     return Receipt(inputs, counts=counts, notices={**notices}, details=details)
 
 
-def _unused_patterns(project: Project, now: dict[str, Row], before: dict[str, Row]) -> list[Notice]:
+def _unused_patterns(project: Project, changes: Changes) -> list[Notice]:
     """A slip in a pattern, or a renamed folder, must not publish what was to be closed."""
-    paths = (path for name, row in now.items() for path in (name, row["source"]))
-    unused = Places(project.settings.access).unused(project.paths.root, paths)
+    now, before = changes.listings, changes.before
+    unused = Places(project.settings.access).unused(project.paths.root, _paths_in(changes.table))
     was_closed = [name for name, row in before.items() if row["readers"]] if unused else []
     arrived = {posixpath.basename(name) for name in now.keys() - before.keys() if not now[name]["readers"]}
     opened = [
@@ -219,13 +240,29 @@ def _unused_patterns(project: Project, now: dict[str, Row], before: dict[str, Ro
     ]
 
 
-def _closed(project: Project, listings: dict[str, dict[str, Any]]) -> dict[str, int]:
-    """How many documents name each group, so that a slip in its name shows. The empty name is the owner."""
-    declared = replay.declared_in(project.log)
-    labels = ([*(row["readers"] or ()), *declared.get(row["version"], ())] for row in listings.values())
-    return dict(
-        sorted(Counter(name for some in labels for name in {one for label in some for one in label or [""]}).items())
-    )
+def _paths_in(listings: pl.DataFrame) -> Iterator[str]:
+    """One with each set of labels comes first, since that is what most patterns will match."""
+    closed = listings.filter(pl.col("readers").is_not_null())
+    for some in (closed.unique("readers"), closed, listings):
+        for pair in some.select("document", "source").iter_rows():
+            yield from pair
+
+
+def _labels_in_use(log: Log, changes: Changes) -> dict[str, Any]:
+    """`closed` counts the documents of each group, so that a slip in its name shows. The empty name is the owner."""
+    carried, now, before = changes.carried, changes.listings.values(), changes.before.values()
+    own = (declared_labels(json.loads(one.metadata)) for one in changes.reread.reading.documents.values())
+    had_labels = carried["has_labels"] if carried else replay.has_labels(log)
+    if not (had_labels or any(row["readers"] for row in now) or any(own)):
+        return {"has_labels": False, "closed": {}}
+    declared = replay.declared_in(log, among("version", {row["version"] for row in (*now, *before)}))
+
+    def count(listings: Iterable[Row]) -> Counter[str]:
+        labels = ([*(row["readers"] or ()), *declared.get(row["version"], ())] for row in listings)
+        return Counter(name for some in labels for name in {one for label in some for one in label or [""]})
+
+    closed = count(now) + (Counter(carried["closed"]) - count(before) if carried else Counter())
+    return {"has_labels": True, "closed": dict(sorted(closed.items()))}
 
 
 def _not_moved(project: Project, removed: list[dict[str, Any]], arrived: Counter[str]) -> Counter[str]:

@@ -11,9 +11,10 @@ from kg_pipeline_tests.engine.watcher.calls import one_pass, say
 from kg_pipeline_tests.server.firm import soon
 
 
-@pytest.fixture
-def watch(workspace, monkeypatch):
+@pytest.fixture(params=[notifications.listen, notifications.Portable])
+def watch(workspace, monkeypatch, request):
     """Only a notification leads to a look."""
+    monkeypatch.setattr(watched_files, "listen", request.param)
     monkeypatch.setattr(watched_files, "SHORTEST_REST", math.inf)
     with ExitStack() as stack:
 
@@ -112,6 +113,7 @@ def at_the_limit(*_, **__):
 @pytest.mark.parametrize("system", [silent, at_the_limit])
 def test_a_change_is_seen_where_no_notification_comes(workspace, watch, monkeypatch, system):
     monkeypatch.setattr(notifications, "watch", system)
+    monkeypatch.setattr(notifications.Inotify, "take", lambda _: [])
     monkeypatch.setattr(watched_files, "SHORTEST_REST", 0)
     assert sees(watch(), lambda: workspace.write("a.md", "One."))
 
