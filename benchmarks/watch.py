@@ -110,26 +110,25 @@ def noticing(count: int) -> None:
             edit()
             while not files.has_changed():
                 time.sleep(0.01)
+            files.look()
 
         def until_noticed() -> float:
             with closing(Files(root)) as files:
                 files.has_changed()
                 return median_of(partial(notice, files), time.perf_counter)
 
-        def read(project: Unattended) -> None:
+        def read(files: Files | None = None) -> None:
             edit()
-            run.refresh(project, stale_stages(project, WRITING[:1]))
+            with one_look(project := Unattended(root, Progress()), files and files.look()):
+                run.refresh(project, stale_stages(project, WRITING[:1]))
 
-        def read_with_one_look() -> None:
-            with one_look(project := Unattended(root, Progress())):
-                read(project)
-
-        read_with_one_look()
+        read()
         rows = {"until an edit is noticed": until_noticed()}
-        with patch.object(notifications, "watch", lambda *_, **__: (set() for _ in iter(int, 1))):
-            rows["the same at worst, on a disk that sends no notifications"] = until_noticed()
-        rows["CPU to read the edit into the log"] = median_of(read_with_one_look)
-        rows["the same with a look for each question"] = median_of(lambda: read(Unattended(root, Progress())))
+        with patch.object(notifications.Inotify, "take", lambda _: []):
+            rows["the same at worst, if no notification comes"] = until_noticed()
+        with closing(Files(root)) as files:
+            rows["CPU to read the edit into the log"] = median_of(partial(read, files))
+        rows["the same with a look at every file"] = median_of(read)
         rows["CPU for a bare `stat` of each file"] = median_of(lambda: [one.stat() for one in root.glob("part-*/*")])
     print(f"\n| among {count:,} files | seconds |\n|---|---|")
     for name, seconds in rows.items():

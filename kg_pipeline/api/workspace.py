@@ -108,6 +108,7 @@ class Workspace:
         self._paths, self._shelf = Paths(self.path), derived.Shelf()
         self._by: str | None = None
         self._groups: frozenset[str] | None = None
+        self._seen_already: tuple[Paths, derived.Shelf] | None = None
         self._background = worker.Background(self.path) if background else None
 
     def __repr__(self) -> str:
@@ -140,10 +141,18 @@ class Workspace:
 
     def _seen(self) -> tuple[Paths, derived.Shelf]:
         """Every answer starts here."""
+        if self._seen_already:
+            return self._seen_already
         if not (view := self._view()):
             return self._paths, self._shelf
         paths = view.open(self._progress)
         return paths, view.shelf if paths.view else self._shelf
+
+    def _for_one_answer(self) -> Self:
+        """A copy that checks a reader's access now, and not again at each step."""
+        other = copy(self)
+        other._seen_already = self._seen()
+        return other
 
     def _require_owner(self) -> None:
         if self._groups is not None:
@@ -218,10 +227,12 @@ class Workspace:
         self._require_owner()
         return self._open()
 
-    def _warn_of_old_verdicts(self) -> None:
+    def _warning_of_old_verdicts(self) -> Self:
+        now = self._for_one_answer()
         # Finding out takes longer than most questions, and by default nobody is listening.
-        if type(self._progress) is not Progress and (reason := reports.why_outdated(self._seen()[0])):
+        if type(self._progress) is not Progress and (reason := reports.why_outdated(now._seen()[0])):
             self._progress.note(reason)
+        return now
 
     def _log(self) -> Log:
         self._require_owner()
@@ -375,8 +386,7 @@ class Workspace:
         Give an id, the start of one, an emit's key or an entity's name. A decision comes with each rule that judged
         it, as the rule was then, and the values that it saw.
         """
-        self._warn_of_old_verdicts()
-        return self._ask_with_emits(why.why, id_or_name)
+        return self._warning_of_old_verdicts()._ask_with_emits(why.why, id_or_name)
 
     def decisions(
         self,
@@ -417,8 +427,9 @@ class Workspace:
             until=snapshot.read_day(until),
             active_on=snapshot.read_day(active_on),
         )
-        self._warn_of_old_verdicts()
-        return self._ask_with_emits(decisions.find_decisions, wanted, as_of, newest_first, limit, offset)
+        return self._warning_of_old_verdicts()._ask_with_emits(
+            decisions.find_decisions, wanted, as_of, newest_first, limit, offset
+        )
 
     def tasks(self, *, owner: str | None = None, as_of: str | date | None = None) -> list[results.Task]:
         """Tasks in the documents dated by `as_of`, each with its sentence. `owner` is a name, an alias or an id."""
@@ -511,18 +522,20 @@ class Workspace:
             min_confidence=min_confidence,
             active_on=snapshot.read_day(active_on),
         )
-        self._warn_of_old_verdicts()
-        return self._ask_with_emits(precedents.precedents, query, k, wanted, as_of, include_rejected, self._progress)
+        return self._warning_of_old_verdicts()._ask_with_emits(
+            precedents.precedents, query, k, wanted, as_of, include_rejected, self._progress
+        )
 
     def ask(self, question: str, *, k: int = 5, llm: bool = True) -> query_results.Answer:
         """The `evidence` for a question, starting from `k` passages, and the LLM's `answer` if there is an LLM."""
-        self._warn_of_old_verdicts()
+        unused = [now := self._warning_of_old_verdicts()]
 
         # Each search is a question of its own, so that a run which publishes meanwhile repeats no paid call.
+        # Access may end while the LLM thinks, so it is checked again for each but the first.
         def find(query: str, passages: int) -> list[dict[str, Any]]:
-            return self._ask_with_emits(ask.gather, query, passages, self._progress)
+            return (unused.pop() if unused else self)._ask_with_emits(ask.gather, query, passages, self._progress)
 
-        return ask.Inquiry(question, k, find, self._open() if llm else None).result()
+        return ask.Inquiry(question, k, find, now._open() if llm else None).result()
 
     def recall(
         self,
@@ -637,8 +650,7 @@ class Workspace:
         as one file, and "neo4j" as a folder; these four take `as_of`.
         With no format, an ending of .graphml, .ttl or .cypher decides, and a folder gets "jsonl".
         """
-        self._warn_of_old_verdicts()
-        return self._ask(exports.export, at_home(out), format, as_of, self._progress)
+        return self._warning_of_old_verdicts()._ask(exports.export, at_home(out), format, as_of, self._progress)
 
     def merge(self, a: str, b: str, *, note: str | None = None) -> review_results.Judgement:
         """Make two names one entity, at any threshold. Each is a name, NAME@DOCUMENT or an id."""
@@ -682,8 +694,7 @@ class Workspace:
         self, kind: Literal["decision", "merge", "possible"] | None = None, *, limit: int | None = None, offset: int = 0
     ) -> results.Page[review_results.ToReview]:
         """What awaits a person: flagged decisions, names that nearly merged, and possible decisions."""
-        self._warn_of_old_verdicts()
-        return self._ask_with_emits(queue.queue, kind, limit, offset)
+        return self._warning_of_old_verdicts()._ask_with_emits(queue.queue, kind, limit, offset)
 
     def review(self, answers: Mapping[str, bool], *, note: str | None = None) -> list[review_results.Judgement]:
         """Accept (True) or decline (False) items of the queue by id, all or none. Returns a judgement for each."""
@@ -759,9 +770,9 @@ class Workspace:
         one with its name under `rules/`, or else joins them. `rule_files` has texts by paths such as "rules/a.rules",
         and None for a file to do without. No list is longer than `limit`.
         """
-        project = self._open()
+        project = (now := self._for_one_answer())._open()
         trial = project.trying(settings or {}, None if rules is None else at_home(rules), rule_files)
-        return self._ask(what_if.difference, project, trial, limit)
+        return now._ask(what_if.difference, project, trial, limit)
 
     def apply(
         self,
@@ -815,7 +826,7 @@ class Workspace:
     def rule_history(self) -> list[review_results.RuleChange]:
         """Each version of the rules that a run put in force, oldest first. It needs only the log."""
         if found := rule_history.versions(log.Log(self._paths)):
-            self._warn_of_old_verdicts()
+            self._warning_of_old_verdicts()
         return found
 
     def rule_version(self, version: str) -> review_results.RuleVersion:

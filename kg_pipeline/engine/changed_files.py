@@ -32,7 +32,8 @@ class Memory(NamedTuple):
     """What is known of a file that gave just the documents that are listed for it."""
 
     digest: str = ""
-    """Empty for one that has to be read again in any case."""
+    again: bool | None = True
+    """Whether it has to be read again in any case. Then it has no digest."""
     versions: str | None = None
     notices: dict[str, list[Notice]] | None = None
     lines: dict[str, str] | None = None
@@ -55,9 +56,12 @@ def read_changed(project: Project, look: Look, listed: pl.DataFrame, head: str |
     """`listed` are the present listings, and `head` names them."""
     inventory, digests, shared = look.inventory, look.digests, dict[tuple[str, str], Any]()
     recalled = _readings(project).tables()
-    known = recalled.get("digest", {})
-    doubted = set() if recalled.get("log", {}).get("listings") == head and head else _doubted(recalled, listed)
-    changed = {name for name, _ in known.items() ^ digests.of.items()} | doubted
+    known, as_of = recalled.get("digest", {}), recalled.get("as_of", {})
+    doubted = set() if head and as_of.get("listings") == head else _doubted(recalled, listed)
+    if (changed := digests.changed_since(as_of.get("digests"))) is None:
+        changed = {name for name, _ in known.items() ^ digests.of.items()}
+    changed = {name for name in changed if known.get(name) != digests.of.get(name)}
+    changed |= doubted | recalled.get("again", {}).keys()
     before = rows_of(listed.filter(among("source", changed)))
 
     def read(*names: str, lines: Lines | None = None) -> Reading:
@@ -126,7 +130,7 @@ def _memory(of_file: str, reading: Reading, lines: Lines, before: Mapping[str, R
     parsed = {line: one.id for line, one in lines.parsed.items() if reading.documents.get(one.id) is one}
     known = lines.passed | parsed
     notices = {heading: some for heading in _HEADINGS if (some := getattr(reading, heading))}
-    return Memory(of_file, _hash(versions.items()), notices or None, known if len(known) > 1 else None)
+    return Memory(of_file, None, _hash(versions.items()), notices or None, known if len(known) > 1 else None)
 
 
 def _add(whole: Reading, part: Reading) -> None:
@@ -158,6 +162,6 @@ def remember(project: Project, reread: Reread, listings: Iterable[Row]) -> None:
         for table, value in zip(Memory._fields, values, strict=True):
             if value != tables.get(table, {}).get(name):
                 changes[table][name] = value
-    head = project.log.head("listings")
-    readings.change(**changes, log={"listings": head} if head != tables.get("log", {}).get("listings") else {})
+    as_of = {"listings": project.log.head("listings"), "digests": reread.digests.total}
+    readings.change(**changes, as_of=as_of if as_of != tables.get("as_of") else {})
     readings.save()

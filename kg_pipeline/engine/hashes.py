@@ -19,12 +19,25 @@ from kg_pipeline.sources.readers import largest_file
 from kg_pipeline.store.files import digest_file, settled_before
 from kg_pipeline.store.paths import Paths
 
+_MOST_STEPS = 32
+
 
 class Summed(NamedTuple):
     """A text for each file, and a hash of them all that a change to one updates."""
 
     of: dict[str, str]
     total: int = 0
+    steps: tuple[tuple[int, Collection[str]], ...] = ()
+    """The last few totals, newest first, each with the files that changed after it."""
+
+    def changed_since(self, total: int | None) -> set[str] | None:
+        """None if that is too long ago."""
+        names, steps = set[str](), iter(self.steps)
+        reached: int | None = self.total
+        while reached != total and (step := next(steps, None)):
+            reached = step[0]
+            names.update(step[1])
+        return names if reached == total else None
 
     def updated(self, changes: Mapping[str, str | None]) -> "Summed":
         """None removes a file."""
@@ -38,7 +51,8 @@ class Summed(NamedTuple):
                 del new[name]
             else:
                 new[name] = text
-        return Summed(new, (total + _sum(pair for pair in changes.items() if pair[1] is not None)) % 2**128)
+        total += _sum(pair for pair in changes.items() if pair[1] is not None)
+        return Summed(new, total % 2**128, ((self.total, [*changes]), *self.steps[:_MOST_STEPS]) if old else ())
 
 
 def _sum(pairs: Iterable[tuple[str, str | None]]) -> int:

@@ -13,10 +13,13 @@ from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.sources.files import read_settings
-from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.derived import Derived, Receipt, Shelf
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, Paths
 from kg_pipeline.store.replies import Replies
+
+_parsed = Shelf()
+"""Each pass and many questions open a project, mostly with the same rules."""
 
 
 class Project:
@@ -43,7 +46,11 @@ class Project:
         self.settings = parse_settings(self._read(SETTINGS_FILE), SETTINGS_FILE) if has_settings else Settings()
         has_ontology = (root / ONTOLOGY_FILE).exists()
         self.ontology = parse_ontology(self._read(ONTOLOGY_FILE), ONTOLOGY_FILE) if has_ontology else Ontology()
-        self.policy: Policy = load_policy(self.rule_files, self.settings.concepts, self.ontology)
+        concepts = self.settings.concepts
+        state = self.rule_files, concepts, self.text_of(ONTOLOGY_FILE)
+        self.policy: Policy = _parsed.get(
+            "policy", state, lambda: load_policy(self.rule_files, concepts, self.ontology)
+        )
 
     def last(self, stage: str) -> Receipt:
         """A stage's result so far, of which it may keep what has not changed. Empty if there is none."""

@@ -41,7 +41,8 @@ def _examined(log: Path) -> list[dict[str, _Past]]:
 def private_versions(log: Log, withheld: Iterable[str], read: pl.Series) -> dict[str, str]:
     """Those in the log, each with what `kg purge` takes to erase it. `read` are the versions that the files hold."""
     logged, known = log.keys("documents"), (held := _examined(log.folder))[0]
-    versions = logged.filter(~logged.is_in(read.implode())).to_list()
+    # Numbers are compared five times as fast.
+    versions = logged.filter(~logged.hash().is_in(read.hash().implode())).to_list()
     known = known | _examine(log, [version for version in versions if version not in known])
     held[0] = past = {version: known[version] for version in versions if version in known}
     found = {version: one.secret_in for version, one in past.items() if one.secret_in}

@@ -67,13 +67,22 @@ def take(folder, how, name, other=""):
 def told_by(look):
     found = look.inventory
     stamps = {name: stamp_of(one) for name, one in found.stats.items()}
-    return found.files, found.formats, found.skipped, found.failed, found.withheld, found.channels, stamps, look.digests
+    return (
+        found.files,
+        found.formats,
+        found.skipped,
+        found.failed,
+        found.withheld,
+        found.channels,
+        stamps,
+        look.digests[:2],
+    )
 
 
 def read_by(changes):
     reading = changes.reread.reading
     notices = reading.skipped, reading.failed, reading.warnings, reading.withheld
-    return sorted(changes.table.rows()), changes.counts, changes.private, changes.reread.digests, notices
+    return sorted(changes.table.rows()), changes.counts, changes.private, changes.reread.digests[:2], notices
 
 
 @settings(max_examples=15)
