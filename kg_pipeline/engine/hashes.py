@@ -2,10 +2,10 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cache
-from hashlib import blake2b
+from hashlib import blake2s
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from kg_pipeline.sources.readers import largest_file
 from kg_pipeline.store.files import digest_file, settled_before
 from kg_pipeline.store.paths import Paths
 
-_MOST_STEPS = 32
+_MOST_STEPS, _CLUTTERED = 32, 1.1
 
 
 class Summed(NamedTuple):
@@ -42,22 +42,19 @@ class Summed(NamedTuple):
     def updated(self, changes: Mapping[str, str | None]) -> "Summed":
         """None removes a file."""
         old = self.of
-        changes = {name: text for name, text in changes.items() if text != old.get(name)}
-        if not changes:
+        added = {name: text for name, text in changes.items() if text and text != old.get(name)}
+        gone = {name for name in changes.keys() & old.keys() if changes[name] != old[name]}
+        if not added and not gone:
             return self
-        new, total = old.copy(), self.total - _sum((name, old[name]) for name in changes if name in old)
-        for name, text in changes.items():
-            if text is None:
-                del new[name]
-            else:
-                new[name] = text
-        total += _sum(pair for pair in changes.items() if pair[1] is not None)
-        return Summed(new, total % 2**128, ((self.total, [*changes]), *self.steps[:_MOST_STEPS]) if old else ())
+        new, total = old | added, self.total + _sum(added) - _sum({name: old[name] for name in gone})
+        for name in gone - added.keys():
+            del new[name]
+        return Summed(new, total % 2**128, ((self.total, [*added, *gone]), *self.steps[:_MOST_STEPS]) if old else ())
 
 
-def _sum(pairs: Iterable[tuple[str, str | None]]) -> int:
-    lines = (f"{name}\0{text}".encode(errors="surrogatepass") for name, text in pairs)
-    return sum(int.from_bytes(blake2b(line, digest_size=16).digest()) for line in lines)
+def _sum(texts: Mapping[str, str]) -> int:
+    lines = (f"{name}\0{text}".encode("utf-8", "surrogatepass") for name, text in texts.items())
+    return sum(int.from_bytes(blake2s(line).digest()) for line in lines)
 
 
 class Digests(NamedTuple):
@@ -111,15 +108,17 @@ def digests_of(
         return digest(list(days)) if "True" in days.values() else ""
 
     def of_file(name: str) -> str:
-        path, format = inventory.files[name], inventory.formats[name]
-        lists = companions(Path(path).parent) if format == "slack" else ""
-        lists += edits(Path(path).parent) if lists and is_day(name) else ""
+        path, format, lists = inventory.files[name], inventory.formats[name], ""
+        if format == "slack":
+            lists = companions(folder := Path(path).parent) + (edits(folder) if is_day(name) else "")
         return f"{hashed(path, largest_file(name, format), name)} {format} {lists}"
 
     names = {*changed, *earlier.unsettled} if earlier else inventory.files
     digests = {name: of_file(name) if name in inventory.files else None for name in names}
-    unused = {} if earlier else dict.fromkeys(known.keys() - kept.keys())
-    hashes.change(hashes=unused | {key: kept[key] for key in kept if key not in known})
+    new = {key: kept[key] for key in kept if key not in known}
+    # Going through all for a few old ones would take longer than keeping them.
+    is_cluttered = not earlier and len(known) + len(new) > _CLUTTERED * len(kept)
+    hashes.change(hashes=new | (dict.fromkeys(known.keys() - kept.keys()) if is_cluttered else {}))
     return Digests((earlier.files if earlier else Summed({})).updated(digests), unsettled - {""})
 
 

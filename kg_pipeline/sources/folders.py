@@ -424,8 +424,8 @@ def _add_misnamed(path: Path, name: str, found: Inventory) -> None:
 
 def _suffix(name: str) -> str:
     """As pathlib's, which takes longer than all the rest of listing a file."""
-    stem, dot, ending = name.rpartition("/")[2].rpartition(".")
-    return (dot + ending).lower() if stem and ending else ""
+    dot = name.rfind(".")
+    return name[dot:].lower() if name.rfind("/") + 1 < dot < len(name) - 1 else ""
 
 
 def _add_file(entry: Path | os.DirEntry[str], name: str, found: Inventory) -> None:

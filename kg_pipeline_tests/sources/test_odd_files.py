@@ -89,7 +89,7 @@ def test_a_file_that_changes_while_it_is_read_is_read_again(tmp_path, read_files
 def test_a_file_that_goes_or_turns_into_a_pipe_after_the_listing_removes_nothing(tmp_path, read_files):
     read_files({"a.md": "Hello", "b.md": "Hello"})
     inventory = take_inventory(tmp_path, ["."])
-    for path in inventory.files.values():
+    for path in map(Path, inventory.files.values()):
         path.unlink()
     os.mkfifo(tmp_path / "b.md")
     found = read_documents(inventory, [], {}, {})
