@@ -90,12 +90,12 @@ class Backlog:
         log, extractors = project.log, extractors_of(project)
         self.recipe = recipe_of(project, extractors)
         activations = log.current("activations")
-        finished = activations.select("document", "version", "stale", size=pl.col("chunks").list.len(), row=_row())
-        finished = finished.filter(activations["recipe"].eq_missing(self.recipe))
-        done = finished.join(listings.select("document", "version", "stale", listing=_row()), on="document")
-        done = done.filter(version=pl.col("version_right"), stale=pl.col("stale_right"))
-        self._untouched = int(done["size"].sum())
-        listed, self.active = _without(listings, done["listing"]), _without(activations, done["row"])
+        # Numbers are compared five times as fast as these texts are joined.
+        wished, had = (rows.select("document", "version", "stale").hash_rows() for rows in (listings, activations))
+        is_done = activations["recipe"].eq_missing(self.recipe) & had.is_in(wished.implode())
+        self._untouched = int(activations["chunks"].list.len().filter(is_done).sum())
+        listed = rows_of(listings.filter(~wished.is_in(had.filter(is_done).implode())))
+        self.active = rows_of(activations.filter(~is_done))
         self.listed = listed
         """Like `active`, without the documents whose activations are already as they should be."""
         self.settled = {
@@ -145,15 +145,6 @@ class Backlog:
                 unclaimed -= {job.key for job in jobs}
             unclaimed -= {job.key for job in plan.whole}
         return ChunkCounts(counts["extracted"], counts["reused"], counts["failed"])
-
-
-def _row() -> pl.Expr:
-    return pl.int_range(pl.len(), dtype=pl.UInt32)
-
-
-def _without(rows: pl.DataFrame, numbers: pl.Series) -> dict[str, Row]:
-    is_left = pl.repeat(True, rows.height, eager=True).scatter(numbers.sort(), False)
-    return rows_of(rows.filter(is_left))
 
 
 def logged_documents(project: Project, versions: list[str]) -> Iterator[Document]:
