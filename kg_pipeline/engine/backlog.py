@@ -14,7 +14,7 @@ from time import monotonic
 from typing import Any
 
 from kg_pipeline.deferred import pl
-from kg_pipeline.engine.changed_files import Row, rows_of
+from kg_pipeline.engine.changed_files import rows_of
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.engine.windows import is_selective, narrowed

@@ -12,8 +12,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from kg_pipeline import KgError
+from kg_pipeline import KgError, Progress, Workspace
 from kg_pipeline.engine import caches, watched_files
+from kg_pipeline.engine.access import Catalogue
 from kg_pipeline.engine.looks import Look, one_look
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, look_at_sources
 from kg_pipeline.engine.watched_files import Files
@@ -173,3 +174,11 @@ def test_an_edit_that_nothing_tells_of_is_found_in_the_background_or_when_anothe
     monkeypatch.setattr(watched_files, "_REST_PER_LOOK", 0)
     files.look(after=2**63)
     assert is_found("b.md", lambda: soon(files.has_changed) and files.look()) and files.missed_at
+
+
+def test_an_answer_checks_a_readers_access_once(followed, monkeypatch):
+    checks, look = [], Catalogue.look
+    monkeypatch.setattr(Catalogue, "look", lambda self: checks.append(look(self)))
+    reader = Workspace(followed[0].path, progress=type("Heard", (Progress,), {})()).reading_as("sales")
+    assert not reader.decisions() and reader.ask("One?", llm=False) and reader.diff({"consolidation.threshold": 0.9})
+    assert len(checks) == 3
