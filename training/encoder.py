@@ -13,13 +13,12 @@ from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kg_pipeline.models import trained
+from kg_pipeline.models import bert, trained
 from kg_pipeline.schema.reports import Progress
 
 START = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
 WIDTH, HEADS, LAYERS = 384, 12, 6
 IGNORED = -100
-LARGEST_WEIGHT = 63
 
 
 class Example(Protocol):
@@ -44,7 +43,9 @@ class Encoder(nn.Module):
         weights["classifier.bias"] = torch.zeros(outputs)
         self.weights = {key: nn.Parameter(value.clone()) for key, value in weights.items()}
         self.listed = nn.ParameterList(self.weights.values())
-        self.words = torch.from_numpy(trained.word_vectors(Progress()))
+        base = trained.base_weights(Progress())
+        steps, zero, scale = (base[bert.WORDS + part].astype("float32") for part in ("", ".zero_point", ".scale"))
+        self.words = torch.from_numpy((steps - zero) * scale)
         self.window = window
 
     def forward(self, batch: Sequence[Example]) -> Tensor:
@@ -81,7 +82,7 @@ class Encoder(nn.Module):
         for key, parameter in self.weights.items():
             value = parameter.detach()
             if key.startswith("bert.encoder") and value.ndim == 2:
-                scale = value.abs().amax(dim=1, keepdim=True) / LARGEST_WEIGHT
+                scale = value.abs().amax(dim=1, keepdim=True) / bert.LARGEST_WEIGHT
                 stored[f"{key}.scale"], value = scale.numpy(), (value / scale).round().to(torch.int8)
             stored[key] = value.numpy()
         safetensors.numpy.save_file(stored, trained.FOLDER / f"{name}.safetensors")

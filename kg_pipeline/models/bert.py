@@ -1,4 +1,4 @@
-"""A BERT token classifier's weights as an ONNX graph, so that it runs without torch."""
+"""A BERT model's weights as an ONNX graph, so that it runs without torch."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,13 +14,16 @@ _ACTIVATIONS = {
     "relu": ("Relu", ""),
 }
 # AVX2 adds two 8-bit products in 16 bits, which overflows if weights use all of ±127.
-_LARGEST_WEIGHT = 63
+LARGEST_WEIGHT = 63
+WORDS = "bert.embeddings.word_embeddings.weight"
+"""Floats, or else bytes, with `WORDS.scale` and `WORDS.zero_point` beside them."""
 
 
-def classifier_graph(weights: Mapping[str, np.ndarray], config: dict[str, Any]) -> bytes:
+def graph_of(weights: Mapping[str, np.ndarray], config: dict[str, Any], *, classifies: bool = True) -> bytes:
     """A graph from `ids` and `segments` of shape (1, tokens), with no padding, to logits of shape (1, tokens, labels).
 
     Layer n reads only the first `alive[n]` tokens. They may come in any order, since `positions` places them.
+    Unless it `classifies`, it gives the last layer's vectors in place of logits.
     """
     if config.get("hidden_act", "gelu") not in _ACTIVATIONS:
         raise ValueError(f'its activation "{config["hidden_act"]}" is not supported')
@@ -30,24 +33,31 @@ def classifier_graph(weights: Mapping[str, np.ndarray], config: dict[str, Any]) 
     hidden = graph.embeddings("ids", "positions", "segments")
     for layer in range(config["num_hidden_layers"]):
         hidden = graph.layer(graph.first(hidden, "alive", layer), f"bert.encoder.layer.{layer}")
-    logits = graph.dense(hidden, "classifier", exact=True)
+    output = graph.dense(hidden, "classifier", exact=True) if classifies else hidden
     model = helper.make_model(
         helper.make_graph(
             graph.nodes,
-            "token_classifier",
+            "bert",
             [
                 helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"]),
                 helper.make_tensor_value_info("positions", TensorProto.INT64, [1, "tokens"]),
                 helper.make_tensor_value_info("segments", TensorProto.INT64, [1, "tokens"]),
                 helper.make_tensor_value_info("alive", TensorProto.INT64, [config["num_hidden_layers"]]),
             ],
-            [helper.make_tensor_value_info(logits, TensorProto.FLOAT, [1, None, None])],
+            [helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, None, None])],
             graph.constants,
         ),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
         ir_version=8,
     )
     return bytes(model.SerializeToString())
+
+
+def inputs_of(ids: np.ndarray, segments: np.ndarray, depths: np.ndarray, layers: int) -> dict[str, np.ndarray]:
+    """For tokens that each go through their own number of layers. `positions` gives the order of the output's rows."""
+    order = np.argsort(-depths, kind="stable")[None]
+    alive = (depths > np.arange(layers)[:, None]).sum(axis=1)
+    return {"ids": ids[order], "segments": segments[order], "positions": order, "alive": alive}
 
 
 class _Graph:
@@ -61,12 +71,10 @@ class _Graph:
         # Checkpoints that began in TensorFlow keep its names for a norm's weights.
         self._keys = {key.replace(".gamma", ".weight").replace(".beta", ".bias"): key for key in weights}
 
-    def embeddings(self, *inputs: str) -> str:
-        words, positions, segments = (
-            self._node("Gather", self._constant(self._tensor(f"bert.embeddings.{kind}_embeddings.weight")), indices)
-            for kind, indices in zip(("word", "position", "token_type"), inputs, strict=True)
-        )
-        return self._add_and_norm(words, self._node("Add", positions, segments), "bert.embeddings")
+    def embeddings(self, ids: str, positions: str, segments: str) -> str:
+        places = self._rows("bert.embeddings.position_embeddings.weight", positions)
+        kinds = self._rows("bert.embeddings.token_type_embeddings.weight", segments)
+        return self._add_and_norm(self._rows(WORDS, ids), self._node("Add", places, kinds), "bert.embeddings")
 
     def first(self, hidden: str, counts: str, layer: int) -> str:
         zero, one, index = (self._constant(np.array([number], np.int64)) for number in (0, 1, layer))
@@ -86,9 +94,19 @@ class _Graph:
         weight, bias = self._tensor(f"{name}.weight").T, self._constant(self._tensor(f"{name}.bias"))
         if exact:
             return self._node("Add", self._node("MatMul", value, self._constant(weight)), bias)
-        scale = np.maximum(np.abs(weight).max(axis=0) / _LARGEST_WEIGHT, np.finfo(np.float32).tiny)
+        scale = np.maximum(np.abs(weight).max(axis=0) / LARGEST_WEIGHT, np.finfo(np.float32).tiny)
         steps = self._constant(np.rint(weight / scale).astype(np.int8))
         return self._node("DynamicQuantizeMatMul", value, steps, self._constant(scale), "", bias, domain=_FUSED)
+
+    def _rows(self, key: str, indices: str) -> str:
+        if f"{key}.zero_point" not in self._weights:
+            return self._node("Gather", self._constant(self._tensor(key)), indices)
+        # As floats, a whole vocabulary would be most of the graph, and of the time to load it.
+        steps, scale, zero = (self._constant(self._weights[key + part]) for part in ("", ".scale", ".zero_point"))
+        rows, zero = (
+            self._node("Cast", one, to=TensorProto.FLOAT) for one in (self._node("Gather", steps, indices), zero)
+        )
+        return self._node("Mul", self._node("Sub", rows, zero), scale)
 
     def _add_and_norm(self, value: str, other: str, name: str) -> str:
         weight, bias = (self._constant(self._tensor(f"{name}.LayerNorm.{part}")) for part in ("weight", "bias"))

@@ -260,13 +260,10 @@ class TokenClassifier:
         ids, segments, depths = np.vstack(
             [(self._opening, 0, self._layers), tokens, (self._closing, 0, self._layers)]
         ).T
-        order = np.argsort(-depths, kind="stable")
-        alive = (depths > np.arange(self._layers)[:, None]).sum(axis=1)
-        placed = {"ids": ids[order][None], "segments": segments[order][None], "positions": order[None]}
-        (logits,) = self._session.run(None, placed | {"alive": alive})
+        (logits,) = self._session.run(None, inputs := bert.inputs_of(ids, segments, depths, self._layers))
         odds = np.exp(logits[0] - logits[0].max(axis=1, keepdims=True))
         probabilities = np.tile(self._tags.outside, (len(ids), 1))
-        probabilities[order[: alive[-1]]] = odds / odds.sum(axis=1, keepdims=True)
+        probabilities[inputs["positions"][0, : len(odds)]] = odds / odds.sum(axis=1, keepdims=True)
         return probabilities[1:-1]
 
 
@@ -283,7 +280,7 @@ def load_classifier(model: str, progress: Progress) -> TokenClassifier:
 
     def build() -> bytes:
         progress.note(f"Preparing {model} for the CPU. This happens once.")
-        return bert.classifier_graph(safetensors.numpy.load_file(weights), files.config)
+        return bert.graph_of(safetensors.numpy.load_file(weights), files.config)
 
     stat = weights.stat()
     source = json.dumps([_GRAPH_VERSION, str(weights.resolve()), stat.st_size, stat.st_mtime_ns, files.config])

@@ -11,15 +11,13 @@ from tokenizers import Tokenizer
 from kg_pipeline.models.hub import ModelFiles, built
 from kg_pipeline.models.loading import on_all_cores
 from kg_pipeline.models.runtime import open_session
-from kg_pipeline.models.vectors import encodable, unit_rows
+from kg_pipeline.models.vectors import CHARACTERS_PER_TOKEN_AT_MOST, encodable, unit_rows
 from kg_pipeline.schema.reports import Progress
 
 _QUANTIZED = ("onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "model_quantized.onnx")
 _EXACT = ("onnx/model.onnx", "model.onnx")
 _OUTPUTS = ("sentence_embedding", "last_hidden_state", "token_embeddings")
 _USUAL_LIMIT = 512
-# Tokenizing a whole book only to keep its first page is wasted work.
-_CHARACTERS_PER_TOKEN_AT_MOST = 100
 
 # Workspaces pin a distilled model by its id, so a change to the recipe of distilling needs a new id.
 _DIMENSIONS = 256
@@ -58,7 +56,7 @@ class SentenceEmbedder:
         return np.array(output, dtype=np.float32)
 
     def _vector(self, text: str) -> np.ndarray:
-        tokens = self.tokenizer.encode(encodable(text.strip()[: self._limit * _CHARACTERS_PER_TOKEN_AT_MOST]))
+        tokens = self.tokenizer.encode(encodable(text.strip()[: self._limit * CHARACTERS_PER_TOKEN_AT_MOST]))
         if all(tokens.special_tokens_mask):
             return np.zeros(self._dimensions, dtype=np.float32)
         # Never batched or padded: int8 scales span a whole input, so neighbours would change the result.

@@ -6,9 +6,9 @@ from typing import Protocol
 
 from kg_pipeline.config.settings import NO_MODEL, Embeddings
 from kg_pipeline.deferred import np
-from kg_pipeline.models import embedders, hub, openai_api
+from kg_pipeline.models import condensed, embedders, hub, openai_api
 from kg_pipeline.models.endpoints import endpoint_of
-from kg_pipeline.models.loading import HubRefusalError, loader, locate_model
+from kg_pipeline.models.loading import BASE, HubRefusalError, loader, locate_model
 from kg_pipeline.schema.errors import ModelUnavailableError
 from kg_pipeline.schema.reports import Progress
 
@@ -40,6 +40,8 @@ class Provisional:
 @loader
 def load_embedder(model: str, progress: Progress) -> Embedder:
     """Exactly this ONNX or model2vec model, by hub name, folder or `id`. Raises ModelUnavailableError."""
+    if model == BASE:
+        return condensed.CondensingEmbedder(progress)
     if model.startswith(_DISTILLED) or (files := hub.ModelFiles(model, progress)).is_static:
         return _load_static(model, progress)
     return embedders.SentenceEmbedder(files)

@@ -18,6 +18,9 @@ Result = TypeVar("Result")
 _SAMPLE = 1 << 18
 NAMES, TALK = "kg-names", "kg-talk"
 """The models that ship with the package. With new weights, raise the version of the extractor that runs them."""
+BASE = "Xenova/all-MiniLM-L6-v2"
+"""The default search model, on which those two are built."""
+_CONDENSING = "1"  # Raise it when condensed.py gives other vectors, so that they get spaces of their own.
 
 
 class HubRefusalError(OSError):
@@ -65,9 +68,9 @@ def locate_model(root: Path, model: str) -> str:
 
 
 def model_revision(root: Path, model: str) -> str:
-    """Changes when a folder's model is replaced. Every idle run asks, so only the middle of a large file is read."""
+    """Changes when a name stands for other results. Every idle run asks, so only the middle of a large file is read."""
     if not (folder := Path(locate_model(root, model))).is_absolute():
-        return ""
+        return _CONDENSING if model == BASE else ""
     samples = []
     for path in sorted(path for path in (*folder.glob("*"), *folder.glob("onnx/*")) if path.is_file()):
         size = path.stat().st_size

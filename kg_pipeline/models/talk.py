@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 from tokenizers import Tokenizer
 
-from kg_pipeline.models import trained
+from kg_pipeline.models import bert, trained
 from kg_pipeline.models.cues import Cues
 from kg_pipeline.models.loading import loader
 from kg_pipeline.models.runtime import open_session
@@ -132,10 +132,9 @@ class TalkModel:
 
     def _logits(self, window: Window) -> np.ndarray:
         # Never batched or padded: int8 scales span a whole input, so neighbours would change the result.
-        rows = {"ids": window.ids, "segments": window.segments, "positions": list(range(len(window.ids)))}
-        inputs = {name: np.array([row], np.int64) for name, row in rows.items()}
-        alive = np.full(self._config["num_hidden_layers"], len(window.ids), np.int64)
-        (logits,) = self._session.run(None, inputs | {"alive": alive})
+        ids, segments = np.array([window.ids, window.segments], np.int64)
+        layers = self._config["num_hidden_layers"]
+        (logits,) = self._session.run(None, bert.inputs_of(ids, segments, np.full(len(ids), layers), layers))
         return np.asarray(logits[0], np.float64)
 
 

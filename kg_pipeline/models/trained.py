@@ -16,14 +16,16 @@ from tokenizers import Encoding, Tokenizer
 
 from kg_pipeline.models import bert
 from kg_pipeline.models.hub import ModelFiles
+from kg_pipeline.models.loading import BASE
 from kg_pipeline.schema.reports import Progress
 
-BASE = "Xenova/all-MiniLM-L6-v2"
 FOLDER = Path(__file__).parent / "weights"
 CASINGS = 4
 
 # An emoji makes the whole word that it touches unknown, and the tokenizer refuses half a surrogate pair.
 _UNREADABLE = re.compile("[\u2190-\u2bff\ud800-\udfff\ufe0f\U0001f000-\U0001faff]")
+
+_PART = re.compile(r"_(?:quantized|(scale|zero_point))$")
 
 
 class Trained(NamedTuple):
@@ -37,18 +39,26 @@ def load(name: str, progress: Progress) -> Trained:
     stored = safetensors.numpy.load_file(FOLDER / f"{name}.safetensors")
     # A matrix is stored as small integers, with a scale for each row.
     weights = {key: value * stored.get(f"{key}.scale", 1) for key, value in stored.items()}
-    weights["bert.embeddings.word_embeddings.weight"] = word_vectors(progress)
-    return Trained(config, tokenizer(progress), bert.classifier_graph(weights, config))
+    weights |= {key: value for key, value in base_weights(progress).items() if key.startswith(bert.WORDS)}
+    return Trained(config, tokenizer(progress), bert.graph_of(weights, config))
 
 
-def word_vectors(progress: Progress) -> np.ndarray:
+def base_weights(progress: Progress) -> dict[str, np.ndarray]:
+    """The search model's, as its quantised graph has them: integers have a `.scale` and a `.zero_point`."""
     graph = onnx.load(ModelFiles(BASE, progress).require("onnx/model_quantized.onnx")).graph
-    stored = {tensor.name: tensor for tensor in graph.initializer}
-    steps, zero, scale = (
-        onnx.numpy_helper.to_array(stored[f"embeddings.word_embeddings.weight_{part}"]).astype(np.float32)
-        for part in ("quantized", "zero_point", "scale")
-    )
-    return np.asarray((steps - zero) * scale)
+    # The export leaves a layer's matrices nameless, but not the nodes that use them.
+    names = {
+        node.input[1].removesuffix("_quantized"): ".".join([*node.name.split("/")[1:-1], "weight"])
+        for node in graph.node
+        if node.op_type == "MatMulInteger"
+    }
+    weights = {}
+    for tensor in graph.initializer:
+        name, part = _PART.split(tensor.name)[0], _PART.search(tensor.name)
+        value = onnx.numpy_helper.to_array(tensor)
+        key = f"bert.{names.get(name, name)}" + (f".{part[1]}" if part and part[1] else "")
+        weights[key] = value.T if name in names else value
+    return weights
 
 
 def tokenizer(progress: Progress) -> Tokenizer:

@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 
+# Tokenizing a whole book only to keep its first page is wasted work.
+CHARACTERS_PER_TOKEN_AT_MOST = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 

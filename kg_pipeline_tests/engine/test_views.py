@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from kg_pipeline import KgError
 from kg_pipeline.engine.run import refresh
-from kg_pipeline.models import embedders
+from kg_pipeline.models import condensed
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
 
 PEOPLE = ["Isbet Marlune", "I. Marlune", "Isbet Marlunne", "Tavi Orrel", "Tavi Orrell", "Oda Brenn"]
@@ -340,9 +340,9 @@ def test_search_by_meaning_is_as_in_a_fresh_workspace_and_embeds_only_the_questi
         folder.run()
     folders[0].merge("Isbet", "Isbet Marlune")
     folders[0].run()
-    embedded, embed = [], embedders.SentenceEmbedder.embed
+    embedded, embed = [], condensed.CondensingEmbedder.embed
     monkeypatch.setattr(
-        embedders.SentenceEmbedder, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts)
+        condensed.CondensingEmbedder, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts)
     )
     for most_named in (2000, 0):
         monkeypatch.setattr("kg_pipeline.query.matching._MOST_NAMED", most_named)
