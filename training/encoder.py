@@ -43,7 +43,7 @@ class Encoder(nn.Module):
         weights["classifier.bias"] = torch.zeros(outputs)
         self.weights = {key: nn.Parameter(value.clone()) for key, value in weights.items()}
         self.listed = nn.ParameterList(self.weights.values())
-        base = trained.base_weights(Progress())
+        base = bert.exported_weights(trained.base_export(Progress()))
         steps, zero, scale = (base[bert.WORDS + part].astype("float32") for part in ("", ".zero_point", ".scale"))
         self.words = torch.from_numpy((steps - zero) * scale)
         self.window = window

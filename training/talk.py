@@ -88,7 +88,7 @@ def _mark(targets: np.ndarray, weights: np.ndarray, label: Label) -> None:
 def fit_cues(corpora: dict[str, Sequence[Passage]]) -> cues.Cues:
     """Each corpus has a bias of its own, since written text is dense with labels. That of the real calls is kept."""
     every = [(name, one) for name, listed in corpora.items() for one in listed]
-    texts = [[trained.legible(one.page.plain[start:end]) for start, end, _ in one.sentences] for _, one in every]
+    texts = [[trained.legible(one.page.plain[start:end]) for start, end, *_ in one.sentences] for _, one in every]
     counts = Counter(key for sentences in texts for sentence in sentences for key in cues.keys_of(sentence))
     keys = np.array(sorted(key for key, count in counts.items() if count >= 4), np.uint32)
     columns, values = zip(*(row for sentences in texts for row in cues.features(keys, sentences)), strict=True)

@@ -27,7 +27,7 @@ class Amounts(Extractor):
     def extract(self, view: View) -> Findings:
         text, lead, turns, setting = view
         found = Findings()
-        page = blocks.read_page(text, lead, turns=(spoken := read_turns(turns)))
+        page, spoken = blocks.shared_page(text, lead, None, turns), read_turns(turns)
         for block in page.blocks:
             opening, closing = next(
                 (one[:2] for one in spoken if one.start <= block.start < one.end), (block.start, block.end)

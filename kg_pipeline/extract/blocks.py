@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from kg_pipeline.extract.extractor import QUOTED, speaker_of
+from kg_pipeline.extract.extractor import QUOTED, read_turns, speaker_of
 from kg_pipeline.extract.phrases import Phrase, names_in
 from kg_pipeline.schema.documents import Spoken
 from kg_pipeline.schema.findings import Mention
@@ -82,6 +82,12 @@ def read_page(text: str, lead: str = "", role: Role | None = None, turns: Sequen
     quotes = [block for block in blocks if block.in_turn and block.is_quoted]
     own = [block for block in blocks if not (block.in_turn and block.is_quoted)]
     return Page(text, plain.ljust(len(text)), own, quotes)
+
+
+@lru_cache(maxsize=16)
+def shared_page(text: str, lead: str, role: Role | None, turns: str) -> Page:
+    """Of a view. The extractors read each chunk one after another, so none of them may change this."""
+    return read_page(text, lead, role, read_turns(turns))
 
 
 def is_own(page: Page, block: Block, at: int) -> bool:

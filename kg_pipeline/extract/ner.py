@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kg_pipeline.extract import blocks, name_boundaries, phrases
-from kg_pipeline.extract.extractor import View, is_running_talk, read_turns, turns_shown
+from kg_pipeline.extract.extractor import View, is_running_talk, turns_shown
 from kg_pipeline.models import classifier
 from kg_pipeline.models.loading import locate_model, model_revision
 from kg_pipeline.schema.documents import Chunk, Document
@@ -51,7 +51,7 @@ class Names:
 
 def _prose(text: str, lead: str, turns: str) -> str:
     """The words that were written as language, at their own offsets, with a stop between blocks."""
-    page = blocks.read_page(text, lead, turns=read_turns(turns))
+    page = blocks.shared_page(text, lead, None, turns)
     letters = [" "] * len(text)
     speakers = set()
     for block in page.blocks:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeVar, cast
 
 from kg_pipeline.extract import blocks, mentions
-from kg_pipeline.extract.extractor import Extractor, View, read_turns, turns_shown
+from kg_pipeline.extract.extractor import Extractor, View, turns_shown
 from kg_pipeline.extract.relations import clauses, constructions
 from kg_pipeline.extract.talk import decisions, events, forms, markers, promises, speech, tasks
 from kg_pipeline.schema.documents import Chunk, Document
@@ -33,7 +33,7 @@ class Patterns(Extractor):
 
     def extract(self, view: View) -> Findings:
         text, lead, role, stance, turns, setting = (*view, "", "")[:6]
-        page = blocks.read_page(text, lead, cast(Role, role) if role else None, read_turns(turns))
+        page = blocks.shared_page(text, lead, cast(Role, role) if role else None, turns)
         found = Findings()
         page = forms.find_forms(page, found)
         marked, in_forms = markers.marked_entries(page), len(found.decisions)

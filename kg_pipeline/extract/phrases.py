@@ -101,8 +101,11 @@ class Phrase(NamedTuple):
 
 
 def _tokens(text: str, start: int, end: int) -> list[_Token]:
-    words = ((found.start(), _CLITIC.sub("", found[0])) for found in _TOKEN.finditer(text, start, end))
-    return [(at, at + len(word), word) for at, word in words]
+    tokens = []
+    for found in _TOKEN.finditer(text, start, end):
+        word = word if (word := found[0]).isalnum() else _CLITIC.sub("", word)
+        tokens.append((found.start(), found.start() + len(word), word))
+    return tokens
 
 
 def _is_capitalised(word: str) -> bool:
@@ -116,6 +119,9 @@ def names_in(text: str, start: int, end: int) -> list[Phrase]:
     found = []
     for before, token in zip([None, *tokens], tokens, strict=False):
         at, stop, word = token
+        # Most words, and neither a name nor a version.
+        if word.isalpha() and word.islower():
+            continue
         last = runs[-1][-1] if runs else None
         if word[0] == "`":
             found.append(Phrase(at + 1, stop - 1, "code"))

@@ -114,7 +114,10 @@ def _words(date: re.Match[str] | None) -> str | None:
 
 def validity(text: str) -> tuple[str | None, str | None]:
     """From when and until when the text says that something holds."""
-    dates = list(dates_in(text))
+    return _validity(text, list(dates_in(text)), _cued(_LASTING, text, list(durations_in(text))))
+
+
+def _validity(text: str, dates: list[re.Match[str]], term: re.Match[str] | None) -> tuple[str | None, str | None]:
     for first, last in pairwise(dates):
         if _RANGE_LINK.fullmatch(text, first.end(), last.start()) and _cued(_RANGE, text, [first]):
             return _words(first), _words(last)
@@ -131,7 +134,6 @@ def validity(text: str) -> tuple[str | None, str | None]:
     )
     if start and start.endswith("day") and f"since {start}" in text:
         start = f"since {start}"
-    term = _cued(_LASTING, text, list(durations_in(text)))
     reckoned = next((date for date in dates if term and date.start() <= term.start() < date.end()), None)
     if not reckoned and (during := _cued(_DURING, text, dates)):
         return _words(during), _words(during)
@@ -154,11 +156,11 @@ def _open(bound: re.Pattern[str], text: str) -> str | None:
 def context_of(sentences: list[str]) -> dict[str, Any]:
     """The context fields that a decision's own sentences give."""
     text = " ".join(sentences)
-    valid_from, valid_until = validity(text)
+    dates, term = list(dates_in(text)), _cued(_LASTING, text, list(durations_in(text)))
+    valid_from, valid_until = _validity(text, dates, term)
     reasons = (found for sentence in sentences if (found := _REASON.search(_without_starts(sentence))))
     reason, channel, policy = next(reasons, None), CHANNEL.search(main_clause(sentences[0])), POLICY.search(text)
-    term = _cued(_LASTING, text, list(durations_in(text)))
-    times = [date[0] for date in dates_in(text)]
+    times = [date[0] for date in dates]
     times += [term[0]] if term and not any(term[0] in time for time in times) else []
     return {
         "supporting_sentences": sentences,

@@ -1,9 +1,11 @@
 """A BERT model's weights as an ONNX graph, so that it runs without torch."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 _FUSED = "com.microsoft"  # onnxruntime's own operators
@@ -16,7 +18,7 @@ _ACTIVATIONS = {
 # AVX2 adds two 8-bit products in 16 bits, which overflows if weights use all of ±127.
 LARGEST_WEIGHT = 63
 WORDS = "bert.embeddings.word_embeddings.weight"
-"""Floats, or else bytes, with `WORDS.scale` and `WORDS.zero_point` beside them."""
+"""Like any table of embeddings, it is floats, or else bytes with a `.scale` and a `.zero_point`."""
 
 
 def graph_of(weights: Mapping[str, np.ndarray], config: dict[str, Any], *, classifies: bool = True) -> bytes:
@@ -53,11 +55,23 @@ def graph_of(weights: Mapping[str, np.ndarray], config: dict[str, Any], *, class
     return bytes(model.SerializeToString())
 
 
-def inputs_of(ids: np.ndarray, segments: np.ndarray, depths: np.ndarray, layers: int) -> dict[str, np.ndarray]:
-    """For tokens that each go through their own number of layers. `positions` gives the order of the output's rows."""
-    order = np.argsort(-depths, kind="stable")[None]
-    alive = (depths > np.arange(layers)[:, None]).sum(axis=1)
-    return {"ids": ids[order], "segments": segments[order], "positions": order, "alive": alive}
+def exported_weights(path: Path) -> dict[str, np.ndarray]:
+    """Those of a quantised ONNX export, as `graph_of` takes them."""
+    graph = onnx.load(path).graph
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    # An export leaves a layer's matrices nameless, but not the nodes that use them.
+    users = {node.input[1]: node.name.split("/")[1:-1] for node in graph.node if node.op_type == "MatMulInteger"}
+    weights = {f"bert.{name}": value for name, value in stored.items()}
+    for name in (name for name in stored if name.endswith("_quantized")):
+        stem = name.removesuffix("_quantized")
+        steps, scale, zero = stored[name], stored[f"{stem}_scale"], stored[f"{stem}_zero_point"]
+        if name in users:
+            # A few are one step beyond our range. Rounding all of them anew would lose more.
+            within = (steps - zero).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
+            weights[".".join(["bert", *users[name], "weight"])] = (within * scale).T
+        else:
+            weights |= {f"bert.{stem}": steps, f"bert.{stem}.scale": scale, f"bert.{stem}.zero_point": zero}
+    return weights
 
 
 class _Graph:

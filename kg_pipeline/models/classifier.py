@@ -16,7 +16,7 @@ from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
 from kg_pipeline.models import bert, trained
 from kg_pipeline.models.hub import ModelFiles, built
 from kg_pipeline.models.loading import NAMES, loader
-from kg_pipeline.models.runtime import open_session
+from kg_pipeline.models.runtime import inputs_of, open_session
 from kg_pipeline.schema.reports import Progress
 
 # The share of the layers for a word that may be in a name, then for its neighbours by their distance from it.
@@ -43,7 +43,6 @@ _INITIALS = re.compile(r"\w(?:[.-] ?\w)*")
 _SUFFIX = re.compile(r"(?:\+\+|#)(?!\w)")  # C++, F#
 _CLITICS = {"s", "d", "m", "t", "ll", "re", "ve"}
 
-_GRAPH_VERSION = 3  # Raise it when bert.py changes what it builds.
 # A model may accept 512 tokens, but one that was tuned on sentences misses names that far into a window.
 _LONGEST_WINDOW = 256
 # The highest score of a lone word outside the vocabulary, whose type the model gives with far too much confidence.
@@ -136,17 +135,18 @@ class _Tags:
         return joined
 
     def _is_compound(self, text: str, first: _Word, second: _Word) -> bool:
+        if (between := text[first.end : second.start]) not in (".", ". ", "'", "-"):
+            return False
         left, right = text[first.start : first.end], text[second.start : second.end]
         if not (left[:1].isalpha() and right[:1].isalpha()):
             return False
-        between = text[first.end : second.start]
         people = [self._types[word.kind] == "person" for word in (first, second)]
         if between in (".", ". "):
             return all(people) and _INITIALS.fullmatch(left) is not None and left.isupper()
         if between == "'":
             return right.lower() not in _CLITICS
         # Only for people: "London-Paris" is two names, and "Oslo-based" is one and a suffix.
-        return between == "-" and any(people) and left[0].isupper() and right[0].isupper()
+        return any(people) and left[0].isupper() and right[0].isupper()
 
     def _runs(self, text: str, words: list[_Word]) -> Iterator[list[_Word]]:
         run: list[_Word] = []
@@ -210,6 +210,7 @@ class TokenClassifier:
         """
         text = trained.legible(text)
         pieces = self._tokenizer.encode(text, add_special_tokens=False)
+        ids = pieces.ids  # A new list at each use.
         firsts: list[int] = []
         spans: list[tuple[int, int]] = []
         previous = None
@@ -221,18 +222,18 @@ class TokenClassifier:
                 spans.append((start, end))
             previous = word
         words = [text[start:end] for start, end in spans]
-        lengths = np.diff([*firsts, len(pieces.ids)])
+        lengths = np.diff([*firsts, len(ids)])
         if self._is_uncased and not skim:
             depths = np.full(len(words), self._layers)
         else:
-            odd = (n for n, first in enumerate(firsts) if lengths[n] > 1 or pieces.ids[first] > _FREQUENT)
+            odd = (n for n, first in enumerate(firsts) if lengths[n] > 1 or ids[first] > _FREQUENT)
             rare = {n for n in odd if words[n].isalpha() and not is_ordinary(words[n])} if self._is_uncased else ()
             depths = word_depths(words, self._layers, is_ordinary, rare)
         if not depths.any():
             return []
         segments = trained.casings(words) if self._takes_casings else [0] * len(words)
         depths = np.repeat(depths, lengths)
-        tokens = np.column_stack([pieces.ids, np.repeat(segments, lengths), depths])
+        tokens = np.column_stack([ids, np.repeat(segments, lengths), depths])
         probabilities = np.tile(self._tags.outside, (len(depths), 1))
         probabilities[depths > 0] = self._in_windows(tokens[depths > 0])
         unfamiliar = {span for span, length in zip(spans, lengths, strict=True) if length > 1}
@@ -260,7 +261,7 @@ class TokenClassifier:
         ids, segments, depths = np.vstack(
             [(self._opening, 0, self._layers), tokens, (self._closing, 0, self._layers)]
         ).T
-        (logits,) = self._session.run(None, inputs := bert.inputs_of(ids, segments, depths, self._layers))
+        (logits,) = self._session.run(None, inputs := inputs_of(ids, segments, depths, self._layers))
         odds = np.exp(logits[0] - logits[0].max(axis=1, keepdims=True))
         probabilities = np.tile(self._tags.outside, (len(ids), 1))
         probabilities[inputs["positions"][0, : len(odds)]] = odds / odds.sum(axis=1, keepdims=True)
@@ -283,7 +284,7 @@ def load_classifier(model: str, progress: Progress) -> TokenClassifier:
         return bert.graph_of(safetensors.numpy.load_file(weights), files.config)
 
     stat = weights.stat()
-    source = json.dumps([_GRAPH_VERSION, str(weights.resolve()), stat.st_size, stat.st_mtime_ns, files.config])
+    source = json.dumps([trained.GRAPH_VERSION, str(weights.resolve()), stat.st_size, stat.st_mtime_ns, files.config])
     graph = built(f"names-{hashlib.sha256(source.encode()).hexdigest()[:16]}.bin", build)
     return TokenClassifier(files.config, _tokenizer(files), graph)
 

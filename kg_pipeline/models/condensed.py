@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from tokenizers import Encoding
@@ -9,7 +10,7 @@ from tokenizers import Encoding
 from kg_pipeline.models import bert, trained
 from kg_pipeline.models.hub import ModelFiles
 from kg_pipeline.models.loading import BASE, on_all_cores
-from kg_pipeline.models.runtime import open_session
+from kg_pipeline.models.runtime import inputs_of, open_session
 from kg_pipeline.models.vectors import CHARACTERS_PER_TOKEN_AT_MOST, encodable, unit_rows
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.text.english import words
@@ -40,7 +41,8 @@ class CondensingEmbedder:
         self._longest = config["max_position_embeddings"] * CHARACTERS_PER_TOKEN_AT_MOST
         self._tokenizer = trained.tokenizer(progress)
         self._tokenizer.enable_truncation(config["max_position_embeddings"])
-        self._session = open_session(bert.graph_of(_weights(progress), config, classifies=False))
+        graph = trained.kept_graph("search", lambda base: bert.graph_of(base, config, classifies=False), progress)
+        self._session = open_session(graph)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         return unit_rows(np.array(on_all_cores(self._vector, texts)).reshape(len(texts), self._dimensions))
@@ -53,7 +55,7 @@ class CondensingEmbedder:
             tokens = self._tokenizer.encode(quiet)
         ids = np.array(tokens.ids, np.int64)
         # Never batched or padded: int8 scales span a whole input, so neighbours would change the result.
-        inputs = bert.inputs_of(ids, np.zeros_like(ids), token_depths(tokens, self._layers), self._layers)
+        inputs = inputs_of(ids, np.zeros_like(ids), token_depths(tokens, self._layers), self._layers)
         (vectors,) = self._session.run(None, inputs)
         return np.asarray(vectors[0].mean(axis=0))
 
@@ -65,7 +67,7 @@ def token_depths(tokens: Encoding, layers: int) -> np.ndarray:
         return depths
     starts = [at for at, piece in enumerate(pieces) if not piece.startswith("##")]
     seen = set()
-    for start, end in zip(starts[1:], starts[2:], strict=False):
+    for start, end in pairwise(starts[1:]):
         word = "".join(pieces[start:end])
         if word in seen:
             depths[start:end] = 0
@@ -73,14 +75,3 @@ def token_depths(tokens: Encoding, layers: int) -> np.ndarray:
             depths[start:end] = _SHALLOW
         seen.add(word)
     return depths
-
-
-def _weights(progress: Progress) -> dict[str, np.ndarray]:
-    weights = trained.base_weights(progress)
-    for key in [key for key in weights if f"{key}.scale" in weights and key != bert.WORDS]:
-        zero, scale = weights.pop(f"{key}.zero_point"), weights.pop(f"{key}.scale")
-        steps = weights[key] - zero[..., None].astype(np.float32)
-        # A few are one step beyond our range. Rounding all of them anew would lose more.
-        limit = bert.LARGEST_WEIGHT if key.startswith("bert.encoder") else np.inf
-        weights[key] = steps.clip(-limit, limit) * scale[..., None]
-    return weights

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 _FATAL_ONLY = 4
@@ -16,3 +17,10 @@ def open_session(graph: bytes | Path) -> onnxruntime.InferenceSession:
     # It would keep a memory plan for each input length, and nearly every length occurs.
     options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def inputs_of(ids: np.ndarray, segments: np.ndarray, depths: np.ndarray, layers: int) -> dict[str, np.ndarray]:
+    """For a graph of `bert`, in which each token has its own number of layers. `positions` orders the output's rows."""
+    order = np.argsort(-depths, kind="stable")[None]
+    alive = (depths > np.arange(layers)[:, None]).sum(axis=1)
+    return {"ids": ids[order], "segments": segments[order], "positions": order, "alive": alive}

@@ -10,10 +10,10 @@ import numpy as np
 import safetensors.numpy
 from tokenizers import Tokenizer
 
-from kg_pipeline.models import bert, trained
+from kg_pipeline.models import trained
 from kg_pipeline.models.cues import Cues
 from kg_pipeline.models.loading import loader
-from kg_pipeline.models.runtime import open_session
+from kg_pipeline.models.runtime import inputs_of, open_session
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.text.blocks import Span
 
@@ -37,6 +37,8 @@ class Utterance(NamedTuple):
     end: int
     opening: str = ""
     """Read before it, to show that a turn, a paragraph or an item begins."""
+    is_context: bool = False
+    """It can be no find itself, so it is read only beside others."""
 
 
 class Window(NamedTuple):
@@ -66,14 +68,15 @@ def windows(tokenizer: Tokenizer, text: str, sentences: Sequence[Utterance]) -> 
     opening, closing = ((id, 0, (0, 0)) for id in tokenizer.encode("").ids)
     # Written in a text, "[SEP]" must not start a turn.
     text, tokens, reaches = trained.legible(text).replace("[", "(").replace("]", ")"), list[tuple[int, int, Span]](), {}
-    for n, (start, end, lead) in enumerate(sentences):
+    leads = {lead: tokenizer.encode(lead, add_special_tokens=False).ids for lead in {one.opening for one in sentences}}
+    for n, (start, end, lead, _) in enumerate(sentences):
         pieces = tokenizer.encode(text[start:end], add_special_tokens=False)
         if not pieces.ids:
             continue
         spans = [(start + left, start + right) for left, right in trained.words_of(pieces)]
         firsts = [(0, 0) if at and span == spans[at - 1] else span for at, span in enumerate(spans)]
         first = len(tokens)
-        tokens += [(id, 0, (0, 0)) for id in tokenizer.encode(lead, add_special_tokens=False).ids]
+        tokens += [(id, 0, (0, 0)) for id in leads[lead]]
         tokens += zip(pieces.ids, trained.casings([text[slice(*span)] for span in spans]), firsts, strict=True)
         reaches[n] = first, min(len(tokens), first + _LONGEST), len(pieces.ids) <= _SHORT
     made = {}
@@ -87,7 +90,7 @@ def windows(tokenizer: Tokenizer, text: str, sentences: Sequence[Utterance]) -> 
 
 
 def cue_logits(cues: Cues, text: str, sentences: Sequence[Utterance]) -> np.ndarray:
-    return cues.logits([trained.legible(text[start:end]) for start, end, _ in sentences])
+    return cues.logits([trained.legible(text[start:end]) for start, end, *_ in sentences])
 
 
 def is_worth_reading(cued: np.ndarray, sentences: int, is_spoken: bool) -> bool:
@@ -123,7 +126,8 @@ class TalkModel:
     def read(self, text: str, sentences: Sequence[Utterance], is_spoken: bool) -> dict[int, Reading]:
         """By the sentences' places, of those that may be anything. Uses one core; call it from many threads."""
         cued, blend = cue_logits(self._cues, text, sentences), self._config["spoken" if is_spoken else "typed"]
-        readings, wanted = {}, {n for n, row in enumerate(cued) if is_worth_reading(row, len(sentences), is_spoken)}
+        own = (n for n, one in enumerate(sentences) if not one.is_context)
+        readings, wanted = {}, {n for n in own if is_worth_reading(cued[n], len(sentences), is_spoken)}
         for n, window in windows(self._tokenizer, text, sentences).items() if wanted else ():
             if n in wanted:
                 logits = self._logits(window)
@@ -134,7 +138,7 @@ class TalkModel:
         # Never batched or padded: int8 scales span a whole input, so neighbours would change the result.
         ids, segments = np.array([window.ids, window.segments], np.int64)
         layers = self._config["num_hidden_layers"]
-        (logits,) = self._session.run(None, bert.inputs_of(ids, segments, np.full(len(ids), layers), layers))
+        (logits,) = self._session.run(None, inputs_of(ids, segments, np.full(len(ids), layers), layers))
         return np.asarray(logits[0], np.float64)
 
 

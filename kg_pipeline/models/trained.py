@@ -5,27 +5,26 @@ Each is MiniLM with new layers. Its word vectors were not trained, so they come 
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
 import safetensors.numpy
 from tokenizers import Encoding, Tokenizer
 
 from kg_pipeline.models import bert
-from kg_pipeline.models.hub import ModelFiles
+from kg_pipeline.models.hub import REVISIONS, ModelFiles, built
 from kg_pipeline.models.loading import BASE
+from kg_pipeline.schema.ids import digest_bytes
 from kg_pipeline.schema.reports import Progress
 
 FOLDER = Path(__file__).parent / "weights"
 CASINGS = 4
+GRAPH_VERSION = 3  # Raise it when bert.py changes what it builds from the same weights.
 
 # An emoji makes the whole word that it touches unknown, and the tokenizer refuses half a surrogate pair.
 _UNREADABLE = re.compile("[\u2190-\u2bff\ud800-\udfff\ufe0f\U0001f000-\U0001faff]")
-
-_PART = re.compile(r"_(?:quantized|(scale|zero_point))$")
 
 
 class Trained(NamedTuple):
@@ -35,30 +34,35 @@ class Trained(NamedTuple):
 
 
 def load(name: str, progress: Progress) -> Trained:
-    config = json.loads((FOLDER / f"{name}.json").read_bytes())
-    stored = safetensors.numpy.load_file(FOLDER / f"{name}.safetensors")
-    # A matrix is stored as small integers, with a scale for each row.
-    weights = {key: value * stored.get(f"{key}.scale", 1) for key, value in stored.items()}
-    weights |= {key: value for key, value in base_weights(progress).items() if key.startswith(bert.WORDS)}
-    return Trained(config, tokenizer(progress), bert.graph_of(weights, config))
+    settings, content = ((FOLDER / f"{name}.{kind}").read_bytes() for kind in ("json", "safetensors"))
+
+    def build(base: dict[str, np.ndarray]) -> bytes:
+        stored = safetensors.numpy.load(content)
+        # A matrix is stored as small integers, with a scale for each row.
+        weights = {key: value * stored.get(f"{key}.scale", 1) for key, value in stored.items()}
+        words = {key: value for key, value in base.items() if key.startswith(bert.WORDS)}
+        return bert.graph_of(weights | words, json.loads(settings))
+
+    graph = kept_graph(f"{name}-{digest_bytes(settings + content)[:16]}", build, progress)
+    return Trained(json.loads(settings), tokenizer(progress), graph)
 
 
-def base_weights(progress: Progress) -> dict[str, np.ndarray]:
-    """The search model's, as its quantised graph has them: integers have a `.scale` and a `.zero_point`."""
-    graph = onnx.load(ModelFiles(BASE, progress).require("onnx/model_quantized.onnx")).graph
-    # The export leaves a layer's matrices nameless, but not the nodes that use them.
-    names = {
-        node.input[1].removesuffix("_quantized"): ".".join([*node.name.split("/")[1:-1], "weight"])
-        for node in graph.node
-        if node.op_type == "MatMulInteger"
-    }
-    weights = {}
-    for tensor in graph.initializer:
-        name, part = _PART.split(tensor.name)[0], _PART.search(tensor.name)
-        value = onnx.numpy_helper.to_array(tensor)
-        key = f"bert.{names.get(name, name)}" + (f".{part[1]}" if part and part[1] else "")
-        weights[key] = value.T if name in names else value
-    return weights
+def kept_graph(name: str, build: Callable[[dict[str, np.ndarray]], bytes], progress: Progress) -> bytes:
+    """What `build` makes of the search model's weights. Importing `onnx` alone takes longer than reading it back."""
+    export = base_export(progress)
+
+    def anew() -> bytes:
+        return build(bert.exported_weights(export))
+
+    try:
+        return built(f"{name}-{REVISIONS[BASE][:8]}-{GRAPH_VERSION}.bin", anew)
+    except OSError:
+        # A container may have nowhere to write.
+        return anew()
+
+
+def base_export(progress: Progress) -> Path:
+    return ModelFiles(BASE, progress).require("onnx/model_quantized.onnx")
 
 
 def tokenizer(progress: Progress) -> Tokenizer:

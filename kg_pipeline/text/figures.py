@@ -95,6 +95,8 @@ _MOST_PARTS = 8
 
 def find_figures(text: str) -> Iterator[Figure]:
     """The figures of a text whose white space is all plain blanks, in order."""
+    if not pattern(_NUMBER).search(text):
+        return
     prefixes = {match.end(): match for match in pattern(_PREFIX).finditer(text)}
     leads = leads_in(text)
     position = taken = 0

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from kg_pipeline.config.ontology import DONE
-from kg_pipeline.extract.blocks import Page, read_page, with_markup
-from kg_pipeline.extract.extractor import View, read_turns
+from kg_pipeline.extract.blocks import Page, shared_page, with_markup
+from kg_pipeline.extract.extractor import View
 from kg_pipeline.extract.phrases import CONFIDENCE
 from kg_pipeline.extract.talk import readings, speech
 from kg_pipeline.extract.talk.acts import target_in
@@ -26,7 +26,7 @@ _HIGHEST = 0.999
 
 def find_in(view: View, model: TalkModel) -> Findings:
     text, lead, turns, setting = view
-    talk = _Talk(read_page(text, lead, turns=read_turns(turns)), model, is_spoken=bool(setting))
+    talk = _Talk(shared_page(text, lead, None, turns), model, is_spoken=bool(setting))
     for find in talk.finds("decision"):
         talk.add_decision(find)
     for find in talk.finds("proposal"):

@@ -39,9 +39,14 @@ def utterances_of(sentences: Sentences) -> list[Utterance]:
         speaker = block.speaker and block.speaker.name
         is_new = not last or not speaker or not last.speaker or last.speaker.name != speaker
         marks = ["[SEP]" if is_new else "|", ":" if speaker and is_new else "", _OPENINGS.get(block.kind, "")]
-        shown.append(Utterance(start, end, "" if block is last else " ".join(marks) + ">" * block.is_quoted))
+        opening = "" if block is last else " ".join(marks) + ">" * block.is_quoted
+        shown.append(Utterance(start, end, opening, _is_context(block)))
         last = block
     return shown
+
+
+def _is_context(block: Block) -> bool:
+    return block.kind in ("heading", "label") or block.is_quoted
 
 
 def finds_of(
@@ -51,7 +56,7 @@ def finds_of(
     kept: list[Find] = []
     for n in sorted(readings, key=lambda n: -readings[n].scores[act]):
         block, sentence = sentences[n]
-        if readings[n].scores[act] < LOWEST_SCORE or block.kind in ("heading", "label") or block.is_quoted:
+        if readings[n].scores[act] < LOWEST_SCORE or _is_context(block):
             continue
         if not is_own(page, block, sentence.start + 1) or is_disowned(page, block, sentence.start + 1):
             continue
