@@ -21,7 +21,7 @@ PEERS = {
     "changes": [("--cocoindex", sys.executable, ["cocoindex==1.0.*"])],
 }
 QUICK = {
-    "words": "--words 2000",
+    "words": "--words 2000 --parts",
     "consolidation": "--names 200 --sizes 500 5000",
     "gate": "--decisions 20000 --repeats 1",
     "emit": "--emits 200 --names 1000",
