@@ -73,7 +73,7 @@ def _ties(documents: pl.DataFrame) -> pl.DataFrame:
 def _differing(before: pl.DataFrame, now: pl.DataFrame) -> set[str]:
     """The documents that came, went or have other values."""
     both = pl.concat([before[now.columns], now])
-    return set(both.filter(both.is_unique())["document"].to_list())
+    return set(both["document"].filter(both.hash_rows().is_unique()).to_list())
 
 
 def _answers(corpus: Corpus) -> pl.Expr:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse, special
+import scipy
 
 _BIAS, _SLOPE, _WORDS = 0.5, 0.2, 2.0
 """How far each kind of weight is expected to move: the deviations of a normal prior."""
@@ -34,11 +34,11 @@ def refitted(examples: Sequence[Example], finds: Sequence[Heard]) -> list[float]
     def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = before + features @ weights
         loss = np.logaddexp(0, logits).sum() - truth @ logits + weights @ weights / 2
-        return loss, features.T @ (special.expit(logits) - truth) + weights
+        return loss, features.T @ (scipy.special.expit(logits) - truth) + weights
 
-    weights = optimize.minimize(cost, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B", tol=1e-12).x
+    weights = scipy.optimize.minimize(cost, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B", tol=1e-12).x
     features, before = _features(finds, columns)
-    return list(special.expit(before + features @ weights).round(3).clip(0.001, 0.999).tolist())
+    return list(scipy.special.expit(before + features @ weights).round(3).clip(0.001, 0.999).tolist())
 
 
 def _terms(sentence: str) -> set[str]:
@@ -46,12 +46,12 @@ def _terms(sentence: str) -> set[str]:
     return {*words, *map(" ".join, pairwise(words))}
 
 
-def _features(finds: Sequence[Heard], columns: dict[str, int]) -> tuple[sparse.csr_array, np.ndarray]:
-    logits = special.logit([one.score for one in finds])
+def _features(finds: Sequence[Heard], columns: dict[str, int]) -> "tuple[scipy.sparse.csr_array, np.ndarray]":
+    logits = scipy.special.logit([one.score for one in finds])
     cells = []
     for row, (one, logit) in enumerate(zip(finds, logits, strict=True)):
         terms = _terms(one.sentence)
         cells += [(_BIAS, row, 0), (_SLOPE * logit, row, 1)]
         cells += [(_WORDS / len(terms) ** 0.5, row, columns[term]) for term in sorted(terms & columns.keys())]
     values, rows, places = zip(*cells, strict=True)
-    return sparse.csr_array((values, (rows, places)), shape=(len(finds), len(columns) + 2)), logits
+    return scipy.sparse.csr_array((values, (rows, places)), shape=(len(finds), len(columns) + 2)), logits

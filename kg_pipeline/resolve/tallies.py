@@ -10,24 +10,32 @@ from functools import cache, cached_property
 
 import polars as pl
 
-from kg_pipeline.schema.tables import SCHEMAS, table
+from kg_pipeline.schema.tables import SCHEMAS, among, table
 
 Answer = Callable[[str], str | None]
 Ask = Callable[[str, str], str | None]
 """For a document, about a key."""
-_FEW_KEYS, _MANY_VOTES = 30, 50_000
+_Sums = tuple[list[str], list[str], list[int]]
+"""Keys in order, with values and their weights."""
+_FEW_KEYS, _MANY_VOTES = 5, 50_000
 """For so few questions, a scan of so many votes each is quicker than summing them all."""
 
 
 class Tally:
     def __init__(self, topics: Sequence[str], votes: Sequence[pl.DataFrame]) -> None:
+        """The first `votes` are those of the documents that are not being read."""
         self.topics, self._votes = topics, votes
-        self._scans = _FEW_KEYS if sum(frame.height for frame in votes) > _MANY_VOTES else 0
+        self._scans = _FEW_KEYS if votes[0].height > _MANY_VOTES else 0
 
     def __getitem__(self, key: str) -> dict[str, int]:
         """The weight of each value."""
-        self._scans -= 1
-        keys, values, weights = self._sums if self._scans < 0 else self._summed(pl.col("key") == key)
+        if self._scans and key in self._own_keys:
+            keys, values, weights = self._own_sums
+        elif self._scans:
+            self._scans -= 1
+            keys, values, weights = self._summed(pl.col("key") == key)
+        else:
+            keys, values, weights = self._sums
         rows = slice(bisect_left(keys, key), bisect_right(keys, key))
         return dict(zip(values[rows], weights[rows], strict=True))
 
@@ -35,10 +43,19 @@ class Tally:
         return iter(dict.fromkeys(self._sums[0]))
 
     @cached_property
-    def _sums(self) -> tuple[list[str], list[str], list[int]]:
+    def _sums(self) -> _Sums:
         return self._summed(pl.lit(True))
 
-    def _summed(self, is_wanted: pl.Expr) -> tuple[list[str], list[str], list[int]]:
+    @cached_property
+    def _own_keys(self) -> set[str]:
+        """Documents mostly ask about what they have voted on."""
+        return {key for frame in self._votes[1:] for key in frame["key"].unique().to_list()}
+
+    @cached_property
+    def _own_sums(self) -> _Sums:
+        return self._summed(among("key", self._own_keys))
+
+    def _summed(self, is_wanted: pl.Expr) -> _Sums:
         votes = pl.concat(self._votes).filter(is_wanted).filter(pl.col("topic").is_in(self.topics))
         sums = votes.group_by("key", "value").agg(pl.col("weight").sum()).filter(pl.col("weight") > 0)
         keys, values, weights = (column.to_list() for column in sums.sort("key", "value"))

@@ -176,21 +176,22 @@ class Log:
 
         return self._reading(collect, until)
 
-    def current(self, kind: str, until: int | None = None) -> pl.DataFrame:
+    def current(self, kind: str, until: int | None = None, *, is_numbered: bool = False) -> pl.DataFrame:
         """The newest listing or activation of each document that has not been removed, sorted by document."""
 
         def advance(rows: pl.DataFrame | None, added: Sequence[Segment]) -> pl.DataFrame:
-            return _updated(rows, scan(added, kind, is_numbered=False).drop(COMMIT).collect())
+            return _updated(rows, scan(added, kind, is_numbered=True).collect())
 
         def collect(segments: list[Segment], until: int) -> pl.DataFrame:
             chosen = [one for one in segments if kind in one.checksums]
             if chosen and chosen[-1].place.last > until:
-                return _updated(None, self.read(kind, until=until))
+                return _updated(None, self.read(kind, columns=[*schema.events.EVENTS[kind], COMMIT], until=until))
             # Polars lets only one thread at a time use a frame in some ways.
             rows = _kept(self.folder).advanced(("current", kind), chosen, advance).clone()
             return self._screened(kind, rows.lazy()).collect() if self.paths.screen else rows
 
-        return self._reading(collect, until)
+        rows = self._reading(collect, until)
+        return rows if is_numbered else rows.drop(COMMIT)
 
     def keys(self, kind: str) -> pl.Series:
         """The version of every document, or the key of every extraction. A reader's paths hide none."""

@@ -115,21 +115,18 @@ class Active:
 
     def __init__(self, log: Log) -> None:
         self._log, self._until = log, log.length()
-        self._rows = log.current("activations", self._until)
+        self._rows = log.current("activations", self._until, is_numbered=True)
         self.emits = emits(log)
 
     def states(self) -> pl.DataFrame:
         """Each `document` with a `state`, which changes whenever its text or its findings may have."""
-        log, until = self._log, self._until
-        last = log.read("activations", columns=["document", "version", COMMIT], until=until).unique(
-            "document", keep="last"
-        )
+        log, until, last = self._log, self._until, self._rows[["document", "version", COMMIT]]
         if log.head("redos"):
             # A redo changes what an activation's keys stand for.
             found = _uses(self._rows, 0).join(log.read("extractions", columns=["key", COMMIT], until=until), on="key")
             last = last.join(found.group_by("document").agg(found=pl.col(COMMIT).max()), on="document", how="left")
         state = pl.concat_str(pl.exclude("document"), separator=" ", ignore_nulls=True)
-        return last.drop_nulls("version").select("document", state=state)
+        return last.select("document", state=state)
 
     def texts(self, names: Collection[str]) -> Tables:
         """Their rows of `documents` and `passages`."""

@@ -13,6 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from kg_pipeline import KgError
 from kg_pipeline.engine.stages.consolidated_entities import CONSOLIDATED_ENTITIES
+from kg_pipeline.resolve import tallies
 from kg_pipeline.resolve.matching import changes
 from kg_pipeline.store import table_files
 from kg_pipeline_tests.folders import QuickFolder, marked
@@ -23,6 +24,7 @@ from kg_pipeline_tests.folders import rule as limit
 def small_changes(monkeypatch):
     """In a workspace this small, any change would be taken for one of everything."""
     monkeypatch.setattr(changes, "ALL_FROM", 1)
+    monkeypatch.setattr(tallies, "_MANY_VOTES", 0)
     monkeypatch.setattr(table_files, "FOLDED_FROM", 100)
 
 

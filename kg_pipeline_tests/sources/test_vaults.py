@@ -2,8 +2,10 @@ import pytest
 
 from kg_pipeline.extract.structure import Structure
 from kg_pipeline.resolve.findings import Found, Sighting
+from kg_pipeline.resolve.library import Library
 from kg_pipeline.resolve.relations import resolve_links
 from kg_pipeline.resolve.tallies import Tallies
+from kg_pipeline.schema.tables import table
 from kg_pipeline.sources.chunks import chunks_of
 from kg_pipeline.sources.formats import markdown
 from kg_pipeline.text.markdown import readable
@@ -16,7 +18,9 @@ def note(text, name="plan.md"):
 
 def test_links_and_embeds_find_notes_by_name_alias_and_block():
     renewal = note("---\naliases: [The Deal, Budget]\n---\nSoon. ^terms\n", "deals/Renewal.md")
-    documents = {one.id: vars(one) for one in (renewal, note("Tight.", "money/Budget.md"), note("", "files/deal.pdf"))}
+    documents = Library(
+        table("documents", map(vars, (renewal, note("Tight.", "money/Budget.md"), note("", "files/deal.pdf"))))
+    )
     text = "[[the deal]] [[Budget]] [[lost.pdf]] ![[Renewal#^terms]] ![[chart.png]] ![[deal.pdf]]"
     links = [Sighting("plan.md", one.name, one.type) for one in Structure().extract((text, "")).mentions]
     resolved = resolve_links(Found(links, [], [], [], []), documents, Tallies()).sightings
