@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence
-from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
 
 import polars as pl
 
+from kg_pipeline.resolve.library import Spans
 from kg_pipeline.resolve.matching.names import Name, Use
 from kg_pipeline.schema.patches import rows_of
 from kg_pipeline.schema.tables import SCHEMAS, conform
@@ -32,7 +32,8 @@ def as_rows(names: list[Name], sightings: pl.DataFrame) -> pl.DataFrame:
 class Register:
     def __init__(self, rows: pl.DataFrame, sightings: pl.DataFrame) -> None:
         """The tables `kept_names` and `kept_sightings`."""
-        self.rows, self._sightings = rows, sightings.select("document", "named", "start", "end", "method")
+        self.rows, self._spans = rows, Spans(sightings["document"])
+        self._columns = [sightings[name] for name in ("named", *Use._fields)]
         self.loaded: dict[str, Name] = {}
         self._uses: dict[str, dict[str, list[Use]]] = {}
 
@@ -71,22 +72,11 @@ class Register:
     def uses_in(self, document: str) -> dict[str, list[Use]]:
         if (uses := self._uses.get(document)) is None:
             uses = self._uses[document] = defaultdict(list)
-            span = self._spans[document]
+            span = self._spans.of(document)
             for named, *use in zip(*(column.slice(*span).to_list() for column in self._columns), strict=True):
                 if named:
                     uses[named].append(Use(*use))
         return uses
-
-    @cached_property
-    def _columns(self) -> list[pl.Series]:
-        return self._sightings.get_columns()[1:]
-
-    @cached_property
-    def _spans(self) -> dict[str, tuple[int, int]]:
-        """The first and the number of each document's sightings."""
-        runs = self._sightings["document"].rle().struct.unnest()
-        sizes = runs["len"].to_list()
-        return dict(zip(runs["value"].to_list(), zip(accumulate(sizes, initial=0), sizes, strict=False), strict=True))
 
 
 class _Uses(Mapping[str, list[Use]]):
