@@ -90,3 +90,26 @@ def test_each_change_ends_as_a_full_build(seed, monkeypatch, steps=12):
         for table_name, full in consolidated({}, texts, texts, judgements, [threshold] * 2)[0].items():
             assert kept[table_name].rows.rows() == full.rows.rows(), (step, action, table_name)
     assert sum(compared) < steps * all_names / 2
+
+
+@pytest.mark.parametrize(
+    ("new", "before"),
+    [
+        ("[Mr. Orrel|person] left.", ["[Sam Orrel|person] came. [Mr. Orrel|person] sat; [Mrs. Orrel|person] stood."]),
+        (
+            "[Quorvane|organization] is everywhere now.",
+            [
+                *("[Marlune|person] saw [Quorvane|organization].", "[Isolde Marlune|person] sat."),
+                "[Isbet Marlune|person] saw [Quorvane|organization].",
+            ],
+        ),
+    ],
+    ids=["torn between titles", "no longer telling company"],
+)
+def test_links_follow_a_name_that_is_at_neither_end(new, before, monkeypatch):
+    monkeypatch.setattr(changes, "ALL_FROM", 1)
+    monkeypatch.setattr(scores, "_MOST_DOCUMENTS", 2)
+    texts = {f"d{n}": text for n, text in enumerate(before)}
+    kept, _ = consolidated({}, texts, texts, [], [0.85] * 2)
+    kept, _ = consolidated(kept, texts := texts | {"new": new}, ["new"], [], [0.85] * 2)
+    assert kept["scores"].rows.rows() == consolidated({}, texts, texts, [], [0.85] * 2)[0]["scores"].rows.rows()
