@@ -129,7 +129,7 @@ def list_decisions(
 
 def with_audits(snapshot: Snapshot, decisions: pl.DataFrame) -> list[Any]:
     audit = defaultdict(list)
-    for entry in snapshot.rows("audit", among("decision", decisions["id"])).iter_rows(named=True):
+    for entry in snapshot.having("audit", "decision", decisions["id"]).iter_rows(named=True):
         audit[entry.pop("decision")].append(entry)
     return [row | {"audit": audit[row["id"]]} for row in with_evidence(snapshot, decisions, ("src", "tgt"))]
 

@@ -109,9 +109,9 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
     except UnknownEntityError as error:
         raise UnknownEntityError(f"{error}{_decided_in_these_words(snapshot, name, day)}") from None
     touches = touching(entity["id"])
-    stated = snapshot.rows("relations", touches)
+    stated = snapshot.having("relations", ("src", "tgt"), [entity["id"]])
     relations = _with_periods(snapshot, stated if limit is None else _best_attested(stated, day, limit), day)
-    mentions = snapshot.rows("mentions", pl.col("entity") == entity["id"]).filter(written_by(snapshot, day))
+    mentions = snapshot.having("mentions", "entity", [entity["id"]]).filter(written_by(snapshot, day))
     is_admitted, is_about = pl.col("outcome") != REJECT, _is_about(snapshot, "decisions", entity, mentions)
     is_about |= (pl.col("tgt") == entity["id"]) & (pl.col("src") != entity["id"])
     # What replaced a decision about it is about it too, under whatever topic.
@@ -127,7 +127,7 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
         snapshot, (pl.col("owner") == entity["id"]) | _is_about(snapshot, "records", entity, mentions), day
     )
     tasks.sort(key=lambda task: task["fields"]["status"] != "open")
-    merges: list[Any] = snapshot["merges"].filter(entity=entity["id"]).drop("entity").to_dicts()
+    merges: list[Any] = snapshot.having("merges", "entity", [entity["id"]]).drop("entity").to_dicts()
     described: Entity = decoded(entity, "properties")
     return {
         **described,
@@ -212,14 +212,14 @@ def _name_premises(snapshot: Snapshot, inferred: list[Row]) -> None:
     # The premise of a rule's edge is a decision, whose sentence the edge cites itself.
     inferred = [row for row in inferred if row["method"] != "rule"]
     if ids := {premise for row in inferred for premise in row["premises"]}:
-        stated = with_evidence(snapshot, snapshot.rows("relations", among("id", ids)), ("src", "tgt"))
+        stated = with_evidence(snapshot, snapshot.having("relations", "id", ids), ("src", "tgt"))
         premises = {row["id"]: part_of(row, Premise) for row in stated}
         for row in inferred:
             row["inferred_from"] = [premises[premise] for premise in row["premises"]]
 
 
 def in_their_lines(snapshot: Snapshot, mentions: pl.DataFrame) -> list[Any]:
-    texts = dict(snapshot.rows("documents", among("id", mentions["document"]), columns=["id", "text"]).iter_rows())
+    texts = dict(snapshot.having("documents", "id", mentions["document"], ["id", "text"]).iter_rows())
     rows = with_evidence(snapshot, mentions)
     for row in rows:
         text = texts[row["document"]]
@@ -245,10 +245,9 @@ def timeline(snapshot: Snapshot, name: str, limit: int | None = None, offset: in
 
 
 def _events(snapshot: Snapshot, entity: str) -> list[Row]:
-    touches = touching(entity)
     events = [
-        *_of_relations(snapshot, touches),
-        *_of_decisions(snapshot, touches | (pl.col("topic") == entity)),
+        *_of_relations(snapshot, entity),
+        *_of_decisions(snapshot, touching(entity) | (pl.col("topic") == entity)),
         *_of_records(snapshot, entity),
     ]
     return sorted(events, key=lambda event: (event["day"] or "~", _KINDS.index(event["kind"])))
@@ -262,11 +261,11 @@ def _event(kind: str, day: str | None, precision: str | None, what: str, fact: R
     return when | {"kind": kind, "what": what, "type": label, "id": fact["id"]} | evidence
 
 
-def _of_relations(snapshot: Snapshot, touches: pl.Expr) -> Iterator[Row]:
+def _of_relations(snapshot: Snapshot, entity: str) -> Iterator[Row]:
     # What is inferred did not happen beside its premises, and would only repeat their dates.
-    relations = snapshot.rows("relations", touches, pl.col("premises").is_null())
+    relations = snapshot.having("relations", ("src", "tgt"), [entity]).filter(pl.col("premises").is_null())
     # What ended a fact may be about someone else: the next owner.
-    endings = snapshot.rows("relations", among("id", relations["ended_by"].drop_nulls()))
+    endings = snapshot.having("relations", "id", relations["ended_by"])
     ending_of = {row["id"]: row for row in endings.to_dicts()}
     for spell in _spells_of(with_names(snapshot, relations, ("src", "tgt")).drop(_UNUSED).to_dicts()):
         first, last = spell.opening, spell.closing
@@ -295,7 +294,7 @@ def _of_decisions(snapshot: Snapshot, touches: pl.Expr) -> Iterator[Row]:
 
 def _of_records(snapshot: Snapshot, entity: str) -> Iterator[Row]:
     records = snapshot["records"].filter(pl.col("class").is_in(["Task", "Event"]))
-    mentions = snapshot.rows("mentions", pl.col("entity") == entity).select("document", at="start")
+    mentions = snapshot.having("mentions", "entity", [entity]).select("document", at="start")
     naming = records.join(mentions, on="document").filter(pl.col("at").is_between("start", "end", closed="left"))
     about = records.filter((pl.col("owner") == entity) | pl.col("id").is_in(naming["id"].implode()))
     for row in about.to_dicts():

@@ -9,7 +9,7 @@ from kg_pipeline.config.ontology import BUILT_IN_CLASSES
 from kg_pipeline.engine import reports
 from kg_pipeline.query import decisions
 from kg_pipeline.query.lookup import decoded, find_entity, with_evidence
-from kg_pipeline.query.snapshot import Snapshot, among, read_day, written_by
+from kg_pipeline.query.snapshot import Snapshot, counts_by_type, read_day, written_by
 from kg_pipeline.schema.errors import NotFoundError, check_choice, did_you_mean
 from kg_pipeline.schema.query_results import Overview
 from kg_pipeline.schema.results import Document, DocumentSummary, Entity, Page, Record, RecordGroup, Task, check_page
@@ -20,34 +20,46 @@ _STATUS, _DUE = (pl.col("fields").str.json_path_match(f"$.{name}") for name in (
 
 def list_documents(snapshot: Snapshot, text: str | None, limit: int | None, offset: int) -> Page[DocumentSummary]:
     check_page(limit, offset)
+    documents, columns = snapshot.table("documents"), [*DocumentSummary.__annotations__]
 
-    def newest_first() -> pl.DataFrame:
-        about = snapshot.rows("documents", columns=[*DocumentSummary.__annotations__])
-        return about.sort("published_at", descending=True, nulls_last=True, maintain_order=True)
+    def dated(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.with_columns(_bare(pl.col("id", "title")).name.prefix("bare_"))
 
-    found = _containing(snapshot.kept("documents by date", ["documents"], newest_first), text, pl.col("id", "title"))
-    return Page(found[offset:][:limit].to_dicts(), found.height)
+    found = _containing(documents.made("summaries", dated, *columns), text, pl.col("bare_id", "bare_title"))
+    return Page(_first(found, "published_at", limit, offset)[columns].to_dicts(), found.height)
 
 
 def list_entities(
     snapshot: Snapshot, text: str | None, type: str | None, limit: int | None, offset: int
 ) -> Page[Entity]:
     check_page(limit, offset)
-
-    def ranked() -> pl.DataFrame:
-        entities = snapshot["entities"].sort("mentions", descending=True, maintain_order=True)
-        return entities.with_columns(names=pl.concat_list("name", "aliases").list.join("\n"))
-
-    found = _containing(snapshot.kept("entities by mentions", ["entities"], ranked), text, pl.col("names"))
+    entities, names = snapshot.table("entities"), _bare(pl.concat_list("name", "aliases").list.join("\n"))
+    found = entities.made(
+        "bare names",
+        lambda rows: rows.select("row", "type", "mentions", names=names),
+        "type",
+        "mentions",
+        "name",
+        "aliases",
+    )
+    found = _containing(found, text, pl.col("names"))
     found = found.filter(pl.col("type") == storable(type)) if type else found
-    rows = found[offset:][:limit].drop("names").to_dicts()
+    rows = entities.at(_first(found, "mentions", limit, offset)["row"].to_numpy()).to_dicts()
     return Page((decoded(row, "properties") for row in rows), found.height)
 
 
-def _containing(rows: pl.DataFrame, text: str | None, columns: pl.Expr) -> pl.DataFrame:
+def _first(rows: pl.DataFrame, by: str, limit: int | None, offset: int) -> pl.DataFrame:
+    """A page of the greatest. Equal ones keep the table's order."""
+    order = rows.lazy().select(by, "row").with_row_index().sort(by, "row", descending=[True, False], nulls_last=True)
+    return rows[
+        order.head(min(rows.height, offset + (rows.height if limit is None else limit))).collect()["index"][offset:]
+    ]
+
+
+def _containing(rows: pl.DataFrame, text: str | None, bare: pl.Expr) -> pl.DataFrame:
     if not text or not (sought := storable(text).strip().lower()):
         return rows
-    return rows.filter(pl.any_horizontal(_bare(columns).str.contains(_bare(pl.lit(sought)), literal=True)))
+    return rows.filter(pl.any_horizontal(bare.str.contains(_bare(pl.lit(sought)), literal=True)))
 
 
 def _bare(texts: pl.Expr) -> pl.Expr:
@@ -57,16 +69,21 @@ def _bare(texts: pl.Expr) -> pl.Expr:
 
 def read_document(snapshot: Snapshot, name: str, start: int, length: int | None) -> Document:
     check_page(length, start)
-    if (found := snapshot.rows("documents", pl.col("id") == storable(name))).is_empty():
+    if (found := snapshot.having("documents", "id", [storable(name)])).is_empty():
         raise NotFoundError(f'There is no document "{name}". It may have been moved or removed, or not be read yet.')
     document: Document = decoded(found.row(0, named=True), "metadata")
     whole = document["text"]
     start = min(start, len(whole))
     end = len(whole) if length is None else min(start + length, len(whole))
-    inside = (pl.col("document") == name) & (pl.col("start") < end) & (pl.col("end") > start)
+    inside = (pl.col("start") < end) & (pl.col("end") > start)
 
     def marks(table: str, *columns: str) -> list[Any]:
-        return snapshot.rows(table, inside, columns=["start", "end", *columns]).sort("start", "end").to_dicts()
+        return (
+            snapshot.having(table, "document", [name], ["start", "end", *columns])
+            .filter(inside)
+            .sort("start", "end")
+            .to_dicts()
+        )
 
     return document | {
         "text": whole[start:end],
@@ -107,7 +124,8 @@ def list_records(
     check_page(limit, offset)
     records = _of_class(snapshot, declared, kind)
     if document is not None:
-        if storable(document) not in (ids := snapshot.rows("documents", columns=["id"])["id"]):
+        if snapshot.having("documents", "id", [storable(document)], ["id"]).is_empty():
+            ids = snapshot.rows("documents", columns=["id"])["id"]
             hint = did_you_mean(document, ids) or " A file's id is its path in the workspace."
             raise NotFoundError(f'unknown document "{document}".{hint}')
         records = records.filter(document=document)
@@ -136,13 +154,13 @@ def count_records(
     check_choice("grouping", by, ("owner", "document"))
     groups = _of_class(snapshot, declared, kind).group_by(id=by).agg(count=pl.len(), open=(_STATUS == "open").sum())
     if by == "owner":
-        names = snapshot["entities"].select("id", "name", date=pl.lit(None, pl.String))
+        names = snapshot.having("entities", "id", groups["id"]).select("id", "name", date=pl.lit(None, pl.String))
         searched = pl.col("name")
     else:
-        found = snapshot.rows("documents", among("id", groups["id"]), columns=["id", "title", "published_at"])
+        found = snapshot.having("documents", "id", groups["id"], ["id", "title", "published_at"])
         names = found.select("id", name="title", date=pl.col("published_at").str.slice(0, 10))
         searched = pl.col("id", "name", "date")
-    named = _containing(groups.join(names, on="id", how="left"), text, searched)
+    named = _containing(groups.join(names, on="id", how="left"), text, _bare(searched))
     named = named.sort("date", "count", "id", descending=[True, True, False], nulls_last=True)
     return Page(named[offset:][:limit].to_dicts(), named.height)
 
@@ -158,7 +176,7 @@ def _of_class(snapshot: Snapshot, declared: list[str], kind: str | None) -> pl.D
 
 
 def _titles(snapshot: Snapshot, ids: pl.Series) -> pl.DataFrame:
-    found = snapshot.rows("documents", among("id", ids), columns=["id", "title"])
+    found = snapshot.having("documents", "id", ids, ["id", "title"])
     return found.select(document="id", document_title="title")
 
 
@@ -167,19 +185,9 @@ def overview(snapshot: Snapshot) -> Overview:
     published = {
         "name": snapshot.paths.root.name,
         "totals": snapshot.manifest.counts,
-        "entity_types": _counts_by_type(snapshot, "entities"),
-        "edge_types": _counts_by_type(snapshot, "edges"),
+        "entity_types": counts_by_type(snapshot, "entities"),
+        "edge_types": counts_by_type(snapshot, "edges"),
         "to_review": {"decisions": flagged.height, "merges": doubts.height, "possible": possibles.height},
         "uncovered_figures": int((possibles["rules"].list.len() > 0).sum()),
     }
     return cast(Overview, published | reports.report_history(snapshot.paths))
-
-
-def _counts_by_type(snapshot: Snapshot, table: str) -> dict[str, int]:
-    """The commonest first."""
-
-    def count() -> dict[str, int]:
-        counts = snapshot.rows(table, columns=["type"])["type"].value_counts()
-        return dict(counts.sort("count", "type", descending=[True, False]).iter_rows())
-
-    return dict(snapshot.kept(("types of", table), [table], count))

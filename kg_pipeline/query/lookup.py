@@ -9,19 +9,25 @@ from typing import Any
 import polars as pl
 from rapidfuzz import fuzz, process
 
-from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.overlays import Hashes, found_in, texts
+from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.resolve.matching.names import name_ids, name_key
 from kg_pipeline.schema.errors import KgError, NotFoundError, UnknownEntityError, did_you_mean
+from kg_pipeline.schema.patches import Part
 
 Row = dict[str, Any]
 ENTITY_ID = re.compile(r"e-[0-9a-f]{16}")
+_SPELLED = ("id", "name", "aliases")
 
 
 def with_names(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str]) -> pl.DataFrame:
+    if not (ends := list(ends)):
+        return facts
+    named = snapshot.having("entities", "id", pl.concat(facts[end] for end in ends), ["id", "name"])
     for end in ends:
-        named = snapshot["entities"].select(pl.col("id").alias(end), pl.col("name").alias(f"{end}_name"))
-        facts = facts.join(named, on=end, how="left", maintain_order="left")
+        names = facts[end].replace_strict(named["id"], named["name"], default=None, return_dtype=pl.String)
+        facts = facts.with_columns(names.alias(f"{end}_name"))
         if f"{end}_given" in facts.columns:
             facts = facts.with_columns(pl.coalesce(f"{end}_name", f"{end}_given"))
     return facts
@@ -32,14 +38,13 @@ def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] =
     if facts.is_empty():
         return []
     facts = with_names(snapshot, facts, ends)
-    cited = snapshot.rows(
-        "documents", among("id", facts["document"].unique()), columns=["id", "text", "turns", "pages"]
-    )
-    texts, turns, pages = (dict(cited.select("id", column).iter_rows()) for column in ("text", "turns", "pages"))
-    line_ends = {name: [end.start() for end in re.finditer("\n", text)] for name, text in texts.items()}
+    cited = snapshot.having("documents", "id", facts["document"], ["id", "text", "turns", "pages"])
+    ids, *columns = (column.to_list() for column in cited)
+    bodies, turns, pages = (dict(zip(ids, column, strict=True)) for column in columns)
+    line_ends = {name: [end.start() for end in re.finditer("\n", text)] for name, text in bodies.items()}
     rows = facts.to_dicts()
     for row in rows:
-        text, start = texts.get(row["document"], ""), row["start"]
+        text, start = bodies.get(row["document"], ""), row["start"]
         row["quote"] = None if start is None else _balanced(text[start : row["end"]])
         row["line"] = None if start is None else bisect_left(line_ends[row["document"]], start) + 1
         row["page"] = None if start is None else bisect_right(pages[row["document"]] or [], start) or None
@@ -80,9 +85,9 @@ def in_one_document(snapshot: Snapshot, typed: str) -> Row | None:
     """The row of `names` that NAME@DOCUMENT means. None for any other text, such as an address."""
     splits = ((typed[:at], typed[at + 1 :]) for at, letter in enumerate(typed) if letter == "@" and at)
     for name, document in splits:
-        if snapshot.rows("documents", pl.col("id") == document, columns=["id"]).is_empty():
+        if snapshot.having("documents", "id", [document], ["id"]).is_empty():
             continue
-        here = snapshot.rows("names", pl.col("document") == document)
+        here = snapshot.having("names", "document", [document])
         if (rows := spelled(here, name)).is_empty():
             raise KgError(f'{document} does not mention "{name}".{did_you_mean(name, here["name"])}')
         if len(ids := sorted(set(rows["entity"]))) > 1:
@@ -93,17 +98,16 @@ def in_one_document(snapshot: Snapshot, typed: str) -> Row | None:
 
 def find_entity(snapshot: Snapshot, name: str) -> tuple[Row, list[Any]]:
     """The entity that an id or a name means, and the documents, tags and folders that share the name."""
-    entities = snapshot["entities"]
-    found = entities.filter(id=used["entity"] if (used := in_one_document(snapshot, name)) else name)
+    found = snapshot.having("entities", "id", [used["entity"] if (used := in_one_document(snapshot, name)) else name])
     if found.is_empty():
         ids = _former_id(snapshot, name) if ENTITY_ID.fullmatch(name) else _named(snapshot, name)
-        found = entities.filter(among("id", ids))
+        found = snapshot.having("entities", "id", ids)
     things = found.filter(~pl.col("type").is_in(sorted(EXACT_TYPES)))
     chosen = found if things.is_empty() else things
     if chosen.height > 1 and (exact := chosen.filter(pl.col("name").str.to_lowercase() == name.lower())).height == 1:
         chosen = exact
     if chosen.height > 1:
-        uses = snapshot.rows("names", among("entity", chosen["id"]), columns=["entity", "document"])
+        uses = snapshot.having("names", "entity", chosen["id"], ["entity", "document"])
         places = dict(uses.group_by("entity").agg(pl.col("document").min()).iter_rows())
         options = chosen.sort("mentions", descending=True, maintain_order=True).head(10).iter_rows(named=True)
         listed = "".join(
@@ -126,31 +130,41 @@ def _former_id(snapshot: Snapshot, identifier: str) -> list[str]:
 
 def namesakes_of(snapshot: Snapshot, entity: Row) -> list[Any]:
     """The others that have its name as a name or an alias."""
-    ids = _spellings(snapshot).filter(pl.col("id") != entity["id"], lower=entity["name"].lower())["id"]
-    return snapshot["entities"].filter(among("id", ids)).select("id", "name", "type").to_dicts()
+    others = _called(snapshot, entity["name"].lower()).filter(pl.col("id") != entity["id"])
+    return others.select("id", "name", "type").to_dicts()
 
 
-def _spellings(snapshot: Snapshot) -> pl.DataFrame:
-    def spell() -> pl.DataFrame:
-        every = snapshot["entities"].select("id", spelling=pl.concat_list("name", "aliases")).explode("spelling")
-        return every.with_columns(lower=pl.col("spelling").str.to_lowercase())
+def _spellings(entities: pl.DataFrame) -> pl.DataFrame:
+    every = entities.select("row", "id", spelling=pl.concat_list("name", "aliases")).explode("spelling")
+    return every.with_columns(lower=pl.col("spelling").str.to_lowercase())
 
-    return snapshot.kept("spellings", ["entities"], spell)
+
+def _called(snapshot: Snapshot, lower: str) -> pl.DataFrame:
+    def index(part: Part) -> Hashes:
+        spellings = _spellings(part.columns(*_SPELLED).with_row_index("row"))
+        return Hashes(spellings["lower"], spellings["row"].to_numpy())
+
+    entities = snapshot.table("entities")
+    return entities.at(found_in(entities.each("by spelling", index), texts([lower])), ["id", "name", "type"])
 
 
 def _named(snapshot: Snapshot, name: str) -> list[str]:
-    spellings = _spellings(snapshot)
-    if ids := spellings.filter(lower=name.strip().lower())["id"].to_list():
+    def keyed(entities: pl.DataFrame) -> pl.DataFrame:
+        spellings = _spellings(entities)
+        return spellings.with_columns(key=texts(map(name_key, spellings["spelling"].to_list())))
+
+    if ids := _called(snapshot, name.strip().lower())["id"].to_list():
         return ids
-    key = name_key(name)
-    keys = snapshot.kept(
-        "name keys", ["entities"], lambda: pl.Series(map(name_key, spellings["spelling"].to_list()), dtype=pl.String)
-    )
-    ids = spellings["id"].filter(keys == key).to_list()
+    key, spellings = name_key(name), snapshot.table("entities").made("name keys", keyed, *_SPELLED)
+    ids = spellings.filter(key=key)["id"].to_list()
     ids = ids or spelled(snapshot.rows("names", columns=["entity", "name", "key"]), name)["entity"].to_list()
-    if ids := ids or spellings["id"].filter((" " + keys + " ").str.contains(f" {key} ", literal=True)).to_list():
+    if (
+        ids := ids
+        or spellings["id"].filter((" " + spellings["key"] + " ").str.contains(f" {key} ", literal=True)).to_list()
+    ):
         return ids
-    raise UnknownEntityError(f'No entity is called "{name}".{_near(name, spellings)} `kg search` finds any words.')
+    near = _near(name, spellings.sort("row", maintain_order=True))
+    raise UnknownEntityError(f'No entity is called "{name}".{near} `kg search` finds any words.')
 
 
 def _near(name: str, spellings: pl.DataFrame) -> str:

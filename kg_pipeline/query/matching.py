@@ -1,9 +1,9 @@
 """How well each passage, entity or decision matches a text, by keywords and by meaning, and which of them count."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +11,22 @@ import polars as pl
 
 from kg_pipeline.config.ontology import BUILT_IN_TYPES
 from kg_pipeline.models.embeddings import search_model
-from kg_pipeline.publish.keywords import Keywords, Kind, embeddable, terms_of, words_in, words_of
+from kg_pipeline.publish.keywords import Keywords, Kind, Postings, embeddable, index_tables, terms_of, words_of
 from kg_pipeline.publish.stores.choice import open_vector_store
-from kg_pipeline.query.snapshot import Snapshot, among, day_written, decisions_on, entities_on, written_by
-from kg_pipeline.resolve.findings import EXACT_TYPES
+from kg_pipeline.query.links import mentioning
+from kg_pipeline.query.overlays import Hashes, texts
+from kg_pipeline.query.snapshot import (
+    Snapshot,
+    among,
+    counts_by_type,
+    day_written,
+    decisions_on,
+    entities_on,
+    written_by,
+)
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.errors import KgError, ModelUnavailableError, StoreError, check_choice, did_you_mean
+from kg_pipeline.schema.patches import GONE, Part
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.store.derived import Derived
 from kg_pipeline.text.english import FUNCTION_WORDS
@@ -25,7 +35,6 @@ from kg_pipeline.text.unicode import refuse_empty_filters, storable
 _DEPTH = 200
 _MOST_NAMED = 2000
 """A filter that leaves no more rows than this names them to the store. Otherwise the store is asked for more hits."""
-_QUALIFIER = r"\s*\([^()]*\)$"
 
 
 class Matches(NamedTuple):
@@ -61,11 +70,19 @@ def terms_in(query: str) -> list[str]:
 
 
 def keywords_of(snapshot: Snapshot, kind: Kind) -> Keywords:
-    keys, terms = f"{kind}_keys", f"{kind}_terms"
-    height = snapshot.manifest.counts[kind]
-    return snapshot.kept(
-        ("keywords", kind), [keys, terms, kind], lambda: Keywords(snapshot[keys], snapshot.rows(terms), height)
-    )
+    def postings(keys: str, terms: str) -> Postings:
+        def read() -> Postings:
+            derived = Derived(snapshot.paths)
+            # Narrowed, so that the table is not held in memory beside its postings.
+            return Postings(*(derived.read(snapshot.manifest, name, lambda rows: rows) for name in (keys, terms)))
+
+        return snapshot.kept(("postings", keys), [keys, terms], read)
+
+    def join() -> Keywords:
+        parts = zip(snapshot.table(kind).parts, index_tables(kind), strict=False)
+        return Keywords([(postings(*names), part.places) for part, names in parts])
+
+    return snapshot.kept(("keywords", kind), [kind, *chain(*index_tables(kind))], join)
 
 
 def match(
@@ -73,20 +90,47 @@ def match(
 ) -> Matches:
     """`allowed` says for each row whether it may be found."""
     meaning = np.zeros(allowed.size)
-    if index := _vectors(snapshot, kind, progress):
-        keys = _vector_keys(snapshot, kind)
-        wanted = keys if allowed.all() else keys.filter(allowed[keys["row"].to_numpy()])
-        if wanted.height:
-            with or_keywords_alone(progress):
-                found = _nearest(snapshot, index, kind, query, wanted, keys, max(_DEPTH, 2 * k), progress, exact)
-                np.maximum.at(meaning, found["row"].to_numpy(), found["score"].to_numpy())
-    return Matches(keywords_of(snapshot, kind).scores(terms_in(query)) * allowed, meaning)
+    if (index := _vectors(snapshot, kind, progress)) and allowed.any():
+        with or_keywords_alone(progress):
+            keys = _VectorKeys(snapshot, kind)
+            scores = _nearest(snapshot, index, kind, query, allowed, keys, max(_DEPTH, 2 * k), progress, exact)
+            np.maximum.at(meaning, *keys.rows_with(scores))
+    return Matches(keywords_of(snapshot, kind).scores(terms_in(query)) * allowed, meaning * allowed)
 
 
-def _vector_keys(snapshot: Snapshot, kind: Kind) -> pl.DataFrame:
-    if kind != "entities":
-        return snapshot[f"{kind}_keys"]
-    return snapshot.kept("keys of names", [kind], lambda: embeddable(kind, snapshot[kind]).select("row", "key"))
+class _VectorKeys:
+    """The keys of each row's vectors."""
+
+    def __init__(self, snapshot: Snapshot, kind: Kind) -> None:
+        table = snapshot.table(kind)
+        names = {part.generation: keys for part, (keys, _) in zip(table.parts, index_tables(kind), strict=False)}
+
+        def read(part: Part) -> tuple[pl.DataFrame, Hashes]:
+            keys = embeddable(kind, part.read(None)) if kind == "entities" else snapshot[names[part.generation]]
+            return keys.select("row", "key").rechunk(), Hashes(keys["key"])
+
+        self._parts = table.each("vector keys", read)
+
+    def count(self, allowed: np.ndarray) -> int:
+        return sum(int(np.count_nonzero(is_one)) for _, is_one in self._allowed(allowed))
+
+    def of(self, allowed: np.ndarray) -> pl.Series:
+        return pl.concat(keys["key"].filter(is_one) for keys, is_one in self._allowed(allowed)).unique()
+
+    def _allowed(self, allowed: np.ndarray) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+        allowed = np.append(allowed, False)
+        return ((keys, allowed[places[keys["row"].to_numpy()]]) for (keys, _), places in self._parts)
+
+    def rows_with(self, scores: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and their scores. This drops whatever lagging vectors hold and the published tables do not."""
+        hashes = texts(scores).hash().to_numpy()
+        found = [
+            (places[row], scores.get(key, 0))
+            for (keys, index), places in self._parts
+            for row, key in keys[index.find(hashes)].iter_rows()
+            if places[row] != GONE
+        ]
+        return np.array([row for row, _ in found], int), np.array([score for _, score in found], float)
 
 
 @contextmanager
@@ -106,7 +150,7 @@ def _vectors(snapshot: Snapshot, kind: Kind, progress: Progress) -> dict[str, An
     if not (index := receipt.details)["store"]:
         return None
     manifest = (snapshot.paths.view and derived.receipt("graph_projection")) or snapshot.manifest
-    if index["versions"][kind] != manifest.details["keywords"][kind]["version"]:
+    if index["sources"][kind] != manifest.tables[kind]:
         progress.note(f"The vectors lag behind the graph, so recent {kind} match by keywords alone. See `kg status`.")
     return index if kind in index["spaces"] else None
 
@@ -116,96 +160,33 @@ def _nearest(
     index: dict[str, Any],
     kind: Kind,
     query: str,
-    wanted: pl.DataFrame,
-    keys: pl.DataFrame,
+    allowed: np.ndarray,
+    keys: _VectorKeys,
     depth: int,
     progress: Progress,
     exact: bool,
-) -> pl.DataFrame:
+) -> dict[str, float]:
+    everything = np.ones(allowed.size, bool)
+    total, is_shared = keys.count(everything), bool(snapshot.paths.view)
+    if not (wanted := total if allowed.all() else keys.count(allowed)):
+        return {}
     embedder = search_model(snapshot.paths.root, index["model"], index["server"], progress)
     assert embedder
     vector = embedder.embed([storable(query)])[0]
-    store = snapshot.shelf.get("vectors", index, lambda: open_vector_store(index["store"], snapshot.paths))
-    total, is_shared = keys.height, bool(snapshot.paths.view)
-    is_few = wanted.height <= _MOST_NAMED and (wanted.height < total or is_shared)
-    named = wanted["key"].unique().to_list() if is_few else None
+    build = index["store"], index["build"]
+    store = snapshot.shelf.get("vectors", build, lambda: open_vector_store(index["store"], snapshot.paths))
+    is_few = wanted <= _MOST_NAMED and (wanted < total or is_shared)
+    named = keys.of(allowed).to_list() if is_few else None
     # Enough for half the usual depth to pass the filter.
-    limit = depth if named else max(depth, min(depth * total // (2 * wanted.height), total))
+    limit = depth if named else max(depth, min(depth * total // (2 * wanted), total))
     # What a view leaves out is in the store too, and must not take the place of what it has.
-    others = max(index["sizes"][kind] - keys["key"].n_unique(), 0) if is_shared and not named else 0
+    own = keys.of(everything) if is_shared and not named else None
+    others = 0 if own is None else max(index["sizes"][kind] - len(own), 0)
     scores = store.nearest(index["spaces"][kind], vector, limit + others, named, exact or others > _MOST_NAMED)
-    hits = pl.DataFrame({"key": scores.keys(), "score": scores.values()}, {"key": pl.String, "score": pl.Float64})
-    if others:
-        hits = hits.filter(among("key", keys["key"])).top_k(limit, by="score")
-    # This also drops whatever lagging vectors hold and the published tables do not.
-    return wanted.join(hits, on="key")
-
-
-class _Phrases:
-    """Rows by a phrase of theirs, to be found in a list of words."""
-
-    def __init__(self, phrases: pl.DataFrame) -> None:
-        worded = phrases.select("row", words=words_in(pl.col("phrase")))
-        says_something = pl.col("words").list.eval(~pl.element().is_in(sorted(FUNCTION_WORDS))).list.any()
-        keyed = worded.filter(says_something).select("row", key=pl.col("words").list.join(" ")).unique()
-        keyed = keyed.filter(pl.col("key").str.len_chars() > 1).sort("key", "row")
-        self._keys, self._rows = keyed["key"].to_list(), keyed["row"].to_numpy()
-
-    def within(self, words: Sequence[str]) -> Iterator[tuple[range, np.ndarray]]:
-        """Each phrase that the words contain: where, and whose it is."""
-        for start in range(len(words)):
-            for end in range(start + 1, len(words) + 1):
-                first = bisect_left(self._keys, phrase := " ".join(words[start:end]))
-                if first == len(self._keys) or not self._keys[first].startswith(phrase):
-                    break
-                if self._keys[first] == phrase:
-                    yield range(start, end), self._rows[first : bisect_right(self._keys, phrase, first)]
-
-
-class _Lists:
-    def __init__(self, pairs: pl.DataFrame, key: str, value: str) -> None:
-        ordered = pairs.sort(key, value)
-        self.keys, self.values = ordered[key].to_numpy(), ordered[value].to_numpy()
-
-    def __getitem__(self, key: int) -> np.ndarray:
-        first, end = np.searchsorted(self.keys, np.array([key, key + 1], self.keys.dtype))
-        return self.values[first:end]
-
-
-class Links:
-    """Which passages mention which entities, and which names and titles a text contains. Both go by their rows."""
-
-    def __init__(self, passages: pl.DataFrame, entities: pl.DataFrame, mentions: pl.DataFrame) -> None:
-        passages, entities = passages.with_row_index("row"), entities.with_row_index("row")
-        self.size = passages.height
-        self.is_exact = entities["type"].is_in(sorted(EXACT_TYPES)).to_numpy()
-        spans = passages.select("document", "start", "end", passage="row").sort("document", "start")
-        pairs = (
-            mentions.join(entities.select("row", entity="id"), on="entity")
-            .sort("start")
-            .join_asof(spans, on="start", by="document", check_sortedness=False)
-            .filter(pl.col("start") < pl.col("end"))
-            .select("passage", entity="row")
-            .unique()
-        )
-        self.entities_in, self.passages_with = _Lists(pairs, "passage", "entity"), _Lists(pairs, "entity", "passage")
-        self.titles = _Phrases(passages.select("row", phrase=pl.col("title").str.replace(_QUALIFIER, "")).drop_nulls())
-        things = entities.filter(~self.is_exact)
-        self.names = _Phrases(things.select("row", phrase=pl.concat_list("name", "aliases")).explode("phrase"))
-
-    def mention_any(self, is_chosen: np.ndarray) -> np.ndarray:
-        """For each passage, whether it mentions one of the chosen entities."""
-        found = np.zeros(self.size, bool)
-        found[self.entities_in.keys[is_chosen[self.entities_in.values]]] = True
-        return found
-
-
-def links_of(snapshot: Snapshot) -> Links:
-    def link() -> Links:
-        mentions = snapshot.rows("mentions", columns=["document", "start", "entity"])
-        return Links(snapshot["passages"], snapshot["entities"], mentions)
-
-    return snapshot.kept("links", ["passages", "entities", "mentions"], link)
+    if own is not None and others:
+        shown = (hits := texts(scores)).filter(hits.is_in(own.implode())).head(limit)
+        return {key: scores[key] for key in shown}
+    return scores
 
 
 @dataclass(frozen=True)
@@ -227,8 +208,7 @@ class Filters:
 
 
 def allowed_rows(snapshot: Snapshot, kind: Kind, filters: Filters) -> np.ndarray:
-    rows = snapshot[kind]
-    allowed = np.ones(rows.height, bool)
+    allowed = np.ones(snapshot.table(kind).height, bool)
     if filters.type:
         allowed &= _of_type(snapshot, kind, filters.type)
     tests = _about_the_text(snapshot, kind, filters)
@@ -241,10 +221,10 @@ def allowed_rows(snapshot: Snapshot, kind: Kind, filters: Filters) -> np.ndarray
     elif filters.as_of:
         tests.append(written_by(snapshot, filters.as_of))
         if kind == "decisions":
-            tests.append(among("id", decisions_on(rows, filters.as_of)["id"]))
+            tests.append(among("id", decisions_on(snapshot[kind], filters.as_of)["id"]))
     if kind == "decisions" and not filters.rejected:
         tests.append(pl.col("outcome") != REJECT)
-    return allowed & _passing(rows, *tests) if tests else allowed
+    return allowed & _passing(snapshot[kind], *tests) if tests else allowed
 
 
 def _passing(rows: pl.DataFrame, *tests: pl.Expr) -> np.ndarray:
@@ -253,16 +233,16 @@ def _passing(rows: pl.DataFrame, *tests: pl.Expr) -> np.ndarray:
 
 def _of_type(snapshot: Snapshot, kind: Kind, given: str) -> np.ndarray:
     entities = snapshot["entities"]
-    types = {name.casefold(): name for name in sorted({*BUILT_IN_TYPES, *entities["type"].unique()})}
+    types = {name.casefold(): name for name in sorted({*BUILT_IN_TYPES, *counts_by_type(snapshot, "entities")})}
     if given.casefold() not in types and given.casefold() in ("passage", "entity", "decision"):
         raise KgError(f'"{given}" is no type of entity. `--among` chooses between passages, entities and decisions.')
     check_choice("entity type", chosen := types.get(given.casefold(), given), list(types.values()))
     is_one = _passing(entities, pl.col("type") == chosen)
     if kind == "entities":
         return is_one
-    if kind == "passages":
-        return links_of(snapshot).mention_any(is_one)
     ids = entities["id"].filter(is_one)
+    if kind == "passages":
+        return snapshot.kept(("mentioning", chosen), [kind, "mentions", "entities"], lambda: mentioning(snapshot, ids))
     return _passing(snapshot[kind], among("src", ids) | among("tgt", ids))
 
 

@@ -89,7 +89,7 @@ def _steps(walk: Walk, chain: list[int]) -> list[Any]:
     found: dict[str, Row] = {}
     for table, extra in (("relations", "premises"), ("decisions", "text")):
         if ids := [step["id"] for step in steps if step["kind"] + "s" == table]:
-            rows = walk.snapshot.rows(table, among("id", ids), columns=["id", "method", "model", extra])
+            rows = walk.snapshot.having(table, "id", ids, ["id", "method", "model", extra])
             found |= {row["id"]: row for row in rows.to_dicts()}
     places = pl.DataFrame(steps, {name: SCHEMAS["edges"][name] for name in ("src", "tgt", "document", "start", "end")})
     for step, evidence in zip(steps, with_evidence(walk.snapshot, places, ("src", "tgt")), strict=True):

@@ -10,7 +10,7 @@ import polars as pl
 
 from kg_pipeline.config.settings import Memories
 from kg_pipeline.models.embeddings import search_model
-from kg_pipeline.publish.keywords import Keywords, index
+from kg_pipeline.publish.keywords import Keywords
 from kg_pipeline.publish.triggers import BUILT_IN, Vectors, facets_of, headings_of, triggers_of_actions, with_open
 from kg_pipeline.query.lookup import Row
 from kg_pipeline.query.matching import terms_in
@@ -74,7 +74,7 @@ def _keyword_shares(request: str, rows: list[Row]) -> np.ndarray:
     """Indexed for each request, as who asks decides which memories count, and they are few."""
     words = [" ".join([headings_of(row), row["text"], *row["examples"]]) for row in rows]
     things = pl.DataFrame({"key": words, "words": words}).with_row_index("row")
-    return Keywords(*index(things), len(rows)).shares(terms_in(request))
+    return Keywords.of(things).shares(terms_in(request))
 
 
 def _steps(action: str) -> list[str]:

@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from kg_pipeline.publish.keywords import KINDS, Kind, terms_of, words_of
+from kg_pipeline.query import links
 from kg_pipeline.query.excerpts import best_sentences
 from kg_pipeline.query.lookup import Row, decoded, with_evidence
-from kg_pipeline.query.matching import Filters, Matches, allowed_rows, keywords_of, links_of, match, terms_in
+from kg_pipeline.query.matching import Filters, Matches, allowed_rows, keywords_of, match, terms_in
 from kg_pipeline.query.snapshot import Snapshot, decisions_on
+from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.schema.errors import KgError, check_choice
 from kg_pipeline.schema.query_results import Hit, Via
 from kg_pipeline.schema.reports import Progress
@@ -45,8 +46,8 @@ class _Hops:
     """Scores for every passage, and how each was reached."""
 
     def __init__(self, snapshot: Snapshot, query: str, matches: Matches, allowed: np.ndarray) -> None:
-        self._passages, self._entities = snapshot["passages"], snapshot["entities"]
-        self._links, self._keywords = links_of(snapshot), keywords_of(snapshot, "passages")
+        self._passages, self._entities = snapshot.table("passages"), snapshot.table("entities")
+        self._snapshot, self._keywords = snapshot, keywords_of(snapshot, "passages")
         self._matches, self._allowed, self._terms = matches, allowed, set(terms_in(query))
         words = words_of(query)
         titles = self._by_title(words, _TITLE_IN_QUERY)
@@ -68,12 +69,15 @@ class _Hops:
     def via(self, row: int) -> Via | None:
         seed = int(self._seed_of[row])
         if tie := _best_with(row, self._ties.get(seed, [])):
-            return Via(document=self._passages["document"][seed], name=tie.name)
+            return Via(document=self._of(seed, "document"), name=tie.name)
         tie = _best_with(row, self._of_question)
         return Via(document=None, name=tie.name) if tie else None
 
+    def _of(self, passage: int, column: str) -> str:
+        return str(self._passages.at([passage], [column]).item())
+
     def _lacking(self, seed: int) -> set[str]:
-        title, text = self._passages.select("title", "text").row(seed)
+        title, text = self._passages.at([seed], ["title", "text"]).row(0)
         return self._terms - set(terms_of([*words_of(text), *words_of(title or "")]))
 
     def _weight(self, terms: set[str]) -> float:
@@ -81,9 +85,9 @@ class _Hops:
 
     def _follow(self, seed: int, lacking: set[str], need: float) -> None:
         rest = self._keywords.scores(lacking) * self._allowed / max(self._matches.keywords.max(), 1e-9)
-        titles = self._by_title(words_of(self._passages["text"][seed]), _TITLE)
+        titles = self._by_title(words_of(self._of(seed, "text")), _TITLE)
         # An entity that the question names leads nowhere new.
-        others = [row for row in self._links.entities_in[seed].tolist() if row not in self._named]
+        others = [row for row in links.entities_in(self._snapshot, seed).tolist() if row not in self._named]
         entities = self._by_entity(others, _ENTITY)
         gain = rest + self._strongest(titles) * ~self._is_titled + self._strongest(entities)
         gain[seed] = 0
@@ -97,21 +101,21 @@ class _Hops:
 
     def _named_in(self, words: Sequence[str]) -> list[int]:
         """The entities of the longest names: "New York Times" does not name New York."""
-        found = list(self._links.names.within(words))
+        found = links.names_in(self._snapshot, words)
         longest = (rows for span, rows in found if not any(set(span) < set(other) for other, _ in found))
         return sorted({row for rows in longest for row in rows.tolist()})
 
     def _by_title(self, words: Sequence[str], weight: float) -> list[_Tie]:
-        titled = (rows for _, rows in self._links.titles.within(words) if rows.size <= _MOST_PASSAGES_OF_A_TITLE)
-        return [_Tie(rows, weight, self._passages["title"][int(rows[0])]) for rows in titled]
+        titled = (rows for _, rows in links.titles_in(self._snapshot, words) if rows.size <= _MOST_PASSAGES_OF_A_TITLE)
+        return [_Tie(rows, weight, self._of(rows[0], "title")) for rows in titled]
 
     def _by_entity(self, entities: list[int], weight: float) -> list[_Tie]:
         """The rarer an entity, the more it ties."""
         ties = []
-        for entity in entities:
-            if (rows := self._links.passages_with[entity]).size and not self._links.is_exact[entity]:
-                rarity = 1 - math.log(rows.size) / math.log(self._links.size + 1)
-                ties.append(_Tie(rows, weight * rarity, self._entities["name"][entity]))
+        for id, name, type in self._entities.at(entities, ["id", "name", "type"]).iter_rows():
+            if type not in EXACT_TYPES and (rows := links.passages_with(self._snapshot, id)).size:
+                rarity = 1 - math.log(rows.size) / math.log(self._passages.height + 1)
+                ties.append(_Tie(rows, weight * rarity, name))
         return ties
 
     def _strongest(self, ties: list[_Tie]) -> np.ndarray:
@@ -153,9 +157,9 @@ def search(
     hops = _Hops(snapshot, query, matches, allowed) if kind == "passages" and use_graph else None
     scores = hops.scores if hops else matches.fused
     if kind == "passages" and _OF_DECISIONS.search(query):
-        scores = scores + _DECIDES * _has_decision(snapshot) * (matches.fused > 0)
+        scores = scores + _DECIDES * links.holding(snapshot, "decisions") * (matches.fused > 0)
     chosen = best_rows(scores, k)
-    found = snapshot[kind][pl.Series(chosen, dtype=pl.UInt32)].with_columns(score=scores[chosen].round(6))
+    found = snapshot.table(kind).at(chosen).with_columns(score=scores[chosen].round(6))
     if kind == "entities":
         hits = [decoded(hit, "properties") for hit in found.to_dicts()]
     elif kind == "decisions":
@@ -167,16 +171,6 @@ def search(
         hit.pop("quote", None)
         hit |= {"matched": matches.ways(row), "via": hops and hops.via(row)}
     return [hit for hit, row in zip(hits, chosen, strict=True) if not _is_filler(hit, matches.meaning[row])]
-
-
-def _has_decision(snapshot: Snapshot) -> np.ndarray:
-    def find() -> np.ndarray:
-        settled = snapshot["decisions"].filter(pl.col("polarity") != "proposed").select("document", at="end")
-        spans = snapshot["passages"].select("document", "start", "end").with_row_index("row")
-        rows = spans.join(settled, on="document").filter(pl.col("at").is_between("start", "end", closed="right"))["row"]
-        return np.isin(np.arange(spans.height), rows.to_numpy())
-
-    return snapshot.kept("passages with decisions", ["passages", "decisions"], find)
 
 
 def _is_filler(hit: Row, cosine: float) -> bool:

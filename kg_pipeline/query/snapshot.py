@@ -3,12 +3,15 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from datetime import date
+from threading import Lock
 from typing import Literal, TypeVar
 
 import polars as pl
 
+from kg_pipeline.query.overlays import Overlay, texts
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.errors import KgError, NoGraphError
+from kg_pipeline.schema.patches import GONE
 from kg_pipeline.schema.tables import Tables, table
 from kg_pipeline.store.derived import Derived, Receipt, Shelf
 from kg_pipeline.store.log import Log
@@ -17,7 +20,7 @@ from kg_pipeline.store.replay import turn_days
 from kg_pipeline.text.dates import resolve
 
 T = TypeVar("T")
-_OFTEN_ASKED, _FEW_QUESTIONS, _LARGEST_KEPT = ("documents", "mentions", "relations"), 3, 256 * 2**20
+_FEW_QUESTIONS, _LARGEST_KEPT = 3, 256 * 2**20
 _ANY_DAY = date(2000, 1, 1)
 
 
@@ -25,6 +28,7 @@ class Snapshot:
     def __init__(self, paths: Paths, manifest: Receipt, shelf: Shelf, replaced: Tables | None = None) -> None:
         self.paths, self.manifest, self.shelf = paths, manifest, shelf
         self._replaced = replaced or {}
+        self._kept = shelf.get("published", None, _Published).shelf_for(manifest)
         self._question = object()
 
     @classmethod
@@ -33,12 +37,18 @@ class Snapshot:
         return cls(paths, Receipt(""), Shelf(), tables)
 
     def __getitem__(self, name: str) -> pl.DataFrame:
-        """A whole table, which stays in memory. For a few rows of a long one, use `rows`."""
-        if name in self._replaced:
-            return self._replaced[name]
-        if not self.manifest.tables:
-            return table(name)
-        return self.kept(name, [name], lambda: Derived(self.paths).read(self.manifest, name))
+        """A whole table, which stays in memory. For a few rows of a long one, use `having` or `rows`."""
+        if not self._is_stored(name):
+            return self._replaced[name] if name in self._replaced else table(name)
+        return self.kept(name, [name], lambda: self.table(name).whole())
+
+    def table(self, name: str) -> Overlay:
+        """Held in memory from now on."""
+        if not self._is_stored(name):
+            return Overlay.of(self[name])
+        return self.kept(
+            ("parts", name), [name], lambda: Overlay(name, Derived(self.paths).parts(self.manifest, name), self.shelf)
+        )
 
     def rows(self, name: str, *where: pl.Expr, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """Some rows of a table, read without the rest."""
@@ -46,25 +56,44 @@ class Snapshot:
         def chosen(rows: pl.LazyFrame) -> pl.LazyFrame:
             return rows.filter(pl.lit(True), *where).select(columns or pl.all())
 
-        if name in self._replaced or not self.manifest.tables or self._is_worth_keeping(name):
+        if not self._is_stored(name) or self._is_worth_keeping(name):
             return chosen(self[name].lazy()).collect()
         return Derived(self.paths).read(self.manifest, name, chosen)
 
+    def having(
+        self, name: str, keys: str | Sequence[str], values: Iterable[str | None], columns: Sequence[str] | None = None
+    ) -> pl.DataFrame:
+        """The rows with one of the values in one of the columns `keys`. A server finds them without a scan."""
+        keys, values = [keys] if isinstance(keys, str) else keys, texts(values)
+        if self._is_stored(name) and self._is_asked_often(name):
+            return self.table(name).having(keys, values, columns)
+        return self.rows(name, pl.any_horizontal(among(key, values) for key in keys), columns=columns)
+
+    def _is_stored(self, name: str) -> bool:
+        return bool(self.manifest.tables) and name not in self._replaced
+
     def _is_worth_keeping(self, name: str) -> bool:
         """One question is answered sooner from the file. Many, as a server gets, are answered sooner from memory."""
-        if self.shelf.has(name, self._versions([name])):
-            return True
-        if name not in _OFTEN_ASKED or Derived(self.paths).file(self.manifest, name).stat().st_size > _LARGEST_KEPT:
-            return False
-        askers = self.shelf.get(("askers", name), self._versions([name]), set[object])
-        askers.add(self._question)
-        return len(askers) > _FEW_QUESTIONS
+        return name == "entities" or self._kept.has(name, self._versions([name])) or self._is_asked_often(name)
+
+    def _is_asked_often(self, name: str) -> bool:
+        askers = self.shelf.get(("askers", name), None, set[object])
+        if len(askers) <= _FEW_QUESTIONS:
+            askers.add(self._question)
+        return len(askers) > _FEW_QUESTIONS and self.kept(
+            ("is small", name),
+            [name],
+            lambda: Derived(self.paths).file(self.manifest, name).stat().st_size <= _LARGEST_KEPT,
+        )
 
     def kept(self, name: Hashable, tables: Sequence[str], make: Callable[[], T]) -> T:
-        """Something made from these tables, and made again only when a run has changed one of them."""
+        """Something made from these tables, and made again only when a run has changed one of them.
+
+        Most runs change most tables a little, so what is costly belongs with their parts: see `Overlay`.
+        """
         if any(one in self._replaced for one in tables):
             return make()
-        return self.shelf.get(name, self._versions(tables), make)
+        return self._kept.get(name, self._versions(tables), make)
 
     def replacing(self, tables: Tables) -> "Snapshot":
         other = copy(self)
@@ -75,10 +104,21 @@ class Snapshot:
         return [self.manifest.tables.get(name) for name in tables]
 
 
+class _Published:
+    """Each state has a shelf of its own, or a question to the one before would throw out what is made for this one."""
+
+    def __init__(self) -> None:
+        self._lock, self._tables, self._shelf = Lock(), dict[str, str](), Shelf()
+
+    def shelf_for(self, manifest: Receipt) -> Shelf:
+        with self._lock:
+            if manifest.tables != self._tables:
+                self._tables, self._shelf = manifest.tables, self._shelf.copy()
+            return self._shelf
+
+
 def among(column: str, values: Iterable[str | None]) -> pl.Expr:
-    return pl.col(column).is_in(
-        pl.Series(values if isinstance(values, pl.Series) else list(values), dtype=pl.String).implode()
-    )
+    return pl.col(column).is_in(texts(values).implode())
 
 
 def ask(paths: Paths, question: Callable[[Snapshot], T], shelf: Shelf | None = None, *, or_empty: bool = False) -> T:
@@ -96,6 +136,17 @@ def ask(paths: Paths, question: Callable[[Snapshot], T], shelf: Shelf | None = N
         return question(Snapshot(paths, Receipt(""), shelf))
     command = "`kg run`, or `kg rebuild` to use the log alone" if log.exists() else "`kg run`"
     raise NoGraphError(f"{paths.root} has no graph yet. Build it with {command}.")
+
+
+def counts_by_type(snapshot: Snapshot, name: str) -> dict[str, int]:
+    """Of "edges" or of "entities", the commonest first."""
+
+    def count() -> dict[str, int]:
+        parts = snapshot.table(name).each("types", lambda part: part.columns("type").cast(pl.Categorical))
+        counts = pl.concat(types.filter(places != GONE) for types, places in parts)["type"].value_counts()
+        return dict(counts.cast({"type": pl.String}).sort("count", "type", descending=[True, False]).iter_rows())
+
+    return dict(snapshot.kept(("types of", name), [name], count))
 
 
 def read_day(as_of: str | date | None, edge: Literal["first", "last"] = "last") -> str | None:
@@ -145,11 +196,16 @@ def decisions_on(decisions: pl.DataFrame, day: str | None) -> pl.DataFrame:
 def day_written(snapshot: Snapshot) -> pl.Expr:
     """The day of the turn in which a row starts, or else of its document."""
 
-    def calendar() -> tuple[pl.DataFrame, pl.DataFrame]:
-        documents = snapshot.rows("documents", columns=["id", "published_at", "turns"])
-        return documents.select(document="id", whole=pl.col("published_at").str.slice(0, 10)), turn_days(documents)
+    stored = snapshot.table("documents")
+    whole = pl.col("published_at").str.slice(0, 10)
+    documents = stored.made(
+        "days", lambda rows: rows.select("row", document="id", whole=whole), "id", "published_at"
+    ).drop("row")
 
-    documents, turns = snapshot.kept("calendar", ["documents"], calendar)
+    def days_of_turns(rows: pl.DataFrame) -> pl.DataFrame:
+        return turn_days(rows).join(rows.select("row", document="id"), on="document", maintain_order="left")
+
+    turns = stored.made("days of turns", days_of_turns, "id", "published_at", "turns").drop("row")
 
     def day_of(places: pl.Series) -> pl.Series:
         rows = places.struct.unnest().join(documents, on="document", how="left", maintain_order="left")

@@ -16,16 +16,17 @@ import polars as pl
 from kg_pipeline.config.settings import overridden
 from kg_pipeline.engine.plan import DERIVING, stale_stages
 from kg_pipeline.engine.project import Project
-from kg_pipeline.publish.keywords import KINDS, embeddable, searchable, version_of
+from kg_pipeline.publish.keywords import KINDS, embeddable, index, index_tables, searchable, stored
 from kg_pipeline.publish.stores import choice
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.errors import KgError, NoGraphError
 from kg_pipeline.schema.query_results import Verification
 from kg_pipeline.schema.reports import Problem
 from kg_pipeline.schema.results import Notice
+from kg_pipeline.schema.tables import Tables
 from kg_pipeline.store.backup import back_up
 from kg_pipeline.store.damage import find_damage
-from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.derived import Derived, Receipt, Shelf
 from kg_pipeline.store.files import SCRATCH
 from kg_pipeline.store.locks import run_lock_to_read
 from kg_pipeline.store.log import Log
@@ -139,11 +140,12 @@ def projections_match_log(project: Project, graph: Receipt) -> Iterator[Fault]:
     withheld = _read(project, graph, "violations", id=pl.col("subject")).join(held, on="id", how="anti")
     yield from _differences("edges", stated.join(withheld, on="id", how="anti"), held, "id")
 
-    nodes = choice.open_graph_store(choice.store_of(graph), project.derived).read(graph).nodes
+    nodes = choice.open_graph_store(choice.store_of(graph), project.derived).read(graph, Shelf()).nodes
     yield from _differences("nodes", _read(project, graph, "entities", "id"), nodes.select("id"), "id")
     for kind in KINDS:
-        wanted = searchable(kind, project.derived.read(graph, kind)).select("row", "key")
-        yield from _differences(f"{kind}_keys", wanted, _read(project, graph, f"{kind}_keys", "row", "key"), "row")
+        for part, (keys, _) in zip(project.derived.parts(graph, kind), index_tables(kind), strict=False):
+            wanted = searchable(kind, part.read(None)).select("row", "key")
+            yield from _differences(keys, wanted, _read(project, graph, keys, "row", "key"), "row")
 
 
 def ontology_holds(project: Project, graph: Receipt) -> Iterator[Fault]:
@@ -158,11 +160,10 @@ def vectors_match_graph(project: Project, vectors: Receipt) -> Iterator[Fault]:
     state = project.last("consolidated_entities").tables | project.last("gated_decisions").tables
     with closing(choice.open_vector_store(name, project.paths)) as store:
         for kind in (kind for kind in KINDS if kind in state):
-            things = searchable(kind, table := project.derived.read(Receipt("", state), kind))
             # Vectors may lag, and then there is nothing to hold them against.
-            if version_of(things) != vectors.details.get("versions", {}).get(kind):
+            if not vectors.inputs or state[kind] != vectors.details["sources"][kind]:
                 continue
-            space = vectors.details["spaces"].get(kind)
+            space, table = vectors.details["spaces"].get(kind), project.derived.read(Receipt("", state), kind)
             held = pl.DataFrame({"key": sorted(store.keys(space) if space else ())}, {"key": pl.String})
             yield from _differences(kind, embeddable(kind, table).select("key"), held, "key")
 
@@ -238,11 +239,24 @@ def _of_a_replay(project: Project, manifest: Receipt, room: Path | None) -> list
         replay.settings = overridden(project.settings, {"stores.graph": "embedded"})
         for stage in DERIVING[:-1]:
             replay.derived.save(stage.name, receipt := stage.build(replay))
+        folded = _folded_indexes(project.derived, manifest)
         return [
             Problem(name, f"this table differs from a replay of the log. {_REBUILD}")
             # A vector's last digits depend on the texts that it was embedded with.
             for name in sorted((receipt.tables.keys() & manifest.tables.keys()) - {"memory_vectors"})
             # Fingerprints depend on the release of Polars, and what is recalled by them shows in the other tables.
             if not name.startswith("recalled_")
-            and not replay.derived.read(receipt, name).equals(project.derived.read(manifest, name))
+            and not replay.derived.read(receipt, name).equals(
+                folded[name] if name in folded else project.derived.read(manifest, name)
+            )
         ]
+
+
+def _folded_indexes(derived: Derived, manifest: Receipt) -> Tables:
+    """The keywords of patched tables, as a replay has them."""
+    folded: Tables = {}
+    for kind in KINDS:
+        if len(parts := stored(derived, kind, manifest)) > 1:
+            whole = index(searchable(kind, derived.read(manifest, kind)), parts)
+            folded |= dict(zip(index_tables(kind)[0], whole, strict=True))
+    return folded

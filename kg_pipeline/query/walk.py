@@ -12,7 +12,7 @@ from kg_pipeline.publish.stores import ladybug
 from kg_pipeline.publish.stores.choice import GRAPH_TABLES, open_graph_store, store_of
 from kg_pipeline.publish.stores.ports import Graph
 from kg_pipeline.query.lookup import find_entity
-from kg_pipeline.query.snapshot import Snapshot, among, holds_on, read_day
+from kg_pipeline.query.snapshot import Snapshot, among, counts_by_type, holds_on, read_day
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.schema.errors import KgError, did_you_mean
 from kg_pipeline.schema.query_results import CypherRows
@@ -27,7 +27,9 @@ _MOST_CHOICES = 20
 
 def _graph_of(snapshot: Snapshot) -> Graph:
     def read() -> Graph:
-        return open_graph_store(store_of(snapshot.manifest), Derived(snapshot.paths)).read(snapshot.manifest)
+        return open_graph_store(store_of(snapshot.manifest), Derived(snapshot.paths)).read(
+            snapshot.manifest, snapshot.shelf
+        )
 
     return snapshot.kept("graph", GRAPH_TABLES, read)
 
@@ -42,9 +44,7 @@ def known_types(snapshot: Snapshot, table: str, given: Sequence[str]) -> tuple[s
     """The types of "edges" or of "entities" that a user means, whatever the case."""
     if not given:
         return ()
-    held = snapshot.kept(
-        ("types", table), [table], lambda: sorted(snapshot.rows(table, columns=["type"])["type"].drop_nulls().unique())
-    )
+    held = sorted(filter(None, counts_by_type(snapshot, table)))
     meant: set[str] = set()
     for one in [given] if isinstance(given, str) else given:
         if not (same := [name for name in held if _folded(name) == _folded(one)]):
@@ -100,18 +100,7 @@ class Walk:
         self.nodes = self.graph.nodes
 
     def find(self, name: str) -> int:
-        """As `find_entity`, whose scans are spared an id, and a spelling that only one entity has."""
-        keys, ids = self.snapshot.kept("sole spellings", ["entities"], self._sole_spellings)
-        at = int(keys.search_sorted(key := name.lower()))
-        is_plain = "@" not in name and at < len(keys) and keys[at] == key
-        return int(self.nodes["id"].search_sorted(ids[at] if is_plain else find_entity(self.snapshot, name)[0]["id"]))
-
-    def _sole_spellings(self) -> list[pl.Series]:
-        entities = self.snapshot["entities"]
-        aliases = entities.select(key="aliases", id="id").explode("key")
-        keys = pl.concat([aliases, *(entities.select(key=column, id="id") for column in ("id", "name"))])
-        keys = keys.with_columns(pl.col("key").str.to_lowercase()).drop_nulls().unique()
-        return keys.filter(pl.col("key").is_unique()).sort("key").rechunk().get_columns()
+        return int(self.nodes["id"].search_sorted(find_entity(self.snapshot, name)[0]["id"]))
 
     @property
     def is_structural(self) -> np.ndarray:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple, TypeAlias
 
 from kg_pipeline.deferred import np, pl
 
-NEW = -1
+NEW = GONE = -1
+Narrow: TypeAlias = "Callable[[pl.LazyFrame], pl.LazyFrame]"
 _MOST_PIECES = 100
 """Up to this many, slices of a table cost less than a copy."""
 _FEW, _SCANNED_FROM = 50, 100
@@ -97,6 +98,22 @@ class Patched:
         # A row that has fallen behind a later one of the base is stored again.
         origins[1:][origins[1:] <= np.maximum.accumulate(origins)[:-1]] = NEW
         return Patched(rows, origins, self.base, hashed=hashed)
+
+
+class Part(NamedTuple):
+    """A stored table's base, or its patch. What is made of a base serves for as long as only the patch changes."""
+
+    generation: str
+    places: np.ndarray
+    """For each of its rows, the place in the table, or `GONE`."""
+    read: Callable[[Narrow | None], pl.DataFrame]
+
+    @classmethod
+    def of(cls, generation: str, places: np.ndarray, rows: pl.DataFrame) -> Part:
+        return cls(generation, places, lambda narrow: narrow(rows.lazy()).collect() if narrow else rows.clone())
+
+    def columns(self, *names: str) -> pl.DataFrame:
+        return self.read(lambda rows: rows.select(names))
 
 
 Kept = dict[str, Patched]

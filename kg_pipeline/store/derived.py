@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from kg_pipeline.deferred import pl
-from kg_pipeline.schema.patches import Patched
+from kg_pipeline.schema.patches import Part, Patched
 from kg_pipeline.store import table_files
 from kg_pipeline.store.files import RANDOM_NAME, SCRATCH, remove_own, replacing, sync_folder, synced
 from kg_pipeline.store.log import now
@@ -72,6 +72,9 @@ class Derived:
     def open(self, receipt: Receipt, name: str) -> Patched:
         """To be changed and written back, or to learn which of its rows are not its base's."""
         return table_files.read(self._files(receipt.tables[name], name))
+
+    def parts(self, receipt: Receipt, name: str) -> list[Part]:
+        return table_files.parts(self._files(receipt.tables[name], name))
 
     def write(self, tables: Mapping[str, pl.DataFrame | Patched], last: Receipt) -> dict[str, str]:
         """Write a new generation, which nobody sees until a receipt names it. A table that is as in `last` stays.
@@ -179,6 +182,11 @@ class Shelf:
 
     def has(self, name: Hashable, version: object) -> bool:
         return name in self._things and self._things[name][0] == version
+
+    def copy(self) -> Shelf:
+        other = Shelf()
+        other._things = self._things.copy()
+        return other
 
     def get(self, name: Hashable, version: object, make: Callable[[], T]) -> T:
         with self._locks.setdefault(name, RLock()):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -17,7 +17,7 @@ from typing import BinaryIO
 
 from kg_pipeline.deferred import np, pl
 from kg_pipeline.schema.errors import KgError
-from kg_pipeline.schema.patches import NEW, Patched, runs_of, stretches, taken
+from kg_pipeline.schema.patches import GONE, NEW, Narrow, Part, Patched, runs_of, stretches, taken
 
 FOLDED_FROM = 0.02
 """The share of a base's rows that may come or go before the table is written whole again."""
@@ -58,14 +58,38 @@ def read(files: Sequence[str]) -> Patched:
     if table := _from_memory(files):
         return table
     with _opened(files) as (base, *patch):
-        rows = pl.read_parquet(base)
+        # The next patch will need the base too.
+        whole = _from_memory(files[:1]) or hold(files[:1], pl.read_parquet(base).rechunk(), None)
         if not patch:
-            return hold(files, rows, None)
+            return whole
         added, places = _read_patch(patch[0])
-        return hold(files, taken(pl.concat([added, rows]), places + added.height), np.maximum(places, NEW))
+        return hold(files, taken(pl.concat([added, whole.rows]), places + added.height), np.maximum(places, NEW))
 
 
-def narrowed(files: Sequence[str], narrow: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:
+def parts(files: Sequence[str]) -> list[Part]:
+    """The base, which is read only on demand, and the patch if there is one."""
+
+    def of_base(narrow: Narrow | None) -> pl.DataFrame:
+        return narrowed(files[:1], narrow) if narrow else read(files[:1]).rows
+
+    base, height = Path(files[0]).parent.name, _height(files[0])
+    if len(files) == 1:
+        return [Part(base, np.arange(height, dtype=np.int32), of_base)]
+    with _opened(files) as (_, patch):
+        added, sources = _read_patch(patch)
+    places = np.full(height + added.height, GONE, np.int32)
+    places[sources] = np.arange(len(sources), dtype=np.int32)
+    return [Part(base, places[:height], of_base), Part.of(Path(files[1]).parent.name, places[height:], added)]
+
+
+def _height(base: str) -> int:
+    if table := _from_memory([base]):
+        return table.rows.height
+    with _opened([base]) as (file,):
+        return int(pl.scan_parquet(file).select(pl.len()).collect().item())
+
+
+def narrowed(files: Sequence[str], narrow: Narrow) -> pl.DataFrame:
     if table := _from_memory(files):
         return narrow(table.rows.lazy()).collect()
     with _opened(files) as (base, *patch):

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from kg_pipeline.publish.stores.choice import LADYBUG_FILE, open_graph_store
 from kg_pipeline.publish.stores.ports import NODE_COLUMNS
 from kg_pipeline.schema.errors import StoreError
 from kg_pipeline.schema.tables import table
-from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store import table_files
+from kg_pipeline.store.derived import Derived, Receipt, Shelf
 from kg_pipeline.store.paths import Paths
 
 ladybug = pytest.importorskip("ladybug")
@@ -27,15 +29,18 @@ class Held:
 
     def __init__(self, name, folder):
         self.derived, self.manifest = Derived(Paths(Path(folder))), Receipt("")
-        self.store = open_graph_store(name, self.derived)
+        self.store, self.shelf = open_graph_store(name, self.derived), Shelf()
 
     def publish(self, nodes, edges):
         tables = {"entities": table("entities", nodes), "edges": table("edges", edges), "decisions": table("decisions")}
-        state = Receipt("", self.derived.write(tables, self.manifest))
+        if self.manifest.tables:
+            tables = {name: self.derived.open(self.manifest, name).becoming(rows) for name, rows in tables.items()}
+        with patch.object(table_files, "FOLDED_FROM", 100):
+            state = Receipt("", self.derived.write(tables, self.manifest))
         stored = self.store.write(state, self.manifest)
         self.manifest = Receipt("", state.tables | stored.tables, details={"graph": stored.details})
         self.derived.save("graph_projection", self.manifest)
-        return self.store.read(self.manifest)
+        return self.store.read(self.manifest, self.shelf)
 
 
 @st.composite
@@ -93,7 +98,7 @@ def test_an_open_graph_sees_neither_another_workspace_nor_a_later_run(name, tmp_
     ours.publish(*chain("a", "c"))
     assert plain(graph, graph.touching(np.array([0]), ["id"])) == [{"src": "a", "tgt": "b", "id": "b"}]
     with pytest.raises(FileNotFoundError):
-        ours.store.read(old)
+        ours.store.read(old, Shelf())
 
 
 @each_store
@@ -119,7 +124,7 @@ def test_a_damaged_file_is_reported_and_is_not_built_on(tmp_path):
     held.publish(*chain("a", "b"))
     held.derived.file(held.manifest, LADYBUG_FILE).write_bytes(b"nonsense" * 1000)
     with pytest.raises(StoreError, match="kg rebuild"):
-        held.store.read(held.manifest)
+        held.store.read(held.manifest, Shelf())
     assert held.publish(*chain("a", "c")).nodes["id"].to_list() == ["a", "c"]
 
 

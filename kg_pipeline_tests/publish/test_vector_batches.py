@@ -17,11 +17,9 @@ def test_the_stage_stores_what_workers_embedded_and_does_the_rest_itself(workspa
     undone, *again = vector_projection.plan_embedding(project, characters=50)
     assert again and not any(vector_projection.embed(project, batch) for batch in others)
     by_workers = sum(vector_projection.embed(project, batch) for batch in again)
-    by_stage, bring = [], vector_projection.bring_in_step
-    monkeypatch.setattr(
-        vector_projection, "bring_in_step", lambda *given: by_stage.append(bring(*given)) or by_stage[-1]
-    )
-    assert VECTOR_PROJECTION.refresh(project).counts["embedded"] == 6 > by_workers + sum(by_stage) > by_workers
+    by_stage = []
+    monkeypatch.setattr(project.progress, "advance", lambda task, done, total: by_stage.append(done))
+    assert VECTOR_PROJECTION.refresh(project).counts["embedded"] == 6 > by_workers + max(by_stage) > by_workers
     assert not vector_projection.embed(project, undone) and not project.paths.embedded.exists()
     found = workspace.search("port with lifting gear", k=6)
     assert workspace.rebuild().ok and workspace.search("port with lifting gear", k=6) == found and len(found) == 6

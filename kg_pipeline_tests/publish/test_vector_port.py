@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kg_pipeline.publish.stores import lance
 from kg_pipeline.publish.stores.lance import LanceStore
 from kg_pipeline.publish.stores.postgres import PgvectorStore
 from kg_pipeline.schema.errors import StoreError
@@ -48,6 +49,7 @@ def test_a_store_holds_what_was_put_and_not_deleted_and_ranks_it(open_store, row
     put(store, rows)
     for change in changes:
         if isinstance(change, dict):
+            store.delete("passages", [key for key in change if key in rows])
             put(store, change)
             rows |= change
         else:
@@ -106,6 +108,27 @@ def test_a_large_space_gets_an_index_that_follows_later_changes(open_store):
     for n in (7, 8, 600):
         assert nearest(store, vectors[n], 5) == pytest.approx(nearest(store, vectors[n], 5, exact=True), abs=1e-5)
     assert "late" in nearest(store, vectors[600], 1) and "7" not in nearest(store, vectors[7], 5)
+    assert len(nearest(store, vectors[7], 5)) == 5 and set(nearest(store, vectors[7], among=["7", "late"])) == {"late"}
+    assert store.keys("passages") == {"late", *map(str, range(600))} - {"7"}
+
+
+def test_small_changes_leave_an_indexed_table_alone_until_they_add_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(lance, "_LARGEST_PATCH", 3)
+    writer, reader = LanceStore(tmp_path, indexed_from=300), LanceStore(tmp_path)
+    put(writer, {f"kept-{n}": vector for n, vector in enumerate(np.random.default_rng(0).random((300, 8)))})
+    writer.tidy("passages")
+    files = set(tmp_path.rglob("*"))
+    for n in range(5):
+        put(writer, {f"LILACFERN-{n}": [n + 9] * 8})
+        writer.tidy("passages")
+        assert list(nearest(reader, [1] * 8, n + 1, exact=True)) == [f"LILACFERN-{n - m}" for m in range(n + 1)]
+        assert (set(tmp_path.rglob("*")) == files) == (n < 3)
+
+    writer.delete("passages", ["LILACFERN-0", "LILACFERN-4"])
+    writer.scrub("passages")
+    assert len(reader.keys("passages")) == 303 and writer.is_indexed("passages")
+    held = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert b"LILACFERN-0" not in held and b"LILACFERN-4" not in held
 
 
 def test_a_reader_goes_on_while_a_writer_compacts(open_store):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kg_pipeline import KgError, Workspace
 from kg_pipeline.cli.listings import hit_lines
-from kg_pipeline.publish.keywords import Keywords, index, terms_of
+from kg_pipeline.publish.keywords import Keywords, terms_of
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
 
 
@@ -193,7 +193,7 @@ def test_keyword_scores_are_those_of_bm25(texts, query):
         return rarity * bag.count(term) / (bag.count(term) + 1.2 * (0.25 + 0.75 * len(bag) / usual))
 
     expected = [sum(score(term, bag) for term in terms) for bag in bags]
-    assert Keywords(*index(things), len(texts)).scores(terms).tolist() == pytest.approx(expected, rel=1e-5)
+    assert Keywords.of(things).scores(terms).tolist() == pytest.approx(expected, rel=1e-5)
 
 
 def test_changing_a_table_that_was_handed_out_changes_no_answer(notes):

@@ -1,7 +1,8 @@
 """`graph_projection`: what readers see."""
 
-from typing import Any
+from __future__ import annotations
 
+from kg_pipeline.deferred import pl
 from kg_pipeline.engine import memories
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint, require, state_of
@@ -11,7 +12,8 @@ from kg_pipeline.models.loading import model_revision
 from kg_pipeline.publish import edges, keywords
 from kg_pipeline.publish.stores.choice import open_graph_store
 from kg_pipeline.publish.stores.ports import LADYBUG_FILE, release_of
-from kg_pipeline.store.derived import Receipt
+from kg_pipeline.schema.patches import Patched
+from kg_pipeline.store.derived import Derived, Receipt
 
 
 def agreeing(project: Project) -> Receipt:
@@ -33,51 +35,34 @@ def _inputs(project: Project) -> str:
 
 
 def _build(project: Project) -> Receipt:
-    state, store = agreeing(project), open_graph_store(project.settings.stores.graph, project.derived)
-    relations, decisions, withheld = (
-        project.derived.read(state, name) for name in ("relations", "decisions", "withheld")
-    )
-    new = {"edges": edges.edges_of(relations, decisions, set(withheld["id"]))}
+    derived, state = project.derived, agreeing(project)
+    store, last = open_graph_store(project.settings.stores.graph, derived), project.last(GRAPH_PROJECTION.name)
+    details = state.details | {"purges": project.log.head("purges"), "release": fingerprint()}
+    # What is only patched keeps the bytes of deleted rows.
+    patchable = last if details["purges"] == last.details.get("purges") else Receipt("")
+    published = state.tables.copy()
+    new: dict[str, pl.DataFrame | Patched] = {"edges": (made := _edges(derived, state, patchable))}
     counts = {name: count for name, count in state.counts.items() if name != "statements"}
-    counts["edges"] = new["edges"].height
-    details = dict(state.details)
+    counts["edges"] = made.rows.height
+    indexed = last if details["release"] == last.details.get("release") else Receipt("")
+    for kind in keywords.KINDS:
+        kept, indexes = keywords.bring_up_to_date(derived, kind, state, indexed)
+        published |= kept
+        new |= indexes
     notices: dict[str, list[tuple[str, str]]] = {}
-    indexes, details["keywords"] = _keyword_tables(project, state)
     if counts["memories"]:
-        tables, notices, details["memories"] = memories.remember(project, project.derived.read(state, "memories"))
+        tables, notices, details["memories"] = memories.remember(project, derived.read(state, "memories"))
         new |= tables
-    last = project.last(GRAPH_PROJECTION.name)
-    published = state.tables | indexes | project.derived.write(new, last)
-    # A store that is only patched keeps the bytes of deleted rows.
-    details["purges"] = project.log.head("purges")
-    stored = store.write(
-        Receipt("", published), last if details["purges"] == last.details.get("purges") else Receipt("")
-    )
+    published |= derived.write(new, patchable)
+    stored = store.write(Receipt("", published), patchable)
     details["graph"] = stored.details
     return Receipt(_inputs(project), published | stored.tables, counts, {**notices}, details)
 
 
-def _keyword_tables(project: Project, state: Receipt) -> tuple[dict[str, str], dict[str, Any]]:
-    """The generation of each kind's keyword index, and what it was made from. One that has not changed is kept."""
-    last = project.last(GRAPH_PROJECTION.name)
-    tables: dict[str, str] = {}
-    made_from: dict[str, Any] = {}
-    for kind in keywords.KINDS:
-        names = f"{kind}_keys", f"{kind}_terms"
-        before = last.details.get("keywords", {}).get(kind, {})
-        source = fingerprint(state.tables[kind])
-        if before.get("source") == source:
-            tables |= {name: last.tables[name] for name in names}
-            made_from[kind] = before
-            continue
-        things = keywords.searchable(kind, project.derived.read(state, kind))
-        made_from[kind] = {"source": source, "version": keywords.version_of(things), "release": fingerprint()}
-        if made_from[kind] | {"source": None} == before | {"source": None}:
-            tables |= {name: last.tables[name] for name in names}
-            continue
-        earlier = [project.derived.read(last, name) for name in names if before.get("release") == fingerprint()]
-        tables |= project.derived.write(dict(zip(names, keywords.index(things, earlier), strict=True)), last)
-    return tables, made_from
+def _edges(derived: Derived, state: Receipt, last: Receipt) -> Patched:
+    relations, decisions, withheld = (derived.read(state, name) for name in ("relations", "decisions", "withheld"))
+    rows = edges.edges_of(relations, decisions, set(withheld["id"]))
+    return derived.open(last, "edges").becoming(rows) if last.tables else Patched.new(rows)
 
 
 GRAPH_PROJECTION = Stage(
@@ -89,6 +74,10 @@ GRAPH_PROJECTION = Stage(
     build=_build,
     tables=(
         *("edges", "memories", "memory_vectors", LADYBUG_FILE),
-        *(f"{kind}_{part}" for kind in ("passages", "entities", "decisions") for part in ("keys", "terms")),
+        *(
+            f"{kind}_{index}"
+            for kind in ("passages", "entities", "decisions")
+            for index in ("keys", "terms", "patch_keys", "patch_terms")
+        ),
     ),
 )

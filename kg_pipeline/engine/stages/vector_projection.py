@@ -7,8 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from math import ceil
+from time import monotonic
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from kg_pipeline.config.settings import NO_MODEL
@@ -17,13 +19,13 @@ from kg_pipeline.engine.batches import MOST_BATCHES
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint, state_of
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS
-from kg_pipeline.engine.stages.graph_projection import agreeing
+from kg_pipeline.engine.stages.graph_projection import GRAPH_PROJECTION, agreeing
 from kg_pipeline.engine.unattended import holds_vectors
 from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.models.loading import model_revision
-from kg_pipeline.publish import keywords
+from kg_pipeline.publish import keywords, vectors
 from kg_pipeline.publish.stores.choice import open_vector_store, whereabouts
-from kg_pipeline.publish.stores.ports import VectorStore, bring_in_step, embed_all
+from kg_pipeline.publish.stores.ports import ROWS_PER_ROUND, VectorStore, embed_all, fill
 from kg_pipeline.schema.errors import KgError, ModelUnavailableError, StoreError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.store.derived import Receipt
@@ -31,9 +33,8 @@ from kg_pipeline.store.files import remove_own, replacing
 from kg_pipeline.store.locks import run_lock
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from kg_pipeline.publish.keywords import Kind
+    from kg_pipeline.publish.vectors import Change
 
 
 def _share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters: int) -> list[str]:
@@ -45,7 +46,7 @@ def _share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters:
         (folder := project.paths.embedded / space).mkdir(parents=True, exist_ok=True)
         for abandoned in folder.glob("*.texts"):
             abandoned.unlink(missing_ok=True)
-        done = {key for keys, _ in _embedded(project, space) for key in keys}
+        done = {key for batch in _embedded(project, space) for key in batch["key"]}
         left = texts.filter(~pl.col("key").is_in(list(done))).with_columns(batch=size.cum_sum() // characters)
         for batch in left.partition_by("batch", include_key=False):
             names.append(f"{space}/{uuid4().hex}")
@@ -64,18 +65,18 @@ def embed(project: Project, name: str) -> int:
         texts = pl.read_parquet(file.read_bytes())
         embedder = search_model(project.paths.root, search.search, search.base_url, project.progress)
         assert embedder
-        vectors = embed_all(embedder, texts["words"].to_list(), lambda _: None)
+        made = embed_all(embedder, texts["words"].to_list(), lambda _: None)
         with replacing(file.with_suffix(".vectors")) as result:
-            texts.select("key", vector=vectors).write_parquet(result)
+            texts.select("key", vector=made).write_parquet(result)
         file.unlink(missing_ok=True)
         return texts.height
     return 0
 
 
-def _embedded(project: Project, space: str) -> Iterator[tuple[list[str], np.ndarray]]:
+def _embedded(project: Project, space: str) -> Iterator[pl.DataFrame]:
+    """Each `key` and its `vector`, a batch at a time."""
     for file in sorted((project.paths.embedded / space).glob("*.vectors")):
-        batch = pl.read_parquet(file.read_bytes())
-        yield batch["key"].to_list(), batch["vector"].to_numpy()
+        yield pl.read_parquet(file.read_bytes())
 
 
 def discard(project: Project) -> None:
@@ -101,13 +102,9 @@ def plan_embedding(project: Project, characters: int) -> list[str]:
     if not (name := _store_name(project)) or holds_vectors(project):
         return []
     with run_lock(project.paths, project.progress), suppress(StoreError):
-        state, wanted = agreeing(project), {}
         with closing(open_vector_store(name, project.paths)) as store:
-            for kind, space in _spaces(project).items():
-                texts = keywords.embeddable(kind, project.derived.read(state, kind)).select("key", "words")
-                is_held = pl.col("key").is_in(list(store.keys(space)))
-                wanted[space] = texts.filter(~is_held, pl.col("key").is_first_distinct())
-        return _share_out(project, wanted, characters)
+            changes = _changes(store, project, agreeing(project), _trusted(project))
+        return _share_out(project, {space: change.new for space, change in changes.items()}, characters)
     return []
 
 
@@ -122,53 +119,110 @@ def _inputs(project: Project) -> str:
     return fingerprint(state_of(project, GATED_DECISIONS.name), _model(project), store, place)
 
 
+def _place(project: Project) -> str:
+    """Changes when the store may no longer hold what was put there, or must not."""
+    name = _store_name(project)
+    return fingerprint(_model(project), name, name and whereabouts(name, project.paths), project.log.head("purges"))
+
+
+def _trusted(project: Project) -> Receipt:
+    """The last receipt, if the store holds just what that says."""
+    last = project.last(VECTOR_PROJECTION.name)
+    return last if last.inputs and last.details.get("place") == _place(project) else Receipt("")
+
+
+def _changes(store: VectorStore, project: Project, state: Receipt, last: Receipt) -> dict[str, Change]:
+    spaces = _spaces(project).items()
+    return {space: vectors.change_of(project.derived, kind, state, last, store, space) for kind, space in spaces}
+
+
 def _build(project: Project) -> Receipt:
     state, name = agreeing(project), _store_name(project)
     last = project.derived.receipt(VECTOR_PROJECTION.name) or Receipt("")
-    # A reader opens the store again when the details change, as they must after a rebuild from the same inputs.
-    details: dict[str, Any] = {"store": name, "build": uuid4().hex}
-    counts = {"embedded": 0}
+    built = Receipt("", counts={"embedded": 0})
     if name:
         try:
             with closing(open_vector_store(name, project.paths)) as store:
-                details |= _fill(store, project, state, counts)
-                details["purges"] = project.log.head("purges")
-                for space in store.spaces() if details["purges"] != last.details.get("purges") else ():
-                    store.scrub(space)
+                built = _fill(store, project, state, last)
         except (ModelUnavailableError, StoreError, OSError) as error:
             # Searches go on with what is there.
             return Receipt("", notices={"failed": [("the search index", str(error))]}, details=last.details)
     former = last.details.get("store")
     warnings = _leave(former, project) if former and former != name else []
-    return Receipt(_inputs(project), counts=counts, notices={"warnings": warnings}, details=details)
+    return Receipt(
+        _inputs(project), built.tables, built.counts, {"warnings": warnings}, built.details | {"store": name}
+    )
 
 
-def _fill(store: VectorStore, project: Project, state: Receipt, counts: dict[str, int]) -> dict[str, Any]:
-    search = project.settings.embeddings
+def _fill(store: VectorStore, project: Project, state: Receipt, last: Receipt) -> Receipt:
+    search, spaces, trusted = project.settings.embeddings, _spaces(project), _trusted(project)
     embedder = search_model(project.paths.root, search.search, search.base_url, project.progress)
     assert embedder
-    spaces, versions, sizes = _spaces(project), {}, {}
     if project.afresh:
         discard(project)
-    for kind, space in spaces.items():
-        if project.afresh:
+        for space in spaces.values():
             store.drop(space)
-        for keys, vectors in _embedded(project, space):
-            store.put(space, keys, vectors)
-            counts["embedded"] += len(keys)
-        things = keywords.searchable(kind, table := project.derived.read(state, kind))
-        texts = dict(
-            (keywords.embeddable(kind, table) if kind == "entities" else things).select("key", "words").iter_rows()
-        )
-        tell = partial(project.progress.advance, f"Embedding {kind}")
-        counts["embedded"] += bring_in_step(store, space, texts, embedder, tell)
-        counts[kind], versions[kind], sizes[kind] = things.height, keywords.version_of(things), len(texts)
+    changes = _changes(store, project, state, trusted)
+    if last.inputs and any(change.new.height or change.gone for change in changes.values()):
+        # If this is cut short, the next run must ask the store what it holds.
+        project.derived.save(VECTOR_PROJECTION.name, replace(last, inputs=""))
+    left = {space: _store_embedded(store, project, space, change.new) for space, change in changes.items()}
     discard(project)
-    held = store.spaces()
-    for space in held - set(spaces.values()):
+    fill(store, left, embedder, _Pace(project, sum(texts.height for texts in left.values())).advance)
+    held, purges = store.spaces(), project.log.head("purges")
+    for space in held - changes.keys():
         store.drop(space)
-    filled = {kind: space for kind, space in spaces.items() if space in held}
-    return {"model": search.search, "server": search.base_url, "spaces": filled, "versions": versions, "sizes": sizes}
+    for space in sorted(held & changes.keys()):
+        if changes[space].gone:
+            store.delete(space, changes[space].gone)
+        store.scrub(space) if purges != last.details.get("purges") else store.tidy(space)
+    details = {
+        "model": search.search,
+        "server": search.base_url,
+        "spaces": {kind: space for kind, space in spaces.items() if space in held},
+        "sources": {kind: state.tables[kind] for kind in spaces},
+        "sizes": {kind: changes[space].size for kind, space in spaces.items()},
+        "purges": purges,
+        "place": _place(project),
+        # A reader opens the store again when this changes, as it must after a rebuild from the same inputs.
+        "build": trusted.details.get("build") or uuid4().hex,
+    }
+    counts = {"embedded": sum(change.new.height for change in changes.values())}
+    counts |= {kind: state.counts[kind] for kind in spaces}
+    tables = {name: rows for change in changes.values() for name, rows in change.tables.items()}
+    return Receipt("", project.derived.write(tables, trusted), counts, details=details)
+
+
+def _store_embedded(store: VectorStore, project: Project, space: str, texts: pl.DataFrame) -> pl.DataFrame:
+    """Store what workers have done of these texts. Gives the others."""
+    for batch in _embedded(project, space):
+        if (batch := batch.filter(pl.col("key").is_in(texts["key"].implode()))).height:
+            store.put(space, batch["key"].to_list(), batch["vector"].to_numpy())
+            texts = texts.filter(~pl.col("key").is_in(batch["key"].implode()))
+    return texts
+
+
+class _Pace:
+    """Shows how far embedding has come. If it will take long, says so once, and that nobody need wait for it."""
+
+    def __init__(self, project: Project, total: int) -> None:
+        self._project, self._total, self._done, self._began = project, total, 0, monotonic()
+        # Only after a whole round is the pace that of all the texts.
+        self._is_told = total <= ROWS_PER_ROUND
+        if not self._is_told and not GRAPH_PROJECTION.is_stale(project):
+            project.progress.note(
+                "The graph is published, and can be asked now. Search goes by keywords until the vectors follow."
+            )
+        self.advance(0)
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        self._project.progress.advance("Embedding", self._done, self._total)
+        if not self._is_told and self._done >= self._total // -(-self._total // ROWS_PER_ROUND):
+            self._is_told = True
+            seconds = (monotonic() - self._began) * (self._total - self._done) / self._done
+            left = f"{seconds / 60:,.0f} minutes" if seconds > 100 else f"{ceil(seconds / 10) * 10} seconds"
+            self._project.progress.note(f"Embedding {self._total:,} texts will take about {left} more.")
 
 
 def _leave(name: str, project: Project) -> list[tuple[str, str]]:
@@ -188,4 +242,7 @@ VECTOR_PROJECTION = Stage(
     settings=(Setting("search_settings", "The search model and the vector store.", _settings),),
     inputs=_inputs,
     build=_build,
+    tables=tuple(
+        f"{kind}_{keys}" for kind in ("passages", "entities", "decisions") for keys in ("embedded", "embedded_since")
+    ),
 )

@@ -18,7 +18,7 @@ import polars as pl
 from kg_pipeline.publish.stores.ports import LADYBUG_FILE, NODE_COLUMNS, numbered, release_of
 from kg_pipeline.schema.errors import KgError, StoreError
 from kg_pipeline.schema.tables import SCHEMAS
-from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.derived import Derived, Receipt, Shelf
 from kg_pipeline.store.files import sync_folder
 
 _QUOTED_OR_COMMENT = re.compile(
@@ -129,7 +129,7 @@ class LadybugStore:
     def __init__(self, derived: Derived) -> None:
         self._derived = derived
 
-    def read(self, manifest: Receipt) -> LadybugGraph:
+    def read(self, manifest: Receipt, shelf: Shelf) -> LadybugGraph:
         return LadybugGraph(self._derived.file(manifest, LADYBUG_FILE))
 
     def write(self, state: Receipt, last: Receipt) -> Receipt:

@@ -1,4 +1,8 @@
-"""Vectors in LanceDB, a table for each space, in a folder of the workspace."""
+"""Vectors in LanceDB, a table for each space, in a folder of the workspace.
+
+Each write to a table leaves a fragment that searches must open, and only indexing it all again gets rid of those. So
+the latest changes to an indexed table wait in a patch beside it, which is written without LanceDB.
+"""
 
 import os
 import shutil
@@ -6,16 +10,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from kg_pipeline.publish.stores.ports import INDEXED_FROM, check_dimension
 from kg_pipeline.schema.errors import StoreError
+from kg_pipeline.store.files import replacing
 
 _MOST_VERSIONS = 16
 """Each write leaves a version and some files. Compacting writes the whole table again, so it waits for several."""
+_LARGEST_PATCH = 1024
+_MOST_UNINDEXED = 0.1
+"""About this share of an indexed table's rows may come or go before it is indexed again."""
 _KEYS_PER_FILTER = 4096
 _FAILURES = (OSError, RuntimeError, ValueError)
 
@@ -24,6 +34,8 @@ class LanceStore:
     def __init__(self, folder: Path, indexed_from: int = INDEXED_FROM) -> None:
         self._folder, self._indexed_from = folder, indexed_from
         self._tables: dict[str, Any] = {}
+        self._patches: dict[str, tuple[object, pl.DataFrame]] = {}
+        self._untidy: set[str] = set()
 
     def spaces(self) -> set[str]:
         return {path.stem for path in self._folder.glob("*.lance")}
@@ -31,29 +43,94 @@ class LanceStore:
     def keys(self, space: str) -> set[str]:
         if not self._has(space):
             return set()
+        patch = self._patch(space)
         with self._table(space) as table:
-            return set(table.search().select(["key"]).limit(None).to_arrow()["key"].to_pylist())
+            keys = set(table.search().select(["key"]).limit(None).to_arrow()["key"].to_pylist())
+        return keys if patch is None else keys - set(patch["key"]) | set(patch.drop_nulls()["key"])
 
     def put(self, space: str, keys: Sequence[str], vectors: np.ndarray) -> None:
+        if (patch := self._patch(space)) is None:
+            return self._add(space, keys, vectors)
+        check_dimension(space, patch["vector"].to_numpy().shape[1], vectors.shape[1])
+        return self._change(space, patch, pl.DataFrame({"key": keys, "vector": vectors}, patch.schema))
+
+    def delete(self, space: str, keys: Sequence[str]) -> None:
+        if (patch := self._patch(space)) is not None:
+            self._change(space, patch, pl.DataFrame({"key": keys, "vector": [None] * len(keys)}, patch.schema))
+        elif self._has(space):
+            self._delete(space, keys)
+
+    def _change(self, space: str, patch: pl.DataFrame, rows: pl.DataFrame) -> None:
+        patch = pl.concat([patch, rows]).unique("key", keep="last", maintain_order=True)
+        self._fold(space, patch) if patch.height > _LARGEST_PATCH else self._write_patch(space, patch)
+
+    def _fold(self, space: str, patch: pl.DataFrame) -> None:
+        """The patch is emptied last, so a reader that has read it first misses nothing."""
+        self._delete(space, patch["key"].to_list())
+        if (rows := patch.drop_nulls()).height:
+            self._add(space, rows["key"].to_list(), rows["vector"].to_numpy())
+        self._write_patch(space, patch.clear())
+
+    def _add(self, space: str, keys: Sequence[str], vectors: np.ndarray) -> None:
         import pyarrow as pa
 
         flat = pa.array(vectors.astype(np.float32).ravel())
         rows = pa.table({"key": list(keys), "vector": pa.FixedSizeListArray.from_arrays(flat, vectors.shape[1])})
         with self._table(space, schema=rows.schema) as table:
             check_dimension(space, _dimension(table), vectors.shape[1])
-            table.merge_insert("key").when_matched_update_all().when_not_matched_insert_all().execute(rows)
+            table.add(rows)
+        self._untidy.add(space)
 
-    def delete(self, space: str, keys: Sequence[str]) -> None:
-        if self._has(space):
-            with self._table(space) as table:
-                for start in range(0, len(keys), _KEYS_PER_FILTER):
-                    table.delete(_has_key(keys[start : start + _KEYS_PER_FILTER]))
+    def _delete(self, space: str, keys: Sequence[str]) -> None:
+        with self._table(space) as table:
+            for start in range(0, len(keys), _KEYS_PER_FILTER):
+                table.delete(_has_key(keys[start : start + _KEYS_PER_FILTER]))
+        self._untidy.add(space)
+
+    def _patch(self, space: str) -> pl.DataFrame | None:
+        """Each `key` with its `vector`, which is null if it was deleted. None if the table has no index."""
+        try:
+            with self._patch_file(space).open("rb") as file:
+                about = os.fstat(file.fileno())
+                stamp, held = (about.st_ino, about.st_size, about.st_mtime_ns), self._patches.get(space)
+                if not held or held[0] != stamp:
+                    self._patches[space] = held = stamp, pl.read_ipc(file.read())
+        except FileNotFoundError:
+            return None
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise self._failure(error) from None
+        return held[1].clone()
+
+    def _write_patch(self, space: str, patch: pl.DataFrame) -> None:
+        with replacing(self._patch_file(space)) as file:
+            patch.rechunk().write_ipc(file)
+
+    def _patch_file(self, space: str) -> Path:
+        return self._folder / f"{space}.lance" / "patch.arrow"
 
     def nearest(
         self, space: str, vector: np.ndarray, limit: int, among: Sequence[str] | None = None, exact: bool = False
     ) -> dict[str, float]:
         if among is not None and not among:
             return {}
+        patch = self._patch(space)
+        changed, wanted = set() if patch is None else set(patch["key"].to_list()), limit
+        while True:
+            hits = self._retried(space, vector, wanted, among, exact)
+            scores = {key: score for key, score in hits.items() if key not in changed}
+            if len(scores) >= limit or len(hits) < wanted:
+                break
+            wanted += 2 * (len(hits) - len(scores))
+        if patch is not None and (rows := patch.drop_nulls()).height:
+            rows = rows if among is None else rows.filter(pl.col("key").is_in(list(among)))
+            scores |= dict(
+                zip(rows["key"].to_list(), np.einsum("ij,j", rows["vector"].to_numpy(), vector).tolist(), strict=True)
+            )
+        return dict(islice(sorted(scores.items(), key=lambda hit: -hit[1]), limit))
+
+    def _retried(
+        self, space: str, vector: np.ndarray, limit: int, among: Sequence[str] | None, exact: bool
+    ) -> dict[str, float]:
         # A run may have cleaned up the version that was open. The second try opens the newest.
         with suppress(StoreError):
             return self._nearest(space, vector, limit, among, exact)
@@ -76,19 +153,30 @@ class LanceStore:
         return dict(zip(hits["key"].to_pylist(), (1 - hits["_distance"].to_numpy()).tolist(), strict=True))
 
     def tidy(self, space: str) -> None:
+        if space not in self._untidy and self._patch_file(space).exists():
+            return
         from lancedb.index import BTree, HnswSq
 
+        self._untidy.discard(space)
         with self._table(space) as table:
-            needs_index = table.count_rows() >= self._indexed_from and not self.is_indexed(space)
-            if not needs_index and len(table.list_versions()) <= _MOST_VERSIONS:
-                return
-            # Only the newest version stays. A reader that had another open tries again.
-            table.optimize(cleanup_older_than=timedelta(milliseconds=1))
+            rows, is_indexed = table.count_rows(), self.is_indexed(space)
+            # A version is a fold, or half of one.
+            most = _MOST_VERSIONS + is_indexed * 2 * _MOST_UNINDEXED * rows / _LARGEST_PATCH
+            needs_index = rows >= self._indexed_from and not is_indexed
+            if needs_index or len(table.list_versions()) > most:
+                # Only the newest version stays. A reader that had another open tries again.
+                table.optimize(cleanup_older_than=timedelta(milliseconds=1))
             if needs_index:
                 table.create_index("key", config=BTree(), replace=True)
                 table.create_index("vector", config=HnswSq(distance_type="dot", num_partitions=1, ef_construction=150))
+            if (needs_index or is_indexed) and not self._patch_file(space).exists():
+                columns = {"key": pl.String(), "vector": pl.Array(pl.Float32, _dimension(table))}
+                self._write_patch(space, pl.DataFrame(schema=columns))
 
     def scrub(self, space: str) -> None:
+        if (patch := self._patch(space)) is not None:
+            self._fold(space, patch)
+            self._patch_file(space).unlink()
         with self._table(space) as table:
             self._tables[space] = table = self._database.create_table(space, table.to_arrow(), mode="overwrite")
             table.optimize(cleanup_older_than=timedelta(milliseconds=1), delete_unverified=True)
@@ -114,7 +202,8 @@ class LanceStore:
         os.environ.setdefault("LANCEDB_LOG", "error")
         import lancedb
 
-        return lancedb.connect(self._folder)
+        # A reader stays open from pass to pass, since loading an index takes long.
+        return lancedb.connect(self._folder, read_consistency_interval=timedelta(0))
 
     @contextmanager
     def _table(self, space: str, schema: Any = None) -> Iterator[Any]:
@@ -130,9 +219,10 @@ class LanceStore:
             yield table
         except _FAILURES as error:
             self._tables.pop(space, None)
-            raise StoreError(
-                f"LanceDB failed in {self._folder}: {error}. If this persists, run `kg rebuild`."
-            ) from None
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> StoreError:
+        return StoreError(f"LanceDB failed in {self._folder}: {error}. If this persists, run `kg rebuild`.")
 
 
 def _dimension(table: Any) -> int:

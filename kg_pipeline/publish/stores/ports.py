@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import PackageNotFoundError, version
+from itertools import product
 from typing import TYPE_CHECKING, Protocol
 
 from kg_pipeline.deferred import np, pl
 from kg_pipeline.schema.errors import StoreError
-from kg_pipeline.store.derived import Receipt
+from kg_pipeline.store.derived import Receipt, Shelf
 
 if TYPE_CHECKING:
     from kg_pipeline.models.embeddings import Embedder
@@ -17,7 +18,7 @@ LADYBUG_FILE = "graph.lbug"
 NODE_COLUMNS = ("id", "name", "type", "mentions")
 INDEXED_FROM = 20_000
 """Below this many rows, comparing with all of them takes a few milliseconds, and misses nothing."""
-_TEXTS_PER_CALL, _ROWS_PER_WRITE = 128, 2048
+_TEXTS_PER_CALL, ROWS_PER_ROUND = 128, 2048
 
 
 class Graph(Protocol):
@@ -46,8 +47,8 @@ class GraphStore(Protocol):
         Returns the files for the manifest to pin, and the details to find under "graph" in the next `last`.
         """
 
-    def read(self, manifest: Receipt) -> Graph:
-        """Raises FileNotFoundError if a run has cleaned that state up."""
+    def read(self, manifest: Receipt, shelf: Shelf) -> Graph:
+        """Raises FileNotFoundError if a run has cleaned that state up. `shelf` keeps what may serve the next state."""
 
 
 def numbered(edges: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
@@ -78,7 +79,7 @@ class VectorStore(Protocol):
         """Empty if there is no such space."""
 
     def put(self, space: str, keys: Sequence[str], vectors: np.ndarray) -> None:
-        """Add or replace rows. The first ones make the space, and set its dimension."""
+        """Add rows under keys that the space lacks. The first ones make the space, and set its dimension."""
 
     def delete(self, space: str, keys: Sequence[str]) -> None: ...
 
@@ -105,27 +106,19 @@ def check_dimension(space: str, held: int, given: int) -> None:
         )
 
 
-def bring_in_step(
-    store: VectorStore, space: str, texts: dict[str, str], embedder: Embedder, tell: Callable[[int, int], None]
-) -> int:
-    """Make the space hold exactly these texts, by key. Returns how many had to be embedded."""
-    held = store.keys(space)
-    new = sorted(texts.keys() - held)
-    done = 0
+def fill(
+    store: VectorStore, texts: Mapping[str, pl.DataFrame], embedder: Embedder, tell: Callable[[int], None]
+) -> None:
+    """Embed the `words` that each space lacks, under their `key`. `tell` is given how many more are done.
 
-    def advance(count: int) -> None:
-        nonlocal done
-        tell(done := done + count, len(new))
-
-    advance(0)
-    for start in range(0, len(new), _ROWS_PER_WRITE):
-        keys = new[start : start + _ROWS_PER_WRITE]
-        store.put(space, keys, embed_all(embedder, [texts[key] for key in keys], advance))
-    if gone := sorted(held - texts.keys()):
-        store.delete(space, gone)
-    if held or new:
-        store.tidy(space)
-    return len(new)
+    Each round takes the same share of every space, and keys are in no order of length. So the pace is even, although
+    a passage takes ten times as long as a name.
+    """
+    shuffled = {space: some.sort("key") for space, some in texts.items()}
+    rounds = -(-sum(some.height for some in texts.values()) // ROWS_PER_ROUND)
+    for n, (space, some) in product(range(rounds), shuffled.items()):
+        if (part := some[n * some.height // rounds : (n + 1) * some.height // rounds]).height:
+            store.put(space, part["key"].to_list(), embed_all(embedder, part["words"].to_list(), tell))
 
 
 def embed_all(embedder: Embedder, texts: Sequence[str], advance: Callable[[int], None]) -> np.ndarray:

@@ -50,7 +50,6 @@ class PgvectorStore:
                 cursor.execute(self._sql(create, space, size=vectors.shape[1]))
             else:
                 check_dimension(space, dimension, vectors.shape[1])
-            self.delete(space, keys)
             with cursor.copy(self._sql("COPY {table} FROM STDIN WITH (FORMAT BINARY)", space)) as copy:
                 copy.set_types(["text", "vector"])
                 for row in zip(keys, vectors, strict=True):

@@ -1,0 +1,113 @@
+"""A published table as its base and its patch. What is costly is made for each, so a new patch costs its own size."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from kg_pipeline.schema.patches import GONE, Part, ranges, taken
+from kg_pipeline.store.derived import Shelf
+
+T = TypeVar("T")
+
+
+def texts(values: Iterable[str | None]) -> pl.Series:
+    return pl.Series(values if isinstance(values, pl.Series) else list(values), dtype=pl.String)
+
+
+class Hashes:
+    """Rows by a text of theirs. Very rarely, a row with another text is found too."""
+
+    def __init__(self, values: pl.Series, rows: np.ndarray | None = None) -> None:
+        known = np.flatnonzero(values.is_not_null().to_numpy()).astype(np.uint32)
+        hashes = values.hash().to_numpy()[known]
+        order = hashes.argsort()
+        self._hashes, self._rows = hashes[order], known[order] if rows is None else rows[known[order]]
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        firsts = self._hashes.searchsorted(hashes)
+        return self._rows[ranges(firsts, self._hashes.searchsorted(hashes, "right") - firsts)]
+
+
+class Overlay:
+    """A row goes by its place in the table."""
+
+    def __init__(self, name: str, parts: Sequence[Part], shelf: Shelf) -> None:
+        """`shelf` outlives this patch."""
+        self.name, self.parts, self._shelf, self._own = name, parts, shelf, Shelf()
+        self.height = sum(int(np.count_nonzero(part.places != GONE)) for part in parts)
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame) -> Self:
+        return cls("", [Part.of("", np.arange(rows.height), rows)], Shelf())
+
+    def each(self, name: Hashable, make: Callable[[Part], T]) -> list[tuple[T, np.ndarray]]:
+        """Something made of each part's rows, those that are gone included, and where those are in the table."""
+        return [
+            (shelf.get((self.name, name), part.generation, lambda part=part: make(part)), part.places)  # type: ignore[misc]
+            for part, shelf in zip(self.parts, (self._shelf, self._own), strict=False)
+        ]
+
+    def made(self, name: Hashable, make: Callable[[pl.DataFrame], pl.DataFrame], *columns: str) -> pl.DataFrame:
+        """`make` turns some rows, with these columns and their `row`, into others with that `row`, in no set order."""
+
+        def join() -> pl.DataFrame:
+            placed = (
+                rows.with_columns(row=places[rows["row"].to_numpy()])
+                for rows, places in self.each(name, lambda part: make(part.columns(*columns).with_row_index("row")))
+            )
+            return pl.concat(placed).filter(pl.col("row") != GONE)
+
+        return self._own.get(("made", name), None, join)
+
+    def whole(self) -> pl.DataFrame:
+        both, sources = self._stacked()
+        return both if len(self.parts) == 1 else taken(both, sources).rechunk()
+
+    def at(self, rows: np.ndarray | Sequence[int], columns: Sequence[str] | None = None) -> pl.DataFrame:
+        both, sources = self._stacked()
+        return (both[list(columns)] if columns else both)[pl.Series(sources[np.asarray(rows, np.int64)])]
+
+    def having(self, keys: Sequence[str], values: pl.Series, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        rows = self.find(keys, values)
+        is_one = pl.any_horizontal(pl.col(keys).is_in(values.implode()))
+        return self.at(rows, columns and [*{*keys, *columns}]).filter(is_one).select(columns or pl.all())
+
+    def find(self, keys: Sequence[str], values: pl.Series) -> np.ndarray:
+        """In order, the rows with one of the values in one of these columns."""
+        return found_in(
+            [
+                one
+                for key in keys
+                for one in self.each(("by", key), lambda part, key=key: Hashes(part.read(None)[key]))  # type: ignore[misc]
+            ],
+            values,
+        )
+
+    def _stacked(self) -> tuple[pl.DataFrame, np.ndarray]:
+        """The rows of both parts, and for each of the table's which of those it is."""
+
+        def stack() -> tuple[pl.DataFrame, np.ndarray]:
+            places = np.concatenate([part.places for part in self.parts])
+            sources = np.empty(self.height + 1, np.uint32)
+            sources[places] = np.arange(len(places), dtype=np.uint32)
+            frames = self.each("rows", lambda part: part.read(None).rechunk())
+            return pl.concat(rows for rows, _ in frames), sources[:GONE]
+
+        both, sources = self._own.get("stacked", None, stack)
+        # Polars lets only one thread at a time use a frame in some ways.
+        return both.clone(), sources
+
+
+def found_in(indexes: Iterable[tuple[Hashes, np.ndarray]], values: pl.Series) -> np.ndarray:
+    """In order, the table's rows that have one of the values."""
+    hashes = distinct(values.drop_nulls().hash().to_numpy())
+    rows = distinct(np.concatenate([places[index.find(hashes)] for index, places in indexes]))
+    return rows[rows != GONE]
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which hashes and so takes ten times as long."""
+    ordered = np.sort(numbers)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
