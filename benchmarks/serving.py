@@ -1,8 +1,10 @@
-"""How `kg serve` holds up on a large workspace: many clients that emit during a run, and each page of the explorer.
+"""How `kg serve` holds up on a large workspace: many clients that emit during a run, each page of the explorer, and
+searches and entity pages for clients that also write.
 
-python benchmarks/serving.py emits|pages [--size N] [--folder DIR]
+python benchmarks/serving.py emits|pages|mixed [--size N] [--folder DIR] [--seconds N] [--pause SECONDS]
 
-With --folder, the workspace of team.py is kept for the next time. The emits go to a copy of it.
+With --folder, the workspace is kept for the next time: that of office.py for `mixed`, and otherwise that of team.py.
+What is written goes to a copy of it.
 """
 
 import argparse
@@ -14,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,8 +24,9 @@ from http.client import HTTPConnection
 from pathlib import Path
 from threading import Event
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
+from office import Office
 from playwright.sync_api import sync_playwright
 from team import STATIC_MODEL, Team
 
@@ -32,6 +35,8 @@ from kg_pipeline import Workspace
 KG = Path(sys.executable).with_name("kg")
 CLIENTS, ALONE = 16, 500
 VISITS = 21
+WRITERS, WRITES = 8, 0.1
+"""So many clients, of whose requests this share are writes."""
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 HEALTH = "async () => { const start = performance.now(); await fetch('/api/health'); return performance.now() - start }"
 VISIT = """async (link) => {
@@ -149,14 +154,109 @@ def pages(folder: Path, team: Team) -> None:
             print(f"| {name} | {first:,.0f} | {median:,.0f} | {p95:,.0f} | {median / floor:,.0f} |", flush=True)
 
 
+class Client:
+    """It asks about the office's documents, in which a few names come up very often."""
+
+    def __init__(self, server: dict[str, str], folder: Path, office: Office, seed: int) -> None:
+        self._connection, self._base = (
+            HTTPConnection(server["url"].removeprefix("http://")),
+            f"/api/workspaces/{folder.name}/",
+        )
+        self._headers = {"Content-Type": "application/json", "Authorization": f"Bearer {server['token']}"}
+        self._office, self.pick, self._entities = office, random.Random(seed), []
+
+    def call(self, route: str, body: Any = None, **parameters: Any) -> Any:
+        method, content = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+        self._connection.request(method, f"{self._base}{route}?{urlencode(parameters)}", content, self._headers)
+        answer = json.load(reply := self._connection.getresponse())
+        assert reply.status == 200 or answer.get("outcome") == "REJECT", answer
+        return answer
+
+    def _slots(self) -> dict[str, str]:
+        return self._office.slots(self.pick.randrange(self._office.size))
+
+    def learn_entities(self, count: int) -> None:
+        """As if it followed the links of documents."""
+        for _ in range(count):
+            found = self.call("document", id=self._office.path(self.pick.randrange(self._office.size)))
+            self._entities += [one["entity"] for one in found["mentions"] if one["entity"]]
+
+    def search(self) -> None:
+        self.call(
+            "search",
+            q=self.pick.choice(["{thing} {o0}", "what did {p0} say about the {thing}", "{topic} decision"]).format(
+                **self._slots()
+            ),
+            k=10,
+        )
+
+    def entity(self) -> None:
+        self.call("entity", name=self.pick.choice(self._entities))
+
+    def document(self, wait: int = 0) -> None:
+        number = self._office.size + self.pick.randrange(10**9)
+        self.call("documents", {"documents": [{"id": f"new-{number}", "text": self._office.text(number)}]}, wait=wait)
+
+    def emit(self) -> None:
+        slots = self._slots()
+        parties = {"src": slots["p0"], "src_type": "person", "tgt": slots["o0"], "tgt_type": "organization"}
+        self.call(
+            "decisions",
+            parties | {"relation_type": "APPROVES", "amount": self.pick.randrange(10**5), "currency": "USD"},
+        )
+
+
+def mixed(folder: Path, office: Office, seconds: float, pause: float) -> None:
+    times: dict[str, list[float]] = defaultdict(list)
+
+    def work(client: Client) -> None:
+        requests = [client.search, client.entity, client.document, client.emit]
+        while time.monotonic() < end:
+            [request], started = client.pick.choices(requests, [1 - WRITES] * 2 + [WRITES] * 2), time.perf_counter()
+            request()
+            times[request.__name__].append(1000 * (time.perf_counter() - started))
+            time.sleep(client.pick.uniform(0, 2 * pause))
+
+    with served(folder) as server, ThreadPoolExecutor(WRITERS) as pool:
+        # The first requests load the models, and index the tables' bases.
+        (first := Client(server, folder, office, -WRITERS)).document(wait=600)
+        first.learn_entities(5)
+        for request in [first.search, first.entity, first.emit] * 10:
+            request()
+        first.call("wait", wait=600)
+        clients = [Client(server, folder, office, seed) for seed in range(WRITERS)]
+        for client in clients:
+            client.learn_entities(20)
+        end, manifest, states = time.monotonic() + seconds, folder / ".kg/derived/graph_projection.json", set()
+        working = [pool.submit(work, client) for client in clients]
+        while time.monotonic() < end:
+            states.add(manifest.stat().st_mtime_ns)
+            time.sleep(0.1)
+        for one in working:
+            one.result()
+    print(f"{WRITERS} clients for {seconds:g} s, in which {len(states) - 1} graphs were published.")
+    print("| request | count | median ms | p90 ms | p99 ms |\n|---|---|---|---|---|")
+    for name, some in sorted(times.items()):
+        cuts = statistics.quantiles(some, n=100, method="inclusive")
+        print(f"| {name} | {len(some):,} | {cuts[49]:,.0f} | {cuts[89]:,.0f} | {cuts[98]:,.0f} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["emits", "pages"])
+    parser.add_argument("what", choices=["emits", "pages", "mixed"])
     parser.add_argument("--size", type=int, default=100_000, help="documents and names")
     parser.add_argument("--emits", type=int, default=10_000)
     parser.add_argument("--folder", type=Path)
+    parser.add_argument("--seconds", type=float, default=120, help="how long the mixed clients go on")
+    parser.add_argument("--pause", type=float, default=0, help="a mixed client's mean wait between requests")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        if options.what == "mixed":
+            (office := Office(options.size)).build(kept := options.folder or Path(scratch, "office"))
+            subprocess.run(
+                [KG, "run", copy := shutil.copytree(kept, Path(scratch, "copy"))], check=True, stdout=subprocess.DEVNULL
+            )
+            return mixed(copy, office, options.seconds, options.pause)
         folder, team = options.folder or Path(scratch, "team"), Team(options.size)
         team.write(folder, STATIC_MODEL)
         subprocess.run([KG, "run", folder], check=True, stdout=subprocess.DEVNULL)
@@ -164,6 +264,7 @@ def main() -> None:
             emits(shutil.copytree(folder, Path(scratch, "copy")), team, options.emits)
         else:
             pages(folder, team)
+    return None
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ So keywords never lag, score alike beside every vector store, and count no text 
 has one index and its patch another, so that a small change is indexed as one.
 """
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -22,6 +23,7 @@ from kg_pipeline.text.unicode import storable
 # Chinese and Japanese put no spaces between words, so each sign counts as one.
 _SIGN = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _WORD = rf"[{_SIGN}]|[\w&&[^_{_SIGN}]]+"
+_PLAIN_WORD = re.compile("[a-z0-9]+")
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 _LONGEST = 64
 _TEXTS_AT_ONCE = 5_000
@@ -45,6 +47,9 @@ def words_in(text: pl.Expr) -> pl.Expr:
 
 @lru_cache(maxsize=16)
 def words_of(text: str) -> tuple[str, ...]:
+    # The same words, without the cost of starting a query.
+    if text.isascii():
+        return tuple(_PLAIN_WORD.findall(text.lower()))
     return tuple(pl.select(words_in(pl.lit(storable(text)))).item())
 
 

@@ -121,13 +121,16 @@ def list_decisions(
     offset: int = 0,
 ) -> Page[Decision]:
     """By date, the undated last. With a day, those made by then, each with `is_active`."""
-    chosen = decisions_on(snapshot["decisions"], day).filter(pl.lit(True), *where)
-    chosen = chosen.reverse() if newest_first else chosen
-    chosen = chosen.sort("decided_at", descending=newest_first, nulls_last=True, maintain_order=True)
-    return Page(with_audits(snapshot, chosen[offset:][:limit]), chosen.height)
+    made = decisions_on(snapshot["decisions"], day)
+    # The table is wide, so only the rows of the page are moved.
+    chosen = made.lazy().with_row_index("row").filter(pl.lit(True), *where).select("decided_at", "row")
+    rows = chosen.sort(pl.all(), descending=newest_first, nulls_last=True).collect(engine="in-memory")["row"]
+    return Page(with_audits(snapshot, made[rows[offset:][:limit]]), len(rows))
 
 
 def with_audits(snapshot: Snapshot, decisions: pl.DataFrame) -> list[Any]:
+    if decisions.is_empty():
+        return []
     audit = defaultdict(list)
     for entry in snapshot.having("audit", "decision", decisions["id"]).iter_rows(named=True):
         audit[entry.pop("decision")].append(entry)

@@ -115,18 +115,15 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
     is_admitted, is_about = pl.col("outcome") != REJECT, _is_about(snapshot, "decisions", entity, mentions)
     is_about |= (pl.col("tgt") == entity["id"]) & (pl.col("src") != entity["id"])
     # What replaced a decision about it is about it too, under whatever topic.
-    successors, heirs = dict(snapshot["decisions"].select("id", "superseded_by").drop_nulls().iter_rows()), set[str]()
-    for one in snapshot["decisions"].filter(is_about)["superseded_by"].drop_nulls():
-        while one and one not in heirs:
-            heirs.add(one)
-            one = successors.get(one)
+    heirs, later = set[str](), snapshot["decisions"].select(pl.col("superseded_by").filter(is_about)).to_series()
+    while new := set(later.drop_nulls().to_list()) - heirs:
+        heirs |= new
+        later = snapshot.having("decisions", "id", new, ["superseded_by"]).to_series()
     is_about |= among("id", heirs)
     decisions = list_decisions(snapshot, (touches | is_about) & is_admitted, day=day, limit=limit)
     current = list_decisions(snapshot, is_about, _stands(snapshot, day), day=day, newest_first=True, limit=limit)
-    tasks = tasks_of(
-        snapshot, (pl.col("owner") == entity["id"]) | _is_about(snapshot, "records", entity, mentions), day
-    )
-    tasks.sort(key=lambda task: task["fields"]["status"] != "open")
+    is_theirs = (pl.col("owner") == entity["id"]) | _is_about(snapshot, "records", entity, mentions)
+    tasks = tasks_of(snapshot, is_theirs, day, open_first=True, limit=limit)
     merges: list[Any] = snapshot.having("merges", "entity", [entity["id"]]).drop("entity").to_dicts()
     described: Entity = decoded(entity, "properties")
     return {
@@ -135,14 +132,14 @@ def describe(snapshot: Snapshot, name: str, as_of: str | date | None = None, lim
         "merges": merges,
         "relations": relations,
         "decisions": decisions,
-        "tasks": tasks[:limit],
+        "tasks": list(tasks),
         "mentions": in_their_lines(snapshot, mentions[:limit]),
         "namesakes": alike + [one for one in namesakes_of(snapshot, entity) if one not in alike],
         "totals": {
             "relations": stated.filter(holds_on(day)).height,
             "current": current.total,
             "decisions": decisions.total,
-            "tasks": len(tasks),
+            "tasks": tasks.total,
             "mentions": mentions.height,
             "documents": mentions["document"].n_unique(),
         },
@@ -167,11 +164,8 @@ def _is_about(snapshot: Snapshot, table: str, entity: Row, mentions: pl.DataFram
     is_its_topic: pl.Expr = pl.col("topic") == entity["id"]
     if entity["type"] in ("person", *EXACT_TYPES):
         return is_its_topic
-    spans = (
-        snapshot[table]
-        .select("id", "document", "start", "end")
-        .join(mentions.select("document", at="start"), on="document")
-    )
+    spans = snapshot.having(table, "document", mentions["document"], ["id", "document", "start", "end"])
+    spans = spans.join(mentions.select("document", at="start"), on="document")
     naming = spans.filter(pl.col("at").is_between("start", "end", closed="left"))["id"]
     # A topic in common words has no mentions.
     words = pl.col("text" if table == "decisions" else "title")

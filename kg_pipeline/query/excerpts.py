@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from kg_pipeline.publish.keywords import terms_of, words_in, words_of
+from kg_pipeline.publish.keywords import terms_of, words_of
 from kg_pipeline.query.lookup import Row, with_evidence
 from kg_pipeline.query.matching import keywords_of, terms_in
 from kg_pipeline.query.snapshot import Snapshot
@@ -26,10 +26,9 @@ def best_sentences(snapshot: Snapshot, passages: list[Row], query: str) -> list[
 
     def best(passage: Row) -> Span | tuple[None, None]:
         spans = _sentences(text := passage["text"])
-        texts = pl.Series([text[start:end] for start, end in spans], dtype=pl.String)
         scores = [
             (math.fsum(rarity[term] for term in rarity.keys() & terms), len(phrase.intersection(pairwise(terms))))
-            for terms in map(terms_of, pl.select(words_in(pl.lit(texts))).to_series().to_list())
+            for terms in (terms_of(words_of(text[start:end])) for start, end in spans)
         ]
         if not any(weight for weight, _ in scores):
             return None, None

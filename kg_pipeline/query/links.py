@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from kg_pipeline.publish.keywords import words_in
-from kg_pipeline.query.overlays import distinct, texts
+from kg_pipeline.query.overlays import distinct, found_in, hashes_of
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.schema.patches import GONE, Part
@@ -71,19 +71,21 @@ def _within(parts: list[tuple[_Phrases, np.ndarray]], words: Sequence[str]) -> l
 
 def entities_in(snapshot: Snapshot, passage: int) -> np.ndarray:
     mentions = snapshot.table("mentions")
-    rows = mentions.find(["document"], snapshot.table("passages").at([passage], ["document"]).to_series())
+    rows = mentions.find("document", snapshot.table("passages").at([passage], ["document"]).to_series())
     ids = mentions.at(rows[passages_of(snapshot, "mentions")[rows] == passage], ["entity"]).to_series()
-    return snapshot.table("entities").find(["id"], ids)
+    return snapshot.table("entities").find("id", ids)
 
 
-def passages_with(snapshot: Snapshot, entity: str) -> np.ndarray:
-    rows = distinct(passages_of(snapshot, "mentions")[snapshot.table("mentions").find(["entity"], texts([entity]))])
-    return rows[rows != GONE]
+def passages_with(snapshot: Snapshot, entities: pl.Series) -> list[np.ndarray]:
+    """For each of the ids."""
+    passages, mentions = passages_of(snapshot, "mentions"), snapshot.table("mentions").by("entity")
+    found = (distinct(passages[found_in(mentions, one)]) for one in hashes_of(entities)[:, None])
+    return [rows[rows != GONE] for rows in found]
 
 
 def mentioning(snapshot: Snapshot, entities: pl.Series) -> np.ndarray:
     """For each passage, whether it mentions one of them."""
-    return holding(snapshot, "mentions", snapshot.table("mentions").find(["entity"], entities))
+    return holding(snapshot, "mentions", snapshot.table("mentions").find("entity", entities))
 
 
 def holding(snapshot: Snapshot, name: str, rows: np.ndarray | slice = np.s_[:]) -> np.ndarray:
@@ -119,7 +121,7 @@ def passages_of(snapshot: Snapshot, name: str) -> np.ndarray:
         if changed:
             documents.append(old.read(None)["document"].filter(old.places == GONE))
         if documents:
-            rows, spans = (one.find(["document"], pl.concat(documents)) for one in (table, passages))
+            rows, spans = (one.find("document", pl.concat(documents)) for one in (table, passages))
             found[[row for part in patch for row in part.places.tolist()]] = GONE
             found[rows] = np.append(spans, GONE)[place(table.at(rows, columns), passages.at(spans, _SPAN))]
         return found[:GONE]

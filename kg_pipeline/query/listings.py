@@ -100,12 +100,15 @@ def read_document(snapshot: Snapshot, name: str, start: int, length: int | None)
 
 def list_tasks(snapshot: Snapshot, owner: str | None, as_of: str | date | None) -> list[Task]:
     is_theirs = pl.col("owner") == find_entity(snapshot, owner)[0]["id"] if owner else pl.lit(True)
-    return tasks_of(snapshot, is_theirs, read_day(as_of))
+    return list(tasks_of(snapshot, is_theirs, read_day(as_of)))
 
 
-def tasks_of(snapshot: Snapshot, where: pl.Expr, day: str | None) -> list[Task]:
-    tasks = snapshot["records"].filter(pl.col("class") == "Task", where)
-    return [decoded(row, "fields") for row in with_evidence(snapshot, tasks.filter(written_by(snapshot, day)))]
+def tasks_of(
+    snapshot: Snapshot, where: pl.Expr, day: str | None, *, open_first: bool = False, limit: int | None = None
+) -> Page[Task]:
+    tasks = snapshot["records"].filter(pl.col("class") == "Task", where).filter(written_by(snapshot, day))
+    tasks = tasks.sort(_STATUS.ne_missing("open"), maintain_order=True) if open_first and tasks.height > 1 else tasks
+    return Page((decoded(row, "fields") for row in with_evidence(snapshot, tasks[:limit])), tasks.height)
 
 
 def list_records(

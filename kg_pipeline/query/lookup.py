@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from rapidfuzz import fuzz, process
 
-from kg_pipeline.query.overlays import Hashes, found_in, texts
+from kg_pipeline.query.overlays import Hashes, found_in, hashes_of, texts
 from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.resolve.matching.names import name_ids, name_key
@@ -25,9 +25,9 @@ def with_names(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str]) -> 
     if not (ends := list(ends)):
         return facts
     named = snapshot.having("entities", "id", pl.concat(facts[end] for end in ends), ["id", "name"])
+    names = dict(named.iter_rows())
     for end in ends:
-        names = facts[end].replace_strict(named["id"], named["name"], default=None, return_dtype=pl.String)
-        facts = facts.with_columns(names.alias(f"{end}_name"))
+        facts = facts.with_columns(pl.Series(f"{end}_name", map(names.get, facts[end].to_list()), pl.String))
         if f"{end}_given" in facts.columns:
             facts = facts.with_columns(pl.coalesce(f"{end}_name", f"{end}_given"))
     return facts
@@ -145,7 +145,7 @@ def _called(snapshot: Snapshot, lower: str) -> pl.DataFrame:
         return Hashes(spellings["lower"], spellings["row"].to_numpy())
 
     entities = snapshot.table("entities")
-    return entities.at(found_in(entities.each("by spelling", index), texts([lower])), ["id", "name", "type"])
+    return entities.at(found_in(entities.each("by spelling", index), hashes_of(texts([lower]))), ["id", "name", "type"])
 
 
 def _named(snapshot: Snapshot, name: str) -> list[str]:

@@ -14,7 +14,7 @@ from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.publish.keywords import Keywords, Kind, Postings, embeddable, index_tables, terms_of, words_of
 from kg_pipeline.publish.stores.choice import open_vector_store
 from kg_pipeline.query.links import mentioning
-from kg_pipeline.query.overlays import Hashes, texts
+from kg_pipeline.query.overlays import Hashes, hashes_of, texts
 from kg_pipeline.query.snapshot import (
     Snapshot,
     among,
@@ -123,7 +123,7 @@ class _VectorKeys:
 
     def rows_with(self, scores: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
         """Rows and their scores. This drops whatever lagging vectors hold and the published tables do not."""
-        hashes = texts(scores).hash().to_numpy()
+        hashes = hashes_of(texts(scores))
         found = [
             (places[row], scores.get(key, 0))
             for (keys, index), places in self._parts

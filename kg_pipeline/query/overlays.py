@@ -1,6 +1,8 @@
 """A published table as its base and its patch. What is costly is made for each, so a new patch costs its own size."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from secrets import randbits
 from typing import Self, TypeVar
 
 import numpy as np
@@ -10,24 +12,32 @@ from kg_pipeline.schema.patches import GONE, Part, ranges, taken
 from kg_pipeline.store.derived import Shelf
 
 T = TypeVar("T")
+_SEED = randbits(63)
+_FEW = 8
 
 
 def texts(values: Iterable[str | None]) -> pl.Series:
-    return pl.Series(values if isinstance(values, pl.Series) else list(values), dtype=pl.String)
+    return values if isinstance(values, pl.Series) else pl.Series(list(values), dtype=pl.String)
+
+
+def hashes_of(values: pl.Series) -> np.ndarray:
+    return values.hash(_SEED).to_numpy()
 
 
 class Hashes:
-    """Rows by a text of theirs. Very rarely, a row with another text is found too."""
+    """Rows by a text of theirs. Under a secret seed, 64 bits are as good as the text."""
 
     def __init__(self, values: pl.Series, rows: np.ndarray | None = None) -> None:
         known = np.flatnonzero(values.is_not_null().to_numpy()).astype(np.uint32)
-        hashes = values.hash().to_numpy()[known]
+        hashes = hashes_of(values)[known]
         order = hashes.argsort()
         self._hashes, self._rows = hashes[order], known[order] if rows is None else rows[known[order]]
 
     def find(self, hashes: np.ndarray) -> np.ndarray:
-        firsts = self._hashes.searchsorted(hashes)
-        return self._rows[ranges(firsts, self._hashes.searchsorted(hashes, "right") - firsts)]
+        firsts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
+        if len(hashes) > _FEW:
+            return self._rows[ranges(firsts, ends - firsts)]
+        return np.concatenate([self._rows[:0], *(self._rows[slice(*span)] for span in zip(firsts, ends, strict=True))])
 
 
 class Overlay:
@@ -45,7 +55,7 @@ class Overlay:
     def each(self, name: Hashable, make: Callable[[Part], T]) -> list[tuple[T, np.ndarray]]:
         """Something made of each part's rows, those that are gone included, and where those are in the table."""
         return [
-            (shelf.get((self.name, name), part.generation, lambda part=part: make(part)), part.places)  # type: ignore[misc]
+            (shelf.get((self.name, name), part.generation, partial(make, part)), part.places)
             for part, shelf in zip(self.parts, (self._shelf, self._own), strict=False)
         ]
 
@@ -69,21 +79,12 @@ class Overlay:
         both, sources = self._stacked()
         return (both[list(columns)] if columns else both)[pl.Series(sources[np.asarray(rows, np.int64)])]
 
-    def having(self, keys: Sequence[str], values: pl.Series, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        rows = self.find(keys, values)
-        is_one = pl.any_horizontal(pl.col(keys).is_in(values.implode()))
-        return self.at(rows, columns and [*{*keys, *columns}]).filter(is_one).select(columns or pl.all())
+    def by(self, key: str) -> list[tuple[Hashes, np.ndarray]]:
+        return self.each(("by", key), lambda part: Hashes(part.read(None)[key]))
 
-    def find(self, keys: Sequence[str], values: pl.Series) -> np.ndarray:
-        """In order, the rows with one of the values in one of these columns."""
-        return found_in(
-            [
-                one
-                for key in keys
-                for one in self.each(("by", key), lambda part, key=key: Hashes(part.read(None)[key]))  # type: ignore[misc]
-            ],
-            values,
-        )
+    def find(self, key: str, values: pl.Series) -> np.ndarray:
+        """In order, the rows with one of the values in this column."""
+        return found_in(self.by(key), hashes_of(values))
 
     def _stacked(self) -> tuple[pl.DataFrame, np.ndarray]:
         """The rows of both parts, and for each of the table's which of those it is."""
@@ -100,14 +101,16 @@ class Overlay:
         return both.clone(), sources
 
 
-def found_in(indexes: Iterable[tuple[Hashes, np.ndarray]], values: pl.Series) -> np.ndarray:
-    """In order, the table's rows that have one of the values."""
-    hashes = distinct(values.drop_nulls().hash().to_numpy())
+def found_in(indexes: Iterable[tuple[Hashes, np.ndarray]], hashes: np.ndarray) -> np.ndarray:
+    """In order, the table's rows that have one of the hashes."""
+    hashes = distinct(hashes)
     rows = distinct(np.concatenate([places[index.find(hashes)] for index, places in indexes]))
     return rows[rows != GONE]
 
 
 def distinct(numbers: np.ndarray) -> np.ndarray:
     """As `np.unique`, which hashes and so takes ten times as long."""
+    if len(numbers) < 2:
+        return numbers
     ordered = np.sort(numbers)
     return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

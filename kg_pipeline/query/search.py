@@ -111,9 +111,9 @@ class _Hops:
 
     def _by_entity(self, entities: list[int], weight: float) -> list[_Tie]:
         """The rarer an entity, the more it ties."""
-        ties = []
-        for id, name, type in self._entities.at(entities, ["id", "name", "type"]).iter_rows():
-            if type not in EXACT_TYPES and (rows := links.passages_with(self._snapshot, id)).size:
+        ties, (ids, names, types) = [], self._entities.at(entities, ["id", "name", "type"])
+        for rows, name, type in zip(links.passages_with(self._snapshot, ids), names, types, strict=True):
+            if rows.size and type not in EXACT_TYPES:
                 rarity = 1 - math.log(rows.size) / math.log(self._passages.height + 1)
                 ties.append(_Tie(rows, weight * rarity, name))
         return ties

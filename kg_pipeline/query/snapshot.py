@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from datetime import date
+from itertools import chain
 from threading import Lock
 from typing import Literal, TypeVar
 
 import polars as pl
 
-from kg_pipeline.query.overlays import Overlay, texts
+from kg_pipeline.query.overlays import Overlay, found_in, hashes_of, texts
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.errors import KgError, NoGraphError
 from kg_pipeline.schema.patches import GONE
@@ -66,7 +67,8 @@ class Snapshot:
         """The rows with one of the values in one of the columns `keys`. A server finds them without a scan."""
         keys, values = [keys] if isinstance(keys, str) else keys, texts(values)
         if self._is_stored(name) and self._is_asked_often(name):
-            return self.table(name).having(keys, values, columns)
+            stored = self.table(name)
+            return stored.at(found_in(chain(*map(stored.by, keys)), hashes_of(values)), columns)
         return self.rows(name, pl.any_horizontal(among(key, values) for key in keys), columns=columns)
 
     def _is_stored(self, name: str) -> bool:

@@ -1,7 +1,7 @@
 """Vectors in LanceDB, a table for each space, in a folder of the workspace.
 
-Each write to a table leaves a fragment that searches must open, and only indexing it all again gets rid of those. So
-the latest changes to an indexed table wait in a patch beside it, which is written without LanceDB.
+Each write to a table leaves a fragment that searches must open, and compacting those costs the whole table. So the
+latest changes to an indexed table wait in a patch beside it, which is written without LanceDB.
 """
 
 import os
@@ -24,8 +24,7 @@ from kg_pipeline.store.files import replacing
 _MOST_VERSIONS = 16
 """Each write leaves a version and some files. Compacting writes the whole table again, so it waits for several."""
 _LARGEST_PATCH = 1024
-_MOST_UNINDEXED = 0.1
-"""About this share of an indexed table's rows may come or go before it is indexed again."""
+_LEAST_SCORED = 200
 _KEYS_PER_FILTER = 4096
 _FAILURES = (OSError, RuntimeError, ValueError)
 
@@ -147,28 +146,28 @@ class LanceStore:
             if exact or among is not None:
                 query = query.bypass_vector_index()
             else:
-                # The index holds 8-bit vectors, so its hits are scored again in full.
-                query = query.ef(max(limit, 500)).refine_factor(1)
+                # The index holds rough vectors, so its hits are scored again in full.
+                query = query.refine_factor(-(-_LEAST_SCORED // limit))
             hits = query.to_arrow()
         return dict(zip(hits["key"].to_pylist(), (1 - hits["_distance"].to_numpy()).tolist(), strict=True))
 
     def tidy(self, space: str) -> None:
         if space not in self._untidy and self._patch_file(space).exists():
             return
-        from lancedb.index import BTree, HnswSq
+        from lancedb.index import BTree, IvfRq, IvfSq
 
         self._untidy.discard(space)
         with self._table(space) as table:
             rows, is_indexed = table.count_rows(), self.is_indexed(space)
-            # A version is a fold, or half of one.
-            most = _MOST_VERSIONS + is_indexed * 2 * _MOST_UNINDEXED * rows / _LARGEST_PATCH
             needs_index = rows >= self._indexed_from and not is_indexed
-            if needs_index or len(table.list_versions()) > most:
+            if needs_index or len(table.list_versions()) > _MOST_VERSIONS:
                 # Only the newest version stays. A reader that had another open tries again.
                 table.optimize(cleanup_older_than=timedelta(milliseconds=1))
             if needs_index:
                 table.create_index("key", config=BTree(), replace=True)
-                table.create_index("vector", config=HnswSq(distance_type="dot", num_partitions=1, ef_construction=150))
+                # Scanning a bit for each dimension is as fast as HNSW, misses less, and is built 40 times as soon.
+                codes = IvfSq if _dimension(table) % 8 else IvfRq
+                table.create_index("vector", config=codes(distance_type="dot", num_partitions=1))
             if (needs_index or is_indexed) and not self._patch_file(space).exists():
                 columns = {"key": pl.String(), "vector": pl.Array(pl.Float32, _dimension(table))}
                 self._write_patch(space, pl.DataFrame(schema=columns))
