@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 import numpy as np
 import polars as pl
 
-from kg_pipeline.schema.patches import GONE, Part, ranges, taken
+from kg_pipeline.schema.patches import GONE, Part, stretches, taken
 from kg_pipeline.store.derived import Shelf
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Hashes:
     def find(self, hashes: np.ndarray) -> np.ndarray:
         firsts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
         if len(hashes) > _FEW:
-            return self._rows[ranges(firsts, ends - firsts)]
+            return self._rows[stretches(firsts, ends - firsts)]
         return np.concatenate([self._rows[:0], *(self._rows[slice(*span)] for span in zip(firsts, ends, strict=True))])
 
 
@@ -72,12 +72,18 @@ class Overlay:
         return self._own.get(("made", name), None, join)
 
     def whole(self) -> pl.DataFrame:
-        both, sources = self._stacked()
-        return both if len(self.parts) == 1 else taken(both, sources).rechunk()
+        frames, sources = self._stacked()
+        return frames[0] if len(frames) == 1 else taken(pl.concat(frames), sources).rechunk()
 
     def at(self, rows: np.ndarray | Sequence[int], columns: Sequence[str] | None = None) -> pl.DataFrame:
-        both, sources = self._stacked()
-        return (both[list(columns)] if columns else both)[pl.Series(sources[np.asarray(rows, np.int64)])]
+        frames, sources = self._stacked()
+        base, *patch = (frame[list(columns)] for frame in frames) if columns else frames
+        chosen = sources[np.asarray(rows, np.int64)]
+        if not (is_new := chosen >= base.height).any():
+            return base[pl.Series(chosen)]
+        # Apart, since Polars would first copy both parts of a nested column into one.
+        both = pl.concat([base[pl.Series(chosen[~is_new])], patch[0][pl.Series(chosen[is_new] - base.height)]])
+        return both[np.where(is_new, np.count_nonzero(~is_new) + is_new.cumsum(), (~is_new).cumsum()) - 1]
 
     def by(self, key: str) -> list[tuple[Hashes, np.ndarray]]:
         return self.each(("by", key), lambda part: Hashes(part.read(None)[key]))
@@ -86,19 +92,18 @@ class Overlay:
         """In order, the rows with one of the values in this column."""
         return found_in(self.by(key), hashes_of(values))
 
-    def _stacked(self) -> tuple[pl.DataFrame, np.ndarray]:
-        """The rows of both parts, and for each of the table's which of those it is."""
+    def _stacked(self) -> tuple[list[pl.DataFrame], np.ndarray]:
+        """Each part's rows, and for each row of the table which it is, counting through both."""
 
-        def stack() -> tuple[pl.DataFrame, np.ndarray]:
+        def stack() -> tuple[list[pl.DataFrame], np.ndarray]:
             places = np.concatenate([part.places for part in self.parts])
             sources = np.empty(self.height + 1, np.uint32)
             sources[places] = np.arange(len(places), dtype=np.uint32)
-            frames = self.each("rows", lambda part: part.read(None).rechunk())
-            return pl.concat(rows for rows, _ in frames), sources[:GONE]
+            return [rows for rows, _ in self.each("rows", lambda part: part.read(None).rechunk())], sources[:GONE]
 
-        both, sources = self._own.get("stacked", None, stack)
+        frames, sources = self._own.get("stacked", None, stack)
         # Polars lets only one thread at a time use a frame in some ways.
-        return both.clone(), sources
+        return [rows.clone() for rows in frames], sources
 
 
 def found_in(indexes: Iterable[tuple[Hashes, np.ndarray]], hashes: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from kg_pipeline.publish.stores.ports import NODE_COLUMNS
-from kg_pipeline.schema.patches import GONE, Part, Patched, ranges
+from kg_pipeline.schema.patches import GONE, Part, Patched, stretches
 from kg_pipeline.schema.tables import SCHEMAS
 from kg_pipeline.store.derived import Derived, Receipt, Shelf
 
@@ -84,7 +84,7 @@ class _Layer(NamedTuple):
 
     def around(self, nodes: np.ndarray, starts: np.ndarray) -> np.ndarray:
         ends = (ends := self.ends[nodes])[ends != GONE]
-        return ranges(starts[ends], starts[ends + 1] - starts[ends])
+        return stretches(starts[ends], starts[ends + 1] - starts[ends])
 
     def edges(self, rows: np.ndarray, columns: Sequence[str]) -> pl.DataFrame:
         """An edge that lacks an end goes."""
