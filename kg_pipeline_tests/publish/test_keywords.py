@@ -58,6 +58,11 @@ def test_an_index_that_is_patched_or_folded_scores_as_a_fresh_one(tmp_path_facto
                 assert one.equals(other) and one.schema == other.schema
 
 
+def test_plain_text_has_the_same_words_either_way():
+    text = "x".join(map(chr, range(128)))
+    assert list(keywords.words_of(text)) == pl.select(keywords.words_in(pl.lit(text))).item().to_list()
+
+
 def test_a_text_is_read_once_and_a_patch_leaves_the_base_alone(tmp_path, monkeypatch):
     held, read, stem = Indexed(tmp_path, [("a", "ship it"), ("b", "queue it")]), [], keywords.terms_of
     base = held.last.tables["decisions_terms"]

@@ -3,6 +3,8 @@
 import os
 import shutil
 import socket
+from itertools import count
+from unittest.mock import Mock
 
 import numpy as np
 import psycopg
@@ -11,7 +13,12 @@ from model2vec import StaticModel
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from kg_pipeline import Progress, Workspace
+from kg_pipeline.engine.stages import vector_projection
+from kg_pipeline.publish.keywords import searchable
+from kg_pipeline.publish.stores import ports
 from kg_pipeline.publish.stores.choice import schema_of
+from kg_pipeline.publish.stores.lance import LanceStore
+from kg_pipeline.store import table_files
 from kg_pipeline.store.paths import Paths
 from kg_pipeline_tests.folders import QuickFolder
 
@@ -87,6 +94,50 @@ def test_only_a_changed_text_is_embedded_and_its_old_vector_goes(workspace, mode
     assert workspace._open().derived.receipt("vector_projection").counts["embedded"] == 1
     assert [len(keys) for space, keys in workspace.vector_keys(store).items() if "passages" in space] == [2]
     assert found(workspace, "valve") == [("b.md", "meaning")]
+
+
+def test_a_patch_is_embedded_without_listing_the_store_unless_a_run_was_cut_short(workspace, model, monkeypatch):
+    def run_after(name, text):
+        workspace.write(name, text) if text else workspace.delete(name)
+        listed.clear()
+        workspace.run()
+        was_listed, receipt = bool(listed), workspace._open().derived.receipt("vector_projection")
+        [held] = [keys for space, keys in workspace.vector_keys().items() if "passages" in space]
+        wanted = workspace._ask(lambda state: set(searchable("passages", state["passages"])["key"]))
+        assert held == wanted and receipt.details["sizes"]["passages"] == len(held)
+        return was_listed
+
+    listed, keys = [], LanceStore.keys
+    monkeypatch.setattr(table_files, "FOLDED_FROM", 100)
+    monkeypatch.setattr(
+        LanceStore,
+        "keys",
+        lambda store, space: listed.extend(["passages"] * ("passages" in space)) or keys(store, space),
+    )
+    workspace.write("x/b.md", "The valve leaks.")
+    build(workspace, model, "lancedb")
+    steps = [("b.md", None), ("x/b.md", "The tap drips."), ("b.md", "The valve leaks."), ("x/b.md", None)]
+    assert not any(run_after(*step) for step in steps)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(LanceStore, "tidy", Mock(side_effect=KeyboardInterrupt))
+        run_after("c.md", "The port is shut.")
+    assert run_after("c.md", None)
+
+
+def test_a_long_first_run_says_that_the_graph_can_be_asked_and_how_long_the_vectors_take(workspace, model, monkeypatch):
+    def note(message):
+        said.append((message, len(workspace.search("harbour")), bool(workspace.vector_keys())))
+
+    said = []
+    workspace.configure(search=model)
+    workspace.write_lines("a.jsonl", *({"id": f"n{n}", "text": f"The harbour has {n} cranes."} for n in range(12)))
+    monkeypatch.setattr(ports, "_ROWS_PER_ROUND", 4)
+    monkeypatch.setattr(vector_projection, "monotonic", count(step=120).__next__)
+    Workspace(workspace.path, progress=Mock(note=note)).run()
+    (published, hits, has_vectors), (left, *_) = said
+    assert published.startswith("The graph is published") and hits and not has_vectors
+    assert left == "Embedding 12 texts will take about 4 minutes more."
 
 
 def test_a_copy_of_a_workspace_leaves_the_vectors_of_the_first_alone(workspace, model, store, tmp_path):

@@ -62,7 +62,9 @@ def _build(project: Project) -> Receipt:
 def _edges(derived: Derived, state: Receipt, last: Receipt) -> Patched:
     relations, decisions, withheld = (derived.read(state, name) for name in ("relations", "decisions", "withheld"))
     rows = edges.edges_of(relations, decisions, set(withheld["id"]))
-    return derived.open(last, "edges").becoming(rows) if last.tables else Patched.new(rows)
+    # A base must not outlive that of the documents, which it names.
+    bases = {receipt.tables.get("documents", "").partition(".")[0] for receipt in (state, last)}
+    return derived.open(last, "edges").becoming(rows) if len(bases) == 1 else Patched.new(rows)
 
 
 GRAPH_PROJECTION = Stage(

@@ -25,7 +25,7 @@ from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.models.loading import model_revision
 from kg_pipeline.publish import keywords, vectors
 from kg_pipeline.publish.stores.choice import open_vector_store, whereabouts
-from kg_pipeline.publish.stores.ports import ROWS_PER_ROUND, VectorStore, embed_all, fill
+from kg_pipeline.publish.stores.ports import VectorStore, embed_all, fill, rounds_for
 from kg_pipeline.schema.errors import KgError, ModelUnavailableError, StoreError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.store.derived import Receipt
@@ -208,7 +208,7 @@ class _Pace:
     def __init__(self, project: Project, total: int) -> None:
         self._project, self._total, self._done, self._began = project, total, 0, monotonic()
         # Only after a whole round is the pace that of all the texts.
-        self._is_told = total <= ROWS_PER_ROUND
+        self._is_told = rounds_for(total) < 2
         if not self._is_told and not GRAPH_PROJECTION.is_stale(project):
             project.progress.note(
                 "The graph is published, and can be asked now. Search goes by keywords until the vectors follow."
@@ -218,7 +218,7 @@ class _Pace:
     def advance(self, count: int) -> None:
         self._done += count
         self._project.progress.advance("Embedding", self._done, self._total)
-        if not self._is_told and self._done >= self._total // -(-self._total // ROWS_PER_ROUND):
+        if not self._is_told and self._done >= self._total // rounds_for(self._total):
             self._is_told = True
             seconds = (monotonic() - self._began) * (self._total - self._done) / self._done
             left = f"{seconds / 60:,.0f} minutes" if seconds > 100 else f"{ceil(seconds / 10) * 10} seconds"

@@ -18,7 +18,7 @@ LADYBUG_FILE = "graph.lbug"
 NODE_COLUMNS = ("id", "name", "type", "mentions")
 INDEXED_FROM = 20_000
 """Below this many rows, comparing with all of them takes a few milliseconds, and misses nothing."""
-_TEXTS_PER_CALL, ROWS_PER_ROUND = 128, 2048
+_TEXTS_PER_CALL, _ROWS_PER_ROUND = 128, 2048
 
 
 class Graph(Protocol):
@@ -115,10 +115,14 @@ def fill(
     a passage takes ten times as long as a name.
     """
     shuffled = {space: some.sort("key") for space, some in texts.items()}
-    rounds = -(-sum(some.height for some in texts.values()) // ROWS_PER_ROUND)
+    rounds = rounds_for(sum(some.height for some in texts.values()))
     for n, (space, some) in product(range(rounds), shuffled.items()):
         if (part := some[n * some.height // rounds : (n + 1) * some.height // rounds]).height:
             store.put(space, part["key"].to_list(), embed_all(embedder, part["words"].to_list(), tell))
+
+
+def rounds_for(texts: int) -> int:
+    return -(-texts // _ROWS_PER_ROUND)
 
 
 def embed_all(embedder: Embedder, texts: Sequence[str], advance: Callable[[int], None]) -> np.ndarray:
