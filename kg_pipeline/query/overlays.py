@@ -36,7 +36,7 @@ class Hashes:
     def find(self, hashes: np.ndarray) -> np.ndarray:
         firsts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
         if len(hashes) > _FEW:
-            return self._rows[stretches(firsts, ends - firsts)]
+            return np.asarray(self._rows[stretches(firsts, ends - firsts)])
         return np.concatenate([self._rows[:0], *(self._rows[slice(*span)] for span in zip(firsts, ends, strict=True))])
 
 
@@ -110,7 +110,7 @@ def found_in(indexes: Iterable[tuple[Hashes, np.ndarray]], hashes: np.ndarray) -
     """In order, the table's rows that have one of the hashes."""
     hashes = distinct(hashes)
     rows = distinct(np.concatenate([places[index.find(hashes)] for index, places in indexes]))
-    return rows[rows != GONE]
+    return np.asarray(rows[rows != GONE])
 
 
 def distinct(numbers: np.ndarray) -> np.ndarray:

@@ -118,8 +118,11 @@ def hold(
 
 
 def is_held_as(files: Sequence[str], rows: pl.DataFrame) -> bool:
-    """Spares encoding a table only to find that it has not changed."""
-    table = _from_memory(files)
+    """Spares encoding a table only to find that it has not changed.
+
+    A patched one is never kept for this reason: its base may have rows that have been purged since.
+    """
+    table = _from_memory(files) if len(files) == 1 else None
     return bool(table and table.rows.shape == rows.shape and table.rows.equals(rows))
 
 

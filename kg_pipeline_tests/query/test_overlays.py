@@ -64,7 +64,7 @@ def test_a_server_answers_from_patches_as_from_a_rebuild_and_indexes_no_base_aga
     patched.run()
     found, tables = answers(patched), Derived(patched._paths).manifest().tables
     assert all("." in tables[name] for name in ("documents", "passages", "entities", "mentions", "edges"))
-    assert "Cranes" in indexed and "Quorvane" not in indexed and patched.verify()["ok"]
+    assert "Cranes" in indexed and "Harbour works" not in indexed and patched.verify()["ok"]
 
     fresh = QuickFolder(shutil.copytree(patched.path, tmp_path / "fresh"))
     assert fresh.rebuild().ok and answers(fresh) == found

@@ -69,7 +69,7 @@ def _coded(column: pl.Series) -> pl.Series:
 class _Layer(NamedTuple):
     """A part of the edges, as one state has it."""
 
-    index: _Adjacency
+    adjacency: _Adjacency
     is_there: np.ndarray
     """For each edge."""
     nodes: np.ndarray
@@ -88,10 +88,10 @@ class _Layer(NamedTuple):
 
     def edges(self, rows: np.ndarray, columns: Sequence[str]) -> pl.DataFrame:
         """An edge that lacks an end goes."""
-        src, tgt = self.nodes[self.index.src[rows]], self.nodes[self.index.tgt[rows]]
+        src, tgt = self.nodes[self.adjacency.src[rows]], self.nodes[self.adjacency.tgt[rows]]
         stays = self.is_there[rows] & (src != GONE) & (tgt != GONE)
         ends = pl.DataFrame({"src": src[stays].astype(np.uint32), "tgt": tgt[stays].astype(np.uint32)})
-        return ends.hstack(self.index.edges[list(columns)][rows[stays].astype(np.uint32)]) if columns else ends
+        return ends.hstack(self.adjacency.edges[list(columns)][rows[stays].astype(np.uint32)]) if columns else ends
 
 
 class EmbeddedGraph:
@@ -101,19 +101,19 @@ class EmbeddedGraph:
     def touching(self, nodes: np.ndarray, columns: Sequence[str]) -> pl.DataFrame:
         is_among, found = self._mask(nodes), []
         for layer in self._layers:
-            incoming = layer.index.by_tgt[layer.around(nodes, layer.index.incoming)]
-            from_outside = incoming[~is_among[layer.nodes[layer.index.src[incoming]]]]
+            incoming = layer.adjacency.by_tgt[layer.around(nodes, layer.adjacency.incoming)]
+            from_outside = incoming[~is_among[layer.nodes[layer.adjacency.src[incoming]]]]
             found.append(
-                layer.edges(np.concatenate([layer.around(nodes, layer.index.outgoing), from_outside]), columns)
+                layer.edges(np.concatenate([layer.around(nodes, layer.adjacency.outgoing), from_outside]), columns)
             )
         return pl.concat(found)
 
     def between(self, nodes: np.ndarray) -> pl.DataFrame:
         is_among, found = self._mask(nodes), []
         for layer in self._layers:
-            outgoing = layer.around(nodes, layer.index.outgoing)
-            inside = outgoing[is_among[layer.nodes[layer.index.tgt[outgoing]]]]
-            found.append(layer.edges(inside, layer.index.edges.columns))
+            outgoing = layer.around(nodes, layer.adjacency.outgoing)
+            inside = outgoing[is_among[layer.nodes[layer.adjacency.tgt[outgoing]]]]
+            found.append(layer.edges(inside, layer.adjacency.edges.columns))
         return pl.concat(found)
 
     def _mask(self, nodes: np.ndarray) -> np.ndarray:
