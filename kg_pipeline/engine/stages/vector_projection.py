@@ -132,8 +132,11 @@ def _trusted(project: Project) -> Receipt:
 
 
 def _changes(store: VectorStore, project: Project, state: Receipt, last: Receipt) -> dict[str, Change]:
-    spaces = _spaces(project).items()
-    return {space: vectors.change_of(project.derived, kind, state, last, store, space) for kind, space in spaces}
+    held = store.spaces()
+    return {
+        space: vectors.change_of(project.derived, kind, state, last if space in held else Receipt(""), store, space)
+        for kind, space in _spaces(project).items()
+    }
 
 
 def _build(project: Project) -> Receipt:
@@ -175,7 +178,10 @@ def _fill(store: VectorStore, project: Project, state: Receipt, last: Receipt) -
     for space in sorted(held & changes.keys()):
         if changes[space].gone:
             store.delete(space, changes[space].gone)
-        store.scrub(space) if purges != last.details.get("purges") else store.tidy(space)
+        if purges == last.details.get("purges"):
+            store.tidy(space)
+        else:
+            store.scrub(space)
     details = {
         "model": search.search,
         "server": search.base_url,
@@ -211,7 +217,7 @@ class _Pace:
         self._is_told = rounds_for(total) < 2
         if not self._is_told and not GRAPH_PROJECTION.is_stale(project):
             project.progress.note(
-                "The graph is published, and can be asked now. Search goes by keywords until the vectors follow."
+                "The graph is published, and can be asked now. New texts match by keywords alone until embedded."
             )
         self.advance(0)
 

@@ -61,7 +61,10 @@ class LanceStore:
 
     def _change(self, space: str, patch: pl.DataFrame, rows: pl.DataFrame) -> None:
         patch = pl.concat([patch, rows]).unique("key", keep="last", maintain_order=True)
-        self._fold(space, patch) if patch.height > _LARGEST_PATCH else self._write_patch(space, patch)
+        if patch.height > _LARGEST_PATCH:
+            self._fold(space, patch)
+        else:
+            self._write_patch(space, patch)
 
     def _fold(self, space: str, patch: pl.DataFrame) -> None:
         """The patch is emptied last, so a reader that has read it first misses nothing."""
@@ -112,8 +115,8 @@ class LanceStore:
     ) -> dict[str, float]:
         if among is not None and not among:
             return {}
-        patch = self._patch(space)
-        changed, wanted = set() if patch is None else set(patch["key"].to_list()), limit
+        patch, wanted = self._patch(space), limit
+        changed = set() if patch is None else set(patch["key"].to_list())
         while True:
             hits = self._retried(space, vector, wanted, among, exact)
             scores = {key: score for key, score in hits.items() if key not in changed}
@@ -122,9 +125,9 @@ class LanceStore:
             wanted += 2 * (len(hits) - len(scores))
         if patch is not None and (rows := patch.drop_nulls()).height:
             rows = rows if among is None else rows.filter(pl.col("key").is_in(list(among)))
-            scores |= dict(
-                zip(rows["key"].to_list(), np.einsum("ij,j", rows["vector"].to_numpy(), vector).tolist(), strict=True)
-            )
+            # Unlike `@`, this starts no threads.
+            products = np.einsum("ij,j", rows["vector"].to_numpy(), vector)
+            scores |= dict(zip(rows["key"].to_list(), products.tolist(), strict=True))
         return dict(islice(sorted(scores.items(), key=lambda hit: -hit[1]), limit))
 
     def _retried(
@@ -183,7 +186,7 @@ class LanceStore:
 
     def is_indexed(self, space: str) -> bool:
         with self._table(space) as table:
-            return any("vector" in index.columns for index in table.list_indices())
+            return any(index.index_type in ("IvfRq", "IvfSq") for index in table.list_indices())
 
     def drop(self, space: str) -> None:
         self._tables.pop(space, None)
