@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 import polars as pl
@@ -25,10 +26,13 @@ def best_sentences(snapshot: Snapshot, passages: list[Row], query: str) -> list[
     phrase = set(pairwise(terms_of(words_of(query))))
 
     def best(passage: Row) -> Span | tuple[None, None]:
-        spans = _sentences(text := passage["text"])
+        text = passage["text"]
+        # Finding sentences takes longest, so it is spared the remarks that have none of the words.
+        remarks = (one for one in _REMARK.finditer(text) if rarity.keys() & _terms(one[0]))
+        spans = [span for remark in remarks for span in _sentences(remark)]
         scores = [
             (math.fsum(rarity[term] for term in rarity.keys() & terms), len(phrase.intersection(pairwise(terms))))
-            for terms in (terms_of(words_of(text[start:end])) for start, end in spans)
+            for terms in (_terms(text[start:end]) for start, end in spans)
         ]
         if not any(weight for weight, _ in scores):
             return None, None
@@ -40,9 +44,15 @@ def best_sentences(snapshot: Snapshot, passages: list[Row], query: str) -> list[
     return [place if place["quote"] else None for place in with_evidence(snapshot, places)]
 
 
-def _sentences(text: str) -> list[Span]:
-    spans = []
-    for remark in _REMARK.finditer(text):
-        start = bullet.end() if (bullet := BULLET.match(text, *remark.span())) else remark.start()
-        spans += sentences_in(text[start : remark.end()], start)
-    return spans
+def _terms(text: str) -> list[str]:
+    return list(map(_term, words_of(text)))
+
+
+@lru_cache(maxsize=20_000)
+def _term(word: str) -> str:
+    return terms_of([word])[0]
+
+
+def _sentences(remark: re.Match[str]) -> list[Span]:
+    start = bullet.end() if (bullet := BULLET.match(remark.string, *remark.span())) else remark.start()
+    return sentences_in(remark.string[start : remark.end()], start)
