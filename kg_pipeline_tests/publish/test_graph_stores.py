@@ -31,11 +31,11 @@ class Held:
         self.derived, self.manifest = Derived(Paths(Path(folder))), Receipt("")
         self.store, self.shelf = open_graph_store(name, self.derived), Shelf()
 
-    def publish(self, nodes, edges):
+    def publish(self, nodes, edges, folded_from=0):
         tables = {"entities": table("entities", nodes), "edges": table("edges", edges), "decisions": table("decisions")}
         if self.manifest.tables:
             tables = {name: self.derived.open(self.manifest, name).becoming(rows) for name, rows in tables.items()}
-        with patch.object(table_files, "FOLDED_FROM", 100):
+        with patch.object(table_files, "FOLDED_FROM", folded_from):
             state = Receipt("", self.derived.write(tables, self.manifest))
         stored = self.store.write(state, self.manifest)
         self.manifest = Receipt("", state.tables | stored.tables, details={"graph": stored.details})
@@ -76,7 +76,7 @@ def test_a_store_holds_exactly_the_last_graph_and_finds_the_edges_of_any_nodes(n
     with tempfile.TemporaryDirectory() as folder:
         held = Held(name, folder)
         for nodes, edges in states:
-            graph = held.publish(nodes, edges)
+            graph = held.publish(nodes, edges, data.draw(st.sampled_from([100, 0])))
             assert graph.nodes.to_dicts() == [{key: node[key] for key in NODE_COLUMNS} for node in nodes]
             whole = [
                 row for row in table("edges", edges).sort("id").to_dicts() if "missing" not in (row["src"], row["tgt"])
