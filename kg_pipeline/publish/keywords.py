@@ -221,7 +221,7 @@ class Keywords:
 
     def _postings(self, term: str) -> tuple[np.ndarray, np.ndarray]:
         found = [(places, *postings.of(term)) for postings, places in self._parts]
-        rows = np.concatenate([places[rows] for places, rows, _ in found])
+        rows = np.concatenate([places.take(rows) for places, rows, _ in found]).astype(np.intp)
         return rows[rows != GONE], np.concatenate([counts for *_, counts in found])[rows != GONE]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from kg_pipeline.publish.keywords import words_in
-from kg_pipeline.query.overlays import distinct, found_in, hashes_of
+from kg_pipeline.query.overlays import distinct, found_in, hashes_of, texts
 from kg_pipeline.query.snapshot import Snapshot, among
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.schema.patches import GONE, Part
@@ -71,7 +71,7 @@ def _within(parts: list[tuple[_Phrases, np.ndarray]], words: Sequence[str]) -> l
 
 def entities_in(snapshot: Snapshot, passage: int) -> np.ndarray:
     mentions = snapshot.table("mentions")
-    rows = mentions.find("document", snapshot.table("passages").at([passage], ["document"]).to_series())
+    rows = mentions.find("document", texts([snapshot.table("passages").row(passage)["document"]]))
     ids = mentions.at(rows[passages_of(snapshot, "mentions")[rows] == passage], ["entity"]).to_series()
     return snapshot.table("entities").find("id", ids)
 

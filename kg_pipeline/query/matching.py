@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,7 +38,8 @@ _MOST_NAMED = 2000
 """A filter that leaves no more rows than this names them to the store. Otherwise the store is asked for more hits."""
 
 
-class Matches(NamedTuple):
+@dataclass(frozen=True)
+class Matches:
     """Each array has a place for every row of the table. Rows that a filter left out have 0."""
 
     keywords: np.ndarray
@@ -45,7 +47,7 @@ class Matches(NamedTuple):
     meaning: np.ndarray
     """The cosine, for the nearest."""
 
-    @property
+    @cached_property
     def fused(self) -> np.ndarray:
         """Each score as a share of its best. What is not among the nearest is at most as near as the last."""
         fused = self.keywords / max(self.keywords.max(initial=0), 1e-9)
@@ -54,7 +56,7 @@ class Matches(NamedTuple):
         return np.asarray(fused)
 
     def ways(self, row: int) -> list[str]:
-        return [way for way in self._fields if getattr(self, way)[row] > 0]
+        return [way for way in ("keywords", "meaning") if getattr(self, way)[row] > 0]
 
 
 def read_question(text: str, k: int) -> str:
@@ -167,7 +169,10 @@ def _nearest(
     exact: bool,
 ) -> dict[str, float]:
     everything = np.ones(allowed.size, bool)
-    total, is_shared = keys.count(everything), bool(snapshot.paths.view)
+    total, is_shared = (
+        snapshot.kept(("vectors", kind), [kind], lambda: keys.count(everything)),
+        bool(snapshot.paths.view),
+    )
     if not (wanted := total if allowed.all() else keys.count(allowed)):
         return {}
     embedder = search_model(snapshot.paths.root, index["model"], index["server"], progress)

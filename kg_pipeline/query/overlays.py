@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from secrets import randbits
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -76,14 +76,18 @@ class Overlay:
         return frames[0] if len(frames) == 1 else taken(pl.concat(frames), sources).rechunk()
 
     def at(self, rows: np.ndarray | Sequence[int], columns: Sequence[str] | None = None) -> pl.DataFrame:
-        frames, sources = self._stacked()
-        base, *patch = (frame[list(columns)] for frame in frames) if columns else frames
-        chosen = sources[np.asarray(rows, np.int64)]
+        (base, *patch), sources = self._stacked()
+        chosen, columns = sources[np.asarray(rows, np.int64)], list(columns or base.columns)
         if not (is_new := chosen >= base.height).any():
-            return base[pl.Series(chosen)]
+            return base[columns][pl.Series(chosen)]
         # Apart, since Polars would first copy both parts of a nested column into one.
-        both = pl.concat([base[pl.Series(chosen[~is_new])], patch[0][pl.Series(chosen[is_new] - base.height)]])
-        return both[np.where(is_new, np.count_nonzero(~is_new) + is_new.cumsum(), (~is_new).cumsum()) - 1]
+        old, new = base[columns][pl.Series(chosen[~is_new])], patch[0][columns][pl.Series(chosen[is_new] - base.height)]
+        return old.vstack(new)[np.where(is_new, old.height + is_new.cumsum(), (~is_new).cumsum()) - 1]
+
+    def row(self, row: int) -> dict[str, Any]:
+        (base, *patch), sources = self._stacked()
+        source = int(sources[row])
+        return base.row(source, named=True) if source < base.height else patch[0].row(source - base.height, named=True)
 
     def by(self, key: str) -> list[tuple[Hashes, np.ndarray]]:
         return self.each(("by", key), lambda part: Hashes(part.read(None)[key]))

@@ -48,13 +48,14 @@ class _Hops:
     def __init__(self, snapshot: Snapshot, query: str, matches: Matches, allowed: np.ndarray) -> None:
         self._passages, self._entities = snapshot.table("passages"), snapshot.table("entities")
         self._snapshot, self._keywords = snapshot, keywords_of(snapshot, "passages")
-        self._matches, self._allowed, self._terms = matches, allowed, set(terms_in(query))
+        self._allowed, self._terms = allowed, set(terms_in(query))
         words = words_of(query)
         titles = self._by_title(words, _TITLE_IN_QUERY)
         self._named = self._named_in(words)
         self._of_question = self._by_entity(self._named, _ENTITY_IN_QUERY)
         self._is_titled = self._strongest(titles) > 0
-        self._bonus = np.maximum(self._strongest(titles), self._strongest(self._of_question))
+        self._bonus = self._strongest(titles + self._of_question)
+        self._best_keywords = max(matches.keywords.max(initial=0), 1e-9)
         self._direct = matches.fused + self._bonus
         self.scores = self._direct.copy()
         self._seed_of = np.full(allowed.size, -1)
@@ -69,34 +70,35 @@ class _Hops:
     def via(self, row: int) -> Via | None:
         seed = int(self._seed_of[row])
         if tie := _best_with(row, self._ties.get(seed, [])):
-            return Via(document=self._of(seed, "document"), name=tie.name)
+            return Via(document=self._passages.row(seed)["document"], name=tie.name)
         tie = _best_with(row, self._of_question)
         return Via(document=None, name=tie.name) if tie else None
 
-    def _of(self, passage: int, column: str) -> str:
-        return str(self._passages.at([passage], [column]).item())
-
     def _lacking(self, seed: int) -> set[str]:
-        title, text = self._passages.at([seed], ["title", "text"]).row(0)
-        return self._terms - set(terms_of([*words_of(text), *words_of(title or "")]))
+        passage = self._passages.row(seed)
+        return self._terms - set(terms_of([*words_of(passage["text"]), *words_of(passage["title"] or "")]))
 
     def _weight(self, terms: set[str]) -> float:
         return math.fsum(map(self._keywords.rarity, terms))
 
     def _follow(self, seed: int, lacking: set[str], need: float) -> None:
-        rest = self._keywords.scores(lacking) * self._allowed / max(self._matches.keywords.max(), 1e-9)
-        titles = self._by_title(words_of(self._of(seed, "text")), _TITLE)
+        gain = self._keywords.scores(lacking)
+        gain /= self._best_keywords
+        titles = self._by_title(words_of(self._passages.row(seed)["text"]), _TITLE)
         # An entity that the question names leads nowhere new.
         others = [row for row in links.entities_in(self._snapshot, seed).tolist() if row not in self._named]
         entities = self._by_entity(others, _ENTITY)
-        gain = rest + self._strongest(titles) * ~self._is_titled + self._strongest(entities)
+        if titles:
+            gain += self._strongest(titles) * ~self._is_titled
+        gain += self._strongest(entities)
         gain[seed] = 0
-        pairs = (self._direct[seed] + gain + self._bonus) * (gain > 0) * need
-        better = pairs > self.scores
-        self.scores[better], self._seed_of[better] = pairs[better], seed
+        rows = np.flatnonzero((gain > 0) & self._allowed)
+        pairs = (self._direct[seed] + gain[rows] + self._bonus[rows]) * need
+        is_better = pairs > self.scores[rows]
+        self.scores[rows[is_better]], self._seed_of[rows[is_better]] = pairs[is_better], seed
         self._ties[seed] = titles + entities
         # A pair is shown from its start.
-        if (best := pairs.max() + 0.01) > self.scores[seed]:
+        if (best := pairs.max(initial=0) + 0.01) > self.scores[seed]:
             self.scores[seed], self._seed_of[seed] = best, -1
 
     def _named_in(self, words: Sequence[str]) -> list[int]:
@@ -107,7 +109,7 @@ class _Hops:
 
     def _by_title(self, words: Sequence[str], weight: float) -> list[_Tie]:
         titled = (rows for _, rows in links.titles_in(self._snapshot, words) if rows.size <= _MOST_PASSAGES_OF_A_TITLE)
-        return [_Tie(rows, weight, self._of(rows[0], "title")) for rows in titled]
+        return [_Tie(rows, weight, self._passages.row(rows[0])["title"]) for rows in titled]
 
     def _by_entity(self, entities: list[int], weight: float) -> list[_Tie]:
         """The rarer an entity, the more it ties."""
@@ -121,8 +123,9 @@ class _Hops:
     def _strongest(self, ties: list[_Tie]) -> np.ndarray:
         weights = np.zeros(self._allowed.size)
         for tie in ties:
-            weights[tie.rows] = np.maximum(weights[tie.rows], tie.weight)
-        return np.asarray(weights * self._allowed)
+            rows = tie.rows[self._allowed[tie.rows]]
+            weights[rows] = np.maximum(weights[rows], tie.weight)
+        return weights
 
 
 def _best_with(row: int, ties: list[_Tie]) -> _Tie | None:
