@@ -125,7 +125,7 @@ class _Inquiry:
         return {"kind": "memory"} | row | {"evidence": self._evidence(row), "judgements": []}
 
     def _rows(self, name: str, identifier: str) -> pl.DataFrame:
-        return self._snapshot.rows(name, pl.col("id") == identifier)
+        return self._snapshot.having(name, "id", [identifier])
 
     def _evidence(self, row: Row) -> list[Evidence]:
         """A piece for each method that found it. What was inferred, asserted or emitted stands in no document."""
@@ -150,8 +150,7 @@ class _Inquiry:
         ]
 
     def _entity(self, entity: Row) -> Row:
-        is_its = pl.col("entity") == entity["id"]
-        mentions, merges = (self._snapshot.rows(name, is_its) for name in ("mentions", "merges"))
+        mentions, merges = (self._snapshot.having(name, "entity", [entity["id"]]) for name in ("mentions", "merges"))
         # Each spelling and each method is seen once before any is seen again.
         varied = mentions.sort(pl.int_range(pl.len()).over("text", "method", "model"), maintain_order=True)
         quoted = entities.in_their_lines(self._snapshot, varied.head(_MOST))
@@ -173,7 +172,7 @@ class _Inquiry:
     def _about_entity(self, entity: Row) -> list[Judgement]:
         if not (sided := [one for one in self._history if one.right]):
             return []
-        uses = self._snapshot.rows("names", pl.col("entity") == entity["id"], columns=["key", "document", "identity"])
+        uses = self._snapshot.having("names", "entity", [entity["id"]], ["key", "document", "identity"])
         keys, identities = {name_key(entity["name"]), *uses["key"].unique()}, set(uses["identity"].unique())
 
         def is_meant(side: Side) -> bool:
