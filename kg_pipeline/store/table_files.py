@@ -10,7 +10,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -47,11 +46,6 @@ def as_patch(table: Patched) -> memoryview:
 def is_worth_patching(base: str, table: Patched) -> bool:
     height, added = _height(base), len(table.added)
     return max(added, height - (table.rows.height - added)) <= FOLDED_FROM * height
-
-
-@lru_cache(maxsize=_MOST_HELD)
-def _height(file: str) -> int:
-    return int(pl.scan_parquet(file, glob=False).select(pl.len()).collect().item())
 
 
 def read(files: Sequence[str]) -> Patched:
