@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from kg_pipeline import schema
 from kg_pipeline.deferred import pl
 from kg_pipeline.engine.caches import Cache, Tables, cache_in
 from kg_pipeline.engine.hashes import Summed, with_content
@@ -62,7 +63,7 @@ def read_changed(project: Project, look: Look, listed: pl.DataFrame, head: str |
         changed = {name for name, _ in known.items() ^ digests.of.items()}
     changed = {name for name in changed if known.get(name) != digests.of.get(name)}
     changed |= doubted | recalled.get("again", {}).keys()
-    before = rows_of(listed.filter(among("source", changed)))
+    before = rows_of(listed.filter(schema.tables.among("source", changed)))
 
     def read(*names: str, lines: Lines | None = None) -> Reading:
         files = Inventory({name: inventory.files[name] for name in names}, formats=inventory.formats)
@@ -78,11 +79,11 @@ def read_changed(project: Project, look: Look, listed: pl.DataFrame, head: str |
 
     ids = {name: [*one.documents, *lines[name].passed.values()] for name, one in fresh.items()}
     claims = Counter(one for some in ids.values() for one in some)
-    defended = listed.filter(among("document", claims.keys() - before.keys()))
+    defended = listed.filter(schema.tables.among("document", claims.keys() - before.keys()))
     claims.update(defended["document"])
     # Which file or line keeps a disputed id is settled by reading the rivals together.
     rivals = {name for name, some in ids.items() if any(claims[one] > 1 for one in some)} | {*defended["source"]}
-    before |= rows_of(listed.filter(among("source", defended["source"]))) if defended.height else {}
+    before |= rows_of(listed.filter(schema.tables.among("source", defended["source"]))) if defended.height else {}
 
     whole = documents.read_documents(replace(inventory, files={}), [], {}, {})
     memories, unread = dict.fromkeys(changed | rivals, Memory()), set[str]()
@@ -101,10 +102,6 @@ def read_changed(project: Project, look: Look, listed: pl.DataFrame, head: str |
     _add(whole, read(*sorted(rivals)))
     as_read = {name: with_content(digests.of[name], content) for name, content in whole.digests.items()}
     return Reread(whole, before, unread, digests.updated(as_read), memories, recalled)
-
-
-def among(column: str, values: Collection[str] | pl.Series) -> pl.Expr:
-    return pl.col(column).is_in(pl.Series(list(values), dtype=pl.String).implode())
 
 
 def rows_of(listings: pl.DataFrame) -> dict[str, Row]:

@@ -22,6 +22,7 @@ from kg_pipeline.schema.errors import KgError, MisconfiguredError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.readers import admits
 from kg_pipeline.schema.reports import Progress
+from kg_pipeline.schema.tables import among
 from kg_pipeline.sources import inbox
 from kg_pipeline.sources.access import Places, may_name_readers
 from kg_pipeline.sources.readers import FORMATS
@@ -120,6 +121,7 @@ class View:
                 raise MisconfiguredError(str(error)) from None
             project.derived.forget(_BUILT)
             try:
+                self._forget_closed(project.derived)
                 for stage in STAGES:
                     if stage.is_stale(project):
                         project.derived.save(stage.name, stage.build(project))
@@ -131,6 +133,14 @@ class View:
                     project.derived.save(_BUILT, Receipt(wanted))
                     return
         raise KgError("Access keeps changing. Ask again when the run has finished.")
+
+    def _forget_closed(self, derived: Derived) -> None:
+        """A table that is only patched would keep the text of a document that has been closed since."""
+        if last := derived.receipt(CONSOLIDATED_ENTITIES.name):
+            is_closed = among("id", self.screened.hidden_ids("documents"))
+            if any(part.columns("id").filter(is_closed).height for part in derived.parts(last, "documents")):
+                for stage in STAGES[:-1]:
+                    derived.forget(stage.name)
 
     def may_write(self, document: str, source: str) -> bool:
         """Whether what is handed in under this id is a document that the reader sees, or would be."""
@@ -174,7 +184,7 @@ def _mark(closed: Closed) -> str:
 
 
 def _is_shown(kind: str, ids: frozenset[str]) -> pl.Expr:
-    return ~pl.col(_KEYS[kind]).is_in(pl.Series(list(ids), dtype=pl.String).implode())
+    return ~among(_KEYS[kind], ids)
 
 
 def _head(log: Log, kind: str, ids: frozenset[str]) -> str | None:

@@ -17,13 +17,14 @@ from kg_pipeline.query.lookup import Row, with_evidence
 from kg_pipeline.query.matching import Filters, read_question
 from kg_pipeline.query.precedents import precedents
 from kg_pipeline.query.search import search
-from kg_pipeline.query.snapshot import Snapshot, among, decisions_on, holds_on
+from kg_pipeline.query.snapshot import Snapshot, decisions_on, holds_on
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.chat import Request
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.query_results import Answer, SourceFact
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.schema.results import part_of
+from kg_pipeline.schema.tables import among
 
 _MOST_ROUNDS, _MOST_REPAIRS = 3, 2
 _PASSAGES_A_SEARCH, _LONGEST_SEARCH, _MOST_CITATIONS = 3, 200, 50

@@ -9,9 +9,10 @@ import networkx as nx
 import polars as pl
 
 from kg_pipeline.publish.stores.ports import NODE_COLUMNS, numbered
-from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.query.walk import IS_STRUCTURAL, Allowed, check_range, known_types
 from kg_pipeline.schema.query_results import CentralNode, Community
+from kg_pipeline.schema.tables import among
 
 _STRUCTURAL_WEIGHT = 0.25
 """Sharing a folder or a meeting ties two things less than a fact does."""

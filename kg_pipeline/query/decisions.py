@@ -10,14 +10,14 @@ import polars as pl
 
 from kg_pipeline.query.lookup import Row, find_entity, with_evidence
 from kg_pipeline.query.matching import check_channel
-from kg_pipeline.query.snapshot import Snapshot, among, decisions_on, read_day
+from kg_pipeline.query.snapshot import Snapshot, decisions_on, read_day
 from kg_pipeline.resolve import decisions
 from kg_pipeline.rules import overrides
 from kg_pipeline.rules.rule import OUTCOMES, REJECT
 from kg_pipeline.schema import judgements
 from kg_pipeline.schema.errors import KgError, UnknownEntityError, check_choice
 from kg_pipeline.schema.results import Decision, Page, Reason, check_page, part_of
-from kg_pipeline.schema.tables import Tables, table
+from kg_pipeline.schema.tables import Tables, among, table
 from kg_pipeline.store import replay
 from kg_pipeline.store.log import Log
 from kg_pipeline.text.unicode import refuse_empty_filters, storable

@@ -13,7 +13,7 @@ from kg_pipeline.publish.edges import admitted
 from kg_pipeline.query.decisions import is_superseded, list_decisions
 from kg_pipeline.query.listings import tasks_of
 from kg_pipeline.query.lookup import Row, decoded, find_entity, namesakes_of, touching, with_evidence, with_names
-from kg_pipeline.query.snapshot import Snapshot, among, holds_on, read_day, written_by
+from kg_pipeline.query.snapshot import Snapshot, holds_on, read_day, written_by
 from kg_pipeline.resolve.endings import begins, ends
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.resolve.relations import type_key
@@ -21,6 +21,7 @@ from kg_pipeline.resolve.validity import bare_date
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.errors import UnknownEntityError
 from kg_pipeline.schema.results import Entity, Page, Premise, Profile, TimelineEvent, check_page, part_of
+from kg_pipeline.schema.tables import among
 from kg_pipeline.text.dates import resolve_ends
 from kg_pipeline.text.periods import at_precision
 from kg_pipeline.text.stance import stance_of

@@ -9,9 +9,10 @@ import polars as pl
 
 from kg_pipeline.publish.keywords import words_in
 from kg_pipeline.query.overlays import distinct, found_in, hashes_of, texts
-from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.schema.patches import GONE, Part
+from kg_pipeline.schema.tables import among
 from kg_pipeline.text.english import FUNCTION_WORDS
 
 _QUALIFIER = r"\s*\([^()]*\)$"

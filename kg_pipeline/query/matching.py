@@ -16,19 +16,12 @@ from kg_pipeline.publish.keywords import Keywords, Kind, Postings, embeddable, i
 from kg_pipeline.publish.stores.choice import open_vector_store
 from kg_pipeline.query.links import mentioning
 from kg_pipeline.query.overlays import Hashes, hashes_of, texts
-from kg_pipeline.query.snapshot import (
-    Snapshot,
-    among,
-    counts_by_type,
-    day_written,
-    decisions_on,
-    entities_on,
-    written_by,
-)
+from kg_pipeline.query.snapshot import Snapshot, counts_by_type, day_written, decisions_on, entities_on, written_by
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.errors import KgError, ModelUnavailableError, StoreError, check_choice, did_you_mean
 from kg_pipeline.schema.patches import GONE, Part
 from kg_pipeline.schema.reports import Progress
+from kg_pipeline.schema.tables import among
 from kg_pipeline.store.derived import Derived
 from kg_pipeline.text.english import FUNCTION_WORDS
 from kg_pipeline.text.unicode import refuse_empty_filters, storable

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from kg_pipeline.query.lookup import Row, with_evidence
-from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.query.walk import IS_STRUCTURAL, Allowed, Steps, Walk, check_range, known_types, least_by
 from kg_pipeline.schema.errors import check_choice
 from kg_pipeline.schema.query_results import Chain, Neighbourhood
-from kg_pipeline.schema.tables import SCHEMAS
+from kg_pipeline.schema.tables import SCHEMAS, among
 
 _PASSABLE = (~IS_STRUCTURAL, ~IS_STRUCTURAL | (pl.col("type") == "document"), pl.col("id").is_not_null())
 """Tried in turn. Nearly everything shares a folder, so a chain through one is the last resort."""

@@ -10,10 +10,11 @@ from kg_pipeline.publish.keywords import terms_of, words_in, words_of
 from kg_pipeline.query.decisions import Wanted, joined, pending, reasons_of, with_audits
 from kg_pipeline.query.matching import Filters, allowed_rows, match, or_keywords_alone, read_question, terms_in
 from kg_pipeline.query.search import best_rows
-from kg_pipeline.query.snapshot import Snapshot, among, decisions_on, read_day
+from kg_pipeline.query.snapshot import Snapshot, decisions_on, read_day
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.schema.results import Precedent
+from kg_pipeline.schema.tables import among
 from kg_pipeline.store.derived import Derived
 
 FLOOR = 0.3

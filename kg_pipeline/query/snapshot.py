@@ -13,7 +13,7 @@ from kg_pipeline.query.overlays import Overlay, found_in, hashes_of, texts
 from kg_pipeline.rules.rule import REJECT
 from kg_pipeline.schema.errors import KgError, NoGraphError
 from kg_pipeline.schema.patches import GONE
-from kg_pipeline.schema.tables import Tables, table
+from kg_pipeline.schema.tables import Tables, among, table
 from kg_pipeline.store.derived import Derived, Receipt, Shelf
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.paths import Paths
@@ -117,10 +117,6 @@ class _Published:
             if manifest.tables != self._tables:
                 self._tables, self._shelf = manifest.tables, self._shelf.copy()
             return self._shelf
-
-
-def among(column: str, values: Iterable[str | None]) -> pl.Expr:
-    return pl.col(column).is_in(texts(values).implode())
 
 
 def ask(paths: Paths, question: Callable[[Snapshot], T], shelf: Shelf | None = None, *, or_empty: bool = False) -> T:

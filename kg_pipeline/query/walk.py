@@ -12,10 +12,11 @@ from kg_pipeline.publish.stores import ladybug
 from kg_pipeline.publish.stores.choice import GRAPH_TABLES, open_graph_store, store_of
 from kg_pipeline.publish.stores.ports import Graph
 from kg_pipeline.query.lookup import find_entity
-from kg_pipeline.query.snapshot import Snapshot, among, counts_by_type, holds_on, read_day
+from kg_pipeline.query.snapshot import Snapshot, counts_by_type, holds_on, read_day
 from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.schema.errors import KgError, did_you_mean
 from kg_pipeline.schema.query_results import CypherRows
+from kg_pipeline.schema.tables import among
 from kg_pipeline.store.derived import Derived
 
 IS_STRUCTURAL = pl.col("type").is_in(sorted(EXACT_TYPES))

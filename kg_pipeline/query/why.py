@@ -12,7 +12,7 @@ from kg_pipeline.config.settings import Settings
 from kg_pipeline.query import entities
 from kg_pipeline.query.decisions import joined, pending, reasons_of, with_audits
 from kg_pipeline.query.lookup import Row, decoded, find_entity, touching, with_evidence
-from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve import decisions
 from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.rules.anchors import present_id
@@ -27,7 +27,7 @@ from kg_pipeline.schema.judgements import DECISION_ID, Judgement, Side
 from kg_pipeline.schema.query_results import Evidence, NameEvidence, Why
 from kg_pipeline.schema.results import part_of
 from kg_pipeline.schema.review_results import PastJudgement
-from kg_pipeline.schema.tables import table
+from kg_pipeline.schema.tables import among, table
 from kg_pipeline.store.log import Log
 from kg_pipeline.store.replay import judgements
 from kg_pipeline.text.unicode import storable

@@ -21,6 +21,7 @@ from kg_pipeline.schema.errors import ConflictError, KgError, NotFoundError, did
 from kg_pipeline.schema.ids import digest, short_id
 from kg_pipeline.schema.results import Notice
 from kg_pipeline.schema.review_results import Added, Appended, Applied, Configuration, DocumentId, ToggledRule
+from kg_pipeline.schema.tables import among
 from kg_pipeline.sources import inbox
 from kg_pipeline.store.derived import Shelf
 from kg_pipeline.store.files import replacing, scratch_beside, sync_folder, sync_folders_above, synced
@@ -65,7 +66,7 @@ def remove_document(paths: Paths, shelf: Shelf, name: str, view: View | None) ->
 
 def _sources_of(paths: Paths, shelf: Shelf, ids: list[str]) -> dict[str, str]:
     """As the last run found them."""
-    is_one = snapshot.among("id", map(storable, ids))
+    is_one = among("id", map(storable, ids))
     found = snapshot.ask(
         paths, lambda state: state.rows("documents", is_one, columns=["id", "source"]), shelf, or_empty=True
     )

@@ -8,7 +8,7 @@ import polars as pl
 from kg_pipeline.query.decisions import awaiting, with_audits, with_pending
 from kg_pipeline.query.entities import in_their_lines
 from kg_pipeline.query.lookup import with_evidence
-from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.findings import Row
 from kg_pipeline.review import sentences
 from kg_pipeline.review.judgements import Ledger, cited_by, side_in, told
@@ -18,6 +18,7 @@ from kg_pipeline.schema.errors import KgError, NotFoundError, check_choice
 from kg_pipeline.schema.judgements import Action, Anchor, Judgement, in_force
 from kg_pipeline.schema.results import Page, check_page, part_of
 from kg_pipeline.schema.review_results import ToReview, Usage
+from kg_pipeline.schema.tables import among
 from kg_pipeline.store.log import Log
 
 _KINDS = ("decision", "merge", "possible")

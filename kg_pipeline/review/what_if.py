@@ -13,7 +13,7 @@ from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS
 from kg_pipeline.engine.stages.gated_decisions import GATED_DECISIONS, JUDGED, verdicts_and_queue
 from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS, look_at_sources
 from kg_pipeline.query.lookup import Row
-from kg_pipeline.query.snapshot import Snapshot, among
+from kg_pipeline.query.snapshot import Snapshot
 from kg_pipeline.resolve.clusters import Clusters
 from kg_pipeline.resolve.consolidate import consolidate
 from kg_pipeline.resolve.families import all_families
@@ -21,7 +21,7 @@ from kg_pipeline.rules.rule import OUTCOMES
 from kg_pipeline.schema.judgements import Judgement, in_force
 from kg_pipeline.schema.results import check_page
 from kg_pipeline.schema.review_results import Agreement, CurvePoint, Difference, Tuning
-from kg_pipeline.schema.tables import Tables
+from kg_pipeline.schema.tables import Tables, among
 from kg_pipeline.store.replay import judgements
 
 _USE = "name", "document", "key", "type", "identity"

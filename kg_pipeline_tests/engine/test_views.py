@@ -5,6 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from kg_pipeline import KgError
 from kg_pipeline.engine.run import refresh
 from kg_pipeline.models import condensed
+from kg_pipeline.store import table_files
 from kg_pipeline_tests.folders import QuickFolder, marked, rule
 
 PEOPLE = ["Isbet Marlune", "I. Marlune", "Isbet Marlunne", "Tavi Orrel", "Tavi Orrell", "Oda Brenn"]
@@ -350,3 +352,21 @@ def test_search_by_meaning_is_as_in_a_fresh_workspace_and_embeds_only_the_questi
             found = folders[0].reading_as().search(query, among=among)
             assert found == folders[1].search(query, among=among) and "meaning" in found[0]["matched"]
     assert set(embedded) == {"boat", "Isbeth"}
+
+
+def test_a_view_keeps_no_text_of_a_document_that_is_closed_later(tmp_path, monkeypatch):
+    def holding(word):
+        return [
+            file.name for file in tmp_path.glob(".kg/views/**/*.parquet") if word in str(pl.read_parquet(file).rows())
+        ]
+
+    monkeypatch.setattr(table_files, "FOLDED_FROM", 100)
+    folder = QuickFolder(tmp_path)
+    folder.write("a.md", "The harbour.")
+    folder.write("b.md", "DECISION: Tavi Orrel approved the Lilacfern.")
+    folder.write("hr/c.md", "Pay.")
+    for closed in (["hr/"], ["hr/", "b.md"]):
+        folder.configure(extraction=f'[[access]]\npaths = {json.dumps(closed)}\nreaders = ["hr"]')
+        folder.run()
+        folder.reading_as().search("harbour")
+        assert bool(holding("ilacfern")) == ("b.md" not in closed), holding("ilacfern")

@@ -29,6 +29,6 @@ def test_another_shape_of_event_is_another_format():
 
 
 def test_another_shape_of_table_is_another_layout():
-    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (6, "eada25cfe94fea5aa8ec6b176a26c864"), (
+    assert (derived._LAYOUT, digest(shape(SCHEMAS))) == (7, "a2c7d1672ac9ad8d511249345d0aecd9"), (
         "raise both, so that old tables are built again"
     )

@@ -11,8 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kg_pipeline import schema
 from kg_pipeline.deferred import pl
-from kg_pipeline.engine.changed_files import Reread, Row, among, read_changed, remember, rows_of
+from kg_pipeline.engine.changed_files import Reread, Row, read_changed, remember, rows_of
 from kg_pipeline.engine.hashes import Summed
 from kg_pipeline.engine.looks import Look, look_of
 from kg_pipeline.engine.project import Project
@@ -129,7 +130,7 @@ def look_at_sources(project: Project, look: Look | None = None) -> Changes:
     reading, last = reread.reading, project.last(SOURCE_DOCUMENTS.name).details
     goes_on = (last.get("listings"), last.get("labelling")) == (head, _labelling(project, look.inventory))
     before = reread.before if goes_on else rows_of(listed)
-    others = listed.filter(~among("document", before)) if before else listed
+    others = listed.filter(~schema.tables.among("document", before)) if before else listed
     now: dict[str, Row] = {
         name: {"document": name, "version": document.version, "source": document.source, "stale": False}
         for name, document in reading.documents.items()
@@ -255,7 +256,7 @@ def _labels_in_use(log: Log, changes: Changes) -> dict[str, Any]:
     had_labels = carried["has_labels"] if carried else replay.has_labels(log)
     if not (had_labels or any(row["readers"] for row in now) or any(own)):
         return {"has_labels": False, "closed": {}}
-    declared = replay.declared_in(log, among("version", {row["version"] for row in (*now, *before)}))
+    declared = replay.declared_in(log, schema.tables.among("version", {row["version"] for row in (*now, *before)}))
 
     def count(listings: Iterable[Row]) -> Counter[str]:
         labels = ([*(row["readers"] or ()), *declared.get(row["version"], ())] for row in listings)
