@@ -14,7 +14,7 @@ from time import monotonic
 from typing import Any
 
 from kg_pipeline.deferred import pl
-from kg_pipeline.engine.changed_files import rows_of
+from kg_pipeline.engine.changed_files import by_id
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.engine.windows import is_selective, narrowed
@@ -94,8 +94,8 @@ class Backlog:
         wished, had = (rows.select("document", "version", "stale").hash_rows() for rows in (listings, activations))
         is_done = activations["recipe"].eq_missing(self.recipe) & had.is_in(wished.implode())
         self._untouched = int(activations["chunks"].list.len().filter(is_done).sum())
-        listed = rows_of(listings.filter(~wished.is_in(had.filter(is_done).implode())))
-        self.active = rows_of(activations.filter(~is_done))
+        listed = by_id(listings.filter(~wished.is_in(had.filter(is_done).implode())))
+        self.active = by_id(activations.filter(~is_done))
         self.listed = listed
         """Like `active`, without the documents whose activations are already as they should be."""
         self.settled = {

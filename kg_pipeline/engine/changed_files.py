@@ -63,7 +63,7 @@ def read_changed(project: Project, look: Look, listed: pl.DataFrame, head: str |
         changed = {name for name, _ in known.items() ^ digests.of.items()}
     changed = {name for name in changed if known.get(name) != digests.of.get(name)}
     changed |= doubted | recalled.get("again", {}).keys()
-    before = rows_of(listed.filter(schema.tables.among("source", changed)))
+    before = by_id(listed.filter(schema.tables.among("source", changed)))
 
     def read(*names: str, lines: Lines | None = None) -> Reading:
         files = Inventory({name: inventory.files[name] for name in names}, formats=inventory.formats)
@@ -83,7 +83,7 @@ def read_changed(project: Project, look: Look, listed: pl.DataFrame, head: str |
     claims.update(defended["document"])
     # Which file or line keeps a disputed id is settled by reading the rivals together.
     rivals = {name for name, some in ids.items() if any(claims[one] > 1 for one in some)} | {*defended["source"]}
-    before |= rows_of(listed.filter(schema.tables.among("source", defended["source"]))) if defended.height else {}
+    before |= by_id(listed.filter(schema.tables.among("source", defended["source"]))) if defended.height else {}
 
     whole = documents.read_documents(replace(inventory, files={}), [], {}, {})
     memories, unread = dict.fromkeys(changed | rivals, Memory()), set[str]()
@@ -104,7 +104,7 @@ def read_changed(project: Project, look: Look, listed: pl.DataFrame, head: str |
     return Reread(whole, before, unread, digests.updated(as_read), memories, recalled)
 
 
-def rows_of(listings: pl.DataFrame) -> dict[str, Row]:
+def by_id(listings: pl.DataFrame) -> dict[str, Row]:
     return {row["document"]: row for row in listings.iter_rows(named=True)}
 
 

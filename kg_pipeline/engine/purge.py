@@ -11,7 +11,7 @@ import polars as pl
 
 from kg_pipeline.engine.backlog import Backlog, extractors_of, logged_documents
 from kg_pipeline.engine.batches import gather
-from kg_pipeline.engine.changed_files import rows_of
+from kg_pipeline.engine.changed_files import by_id
 from kg_pipeline.engine.looks import Look
 from kg_pipeline.engine.plan import WRITING
 from kg_pipeline.engine.project import Project
@@ -69,7 +69,7 @@ def plan_erasure(project: Project, name: str) -> Erasure:
     log.verify(afresh=True)
     lives, changes = lives_of(log), look_at_sources(project, Look(project.paths.root, project.settings))
     # From here on, all of them.
-    changes = changes._replace(listings=rows_of(changes.table))
+    changes = changes._replace(listings=by_id(changes.table))
     gone = {life for life in lives if life.id not in changes.listings or life.removed < float("inf")}
     named, redacted = _named(name, lives, changes)
     erased = with_other_names(log, lives, named, gone)

@@ -119,9 +119,13 @@ class View:
                 if built.partition("+")[0] == wanted.partition("+")[0]:
                     return
                 raise MisconfiguredError(str(error)) from None
+            last, hidden = project.derived.receipt(_BUILT), {"hidden": self._hidden_things()}
             project.derived.forget(_BUILT)
             try:
-                self._forget_closed(project.derived)
+                # A table that is only patched would keep the rows of what has been hidden since.
+                if not (last and last.details == hidden) and CONSOLIDATED_ENTITIES.is_stale(project):
+                    for stage in STAGES[:-1]:
+                        project.derived.forget(stage.name)
                 for stage in STAGES:
                     if stage.is_stale(project):
                         project.derived.save(stage.name, stage.build(project))
@@ -130,17 +134,12 @@ class View:
                     raise
             else:
                 if wanted.startswith(f"{self.hidden().mark}+"):
-                    project.derived.save(_BUILT, Receipt(wanted))
+                    project.derived.save(_BUILT, Receipt(wanted, details=hidden))
                     return
         raise KgError("Access keeps changing. Ask again when the run has finished.")
 
-    def _forget_closed(self, derived: Derived) -> None:
-        """A table that is only patched would keep the text of a document that has been closed since."""
-        if last := derived.receipt(CONSOLIDATED_ENTITIES.name):
-            is_closed = among("id", self.screened.hidden_ids("documents"))
-            if any(part.columns("id").filter(is_closed).height for part in derived.parts(last, "documents")):
-                for stage in STAGES[:-1]:
-                    derived.forget(stage.name)
+    def _hidden_things(self) -> str:
+        return digest({kind: sorted(ids) for kind, ids in self.hidden().ids.items()})
 
     def may_write(self, document: str, source: str) -> bool:
         """Whether what is handed in under this id is a document that the reader sees, or would be."""

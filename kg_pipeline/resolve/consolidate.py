@@ -6,6 +6,7 @@ Each step does only what a change concerns, and puts that in place in the tables
 import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from threading import Lock
 from typing import NamedTuple
 
 import polars as pl
@@ -28,6 +29,8 @@ from kg_pipeline.schema.judgements import Judgement
 from kg_pipeline.schema.patches import Kept, Patched, places_where, rows_of, taken
 from kg_pipeline.schema.tables import Tables, among, conform, table
 from kg_pipeline.store.replay import Active
+
+_COLLECTOR = Lock()
 
 
 class Last(NamedTuple):
@@ -63,13 +66,16 @@ class Consolidated(NamedTuple):
 @contextmanager
 def _uncollected() -> Iterator[None]:
     """Looking through a growing heap again and again would make the time grow faster than the input."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    # Of several threads, only the first turns it off and on again.
+    is_first = gc.isenabled() and _COLLECTOR.acquire(blocking=False)
     try:
+        if is_first:
+            gc.disable()
         yield
     finally:
-        if was_enabled:
+        if is_first:
             gc.enable()
+            _COLLECTOR.release()
 
 
 @_uncollected()

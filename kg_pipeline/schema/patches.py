@@ -185,6 +185,8 @@ def taken(rows: pl.DataFrame, places: np.ndarray) -> pl.DataFrame:
     """`rows[places]`, without a copy where those are a few long stretches."""
     if not len(places):
         return rows.clear()
+    # Differences of unsigned places would wrap around.
+    places = places.astype(np.int64, copy=False)
     if _are_few_runs(places):
         joined = pl.concat([rows.slice(*run) for run in runs_of(places)])
         return joined.rechunk() if joined.n_chunks() > _MOST_PIECES else joined

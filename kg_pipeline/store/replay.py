@@ -120,7 +120,7 @@ class Active:
 
     def states(self) -> pl.DataFrame:
         """Each `document` with a `state`, which changes whenever its text or its findings may have."""
-        log, until, last = self._log, self._until, self._rows[["document", "version", COMMIT]]
+        log, until, last = self._log, self._until, self._rows[["document", "version", "recipe", COMMIT]]
         if log.head("redos"):
             # A redo changes what an activation's keys stand for.
             found = _uses(self._rows, 0).join(log.read("extractions", columns=["key", COMMIT], until=until), on="key")

@@ -138,7 +138,7 @@ def _from_memory(files: Sequence[str]) -> Patched | None:
 def _stamp(files: Sequence[str]) -> object:
     """A file that was damaged must not seem whole to a process that read it before."""
     try:
-        return [(about.st_size, about.st_mtime_ns) for about in map(os.stat, files)]
+        return [(about.st_size, about.st_mtime_ns, about.st_ctime_ns) for about in map(os.stat, files)]
     except FileNotFoundError:
         # Equal to no other.
         return object()

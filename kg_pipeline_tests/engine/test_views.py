@@ -370,3 +370,10 @@ def test_a_view_keeps_no_text_of_a_document_that_is_closed_later(tmp_path, monke
         folder.run()
         folder.reading_as().search("harbour")
         assert bool(holding("ilacfern")) == ("b.md" not in closed), holding("ilacfern")
+
+    folder.emit({"src": "Zorvan Pell", "tgt": "Quorvane", "relation_type": "APPROVES", "provenance": "hr/pay.md"})
+    for is_cited_closed in (False, True):
+        folder.write("hr/pay.md" if is_cited_closed else "d.md", "Sums.")
+        folder.run()
+        folder.reading_as().search("harbour")
+        assert bool(holding("Zorvan")) != is_cited_closed

@@ -8,6 +8,7 @@ import pytest
 from kg_pipeline import KgError
 from kg_pipeline.query import links
 from kg_pipeline.query.snapshot import Snapshot
+from kg_pipeline.schema import patches
 from kg_pipeline.store import table_files
 from kg_pipeline.store.derived import Derived
 from kg_pipeline_tests.folders import QuickFolder, marked
@@ -46,6 +47,8 @@ def answers(workspace):
 @pytest.fixture
 def patched(workspace, monkeypatch):
     monkeypatch.setattr(table_files, "FOLDED_FROM", 100)
+    # As if the changes were many and scattered.
+    monkeypatch.setattr(patches, "_MOST_PIECES", 1)
     for name, document in FIRST.items():
         write(workspace, name, *document)
     workspace.run()

@@ -1,10 +1,11 @@
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError
-from kg_pipeline.schema.patches import NEW
+from kg_pipeline.schema.patches import NEW, taken
 from kg_pipeline.store import table_files
 from kg_pipeline.store.derived import Derived, Receipt
 from kg_pipeline.store.paths import Paths
@@ -81,3 +82,9 @@ def test_a_damaged_patch_is_reported_although_the_table_is_in_memory(patched):
     min(files(), key=lambda file: file.stat().st_size).write_bytes(b"nonsense" * 9)
     with pytest.raises(KgError, match="kg rebuild"):
         derived.read(receipt, "things")
+
+
+@pytest.mark.parametrize("kind", [np.uint32, np.int64])
+@pytest.mark.parametrize("places", [range(0, 600, 2), range(599, 0, -3), [*range(300, 600), *range(300)], []])
+def test_rows_are_taken_in_the_order_asked_for(kind, places):
+    assert taken(pl.DataFrame({"n": range(600)}), np.array(places, kind))["n"].to_list() == list(places)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from kg_pipeline import schema
 from kg_pipeline.deferred import pl
-from kg_pipeline.engine.changed_files import Reread, Row, read_changed, remember, rows_of
+from kg_pipeline.engine.changed_files import Reread, Row, by_id, read_changed, remember
 from kg_pipeline.engine.hashes import Summed
 from kg_pipeline.engine.looks import Look, look_of
 from kg_pipeline.engine.project import Project
@@ -129,7 +129,7 @@ def look_at_sources(project: Project, look: Look | None = None) -> Changes:
     reread = read_changed(project, look, listed, head)
     reading, last = reread.reading, project.last(SOURCE_DOCUMENTS.name).details
     goes_on = (last.get("listings"), last.get("labelling")) == (head, _labelling(project, look.inventory))
-    before = reread.before if goes_on else rows_of(listed)
+    before = reread.before if goes_on else by_id(listed)
     others = listed.filter(~schema.tables.among("document", before)) if before else listed
     now: dict[str, Row] = {
         name: {"document": name, "version": document.version, "source": document.source, "stale": False}

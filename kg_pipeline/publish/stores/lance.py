@@ -19,7 +19,7 @@ import polars as pl
 
 from kg_pipeline.publish.stores.ports import INDEXED_FROM, check_dimension
 from kg_pipeline.schema.errors import StoreError
-from kg_pipeline.store.files import replacing
+from kg_pipeline.store.files import SCRATCH, replacing
 
 _MOST_VERSIONS = 16
 """Each write leaves a version and some files. Compacting writes the whole table again, so it waits for several."""
@@ -179,6 +179,8 @@ class LanceStore:
         if (patch := self._patch(space)) is not None:
             self._fold(space, patch)
             self._patch_file(space).unlink()
+        for abandoned in self._patch_file(space).parent.glob(f"{SCRATCH}*"):
+            abandoned.unlink()
         with self._table(space) as table:
             self._tables[space] = table = self._database.create_table(space, table.to_arrow(), mode="overwrite")
             table.optimize(cleanup_older_than=timedelta(milliseconds=1), delete_unverified=True)
