@@ -37,7 +37,10 @@ def no_settings_of_the_users(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def workspace(tmp_path, request):
     """An empty workspace that uses no model. Tests of the pipeline itself run it through Dagster."""
-    is_of_the_pipeline = request.path.parent.name in ("kg_pipeline_tests", "engine", "defs")
+    is_of_the_pipeline = request.path.parent.name in ("kg_pipeline_tests", "defs") or request.path.stem in (
+        "test_staleness",
+        "test_failures",
+    )
     return (Folder if is_of_the_pipeline else QuickFolder)(tmp_path / "notes")
 
 

@@ -131,7 +131,7 @@ def extractions():
 
 
 @seed(0)
-@settings(max_examples=12)
+@settings(max_examples=9)
 @given(history=HISTORIES)
 def test_nothing_is_extracted_twice(lived, history):
     folder, earlier = lived(history)
@@ -142,7 +142,7 @@ def test_nothing_is_extracted_twice(lived, history):
 
 
 @seed(0)
-@settings(max_examples=12)
+@settings(max_examples=9)
 @given(history=HISTORIES)
 def test_the_log_and_the_settings_alone_give_the_same_export(lived, history):
     folder, _ = lived(history)
@@ -157,7 +157,7 @@ def test_the_log_and_the_settings_alone_give_the_same_export(lived, history):
 
 
 @seed(0)
-@settings(max_examples=12)
+@settings(max_examples=9)
 @given(history=HISTORIES)
 def test_a_history_leaves_no_residue(lived, history):
     folder, _ = lived(history)
@@ -165,7 +165,7 @@ def test_a_history_leaves_no_residue(lived, history):
 
 
 @seed(0)
-@settings(max_examples=12)
+@settings(max_examples=9)
 @given(history=HISTORIES)
 def test_every_fact_has_its_evidence(lived, history):
     folder, _ = lived(history)

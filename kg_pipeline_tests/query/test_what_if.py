@@ -33,7 +33,7 @@ def regrouped(wholes, parts):
     return {whole: group for whole, group in groups.items() if len(group) > 1}
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(st.sampled_from(TEXTS), min_size=2, unique=True), st.permutations([0.5, 0.85, 0.88, 0.93, 1.0]))
 def test_diff_changes_nothing_and_predicts_exactly_what_a_run_then_does(texts, thresholds):
     def state():

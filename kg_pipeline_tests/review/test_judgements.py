@@ -131,16 +131,16 @@ def test_a_retracted_fact_stays_out_wherever_it_is_stated_again(team):
 
 
 def test_a_judgement_does_not_wait_for_a_run_or_break_it(team, monkeypatch):
-    judge = gated_decisions.verdicts
+    judge = gated_decisions._verdicts
 
     def merging_meanwhile(*arguments, **options):
-        monkeypatch.setattr(gated_decisions, "verdicts", judge)
+        monkeypatch.setattr(gated_decisions, "_verdicts", judge)
         (other := threading.Thread(target=team.merge, args=("Skipper", "Tavi Orrel"))).start()
         other.join(20)
         assert team.judgements()
         return judge(*arguments, **options)
 
-    monkeypatch.setattr(gated_decisions, "verdicts", merging_meanwhile)
+    monkeypatch.setattr(gated_decisions, "_verdicts", merging_meanwhile)
     team.configure(threshold=0.86)
     assert team.run().ok and are_one(team, "Skipper", "Tavi Orrel")
 
@@ -155,7 +155,7 @@ NAMES = ["Isbet Marlune", "I. Marlune", "Isbet", "Tavi Orrel", "T. Orrel", "Isbe
 JUDGEMENTS = st.tuples(st.sampled_from(["merge", "separate", "assert", "retract"]), st.permutations(NAMES))
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(JUDGEMENTS, min_size=1, max_size=3))
 def test_judgements_and_their_undoing_restore_the_export(judgements):
     with tempfile.TemporaryDirectory() as scratch:

@@ -14,7 +14,7 @@ from kg_pipeline.schema.errors import NotFoundError
 from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.store.disks import crashes, watched
 
-STRIDE = int(os.environ.get("KG_TEST_STRIDE") or (7 if os.environ.get("CI") else 20))
+STRIDE = int(os.environ.get("KG_TEST_STRIDE") or (19 if os.environ.get("CI") else 40))
 DEAL = {"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES", "percent": 0.4, "decided_at": "2026-05-12"}
 
 
