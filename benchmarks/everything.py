@@ -38,6 +38,7 @@ QUICK = {
     "walks": "--size 1000",
     "serving pages": "--size 1000",
     "serving emits": "--size 1000 --emits 500",
+    "serving mixed": "--size 200 --seconds 5",
     "exports": "10000",
 }
 """Each benchmark, with the arguments that make it small."""
@@ -73,7 +74,8 @@ def main() -> None:
                 print(f"\n## {benchmark}\n", flush=True)
                 arguments += small.split() if options.quick else []
                 arguments += [argument for one in PEERS.get(name, ()) for argument in peer(*one)]
-                arguments += ["--folder", str(Path(scratch, "team"))] if name in ("queries", "walks", "serving") else []
+                is_of_the_team = name in ("queries", "walks", "serving") and "mixed" not in benchmark
+                arguments += ["--folder", str(Path(scratch, "team"))] if is_of_the_team else []
                 if subprocess.run([sys.executable, HERE / f"{name}.py", *arguments], check=False).returncode:
                     failed.append(benchmark)
     sys.exit(f"\nThese failed: {', '.join(failed)}." if failed else 0)

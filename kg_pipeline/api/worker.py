@@ -22,7 +22,7 @@ from kg_pipeline.store.files import sync_folder
 from kg_pipeline.store.locks import run_lock
 from kg_pipeline.store.paths import INBOX_FOLDER, Paths
 
-_QUIET, _LONGEST_DELAY, _IDLE = 1.0, 30.0, 300.0
+_QUIET, _LONGEST_DELAY, _IDLE = 1.0, 30.0, 3600.0
 """In seconds: a full pass waits for a pause in the writes, but not for ever; an idle process gives back its memory."""
 _STOPPED: dict[str, Any] = {
     "error": "The background run was stopped. What was written is kept; `kg run` adds it.",
