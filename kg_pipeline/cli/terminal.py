@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ import click
 from kg_pipeline import Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SETTLED = 200
 
 
 def safe(text: object) -> str:
@@ -83,7 +85,7 @@ class Bars(Progress):
             from rich import progress
             from rich.console import Console
 
-            columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
+            columns = progress.BarColumn(), progress.TaskProgressColumn(), "{task.fields[left]}"
             self._bars = progress.Progress(
                 progress.SpinnerColumn(finished_text="✓"),
                 "{task.description}",
@@ -96,8 +98,11 @@ class Bars(Progress):
             # Ctrl-C may end the process at once, which would leave it hidden.
             self._bars.console.show_cursor()
         if task not in self._tasks:
-            self._tasks[task] = self._bars.add_task(task, total=total)
-        self._bars.update(self._tasks[task], completed=done)
+            self._tasks[task] = self._bars.add_task(task, total=total, left="")
+        self._bars.update(bar := self._tasks[task], completed=done)
+        # The first steps load the models, and would promise many times too long a wait.
+        seconds = self._bars.tasks[bar].time_remaining if done >= min(total / 10, _SETTLED) else None
+        self._bars.update(bar, left=f"{timedelta(seconds=seconds)} left" if seconds else "")
 
     def close(self) -> None:
         if self._bars:

@@ -39,7 +39,7 @@ _COLUMNS: dict[str, pl.DataType] = {
     **dict.fromkeys(("method", "model", "same_as", "properties", "also_found_by", "identity"), _TEXT),
 }
 """In the order of a sighting's fields."""
-_FEW, _PAGE = 8, 512
+_ROWS_AT_ONCE, _PAGE = 50_000, 512
 
 ENTITY = ["entity", "entity_name", "entity_type"]
 """All that a fact takes from the entity of a sighting."""
@@ -131,7 +131,12 @@ def _pages_of(span: Row) -> list[tuple[str, int]]:
 
 
 def sightings_in(frame: pl.DataFrame) -> list[Sighting]:
-    return [Sighting(*row) for row in frame.select(*_COLUMNS).iter_rows()]
+    """They share their equal texts, which would otherwise take more memory than they do."""
+    shared, sightings = dict[str, str]().setdefault, list[Sighting]()
+    for some in frame.select(*_COLUMNS).iter_slices(_ROWS_AT_ONCE):
+        columns = [(column.to_list(), column.dtype == _TEXT) for column in some]
+        sightings += map(Sighting, *(map(shared, values, values) if is_text else values for values, is_text in columns))
+    return sightings
 
 
 def table_of(sightings: Sequence[Sighting]) -> pl.DataFrame:
@@ -148,8 +153,7 @@ class Sightings:
 
     def at(self, rows: Sequence[int]) -> list[Sighting]:
         if new := [row for row in dict.fromkeys(rows) if row not in self.objects]:
-            values = map(self._frame.row, new) if len(new) <= _FEW else self._frame[new].iter_rows()
-            self.objects.update(zip(new, (Sighting(*one) for one in values), strict=True))
+            self.objects.update(zip(new, sightings_in(self._frame[new]), strict=True))
         return [self.objects[row] for row in rows]
 
     def table(self) -> pl.DataFrame:

@@ -44,7 +44,8 @@ class Patched:
 
         The table is sorted `by` these columns, and new rows follow their equals.
         """
-        new = new.sort(by, maintain_order=True) if new.height > 1 else new
+        is_sorted = new.height < 2 or (len(by) == 1 and new[by[0]].is_sorted())
+        new = new if is_sorted else new.sort(by, maintain_order=True)
         gone = places_where(self.rows, gone)
         if len(gone) == new.height and (new.is_empty() or taken(self.rows, gone).equals(new)):
             return self

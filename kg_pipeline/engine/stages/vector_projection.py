@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from kg_pipeline.publish.keywords import Kind
     from kg_pipeline.publish.vectors import Change
 
+_SETTLING = 15
+
 
 def _share_out(project: Project, wanted: Mapping[str, pl.DataFrame], characters: int) -> list[str]:
     """`wanted` has the `key` and `words` that each space lacks. Gives the batches' names. Needs the run lock."""
@@ -224,9 +226,11 @@ class _Pace:
     def advance(self, count: int) -> None:
         self._done += count
         self._project.progress.advance("Embedding", self._done, self._total)
-        if not self._is_told and self._done >= self._total // rounds_for(self._total):
+        is_settled = not self._is_told and self._total > self._done >= self._total // rounds_for(self._total)
+        # Opening the store takes seconds, which must not count for each round.
+        if is_settled and (spent := monotonic() - self._began) > _SETTLING:
             self._is_told = True
-            seconds = (monotonic() - self._began) * (self._total - self._done) / self._done
+            seconds = spent * (self._total - self._done) / self._done
             left = f"{seconds / 60:,.0f} minutes" if seconds > 100 else f"{ceil(seconds / 10) * 10} seconds"
             self._project.progress.note(f"Embedding {self._total:,} texts will take about {left} more.")
 
