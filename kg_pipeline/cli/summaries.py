@@ -79,9 +79,7 @@ def status_summary(status: Status, where: str) -> Iterator[str]:
     if status.waiting:
         yield _row("Waiting", f"{counted(status.waiting, 'chunk')} for the LLM; `kg run` reads them now")
     last = status.last_pass
-    yield _row(
-        "Last pass", f"{last.at[:10]} {last.at[11:19]}, {pass_summary(last)}" if last else "none by `kg watch`"
-    )
+    yield _row("Last pass", f"{last.at[:10]} {last.at[11:19]}, {pass_summary(last)}" if last else "none by `kg watch`")
     yield from _problems(status, where)
 
 
