@@ -92,4 +92,4 @@ def connect(poll: Poll) -> AbstractContextManager[Connector]:
 
 
 def missing_extra(extra: str) -> str:
-    return f"it needs the {extra} extra. In kg's folder, run: pip install '.[{extra}]'"
+    return f"it needs the {extra} extra. In the repository: pip install '.[{extra}]'"
