@@ -181,21 +181,22 @@ def _why_unsaid(headers: Mapping[str, str], file: str) -> str | None:
         return _DRAFT
     if "x-gmail-labels" in headers:
         # Gmail's own word on where the message is now, which beats its file's name and a filter's guess.
-        return _named(re.findall(r'"[^"]*"|[^,"]+', headers["x-gmail-labels"]))
+        return why_unsaid_in(re.findall(r'"[^"]*"|[^,"]+', headers["x-gmail-labels"]))
     path = PurePosixPath(file)
     keywords = re.split(r"[\s,]+", f"{headers.get('x-keywords', '')} {headers.get('x-mozilla-keys', '')}".lower())
     is_filtered = any(headers.get(name, "").lower().startswith("yes") for name in ("x-spam-flag", "x-spam-status"))
     if is_filtered and not any(re.fullmatch(r"\$?no[nt]junk", keyword) for keyword in keywords):
         return _SPAM
     boxes = path.parts if path.suffix.lower() == ".mbox" else path.parts[:-1]
-    return _named([*keywords, *(_AROUND_A_BOX.sub("", box) for box in boxes)])
+    return why_unsaid_in([*keywords, *(_AROUND_A_BOX.sub("", box) for box in boxes)])
 
 
 def _bits(written: str | None) -> int:
     return int(written, 16) if written and re.fullmatch(r"[0-9a-fA-F]{1,8}", written) else 0
 
 
-def _named(labels: list[str]) -> str | None:
+def why_unsaid_in(labels: list[str]) -> str | None:
+    """Why mail with one of these labels, flags or folders is not read."""
     names = [label.strip(' "\\$').casefold() for label in labels]
     return next((why for why, pattern in _PLACES.items() if any(re.fullmatch(pattern, name) for name in names)), None)
 
