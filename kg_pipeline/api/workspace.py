@@ -23,6 +23,7 @@ from kg_pipeline.defs import in_process
 from kg_pipeline.engine import (
     outbox,
     plan,
+    polls,
     project,
     purge,
     repair,
@@ -283,16 +284,19 @@ class Workspace:
         self._require_owner()
         return starter_files.scaffold(self.path)
 
-    def run(self, *, redo: str | None = None, allow_empty: bool = False) -> RunReport:
+    def run(self, *, redo: str | None = None, allow_empty: bool = False, thorough: bool = False) -> RunReport:
         """Bring the graph up to date with the files, the settings and the rules, redoing only what is stale.
 
         `redo` names a method or a model whose findings are to be extracted, and paid for, again.
         A source that has become empty stops the run, unless `allow_empty` confirms that its documents are to go.
+        Remote sources are polled first; if `thorough`, also for the edits of which their services give no sign.
         """
         project = self._open_all()
         project.allows_empty = allow_empty
         if redo is not None:
             extracted_events.redo(project, redo)
+        remotes = polls.Polls(self.path, project.settings)
+        remotes.take(remotes.mirrors, self._progress, thorough=thorough)
         return run.run(project, self._materialize)
 
     def dry_run(self) -> Estimate:
@@ -300,12 +304,16 @@ class Workspace:
         return reports.estimate_run(self._open_all())
 
     def trust(self, *, revoke: bool = False) -> list[str]:
-        """Accept the servers that the settings name, for all of this user's workspaces. Returns their addresses."""
+        """Accept the servers and the remote sources that the settings name, and return their addresses.
+
+        A server is accepted for all of this user's workspaces, and a source for this one alone.
+        """
         given = self._open_all().settings
         named = filter(None, (given.llm.base_url, given.embeddings.base_url, *given.actions.addresses.values()))
-        if origins := sorted({settings.origin_of(address) for address in named if not settings.is_loopback(address)}):
-            trust.set_trust(origins, not revoke)
-        return origins
+        origins = sorted({settings.origin_of(address) for address in named if not settings.is_loopback(address)})
+        if accepted := origins + [trust.grant_of(self.path, address) for address in given.remotes]:
+            trust.set_trust(accepted, not revoke)
+        return [*origins, *map(str, given.remotes)]
 
     def rebuild(self) -> RunReport:
         """Derive everything again from the log and the settings, with no source file and no extraction."""

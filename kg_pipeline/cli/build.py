@@ -24,7 +24,8 @@ from kg_pipeline.store.paths import at_home
 @click.option("--dry-run", is_flag=True, help="Only say what would be extracted, and what that would cost.")
 @click.option("--redo", metavar="NAME", help="Extract again what this method or model has found.")
 @click.option("--allow-empty", is_flag=True, help="Remove the documents of a source that has become empty.")
-def run(call: Call, directory: str | None, dry_run: bool, redo: str | None, allow_empty: bool) -> None:
+@click.option("--thorough", is_flag=True, help="Look through all of Slack's and GitHub's history for edits.")
+def run(call: Call, directory: str | None, dry_run: bool, redo: str | None, allow_empty: bool, thorough: bool) -> None:
     """Build a folder's graph, redoing only what changed.
 
     DIR is any folder of notes, documents and conversations, and needs no set-up.
@@ -37,7 +38,7 @@ def run(call: Call, directory: str | None, dry_run: bool, redo: str | None, allo
         call.answer(asdict(estimate), summaries.estimate_summary(estimate, _where(call)))
     else:
         with ending_promptly(call):
-            report = call.workspace().run(redo=redo, allow_empty=allow_empty)
+            report = call.workspace().run(redo=redo, allow_empty=allow_empty, thorough=thorough)
         _report(call, report)
 
 
@@ -96,13 +97,23 @@ def watch(call: Call, path: str | None, debounce: float, silence: float) -> None
 @command
 @click.option("--revoke", is_flag=True, help="Take the acceptance back.")
 def trust(call: Call, revoke: bool) -> None:
-    """Accept the servers in this workspace's kg.toml.
+    """Accept the servers and the remote sources in this workspace's kg.toml.
 
-    Your text and your key may then be sent to them, from any of your workspaces.
+    Your text and your key may then be sent to those servers, from any of your workspaces. The sources may be read
+    with your credentials, into this workspace alone.
     """
     origins = call.workspace().trust(revoke=revoke)
-    lines = [f"{origin} is {'no longer' if revoke else 'now'} trusted with your text and key." for origin in origins]
-    call.answer({"revoked" if revoke else "trusted": origins}, lines, "kg.toml names no server beyond this machine.")
+    uses = (
+        "trusted with your text and key" if one.startswith("http") else "read into this workspace" for one in origins
+    )
+    lines = [
+        safe(f"{one} is {'no longer' if revoke else 'now'} {use}.") for one, use in zip(origins, uses, strict=True)
+    ]
+    call.answer(
+        {"revoked" if revoke else "trusted": origins},
+        lines,
+        "kg.toml names no server beyond this machine, and no remote source.",
+    )
 
 
 @command

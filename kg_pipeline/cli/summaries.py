@@ -78,6 +78,9 @@ def status_summary(status: Status, where: str) -> Iterator[str]:
     yield _row("Unattended", f"LLM spending is {'on' if status.unattended else 'off'} (llm.unattended)")
     if status.waiting:
         yield _row("Waiting", f"{counted(status.waiting, 'chunk')} for the LLM; `kg run` reads them now")
+    for one in status.sources:
+        polled = f"{counted(one.files, 'file')} as of {one.polled_at}" if one.polled_at else "not fetched yet"
+        yield _row("Source", safe(f"{one.source}, {polled}"))
     last = status.last_pass
     yield _row("Last pass", f"{last.at[:10]} {last.at[11:19]}, {pass_summary(last)}" if last else "none by `kg watch`")
     yield from _problems(status, where)

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError
 
+from kg_pipeline.config.addresses import Address, address_of, is_remote
 from kg_pipeline.config.toml_files import Section, explain, line_of, parse_toml
 from kg_pipeline.schema.errors import KgError, did_you_mean
 
@@ -19,7 +20,7 @@ _LONGEST_TRIGGER = 48
 _ADDRESS = re.compile(r"(?i)(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?(/[\w./~%:@-]*)?", re.ASCII)
 
 NO_MODEL = "none"
-_UPSTREAM = ("sources", "extraction", "llm")
+_UPSTREAM = ("sources", "poll_seconds", "extraction", "llm")
 
 
 def is_trigger(name: str) -> bool:
@@ -244,9 +245,40 @@ def _acts(wordings: dict[str, list[str]]) -> dict[str, list[str]]:
     return wordings
 
 
+def _place(source: str) -> str:
+    return str(address_of(source)) if is_remote(source) else source
+
+
+class Source(Section):
+    path: Annotated[Name, AfterValidator(_place)] = Field(
+        description='A file, a folder or an address to read. `sources = ["PATH"]` is short for this; the default is ".".'
+    )
+    readers: list[Name] | None = Field(
+        default=None, min_length=1, description="The groups that may read a remote source. By default, all."
+    )
+
+
+def _source(given: Any) -> Any:
+    if not isinstance(given, str | dict | Source):
+        raise ValueError('a list of paths and addresses in quotes, or of { path = "…", readers = ["…"] }')
+    return {"path": given} if isinstance(given, str) else given
+
+
+def _sources(sources: list[Source]) -> list[Source]:
+    if any(one.readers and not is_remote(one.path) for one in sources):
+        raise ValueError("without `readers` for a folder: close that under [[access]]")
+    prefixes = [address_of(one.path).prefix for one in sources if is_remote(one.path)]
+    if twice := next((one for one in prefixes if prefixes.count(one) > 1), None):
+        raise ValueError(f"a list that has {twice} only once")
+    return sources
+
+
 class Settings(Section):
-    sources: list[Name] = Field(
-        default=["."], min_length=1, description="Files and folders to read, relative to the workspace."
+    sources: Annotated[list[Annotated[Source, BeforeValidator(_source)]], AfterValidator(_sources)] = Field(
+        default=[Source(path=".")], min_length=1, description="The files, folders and remote sources to read."
+    )
+    poll_seconds: float = Field(
+        default=60, ge=1, le=86400 * 365, description="How often watchers, servers and sensors poll a remote source."
     )
     access: list[Access] = []
     extraction: Extraction = Extraction()
@@ -262,6 +294,26 @@ class Settings(Section):
     actions: Actions = Actions()
     memories: Memories = Memories()
 
+    @property
+    def places(self) -> list[str]:
+        return [source.path for source in self.sources]
+
+    @property
+    def remotes(self) -> list[Address]:
+        return [address_of(place) for place in self.places if is_remote(place)]
+
+    @property
+    def closings(self) -> list[Access]:
+        """`access`, and what the sources' own `readers` come to."""
+        closed = {address_of(one.path).prefix[:-1]: one.readers for one in self.sources if one.readers}
+        # A bracket matches a star or a space as it is, whatever is made of backslashes.
+        escaped = {re.sub(r"[*?\[\\ ]", _literally, name): readers for name, readers in closed.items()}
+        return [*self.access, *(Access(paths=[pattern], readers=readers) for pattern, readers in escaped.items())]
+
+
+def _literally(mark: re.Match[str]) -> str:
+    return "?" if mark[0] == "\\" else f"[{mark[0]}]"
+
 
 def parse_settings(text: str, file: str) -> Settings:
     settings = parse_toml(Settings, text, file, _suggest_key)
@@ -272,6 +324,8 @@ def parse_settings(text: str, file: str) -> Settings:
 
 
 def _suggest_key(path: list[str]) -> str:
+    if path[0] == "sources":
+        return " A source has a path and readers. Its credentials are never kept in a workspace."
     if "key" in path[-1].casefold():
         return " A key is never kept in a workspace: set $KG_LLM_API_KEY."
     if path[0] == "stores" and path[-1] in ("url", "dsn", "uri", "host", "password"):

@@ -11,10 +11,12 @@ from pydantic import Field
 from kg_pipeline.defs.resources import HOME, Context, as_failure, open_project, spec_of
 from kg_pipeline.engine.outbox import deliver
 from kg_pipeline.engine.plan import STAGES, Step, take_step
+from kg_pipeline.engine.polls import poll_for_step
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stage import Stage
 from kg_pipeline.engine.stages.extracted_events import EXTRACTED_EVENTS, redo
 from kg_pipeline.engine.stages.graph_projection import GRAPH_PROJECTION
+from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.events import EVENTS
 from kg_pipeline.schema.tables import SCHEMAS
@@ -122,6 +124,8 @@ class Refreshed(NamedTuple):
 def refreshed(context: Context, project: Project, stage: Stage) -> Refreshed:
     """Build the stage unless it is up to date, and say what it holds."""
     with as_failure():
+        if stage is SOURCE_DOCUMENTS and not project.is_planned:
+            poll_for_step(project)
         step = take_step(project, stage)
         metadata = metadata_of(project, stage, step)
         for problem in deliver(project) if stage is GRAPH_PROJECTION and not project.is_planned else ():

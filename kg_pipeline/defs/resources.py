@@ -23,6 +23,7 @@ BUILD = "kg_build"
 AssetJob = Any
 """What `define_asset_job` gives, for which Dagster has no public name."""
 
+REMOTE_SOURCES = "remote_sources"
 _GROUP = "knowledge_graph"
 HOME = "kg_home"
 """The key of the resource that every step requires."""
@@ -39,7 +40,7 @@ def spec_of(stage: Stage) -> dg.AssetSpec:
     return dg.AssetSpec(
         stage.name,
         description=stage.description,
-        deps=[*filter(None, [stage.after]), *(setting.name for setting in stage.settings)],
+        deps=[stage.after or REMOTE_SOURCES, *(setting.name for setting in stage.settings)],
         partitions_def=workspaces,
         group_name=_GROUP,
         metadata={"adds to the log": list(stage.events), "writes": list(stage.tables)},
@@ -48,9 +49,11 @@ def spec_of(stage: Stage) -> dg.AssetSpec:
 
 def input_specs() -> list[dg.AssetSpec]:
     """People edit these, and a sensor observes them."""
+    inputs = {one.name: one.description for _, one in SETTINGS}
+    inputs[REMOTE_SOURCES] = "Each bucket, mailbox, repository and channel: when it last answered, and why it fails."
     return [
-        dg.AssetSpec(one.name, description=one.description, partitions_def=workspaces, group_name=_GROUP)
-        for _, one in SETTINGS
+        dg.AssetSpec(name, description=description, partitions_def=workspaces, group_name=_GROUP)
+        for name, description in inputs.items()
     ]
 
 

@@ -3,6 +3,7 @@
 import dagster as dg
 
 from kg_pipeline.defs.instance import busy, requests_for, tags_of, whole_number
+from kg_pipeline.defs.remote_sources import polling_sensor
 from kg_pipeline.defs.resources import BUILD, AssetJob, DataFolder, workspaces
 from kg_pipeline.engine.ticks import Request, request_for, turns
 
@@ -49,7 +50,7 @@ def sensors(folder: DataFolder, build: AssetJob) -> list[dg.SensorDefinition]:
             cursor=last,
         )
 
-    return [new_workspaces, stale_assets]
+    return [new_workspaces, polling_sensor(folder, build, seconds), stale_assets]
 
 
 def _run(name: str, request: Request) -> dg.RunRequest:

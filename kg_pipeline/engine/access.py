@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from kg_pipeline.config.addresses import is_remote
 from kg_pipeline.config.settings import Access, parse_settings
 from kg_pipeline.engine.looks import last_began, live_look
 from kg_pipeline.engine.project import Project
@@ -31,13 +32,15 @@ from kg_pipeline.sources.readers import FORMATS
 from kg_pipeline.store.derived import Derived, Shelf
 from kg_pipeline.store.files import COARSEST_CLOCK_NS
 from kg_pipeline.store.log import Log
-from kg_pipeline.store.paths import SETTINGS_FILE, Paths
+from kg_pipeline.store.paths import SETTINGS_FILE, Paths, path_of
 from kg_pipeline.store.replay import declared_in, has_labels, heirs_of, lives_of
 from kg_pipeline.store.segments import DamageError
 
 _REST = 20
 """While no document has readers, the files are left alone for so many times as long as a look at them takes."""
-_OF_ACCESS = re.compile(r"""(?im)^[ \t]*(?:\[+\s*["']?acc?ess?\b|["']?(?:access|readers?)["']?\s*[=:])""")
+_OF_ACCESS = re.compile(
+    r"""(?im)^[ \t]*(?:\[+\s*["']?acc?ess?\b|(?:[^#\n]*[{,]\s*)?["']?(?:access|readers?)["']?\s*[=:])"""
+)
 _UNKNOWN = f"{SETTINGS_FILE} has a mistake, so who may read what is not known. `kg status` tells its owner where."
 
 
@@ -170,14 +173,14 @@ class Catalogue:
 
     def _may_relabel(self, name: str, is_used: bool) -> bool:
         has_lost_lines = is_used and FORMATS.get(Path(name).suffix.lower()) == "jsonl"
-        return has_lost_lines or name.endswith(CHANNEL_LISTS) or may_name_readers(self.paths.root / name)
+        return has_lost_lines or name.endswith(CHANNEL_LISTS) or may_name_readers(path_of(self.paths.root, name))
 
     def _changed(self, files: list[str], began: int) -> Iterator[tuple[str, str | None]]:
         root = f"{self.paths.root}/"
         for name in files:
             try:
                 # Twice as quick as pathlib, and an answer waits for it.
-                found = os.stat(root + name)  # noqa: PTH116
+                found = os.stat(path_of(self.paths.root, name) if is_remote(name) else root + name)  # noqa: PTH116
             except OSError:
                 if not name.endswith(CHANNEL_LISTS):
                     yield name, None
@@ -208,7 +211,7 @@ def _sorted_out(
 @lru_cache(maxsize=64)
 def _rules_in(text: str) -> Sequence[Access]:
     try:
-        return parse_settings(text, SETTINGS_FILE).access
+        return parse_settings(text, SETTINGS_FILE).closings
     except KgError:
         if _OF_ACCESS.search(text):
             raise

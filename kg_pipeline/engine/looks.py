@@ -90,4 +90,4 @@ def _if_it_serves(look: Look | None, project: Project) -> Look | None:
 
 
 def _places(settings: Settings) -> tuple[list[str], list[str]]:
-    return settings.sources, settings.memories.paths
+    return settings.places, settings.memories.paths

@@ -111,6 +111,12 @@ class Project:
         return text
 
 
+def settings_in(root: Path) -> Settings:
+    """For those who need no rules."""
+    file = root / SETTINGS_FILE
+    return parse_settings(read_settings(file, SETTINGS_FILE), SETTINGS_FILE) if file.exists() else Settings()
+
+
 def rule_files_in(top: Path) -> Iterator[Path]:
     """Whatever cannot be looked into is an error, since the gate would let through all that its rules stop."""
     pending, seen = [top], set()

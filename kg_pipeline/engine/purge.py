@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from kg_pipeline.config.addresses import is_remote
 from kg_pipeline.engine.backlog import Backlog, extractors_of, logged_documents
 from kg_pipeline.engine.batches import gather
 from kg_pipeline.engine.changed_files import by_id
@@ -23,6 +24,7 @@ from kg_pipeline.extract.llm.extractor import LanguageModel
 from kg_pipeline.extract.plan import plan_extraction
 from kg_pipeline.resolve.entities import exact_id
 from kg_pipeline.schema.errors import KgError, NotFoundError, did_you_mean
+from kg_pipeline.sources.remote.mirror import forget_others
 from kg_pipeline.store.compaction import Edit, pack, sweep
 from kg_pipeline.store.derived import drop_views
 from kg_pipeline.store.files import SCRATCH, remove_own
@@ -146,7 +148,13 @@ def _named(name: str, lives: list[Life], changes: Changes) -> tuple[list[Life], 
         if private:
             still_read = [life for life in private if life.id in changes.listings]
             return [life for life in private if life.id not in changes.listings], still_read
-        if (source := listed["source"]) == (document := listed["document"]):
+        source, document = listed["source"], listed["document"]
+        if is_remote(source):
+            raise KgError(
+                f"{document} was still there at the last poll, so a run would read it again. "
+                "Delete it there or list it in .kgignore, and run `kg run --thorough` first."
+            )
+        if source == document:
             raise KgError(f"{document} still exists, so a run would read it again. Delete it first.")
         raise KgError(
             f'{source} still holds "{document}", so a run would read it again. Take it out of that file first.'
@@ -165,7 +173,7 @@ def _require_unread(project: Project, erased: list[Life], changes: Changes) -> N
     seen = {place for place, _ in (*reading.withheld, *reading.skipped)}
     for name in {life.id for life in erased if life.id in life.sources} - changes.listings.keys():
         is_seen = name in changes.reread.digests.of or any(_is_at(place, name) for place in seen)
-        if not is_seen and (project.paths.root / name).exists():
+        if not is_seen and not is_remote(name) and (project.paths.root / name).exists():
             raise KgError(f"{name} still exists, though it is not read. Delete it first.")
 
 
@@ -228,6 +236,7 @@ def erase(project: Project, erasure: Erasure) -> None:
         for path in [*log.paths.caches(), *log.paths.state.glob(f"{SCRATCH}*"), *log.folder.glob(f"{SCRATCH}*")]:
             shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
         discard(project)
+        forget_others(log.paths.root, project.settings.remotes)
         # Nobody can say whose text damaged bytes hold.
         remove_own(log.paths.set_aside, lambda name: is_of_a_segment(name) or name in _OF_A_LOG)
         record = pl.LazyFrame({"at": [now()], COMMIT: [log.length()]})

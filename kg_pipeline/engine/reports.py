@@ -8,6 +8,7 @@ from kg_pipeline.deferred import pl
 from kg_pipeline.engine import memories
 from kg_pipeline.engine.backlog import Backlog
 from kg_pipeline.engine.plan import DERIVING, STAGES, WRITING, stale_stages
+from kg_pipeline.engine.polls import Polls
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.stages.source_documents import look_at_sources
 from kg_pipeline.engine.stages.vector_projection import VECTOR_PROJECTION
@@ -197,4 +198,7 @@ def report_status(project: Project) -> Status:
         receipts["extracted_events"].counts.get("waiting", 0),
         last_pass(project.paths) if _hides_nothing(project.paths) else None,
     )
-    return Status(bool(manifest.tables), stale, manifest.counts, failures, skipped, warnings, *watching)
+    sources = [] if project.paths.screen else Polls(project.paths.root, project.settings).freshness()
+    return Status(
+        bool(manifest.tables), stale, manifest.counts, failures, skipped, warnings, *watching, sources=sources
+    )

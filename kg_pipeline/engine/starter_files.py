@@ -10,7 +10,7 @@ _DEFAULTS = Settings()
 _SETTINGS = f"""\
 # Every key is optional, and shows its default where it has one.
 
-# Files and folders to read, relative to this one.
+# Files and folders to read, relative to this one, and addresses such as "s3://bucket/prefix".
 # sources = ["."]
 
 [extraction]

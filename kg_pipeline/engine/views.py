@@ -29,7 +29,7 @@ from kg_pipeline.sources.readers import FORMATS
 from kg_pipeline.store.derived import Derived, Receipt, Shelf
 from kg_pipeline.store.locks import views_lock
 from kg_pipeline.store.log import COMMIT, Log
-from kg_pipeline.store.paths import Hidden, Paths
+from kg_pipeline.store.paths import Hidden, Paths, path_of
 
 STAGES = (CONSOLIDATED_ENTITIES, GATED_DECISIONS, GRAPH_PROJECTION)
 _BUILT = "view"
@@ -171,7 +171,7 @@ class View:
                 or name in closed.sources
                 # It may be about another file too, or count what is closed.
                 or (is_restricted and (_A_FILE.search(reason) or name.endswith(" more chunks")))
-                or (place in failed and may_name_readers(self._whole.root / name))
+                or (place in failed and may_name_readers(path_of(self._whole.root, name)))
             )
 
         return shows

@@ -8,17 +8,27 @@ from contextlib import suppress
 from pathlib import Path
 from threading import RLock, Thread
 
-from kg_pipeline.config.settings import Settings, parse_settings
+from kg_pipeline.config.settings import Settings
 from kg_pipeline.engine import looks
 from kg_pipeline.engine.hashes import Summed
 from kg_pipeline.engine.looks import Look
 from kg_pipeline.engine.notifications import Notifications, Portable, listen
-from kg_pipeline.engine.project import rule_files_in
+from kg_pipeline.engine.project import rule_files_in, settings_in
 from kg_pipeline.rules.policy import with_included
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.sources.files import read_settings, stamp_of
-from kg_pipeline.sources.folders import IGNORE_FILES, Inventory, path_of_source
-from kg_pipeline.store.paths import INBOX_FOLDER, ONTOLOGY_FILE, RULES_FOLDER, SETTINGS_FILE, STATE_FOLDER
+from kg_pipeline.sources.folders import Inventory, path_of_source
+from kg_pipeline.sources.ignores import IGNORE_FILES
+from kg_pipeline.sources.remote.mirror import Mirror
+from kg_pipeline.store.paths import (
+    INBOX_FOLDER,
+    ONTOLOGY_FILE,
+    RULES_FOLDER,
+    SETTINGS_FILE,
+    STATE_FOLDER,
+    name_of,
+    path_of,
+)
 
 SHORTEST_REST, _REST_PER_LOOK = 5.0, 100
 """A network disk sends no notifications, so there are looks without one. They take a hundredth of a core at most."""
@@ -32,7 +42,7 @@ class Files:
     """A workspace's sources, settings and rules, as last seen."""
 
     def __init__(self, root: Path, followed: Path | None = None) -> None:
-        self._root, self._settings, self._lock = root, Settings(), RLock()
+        self.root, self.settings, self._lock = root, Settings(), RLock()
         self._notifications: Notifications = Portable(())
         self._look: Look | None = None
         """None while only a full look can tell."""
@@ -41,7 +51,7 @@ class Files:
         self._stamps = Summed({})
         self._changed_at: dict[str, float] = {}
         self._own: dict[Path, Path] = {}
-        """The settings and the rules, with where they really are."""
+        """The settings, the rules and what polls have reported, with where they really are."""
         self._folders: dict[Path, list[Path]] = {}
         """Those in which any new name may matter, by where they really are."""
         self._others: set[Path] = set()
@@ -54,7 +64,7 @@ class Files:
         """When a change was last found of which no notification had come."""
         try:
             look = self.look()
-            self.followed = _name_of(followed, root, look) if followed else None
+            self.followed = _name_among_sources(followed, root, look) if followed else None
         except BaseException:
             self.close()
             raise
@@ -104,8 +114,8 @@ class Files:
 
     def close(self) -> None:
         with self._lock:
-            if looks.live.get(self._root) == self._present:
-                del looks.live[self._root]
+            if looks.live.get(self.root) == self._present:
+                del looks.live[self.root]
             self._notifications.close()
 
     def state(self) -> str:
@@ -141,7 +151,7 @@ class Files:
         self._listen()
         self._read_settings()
         look, told, self._look, self._told = self._look, self._told, None, set()
-        can_patch = look and self._notifications.is_exact and look.serves(self._root, self._settings)
+        can_patch = look and self._notifications.is_exact and look.serves(self.root, self.settings)
         if look and can_patch and (patched := look.patched(told, moment)):
             look, names = patched
             if self._own == self._own_files(look.inventory):
@@ -160,7 +170,7 @@ class Files:
         self._read_settings()
         look = None
         with suppress(KgError, OSError):
-            look = Look(self._root, self._settings, lambda folder: notifications.add(_real(folder)))
+            look = Look(self.root, self.settings, lambda folder: notifications.add(_real(folder)))
         inventory = look.inventory if look else Inventory()
         self._own = self._own_files(inventory)
         self._see(dict.fromkeys(self._stamps.of) | self._all_stats(inventory))
@@ -177,14 +187,14 @@ class Files:
         """For what no notification tells of, such as a disk mounted over a folder. Nobody waits for it."""
         started = time.thread_time()
         try:
-            whole = Look(self._root, self._settings)
+            whole = Look(self.root, self.settings)
             found = {name: stamp_of(one) for name, one in self._all_stats(whole.inventory).items() if one}
             with self._lock:
                 if not self.is_exact or not self._refresh():
                     return
             # What has changed since it was listed differs too, but then is as it was told to be.
             known = self._stamps.of
-            odd = _stats({name: self._root / name for name, _ in found.items() ^ known.items()})
+            odd = _stats({name: path_of(self.root, name) for name, _ in found.items() ^ known.items()})
             with self._lock:
                 if any(known.get(name) != (one and stamp_of(one)) for name, one in odd.items()):
                     self._look, self._has_news, self.missed_at = None, True, time.time_ns()
@@ -221,22 +231,23 @@ class Files:
     def _own_files(self, inventory: Inventory) -> dict[Path, Path]:
         names = [SETTINGS_FILE, ONTOLOGY_FILE, *self._rule_files()]
         names += [place for place, _ in inventory.skipped if place.endswith(".rules")]
-        return {self._root / name: _real(self._root / name) for name in names}
+        polled = (Mirror(self.root, address).standing_file for address in self.settings.remotes)
+        return {path: _real(path) for path in (*(self.root / name for name in names), *polled)}
 
     def _choose_places(self, inventory: Inventory, files: list[Path]) -> None:
         """By their real paths, since a folder that is listened to under two names tells under only one."""
-        rules = self._root / RULES_FOLDER
+        rules = self.root / RULES_FOLDER
         folders = {*inventory.folders, rules, *(file.parent for file in files if file.is_relative_to(rules))}
         folders |= {Path(folder, name) for folder, names, _ in os.walk(rules) for name in names}
         self._folders = defaultdict(list)
         for folder in folders:
             self._folders[_real(folder)].append(folder)
-        sources = [path_of_source(self._root, source) for source in self._settings.sources]
-        above = {folder for source in sources for folder in source.parents if folder.is_relative_to(self._root)}
+        sources = [path_of_source(self.root, source) for source in self.settings.places]
+        above = {folder for source in sources for folder in source.parents if folder.is_relative_to(self.root)}
         ignores = (folder / name for folder in above for name in IGNORE_FILES)
-        named = {*files, *sources, *ignores, rules, self._root / INBOX_FOLDER}
+        named = {*files, *sources, *ignores, rules, self.root / INBOX_FOLDER}
         steps = {step for path in named for end in (path, _real(path)) for step in (end, *end.parents)}
-        self._others = {_real(step.parent) / step.name for step in steps - {self._root, *self._root.parents}}
+        self._others = {_real(step.parent) / step.name for step in steps - {self.root, *self.root.parents}}
 
     def _places(self) -> set[Path]:
         """The folders to listen to. One that cannot be would take all the others with it."""
@@ -249,10 +260,8 @@ class Files:
         if path.parent not in self._folders or path.name == STATE_FOLDER:
             return False
         # A build's log or an editor's swap file may be written to all the time.
-        paths = (os.path.relpath(folder / path.name, self._root) for folder in self._folders[path.parent])
-        return (
-            came_or_went or path.name in IGNORE_FILES or any(Path(one).as_posix() in self._stamps.of for one in paths)
-        )
+        names = (name_of(self.root, folder / path.name) for folder in self._folders[path.parent])
+        return came_or_went or path.name in IGNORE_FILES or any(name in self._stamps.of for name in names)
 
     def _rule_files(self) -> list[str]:
         """With those that they include, from anywhere. After a mistake, those up to it."""
@@ -260,27 +269,25 @@ class Files:
 
         def read(name: str) -> str:
             names.append(name)
-            return read_settings(self._root / name, name)
+            return read_settings(self.root / name, name)
 
         with suppress(KgError, OSError):
-            for path in rule_files_in(self._root / RULES_FOLDER):
-                names.append(path.relative_to(self._root).as_posix())
-            with_included({name: read_settings(self._root / name, name) for name in names}, self._root, read)
+            for path in rule_files_in(self.root / RULES_FOLDER):
+                names.append(path.relative_to(self.root).as_posix())
+            with_included({name: read_settings(self.root / name, name) for name in names}, self.root, read)
         return names
 
     def _read_settings(self) -> None:
         """While the settings have a mistake, the last good `sources` are watched."""
-        file = self._root / SETTINGS_FILE
         with suppress(KgError, OSError):
-            text = read_settings(file, SETTINGS_FILE) if file.exists() else ""
-            self._settings = parse_settings(text, SETTINGS_FILE)
+            self.settings = settings_in(self.root)
 
 
-def _name_of(file: Path, root: Path, look: Look | None) -> str:
+def _name_among_sources(file: Path, root: Path, look: Look | None) -> str:
     if not file.is_file():
         raise KgError(f"{file} is not a file. Create it first; it may be empty.")
     if look is None:
-        return Path(os.path.relpath(file, root)).as_posix()
+        return name_of(root, file)
     real, inode = file.resolve(), file.stat().st_ino
     for name, path in look.inventory.files.items():
         found = look.inventory.stats.get(name)

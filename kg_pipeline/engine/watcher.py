@@ -12,6 +12,7 @@ from threading import Event
 from kg_pipeline.engine.backlog import extractors_of
 from kg_pipeline.engine.looks import Look, last_began, one_look
 from kg_pipeline.engine.plan import STAGES
+from kg_pipeline.engine.polls import polling
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.run import run_unattended
 from kg_pipeline.engine.stage import state_of
@@ -61,7 +62,7 @@ class Schedule:
 def times_due(files: Files, schedule: Schedule, stop: Event) -> Iterator[None]:
     """Yields for as long as a pass is due, so until the schedule is told of one. Ends when `stop` is set."""
     poll = min(max(schedule.debounce / 2, _SHORTEST_POLL), _USUAL_POLL)
-    with closing(files):
+    with closing(files), polling(files.root, lambda: files.settings):
         while not stop.is_set():
             if files.has_changed():
                 schedule.changed(time.monotonic())

@@ -15,6 +15,7 @@ import polars as pl
 
 from kg_pipeline.config.settings import overridden
 from kg_pipeline.engine.plan import DERIVING, stale_stages
+from kg_pipeline.engine.polls import Polls
 from kg_pipeline.engine.project import Project
 from kg_pipeline.publish.keywords import KINDS, embeddable, index, index_tables, searchable, stored
 from kg_pipeline.publish.stores import choice
@@ -69,6 +70,13 @@ class Check(NamedTuple):
             faults = self.find(project, receipt)
             examples = list(islice(faults, _EXAMPLES))
             return Result(len(examples) + sum(1 for _ in faults), examples)
+
+
+def sources_answer(project: Project, read: Receipt) -> Iterator[Fault]:
+    """The last poll of each remote source went through."""
+    for one in Polls(project.paths.root, project.settings).freshness():
+        if one.failure:
+            yield {"source": one.source, "failure": one.failure, "last answered": one.polled_at}
 
 
 def no_failed_chunks(project: Project, extracted: Receipt) -> Iterator[Fault]:
@@ -179,6 +187,7 @@ def _differences(name: str, wanted: pl.DataFrame, held: pl.DataFrame, *shown: st
 
 
 CHECKS = (
+    Check("source_documents", sources_answer, is_damage=False),
     Check("extracted_events", no_failed_chunks, is_damage=False),
     Check("consolidated_entities", no_oversized_cluster, is_damage=False),
     Check("gated_decisions", no_uncovered_figures, is_damage=False),

@@ -123,6 +123,18 @@ class Pass:
 
 
 @dataclass(frozen=True)
+class Freshness:
+    """How a remote source stands. Its times are in ISO 8601."""
+
+    source: str
+    files: int
+    polled_at: str | None
+    """When the last poll that went through began."""
+    changed_at: str | None
+    failure: str | None
+
+
+@dataclass(frozen=True)
 class Status:
     published: bool
     stale: list[str]
@@ -138,6 +150,8 @@ class Status:
     last_pass: Pass | None
     is_damaged: bool = field(default=False, kw_only=True)
     """The log needs `kg repair`, and the `failures` say where."""
+    sources: list[Freshness] = field(default_factory=list, kw_only=True)
+    """The remote ones. A reader is told of none."""
 
 
 class Progress:

@@ -16,7 +16,7 @@ from kg_pipeline.schema import limits
 from kg_pipeline.schema.readers import Labels, groups_in
 from kg_pipeline.sources.files import UnreadableError, read_whole
 from kg_pipeline.sources.readers import FORMATS
-from kg_pipeline.store.paths import INBOX_FOLDER
+from kg_pipeline.store.paths import INBOX_FOLDER, path_of
 
 SECTION = "[[access]]"
 _DECLARING = (*(ending for ending, name in FORMATS.items() if name in ("markdown", "text", "jsonl")), ".mdc", "rules")
@@ -47,7 +47,7 @@ class Places:
     def unused(self, root: Path, paths: Iterable[str]) -> dict[str, str]:
         """The patterns that lead nowhere, each with a hint if it is nearly a folder that is open."""
         patterns = [one for rule in self._rules for one in rule.paths if not one.startswith("!")]
-        patterns = [one for one in patterns if not os.path.lexists(root / one.rstrip("*").strip("/"))]
+        patterns = [one for one in patterns if not os.path.lexists(path_of(root, one.rstrip("*").strip("/")))]
         specs, tops = {one: _spec([one]) for one in patterns}, set()
         for path in map(_folded, paths) if specs else ():
             tops.add(path.partition("/")[0] + "/" if "/" in path else "")

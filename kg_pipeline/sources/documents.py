@@ -1,5 +1,6 @@
 """Every document that an inventory's files hold."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -29,7 +30,7 @@ class Reading:
     """Files and folders that did not read whole, so that a document's absence from them proves nothing."""
 
     def is_broken(self, source: str) -> bool:
-        folders = (f"{folder.as_posix()}/" for folder in Path(source).parents)
+        folders = ["./", *(source[: gap.end()] for gap in re.finditer("/", source))]
         return source in self.broken or not self.broken.isdisjoint(folders)
 
 
@@ -47,6 +48,7 @@ def read_documents(
     """
     reading = Reading(list(inventory.skipped), list(inventory.failed), broken={place for place, _ in inventory.failed})
     reading.withheld += inventory.withheld
+    reading.broken |= inventory.unfetched
     unwanted = {tag.casefold().lstrip("#") for tag in skip_tags}
     places: dict[str, str] = {}
     for name in sorted(inventory.files, key=lambda name: not is_list(name)):

@@ -2,24 +2,21 @@
 
 import errno
 import os
-import re
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
-from unicodedata import normalize
+from typing import NamedTuple, TypeVar
 
 from pathspec import GitIgnoreSpec
 
-from kg_pipeline.schema import limits
+from kg_pipeline.config.addresses import address_of, is_remote
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.memories import INSTRUCTIONS
-from kg_pipeline.sources.files import NO_FILE, VANISHED, UnreadableError, read_settings, read_whole, stamp_of
+from kg_pipeline.sources.files import NO_FILE, VANISHED, UnreadableError, read_whole, stamp_of
 from kg_pipeline.sources.formats.slack_export import (
     CHANNEL_LISTS,
     LISTS,
@@ -30,7 +27,9 @@ from kg_pipeline.sources.formats.slack_export import (
     is_other_archive,
     slack_files,
 )
+from kg_pipeline.sources.ignores import IGNORE_FILES, Ignores, Patterns, ignores_above, ignores_in, is_ignored
 from kg_pipeline.sources.readers import FORMATS, OTHER_KIND, largest_file
+from kg_pipeline.sources.remote.mirror import Mirror
 from kg_pipeline.store.paths import (
     EXPORT_MARKER,
     INBOX_FOLDER,
@@ -41,17 +40,10 @@ from kg_pipeline.store.paths import (
     at_home,
     exported_files,
     is_workspace,
+    name_of,
+    path_of,
 )
 from kg_pipeline.text.unicode import storable
-
-IGNORE_FILES = (".gitignore", ".kgignore")
-Ignores = tuple[tuple[str, "Patterns"], ...]
-"""Each file's patterns with its folder, outermost first."""
-
-# Several stars mean more than one only as a whole name. Left in, a banner of them takes years to match.
-_SPARE_STARS = re.compile(r"(?<![\\*])(?:(?<=[^/])(?<!^!)\*{2,}|\*{2,}+(?!/|\s*$))")
-
-_GROUP_NAME = re.compile(r"\(\?P<\w+>(?=/\))")
 
 _AGENT_FILES = (
     "CLAUDE.md",
@@ -62,68 +54,10 @@ _AGENT_FILES = (
 )
 _AGENT_FOLDERS = {".github", ".claude"}
 
-_NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
-_STEERING = (*IGNORE_FILES, EXPORT_MARKER)
+NEVER_SOURCES = {"node_modules", "__pycache__", SETTINGS_FILE, ONTOLOGY_FILE}
+_OF_A_MAILDIR = {"cur", "new", "tmp"}
+STEERING = (*IGNORE_FILES, EXPORT_MARKER)
 T = TypeVar("T")
-
-
-class Patterns:
-    """Most names match none of them, which one expression tells several times as fast as pathspec does."""
-
-    def __init__(self, spec: GitIgnoreSpec) -> None:
-        self._spec = spec
-        expressions = (one.regex.pattern for one in spec.patterns if one.regex)
-        # Two groups may not have one name.
-        self._any = re.compile("|".join(_GROUP_NAME.sub("(?:", str(one)) for one in expressions))
-
-    def verdict(self, name: str) -> bool | None:
-        """None if no pattern matches, and False if the one that decides is an exception."""
-        return self._spec.check_file(name).include if self._any.search(name) else None
-
-
-def ignores_above(root: Path, folder: Path) -> Ignores:
-    ignores: Ignores = ()
-    for parent in reversed(folder.parents):
-        if parent.is_relative_to(root):
-            ignores += ignores_in(parent, "" if parent == root else f"{parent.relative_to(root).as_posix()}/")
-    return ignores
-
-
-def ignores_in(folder: Path, prefix: str) -> Ignores:
-    files = {prefix + name: folder / name for name in IGNORE_FILES if (folder / name).is_file()}
-    return tuple((prefix, _spec(read_settings(file, name), name)) for name, file in files.items())
-
-
-def is_ignored(name: str, ignores: Ignores) -> bool:
-    """As in git, the deepest file that has a matching pattern decides."""
-    for prefix, patterns in reversed(ignores):
-        # A Mac may store a name's accents apart from their letters, which nobody types so.
-        if (verdict := patterns.verdict(normalize("NFC", name.removeprefix(prefix)))) is not None:
-            return verdict
-    return False
-
-
-@lru_cache(maxsize=256)
-def _spec(text: str, name: str) -> Patterns:
-    """Cached, since a sensor asks again for each folder below it."""
-    patterns: list[Any] = []
-    for number, written in enumerate(normalize("NFC", text).split("\n"), 1):
-        if not written or written.startswith("#"):
-            continue
-        line = _SPARE_STARS.sub("*", written)
-        if (stars := max(len(re.findall(r"\*+", part)) for part in line.split("/"))) > limits.MOST_STARS:
-            raise KgError(
-                f"{name}:{number}: a name has {stars} stars, and the limit is {limits.MOST_STARS}. Use fewer."
-            )
-        try:
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-        except (ValueError, re.error):
-            # Git passes over such a line, so a repository may have had it for years.
-            if name.endswith(".kgignore"):
-                raise KgError(
-                    f'{name}:{number}: "{written[:60]}" is no pattern. Write it as git does, with /.'
-                ) from None
-    return Patterns(GitIgnoreSpec(patterns))
 
 
 class AgentFiles:
@@ -134,7 +68,7 @@ class AgentFiles:
         self._entered = (named | _AGENT_FOLDERS) - {STATE_FOLDER, ".git"}
 
     def __contains__(self, name: str) -> bool:
-        return bool(self._patterns.verdict(name)) and FORMATS.get(_suffix(name), "text") in ("markdown", "text")
+        return bool(self._patterns.verdict(name)) and FORMATS.get(suffix_of(name), "text") in ("markdown", "text")
 
     def is_hidden(self, name: str, source: str) -> bool:
         """A hidden folder is entered only if a pattern names it, and only agent files are taken from it."""
@@ -171,6 +105,8 @@ class Inventory:
     """As `Source.withheld`, for files that are not opened."""
     channels: dict[str, str] = field(default_factory=dict, kw_only=True)
     """The group that may read each private Slack channel, by its folder."""
+    unfetched: set[str] = field(default_factory=set, kw_only=True)
+    """The remote sources whose files have not all arrived, so that a document's absence proves nothing."""
     stats: dict[str, os.stat_result] = field(default_factory=dict, kw_only=True)
     """How the files stood when they were listed."""
     folders: dict[Path, list[Walked]] = field(default_factory=dict, kw_only=True)
@@ -257,9 +193,9 @@ def _revise(path: Path, walked: Walked, found: Inventory, names: set[str]) -> bo
     """False if the change may concern other files."""
     name, is_folder = walked.prefix + path.name, path.is_dir() and not path.is_symlink()
     makes_a_workspace = bool(walked.prefix) and path.name in (SETTINGS_FILE, STATE_FOLDER)
-    if makes_a_workspace or path.name in _STEERING or is_list(name) or is_day(f"channel/{path.name}"):
+    if makes_a_workspace or path.name in STEERING or is_list(name) or is_day(f"channel/{path.name}"):
         return False
-    passed_over = _NEVER_SOURCES | exported_files(path.parent)
+    passed_over = NEVER_SOURCES | exported_files(path.parent)
     if is_folder and _is_heeded(f"{name}/", path.name, walked, passed_over, found):
         return False
     if _is_heeded(name, path.name, walked, passed_over, found):
@@ -267,7 +203,7 @@ def _revise(path: Path, walked: Walked, found: Inventory, names: set[str]) -> bo
         if not is_folder and os.path.lexists(path):
             _add_entry(path, name, found)
         # A part of a Slack export may need others.
-        return name == storable(name) and _suffix(name) not in (".json", ".zip")
+        return name == storable(name) and suffix_of(name) not in (".json", ".zip")
     return True
 
 
@@ -280,6 +216,8 @@ def _standing(path: Path) -> object:
 
 
 def path_of_source(root: Path, source: str) -> Path:
+    if is_remote(source):
+        return path_of(root, address_of(source).prefix)
     return Path(os.path.normpath(root / at_home(source.replace("\\", "/"))))
 
 
@@ -299,18 +237,33 @@ def _add_source(root: Path, source: str, found: Inventory, before_listing: Calla
     for folder in (folder for folder in path.parents if folder.is_relative_to(root)):
         for name in IGNORE_FILES:
             found.given(_standing, folder / name)
-    if not path.exists():
+    if is_remote(source):
+        if not _add_standing(Mirror(root, address_of(source)), found):
+            return
+    elif not path.exists():
         raise KgError(
             f'{SETTINGS_FILE}: the source "{source}" is missing ({path}). Nothing was removed. '
             "Mount or restore it, or take it out of `sources` to drop its documents."
         )
-    if path != root and path not in root.parents and path.is_dir() and found.given(is_workspace, path):
+    elif path != root and path not in root.parents and path.is_dir() and found.given(is_workspace, path):
         raise KgError(f'{SETTINGS_FILE}: the source "{source}" is a workspace of its own. Take it out of `sources`.')
-    name = Path(os.path.relpath(path, root)).as_posix()
+    name = name_of(root, path)
     if path.is_dir():
         _walk(path, "" if name == "." else f"{name}/", ignores_above(root, path), found, before_listing)
     else:
         _add_file(path, name, found)
+
+
+def _add_standing(mirror: Mirror, found: Inventory) -> bool:
+    """What its last poll had to say. False if there are no files to read."""
+    found.given(_standing, mirror.standing_file)
+    standing = mirror.standing()
+    found.failed += standing.failed
+    found.skipped += standing.skipped
+    if not standing.is_whole:
+        found.unfetched |= {mirror.prefix, mirror.prefix[:-1]}
+        found.skipped += [] if standing.failed else [Notice(mirror.prefix, "not fetched yet")]
+    return standing.is_whole
 
 
 def _sort_out_json(root: Path, found: Inventory) -> list[str]:
@@ -323,7 +276,7 @@ def _sort_out_json(root: Path, found: Inventory) -> list[str]:
     lists = {}
     for export in {path.parent.parent for path in files.values()}:
         for path in (export / name for name in LISTS):
-            name = Path(os.path.relpath(path, root)).as_posix()
+            name = name_of(root, path)
             # Ignoring a list of channels must not make the private ones public.
             is_wanted = path.name in CHANNEL_LISTS or not is_ignored(name, ignores_above(root, path))
             if os.access(path, os.F_OK) and not path.is_symlink() and is_wanted:
@@ -371,17 +324,19 @@ def _walk(
         try:
             with os.scandir(folder) as listing:
                 entries = {one.name: one for one in listing}
-            for name in _STEERING & entries.keys():
+            for name in STEERING & entries.keys():
                 found.given(_standing, folder / name)
             if STATE_FOLDER in entries and prefix:
                 found.given(is_workspace, folder)
             walked = Walked(prefix, source, ignores + ignores_in(folder, prefix))
-            passed_over = _NEVER_SOURCES | exported_files(folder)
+            passed_over = NEVER_SOURCES | exported_files(folder)
             named = [(prefix + base + "/" * one.is_dir(follow_symlinks=False), one) for base, one in entries.items()]
         except OSError as error:
             found.failed.append(_unreachable(prefix or "./", error))
             continue
         found.folders.setdefault(folder, []).append(walked)
+        if entries.keys() >= _OF_A_MAILDIR and not is_remote(prefix):
+            found.skipped.append(Notice(prefix or "./", "a Maildir; name it in `sources` as maildir://PATH"))
         for name, entry in named:
             if not _is_heeded(name, entry.name, walked, passed_over, found):
                 continue
@@ -422,14 +377,14 @@ def _add_misnamed(path: Path, name: str, found: Inventory) -> None:
         found.skipped.append(Notice(storable(name), OTHER_KIND))
 
 
-def _suffix(name: str) -> str:
+def suffix_of(name: str) -> str:
     """As pathlib's, which takes longer than all the rest of listing a file."""
     dot = name.rfind(".")
     return name[dot:].lower() if name.rfind("/") + 1 < dot < len(name) - 1 else ""
 
 
 def _add_file(entry: Path | os.DirEntry[str], name: str, found: Inventory) -> None:
-    suffix, is_agents = _suffix(name), name in found.agent_files
+    suffix, is_agents = suffix_of(name), name in found.agent_files
     if is_agents or suffix in FORMATS or suffix == ".json":
         about = found.stats[name] = entry.stat()
         if about.st_nlink > 1:

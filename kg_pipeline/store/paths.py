@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import stat
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -9,6 +11,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import unquote
 
 from kg_pipeline.deferred import pl
 from kg_pipeline.schema.errors import KgError
@@ -27,6 +30,7 @@ EXPORT_MARKER = ".kg-export"
 """Lists the files that `kg export` wrote in its folder, so that they are never read as sources."""
 _CACHES = ("readings.json", "hashes.json", "stamps.jsonl", "last_pass.json")
 """They name documents, so a purge deletes them. It takes a file that is listed nowhere here for the user's own."""
+_MIRRORS = "remote"
 _LOCKS = ("run.lock", "commit.lock", "outbox.lock", "views.lock")
 
 
@@ -126,6 +130,11 @@ class Paths:
         return self.state / "vectors"
 
     @property
+    def remote(self) -> Path:
+        """The mirrors of the remote sources."""
+        return self.state / _MIRRORS
+
+    @property
     def behind(self) -> Path:
         """There from a write until the background has been through it."""
         return self.state / "behind"
@@ -156,7 +165,7 @@ class Paths:
     def foreign(self) -> list[Path]:
         """What is in the state folder, and is not kg's."""
         own = {self.log, self.derived, self.views, self.vectors, self.embedded, self.set_aside, *self.caches()}
-        own |= {self.behind, self.spent, self.damage_seen, self.log_end}
+        own |= {self.remote, self.behind, self.spent, self.damage_seen, self.log_end}
         own |= {self.state / name for name in (*_LOCKS, SHARED, ".gitignore", "lost+found")}
         return sorted(path for path in self.state.iterdir() if path not in own and not path.name.startswith(SCRATCH))
 
@@ -175,6 +184,24 @@ class Paths:
                 require_group_writes(self.state)
         if not (ignore := self.state / ".gitignore").exists():
             ignore.write_text("*\n")
+
+
+def path_of(root: Path, name: str) -> Path:
+    """Where a source's file is. That of a remote source is in its mirror."""
+    scheme, is_remote, place = name.partition("://")
+    if not is_remote:
+        return root / name
+    host, _, rest = place.partition("/")
+    # Windows allows no colon.
+    return Path(f"{root}/{STATE_FOLDER}/{_MIRRORS}/{scheme}/{host.replace('%', '%25').replace(':', '%3A')}/{rest}")
+
+
+def name_of(root: Path, path: Path) -> str:
+    """The inverse of `path_of`."""
+    name = Path(os.path.relpath(path, root)).as_posix()
+    if found := re.fullmatch(rf"(?s)\{STATE_FOLDER}/{_MIRRORS}/(\w+)/([^/]+)(.*)", name):
+        return f"{found[1]}://{unquote(found[2])}{found[3]}"
+    return name
 
 
 def refuse_links(paths: Iterable[Path]) -> None:

@@ -1,10 +1,12 @@
-"""The servers that this user has accepted. Kept outside every workspace, as one may be a stranger's."""
+"""The servers and sources that this user has accepted. Kept outside every workspace, as one may be a stranger's."""
 
 import os
 from pathlib import Path
+from urllib.parse import quote
 
 from platformdirs import user_config_dir
 
+from kg_pipeline.config.addresses import Address
 from kg_pipeline.config.settings import is_loopback, origin_of
 from kg_pipeline.store.files import replacing
 
@@ -23,6 +25,15 @@ def trusted_origins() -> list[str]:
 
 def is_trusted(address: str) -> bool:
     return is_loopback(address) or origin_of(address) in trusted_origins()
+
+
+def grant_of(root: Path, address: Address) -> str:
+    """For one workspace alone: a stranger's may name the very mailbox that the user reads in their own."""
+    return f"{quote(str(address), safe=':/@')}>{quote(os.fsencode(root.resolve()))}"
+
+
+def may_read(root: Path, address: Address) -> bool:
+    return grant_of(root, address) in trusted_origins()
 
 
 def set_trust(origins: list[str], trusted: bool) -> None:

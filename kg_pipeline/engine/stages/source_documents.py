@@ -6,12 +6,14 @@ import json
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kg_pipeline import schema
+from kg_pipeline.config.addresses import is_remote
 from kg_pipeline.deferred import pl
 from kg_pipeline.engine.changed_files import Reread, Row, by_id, read_changed, remember
 from kg_pipeline.engine.hashes import Summed
@@ -24,12 +26,14 @@ from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.readers import NOBODY, declared_labels, groups_in
 from kg_pipeline.sources.access import SECTION, Places, may_name_readers
-from kg_pipeline.sources.folders import Inventory, ignores_above, is_ignored, path_of_source
+from kg_pipeline.sources.folders import Inventory, path_of_source
+from kg_pipeline.sources.ignores import ignores_above, is_ignored
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
+from kg_pipeline.sources.remote.mirror import forget_others
 from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.log import Log
-from kg_pipeline.store.paths import INBOX_FOLDER, SETTINGS_FILE
+from kg_pipeline.store.paths import INBOX_FOLDER, SETTINGS_FILE, name_of, path_of
 
 _A_FEW = 4
 """Deleting the last few notes of a folder is ordinary work."""
@@ -43,10 +47,10 @@ def _emptied(project: Project, lost: Mapping[str, int], holding: pl.Series, blan
     if sum(lost.values()) <= _A_FEW:
         return []
     root = project.paths.root
-    sources = {path_of_source(root, source) for source in project.settings.sources}
+    sources = {path_of_source(root, source) for source in project.settings.places}
     # What programs hand in is on no drive, and they take it back on purpose.
     one_each = holding.filter(holding.str.replace("[^/]*$", "").is_first_distinct())
-    filled = {folder for name in one_each if not _is_handed_in(name) for folder in _path(root, name).parents}
+    filled = {folder for name in one_each if not _is_handed_in(name) for folder in _above(root, name)}
     ignores = cache(lambda folder: ignores_above(root, folder / "any"))
     places: Counter[Path] = Counter()
     for name, count in lost.items():
@@ -56,12 +60,12 @@ def _emptied(project: Project, lost: Mapping[str, int], holding: pl.Series, blan
             continue
         if path not in sources and is_ignored(name, ignores(path.parent)):
             continue
-        within = [one for one in (*reversed(path.parents), path) if not sources.isdisjoint((one, *one.parents))]
+        within = dropwhile(lambda one: one not in sources, (*reversed(_above(root, name)), path))
         # A folder that is gone was deleted or renamed: a mount point stays.
         if place := next((one for one in within if one not in filled and one.exists()), None):
             places[place] += count
     return [
-        Notice(Path(os.path.relpath(place, root)).as_posix(), f"held {count:,} documents and is now empty")
+        Notice(name_of(root, place), f"held {count:,} documents and is now empty")
         for place, count in sorted(places.items())
         if count > _A_FEW
     ]
@@ -76,7 +80,12 @@ def _refusal(places: list[Notice]) -> str:
 
 
 def _path(root: Path, name: str) -> Path:
-    return Path(os.path.normpath(root / name))
+    return Path(os.path.normpath(path_of(root, name)))
+
+
+def _above(root: Path, name: str) -> Sequence[Path]:
+    """Innermost first. A mirror is no part of the workspace's own folder."""
+    return _path(root, name).parents[: name.count("/") - 2 if is_remote(name) else None]
 
 
 def _is_handed_in(name: str) -> bool:
@@ -90,12 +99,12 @@ def _fingerprint(project: Project, inventory: Inventory, digests: Summed) -> str
 
 
 def _access(project: Project) -> object:
-    return [rule.model_dump() for rule in project.settings.access]
+    return [rule.model_dump() for rule in project.settings.closings]
 
 
 def _settings(project: Project) -> object:
     settings = project.settings
-    return settings.sources, settings.memories.paths, settings.extraction.skip_tags, _access(project)
+    return settings.places, settings.memories.paths, settings.extraction.skip_tags, _access(project)
 
 
 def _inputs(project: Project) -> str:
@@ -171,9 +180,9 @@ def _labelling(project: Project, inventory: Inventory) -> str:
 
 
 def _labelled(project: Project, inventory: Inventory, now: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    places = Places(project.settings.access, inventory.channels)
+    places = Places(project.settings.closings, inventory.channels)
     # The edit that broke a file may be the very one that was to close it.
-    is_in_doubt = cache(lambda source: may_name_readers(project.paths.root / source))
+    is_in_doubt = cache(lambda source: may_name_readers(path_of(project.paths.root, source)))
     labelled = {}
     for name, row in now.items():
         labels = places.labels(name, row["source"])
@@ -202,6 +211,7 @@ def _build(project: Project) -> Receipt:
         listings=[now.get(name, {"document": name}) for name in sorted(changed)],
     )
     remember(project, reread, now.values())
+    forget_others(project.paths.root, project.settings.remotes)
     notices = {
         "failed": reading.failed,
         "skipped": reading.skipped,

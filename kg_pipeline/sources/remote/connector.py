@@ -64,9 +64,9 @@ class Poll:
 
     def wait(self, seconds: float = 0) -> None:
         """Before each request, and for as long as the service asks. It ends a poll that may not take so long."""
-        if seconds > LONGEST_WAIT or (seconds and time.monotonic() + seconds > self.deadline):
+        if seconds > LONGEST_WAIT:
             raise UnavailableError("its rate limit is used up. Wait: a later poll goes on from here.", seconds)
-        if time.monotonic() > self.deadline:
+        if time.monotonic() + seconds > self.deadline:
             raise OutOfTimeError
         time.sleep(seconds)
 

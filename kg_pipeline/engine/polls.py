@@ -1,0 +1,83 @@
+"""When remote sources are polled: all before a run that somebody asked for, and otherwise each when it is due."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from math import inf
+from pathlib import Path
+from threading import Event, Thread
+
+from kg_pipeline.config.settings import Settings
+from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.unattended import Unattended
+from kg_pipeline.schema.errors import KgError
+from kg_pipeline.schema.reports import Freshness, Progress
+from kg_pipeline.sources.folders import AgentFiles
+from kg_pipeline.sources.remote.mirror import Mirror
+from kg_pipeline.sources.remote.poll import last_poll, poll
+
+_GLANCE = 1.0
+
+
+class Polls:
+    def __init__(self, root: Path, settings: Settings) -> None:
+        self._settings = settings
+        self.mirrors = [Mirror(root, address) for address in settings.remotes]
+
+    def due(self) -> list[Mirror]:
+        """That which has waited longest comes first. A time in the future means that the clock was put back."""
+        now, lasts = time.time(), {mirror: last_poll(mirror) for mirror in self.mirrors}
+        resting = {
+            mirror
+            for mirror, last in lasts.items()
+            if last.began <= now < max(last.began + self._settings.poll_seconds, last.rests_until)
+        }
+        return sorted(lasts.keys() - resting, key=lambda mirror: (lasts[mirror].began, mirror.prefix))
+
+    def unfinished(self) -> list[Mirror]:
+        return [mirror for mirror in self.mirrors if last_poll(mirror).is_unfinished]
+
+    def take(
+        self, mirrors: Iterable[Mirror], progress: Progress, *, thorough: bool = False, deadline: float = inf
+    ) -> None:
+        for mirror in mirrors:
+            if time.monotonic() < deadline:
+                poll(mirror, AgentFiles(self._settings.memories.paths), progress, thorough=thorough, deadline=deadline)
+
+    def freshness(self) -> list[Freshness]:
+        lasts = {str(mirror.address): last_poll(mirror) for mirror in self.mirrors}
+        return [
+            Freshness(source, last.files, _iso(last.succeeded), _iso(last.changed), last.failure)
+            for source, last in lasts.items()
+        ]
+
+
+def poll_for_step(project: Project) -> None:
+    """A backfill loads all history. A sensor's run only finishes the polls that were too long for a tick."""
+    polls, is_asked_for = Polls(project.paths.root, project.settings), not isinstance(project, Unattended)
+    polls.take(polls.mirrors if is_asked_for else polls.unfinished(), project.progress, thorough=is_asked_for)
+
+
+@contextmanager
+def polling(root: Path, settings: Callable[[], Settings]) -> Iterator[None]:
+    """Meanwhile the mirrors are kept up to date, so that a watcher has only files to follow, and never waits."""
+    stop = Event()
+
+    def keep_polling() -> None:
+        while not stop.is_set():
+            polls = Polls(root, settings())
+            # Where nothing can be written, the pass says so.
+            with suppress(KgError, OSError):
+                polls.take((mirror for mirror in polls.due() if not stop.is_set()), Progress())
+            stop.wait(_GLANCE)
+
+    Thread(target=keep_polling, name="kg poll", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+def _iso(moment: float) -> str | None:
+    return datetime.fromtimestamp(int(moment), UTC).isoformat() if moment else None
