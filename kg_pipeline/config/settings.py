@@ -251,7 +251,7 @@ def _place(source: str) -> str:
 
 class Source(Section):
     path: Annotated[Name, AfterValidator(_place)] = Field(
-        description='A file, a folder or an address to read. `sources = ["PATH"]` is short for this; the default is ".".'
+        description='A file, a folder or an address. `sources = ["PATH"]` is short for this; the default is ".".'
     )
     readers: list[Name] | None = Field(
         default=None, min_length=1, description="The groups that may read a remote source. By default, all."
