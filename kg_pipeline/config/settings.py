@@ -305,14 +305,13 @@ class Settings(Section):
     @property
     def closings(self) -> list[Access]:
         """`access`, and what the sources' own `readers` come to."""
-        closed = {address_of(one.path).prefix[:-1]: one.readers for one in self.sources if one.readers}
-        # A bracket matches a star or a space as it is, whatever is made of backslashes.
-        escaped = {re.sub(r"[*?\[\\ ]", _literally, name): readers for name, readers in closed.items()}
-        return [*self.access, *(Access(paths=[pattern], readers=readers) for pattern, readers in escaped.items())]
+        closed = [(address_of(one.path).prefix[:-1], one.readers) for one in self.sources if one.readers]
+        return [*self.access, *(Access(paths=[_literally(name)], readers=readers) for name, readers in closed)]
 
 
-def _literally(mark: re.Match[str]) -> str:
-    return "?" if mark[0] == "\\" else f"[{mark[0]}]"
+def _literally(name: str) -> str:
+    """As a pattern. There, a backslash of its own would be taken for a slash."""
+    return "?".join(re.sub(r"([*?\[])", r"\\\1", part) for part in name.split("\\"))
 
 
 def parse_settings(text: str, file: str) -> Settings:

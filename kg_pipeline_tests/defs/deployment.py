@@ -18,8 +18,8 @@ class Deployment:
     def __init__(self, instance):
         self.instance, self.repository = instance, defs.get_repository_def()
 
-    def tick(self, name="stale_assets"):
-        context = dg.build_sensor_context(instance=self.instance, repository_def=self.repository, sensor_name=name)
+    def tick(self, name="stale_assets", cursor=None):
+        context = dg.build_sensor_context(self.instance, cursor, repository_def=self.repository, sensor_name=name)
         with dg.partition_loading_context(dynamic_partitions_store=self.instance):
             tick = self.repository.get_sensor_def(name).evaluate_tick(context)
         for request in tick.dynamic_partitions_requests:

@@ -90,8 +90,8 @@ class Mirror:
         part.write_bytes(content)
         part.replace(self.staged(entry))
 
-    def drop_staged(self) -> None:
-        for path in self._staged.iterdir():
+    def drop_staged(self, but_for: Iterable[Entry]) -> None:
+        for path in set(self._staged.iterdir()) - set(map(self.staged, but_for)):
             path.unlink()
 
     def apply(self, fetched: Collection[Entry], gone: Collection[str]) -> list[Notice]:

@@ -1,8 +1,8 @@
 """One poll: list a remote source, fetch what differs from its mirror, and keep how that went."""
 
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from math import inf
 from pathlib import Path
@@ -70,7 +70,8 @@ def poll(
         else:
             was_thorough = now if thorough else last.was_thorough
             last = LastPoll(now, now, last.changed, was_thorough, files=sync.files)
-        mirror.keep("cursor", visit.cursor)
+        finally:
+            mirror.keep("cursor", visit.cursor)
         mirror.keep("last", asdict(replace(last, changed=now) if sync.has_changed else last))
 
 
@@ -104,18 +105,21 @@ class _Sync:
             gone = self._held.keys() - {entry.name for entry in wanted} - {name for name, _ in failed}
             self._fetch(connector, differing := self._differing(wanted))
         fetched = [entry for entry in differing if mirror.staged(entry).exists()]
-        if fetched or gone or not mirror.standing().is_whole:
-            paths, may_wait = Paths(mirror.root), self._visit.deadline == inf
-            with run_lock(paths, self._progress) if may_wait else run_lock_if_free(paths) as is_free:
-                if is_free is False:
-                    raise OutOfTimeError
-                failed += mirror.apply(fetched, gone)
-                self.has_changed = bool(fetched or gone)
-                mirror.keep("standing", vars(Standing(True, sorted(failed + self._failed), skipped)))
-        else:
-            mirror.keep("standing", vars(Standing(True, sorted(failed + self._failed), skipped)))
-        mirror.drop_staged()
-        self.files = len(wanted)
+        has_news = bool(fetched or gone) or not mirror.standing().is_whole
+        with self._between_runs() if has_news else nullcontext():
+            refused = mirror.apply(fetched, gone) if has_news else []
+            mirror.keep("standing", vars(Standing(True, sorted([*failed, *refused, *self._failed]), skipped)))
+        mirror.drop_staged(but_for=fetched)
+        self.files, self.has_changed = len(wanted), bool(gone) or len(fetched) > len(refused)
+
+    @contextmanager
+    def _between_runs(self) -> Iterator[None]:
+        paths = Paths(self._mirror.root)
+        with run_lock_if_free(paths) as is_free:
+            if not is_free and self._visit.deadline < inf:
+                raise OutOfTimeError
+            with run_lock(paths, self._progress):
+                yield
 
     def _differing(self, entries: Iterable[Entry]) -> list[Entry]:
         return [entry for entry in entries if not self._mirror.is_current(entry, self._held.get(entry.name))]
