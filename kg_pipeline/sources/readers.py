@@ -44,7 +44,7 @@ _RECORDING = re.compile(
     r"(?:[ ._-](?:corrected|final|raw|en|cc))*"
 )
 EMPTY = "empty"
-READERS_VERSION = 5
+READERS_VERSION = 6
 """Goes up when the same files give other documents, so that the next run reads them all again."""
 
 

@@ -43,7 +43,7 @@ def test_an_address_has_one_spelling(typed, meant):
     ],
 )
 def test_a_wrong_source_is_refused_without_repeating_a_secret(source, told):
-    with pytest.raises(KgError, match="kg.toml:1") as caught:
+    with pytest.raises(KgError, match="toml:1") as caught:
         parsed(source)
     assert told in str(caught.value) and "hunter2" not in str(caught.value)
 

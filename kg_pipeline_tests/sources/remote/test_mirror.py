@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -75,10 +75,8 @@ def test_a_run_sees_only_states_that_the_source_has_had(bucket, polls):
         trust.set_trust([trust.grant_of(root, mirror.address)], True)
         for files, steps, error in polls:
             bucket.files, bucket.steps_left, bucket.error, bucket.fetched = files, steps, error, []
-            try:
+            with suppress(KeyboardInterrupt):
                 poll.poll(mirror, AgentFiles(), Progress())
-            except KeyboardInterrupt:
-                pass
             assert all(shown.get(key) != files[key] for key in bucket.fetched)
             shown = shown if steps >= 0 and bucket.steps_left < 0 else files
             found = take_inventory(root, [BUCKET])
@@ -180,7 +178,8 @@ def test_closing_a_source_takes_effect_before_the_next_run(workspace, bucket, cl
     bucket.files = {"a.md": NOTE, "b.mp4": ""}
     workspace.write("open.md", NOTE)
     workspace.run()
-    assert ids(reader := workspace.reading_as()) == ["a.md", "open.md"]
+    reader = workspace.reading_as()
+    assert ids(reader) == ["a.md", "open.md"]
     by_readers = f'sources = [".", {{ path = "{BUCKET}", readers = ["hr"] }}]'
     by_access = f'sources = [".", "{BUCKET}"]\n[[access]]\npaths = ["{BUCKET}/"]\nreaders = ["hr"]'
     workspace.configure(by_readers if closing == "readers" else by_access)
