@@ -3,13 +3,13 @@
 import csv
 import json
 import re
-from contextlib import closing
 from datetime import date
 from urllib.parse import unquote
 
 import networkx as nx
 import pyoxigraph
-import pytest
+
+from kg_pipeline_tests.publish.cypher_database import Database
 
 LISTS = ("aliases", "premises", "unreadable", "supporting_sentences")
 PREFIXES = """
@@ -59,38 +59,28 @@ def read_neo4j(folder):
 
 
 def read_cypher(path, times=1):
-    """LadybugDB wants its tables declared, and has neither Neo4j's constraints nor a second label."""
-    ladybug = pytest.importorskip("ladybug")
-    _, constraint, text = path.read_text(encoding="utf-8").split("\n", 2)
-    assert constraint.startswith("CREATE CONSTRAINT")
-    # It takes a dot in a table's name for the end of a database's.
-    text = re.sub(r"(?m)(?<=^MERGE \(a\)-\[x:)`.*`", lambda name: name[0].replace(".", "_"), text)
-    types = dict.fromkeys(LISTS, "STRING[]") | dict.fromkeys(("start", "end", "mentions"), "INT64")
-    types |= dict.fromkeys(("confidence", "amount", "percent"), "DOUBLE")
-    types |= dict.fromkeys(("needs_review", "is_active"), "BOOLEAN")
-    types |= dict.fromkeys(("stated_at", "valid_from", "valid_until"), "DATE")
-    tables = {}
-    for name, settings in re.findall(r"^MERGE (?:\(x:KgNode .*\n.*|\(a\)-\[x:(`.*`) .*)\nSET (.*)", text, re.MULTILINE):
-        tables.setdefault(name, set()).update(re.findall(r"x\.`?(\w+)", settings))
-    database = ladybug.Database(":memory:", buffer_pool_size=2**28, max_db_size=2**30, max_num_threads=1)
-    with closing(database), closing(ladybug.Connection(database)) as connection:
-        for name, columns in tables.items():
-            declared = ", ".join(f"`{column}` {types.get(column, 'STRING')}" for column in columns)
-            table = (
-                f"REL TABLE {name}(FROM KgNode TO KgNode, id STRING"
-                if name
-                else "NODE TABLE KgNode(id STRING PRIMARY KEY"
-            )
-            connection.execute(f"CREATE {table}, {declared})")
-        for statement in re.sub(r"(?m)^SET x:`.*`\n", "", text).split(";\n")[:-1] * times:
-            connection.execute(statement)
-        nodes = [node for (node,) in connection.execute("MATCH (n) RETURN n").get_all()]
-        found = connection.execute("MATCH (a)-[r]->(b) RETURN r, a.id, b.id").get_all()
+    # ArcadeDB makes a file's name of each label and type. The properties stay exact.
+    text = re.sub(
+        r"(?m)(?:(?<=^SET x:)|(?<=^MERGE \(a\)-\[x:))`.*?`",
+        lambda name: name[0][:20].replace("~", "_").rstrip("`") + "`",
+        path.read_text("utf-8"),
+    )
+    with Database() as database:
+        for _ in range(times):
+            database.load(text)
+        return held_by(database)
+
+
+def held_by(database, workspace="notes"):
+    """Without the marks by which a later load knows what is its own."""
+    ours = "(a:KgNode {kg_workspace: $workspace})"
+    nodes = database.run(f"MATCH {ours} RETURN properties(a)", workspace)
+    found = database.run(f"MATCH {ours}-[r]->(b) RETURN properties(r), a.id, b.id", workspace)
     edges = [edge | {"src": a, "tgt": b} for edge, a, b in found]
     assert len({edge["id"] for edge in edges}) == len(edges)
     return tuple(
-        {row["id"]: plain({name: value for name, value in row.items() if name[0] != "_"}) for row in rows}
-        for rows in (nodes, edges)
+        {row["id"]: plain({name: value for name, value in row.items() if name[:3] != "kg_"}) for row in rows}
+        for rows in ([node for (node,) in nodes], edges)
     )
 
 

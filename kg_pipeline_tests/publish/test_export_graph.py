@@ -157,7 +157,7 @@ def test_a_party_that_is_null_or_unknown_is_a_node_that_says_so(format):
     assert [node["type"] for node in nodes.values()] == ["unknown"] * 3
 
 
-@pytest.mark.parametrize("format", ["graphml", "turtle", "neo4j"])
+@pytest.mark.parametrize("format", READERS)
 def test_an_empty_graph_loads(format):
     assert read_back(graph_of(), format) == ({}, {})
 

@@ -1,5 +1,11 @@
-"""The graph for Neo4j: Cypher statements, or the two CSV files that `neo4j-admin database import` reads."""
+"""The graph for Neo4j: Cypher statements, or the two CSV files that `neo4j-admin database import` reads.
 
+The statements cannot know what a database holds, so they mark all that they write: `kg_load` is the number of the load,
+and `kg_keys` and `kg_label` say which properties and which label are ours. The workspace is named when the file is
+loaded, since nothing in a workspace tells it from another and is also the same in a copy.
+"""
+
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
@@ -20,7 +26,9 @@ from kg_pipeline.publish.exports.contents import (
 )
 
 FILES = ("nodes.csv", "relationships.csv")
-_EVERY_NODE = "KgNode"
+_EVERY_NODE, _GONE, _STATE = "KgNode", "KgGone", "KgLoad"
+_LOAD = f"(state:{_STATE} {{workspace: $workspace}})"
+_IN_BATCHES = "IN TRANSACTIONS OF 10000 ROWS"
 
 # The importer has no escape for its array delimiter, and the default, a semicolon, occurs in names.
 _BETWEEN_ITEMS = "\x1f"
@@ -41,7 +49,8 @@ def _relationship_type() -> pl.Expr:
 
 def _node_label() -> pl.Expr:
     name = _relationship_type()
-    return name.str.head(1).str.to_uppercase() + name.str.slice(1)
+    label = name.str.head(1).str.to_uppercase() + name.str.slice(1)
+    return label.replace({own: f"{own}_" for own in (_EVERY_NODE, _GONE, _STATE)})
 
 
 def write_neo4j(graph: Graph, nodes: BinaryIO, relationships: BinaryIO) -> int:
@@ -75,17 +84,86 @@ def _write(
 
 def write_cypher(graph: Graph, file: BinaryIO) -> int:
     """Returns 0, since Cypher holds every character."""
-    file.write(f"// {SIGNATURE}\n".encode())
-    # Its index is what keeps each MATCH and MERGE from scanning all nodes.
-    file.write(f"CREATE CONSTRAINT kg_node_id IF NOT EXISTS FOR (n:{_EVERY_NODE}) REQUIRE n.id IS UNIQUE;\n".encode())
+    file.write(_opening().encode())
+    written = 0
+    for statement in _statements(graph):
+        file.write(statement.encode())
+        written += 1
+    file.write(_closing(written).encode())
+    return 0
+
+
+def _opening() -> str:
+    """The first statement fails if no workspace is named, before anything has changed.
+
+    What the bulk import or an earlier release wrote has no marks, and is taken over: its relationships first, since
+    those are found by their unmarked nodes.
+    """
+    of_nodes, of_edges = (json.dumps(_properties(columns)) for columns in (NODE_COLUMNS, EDGE_COLUMNS))
+    return f"""// {SIGNATURE}
+// For Neo4j 5.26 or later. It replaces what was loaded under the same name:
+// cypher-shell -P '{{workspace: "NAME"}}' -f FILE
+MERGE {_LOAD}
+SET state.number = coalesce(state.number, 0) + 1, state.statements = 0, state.complete = false;
+CREATE CONSTRAINT kg_node IF NOT EXISTS FOR (x:{_EVERY_NODE}) REQUIRE (x.kg_workspace, x.id) IS UNIQUE;
+DROP CONSTRAINT kg_node_id IF EXISTS;
+CREATE INDEX kg_node_by_id IF NOT EXISTS FOR (x:{_EVERY_NODE}) ON (x.id);
+MATCH (x:{_EVERY_NODE})-[r]->(:{_EVERY_NODE}) WHERE x.kg_workspace IS NULL
+  AND r.kind IN ["relation", "decision", "record"] AND r.id IS NOT NULL AND r.needs_review IS NOT NULL
+CALL (r) {{ SET r.kg_load = 0, r.kg_keys = [one IN keys(r) WHERE one IN {of_edges}] }} {_IN_BATCHES};
+MATCH (x:{_EVERY_NODE}) WHERE x.kg_workspace IS NULL
+CALL (x) {{
+  SET x.kg_workspace = $workspace, x.kg_load = 0, x.kg_keys = [one IN keys(x) WHERE one IN {of_nodes}],
+    x.kg_label = head([one IN labels(x) WHERE toLower(one) = toLower(x.type)])
+}} {_IN_BATCHES};
+"""
+
+
+def _statements(graph: Graph) -> Iterator[str]:
     for batch in graph.nodes():
         for label, rows in _alike(batch, _node_label()):
-            file.write(_statement(rows, f"MERGE (x:{_EVERY_NODE} {{id: row.id}})\nSET x:`{label}`"))
-    ends = f"MATCH (a:{_EVERY_NODE} {{id: row.src}})\nMATCH (b:{_EVERY_NODE} {{id: row.tgt}})"
+            name = pl.select(_string(pl.lit(label))).item()
+            merge = (
+                f"MERGE {_node('x', 'row.id')}\n"
+                f"FOREACH (old IN [one IN [x.kg_label] WHERE one <> {name}] | REMOVE x:$(old))\n"
+                f"SET x:`{label}`, x.kg_label = {name}"
+            )
+            yield _statement(rows, merge)
+    ends = f"MATCH {_node('a', 'row.src')}\nMATCH {_node('b', 'row.tgt')}"
     for batch in graph.edges():
         for name, rows in _alike(batch, _relationship_type()):
-            file.write(_statement(rows, f"{ends}\nMERGE (a)-[x:`{name}` {{id: row.id}}]->(b)"))
-    return 0
+            yield _statement(rows, f"{ends}\nMERGE (a)-[x:`{name}` {{id: row.id}}]->(b)")
+
+
+def _node(variable: str, identifier: str) -> str:
+    return f"({variable}:{_EVERY_NODE} {{kg_workspace: $workspace, id: {identifier}}})"
+
+
+def _closing(statements: int) -> str:
+    """Removes what this load has not marked, and only if none of its statements failed.
+
+    A node that the user has added to stays, with nothing of ours but its id, by which it may come back.
+    """
+    if_whole = f"MATCH {_LOAD} WHERE state.statements = {statements}"
+    ours = f"(x:{_EVERY_NODE} {{kg_workspace: $workspace}})"
+    return f"""{if_whole}
+MATCH {ours}-[r]->() WHERE r.kg_load <> state.number
+CALL (r) {{ DELETE r }} {_IN_BATCHES};
+{if_whole}
+MATCH {ours} WHERE x.kg_load <> state.number AND NOT EXISTS {{ (x)--() }}
+  AND all(one IN labels(x) WHERE one = "{_EVERY_NODE}" OR one = coalesce(x.kg_label, ""))
+  AND all(one IN keys(x) WHERE one IN x.kg_keys + ["id", "kg_workspace", "kg_load", "kg_keys", "kg_label"])
+CALL (x) {{ DELETE x }} {_IN_BATCHES};
+{if_whole}
+MATCH {ours} WHERE x.kg_load <> state.number
+CALL (x) {{
+  FOREACH (old IN x.kg_keys | REMOVE x[old])
+  FOREACH (old IN [one IN [x.kg_label] WHERE one <> "{_GONE}"] | REMOVE x:$(old))
+  SET x:{_GONE}, x.kg_label = "{_GONE}", x.kg_keys = []
+}} {_IN_BATCHES};
+{if_whole}
+SET state.complete = true;
+"""
 
 
 def _alike(batch: pl.DataFrame, name: pl.Expr) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -103,14 +181,25 @@ def _alike(batch: pl.DataFrame, name: pl.Expr) -> Iterator[tuple[str, pl.DataFra
             yield shared, some
 
 
-def _statement(rows: pl.DataFrame, merge: str) -> bytes:
+def _statement(rows: pl.DataFrame, merge: str) -> str:
+    names = _properties(rows["columns"][0].split())
     settings = ", ".join(
-        f"x.{_key(name)} = " + (f"date(row.{name})" if name in DATES else f"row.{_key(name)}")
-        for name in rows["columns"][0].split()
-        if name not in ("id", "src", "tgt")
+        f"x.{_key(name)} = " + (f"date(row.{name})" if name in DATES else f"row.{_key(name)}") for name in names
     )
     listed = ",\n".join(rows["text"].to_list())
-    return f"UNWIND [\n{listed}\n] AS row\n{merge}\nSET {settings};\n".encode()
+    return f"""MATCH {_LOAD} SET state.statements = state.statements + 1
+WITH state.number AS number, {json.dumps(names)} AS held
+UNWIND [
+{listed}
+] AS row
+{merge}
+FOREACH (old IN [one IN coalesce(x.kg_keys, []) WHERE NOT one IN held] | REMOVE x[old])
+SET {settings}, x.kg_keys = held, x.kg_load = number;
+"""
+
+
+def _properties(columns: Iterable[str]) -> list[str]:
+    return [name for name in columns if name not in ("id", "src", "tgt")]
 
 
 def _key(name: str) -> str:
