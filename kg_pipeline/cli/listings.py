@@ -38,6 +38,12 @@ def place(row: Row) -> str:
     return styled(f"{row['document']}:{row['line']}" if row["line"] else row["document"], fg="cyan")
 
 
+def link_line(row: Row, indent: int = 4) -> list[str]:
+    """Unwrapped, so that a terminal can open it. An object's is not repeated, since it is the document's name."""
+    link = row.get("link")
+    return [" " * indent + styled(link, fg="blue")] if link and link != row["document"] else []
+
+
 def arrow(row: Row, label: str) -> str:
     return f"{styled(row['src_name'], bold=True)} {styled(label)} {styled(row['tgt_name'], bold=True)}"
 
@@ -119,6 +125,7 @@ def decision_lines(decisions: Sequence[Row]) -> Iterator[str]:
             row["model"] != "emitted" and row["id"],
         )
         yield "    " + " · ".join([place(row), *(styled(term, dim=True) for term in terms if term)])
+        yield from link_line(row)
         if links := [f"{name.replace('_', ' ')} {row[name]}" for name in _LINKS if row[name]]:
             yield "    " + styled(" · ".join(links), fg="magenta")
         yield from _reason_lines((one for one in row.get("audit", ()) if one["outcome"] != "PASS"), 4)
@@ -137,7 +144,7 @@ def task_lines(tasks: Sequence[Row]) -> Iterator[str]:
         yield f"{box} {owner}: {styled(row['title'])}" + (f" {styled(f'(due {due})', fg='yellow')}" if due else "")
         yield quoted(row["quote"].replace("**", ""))
         topic = styled(f"  on {row['topic_name']}", dim=True) if row["topic_name"] else ""
-        yield f"    {place(row)}{topic}  {faint_id(row)}\n"
+        yield from (f"    {place(row)}{topic}  {faint_id(row)}", *link_line(row), "")
 
 
 def entity_line(entity: Row) -> str:
@@ -199,10 +206,12 @@ def _relation_lines(relations: Sequence[Row]) -> Iterator[str]:
         yield "  ".join(filter(None, parts)) + f"{more}  {faint_id(first)}"
         if first["quote"] and first["type"] not in _LISTED:
             yield quoted(first["quote"])
+        yield from link_line(first)
         premises = {one["id"]: one for row in rows for one in row.get("inferred_from", ())}
         for n, one in enumerate(premises.values()):
             said = styled(f"{one['src_name']} {one['type']} {one['tgt_name']}")
             yield f"    {' and' if n else 'from'} {said}  {place(one)}"
+            yield from link_line(one, 9)
     yield ""
 
 
@@ -214,6 +223,7 @@ def timeline_lines(events: Sequence[Row]) -> Iterator[str]:
         yield f"{lead}{styled(event['what'])}  {place(event)}"
         if event["quote"]:
             yield quoted(event["quote"], indent=21)
+        yield from link_line(event, 21)
 
 
 def _mention_lines(mentions: Sequence[Row], documents: int) -> Iterator[str]:
@@ -221,8 +231,7 @@ def _mention_lines(mentions: Sequence[Row], documents: int) -> Iterator[str]:
     for row in mentions:
         firsts.setdefault(row["document"], row)
     for row in list(firsts.values())[:_MOST_MENTIONS]:
-        yield place(row)
-        yield quoted(row["quote"])
+        yield from (place(row), quoted(row["quote"]), *link_line(row))
     if more := documents - min(len(firsts), _MOST_MENTIONS):
         yield f"and in {counted(more, 'more document')}; --json lists them all."
 
@@ -235,7 +244,7 @@ def record_lines(records: Sequence[Row]) -> Iterator[str]:
         shown = ", ".join(f"{name}: {value}" for name, value in values if value is not None)
         yield f"{styled(row['class'], bold=True)} {styled(row['title'])}" + (f" ({styled(shown)})" if shown else "")
         yield quoted(row["quote"])
-        yield f"    {place(row)}  {faint_id(row)}\n"
+        yield from (f"    {place(row)}  {faint_id(row)}", *link_line(row), "")
 
 
 def hit_lines(hits: Sequence[Row], among: str) -> Iterator[str]:
@@ -262,7 +271,7 @@ def _passage_lines(hits: Sequence[Row]) -> Iterator[str]:
         if sentence and sentence["end"] - hit["start"] > _LONGEST_PASSAGE:
             text = "… " + text[sentence["start"] - hit["start"] :]
         yield f"{place(sentence or hit)}  {styled(about, dim=True)}"
-        yield quoted(text, longest=_LONGEST_PASSAGE) + "\n"
+        yield from (quoted(text, longest=_LONGEST_PASSAGE), *link_line(sentence or hit), "")
 
 
 def precedent_lines(found: Sequence[Row]) -> Iterator[str]:
@@ -293,7 +302,7 @@ def answer_lines(result: Row, no_llm: bool) -> Iterator[str]:
         yield from _apology_lines(result, no_llm)
         yield ""
         for source in result["evidence"]:
-            yield from (_origin(source), quoted(source["text"], longest=600))
+            yield from (_origin(source), quoted(source["text"], longest=600), *link_line(source))
             yield from (*_verdict_lines(source["decisions"]), *_lapsed_lines(source["facts"]), "")
         if not result["evidence"]:
             yield "Nothing matches the question.\n"
@@ -308,7 +317,8 @@ def _cited_lines(result: Row) -> Iterator[str]:
     yield from (quoted(line, indent=0, longest=len(line)) for line in result["answer"].splitlines())
     yield ""
     for citation in result["citations"]:
-        yield from (_origin(citation), quoted(citation["quote"]), *_verdict_lines(citation["decisions"]), "")
+        yield from (_origin(citation), quoted(citation["quote"]), *link_line(citation))
+        yield from (*_verdict_lines(citation["decisions"]), "")
     # The model may lean on a refused decision and cite something else.
     cited = {one["id"] for citation in result["citations"] for one in citation["decisions"]}
     if others := [one for one in result["rejected"] if one["id"] not in cited]:
@@ -377,6 +387,7 @@ def path_lines(path: Row, depth: int, is_filtered: bool) -> Iterator[str]:
         yield f"  {_edge(step, step['direction'] == 'forward')}  {place(step)}{others}"
         if step["quote"]:
             yield quoted(step["quote"])
+        yield from link_line(step)
         yield _node(node)
 
 

@@ -6,7 +6,17 @@ import click
 
 from kg_pipeline import KgError
 from kg_pipeline.cli.app import Call, as_reader, by_whom, command, named
-from kg_pipeline.cli.listings import Row, decision_lines, faint_id, figures_of, flip_line, place, rule_reason, said_by
+from kg_pipeline.cli.listings import (
+    Row,
+    decision_lines,
+    faint_id,
+    figures_of,
+    flip_line,
+    link_line,
+    place,
+    rule_reason,
+    said_by,
+)
 from kg_pipeline.cli.terminal import counted, quoted, styled
 from kg_pipeline.config import settings
 
@@ -164,6 +174,7 @@ def _item_lines(item: Row) -> Iterator[str]:
         repeats = item["repeats"] and f"said {counted(item['repeats'], 'more time')}"
         about = item["speaker"], *figures_of(item), f"score {item['score']:g}", repeats
         yield "    " + " · ".join([place(item), *(styled(one) for one in about if one)])
+        yield from link_line(item)
         for rule in item["rules"]:
             yield "    " + styled(f'as an approval, rule "{rule}" would stop it', fg="yellow")
         return
@@ -173,6 +184,7 @@ def _item_lines(item: Row) -> Iterator[str]:
     for example in filter(None, (item["example"], item["other_example"])):
         yield f"    {place(example)}"
         yield quoted(example["quote"], indent=8)
+        yield from link_line(example, 8)
 
 
 def _queue_lines(items: Sequence[Row]) -> Iterator[str]:

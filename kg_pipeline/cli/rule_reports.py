@@ -6,7 +6,17 @@ from itertools import groupby
 
 import click
 
-from kg_pipeline.cli.listings import COLOURS, Row, flip_line, place, problem_line, rule_reason, said_by, verdict
+from kg_pipeline.cli.listings import (
+    COLOURS,
+    Row,
+    flip_line,
+    link_line,
+    place,
+    problem_line,
+    rule_reason,
+    said_by,
+    verdict,
+)
 from kg_pipeline.cli.terminal import counted, json_text, quoted, safe, styled, table
 
 NO_RULES = "There are no rules, so every decision passes. Write some in rules/NAME.rules."
@@ -144,7 +154,8 @@ def ontology_lines(found: Row) -> Iterator[str]:
     for (kind, name), group in groupby(found["violations"], key=lambda row: (row["kind"], row["name"])):
         rows = list(group)
         yield "\n" + styled(f"{kind.replace('_', ' ').capitalize()}: {name} ({len(rows):,})", bold=True)
-        yield from (f"  {place(row)}  {styled(row['problem'])}" for row in rows[:_MOST_VIOLATIONS])
+        for row in rows[:_MOST_VIOLATIONS]:
+            yield from (f"  {place(row)}  {styled(row['problem'])}", *link_line(row))
         if len(rows) > _MOST_VIOLATIONS:
             yield f"  and {len(rows) - _MOST_VIOLATIONS:,} more; --json lists them all."
 

@@ -9,6 +9,7 @@ from kg_pipeline.cli.listings import (
     decision_lines,
     entity_line,
     faint_id,
+    link_line,
     merge_line,
     place,
     rule_reason,
@@ -50,6 +51,7 @@ def _evidence(found: Row, heading: str = "Evidence") -> Iterator[str]:
         yield f"{place({**piece, 'method': None})}{spelling}  {_finder(piece)}"
         if piece["quote"]:
             yield quoted(piece["quote"])
+        yield from link_line(piece)
 
     return _section(heading, (line for piece in found["evidence"] for line in lines(piece)))
 
@@ -63,7 +65,7 @@ def _entity(entity: Row) -> Iterator[str]:
 
 
 def _decision(decision: Row) -> Iterator[str]:
-    yield from filter(None, decision_lines([decision]))
+    yield from filter(None, decision_lines([{**decision, "link": None}]))
     if decision["decision_trace"]:
         yield quoted(f"reason given: {decision['decision_trace']}")
     yield from _evidence(decision)
@@ -120,6 +122,7 @@ def _stated(facts: Iterable[Row]) -> Iterator[str]:
         yield f"{arrow(fact, fact['type'])}  {place(fact)}  {_finder(fact)}  {faint_id(fact)}"
         if fact["quote"]:
             yield quoted(fact["quote"])
+        yield from link_line(fact)
 
 
 def _fact(fact: Row) -> Iterator[str]:

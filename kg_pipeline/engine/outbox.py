@@ -17,6 +17,7 @@ from kg_pipeline.schema.reports import Problem
 from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.log import COMMIT, Log, now
 from kg_pipeline.store.trust import is_trusted
+from kg_pipeline.text.permalinks import permalink, turn_at
 
 WAITING, HELD, DELIVERED = "waiting", "held", "delivered"
 _BATCH = 50
@@ -44,7 +45,10 @@ def queue_messages(project: Project, state: Receipt) -> int:
         ]
         names = _names(tables["entities"], {row[end] for *_, row in news for end in ("src", "tgt")}) if news else {}
         read_again = _read_again(project, {row["document"] for *_, row in news}) if news and armings else set()
+        origins = _origins(project, state, {row["document"] for *_, row in news}) if news else {}
         for rule, action, row in news:
+            source, uri, turns = origins.get(row["document"], ("", None, None))
+            row["link"] = permalink(source, uri, turn_at(turns, row["start"] or 0))
             row |= {f"{end}_name": names.get(row[end], row[f"{end}_given"]) for end in ("src", "tgt")}
             is_held = (triggers[rule, action] not in armed and row["id"] in old) or row["document"] in read_again
             messages.append(actions.message(rule, action, row, at) | {"state": HELD if is_held else WAITING})
@@ -55,6 +59,13 @@ def queue_messages(project: Project, state: Receipt) -> int:
 
 def _names(entities: pl.DataFrame, ids: set[str | None]) -> dict[str, str]:
     return dict(entities.select("id", "name").filter(pl.col("id").is_in(list(filter(None, ids)))).iter_rows())
+
+
+def _origins(project: Project, state: Receipt, ids: set[str | None]) -> dict[str, tuple[Any, ...]]:
+    def chosen(rows: pl.LazyFrame) -> pl.LazyFrame:
+        return rows.filter(pl.col("id").is_in(list(filter(None, ids)))).select("id", "source", "uri", "turns")
+
+    return {row[0]: row[1:] for row in project.derived.read(state, "documents", chosen).iter_rows()}
 
 
 def _news(decisions: pl.DataFrame, is_asked: pl.Series | bool, known: pl.DataFrame) -> Iterator[dict[str, Any]]:

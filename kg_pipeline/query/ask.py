@@ -25,6 +25,7 @@ from kg_pipeline.schema.query_results import Answer, SourceFact
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.schema.results import part_of
 from kg_pipeline.schema.tables import among
+from kg_pipeline.text.permalinks import permalink, turn_at
 
 _MOST_ROUNDS, _MOST_REPAIRS = 3, 2
 _PASSAGES_A_SEARCH, _LONGEST_SEARCH, _MOST_CITATIONS = 3, 200, 50
@@ -75,7 +76,7 @@ def _request_for(question: str, sources: list[Row], searched: list[str], may_sea
 
 def _shown(source: Row) -> Row:
     def told(row: Row) -> Row:
-        unsaid = ("id", "start", "end", "line")
+        unsaid = ("id", "start", "end", "line", "link", "origin")
         return {name: value for name, value in row.items() if name not in unsaid and value not in (None, [])}
 
     return told(source | {name: list(map(told, source[name])) for name in ("decisions", "facts")})
@@ -104,7 +105,11 @@ def gather(snapshot: Snapshot, query: str, k: int, progress: Progress) -> list[R
     active = decisions_on(inside, today).select("id", "is_active")
     decisions = with_audits(snapshot, inside.join(active, on="id", how="left", maintain_order="left"))
     facts = _facts(snapshot, snapshot.rows("relations", is_near, is_within), today)
+    cited = snapshot.having("documents", "id", [one["document"] for one in placed], ["id", "source", "uri", "turns"])
+    origins = {row["id"]: row for row in cited.to_dicts()}
     for source in placed:
+        # For the link of a citation, which may be in any of a passage's turns.
+        source["origin"] = origins[source["document"]]
         # Never cut, since a verdict that is left out would let a refusal pass for a fact.
         source["decisions"] = [_decision(row) for row in decisions if _overlap(row, source)]
         own = sorted((row for row in facts if _overlap(row, source)), key=lambda row: row["holds_today"])
@@ -127,7 +132,7 @@ def _overlap(one: Row, other: Row) -> bool:
 
 
 def _source(kind: str, row: Row, text: str) -> Row:
-    place = {name: row.get(name) for name in ("id", "document", "start", "end", "line", "title")}
+    place = {name: row.get(name) for name in ("id", "document", "start", "end", "line", "link", "title")}
     return {"kind": kind} | place | {"text": text, "decisions": [], "facts": []}
 
 
@@ -166,8 +171,10 @@ def _citation(source: Row, start: int, end: int) -> Row:
     text, offset = source["text"], source["start"]
     citation = {name: source[name] for name in ("source", "id", "document")} | {"quote": text[start:end]}
     if offset is None:
-        return citation | dict.fromkeys(("start", "end", "line")) | {"decisions": source["decisions"]}
+        return citation | dict.fromkeys(("start", "end", "line", "link")) | {"decisions": source["decisions"]}
     citation |= {"start": offset + start, "end": offset + end, "line": source["line"] + text.count("\n", 0, start)}
+    origin = source["origin"]
+    citation["link"] = permalink(origin["source"], origin["uri"], turn_at(origin["turns"], citation["start"]))
     return citation | {"decisions": [one for one in source["decisions"] if _overlap(one, citation)]}
 
 
@@ -201,7 +208,7 @@ class Inquiry:
             "dropped_citations": 0,
             **ending,
             "rejected": [*rejected.values()],
-            "evidence": sources,
+            "evidence": [{name: one[name] for name in one if name != "origin"} for one in sources],
             "searches": self._searched,
             "model": drafter and drafter.model,
             "llm_calls": drafter.budget.tally.calls if drafter else 0,

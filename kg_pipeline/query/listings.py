@@ -13,6 +13,7 @@ from kg_pipeline.query.snapshot import Snapshot, counts_by_type, read_day, writt
 from kg_pipeline.schema.errors import NotFoundError, check_choice, did_you_mean
 from kg_pipeline.schema.query_results import Overview
 from kg_pipeline.schema.results import Document, DocumentSummary, Entity, Page, Record, RecordGroup, Task, check_page
+from kg_pipeline.text.permalinks import permalink, turn_at
 from kg_pipeline.text.unicode import storable
 
 _STATUS, _DUE = (pl.col("fields").str.json_path_match(f"$.{name}") for name in ("status", "due"))
@@ -91,6 +92,7 @@ def read_document(snapshot: Snapshot, name: str, start: int, length: int | None)
         "end": end,
         "length": len(whole),
         "line": whole.count("\n", 0, start) + 1,
+        "link": permalink(document["source"], document["uri"], turn_at(document["turns"], start)),
         "turns": [turn for turn in document["turns"] or () if turn["start"] < end and turn["end"] > start],
         "mentions": marks("mentions", "entity", "type"),
         "decisions": marks("decisions", "id", "outcome"),

@@ -15,6 +15,7 @@ from kg_pipeline.resolve.findings import EXACT_TYPES
 from kg_pipeline.resolve.matching.names import name_ids, name_key
 from kg_pipeline.schema.errors import KgError, NotFoundError, UnknownEntityError, did_you_mean
 from kg_pipeline.schema.patches import Part
+from kg_pipeline.text.permalinks import permalink, turn_at
 
 Row = dict[str, Any]
 ENTITY_ID = re.compile(r"e-[0-9a-f]{16}")
@@ -34,13 +35,13 @@ def with_names(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str]) -> 
 
 
 def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] = ()) -> list[Any]:
-    """Rows with their `quote`, its `line`, `page`, `speaker` and `at`, and a name beside each of the given ends."""
+    """Rows with their `quote`, its `line`, `page`, `speaker`, `at` and `link`, and a name beside each given end."""
     if facts.is_empty():
         return []
     facts = with_names(snapshot, facts, ends)
-    cited = snapshot.having("documents", "id", facts["document"], ["id", "text", "turns", "pages"])
+    cited = snapshot.having("documents", "id", facts["document"], ["id", "text", "turns", "pages", "source", "uri"])
     ids, *columns = (column.to_list() for column in cited)
-    bodies, turns, pages = (dict(zip(ids, column, strict=True)) for column in columns)
+    bodies, turns, pages, sources, uris = (dict(zip(ids, column, strict=True)) for column in columns)
     line_ends = {name: [end.start() for end in re.finditer("\n", text)] for name, text in bodies.items()}
     rows = facts.to_dicts()
     for row in rows:
@@ -48,19 +49,15 @@ def with_evidence(snapshot: Snapshot, facts: pl.DataFrame, ends: Iterable[str] =
         row["quote"] = None if start is None else _balanced(text[start : row["end"]])
         row["line"] = None if start is None else bisect_left(line_ends[row["document"]], start) + 1
         row["page"] = None if start is None else bisect_right(pages[row["document"]] or [], start) or None
-        turn = {} if start is None else _turn_at(turns[row["document"]] or [], start)
+        turn = {} if start is None else turn_at(turns[row["document"]], start)
         row["speaker"], row["at"] = turn.get("speaker"), turn.get("at")
+        row["link"] = None if start is None else permalink(sources[row["document"]], uris[row["document"]], turn)
     return rows
 
 
 def _balanced(quote: str) -> str:
     """A span may begin or end inside bold text."""
     return quote.replace("**", "") if quote.count("**") % 2 else quote
-
-
-def _turn_at(turns: list[Row], start: int) -> Row:
-    begun = bisect_right(turns, start, key=lambda turn: turn["start"])
-    return turns[begun - 1] if begun and start < turns[begun - 1]["end"] else {}
 
 
 def decoded(row: Row, name: str) -> Any:

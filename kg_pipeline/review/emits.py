@@ -257,7 +257,7 @@ class Emitter:
         about = f"{event['id']} {event['request']}" if history and event["outcome"] == REJECT else event["id"]
         sent = set(self.project.log.read("messages", pl.col("decision") == about)["sender"]) if history else set()
         sent |= {one["sender"] for one in group.messages if one["decision"] == about}
-        told = statement_of(event) | {f"{end}_name": event[end] for end in ENDS}
+        told = statement_of(event) | {f"{end}_name": event[end] for end in ENDS} | {"link": None}
         return [
             message(*sender, told, event["at"]) | {"decision": about, "state": WAITING}
             for sender in due

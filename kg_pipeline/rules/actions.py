@@ -15,7 +15,7 @@ from kg_pipeline.schema.tables import Tables, conform, table
 
 Row = dict[str, Any]
 _TOLD = ("id", "relation_type", "polarity", "outcome", "text", "amount", "currency", "percent", "decided_at")
-_CONTEXT = ("valid_until", "approved_by", "approved_via", "policy_ref", "document", "start", "end", "policy")
+_CONTEXT = ("valid_until", "approved_by", "approved_via", "policy_ref", "document", "start", "end", "link", "policy")
 
 
 def senders(policy: Policy) -> list[tuple[Rule, Action]]:
@@ -39,7 +39,7 @@ def said_in(decision: Mapping[str, Any]) -> str:
 
 
 def message(rule: Rule, action: Action, decision: Mapping[str, Any], at: str) -> Row:
-    """An event of `messages`. `decision` has the names of its ends in `src_name` and `tgt_name`."""
+    """An event of `messages`. `decision` has the names of its ends in `src_name` and `tgt_name`, and a `link`."""
     # Random, so that two workspaces with one receiver never share a key.
     key = f"msg-{uuid4().hex[:20]}"
     told = {name: decision[name] for name in (*_TOLD, *_CONTEXT)} | {

@@ -219,6 +219,7 @@ class _Source(Span):
     source: str
     id: str | None
     line: int | None
+    link: str | None
     decisions: list[SourceDecision]
 
 

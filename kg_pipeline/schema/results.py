@@ -55,10 +55,13 @@ class Span(TypedDict):
 
 
 class Place(Span):
+    """`link` leads to the message, comment or object in the service that it came from."""
+
     line: int | None
     page: int | None
     speaker: str | None
     at: str | None
+    link: str | None
 
 
 class Quote(Place):
@@ -128,6 +131,7 @@ class Premise(Triple):
     line: int | None
     page: int | None
     at: str | None
+    link: str | None
     quote: str | None
 
 
@@ -344,6 +348,7 @@ class Document(DocumentSummary, Offsets):
     text: str
     length: int
     line: int
+    link: str | None
     metadata: Values
     pages: list[int] | None
     turns: list[Turn]

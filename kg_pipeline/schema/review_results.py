@@ -72,6 +72,7 @@ class Doubt(TypedDict):
 
 class Usage(Span):
     line: int
+    link: str | None
     quote: str
 
 
@@ -408,6 +409,7 @@ class AnnouncedDecision(Statement, Terms):
     policy: str
     cites: NotRequired[list[str]]
     """The other documents that its text quotes."""
+    link: NotRequired[str | None]
 
 
 class Message(TypedDict):

@@ -53,7 +53,8 @@ def some(
 
 
 def place(row: Result) -> Row:
-    return pick(row, "document", "line", "page", "speaker", "at")
+    link = row.get("link") if row.get("link") != row.get("document") else None
+    return pick(row, "document", "line", "page", "speaker", "at") | {"link": link}
 
 
 def cited(row: Result) -> Row:

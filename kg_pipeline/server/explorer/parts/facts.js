@@ -41,11 +41,20 @@ export function evidenceHref({ document, start, end, quote, text }) {
   return href("document", { id: document, start, end, words: words && fingerprint(words) });
 }
 
-/** A link to the sentence, for anything that has a document. */
+/** A link to the sentence, for anything that has a document, and one to where that came from. */
 export function citation(place) {
   if (!place.document) return null;
   const within = place.page ? `, page ${place.page}` : place.line ? `:${place.line}` : "";
-  return h("a.citation", { href: evidenceHref(place), title: place.document }, abridged(place.document, 52) + within);
+  const name = abridged(place.document, 52) + within;
+  return [h("a.citation", { href: evidenceHref(place), title: place.document }, name), original(place)];
+}
+
+/** A document may give any address, so only the web's can be followed, and the link says where it leads. */
+export function original({ link, document }) {
+  if (!link || link === document) return null;
+  if (!/^https?:\/\//i.test(link) || !URL.canParse(link)) return h("span.address", { title: link }, link);
+  const attributes = { href: link, title: link, target: "_blank", rel: "noopener noreferrer" };
+  return h("a.original", attributes, `Open on ${new URL(link).host}`);
 }
 
 export function quoted(text, marked = []) {

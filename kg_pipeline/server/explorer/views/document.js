@@ -3,7 +3,7 @@
 import { here, href, parameters, remember, wholeNumber } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { colourOf } from "../parts/facts.js";
+import { colourOf, original } from "../parts/facts.js";
 import { judging } from "../parts/judge.js";
 import { card, heading, meta, rows } from "../parts/layout.js";
 import { readable } from "../parts/markdown.js";
@@ -30,11 +30,12 @@ export function documentView(page) {
   }
 
   const body = region(page, async (signal) => {
-    const { found, span, told } = await cited(id, signal);
+    const { found, span, told, link } = await cited(id, signal);
     const points = [...found.text];
     const slice = (from, to) => points.slice(Math.max(from - found.start, 0), to - found.start).join("");
     const about = meta(
       id,
+      original({ link, document: id }),
       found.published_at,
       found.via,
       (found.tags ?? []).map((tag) => `#${tag}`),
@@ -57,16 +58,15 @@ export function documentView(page) {
 /** The part of the document to show, and the span at which the link's words now stand, with a notice if they moved. */
 async function cited(id, signal) {
   const [start, end, { words }] = [wholeNumber("start"), wholeNumber("end"), parameters()];
-  const read = async (span, told) => ({
-    span,
-    told,
-    found: await get("document", { id, ...partAround(span) }, signal),
-  });
+  const read = async (span, told, link) => {
+    const found = await get("document", { id, ...partAround(span) }, signal);
+    return { span, told, found, link: link ?? found.link };
+  };
   if (!(start < end)) return read(null);
   const there = await get("document", { id, start, length: Math.min(end - start, WHOLE) }, signal);
   if (there.end === end && (!words || words === fingerprint(there.text))) {
     remember({ words: fingerprint(there.text) });
-    return read({ start, end });
+    return read({ start, end }, null, there.link);
   }
   const starts = words ? occurrences(await wholeText(id, signal), end - start, words) : [];
   if (!starts.length)
@@ -76,7 +76,8 @@ async function cited(id, signal) {
     );
   const nearest = starts.reduce((best, one) => (Math.abs(one - start) < Math.abs(best - start) ? one : best));
   const doubt = `The document has been edited. The cited words stand in ${starts.length} places, and the nearest is marked.`;
-  return read({ start: nearest, end: nearest + end - start }, starts.length > 1 && notice("info", doubt));
+  const { link } = await get("document", { id, start: nearest, length: 0 }, signal);
+  return read({ start: nearest, end: nearest + end - start }, starts.length > 1 && notice("info", doubt), link);
 }
 
 async function wholeText(id, signal, start = 0) {
