@@ -1,10 +1,10 @@
 """Findings that need no extractor: a document's tags, folder and links, and the annotations that it brought."""
 
 import json
+import posixpath
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
@@ -70,7 +70,7 @@ def document_structure(document: Document) -> Findings:
     """The tags, the folder and the front matter's wikilinks, none of which stands in a chunk."""
     ends = [("TAGGED", Mention(tag, "tag")) for tag in document.tags]
     if document.format not in ("jsonl", "roster"):
-        if (folder := PurePosixPath(document.id).parent.as_posix()) != ".":
+        if folder := posixpath.dirname(document.id):
             ends.append(("IN_FOLDER", Mention(folder, "folder")))
         for value in json.loads(document.metadata).values():
             names = (link[1].strip() for link in WIKILINK.finditer(str(value)))

@@ -154,7 +154,8 @@ def resolve_links(found: Found, documents: Library, tallies: Tallies) -> Found:
 
     def target_of(link: str) -> str | None:
         kind, folder, name = json.loads(link)
-        path = posixpath.normpath(posixpath.join(folder, name)).lstrip("/")
+        scheme, gap, folder = folder.rpartition("://")
+        path = scheme + gap + posixpath.normpath(posixpath.join(folder, name)).lstrip("/")
         targets = [path + suffix for suffix in _SUFFIXES if path + suffix in documents]
         if kind != "path":
             targets = targets or by_ending().get(name.casefold()) or by_alias().get(name.casefold(), [])

@@ -109,6 +109,12 @@ def test_only_what_a_folder_would_give_is_fetched(workspace, bucket, tmp_path):
     assert ids(workspace)[-1] == "x/old/f.md" and "x/keep.md" not in ids(workspace)
 
 
+def test_links_and_folders_are_as_in_a_folder(workspace, bucket):
+    bucket.files = {"x/a.md": "# Plan\nSee [the terms](../b.md).", "b.md": "# Terms\nNone."}
+    workspace.run()
+    assert {("Plan", "LINKS_TO", "Terms"), ("Plan", "IN_FOLDER", f"{BUCKET}/x")} <= workspace.triples()
+
+
 def test_a_file_that_fails_keeps_its_last_version_and_holds_up_no_other(workspace, bucket):
     bucket.files = {"big.md": NOTE, "closed.md": NOTE}
     workspace.run()
