@@ -9,6 +9,9 @@ from kg_pipeline import KgError
 
 SERVICES = [
     "folder",
+    "imaps",
+    "maildir",
+    "s3",
 ]
 FIRST, SECOND, THIRD = (f"Approved a {n}% discount for Quorvane." for n in (20, 30, 40))
 
