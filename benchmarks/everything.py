@@ -30,6 +30,7 @@ QUICK = {
     "growth": "--size 100",
     "watch": "--notes 5 --turns 3 --files 200 --call 20",
     "ticks": "",
+    "remote_sources": "--size 200",
     "scale": "--size 1000",
     "scale --files": "--size 1000",
     "changes": "--sizes 200 2000",

@@ -102,9 +102,7 @@ class Maildir:
                 times.append(part.stat().st_mtime_ns)
         except (FileNotFoundError, NotADirectoryError):
             inner = sorted(found.parent.name for found in self._folder.glob("*/cur"))
-            fix = (
-                f"Name one inside it: {', '.join(inner[:20])}." if inner else "Check the path, or mount its disk."
-            )
+            fix = f"Name one inside it: {', '.join(inner[:20])}." if inner else "Check the path, or mount its disk."
             raise UnavailableError(f"there is no Maildir, which is a folder with new/ and cur/ in it. {fix}") from None
         except OSError as error:
             raise UnavailableError(f"it cannot be read ({error.strerror}). Check its disk and permissions.") from None
