@@ -38,6 +38,10 @@ LONGEST_LEAD = 4000
 DEEPEST = 100
 """Levels that are always read. JSON, TOML and Word are refused only where their parsers give up, further down."""
 DEEPEST_HTML = 5000
+MOST_ATTACHMENTS, DEEPEST_ATTACHMENT = 200, 5
+"""Of one mail, with the mails inside it."""
+MOST_SCANNED_PAGES = 300
+"""Of one file or one mail."""
 MOST_STARS = 8
 """In one name of an ignore pattern. Each multiplies the cost of a match."""
 MOST_PAGE_ENTITIES, MOST_PAGE_RELATIONS = 500, 2000

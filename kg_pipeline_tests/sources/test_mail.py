@@ -39,11 +39,11 @@ def test_html_mail_with_encoded_headers_and_an_attachment(read_files):
     mail["From"], mail["Subject"] = '"Marlune, Renée" <r@example.com>', "Café"
     html = "<style>p{}</style><p>Olé,\n<b>we</b> ship.</p><p>Soon.</p><blockquote type=cite>Old.</blockquote>"
     mail.set_content(html, subtype="html", charset="latin-1", cte="base64")
-    mail.add_attachment("Not read.", filename="quote.txt")
+    mail.add_attachment("Not read.", filename="quote.ics")
     reading = read_files({"a.eml": mail.as_bytes()})
     document = reading.documents["a.eml"]
     assert (document.text, document.title) == ("Renée Marlune: Olé, we ship.\n\nSoon.", "Café")
-    assert [notice.place for notice in reading.skipped] == ["a.eml (quote.txt)"]
+    assert [notice.place for notice in reading.skipped] == ["a.eml"] and "quote.ics" in reading.skipped[0].reason
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -2,6 +2,7 @@
 
 import html
 import json
+from email import message_from_bytes, policy
 from email.message import EmailMessage
 
 from kg_pipeline_tests.sources import files
@@ -32,6 +33,14 @@ def mail(plain=None, markup=None, subject="Plan", **headers):
     if plain is not None and markup:
         message.add_alternative(markup, subtype="html")
     return {"a.eml": message.as_bytes()}
+
+
+def with_attachments(files, plain="See the files.", **headers):
+    message = message_from_bytes(mail(plain, **headers)["a.eml"], policy=policy.default)
+    for name, content in files.items():
+        content = content.encode() if isinstance(content, str) else content
+        message.add_attachment(content, "application", "octet-stream", filename=name)
+    return message.as_bytes()
 
 
 def _written(runs, **forms):

@@ -1,5 +1,9 @@
-"""Mail: a `.eml` file is one document, and a `.mbox` has one for each message that was sent and kept."""
+"""Mail: a `.eml` file is one document, and a `.mbox` has one for each message that was sent and kept.
 
+Their attachments are further documents.
+"""
+
+import base64
 import codecs
 import json
 import re
@@ -9,13 +13,14 @@ from email import errors, message_from_bytes, policy
 from email.message import Message
 from email.utils import parseaddr
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice
-from kg_pipeline.schema.ids import digest
+from kg_pipeline.schema.ids import digest, digest_bytes
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.files import UnreadableError, decode, encoding_of, text_of
+from kg_pipeline.sources.formats.mail_attachments import Attached, Attachment, read_attachments
 from kg_pipeline.sources.formats.mail_body import Mail, bare_subject, moment, text_of_html, turns_of
 from kg_pipeline.sources.readers import Source
 from kg_pipeline.sources.turns import Said, day_named, storable, transcript
@@ -46,6 +51,13 @@ _MARKED = re.compile(
     r"|[^-]color\s*[:=][\s\"']*(?:white|transparent|#fff)|mso-hide|\bchecked\b[^<>]*>"
 )
 _MESSAGE_ID = re.compile(r"<[^<>\s]+>")
+_SIGNATURE = re.compile(r"application/(?:x-)?(?:pkcs7|pgp)-signature")
+
+
+class _Parsed(NamedTuple):
+    document: Document
+    """With no text if the sender wrote none."""
+    attachments: list[Attachment]
 
 
 class _Part(Message):
@@ -77,8 +89,14 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
         return
     if source.name.lower().endswith(".mbox"):
         yield from _read_mailbox(source, content)
-    elif document := _document(source, source.name, _with_newlines(content)):
-        yield source.name, document
+    elif mail := _parsed(source, source.name, _with_newlines(content)):
+        yield from _documents(source, source.name, *mail)
+
+
+def _documents(source: Source, place: str, mail: Document, files: list[Attachment]) -> Iterator[tuple[str, Document]]:
+    if mail.text:
+        yield place, mail
+    yield from ((place, one) for one in read_attachments(source, place, mail, files))
 
 
 def _with_newlines(content: bytes) -> bytes:
@@ -91,7 +109,7 @@ def _read_mailbox(source: Source, content: bytes) -> Iterator[tuple[str, Documen
         raise UnreadableError('no message starts with a "From " line, as in an mbox. Name a single mail .eml.')
     if _FIRST_HEADER.search(content, 0, separators[0].start()):
         source.failed.append(Notice(f"{source.name}:1", 'the first message lacks its "From " line. Export it again.'))
-    texts: dict[str, str] = {}
+    contents: dict[str, str] = {}
     line, counted = 1, 0
     for separator, end in zip(separators, [*(one.start() for one in separators[1:]), len(content)], strict=True):
         line, counted = line + content.count(b"\n", counted, separator.start()), separator.start()
@@ -103,19 +121,23 @@ def _read_mailbox(source: Source, content: bytes) -> Iterator[tuple[str, Documen
         raw = _with_newlines(content[separator.end() : end])
         raw = re.sub(rb"(?m)^>(>*From )", rb"\1", raw) if b">From " in raw else raw
         try:
-            document = _document(source, place, raw)
+            mail = _parsed(source, place, raw)
         except UnreadableError as error:
             source.failed.append(Notice(place, str(error)))
             continue
+        if not mail:
+            continue
+        document, files = mail
         # A mailbox may hold a message twice, and a careless program may give two messages one Message-ID.
-        if document and texts.get(document.id, document.text) != document.text:
-            document = replace(document, id=f"{document.id}-{digest(document.text)[:8]}")
-        if document and document.id not in texts:
-            texts[document.id] = document.text
-            yield place, document
+        held = digest(document.text, *(digest_bytes(one.content or b"") for one in files))
+        if contents.get(document.id, held) != held:
+            document = replace(document, id=f"{document.id}-{held[:8]}")
+        if document.id not in contents:
+            contents[document.id] = held
+            yield from _documents(source, place, document, files)
 
 
-def _document(source: Source, place: str, raw: bytes) -> Document | None:
+def _parsed(source: Source, place: str, raw: bytes) -> _Parsed | None:
     first = _FIRST_HEADER.search(raw, 0, 20_000)
     try:
         message = message_from_bytes(raw[first.start() if first else 0 :], _Part)
@@ -128,15 +150,16 @@ def _document(source: Source, place: str, raw: bytes) -> Document | None:
             if place == source.name or "message-id" in headers:
                 source.withheld.append(Notice(_id(source, place, headers.get("message-id")), reason))
             return None
-        attachments: list[str] = []
+        attachments: list[Attachment] = []
         body = "\n\n".join(_bodies(message, attachments))
         name, subject = _sender(headers.get("from", "")), _words(headers.get("subject", ""))
         named = ("from", "to", "cc", "message-id", "in-reply-to")
         kept = {header: _words(headers[header]) for header in named if header in headers}
     except (RecursionError, TypeError, ValueError, errors.MessageError):
         raise UnreadableError("this mail's headers or parts are damaged. Save it again.") from None
-    for attachment in attachments:
-        source.skipped.append(Notice(f"{place} ({attachment})", "an attachment; save it as a file to have it read"))
+    if message.get_content_type() == "multipart/report":
+        # What a bounce returns has reached nobody.
+        attachments = []
     sent = moment(headers["date"]) if headers.get("date") else None
     if headers.get("date") and not sent:
         source.warnings.append(Notice(place, properties.unreadable_date(headers["date"])))
@@ -146,11 +169,12 @@ def _document(source: Source, place: str, raw: bytes) -> Document | None:
     sender = Said(name, "", sent, kept.get("message-id"), answered[-1] if answered else kept.get("in-reply-to"))
     is_reply = bool(sender.answers) or bare_subject(subject)[0] != subject
     mail = Mail(subject, name, f"{kept.get('to', '')} {kept.get('cc', '')}", is_reply)
-    text, turns = transcript(turns_of(body, sender, mail, is_automatic=_is_automatic(message)))
-    if not turns:
+    said = turns_of(body, sender, mail, is_automatic=_is_automatic(message))
+    text, turns = transcript(one._replace(speaker=None) if isinstance(source, Attached) else one for one in said)
+    if not turns and not attachments:
         return None
     key = headers.get("message-id") or (headers.get("from"), sent, subject, text)
-    return source.document(
+    document = source.document(
         text,
         subject,
         id=_id(source, place, key),
@@ -159,6 +183,7 @@ def _document(source: Source, place: str, raw: bytes) -> Document | None:
         metadata=json.dumps(kept, ensure_ascii=False, sort_keys=True),
         turns=turns,
     )
+    return _Parsed(document, attachments)
 
 
 def _id(source: Source, place: str, key: object) -> str:
@@ -226,7 +251,7 @@ def _sender(header: str) -> str:
     return speaker_name(_words(name).strip(' "').replace('\\"', '"')) or address
 
 
-def _bodies(part: Message, attachments: list[str]) -> Iterator[str]:
+def _bodies(part: Message, attachments: list[Attachment]) -> Iterator[str]:
     if any(isinstance(defect, _CUT_SHORT) for defect in part.defects):
         raise UnreadableError("this mail is cut short: one of its parts has no start or no end. Save it again.")
     kind, name = part.get_content_type(), part.get_filename()
@@ -241,7 +266,9 @@ def _bodies(part: Message, attachments: list[str]) -> Iterator[str]:
             for one in inner:
                 yield from _bodies(one, attachments)
     elif name or part.get_content_disposition() == "attachment" or kind not in ("text/plain", "text/html"):
-        attachments.append(_words(_header(name or kind)))
+        if not _is_decoration(part):
+            named = _words(_header(name or ""))
+            attachments.append(Attachment(named, kind, _content(part), part.get_content_charset("")))
     elif kind == "text/html":
         yield text_of_html(_text(part))
     elif str(part.get_param("format")).lower() == "flowed":
@@ -251,12 +278,36 @@ def _bodies(part: Message, attachments: list[str]) -> Iterator[str]:
         yield _text(part)
 
 
+def _is_decoration(part: Message) -> bool:
+    """A picture that the HTML shows, such as a logo, or a digital signature."""
+    is_shown = "content-id" in part and part.get_content_disposition() != "attachment"
+    return (is_shown and part.get_content_maintype() == "image") or bool(_SIGNATURE.fullmatch(part.get_content_type()))
+
+
+def _content(part: Message) -> bytes | None:
+    """None if it is damaged."""
+    if not part.is_multipart():
+        content = part.get_payload(decode=True)
+        is_damaged = any(isinstance(one, errors.InvalidBase64LengthDefect) for one in part.defects)
+        return content if isinstance(content, bytes) and not is_damaged else None
+    # The parser has taken an attached mail apart, and writing it again would mend its ends.
+    if any(isinstance(defect, _CUT_SHORT) for one in part.walk() for defect in one.defects):
+        return None
+    try:
+        inner = (one for one in part.get_payload() if isinstance(one, Message))
+        content = b"".join(one.as_bytes(policy=policy.compat32.clone(max_line_length=None)) for one in inner)
+        # The standard forbids this for a mail, but programs do it.
+        is_encoded = str(part.get("content-transfer-encoding")).strip().lower() == "base64"
+        return base64.b64decode(content) if is_encoded else content
+    except (ValueError, LookupError, errors.MessageError):
+        return None
+
+
 def _has_marks(part: Message) -> bool:
     return part.get_content_type() == "text/html" and bool(_MARKED.search(_text(part)))
 
 
 def _text(part: Message) -> str:
-    content = part.get_payload(decode=True)
-    if not isinstance(content, bytes) or any(isinstance(one, errors.InvalidBase64LengthDefect) for one in part.defects):
+    if (content := _content(part)) is None:
         raise UnreadableError("this mail's base64 text is damaged or cut short. Save it again.")
     return storable(text_of(content, part.get_content_charset("")))
