@@ -20,7 +20,7 @@ from kg_pipeline.schema.memories import INSTRUCTIONS
 from kg_pipeline.sources import documents
 from kg_pipeline.sources.folders import Inventory
 from kg_pipeline.sources.formats.slack_export import is_list
-from kg_pipeline.sources.readers import READERS_VERSION, Lines
+from kg_pipeline.sources.readers import READERS_VERSION, Lines, can_ocr
 
 if TYPE_CHECKING:
     from kg_pipeline.sources.documents import Reading
@@ -141,7 +141,7 @@ def _add(whole: Reading, part: Reading) -> None:
 
 
 def _readings(project: Project) -> Cache:
-    terms = fingerprint(READERS_VERSION, project.settings.extraction.skip_tags)
+    terms = fingerprint(READERS_VERSION, can_ocr(), project.settings.extraction.skip_tags)
     return cache_in(project.paths.state / "readings.json", terms)
 
 

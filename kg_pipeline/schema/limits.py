@@ -42,6 +42,10 @@ MOST_ATTACHMENTS, DEEPEST_ATTACHMENT = 200, 5
 """Of one mail, with the mails inside it."""
 MOST_SCANNED_PAGES = 300
 """Of one file or one mail."""
+MOST_PIXELS = 150_000_000
+"""Of a scanned page. A4 at 1,200 dpi has fewer."""
+LONGEST_OCR = 120
+"""Seconds for a page, which usually takes one or two."""
 MOST_STARS = 8
 """In one name of an ignore pattern. Each multiplies the cost of a match."""
 MOST_PAGE_ENTITIES, MOST_PAGE_RELATIONS = 500, 2000

@@ -4,6 +4,7 @@ To add a format, give it a row in `_FORMATS`, and a module in `formats/` with a 
 """
 
 import re
+import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -29,9 +30,11 @@ _FORMATS = {
     "html": _Format("web_page", ".html .htm .xhtml", "HTML", limits.LARGEST_PAGE),
     "pdf": _Format("pdf", ".pdf", "PDF", limits.LARGEST_FILE),
     "word": _Format("word", ".docx .doc", "Word", limits.LARGEST_FILE),
+    "picture": _Format("picture", ".png .jpg .jpeg .tif .tiff", "a scan", limits.LARGEST_FILE),
     "roster": _Format("roster", ".csv .tsv", "CSV", limits.LARGEST_ROSTER),
     "captions": _Format("captions", ".vtt .srt", "WebVTT, SRT"),
     "email": _Format("mail", ".eml .mbox", "mail", limits.LARGEST_MAIL),
+    "outlook": _Format("mail_outlook", ".msg", largest=limits.LARGEST_MAIL),
     # `folders` knows an unpacked export and an agent's instructions by their paths.
     "slack": _Format("slack", ".zip", "a Slack export", limits.LARGEST_FILE),
     "instructions": _Format("agent_file"),
@@ -43,6 +46,9 @@ _RECORDING = re.compile(
     r"(?i)(?:(?:meeting|audio|saved|closed|corrected)[ _-]?)*(?:transcript|captions?|subtitles?|recording|chat)"
     r"(?:[ ._-](?:corrected|final|raw|en|cc))*"
 )
+TESSERACT, SCAN = "tesseract", "scan"
+"""The program that reads scans, and the format of a document that it has had a part in."""
+NEEDS_OCR = "Install Tesseract to have scans read, as `apt install tesseract-ocr` or `brew install tesseract` does."
 EMPTY = "empty"
 READERS_VERSION = 6
 """Goes up when the same files give other documents, so that the next run reads them all again."""
@@ -101,6 +107,11 @@ Reader = Callable[[Source], Iterable[tuple[str, Document]]]
 def largest_file(name: str, format: str) -> int:
     """In bytes."""
     return limits.LARGEST_COLLECTION if name.lower().endswith((".mbox", ".zip")) else _FORMATS[format].largest
+
+
+def can_ocr() -> bool:
+    """When this changes, the same files give other documents."""
+    return shutil.which(TESSERACT) is not None
 
 
 def reader_of(format: str) -> Reader:

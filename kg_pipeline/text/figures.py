@@ -22,6 +22,7 @@ from kg_pipeline.text.numerals import (
     AND_A_SHARE,
     CONTINENTAL_SCALES,
     COUNTED,
+    ILLEGIBLE,
     IN_DIGITS,
     IN_MYRIADS,
     IN_WORDS,
@@ -43,7 +44,7 @@ _VAGUE = (
 _OFF = r"[- ](?:off|discount)\b|(?<=half)(?: the|)[- ]price\b"
 _SCALE = "|".join(sorted(SCALES, key=len, reverse=True))
 _NUMBER = (
-    rf"(?<![a-z])(?P<vague>{_VAGUE})"
+    rf"(?P<illegible>{re.escape(ILLEGIBLE)})|(?<![a-z])(?P<vague>{_VAGUE})"
     rf"|(?<![\w/])(?<!\d )(?P<share>{SHARE})(?:(?={_OFF})"
     rf"|(?: of)?(?: an?| one)?(?: (?P<whole>{MAGNITUDE})|(?= per ?cent\b)))"
     rf"|(?<![a-z])(?P<words>{IN_WORDS})(?P<k> k\b)?|(?<![\d,.])(?P<myriads>{IN_MYRIADS})"
@@ -145,7 +146,7 @@ def _extend(figure: Figure, text: str) -> None:
 
 
 def _value(number: re.Match[str]) -> Decimal | None:
-    if number["vague"] or number["fraction"]:
+    if number["illegible"] or number["vague"] or number["fraction"]:
         return None
     if number["share"]:
         return from_share(number["share"]) * SCALES.get((number["whole"] or "").lower(), 1)
@@ -221,7 +222,7 @@ def _as_money(figure: Figure, number: re.Match[str], prefix: re.Match[str] | Non
         suffix = None
     if suffix and is_lookalike(suffix["currency"]) and not closes_money(suffix, figure, prefix, text):
         suffix = None
-    if prefix and not (number["digits"] or number["myriads"]) and not prefix[0].endswith(" "):
+    if prefix and not (number["digits"] or number["myriads"] or number["illegible"]) and not prefix[0].endswith(" "):
         prefix = None
     marks = [match["currency"] for match in (prefix, suffix) if match]
     if not marks:

@@ -120,7 +120,10 @@ def as_bare(figure: Figure, number: re.Match[str], lead: re.Match[str] | None, t
     ):
         return
     figure.free = not is_year(number)
-    if lead and _prices(lead, number, figure.end, text):
+    if number["illegible"]:
+        # Its sign may be what was misread.
+        figure.kind, figure.either = "amount", True
+    elif lead and _prices(lead, number, figure.end, text):
         figure.kind = "amount"
         # "A budget of 2000" is money, but "the budget of 2026" and "move the budget to 2030" need not be.
         if is_year(number) and int(number[0]) % 50:

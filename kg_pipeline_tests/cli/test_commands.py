@@ -24,11 +24,11 @@ def test_the_help_has_five_commands_first_and_then_each_under_its_modules_name_o
 
 def test_the_commands_show_each_fact_with_its_sentence(workspace, monkeypatch):
     workspace.write("team/a.md", NOTE)
-    workspace.write("logo.png", "x")
+    workspace.write("logo.gif", "x")
     workspace.write("rules/a.rules", rule("percent > 0.2"))
     summary = workspace.kg("run").stdout
     assert (
-        "1 flagged" in summary and "logo.png: not Markdown" in summary and "kg decisions --outcome flag -w" in summary
+        "1 flagged" in summary and "logo.gif: not Markdown" in summary and "kg decisions --outcome flag -w" in summary
     )
     monkeypatch.chdir(workspace.path / "team")
     for command, expected in {

@@ -15,7 +15,7 @@ from kg_pipeline_tests.folders import rule
 def read(workspace, request, monkeypatch):
     if request.param == "settled":
         monkeypatch.setattr(files, "COARSEST_CLOCK_NS", 0)
-    for name in ("a.md", "deep/b.md", "deep/c.png", "built/d.md", "chat/general/2026-05-12.json", "chat/channels.json"):
+    for name in ("a.md", "deep/b.md", "deep/c.gif", "built/d.md", "chat/general/2026-05-12.json", "chat/channels.json"):
         workspace.write(name, "[]" if name.endswith(".json") else "Isbet approved it.")
     workspace.write(".kgignore", "built/\n*.log\n")
     workspace.write("rules/a.rules", rule("amount > 1"))
@@ -54,7 +54,7 @@ EDITS = {
     "touch": (False, lambda folder: (folder.path / "a.md").touch()),
     "ignored": (False, lambda folder: (folder.write("built/e.md", "New."), folder.write("x.log", "New."))),
     "hidden": (False, lambda folder: folder.write(".a.md.swp", "New.")),
-    "picture": (False, lambda folder: folder.write("deep/c.png", "Other.")),
+    "picture": (False, lambda folder: folder.write("deep/c.gif", "Other.")),
     "threshold": (False, saved_as_editors_do),
     "rule": (False, lambda folder: folder.write("rules/more/b.rules", rule("amount > 2").replace("limit", "other"))),
     "ontology": (False, lambda folder: folder.write("ontology.toml", "[types.customer]\n")),

@@ -34,7 +34,7 @@ CONTENTS = {
     **dict.fromkeys(["a.md", "d/a.md", "d/e/b.md", "kg-inbox/c.md", ".claude/CLAUDE.md", "../out/f.md"], NOTES),
     **dict.fromkeys(["a.jsonl", "d/b.jsonl"], (lines("x"), lines("x", "y"), lines("y", "z"), lines("z") + "{\n")),
     **dict.fromkeys([".kgignore", "d/.gitignore", "d/.kg-export"], ("a.md", "e/", "*.jsonl", "")),
-    **dict.fromkeys(["a.png", ".a.swp", "d/kg.toml", "d/.kg/log/x", "d/.kg/x", "rules/a.rules", "d/a.json"], ("",)),
+    **dict.fromkeys(["a.gif", ".a.swp", "d/kg.toml", "d/.kg/log/x", "d/.kg/x", "rules/a.rules", "d/a.json"], ("",)),
     "s/channels.json": ['[{"name": "g"}]', '[{"name": "g", "is_private": true}]'],
     "s/g/2026-05-12.json": ['[{"type": "message", "user": "U", "text": "Hi.", "ts": "1778544000.1"}]'],
     "s/g/n.md": NOTES[:1],

@@ -59,7 +59,7 @@ def test_a_run_with_nothing_to_do_writes_nothing(built):
 
 
 def test_a_file_that_is_no_source_stops_at_the_first_asset(built):
-    built.write("logo.png", b"\x89PNG")
+    built.write("logo.gif", b"GIF89a")
     assert built.run().materialized == ["source_documents"]
 
 

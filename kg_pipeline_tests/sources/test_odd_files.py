@@ -30,8 +30,8 @@ def test_any_name_in_unicode_is_an_id_all_the_way(tmp_path):
 
 
 def test_a_name_that_is_not_unicode_fails_only_if_it_would_be_read(read_files):
-    found = read_files({os.fsdecode(name): "Hello" for name in (b"\xe9.md", b"\xe9.png", b"\xe9/a.md")})
-    assert reasons(found.failed).keys() == {"?.md", "?/"} and reasons(found.skipped).keys() == {"?.png"}
+    found = read_files({os.fsdecode(name): "Hello" for name in (b"\xe9.md", b"\xe9.gif", b"\xe9/a.md")})
+    assert reasons(found.failed).keys() == {"?.md", "?/"} and reasons(found.skipped).keys() == {"?.gif"}
 
 
 def test_a_path_too_long_for_the_system_stops_nothing_else(tmp_path, read_files, monkeypatch):

@@ -19,6 +19,7 @@ from kg_pipeline.engine.changed_files import Reread, Row, by_id, read_changed, r
 from kg_pipeline.engine.hashes import Summed
 from kg_pipeline.engine.looks import Look, look_of
 from kg_pipeline.engine.project import Project
+from kg_pipeline.engine.scans import keep_scans
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint
 from kg_pipeline.engine.withheld import private_versions, purge_advice, still_withheld
 from kg_pipeline.schema import events
@@ -28,7 +29,7 @@ from kg_pipeline.schema.readers import NOBODY, declared_labels, groups_in
 from kg_pipeline.sources.access import SECTION, Places, may_name_readers
 from kg_pipeline.sources.folders import Inventory, path_of_source
 from kg_pipeline.sources.ignores import ignores_above, is_ignored
-from kg_pipeline.sources.readers import EMPTY, READERS_VERSION
+from kg_pipeline.sources.readers import EMPTY, READERS_VERSION, can_ocr
 from kg_pipeline.sources.remote.mirror import forget_others
 from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
@@ -94,7 +95,7 @@ def _is_handed_in(name: str) -> bool:
 
 def _fingerprint(project: Project, inventory: Inventory, digests: Summed) -> str:
     passed_over = inventory.skipped, inventory.failed, inventory.withheld
-    terms = READERS_VERSION, project.settings.extraction.skip_tags, _access(project)
+    terms = READERS_VERSION, can_ocr(), project.settings.extraction.skip_tags, _access(project)
     return fingerprint(digests.total, passed_over, terms, project.log.head("listings"))
 
 
@@ -140,6 +141,7 @@ def look_at_sources(project: Project, look: Look | None = None) -> Changes:
     goes_on = (last.get("listings"), last.get("labelling")) == (head, _labelling(project, look.inventory))
     before = reread.before if goes_on else by_id(listed)
     others = listed.filter(~schema.tables.among("document", before)) if before else listed
+    scans = keep_scans(log, reading, reread.before)
     now: dict[str, Row] = {
         name: {"document": name, "version": document.version, "source": document.source, "stale": False}
         for name, document in reading.documents.items()
@@ -147,6 +149,7 @@ def look_at_sources(project: Project, look: Look | None = None) -> Changes:
     now |= {name: row for name, row in before.items() if name in reread.unread or name not in reread.before}
     sound = others.height + len(now)
     kept = {name: row for name, row in before.items() if name not in now and reading.is_broken(row["source"])}
+    kept |= {name: before[name] for name in scans}
     withheld = still_withheld(last.get("withheld", ()), _with(others["document"], [*now, *kept]))
     withheld |= {place for place, _ in reading.withheld}
     private = private_versions(log, withheld, _with(others["version"], [row["version"] for row in now.values()]))

@@ -1,4 +1,4 @@
-"""PDFs with a text layer, and where each of their pages starts."""
+"""PDFs, and where each of their pages starts. Pages with no text layer go to OCR."""
 
 import io
 import re
@@ -20,23 +20,20 @@ from kg_pipeline.schema.documents import Document, Notice
 from kg_pipeline.sources import properties
 from kg_pipeline.sources.conversations import with_turns
 from kg_pipeline.sources.files import UnreadableError
-from kg_pipeline.sources.formats.pdf_forms import Annotations, annotations_of, entries, fill_in, form_of
+from kg_pipeline.sources.formats import ocr
+from kg_pipeline.sources.formats.pdf_forms import Annotations, annotations_of, fill_in, form_of
 from kg_pipeline.sources.formats.pdf_layout import (
     Box,
-    Line,
     PrintedLine,
     Word,
-    fragments,
     mark_raised,
     reflow,
     rejoined,
-    words_of,
 )
 from kg_pipeline.sources.formats.pdf_objects import Colour, Drawing, Letters, Shape, Stretch, drawing_of
-from kg_pipeline.sources.formats.pdf_tables import with_tables
+from kg_pipeline.sources.formats.pdf_tables import printed_lines
 from kg_pipeline.sources.formats.pdf_visibility import Sight, sight_of
-from kg_pipeline.sources.marks import BOXES
-from kg_pipeline.sources.readers import Source
+from kg_pipeline.sources.readers import NEEDS_OCR, SCAN, Source, can_ocr
 
 _STREAM = re.compile(rb"stream(?<!endstream)\r?\n")
 _NEVER_UNPACKED = re.compile(rb"/Subtype\s*/Image|/EmbeddedFile")
@@ -44,7 +41,6 @@ _STEP = 4096
 
 # PDFium is not thread-safe, even across documents. So everything is closed under this lock, and not by the collector.
 _PDFIUM = threading.Lock()
-_OCR = "Add a text layer with OCR, as `ocrmypdf --skip-text in.pdf out.pdf` does."
 _NO_TITLE = re.compile(r"(?i)untitled.*|unknown|document\d*|\(anonymous\)|microsoft \w+ - .*|.*\.[a-z]{3,4}")
 _STAMP = 30
 """A scanner's stamp or a page number is fewer letters than this, and makes no text layer."""
@@ -53,11 +49,16 @@ _STAMP = 30
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     _refuse_huge_streams(source.content)
     pages, scanned, declared = _load(source.content)
-    if scanned and all(n in scanned or not lines for n, lines in enumerate(pages, 1)):
-        raise UnreadableError(f"this PDF has no text layer, as is usual for a scan. {_OCR}")
-    if scanned:
-        which = f"page {scanned[0]} has" if len(scanned) == 1 else f"pages {_ranges(scanned)} have"
-        source.warnings.append(Notice(source.name, f"{which} no text layer, and only the rest is read. {_OCR}"))
+    recognised = _recognised(source, scanned) if scanned and can_ocr() else {}
+    pages = [recognised.get(n, lines) for n, lines in enumerate(pages, 1)]
+    if unread := [n for n in scanned if n not in recognised]:
+        if all(n in unread or not lines for n, lines in enumerate(pages, 1)):
+            reason = "a scan with no legible text" if can_ocr() else f"a scan. {NEEDS_OCR}"
+            source.skipped.append(Notice(source.name, reason))
+            return
+        which = f"page {unread[0]} has" if len(unread) == 1 else f"pages {_ranges(unread)} have"
+        lack, fix = ("legible text", "") if can_ocr() else ("text layer", f" {NEEDS_OCR}")
+        source.warnings.append(Notice(source.name, f"{which} no {lack}, and only the rest is read.{fix}"))
     text, starts = reflow(pages)
     if not text.strip():
         return
@@ -67,7 +68,27 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     created = re.match(r"(?:D:)?(\d{4})(\d\d)(\d\d)", declared.get("CreationDate", ""))
     day = properties.written_date(text, title, source.name, source.warnings)
     day = day or (properties.iso_date("-".join(created.groups())) if created else None)
-    yield source.name, with_turns(source.document(text, title, published_at=day, pages=starts), source.warnings)
+    document = source.document(
+        text, title, format=SCAN if recognised else source.format, published_at=day, pages=starts
+    )
+    yield source.name, with_turns(document, source.warnings)
+
+
+def _recognised(source: Source, numbers: list[int]) -> dict[int, list[PrintedLine]]:
+    """The lines of those pages that have legible text."""
+    ocr.count_pages(source, len(numbers))
+    pages = {}
+    for number in numbers:
+        # Opened for each page, so that the lock is free while Tesseract works.
+        with _PDFIUM, closing(pypdfium2.PdfDocument(source.content)) as pdf:
+            pdf.init_forms()
+            with closing(pdf[number - 1]) as page:
+                for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
+                    ocr.check_size(number, *image.get_px_size())
+                with closing(page.render(ocr.scale_for(72, *page.get_size()), grayscale=True)) as bitmap:
+                    picture = bitmap.to_pil().convert("L")
+        pages[number] = ocr.read_page(picture, number)
+    return {number: lines for number, lines in pages.items() if lines}
 
 
 def _refuse_huge_streams(content: bytes) -> None:
@@ -157,7 +178,7 @@ def _read_page(page: Any, layer: Any, form: Any) -> tuple[list[PrintedLine], boo
     rules = [upright.box(one.box) for one in drawing.rules]
     fields = [one._replace(box=upright.box(one.box)) for one in added.fields if paper.holds(one.box.centre)]
     fill_in(lines, fields, rules)
-    return [line for part in with_tables(lines, rules) for line in _printed(part)], sight.is_recognised
+    return printed_lines(lines, rules), sight.is_recognised
 
 
 class _Upright:
@@ -213,15 +234,3 @@ class _Upright:
                 # A chart's grid, or the lines of a writing pad, are there before the words and go on past them.
                 if max(first.box.left - left, right - last.box.right) < 1.5 * first.size or stroke.order > one.order:
                     yield Box(left, first.base - first.size / 4, right, first.base + first.size)
-
-
-def _printed(part: Line | PrintedLine) -> Iterator[PrintedLine]:
-    if isinstance(part, PrintedLine):
-        yield part
-        return
-    for entry in entries(part):
-        if text := words_of(entry):
-            level = [word.box for word in entry if word.mark != "raised"] or [entry[0].box]
-            size = round(min(level[0].height, level[-1].height), 1)
-            stands_alone = len(fragments(entry)) > 1 or entry[-1].name is not None or text.startswith(BOXES)
-            yield PrintedLine(text, entry[0].box.left, entry[-1].box.right, level[0].bottom, size, stands_alone)

@@ -8,7 +8,7 @@ import numpy as np
 
 from kg_pipeline.sources.formats.pdf_forms import entries
 from kg_pipeline.sources.formats.pdf_layout import Box, Line, PrintedLine, Word, fragments, run_together, words_of
-from kg_pipeline.sources.marks import Cell, table
+from kg_pipeline.sources.marks import BOXES, Cell, table
 from kg_pipeline.text.markdown import BULLET
 
 _NEAR = 3.5
@@ -22,12 +22,24 @@ _Place = tuple[int, int]
 Part = Line | PrintedLine
 
 
-def with_tables(lines: list[Line], rules: list[Box]) -> list[Part]:
+def printed_lines(lines: list[Line], rules: list[Box]) -> list[PrintedLine]:
     """The lines, with each table as one."""
     parts: list[Part] = [*lines]
     for grid in _grids(rules):
         parts = grid.gather(parts)
-    return [*_aligned(parts)]
+    return [line for part in _aligned(parts) for line in _printed(part)]
+
+
+def _printed(part: Line | PrintedLine) -> Iterator[PrintedLine]:
+    if isinstance(part, PrintedLine):
+        yield part
+        return
+    for entry in entries(part):
+        if text := words_of(entry):
+            level = [word.box for word in entry if word.mark != "raised"] or [entry[0].box]
+            size = round(min(level[0].height, level[-1].height), 1)
+            stands_alone = len(fragments(entry)) > 1 or entry[-1].name is not None or text.startswith(BOXES)
+            yield PrintedLine(text, entry[0].box.left, entry[-1].box.right, level[0].bottom, size, stands_alone)
 
 
 class _Grid:
