@@ -1,6 +1,7 @@
 """Slack exports, as a folder or a zip: one document a channel and day, with each message's words as it last stood."""
 
 import io
+import json
 import re
 import zipfile
 import zlib
@@ -18,12 +19,14 @@ from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice, Reaction
 from kg_pipeline.sources.files import UnreadableError, read_whole
 from kg_pipeline.sources.formats.slack_export import (
+    LIVE,
     Channels,
     days_in,
     entries_of,
     export_of,
     is_list,
     may_change_others,
+    name_of,
     slack_files,
 )
 from kg_pipeline.sources.marks import Cell, table
@@ -62,7 +65,7 @@ class _Directory:
     """A list that could not be read."""
 
     def add(self, entry: _Entry) -> None:
-        if name := _name(entry):
+        if name := name_of(entry):
             self.names[entry["id"]] = name
         if zone := entry.get("tz"):
             try:
@@ -232,10 +235,19 @@ def _read_day(
     if directory.damaged:
         raise UnreadableError(f"its names are in {directory.damaged}, which cannot be read. Mend that first.")
     channel, file = name.split("/")[-2:]
-    text, turns = transcript(_turns_of(edits.applied(file, entries_of(content)), directory))
+    text, turns = transcript(_turns_of(edits.applied(file, entries := entries_of(content)), directory))
     if turns:
         title, day = f"#{channel}, {file[:10]}", day_named(file) or turns[0]["at"]
-        yield name, source.document(text, title, id=name, published_at=day, via="slack", turns=turns)
+        live = _of_live_channel(channel, entries[0], directory.channels) if name.startswith("slack://") else {}
+        yield name, source.document(text, title, id=name, published_at=day, via="slack", turns=turns, **live)
+
+
+def _of_live_channel(folder: str, head: _Entry, channels: Channels) -> dict[str, str]:
+    if head.get("subtype") != LIVE:
+        return {}
+    # A private channel that is renamed keeps its folder, whose name a public one may then take.
+    is_exposed = channels.why_private(head["id"]) and not channels.why_private(folder)
+    return {"uri": head["uri"], "metadata": json.dumps({"readers": [f"slack:{folder}"]} if is_exposed else {})}
 
 
 def _read_list(name: str, content: bytes, directory: _Directory) -> None:
@@ -263,7 +275,7 @@ def _turns_of(messages: Iterable[tuple[int, _Entry]], directory: _Directory) -> 
 def _said(message: _Entry, directory: _Directory) -> Said:
     user = message.get("user") or (message.get("comment") or {}).get("user") or ""
     profile = message.get("user_profile") or message.get("bot_profile") or {}
-    speaker = directory.names.get(user) or _name(profile) or message.get("username") or user or message.get("bot_id")
+    speaker = directory.names.get(user) or name_of(profile) or message.get("username") or user or message.get("bot_id")
     key, thread = str(message["ts"]), str(message.get("thread_ts") or message["ts"])
     shared = (one.get("text") or "" for one in message.get("attachments") or [] if one.keys() & _SHARED)
     reactions = [
@@ -281,12 +293,6 @@ def _said(message: _Entry, directory: _Directory) -> Said:
         reactions=reactions or None,
         quoted=_as_markdown("\n\n".join(shared), directory.names),
     )
-
-
-def _name(entry: _Entry) -> str | None:
-    profile = entry.get("profile") or {}
-    names = entry.get("real_name"), profile.get("real_name"), profile.get("display_name"), entry.get("name")
-    return next((str(name) for name in names if name), None)
 
 
 def _words_of(message: _Entry) -> str:

@@ -13,6 +13,8 @@ from kg_pipeline.sources.files import UnreadableError, decode
 _PUBLIC_LIST, _PRIVATE_LISTS = "channels.json", ("groups.json", "dms.json", "mpims.json")
 CHANNEL_LISTS = (_PUBLIC_LIST, *_PRIVATE_LISTS)
 LISTS = (*CHANNEL_LISTS, "users.json", "org_users.json")
+LIVE = "channel_live"
+"""The subtype of the entry that starts each day of a live channel, and says which channel that is."""
 _DIRECT = re.compile(r"D(?=.*\d)[A-Z0-9]{8,12}|mpdm-.+")
 _DAY = re.compile(r"((?:.*/)?)[^/]+/\d{4}-\d\d-\d\d\.json", re.IGNORECASE)
 
@@ -22,6 +24,8 @@ class Channels:
 
     def __init__(self) -> None:
         self._is_public: dict[str, bool] = {}
+        self._was_public: dict[str, bool] = {}
+        """By the names that channels had before, since a live one keeps its folder."""
 
     def add(self, list_name: str, entries: list[Any]) -> None:
         if (file := list_name.rpartition("/")[2].lower()) not in CHANNEL_LISTS:
@@ -30,10 +34,13 @@ class Channels:
             is_public = file == _PUBLIC_LIST and not any(entry.get(flag) for flag in ("is_private", "is_im", "is_mpim"))
             for name in (_folded(str(entry[key])) for key in ("id", "name") if key in entry):
                 self._is_public[name] = is_public and self._is_public.get(name, True)
+            earlier = entry.get("previous_names")
+            for name in (_folded(str(one)) for one in (earlier if isinstance(earlier, list) else ())):
+                self._was_public[name] = is_public and self._was_public.get(name, True)
 
     def why_private(self, folder: str) -> str | None:
         """A folder that no list names is not taken for public, since its list may be gone or ignored."""
-        is_public = self._is_public.get(_folded(folder))
+        is_public = self._is_public.get(_folded(folder), self._was_public.get(_folded(folder)))
         if is_public is False or (is_public is None and _DIRECT.fullmatch(folder)):
             return "a private Slack channel or direct messages"
         return (
@@ -41,6 +48,12 @@ class Channels:
             if not is_public and self._is_public
             else None
         )
+
+
+def name_of(entry: dict[str, Any]) -> str | None:
+    profile = entry.get("profile") or {}
+    names = entry.get("real_name"), profile.get("real_name"), profile.get("display_name"), entry.get("name")
+    return next((str(name) for name in names if name), None)
 
 
 def _folded(name: str) -> str:
