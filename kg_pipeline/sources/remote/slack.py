@@ -13,7 +13,7 @@ from kg_pipeline.schema.ids import digest, digest_bytes
 from kg_pipeline.sources.formats.slack_export import LIVE, name_of
 from kg_pipeline.sources.remote.connector import Connector, Entry, Poll, UnavailableError
 from kg_pipeline.sources.remote.slack_api import CUT_SHORT, NO_CHANNEL, Api, Json, RefusedError
-from kg_pipeline.sources.remote.slack_history import History, mark_of
+from kg_pipeline.sources.remote.slack_history import History
 
 _EXPORT_ZONE = ZoneInfo("America/Los_Angeles")
 """An export files each message, a reply too, under the day that it was there."""
@@ -165,9 +165,8 @@ class _Channel:
         held, seen = {}, self._history.seen
         with suppress(KeyError, TypeError, ValueError):
             held = {message["ts"]: message for message in json.loads(self._poll.copy_of(name) or "[]")[1:]}
-        lacking = (ts for ts, mark in self._marks(name).items() if ts not in seen and mark != mark_of(held.get(ts, {})))
-        self._history.read_again({ts: self._days[name][ts] for ts in lacking})
-        return _encoded([self._head, *filter(None, (seen.get(ts) or held.get(ts) for ts in self._marks(name)))])
+        self._history.read_again(self._days[name], held)
+        return _encoded([self._head, *(seen.get(ts) or held[ts] for ts in self._marks(name))])
 
 
 @contextmanager

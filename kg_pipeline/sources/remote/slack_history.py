@@ -49,6 +49,7 @@ class History:
         """Spans of time to read, newest last."""
         self._roots = sorted(self.threads)
         self._just_read: set[str] = set()
+        """The threads of which this poll has seen every page."""
         self.seen: dict[str, Json] = {}
         """The messages that this poll was given."""
         self.news: list[Json] = []
@@ -75,15 +76,20 @@ class History:
         with _unless_limited():
             self._look_at_lively_threads()
 
-    def read_again(self, wanted: dict[str, str]) -> None:
-        """These messages, each given with the one that starts its thread."""
+    def read_again(self, roots: dict[str, str], held: dict[str, Json]) -> None:
+        """Those of these messages that are neither seen nor held. `roots` has the start of each one's thread."""
         reached = _END
-        for ts, root in sorted(wanted.items(), reverse=True):
-            if ts == root:
-                if ts < reached and ts not in self.seen:
-                    reached = self._read_page(ts, PAGE, inclusive=True)
-            elif ts not in self.seen and root not in self._just_read:
+        for ts, root in sorted(roots.items(), reverse=True):
+            if ts in self.seen or self.threads.get(root, {}).get(ts) in (None, mark_of(held.get(ts, {}))):
+                continue
+            if ts == root and ts < reached:
+                reached = self._read_page(ts, PAGE, inclusive=True)
+            elif ts != root and root not in self._just_read:
                 self._read_thread(root, {})
+            if ts not in self.seen and (marks := self.threads.get(root, {})).pop(ts, None):
+                # It is hidden by now. Should it be shown again, that is a change.
+                marks |= {ts: mark_of(held[ts])} if ts in held else {}
+                self._stamps.pop(root, None)
 
     def _read_backlog(self) -> None:
         while self._due or self._gaps:
@@ -148,13 +154,14 @@ class History:
             self._due.setdefault(root, {})
 
     def _read_thread(self, root: str, progress: Json, may_wait: bool = True) -> None:
+        is_resumed = bool(progress)
         while True:
             asked: Json = {"channel": self._channel, "ts": root, "limit": PAGE, "cursor": progress.get("cursor")}
             try:
                 answer = self._api.call("conversations.replies", may_wait, **asked)
             except RefusedError as error:
-                if error.code == "invalid_cursor" and progress and root not in self._just_read:
-                    self._just_read.add(root)
+                if error.code == "invalid_cursor" and is_resumed:
+                    is_resumed = False
                     progress.clear()
                     continue
                 if error.code != "thread_not_found":
@@ -171,7 +178,8 @@ class History:
             if not cursor:
                 self._close_thread(root, set(progress.get("shown", ())), progress.get("stamp"))
                 break
-        self._just_read.add(root)
+        if not is_resumed:
+            self._just_read.add(root)
         self._due.pop(root, None)
 
     def _close_thread(self, root: str, shown: set[str], stamp: list[Any] | None) -> None:

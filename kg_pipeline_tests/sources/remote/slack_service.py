@@ -93,6 +93,8 @@ class Slack:
         """How many more requests it answers, by their method or as "all"."""
         self.hidden_before = 0
         """As on the free plan."""
+        self.cursors = "at"
+        """Starts those of a thread that have not expired."""
         self.redirect, self.tokens = None, []
         self.requests, self.messages_sent = [], 0
         self._fault, self._wordings = None, set()
@@ -178,13 +180,13 @@ class Slack:
         if root not in channel.messages or float(root) < self.hidden_before:
             raise SlackError("thread_not_found")
         # A cursor names the next message, so that no deletion shifts the pages.
-        start = asked.pop("cursor", "at:0").partition("at:")[2]
+        start = asked.pop("cursor", f"{self.cursors}:0").partition(f"{self.cursors}:")[2]
         if not start:
             raise SlackError("invalid_cursor")
         thread = [ts for ts in (root, *channel.replies(root)) if ts >= start]
         answer = self._messages(channel, thread, asked)
         if answer["has_more"]:
-            answer["response_metadata"]["next_cursor"] = f"at:{thread[len(answer['messages'])]}"
+            answer["response_metadata"]["next_cursor"] = f"{self.cursors}:{thread[len(answer['messages'])]}"
         return answer
 
     def _messages(self, channel, stamps, asked):

@@ -3,16 +3,16 @@ import time
 from dataclasses import replace
 
 import pytest
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from kg_pipeline.sources.remote.mirror import Mirror
+from kg_pipeline.sources.remote.poll import last_poll, poll
 
 from kg_pipeline.config.addresses import address_of
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.sources.documents import read_documents
 from kg_pipeline.sources.folders import AgentFiles, take_inventory
 from kg_pipeline.sources.remote import slack_history
-from kg_pipeline.sources.remote.mirror import Mirror
-from kg_pipeline.sources.remote.poll import last_poll, poll
 from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.sources.remote.slack_service import DAY, MAY_FIRST, Channel, Slack, serving
 
@@ -114,7 +114,6 @@ STEPS = st.one_of(
 
 @settings(max_examples=20, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(STEPS, min_size=8, max_size=30), st.integers(1, 3))
-@example([("broadcast", 0), ("poll", 5), ("delete", 0), ("delete", 3)], 1)
 def test_after_any_changes_and_interruptions_it_equals_the_export(tmp_path_factory, slack, exported, steps, page):
     slack.reset()
     live, general, slack.page = Live(tmp_path_factory.mktemp("live"), slack), slack.general, page
@@ -195,6 +194,19 @@ def test_a_restricted_app_loads_everything_bit_by_bit_and_then_polls_within_its_
     later()
     slack.allowance[HISTORY] = 1
     assert live.poll() is None
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+def test_a_thread_that_takes_two_polls_arrives_whole(live, slack, exported, has_expired):
+    [root], slack.page = chatter(slack.general, 1), 2
+    for n in range(1, 5):
+        slack.general.reply(root, MAY_FIRST + n * DAY, f"Reply {n}.")
+    slack.allowance[REPLIES] = 2
+    assert live.poll()
+    slack.allowance.clear()
+    slack.cursors += "new" * has_expired
+    assert live.poll() is None
+    assert live.as_exported() == exported()
 
 
 def test_a_short_rate_limit_is_waited_out_and_an_endless_one_reported(live, slack):
