@@ -74,7 +74,7 @@ class Api:
             pause = fault.seconds
         raise fault from None
 
-    def listed(self, method: str, key: str, **arguments: object) -> Iterator[Json]:
+    def listed(self, method: str, key: str, **arguments: Any) -> Iterator[Json]:
         cursor = None
         while True:
             answer = self.call(method, cursor=cursor, limit=999, **arguments)

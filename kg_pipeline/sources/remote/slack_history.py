@@ -86,8 +86,9 @@ class History:
                 reached = self._read_page(ts, PAGE, inclusive=True)
             elif ts != root and root not in self._just_read:
                 self._read_thread(root, {})
-            if ts not in self.seen and (marks := self.threads.get(root, {})).pop(ts, None):
+            if ts not in self.seen and ts in (marks := self.threads.get(root, {})):
                 # It is hidden by now. Should it be shown again, that is a change.
+                del marks[ts]
                 marks |= {ts: mark_of(held[ts])} if ts in held else {}
                 self._stamps.pop(root, None)
 

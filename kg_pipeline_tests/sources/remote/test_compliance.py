@@ -12,6 +12,7 @@ SERVICES = [
     "imaps",
     "maildir",
     "s3",
+    "slack",
 ]
 FIRST, SECOND, THIRD = (f"Approved a {n}% discount for Quorvane." for n in (20, 30, 40))
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from kg_pipeline.sources.remote.mirror import Mirror
-from kg_pipeline.sources.remote.poll import last_poll, poll
 
 from kg_pipeline.config.addresses import address_of
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.sources.documents import read_documents
 from kg_pipeline.sources.folders import AgentFiles, take_inventory
 from kg_pipeline.sources.remote import slack_history
+from kg_pipeline.sources.remote.mirror import Mirror
+from kg_pipeline.sources.remote.poll import last_poll, poll
 from kg_pipeline_tests.folders import QuickFolder
 from kg_pipeline_tests.sources.remote.slack_service import DAY, MAY_FIRST, Channel, Slack, serving
 
