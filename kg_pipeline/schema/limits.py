@@ -11,13 +11,13 @@ LARGEST_PAGE = LARGEST_ROSTER = 100 * MB
 LARGEST_MAIL = 200 * MB
 """Also one message of an mbox."""
 LARGEST_FILE = 1000 * MB
-"""PDF and Word, which are mostly pictures, and the files of an unpacked Slack export."""
+"""PDF and office files, which are mostly pictures, and the files of an unpacked Slack export."""
 LARGEST_COLLECTION = 4000 * MB
 """JSON Lines, mbox and zip."""
 
 # Bytes once unpacked.
 LARGEST_ARCHIVE, LARGEST_MEMBER = 1024 * MB, 64 * MB
-LARGEST_WORD_XML = 50 * MB
+LARGEST_OFFICE_XML = 50 * MB
 """Parsing takes some thirty times as much memory."""
 LARGEST_PDF_STREAM = 50 * MB
 
@@ -49,6 +49,10 @@ LONGEST_OCR = 120
 MOST_STARS = 8
 """In one name of an ignore pattern. Each multiplies the cost of a match."""
 MOST_PAGE_ENTITIES, MOST_PAGE_RELATIONS = 500, 2000
+WIDEST_SHEET = 500
+"""Columns that hold anything."""
+MOST_LOG_ROWS = 10_000
+"""Of a decision log or an action list in a sheet or a CSV file."""
 DEEPEST_CONDITION, MOST_TERMS = 30, 1000
 
 

@@ -1,8 +1,12 @@
-"""A file's content as its reader takes it, and small PDFs and Word documents to give it."""
+"""A file's content as its reader takes it, and small PDFs and office files to give it."""
 
 import io
 import zipfile
+from itertools import pairwise
 from pathlib import Path
+
+import openpyxl
+import pptx
 
 from kg_pipeline.extract.structure import copies
 from kg_pipeline.sources.readers import Source
@@ -154,3 +158,109 @@ def zipped(parts):
 
 def docx_of(*blocks, **more):
     return zipped(docx_parts(*blocks, **more))
+
+
+def xlsx_of(*rows, change=None, **sheets):
+    """`rows` go on a first sheet, which `change` may then format. Other sheets are given by name."""
+    book = openpyxl.Workbook()
+    for sheet, listed in [(book.active, rows), *((book.create_sheet(name), one) for name, one in sheets.items())]:
+        for row in listed:
+            sheet.append(row)
+    if change:
+        change(book.active)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def unzipped(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as package:
+        return {name: package.read(name) for name in package.namelist()}
+
+
+def pptx_of(*slides):
+    """A slide is its layout's number, the texts of its placeholders, and functions that add to it."""
+    deck = pptx.Presentation()
+    for layout, *contents in slides:
+        slide = deck.slides.add_slide(deck.slide_layouts[layout])
+        for placeholder, text in zip(slide.placeholders, (one for one in contents if not callable(one)), strict=False):
+            placeholder.text = text
+        for add in filter(callable, contents):
+            add(slide)
+    deck.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def slide_runs(*runs):
+    def add(slide):
+        paragraph = slide.shapes.add_textbox(0, 0, 9999, 9999).text_frame.paragraphs[0]
+        for text, mark in runs:
+            (run := paragraph.add_run()).text = text
+            look = {"struck": {"strike": "sngStrike"}, "raised": {"baseline": "30000"}, "hidden": {"sz": "100"}}
+            run.font._element.attrib.update(look.get(mark, {}))
+
+    return add
+
+
+def _spans(rows):
+    """The column, the first row and the last of each cell that spans the Nones below it."""
+    for x, column in enumerate(zip(*rows, strict=True)):
+        starts = [y for y, cell in enumerate(column) if cell is not None]
+        yield from ((x, top, end - 1) for top, end in pairwise([*starts, len(rows)]) if end > top + 1)
+
+
+def slide_table(*rows):
+    def add(slide):
+        table = slide.shapes.add_table(len(rows), len(rows[0]), 0, 0, 9999, 9999).table
+        for cell, text in zip(table.iter_cells(), (text for row in rows for text in row), strict=True):
+            cell.text = text or ""
+        for x, top, bottom in _spans(rows):
+            table.cell(top, x).merge(table.cell(bottom, x))
+
+    return add
+
+
+def odt_table(*rows):
+    heights = {(x, top): bottom - top + 1 for x, top, bottom in _spans(rows)}
+
+    def cell(x, y, text):
+        span = f'table:number-rows-spanned="{heights.get((x, y), 1)}"'
+        return f"<table:table-cell {span}><text:p>{text}</text:p></table:table-cell>"
+
+    lines = (
+        "".join("<table:covered-table-cell/>" if text is None else cell(x, y, text) for x, text in enumerate(row))
+        for y, row in enumerate(rows)
+    )
+    return f"<table:table>{''.join(f'<table:table-row>{line}</table:table-row>' for line in lines)}</table:table>"
+
+
+def odt_run(text, mark=None):
+    return f'<text:span text:style-name="{mark}">{text}</text:span>' if mark else text
+
+
+def odt_of(*blocks, styles="", meta="", manifest=""):
+    """The styles of text are "struck", "hidden", "raised" and "white"."""
+    names = {name: name for name in ("office", "text", "table", "style", "meta", "form", "manifest")}
+    names |= {"draw": "drawing", "fo": "xsl-fo-compatible"}
+    spaces = " ".join(
+        f'xmlns:{short}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for short, name in names.items()
+    )
+    looks = {
+        "struck": 'style:text-line-through-style="solid"',
+        "hidden": 'text:display="none"',
+        "raised": 'style:text-position="super 58%"',
+        "white": 'fo:color="#ffffff"',
+    }
+    styles += "".join(
+        f'<style:style style:family="text" style:name="{name}"><style:text-properties {look}/></style:style>'
+        for name, look in looks.items()
+    )
+    parts = {
+        "content": f"<office:body><office:text>{''.join(blocks)}</office:text></office:body>",
+        "styles": f"<office:styles>{styles}</office:styles>",
+        "meta": f"<office:meta>{meta}</office:meta>",
+    }
+    named = {
+        f"{name}.xml": f"<office:document-{name} {spaces}>{xml}</office:document-{name}>" for name, xml in parts.items()
+    }
+    listed = {"META-INF/manifest.xml": f"<manifest:manifest {spaces}>{manifest}</manifest:manifest>"}
+    return zipped({"mimetype": "application/vnd.oasis.opendocument.text"} | named | listed)

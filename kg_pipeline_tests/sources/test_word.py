@@ -256,7 +256,7 @@ def test_the_properties_give_a_title_and_a_date():
     ids=["old", "password", "rtf", "cut", "bad xml", "huge"],
 )
 def test_what_cannot_be_read_fails_with_its_cause(content, cause, monkeypatch):
-    monkeypatch.setattr(limits, "LARGEST_WORD_XML", 10_000)
+    monkeypatch.setattr(limits, "LARGEST_OFFICE_XML", 10_000)
     with pytest.raises(UnreadableError, match=cause):
         read_with(word, content, "board.docx")
 

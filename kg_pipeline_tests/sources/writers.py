@@ -84,6 +84,11 @@ RUNS = {
         lambda runs: {"a.srt": f"1\n00:00:01,000 --> 00:00:04,000\n{_written(runs, struck='<s>{}</s>')}\n"},
     ),
     "word": (_ALL, lambda runs: {"a.docx": files.docx_of(files.paragraph("".join(files.run(*one) for one in runs)))}),
+    "odt": (
+        _ALL,
+        lambda runs: {"a.odt": files.odt_of("<text:p>", *(files.odt_run(*one) for one in runs), "</text:p>")},
+    ),
+    "slides": (_ALL, lambda runs: {"a.pptx": files.pptx_of((6, files.slide_runs(*runs)))}),
     "pdf": (_ALL, lambda runs: {"a.pdf": files.pdf_of(files.printed_runs(*runs))}),
 }
 """For each format, the marks that it has, and a writer of a line of (text, mark) pairs."""
@@ -105,6 +110,8 @@ TABLES = {
         "\n".join(" ".join(filter(None, row)) for row in rows), _html_table(rows)
     ),
     "word": lambda rows: {"a.docx": files.docx_of(files.word_table(*rows))},
+    "odt": lambda rows: {"a.odt": files.odt_of(files.odt_table(*rows))},
+    "slides": lambda rows: {"a.pptx": files.pptx_of((6, files.slide_table(*rows)))},
     "pdf": lambda rows: {"a.pdf": files.pdf_of(files.printed_table(*rows))},
 }
 """None stands for a cell that the one above it spans."""

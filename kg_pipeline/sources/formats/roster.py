@@ -1,11 +1,12 @@
-"""CSV rosters of entities. Each entity is a document of its own, so that editing a row touches no other."""
+"""Rosters of entities, in CSV or a sheet. Each entity is a document of its own, so editing a row touches no other."""
 
 import csv
 import io
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -21,13 +22,13 @@ from kg_pipeline.sources.formats.roster_columns import (
     relation_of,
     why_no_roster,
 )
+from kg_pipeline.sources.formats.table_logs import TITLE_ROWS, Log, Row, find_log, log_document
 from kg_pipeline.sources.properties import day_in
-from kg_pipeline.sources.readers import Source
+from kg_pipeline.sources.readers import Source, title_of
 from kg_pipeline.sources.supplied import StatedFacts, StatedMention, StatedRelation, annotations
 
 _HINT = re.compile(r"\"?sep=(.)\"?[,;\t ]*\n", re.IGNORECASE)
 _DELIMITERS = ",;\t|"
-_TITLE_ROWS = 20
 
 HEAD = 100_000
 """As much of a table as tells what it lists."""
@@ -42,11 +43,6 @@ _TYPES = {
 }
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
 class _Entity(NamedTuple):
     line: int
     name: str
@@ -58,12 +54,76 @@ class _Entity(NamedTuple):
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     if not (text := unicodedata.normalize("NFC", decode(source.content))).strip():
         return
+    delimiter = _log_delimiter(source.name, text[:HEAD])
+    if delimiter and (log := find_log([*_rows(_without_hint(text), delimiter)], title_of(source.name))):
+        yield from log_document(source, source.name, _aligned(source, log))
+        return
     reason = _why_skipped(source.name, text[:HEAD])
     if reason or not (table := _table_in(text)) or not (columns := columns_of(table[0].cells)):
-        source.skipped.append(notice := Notice(source.name, reason or NO_NAMES))
-        source.withheld.append(notice)
+        skip(source, source.name, reason or NO_NAMES)
+    else:
+        yield from _documents(source, source.name, columns, table[1])
+
+
+def read_sheet(
+    source: Source, place: str, rows: list[Row], names: list[str], hidden: list[str]
+) -> Iterator[tuple[str, Document]]:
+    """`names` are those of the sheet and its file, and `hidden` the headers of the columns that it does not show."""
+    reason = why_sheet_is_skipped(rows, names, hidden)
+    width = max(len(row.cells) for row in rows)
+    rows = [row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in rows]
+    if reason or not (header := _fullest_header(rows)) or not (columns := columns_of(header.cells)):
+        skip(source, place, reason or NO_NAMES)
         return
-    entities = _united(source, list(_entities(source, columns, table[1])))
+    named = {columns.keys.index(key) for key in columns.name if key in columns.keys}
+    body = [row for row in rows if row.line > header.line and row.cells != header.cells and not row.is_banner]
+    yield from _documents(replace(source, name=place), source.name, columns, [r for r in body if not r.voided & named])
+
+
+def why_sheet_is_skipped(rows: list[Row], names: list[str], hidden: list[str]) -> str | None:
+    """Its first rows are enough to tell."""
+    if not (header := _fullest_header(rows)) or not (columns := columns_of(header.cells + hidden)):
+        return NO_NAMES
+    body = [row.cells for row in rows[:200] if row.line > header.line]
+    reasons = [why_no_roster(name, columns, body) for name in names]
+    return reasons[0] if all(reasons) else None
+
+
+def _fullest_header(rows: list[Row]) -> Row | None:
+    return max(_first_header(rows), key=lambda row: len(set(filter(None, row.cells))), default=None)
+
+
+def skip(source: Source, place: str, reason: str) -> None:
+    source.skipped.append(notice := Notice(place, reason))
+    source.withheld.append(notice)
+
+
+def _log_delimiter(name: str, head: str) -> str | None:
+    """None unless the table is a decision log or an action list."""
+    found = []
+    for delimiter in _delimiters(head):
+        rows = list(islice(_rows(_without_hint(head), delimiter, careful=False), TITLE_ROWS + 50))
+        if log := find_log(rows, title_of(name)):
+            found.append((len(log.header.cells), delimiter))
+    return max(found)[1] if found else None
+
+
+def _aligned(source: Source, log: Log) -> Log:
+    """Without the rows whose cells have slipped, as after a bare comma in "$4,000"."""
+    width = len(log.header.cells)
+    for line, cells, *_ in log.rows:
+        if any(cells[width:]):
+            source.failed.append(Notice(f"{source.name}:{line}", _too_many_cells(len(cells), width)))
+    return log._replace(rows=[row for row in log.rows if not any(row.cells[width:])])
+
+
+def _too_many_cells(count: int, width: int) -> str:
+    return f"this row has {count} cells, but the header {width}. Quote any cell that holds the delimiter."
+
+
+def _documents(source: Source, file: str, columns: Columns, rows: list[Row]) -> Iterator[tuple[str, Document]]:
+    """The source's name is the table's place, which in a workbook has the sheet's name too."""
+    entities = _united(source, list(_entities(source, columns, rows)))
     namesakes = Counter(entity.name.casefold() for entity in entities.values())
     references: dict[str, tuple[str, str | None]] = {}
     identities = {}
@@ -79,14 +139,14 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     for key, entity in entities.items():
         text, facts = _described(entity, identities[key], references)
         name, stated = f"{source.name}#{key}", annotations(facts)
-        document = source.document(text, entity.name, id=name, published_at=day, annotations=stated)
-        yield f"{source.name}:{entity.line}", document
+        more = {"source": file, "format": "roster", "published_at": day, "annotations": stated}
+        yield f"{source.name}:{entity.line}", source.document(text, entity.name, id=name, **more)
 
 
 def why_skipped_at_any_size(name: str, head: bytes) -> str | None:
     # Headers that are known are ASCII, in any encoding, and the head may end within a letter.
     text = "\n".join(head.replace(b"\0", b"").decode("ascii", errors="ignore").splitlines())
-    return _why_skipped(name, text)
+    return None if _log_delimiter(name, text) else _why_skipped(name, text)
 
 
 def _why_skipped(name: str, head: str) -> str | None:
@@ -97,7 +157,7 @@ def _why_skipped(name: str, head: str) -> str | None:
     return why_no_roster(name, columns, (row.cells for row in table[1]))
 
 
-def _table_in(text: str, careful: bool = True) -> tuple[_Row, list[_Row]] | None:
+def _table_in(text: str, careful: bool = True) -> tuple[Row, list[Row]] | None:
     """The header and the rows below it. Unless `careful`, these end without an error at one that cannot be read."""
     if not (found := _header_in(text)):
         return None
@@ -108,11 +168,10 @@ def _table_in(text: str, careful: bool = True) -> tuple[_Row, list[_Row]] | None
 
 def _header_in(text: str) -> tuple[int, str] | None:
     """Its line, and the delimiter, which is the one that gives the fullest header."""
-    hint = _HINT.match(text)
     headers = [
         (len(set(filter(None, row.cells))), -row.line, delimiter)
-        for delimiter in (hint[1] if hint and hint[1] not in '" ' else _DELIMITERS)
-        for row in _first_header(_without_hint(text[:100_000]), delimiter)
+        for delimiter in _delimiters(text)
+        for row in _first_header(_rows(_without_hint(text[:100_000]), delimiter, careful=False))
     ]
     if not headers:
         return None
@@ -120,16 +179,21 @@ def _header_in(text: str) -> tuple[int, str] | None:
     return -line, delimiter
 
 
+def _delimiters(text: str) -> str:
+    hint = _HINT.match(text)
+    return hint[1] if hint and hint[1] not in '" ' else _DELIMITERS
+
+
 def _without_hint(text: str) -> str:
     return "\n" + text[hint.end() :] if (hint := _HINT.match(text)) else text
 
 
-def _first_header(text: str, delimiter: str) -> list[_Row]:
+def _first_header(rows: Iterable[Row]) -> list[Row]:
     """A row such as "Company,Quorvane" may stand above the header, so a later one with more cells counts too."""
-    found: list[_Row] = []
+    found: list[Row] = []
     widest = fullest = last_line = 0
-    for row in islice(_rows(text, delimiter, careful=False), _TITLE_ROWS):
-        width = max(n for n, cell in enumerate(row.cells, 1) if cell)
+    for row in islice(rows, TITLE_ROWS):
+        width = max((n for n, cell in enumerate(row.cells, 1) if cell), default=0)
         # A row in the midst of a table is data, even if a cell of it says "name".
         starts_table = width > widest or (width == widest and row.line > last_line + 1 and not found)
         # Titles of groups of columns may stand right above it.
@@ -140,7 +204,7 @@ def _first_header(text: str, delimiter: str) -> list[_Row]:
     return found
 
 
-def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[_Row]:
+def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[Row]:
     # With one more line, which an unclosed quote would take in.
     reader = csv.reader(io.StringIO(f"{text}\n\0"), delimiter=delimiter, skipinitialspace=True)
     line = 1
@@ -151,7 +215,7 @@ def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[_Row]:
                 if careful and cells != ["\0"]:
                     raise UnreadableError(unclosed, line)
             elif any(cleaned := [" ".join(cell.replace("\u200b", "").split()) for cell in cells]):
-                yield _Row(line, cleaned)
+                yield Row(line, cleaned)
             line = reader.line_num + 1
     except csv.Error:
         if careful:
@@ -159,7 +223,7 @@ def _rows(text: str, delimiter: str, careful: bool = True) -> Iterator[_Row]:
             raise UnreadableError(f"{too_long}, or {unclosed}", line) from None
 
 
-def _entities(source: Source, columns: Columns, rows: list[_Row]) -> Iterator[_Entity]:
+def _entities(source: Source, columns: Columns, rows: list[Row]) -> Iterator[_Entity]:
     width = len(columns.keys)
     # A header may go on in a second row, which then has no name.
     below = dict(zip(columns.keys, rows[0].cells if rows else (), strict=False))
@@ -167,15 +231,12 @@ def _entities(source: Source, columns: Columns, rows: list[_Row]) -> Iterator[_E
     secret = (key for key in columns.keys if is_secret_column(key) or is_secret_column(identifier(below.get(key, ""))))
     hidden = dict.fromkeys(secret, "this column")
     secret_columns = set(hidden)
-    for line, cells in rows:
+    for line, cells, *_ in rows:
         place = f"{source.name}:{line}"
         if cells[0].startswith(("#", "```")) and not any(cells[1:]):
             continue
         if any(cells[width:]):
-            reason = (
-                f"this row has {len(cells)} cells, but the header {width}. Quote any cell that holds the delimiter."
-            )
-            source.failed.append(Notice(place, reason))
+            source.failed.append(Notice(place, _too_many_cells(len(cells), width)))
             continue
         given = {key: cell for key, cell in zip(columns.keys, cells, strict=False) if cell}
         given = {key: cell for key, cell in given.items() if not _NOTHING.fullmatch(cell)}

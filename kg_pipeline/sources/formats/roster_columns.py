@@ -55,7 +55,10 @@ _SHAPES = re.compile(
 )
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]){11,30}\b")
 
-NO_NAMES = 'no roster, as it has no name column. Call one "name", or two "first name" and "last name".'
+NO_NAMES = (
+    'no roster, as it has no name column. Call one "name", or two "first name" and "last name". '
+    'A decision log needs a column "decision", and an action list "action" with "owner".'
+)
 _PASSWORDS = 'a table of passwords, which is never read. If it lists people, add a "role" column.'
 _WAY_IN = 'To have it read, add a column "entity type" with each row\'s, such as "person".'
 
@@ -76,6 +79,7 @@ _OF_A_LOGIN = r"(?:\w+_)?(?:url|uri|web_?site|site|host_?name|user_?name|user|lo
 _OF_GOODS = r"sku|isbn|upc|ean|gtin|barcode|(?:\w+_)?(?:price|stock|quantity|qty)(?:_\w+)?|product(?:_\w+)?"
 _A_SUM = r"(?:\w+_)?(?:amount|debit|credit)(?:_[a-z]{3})?|total|gross|(?:paid|money)_(?:in|out)|withdrawals?|deposits?"
 _AN_ENTRY = r"(?:(?:transaction|posting|posted|booking|value|payment|order|invoice)_)?date|(?:transaction|invoice)\w*"
+_OF_A_LEDGER = r"(?:transaction|invoice|payment|posting|booking)\w*|debit|credit|balance"
 
 
 @dataclass(frozen=True)
@@ -194,3 +198,14 @@ def why_no_roster(file: str, columns: Columns, rows: Iterable[list[str]]) -> str
     if is_named_so or is_filed_so or says_only_what_it_is or has(_POST) or has(_OF_A_PARTY):
         return None
     return f"no roster, as nothing says that it lists people or organisations. {_WAY_IN}"
+
+
+def lists_no_decisions(keys: list[str], *, is_named: bool) -> bool:
+    """Passwords, payments and people have a status or an approver too. `is_named`: it has a "decision" or the like."""
+
+    def has(pattern: str) -> bool:
+        return any(re.fullmatch(pattern, key) for key in keys)
+
+    if has("entity_type") or (any(map(_is_password_column, keys)) and has(_OF_A_LOGIN)):
+        return True
+    return not is_named and (has("role|job_?title|sku") or has(_OF_A_LEDGER))

@@ -5,20 +5,18 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 import mammoth
 from selectolax.lexbor import LexborHTMLParser
 
-from kg_pipeline.schema import limits
-from kg_pipeline.schema.documents import Document, Notice
-from kg_pipeline.sources import properties
+from kg_pipeline.schema.documents import Document
 from kg_pipeline.sources.conversations import with_turns
-from kg_pipeline.sources.files import UnreadableError
+from kg_pipeline.sources.formats import office
 from kg_pipeline.sources.formats.html import markdown
 from kg_pipeline.sources.formats.word_styles import (
+    QUOTE,
     UNKNOWN,
     WHITE,
     Setting,
@@ -37,7 +35,6 @@ _HIDDEN, _QUOTED = "KgHidden", "KgQuoted"
 """The styles that hidden runs and quoted paragraphs are given."""
 
 _CHOICES = "{http://schemas.openxmlformats.org/markup-compatibility/2006}AlternateContent"
-_QUOTE = re.compile(r"(?i)(?:intense |block ?)?quot(?:e|ations?)|block text")
 _RENAMED = {
     W + old: W + new
     for old, new in {
@@ -48,8 +45,7 @@ _RENAMED = {
 _DRAWINGS = {W + "drawing", W + "pict", W + "object"}
 _NOTE_MARKS = {W + "footnoteReference", W + "endnoteReference"}
 
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
-_SAVE_AGAIN = "Open it in Word or LibreOffice, and save it as .docx."
+_KIND = office.Kind("Word", "document", ".docx")
 _STYLES = f"""
 p[style-name='Title'] => h1:fresh
 p[style-name^='List Bullet'] => ul > li:fresh
@@ -64,53 +60,19 @@ _HALF_A_PAGE = 3_500_000
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    path = PurePosixPath(source.name)
-    if path.name.startswith("~$"):
-        source.skipped.append(Notice(source.name, "Word's lock file for an open document"))
+    if office.is_lock_file(source, _KIND):
         return
-    _refuse_other_formats(source.content)
-    try:
-        parts = _parts(source.content)
-        html, declared = _as_html(parts), _core_properties(parts)
-    except UnreadableError:
-        raise
-    except RecursionError:
-        raise UnreadableError(f"{limits.too_deep('this document')} {_SAVE_AGAIN}") from None
-    except Exception:  # A damaged package raises whatever zip, zlib, XML or the converter stumbles on.
-        raise UnreadableError(f"this is damaged, cut short or no Word document. {_SAVE_AGAIN}") from None
-    page = LexborHTMLParser(html)
+    with office.unpacked(source.content, _KIND) as parts:
+        # The case of their names means nothing.
+        page = LexborHTMLParser(_as_html({name.lower(): xml for name, xml in parts.items()}))
     for marker in page.css("a[href*='note-']"):
         if re.fullmatch(r"\[\d+\]|↑", marker.text()):
             marker.decompose()
     # Notes come last, but are no part of the last section, which may be "Decisions".
     if page.css_first("h1,h2,h3,h4,h5,h6") and (note := page.css_first("li[id*='note-']")) and note.parent:
         note.parent.insert_before(LexborHTMLParser("<h2>Notes</h2>").css("h2")[0])
-    if not page.body or not (text := markdown(page.body)):
-        return
-    title = declared.get("title") or properties.first_heading(text) or path.stem
-    written = properties.written_date(text, title, source.name, source.warnings)
-    day = written or properties.iso_date(declared.get("created", "")[:10])
-    yield source.name, with_turns(source.document(text, title, published_at=day), source.warnings)
-
-
-def _refuse_other_formats(content: bytes) -> None:
-    if content.startswith(_COMPOUND_FILE):
-        if "EncryptedPackage".encode("utf-16-le") in content:
-            raise UnreadableError("this document is protected by a password. Save a copy without one.")
-        raise UnreadableError(f"this is in the old .doc format. {_SAVE_AGAIN}")
-    if content.startswith(b"{\\rtf"):
-        raise UnreadableError(f"this is Rich Text under a Word document's name. {_SAVE_AGAIN}")
-
-
-def _parts(content: bytes) -> dict[str, bytes]:
-    """The package's XML, by names in lower case, since their case means nothing. Nothing else is unpacked."""
-    with zipfile.ZipFile(io.BytesIO(content)) as package:
-        members = [one for one in package.infolist() if one.filename.lower().endswith((".xml", ".rels"))]
-        if (size := sum(one.file_size for one in members)) > limits.LARGEST_WORD_XML:
-            cause = limits.too_large("unpacked, its XML", size, limits.LARGEST_WORD_XML)
-            raise UnreadableError(f"{cause} Split it into smaller documents.")
-        # With a size, so that a member which understates its own is not unpacked whole.
-        return {one.filename.lower(): package.open(one).read(one.file_size + 1) for one in members}
+    if page.body and (text := markdown(page.body)):
+        yield source.name, with_turns(office.document(source, text, office.declared(parts)), source.warnings)
 
 
 def _as_html(parts: dict[str, bytes]) -> str:
@@ -159,14 +121,6 @@ def _paper(document: Element, headers: list[Element]) -> str:
     return value(document, "background", "color") or WHITE
 
 
-def _core_properties(parts: dict[str, bytes]) -> dict[str, str]:
-    try:
-        core = ElementTree.fromstring(parts.get("docprops/core.xml", b""))
-    except ElementTree.ParseError:
-        return {}
-    return {one.tag.rpartition("}")[2]: " ".join((one.text or "").split()) for one in core}
-
-
 def _simplify(part: Element, styles: Styles, paper: str) -> None:
     """Rewrite a part, in place, in the plain terms that the converter knows. `paper` is the colour of the page.
 
@@ -205,7 +159,7 @@ def _paragraph(paragraph: Element, styles: Styles, setting: Setting) -> None:
     background = shaded([child(paragraph, "pPr/shd"), styles.inherited(style, "pPr/shd")], setting.background)
     _descend(paragraph, styles, setting._replace(paragraph_style=style, background=background))
     named = child(paragraph, "pPr/pStyle")
-    if named is not None and any(_QUOTE.fullmatch(value(one, "name") or "") for one in styles.lineage(style)):
+    if named is not None and any(QUOTE.fullmatch(value(one, "name") or "") for one in styles.lineage(style)):
         named.set(W + "val", _QUOTED)
     if box := styles.box(paragraph, style):
         _check(paragraph, box)

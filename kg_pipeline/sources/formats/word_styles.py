@@ -9,6 +9,8 @@ from kg_pipeline.sources.marks import BOXES, with_boxes
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 WHITE, UNKNOWN = "FFFFFF", "unknown"
+QUOTE = re.compile(r"(?i)(?:intense |block ?)?quot(?:e|ations?)|block text")
+"""The names of the styles of quotations."""
 _HIGHLIGHTS = {"white": WHITE, "black": "000000"}
 
 

@@ -1,0 +1,175 @@
+"""Decision logs and action lists among the rows of a sheet or a CSV file, written as a table in a note would be."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kg_pipeline.schema import limits
+from kg_pipeline.schema.documents import Document, Notice
+from kg_pipeline.sources.formats.roster_columns import identifier, is_secret, is_secret_column, lists_no_decisions
+from kg_pipeline.sources.marks import Cell, table
+from kg_pipeline.sources.properties import written_date
+from kg_pipeline.sources.readers import Source, title_of
+from kg_pipeline.text.columns import meaning_of, names_columns, verdict_of
+from kg_pipeline.text.markers import role_of
+
+TITLE_ROWS = 20
+"""Among how many rows a header is looked for."""
+
+_TOTAL = re.compile(r"(?i)(?:grand |sub.?)?totals?:?")
+_KIND = re.compile(r"(?:\w{1,30}_)?(?:(decision)|action|task|to_?do)s?(?:_(?:items|log|list|tracker|register))?[\d_]*")
+_VITAL = ("task", "decided", "what", "status")
+
+
+class Row(NamedTuple):
+    """One that has anything in it."""
+
+    line: int
+    cells: list[str]
+    voided: frozenset[int] = frozenset()
+    """The cells that had something which does not count, as when it is struck out."""
+    is_banner: bool = False
+    """Its only cell spans several columns."""
+
+
+class Log(NamedTuple):
+    above: list[Row]
+    header: Row
+    rows: list[Row]
+    """More tables may follow among them, each with its own header."""
+
+
+def find_log(rows: list[Row], name: str) -> Log | None:
+    """`name` is that of the sheet or the file."""
+    for n, row in enumerate(rows[:TITLE_ROWS]):
+        titles = [name, *(cell for above in rows[:n] for cell in above.cells[:5])]
+        for cells in (row.cells, _named(row.cells, titles)):
+            if _is_header(cells, rows[n + 1 : n + 51]):
+                return Log(rows[:n], row._replace(cells=cells), rows[n + 1 :])
+    return None
+
+
+def _named(header: list[str], titles: list[str]) -> list[str]:
+    """In "Action tracker", the column "Description" has the actions."""
+    meanings = [*map(meaning_of, header)]
+    kind = next(filter(None, map(_KIND.fullmatch, map(identifier, titles))), None)
+    if not kind or "what" not in meanings or not {"owner", "due", "approver", "status"} & {*meanings}:
+        return header
+    at = max((n for n, meaning in enumerate(meanings) if meaning == "what"), key=lambda n: len(header[n]))
+    return [*header[:at], "Decision" if kind[1] else "Action", *header[at + 1 :]]
+
+
+def _is_header(cells: list[str], below: Sequence[Row]) -> bool:
+    filled = [cell for cell in cells if cell]
+    meanings = [meaning_of(cell) if cell else None for cell in cells]
+    # A form has its labels and their values side by side.
+    if len(filled) < 2 or (filled[0].endswith(":") and not filled[1].endswith(":")):
+        return False
+    has, keys = set(meanings), [*map(identifier, filled)]
+    if "task" in has and (has & {"owner", "due"}):
+        return not lists_no_decisions(keys, is_named=True)
+    if any(
+        meaning == "decided" and "outcome" not in cell.lower() for meaning, cell in zip(meanings, cells, strict=True)
+    ):
+        return not lists_no_decisions(keys, is_named=True)
+    judged = [n for n, meaning in enumerate(meanings) if meaning in ("status", "decided")]
+    verdicts = {verdict_of(cell) for row in below for n in judged for cell in row.cells[n : n + 1] if len(cell) > 5}
+    is_judged = "approver" in has or bool(verdicts & {"approved", "rejected"})
+    has_matter = has & {"what", "amount", "granted", "percent"}
+    return is_judged and bool(has_matter) and not lists_no_decisions(keys, is_named=False)
+
+
+def log_document(source: Source, place: str, log: Log, sheet: str = "") -> Iterator[tuple[str, Document]]:
+    if len(log.rows) > limits.MOST_LOG_ROWS:
+        cause = f"this log has {len(log.rows):,} rows, and the limit is {limits.MOST_LOG_ROWS:,}."
+        source.failed.append(Notice(place, f"{cause} Split it, or list it in .kgignore."))
+        return
+    lines = filter(None, (_line(source, place, row) for row in log.above))
+    # What stands under "Decision log" counts as decided, and so only the table may.
+    above = "\n\n".join(sorted(lines, key=lambda line: role_of(line) is not None))
+    if body := _tables(source, place, [log.header, *log.rows]):
+        title = ": ".join(filter(None, [title_of(source.name), sheet]))
+        day = written_date(above, title, place, source.warnings)
+        yield place, source.document(f"{above}\n\n{body}\n".lstrip(), title, id=place, format="table", published_at=day)
+
+
+def _tables(source: Source, place: str, rows: Sequence[Row]) -> str:
+    blocks: list[str] = []
+    grid = _Grid(rows[0].cells)
+    for n, row in enumerate(rows[1:], 1):
+        filled = [at for at, cell in enumerate(row.cells) if cell]
+        is_apart = row.line > rows[n - 1].line + 1 or not grid.rows
+        is_lone = len(filled) == 1 and not grid.holds_secret(filled[0])
+        if names_columns(row.cells) and (n == 1 or _is_header(row.cells, rows[n + 1 : n + 51])):
+            blocks.append(grid.text())
+            # Under titles of groups of columns, the second row names each of them.
+            grid = _Grid(row.cells, grid if n == 1 else None)
+        elif is_lone and (row.is_banner or _is_remark(rows, n) or role_of(row.cells[filled[0]])):
+            blocks += grid.text(), _line(source, place, row)
+            grid.rows = []
+        elif filled and not _TOTAL.fullmatch(row.cells[filled[0]]):
+            grid.add(source, place, row, may_be_header=is_apart)
+    return "\n\n".join(filter(None, [*blocks, grid.text()]))
+
+
+def _is_remark(rows: Sequence[Row], n: int) -> bool:
+    """Of a lone cell: whether it stands apart, as "Last updated in May" does below the table."""
+    return rows[n].line > rows[n - 1].line + 1 and not rows[n].voided
+
+
+def _line(source: Source, place: str, row: Row) -> str:
+    """Of a title or a remark outside the table. It may be a label with its value."""
+    filled = [cell for cell in row.cells if cell]
+    line = f"{filled[0].rstrip(':')}: {filled[1]}" if len(filled) == 2 else "; ".join(filled)
+    if is_secret("", line) or any(is_secret_column(identifier(label)) for label in filled[:-1]):
+        _report(source, f"{place}:{row.line}", "this row looks like a secret, and is left out")
+        return ""
+    return line
+
+
+def _report(source: Source, place: str, reason: str) -> None:
+    if (notice := Notice(place, reason)) not in source.skipped[-50:]:
+        source.skipped.append(notice)
+
+
+class _Grid:
+    """One table, without its secrets."""
+
+    def __init__(self, header: list[str], above: "_Grid | None" = None) -> None:
+        upper = dict(enumerate(above._header)) if above else {}
+        self._header: list[str] = [cell or upper.get(n, "") for n, cell in enumerate(header)]
+        names = [*enumerate(header), *upper.items()]
+        self._secret = {n for n, cell in names if is_secret_column(identifier(cell)) or is_secret("", cell)}
+        self.rows: list[dict[int, str]] = []
+
+    def _name(self, column: int) -> str:
+        return self._header[column] if column < len(self._header) else ""
+
+    def meaning(self, column: int) -> str | None:
+        return meaning_of(self._name(column))
+
+    def holds_secret(self, column: int) -> bool:
+        return column in self._secret
+
+    def add(self, source: Source, place: str, row: Row, may_be_header: bool) -> None:
+        cells = {n: cell for n, cell in enumerate(row.cells) if cell}
+        if may_be_header and not any(char.isdigit() for cell in cells.values() for char in cell):
+            # A table of another kind may start here.
+            self._secret |= {
+                n for n, cell in cells.items() if cell.count(" ") < 2 and is_secret_column(identifier(cell))
+            }
+        secret = {n for n, cell in cells.items() if n in self._secret or is_secret("", cell)}
+        for n in sorted(secret):
+            what = "this column" if n in self._secret else "a cell of this column"
+            name = "" if is_secret("", self._name(n)) else identifier(self._name(n))
+            _report(source, f"{place} ({name or f'column_{n + 1}'})", f"{what} looks like a secret, and is left out")
+        # What is left of such a row would pass for an approval.
+        if not any(self.meaning(n) in _VITAL for n in row.voided | secret):
+            self.rows.append({n: cell for n, cell in cells.items() if n not in secret})
+
+    def text(self) -> str:
+        if not self.rows:
+            return ""
+        named = {n: cell for n, cell in enumerate(self._header) if cell and n not in self._secret}
+        columns = sorted({*named, *(n for row in self.rows for n in row)})
+        return table([Cell(row.get(n, "")) for n in columns] for row in (named, *self.rows))
