@@ -238,7 +238,7 @@ def odt_run(text, mark=None):
 
 
 def odt_of(*blocks, styles="", meta="", manifest=""):
-    """The styles of text are "struck", "hidden", "raised" and "white"."""
+    """The styles of text are "struck", "hidden", "raised", "white" and "black", a highlight."""
     names = {name: name for name in ("office", "text", "table", "style", "meta", "form", "manifest")}
     names |= {"draw": "drawing", "fo": "xsl-fo-compatible"}
     spaces = " ".join(
@@ -249,6 +249,7 @@ def odt_of(*blocks, styles="", meta="", manifest=""):
         "hidden": 'text:display="none"',
         "raised": 'style:text-position="super 58%"',
         "white": 'fo:color="#ffffff"',
+        "black": 'fo:background-color="#000000"',
     }
     styles += "".join(
         f'<style:style style:family="text" style:name="{name}"><style:text-properties {look}/></style:style>'

@@ -79,6 +79,7 @@ UNSAID = {
     "comment": p(f"<office:annotation>{p(CLAIM)}</office:annotation>"),
     "inherited style": p(CLAIM, "Heir"),
     "white": p(odt_run(CLAIM, "white")),
+    "blacked out": p(odt_run(CLAIM, "black")),
     "section": f'<text:section text:display="none">{p(CLAIM)}</text:section>',
     "paragraph": p(f'<text:hidden-paragraph text:is-hidden="true"/>{CLAIM}'),
     "field": p(f'<text:hidden-text text:is-hidden="true">{CLAIM}</text:hidden-text>'),

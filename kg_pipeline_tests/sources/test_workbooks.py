@@ -133,6 +133,10 @@ def test_a_number_has_its_unit_and_is_not_rounded(value, format, expected):
     assert shown(value, format) == expected
 
 
+def test_a_row_of_units_joins_the_header():
+    assert text(HEADER, [None, "EUR"], RENEW) == table(["Decision", "Amount (EUR)", "Status"], RENEW)
+
+
 def test_dates_and_formats_come_from_the_file():
     rows = ["Decision", "Discount", "Date"], ["Renew", 0.2, datetime(2026, 5, 12)]
     assert text(*rows, change=styled("B2", number_format="0%")) == table(rows[0], ["Renew", "20%", "2026-05-12"])

@@ -24,6 +24,7 @@ _UNSAID = re.compile(
 _GAPS = {"text:s": " ", "text:tab": " ", "text:line-break": "<br>"}
 _TAGS = {"table:table": "table", "table:table-row": "tr", "text:list-item": "li"}
 _SHAPES = re.compile(r"draw:(?:frame|custom-shape|rect|ellipse|caption|g)")
+_HEADING = re.compile(r"Title|Heading (\d)")
 _UNKNOWN = "unknown"
 _MOST_REPEATS = 200
 
@@ -125,7 +126,11 @@ class _Converter:
             case "text:p" | "text:h":
                 return self._paragraph(element, look)
             case "text:span":
-                return self._inside(element, look | self._styles.look("text", _given(element, "text:style-name")))
+                own = self._styles.look("text", _given(element, "text:style-name"))
+                # As in Word, a black highlight blacks out words that have no colour of their own.
+                return self._inside(
+                    element, ({"fo:color": "#000000"} if "fo:background-color" in own else {}) | look | own
+                )
             case "text:list":
                 return self._list(element, look)
             case "table:table-cell":
@@ -164,8 +169,9 @@ class _Converter:
             return ""
         look = look | self._styles.look("paragraph", _given(element, "text:style-name"))
         inner, names = self._inside(element, look), look["names"].split("\n")
-        if element.tag == "text:h" or "Title" in names[:2]:
-            level = min(max(int(_given(element, "text:outline-level") or 1), 1), 6)
+        styled = next(filter(None, map(_HEADING.fullmatch, names[:2])), None)
+        if element.tag == "text:h" or styled:
+            level = min(max(int(_given(element, "text:outline-level") or (styled and styled[1]) or 1), 1), 6)
             return f"<h{level}>{inner}</h{level}>"
         return f"<blockquote><p>{inner}</p></blockquote>" if any(map(QUOTE.fullmatch, names)) else f"<p>{inner}</p>"
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from kg_pipeline.schema import limits
@@ -16,8 +17,9 @@ from kg_pipeline.text.markers import role_of
 TITLE_ROWS = 20
 """Among how many rows a header is looked for."""
 
-_TOTAL = re.compile(r"(?i)(?:grand |sub.?)?totals?:?")
+_NO_ENTRY = re.compile(r"(?i)(?:grand |sub.?)?totals?:?|```")
 _KIND = re.compile(r"(?:\w{1,30}_)?(?:(decision)|action|task|to_?do)s?(?:_(?:items|log|list|tracker|register))?[\d_]*")
+_UNIT = re.compile(r"\(?(?:[$€£¥%]|USD|EUR|GBP|CHF)\)?")
 _VITAL = ("task", "decided", "what", "status")
 
 
@@ -104,10 +106,13 @@ def _tables(source: Source, place: str, rows: Sequence[Row]) -> str:
             blocks.append(grid.text())
             # Under titles of groups of columns, the second row names each of them.
             grid = _Grid(row.cells, grid if n == 1 else None)
+        elif n == 1 and all(_UNIT.fullmatch(row.cells[at]) for at in filled):
+            pairs = zip_longest(rows[0].cells, row.cells, fillvalue="")
+            grid = _Grid([f"{name} ({unit.strip('()')})" if unit else name for name, unit in pairs])
         elif is_lone and (row.is_banner or _is_remark(rows, n) or role_of(row.cells[filled[0]])):
             blocks += grid.text(), _line(source, place, row)
             grid.rows = []
-        elif filled and not _TOTAL.fullmatch(row.cells[filled[0]]):
+        elif filled and not _NO_ENTRY.fullmatch(row.cells[filled[0]]):
             grid.add(source, place, row, may_be_header=is_apart)
     return "\n\n".join(filter(None, [*blocks, grid.text()]))
 
@@ -124,7 +129,8 @@ def _line(source: Source, place: str, row: Row) -> str:
     if is_secret("", line) or any(is_secret_column(identifier(label)) for label in filled[:-1]):
         _report(source, f"{place}:{row.line}", "this row looks like a secret, and is left out")
         return ""
-    return line
+    # A CSV file may have been pasted with its code fence, within which nothing is said.
+    return "" if line.startswith("```") else line
 
 
 def _report(source: Source, place: str, reason: str) -> None:
