@@ -30,6 +30,8 @@ def no_settings_of_the_users(tmp_path_factory, monkeypatch):
         "KG_EMBEDDINGS_API_KEY",
         "KG_EMBEDDINGS_BASE_URL",
         "KG_PGVECTOR_URL",
+        "SLACK_BOT_TOKEN",
+        "SLACK_USER_TOKEN",
     ):
         monkeypatch.delenv(name, raising=False)
 

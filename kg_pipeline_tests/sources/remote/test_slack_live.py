@@ -14,6 +14,7 @@ from kg_pipeline.sources.remote import slack_history
 from kg_pipeline.sources.remote.mirror import Mirror
 from kg_pipeline.sources.remote.poll import last_poll, poll
 from kg_pipeline_tests.folders import QuickFolder
+from kg_pipeline_tests.sources.remote.polls import connected
 from kg_pipeline_tests.sources.remote.slack_service import DAY, MAY_FIRST, Channel, Slack, serving
 
 GENERAL, BOARD = "slack://quorvane/general", "slack://quorvane/board"
@@ -229,6 +230,30 @@ def test_a_lost_copy_is_fetched_again(live, slack, exported):
     live.poll()
     shutil.rmtree(live.folder.path / ".kg/remote/slack")
     assert live.poll() is None
+    assert live.as_exported() == exported()
+
+
+def test_a_message_that_changes_between_listing_and_fetching_and_changes_back_is_fetched_again(slack):
+    first, cursor = chatter(slack.general, 80)[0], {}
+    with connected(GENERAL, cursor=cursor) as channel:
+        listed = set(channel.entries())
+    with connected(GENERAL, cursor=cursor, is_thorough=False) as channel:
+        assert set(channel.entries()) == listed
+        slack.general.react(first, "+1")
+        [reacted] = [entry for entry, content in channel.fetch(list(listed)) if b"+1" in content]
+    del slack.general.messages[first]["reactions"]
+    with connected(GENERAL, cursor=cursor) as channel:
+        assert listed - set(channel.entries()) == {reacted}
+
+
+def test_a_day_that_was_hidden_when_its_copy_was_lost_returns_with_a_paid_plan(live, slack, exported):
+    chatter(slack.general, 2, step=DAY)
+    live.poll()
+    slack.hidden_before = MAY_FIRST + 1
+    shutil.rmtree(live.folder.path / ".kg/remote/slack")
+    assert live.poll() is None and live.text() == "Tavi Orlo: Note 1."
+    slack.hidden_before = 0
+    live.poll()
     assert live.as_exported() == exported()
 
 
