@@ -18,9 +18,12 @@ from rapidfuzz import fuzz
 
 from kg_pipeline.sources.formats import pdf
 from kg_pipeline.sources.readers import Source
+from kg_pipeline.text.numerals import ILLEGIBLE
 from kg_pipeline.text.quantities import read_quantities
 
 FONTS = "DejaVuSans.ttf", "DejaVuSerif.ttf", "DejaVuSansMono.ttf", "DejaVuSerifCondensed.ttf", "DejaVuSansCondensed.ttf"
+SHORT = "¤¤¤¤¤"
+"""As long as a number is, so that a sentence is still found by its length."""
 SENTENCES = (
     "The board approved {} for the renewal of the lease.",
     "We agreed to give Quorvane {} on its next order.",
@@ -80,10 +83,10 @@ def main() -> None:
             chance = random.Random(f"{quality} {seed}")
             lines = [one.format(figure(chance)) for one in chance.sample(SENTENCES, len(SENTENCES))]
             source = Source("scan.pdf", "pdf", Path(), scan(lines, quality, chance), [], [], [])
-            text = "".join(document.text for _, document in pdf.read(source))
+            text = "".join(document.text for _, document in pdf.read(source)).replace(ILLEGIBLE, SHORT)
             for line in lines:
                 near = fuzz.partial_ratio_alignment(line, text, score_cutoff=60)
-                read = text[near.dest_start : near.dest_end + 5] if near else ""
+                read = text[near.dest_start : near.dest_end + 5].replace(SHORT, ILLEGIBLE) if near else ""
                 kind = outcome(line, read) if text else "page skipped"
                 counts[kind] += 1
                 if given.misses and kind in ("wrong", "missed"):

@@ -47,6 +47,11 @@ def test_its_own_date_and_encoding_count(read_files):
     assert one.published_at == "2026-04-02" and "Согласовано." in one.text
 
 
+def test_a_space_after_its_encoding_changes_nothing(read_files):
+    content = with_attachments({"a.txt": CLAIM}).replace(b"base64\n", b"base64 \n")
+    assert read_files({"a.eml": content}).documents["a.eml#a.txt"].text == CLAIM
+
+
 def test_a_mail_with_no_words_still_gives_its_attachments(read_files):
     first, second = (FROM_LINE + with_attachments({"a.txt": text}, "", subject="") for text in ("One.", "Two."))
     documents = read_files({"a.mbox": first + second + first}).documents

@@ -75,7 +75,8 @@ class _Part(Message):
         if len(value) > limits.LONGEST_MAIL_HEADER:
             cause = limits.too_long(f"this mail's {name[:40]} header", len(value), limits.LONGEST_MAIL_HEADER)
             raise UnreadableError(f"{cause} Shorten it, or delete the mail.")
-        super().set_raw(name, value)
+        # With a space after it, the library would not know "base64", and give the code as the text.
+        super().set_raw(name, value.strip() if name.lower() == "content-transfer-encoding" else value)
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
@@ -297,7 +298,7 @@ def _content(part: Message) -> bytes | None:
         inner = (one for one in part.get_payload() if isinstance(one, Message))
         content = b"".join(one.as_bytes(policy=policy.compat32.clone(max_line_length=None)) for one in inner)
         # The standard forbids this for a mail, but programs do it.
-        is_encoded = str(part.get("content-transfer-encoding")).strip().lower() == "base64"
+        is_encoded = str(part.get("content-transfer-encoding")).lower() == "base64"
         return base64.b64decode(content) if is_encoded else content
     except (ValueError, LookupError, errors.MessageError):
         return None
