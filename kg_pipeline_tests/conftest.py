@@ -23,6 +23,8 @@ gc.set_threshold(200_000, 20, 100)
 def no_settings_of_the_users(tmp_path_factory, monkeypatch):
     """No test may see the developer's key, servers or list of trusted addresses."""
     monkeypatch.setenv("KG_CONFIG", str(tmp_path_factory.mktemp("config")))
+    # No address, so that no test can reach GitHub itself.
+    monkeypatch.setenv("GITHUB_API_URL", "none")
     for name in (
         "DAGSTER_HOME",
         "KG_LLM_API_KEY",

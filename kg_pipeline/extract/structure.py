@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from kg_pipeline.extract.extractor import Extractor, View
 from kg_pipeline.schema.documents import Chunk, Document
-from kg_pipeline.schema.findings import Decision, Findings, Mention, Relation
+from kg_pipeline.schema.findings import Decision, Findings, Mention, Record, Relation
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.sources.supplied import Annotations, ReaderAnnotations, StatedFacts, SuppliedDecision, SuppliedMention
 from kg_pipeline.text.blocks import blanked
@@ -93,7 +93,10 @@ def copies(document: Document) -> Iterator[tuple[str, str, str, Callable[[], Fin
         key = digest(METHOD, VERSION, document.text, document.annotations)
         yield key, METHOD, MODEL, partial(supplied_findings, document)
     for facts in stated:
-        yield digest(VERSION, facts.model_dump_json()), facts.method, facts.model, partial(_stated_findings, facts)
+        # Most notations have neither, and their keys in the log do not name them.
+        unused = {name for name in ("decisions", "tasks") if not getattr(facts, name)}
+        key = digest(VERSION, facts.model_dump_json(exclude=unused))
+        yield key, facts.method, facts.model, partial(_stated_findings, facts)
 
 
 def _stated_findings(facts: StatedFacts) -> Findings:
@@ -104,6 +107,13 @@ def _stated_findings(facts: StatedFacts) -> Findings:
         kind, sure = (None, 0.0) if one.type == "other" and facts.method != METHOD else (one.type, 1.0)
         index[n] = found.mention(Mention(one.name, kind, one.start, one.end, sure, one.same_as, _json(one.properties)))
     found.relations = [Relation(index[r.src], r.type, index[r.tgt], r.start, r.end) for r in facts.relations]
+    for given in facts.decisions:
+        ends = [index[int(end)] or 0 for end in (given.src, given.tgt)]
+        found.decisions.append(_decision(given, "", ends, [found.mentions[end].name for end in ends]))
+    for task in facts.tasks:
+        owner, fields = index[task.owner], json.dumps({"status": task.status})
+        record = Record(kind="Task", title=task.title, start=task.start, end=task.end, owner=owner, fields=fields)
+        found.records.append(record)
     return found
 
 

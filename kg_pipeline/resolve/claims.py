@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kg_pipeline.extract.phrases import names_in
 from kg_pipeline.resolve.findings import REQUEST, Row, is_settled
+from kg_pipeline.sources.supplied import GITHUB
 from kg_pipeline.text import english
 from kg_pipeline.text.date_forms import dates_in
 from kg_pipeline.text.identifiers import identifiers_in
@@ -39,6 +40,8 @@ _ADDS = re.compile(
 _ASIDE = re.compile(r"(?i)[,;]?\s+(?:because|since|as\s+(?:it|we|they)|due\s+to|given\s+that|so\s+that)\b.*")
 _CLAUSE_END = re.compile(r"(?i);|,\s|\s(?:but|if|unless|until|which|and\s+(?:keep|leave|use|go|the|we))\b")
 _NUMBER = re.compile(r"(?i)(?<![\w-])(?:\d[\d:,.]*\d|\d|two|three|four|five|six|seven|eight|nine|ten|twelve)\b")
+_RECORDED = re.compile(r"(?:Approved|Merged|Closed) \S+#\d+(?: as not planned)?\.?")
+_CLOSES = re.compile(r"(?i)\bclos|wontfix")
 _LONGEST = 40
 """Words. Longer talk shares some with anything."""
 
@@ -63,7 +66,9 @@ class Claim(NamedTuple):
 
 def read_claim(row: Row) -> Row:
     """What its own words say, as a value of the column `claim`."""
-    said = _ASIDE.sub("", " ".join(map(unmarked_statement, row["supporting_sentences"][:2])) or row["text"])
+    # The second sentence of GitHub's record is a title, whose "drop" or "not" is no stance on the issue.
+    sentences = row["supporting_sentences"][: 1 if row["model"] == GITHUB else 2]
+    said = _ASIDE.sub("", " ".join(map(unmarked_statement, sentences)) or row["text"])
     said = said if len(said.split()) <= _LONGEST else ""
     identifiers, dates = list(identifiers_in(said)), [date[0] for date in dates_in(said)]
     rest = said
@@ -72,7 +77,9 @@ def read_claim(row: Row) -> Row:
     numbers = frozenset(one.casefold() for one in (*dates, *_NUMBER.findall(rest)))
     replaced_sum = next((read_quantities(one).amount for one in _REPLACED_SUM.findall(said)), None)
     replaced, rest = stems(" ".join(_REPLACED.findall(rest))), _NUMBER.sub(" ", _REPLACED.sub(" ", rest))
-    clause, named = _CLAUSE_END.split(rest, maxsplit=1)[0], frozenset(one.name for one in identifiers)
+    clause, topic = _CLAUSE_END.split(rest, maxsplit=1)[0], row["topic_name"] or ""
+    # "#57" may have turned out to be owner/repo#57.
+    named = frozenset(topic if one.name[0] == "#" and topic.endswith(one.name) else one.name for one in identifiers)
     is_negated = bool(english.NEGATION.search(clause)) and not row.get(REQUEST)
     # "We will not drop it" is for it, and "we drop it", which may be logged as denied, against.
     is_for = is_negated if _AGAINST.search(clause) else not is_negated and row["polarity"] != "denied"
@@ -82,7 +89,7 @@ def read_claim(row: Row) -> Row:
         return stems(bare) - stems(row["src_given"] or "") | named
 
     words, names = telling(rest), [rest[one.start : one.end] for one in names_in(rest, 0, len(rest))]
-    choice = words - stems(row["topic_name"] or "") - named
+    choice = words - stems(topic) - named
     choice = choice if len(choice) == 1 or any(choice == stems(name) for name in names) else frozenset()
     sets = {
         "words": words,
@@ -136,6 +143,10 @@ def _is_within(words: frozenset[str], other: Claim) -> bool:
 
 
 def _is_opposite(earlier: Claim, later: Claim) -> bool:
+    if _RECORDED.fullmatch(later.said):
+        # Only a brief yes or no is about the issue as a whole, and "we close #57" is neither.
+        is_brief = earlier.identifiers == later.identifiers and len(earlier.words) <= 3
+        return is_brief and not _CLOSES.search(earlier.said)
     # Refusing a purchase or a request does not undo another.
     is_undoing = bool(_AGAINST.search(later.said))
     if (

@@ -17,6 +17,7 @@ from kg_pipeline.resolve.relations import Ids, entity_of, entity_places
 from kg_pipeline.resolve.validity import day_of, resolve_validity
 from kg_pipeline.schema.findings import Decision
 from kg_pipeline.schema.ids import short_id
+from kg_pipeline.sources.supplied import GITHUB
 from kg_pipeline.text.dates import resolve_ends
 from kg_pipeline.text.periods import Precision
 from kg_pipeline.text.quantities import is_unit_price, read_quantities
@@ -56,6 +57,8 @@ def new_decision(said: Row, documents: Documents, method: str, model: str, **act
 
 def _rivals(decision: Row) -> str | None:
     """What stands of the model's and of people's finds has been kept apart from the others already."""
+    if decision["model"] == GITHUB:
+        return GITHUB
     return decision["method"] if decision["method"] in (TALK, MARKED) else None
 
 

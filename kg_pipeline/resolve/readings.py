@@ -33,6 +33,7 @@ from kg_pipeline.resolve.findings import (
 )
 from kg_pipeline.resolve.history import with_claims
 from kg_pipeline.resolve.identifiers import with_bare_numbers
+from kg_pipeline.resolve.issues import with_issues, without_hearsay
 from kg_pipeline.resolve.library import Library
 from kg_pipeline.resolve.memories import resolve_memories
 from kg_pipeline.resolve.overlaps import align_documents
@@ -88,9 +89,13 @@ class Reading:
         found = found._replace(decisions=without_recaps(united_decisions(found.decisions)))
         agent_files = set(findings.filter(pl.col("memories").list.len() > 0)["document"])
         found = with_wordings(found, corpus.settings.wordings, documents, answers, agent_files)
+        # Before answers are linked, and again after names in lower case are read.
+        found = without_hearsay(found, threads)
         found = with_people(with_conversations(found, heard, threads, documents, answers), texts, tallies)
+        found = without_hearsay(found, threads)
         figures = net.uncovered(found.figures, found.decisions, threads, texts, answers, tallies)
-        aligned = align_documents(with_bare_numbers(found.sightings, texts, tallies), texts)
+        numbered = with_issues(with_bare_numbers(found.sightings, texts, tallies), texts, tallies)
+        aligned = align_documents(numbered, texts)
         found = settle_constructions(found._replace(sightings=aligned, figures=figures), tallies, supplied)
         self._found = found = _with_implied_ends(with_topics(found, threads, documents))
         standing = self._standing(supplied, found.sightings)

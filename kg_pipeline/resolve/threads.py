@@ -15,6 +15,7 @@ from kg_pipeline.resolve.findings import Documents, Placed, Row
 from kg_pipeline.schema.documents import Reaction, Turn
 from kg_pipeline.sources.formats.mail_body import bare_subject
 from kg_pipeline.sources.spoken import as_spoken, without_asides
+from kg_pipeline.sources.supplied import GITHUB
 from kg_pipeline.text.blocks import blanked, sentences_in
 from kg_pipeline.text.markdown import readable
 
@@ -54,6 +55,10 @@ class Message:
     def is_threaded(self) -> bool:
         return bool(self.answers or self.quoted) or self.via == "email"
 
+    @property
+    def is_on_code(self) -> bool:
+        return self.via == GITHUB and (self.id or "").startswith("discussion_r")
+
     def holds(self, fact: Row) -> bool:
         """By where the fact ends, since it may begin with what it answers."""
         is_placed = self.start is not None and fact["end"] is not None and fact["document"] == self.document
@@ -86,7 +91,7 @@ class Threads:
             for message in self.by_document.setdefault(name, list(_messages(name, documents.texts[name], via, turns))):
                 if via == "email" and message.id:
                     self._mails.setdefault(message.id, message)
-                lines[(posixpath.dirname(name), message.answers) if _is_slack(message) else (name, "")].append(message)
+                lines[_line_of(message)].append(message)
         roots = {(channel, one.id): one for (channel, thread), line in lines.items() if thread is None for one in line}
         for (channel, thread), line in lines.items():
             if _is_slack(line[0]):
@@ -156,6 +161,13 @@ class Threads:
             parts = (re.sub(r"(?m)^[> ]+", "", part).strip() for part in _EARLIER_MAIL.split(last.quoted or ""))
             chain += [Message(last.document, None, part, via="email") for part in (*parts, *subject) if part]
         return chain
+
+
+def _line_of(message: Message) -> tuple[str, str | None]:
+    if _is_slack(message):
+        return posixpath.dirname(message.document), message.answers
+    # A remark on a line of code starts a thread of its own.
+    return message.document, (message.answers or message.id) if message.is_on_code else ""
 
 
 def _is_slack(message: Message) -> bool:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from math import exp
 
 from kg_pipeline.resolve.findings import Documents, Found, Row, Sighting
+from kg_pipeline.resolve.issues import issues_of
 from kg_pipeline.resolve.threads import Message, Threads
 from kg_pipeline.sources.formats.mail_body import bare_subject
 from kg_pipeline.text import english
@@ -43,7 +44,9 @@ def with_topics(found: Found, threads: Threads, documents: Documents) -> Found:
     finder = _Finder(found.sightings, threads, documents)
     for fact in (*found.decisions, *(one for one in found.records if one["kind"] == "Task")):
         is_supplied = fact["method"] == "manual" or fact["start"] is None
-        fact["subject"] = fact.get("tgt") if is_supplied else finder.topic_of(fact)
+        fact["subject"] = (
+            (fact.get("tgt") or finder.issues.get(fact["document"])) if is_supplied else finder.topic_of(fact)
+        )
     return found._replace(sightings=[*found.sightings, *finder.added.values()])
 
 
@@ -51,6 +54,7 @@ class _Finder:
     def __init__(self, sightings: list[Sighting], threads: Threads, documents: Documents) -> None:
         self._threads, self._documents = threads, documents
         self.added: dict[tuple[str, str], Sighting] = {}
+        self.issues = issues_of(sightings)
         self._placed = defaultdict(list)
         for one in sorted((one for one in sightings if one.start is not None), key=_start):
             self._placed[one.document].append(one)
@@ -71,6 +75,8 @@ class _Finder:
         identifier = self._identifier(*place) or self._identifier(name, fact["start"], fact["end"])
         if identifier and identifier.name != fact.get("policy_ref"):
             return identifier
+        if name in self.issues:
+            return self.issues[name]
         if heading and (numbered := next(identifiers_in(heading), None)):
             same = (one for one in self._placed[name] if one.type == IDENTIFIER and one.name.endswith(numbered.name))
             return next(same, None) or self._new(name, numbered.name, IDENTIFIER)

@@ -14,6 +14,7 @@ _PAST_TENSES = {
     "REFUNDED": "REFUNDS",
     "ESCALATED": "ESCALATES",
     "DEFERRED": "DEFERS",
+    "MERGED": "MERGES",
     "DECIDED": "DECIDES",
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kg_pipeline.models.embeddings import Embedder
-from kg_pipeline.rules.concepts import EVERYDAY_LABELS, Concept
+from kg_pipeline.rules.concepts import BUILT_IN, EVERYDAY_LABELS, Concept
 from kg_pipeline.text.stance import is_irregular, label_words, stance_of, stem
 
 # Labels leave these out, so GAVE_NOD is "gave the nod".
@@ -96,6 +96,8 @@ def match_labels(labels: Sequence[str], polarity: str, concept: Concept, embedde
     phrases = tuple(phrase for phrase in concept.phrases if stance_of(phrase) == polarity)
     # NOT_APPROVED is no approval, even when a caller affirms it.
     eligible = [label for label in labels if phrases and stance_of(label) in ("affirmed", polarity)]
+    # A merge is none of the built-in acts. As a counter-example, it would change the version of every policy.
+    eligible = [label for label in eligible if label != "MERGES" or concept not in BUILT_IN]
     narrowed = Concept(concept.name, phrases, concept.counter_examples)
     matches = dict(zip(eligible, _match(eligible, narrowed, embedder, are_labels=True), strict=True))
     return [matches.get(label, Match(0.0, "phrase")) for label in labels]

@@ -20,6 +20,8 @@ Written = Annotated[
 _Type = Annotated[Label, StringConstraints(to_lower=True)]
 _MOST_PERCENT = 10
 _SPAN = ("start", "end")
+GITHUB = "github"
+"""The `via` of an issue or a pull request, and the model of what GitHub itself records of it."""
 EXAMPLE = '{"src": "Isbet", "tgt": "Quorvane", "relation_type": "APPROVES", "percent": 0.2}'
 
 
@@ -136,6 +138,14 @@ class StatedRelation(BaseModel):
     end: Index | None = None
 
 
+class StatedTask(BaseModel):
+    title: str
+    owner: Index
+    status: str
+    start: Index
+    end: Index
+
+
 class StatedFacts(BaseModel):
     """What a file states outright in one notation, such as JSON-LD."""
 
@@ -143,6 +153,9 @@ class StatedFacts(BaseModel):
     model: str
     mentions: list[StatedMention] = Field(default_factory=list)
     relations: list[StatedRelation] = Field(default_factory=list)
+    decisions: list[SuppliedDecision] = Field(default_factory=list)
+    """Each has indexes as its ends, and its sentences."""
+    tasks: list[StatedTask] = Field(default_factory=list)
 
 
 class ReaderAnnotations(BaseModel):

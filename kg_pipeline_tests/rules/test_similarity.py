@@ -3,7 +3,7 @@ import pytest
 
 from kg_pipeline.text.stance import stems
 
-KEYLESS = ["APPROVES", "REJECTS", "DECIDES", "REFUNDS", "ESCALATES", "DEFERS"]
+KEYLESS = ["APPROVES", "REJECTS", "DECIDES", "REFUNDS", "ESCALATES", "DEFERS", "MERGES"]
 
 
 class Undiscerning:

@@ -13,6 +13,7 @@ SERVICES = [
     "maildir",
     "s3",
     "slack",
+    "github",
 ]
 FIRST, SECOND, THIRD = (f"Approved a {n}% discount for Quorvane." for n in (20, 30, 40))
 
