@@ -1,7 +1,9 @@
 import base64
+import io
 import json
 from email import message_from_bytes, policy
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -144,3 +146,20 @@ def test_any_names_give_distinct_ids_under_the_mail(names):
     own = [one.removeprefix("in/a.eml#") for one in ids]
     assert len({one.casefold() for one in own}) == len(names)
     assert all(one.isprintable() and len(one) < 140 and not set(one) & set("/\\#") for one in own)
+
+
+def test_a_workbook_gives_its_log_and_not_its_roster(read_files):
+    book = openpyxl.Workbook()
+    sheets = {
+        "Staff": [["Name", "Job title"], ["Oda Brenlow", "CFO"]],
+        "Log": [["Decision", "Status", "Amount"], ["Renew Quorvane", "Approved", "$900"]],
+    }
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    reading = read_files({"a.eml": with_attachments({"b.xlsx": file.getvalue()})})
+    _, log = reading.documents.values()
+    assert log.id.startswith("a.eml#b.xlsx#") and log.source == "a.eml" and "Renew Quorvane" in log.text
+    assert any("a roster" in notice.reason for notice in reading.skipped)
