@@ -56,6 +56,13 @@ class Project:
         """A stage's result so far, of which it may keep what has not changed. Empty if there is none."""
         return (not self.afresh and self.derived.receipt(stage)) or Receipt("")
 
+    def results_under(self, stage: str, terms: object) -> Iterator[tuple[Derived, Receipt]]:
+        """Those of a stage that it may start from. A reader's first view starts from the workspace's own."""
+        folders = [self.derived, Derived(self.paths.whole)] if self.paths.view else [self.derived]
+        for derived in () if self.afresh else folders:
+            if (last := derived.receipt(stage)) and last.details.get("terms") == terms:
+                yield derived, last
+
     @cached_property
     def rule_files(self) -> dict[str, str]:
         return with_included(self.own_rule_files(), self.paths.root, self._read)

@@ -19,7 +19,7 @@ from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.patches import Patched
 from kg_pipeline.store import damage, replay
-from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.files import digest_file
 from kg_pipeline.store.paths import ONTOLOGY_FILE
 
@@ -86,14 +86,11 @@ def _terms(project: Project) -> str:
 
 
 def _last(project: Project) -> Last:
-    """The result to start from. A reader's first view starts from the workspace's own."""
-    folders = [project.derived, Derived(project.paths.whole)] if project.paths.view else [project.derived]
-    for derived in () if project.afresh else folders:
-        if (last := derived.receipt(CONSOLIDATED_ENTITIES.name)) and last.details["terms"] == _terms(project):
-            # It may be damaged, or replaced by a run just now. It only saves time.
-            with suppress(KgError, OSError):
-                kept = {name: derived.open(last, name) for name in _KEPT}
-                return consolidate.Last(kept, Consolidation(**last.details["settings"]))
+    for derived, last in project.results_under(CONSOLIDATED_ENTITIES.name, _terms(project)):
+        # It may be damaged, or replaced by a run just now. It only saves time.
+        with suppress(KgError, OSError):
+            kept = {name: derived.open(last, name) for name in _KEPT}
+            return consolidate.Last(kept, Consolidation(**last.details["settings"]))
     return consolidate.Last({name: Patched.new(schema.tables.table(name)) for name in _KEPT}, Consolidation())
 
 

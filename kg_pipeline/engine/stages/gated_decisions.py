@@ -20,7 +20,7 @@ from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.judgements import in_force
 from kg_pipeline.schema.patches import Patched
 from kg_pipeline.store import replay
-from kg_pipeline.store.derived import Derived, Receipt
+from kg_pipeline.store.derived import Receipt
 
 if TYPE_CHECKING:
     from kg_pipeline.schema.tables import Tables
@@ -66,15 +66,9 @@ def _nothing() -> dict[str, Patched]:
 
 
 def _last(project: Project, model: ConceptModel | None) -> dict[str, Patched]:
-    """The last result under the same terms. A reader's first view starts from the workspace's own."""
-    terms = _terms(project, model)
-    for derived in (
-        () if project.afresh else (project.derived, *[Derived(project.paths.whole)] * bool(project.paths.view))
-    ):
-        if (last := derived.receipt(GATED_DECISIONS.name)) and last.details.get("terms") == terms:
-            # Damaged, or replaced by a run just now. It only saves time.
-            with suppress(KgError, OSError):
-                return _nothing() | {name: derived.open(last, name) for name in _PATCHED if name in last.tables}
+    for derived, last in project.results_under(GATED_DECISIONS.name, _terms(project, model)):
+        with suppress(KgError, OSError):
+            return _nothing() | {name: derived.open(last, name) for name in _PATCHED if name in last.tables}
     return _nothing()
 
 
