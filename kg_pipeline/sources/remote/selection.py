@@ -42,6 +42,8 @@ def select(
         above = ignores(folder[: folder.rfind("/", 0, -1) + 1])
         return above + ignores_from(folder, {one.name: file_of(one) for one in own if is_ignore_file(one)})
 
+    if not any(f"{name}/".startswith(prefix) for name in listing):
+        found.skipped.append(Notice(prefix, "nothing is there; if something should be, check the address"))
     for name, entry in sorted(listing.items()):
         folder, base = name[: name.rfind("/") + 1], posixpath.basename(name)
         steers, is_path = base in (*STEERING, SETTINGS_FILE), is_a_path(name)

@@ -86,6 +86,10 @@ def test_a_run_sees_only_states_that_the_source_has_had(bucket, polls):
             assert "secret" not in str(found.failed)
 
 
+def test_an_address_with_nothing_at_it_is_pointed_out(workspace, bucket):
+    assert f"{BUCKET}/: nothing is there" in workspace.kg("run").output
+
+
 def test_a_load_that_is_broken_off_goes_on_where_it_was(workspace, bucket):
     bucket.files = {f"{n}.md": f"{NOTE} {n}" for n in range(6)}
     bucket.steps_left, bucket.error = 10, UnavailableError("down.")
