@@ -1,5 +1,6 @@
 import pytest
 
+from kg_pipeline.sources.files import UnreadableError
 from kg_pipeline.sources.formats import odt, word
 from kg_pipeline_tests.sources.files import docx_of, odt_of, odt_run, odt_table, paragraph, read_with, word_table
 
@@ -114,3 +115,9 @@ def test_the_day_of_its_creation_dates_it():
     assert (
         read(p("Hi"), meta="<meta:creation-date>2026-05-12T09:30:00</meta:creation-date>").published_at == "2026-05-12"
     )
+
+
+def test_cells_that_repeat_without_end_are_refused():
+    row = '<table:table-row><table:table-cell table:number-columns-repeated="999999999"/></table:table-row>'
+    with pytest.raises(UnreadableError, match="100,000 cells"):
+        read(f"<table:table>{row * 300}</table:table>")

@@ -1,9 +1,11 @@
 import pytest
 from pptx.dml.color import RGBColor
+from pptx.opc.package import Part
+from pptx.opc.packuri import PackURI
 from pptx.util import Inches
 
 from kg_pipeline.sources.formats import slides
-from kg_pipeline_tests.sources.files import pptx_of, read_with
+from kg_pipeline_tests.sources.files import pptx_of, read_with, slide_table
 
 CLAIM = "I approve $40,000."
 TITLE, LIST, COMPARISON, BLANK = 0, 1, 4, 6
@@ -108,3 +110,16 @@ def darken(slide):
 @pytest.mark.parametrize("behind", [darken, lambda slide: slide.shapes.add_shape(1, 0, 0, Inches(5), Inches(5))])
 def test_white_on_a_colour_is_read(behind):
     assert words(read((BLANK, behind, box("Hello", change=whiten)))) == ["Hello"]
+
+
+def test_smartart_is_read():
+    def diagram(slide):
+        slide_table(["a"])(slide)
+        points = b"<data xmlns='d'><pt><t><p><r><t>Renew Quorvane</t></r></p></t></pt></data>"
+        part = Part(PackURI("/ppt/diagrams/data1.xml"), "application/xml", slide.part.package, points)
+        table = slide.element.find(".//{*}tbl")
+        table.clear()
+        table.tag = "{d}relIds"
+        table.set("{r}dm", slide.part.relate_to(part, "diagramData"))
+
+    assert words(read((BLANK, diagram))) == ["Renew Quorvane"]

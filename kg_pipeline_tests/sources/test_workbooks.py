@@ -269,3 +269,8 @@ def test_a_log_in_csv_reads_as_in_a_sheet(delimiter):
 def test_a_csv_row_whose_cells_slipped_fails_by_itself():
     [document], source = read_with(roster, "Decision,Amount,Status\nBuy,$9,000,Rejected\nRenew,$4,Approved", "a.csv")
     assert "Buy" not in document.text and [place for place, _ in source.failed] == ["a.csv:2"]
+
+
+def test_a_log_of_too_many_columns_fails():
+    documents, source = read_with(roster, "Decision,Owner" + ",a" * 500 + "\nRenew,Tavi", "a.csv")
+    assert not documents and "502 columns" in source.failed[0].reason

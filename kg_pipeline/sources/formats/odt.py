@@ -8,8 +8,10 @@ import odfdo
 from odfdo import Element
 from selectolax.lexbor import LexborHTMLParser
 
+from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document
 from kg_pipeline.sources.conversations import with_turns
+from kg_pipeline.sources.files import UnreadableError
 from kg_pipeline.sources.formats import office
 from kg_pipeline.sources.formats.html import markdown
 from kg_pipeline.sources.formats.word_styles import QUOTE
@@ -26,7 +28,8 @@ _TAGS = {"table:table": "table", "table:table-row": "tr", "text:list-item": "li"
 _SHAPES = re.compile(r"draw:(?:frame|custom-shape|rect|ellipse|caption|g)")
 _HEADING = re.compile(r"Title|Heading (\d)")
 _UNKNOWN = "unknown"
-_MOST_REPEATS = 200
+_MOST_REPEATS = 100_000
+"""Of cells, in all of a document. A writer repeats only a few, and those are empty."""
 
 _Look = dict[str, str]
 """Properties of text, by their names in a style."""
@@ -92,6 +95,7 @@ class _Converter:
         }
         deletions = self._body.get_elements("text:tracked-changes/text:changed-region[text:deletion]")
         self._deletions = {_given(one, name) for one in deletions for name in ("text:id", "xml:id")}
+        self._repeats_left = _MOST_REPEATS
         self._deleting: set[str] = set()
         # A cover's drawing may lie behind white text.
         is_covered = any(root.get_elements("//*[@style:run-through='background']") for root in (content, styles))
@@ -195,7 +199,10 @@ class _Converter:
         )
         tag = look.get("cell", "td")
         # Only what is short is repeated, since repeats within repeats would multiply the text.
-        again = f"<{tag}>{inner if len(inner) < 300 else ''}</{tag}>" * (min(repeats, _MOST_REPEATS) - 1)
+        self._repeats_left -= (more := max(min(repeats - 1, limits.WIDEST_SHEET), 0))
+        if self._repeats_left < 0:
+            raise UnreadableError(f"its tables repeat more than the limit of {_MOST_REPEATS:,} cells. Split it.")
+        again = f"<{tag}>{inner if len(inner) < 300 else ''}</{tag}>" * more
         return f"<{tag} colspan={columns} rowspan={rows}>{inner}</{tag}>{again}"
 
 

@@ -82,10 +82,12 @@ def _is_header(cells: list[str], below: Sequence[Row]) -> bool:
 
 
 def log_document(source: Source, place: str, log: Log, sheet: str = "") -> Iterator[tuple[str, Document]]:
-    if len(log.rows) > limits.MOST_LOG_ROWS:
-        cause = f"this log has {len(log.rows):,} rows, and the limit is {limits.MOST_LOG_ROWS:,}."
-        source.failed.append(Notice(place, f"{cause} Split it, or list it in .kgignore."))
-        return
+    sizes = (len(log.rows), "rows", limits.MOST_LOG_ROWS), (len(log.header.cells), "columns", limits.WIDEST_SHEET)
+    for size, what, limit in sizes:
+        if size > limit:
+            cause = f"this log has {size:,} {what}, and the limit is {limit:,}."
+            source.failed.append(Notice(place, f"{cause} Split it, or list it in .kgignore."))
+            return
     lines = filter(None, (_line(source, place, row) for row in log.above))
     # What stands under "Decision log" counts as decided, and so only the table may.
     above = "\n\n".join(sorted(lines, key=lambda line: role_of(line) is not None))

@@ -167,6 +167,8 @@ class _Sheet:
             raise UnreadableError(f"{cause} Delete some, or list it in .kgignore.")
         places = {column: n for n, column in enumerate(one for one in used if one not in self._hidden_columns)}
         self._hidden_columns &= set(used)
+        # Empty cells take room too.
+        self._count(len(self._cells) * len(used))
         rows = []
         for line in sorted(self._cells.keys() - self._hidden_rows):
             texts = {}
