@@ -127,6 +127,8 @@ def link_of(earlier: Claim, later: Claim) -> str | None:
     if "DEFERS" in (earlier.row["relation_type"], later.row["relation_type"]) or _ADDS.search(later.said):
         return None
     if earlier.is_for != later.is_for:
+        # "We will not ship #57" holds whatever figure its title has.
+        is_same_sum |= bool(_RECORDED.fullmatch(later.said)) and not any(earlier.money)
         return "reverses" if is_same_sum and is_same_count and _is_opposite(earlier, later) else None
     if earlier.is_for and _replaces(earlier, later):
         return "reverses"

@@ -83,3 +83,10 @@ def _is_misheard(fact: Row, message: Message, has_figure: bool) -> bool:
         return bool(fact["method"] != REPLY)
     is_code = any(_ANSWERS.search(code) for code in CODE_SPAN.findall(said.rpartition("\n")[2]))
     return fact["method"] in (TALK, AMOUNTS) and (is_code or (message.is_on_code and not has_figure))
+
+
+def unrecorded_figures(found: Found) -> list[Row]:
+    """But that of a title, where the rules have seen it with a review or a merge."""
+    recorded = (one for one in found.decisions if one["model"] == GITHUB)
+    titles = {(one["document"], f"{one['tgt'].name}: {one['supporting_sentences'][-1]}") for one in recorded}
+    return [one for one in found.figures if (one["document"], one["text"]) not in titles]

@@ -33,7 +33,7 @@ from kg_pipeline.resolve.findings import (
 )
 from kg_pipeline.resolve.history import with_claims
 from kg_pipeline.resolve.identifiers import with_bare_numbers
-from kg_pipeline.resolve.issues import with_issues, without_hearsay
+from kg_pipeline.resolve.issues import unrecorded_figures, with_issues, without_hearsay
 from kg_pipeline.resolve.library import Library
 from kg_pipeline.resolve.memories import resolve_memories
 from kg_pipeline.resolve.overlaps import align_documents
@@ -93,7 +93,7 @@ class Reading:
         found = without_hearsay(found, threads)
         found = with_people(with_conversations(found, heard, threads, documents, answers), texts, tallies)
         found = without_hearsay(found, threads)
-        figures = net.uncovered(found.figures, found.decisions, threads, texts, answers, tallies)
+        figures = net.uncovered(unrecorded_figures(found), found.decisions, threads, texts, answers, tallies)
         numbered = with_issues(with_bare_numbers(found.sightings, texts, tallies), texts, tallies)
         aligned = align_documents(numbered, texts)
         found = settle_constructions(found._replace(sightings=aligned, figures=figures), tallies, supplied)

@@ -199,11 +199,15 @@ def test_minutes_and_github_make_one_history_and_a_rule_flags_the_merge(workspac
     workspace.configure(f'sources = [".", "{github.address}"]')
     workspace.trust()
     workspace.write("rules/main.rules", rule('relation_type == "MERGES" and reverses is not None'))
+    workspace.write(
+        "rules/more.rules",
+        rule('percent > 0.2 and approved_by is None and relation_type == "APPROVES"').replace("limit", "unapproved", 1),
+    )
     minutes = ["we will not ship PR 123", "we will do issue 124", "we close #125", "#126 drops the old Android login"]
     workspace.write("2026-05-05.md", "".join(f"Decision: {one}.\n\n" for one in minutes))
     workspace.write("staff.csv", STAFF)
     for number in (123, 126):
-        github.open(number, "Drop the captcha", is_pull=True)
+        github.open(number, "Drop the captcha, for a 25% discount", is_pull=True)
         github.review(number, "imarlune")
         github.merge(number, "torrel")
     for number in (124, 125):
@@ -223,3 +227,20 @@ def test_minutes_and_github_make_one_history_and_a_rule_flags_the_merge(workspac
     stands, history = workspace.kg("show", "#123").output.split("How it got there")
     assert "FLAG  Tavi Orrel MERGES quorvane/shop#123" in stands
     assert "We will not ship PR 123" in history
+    assert "possible" not in workspace.kg("review", "--json").output
+
+
+def test_an_accepted_approval_outlasts_later_talk_and_covers_nobody_elses(workspace, github):
+    workspace.write("rules/main.rules", rule("percent > 0.2"))
+    github.open(12, "Raise the discount to 25%", is_pull=True)
+    comment, review = github.comment(12, "obrenlow", "Looking."), github.review(12, "imarlune")
+    run(workspace, github)
+    [approval] = workspace.rows("decisions")
+    assert workspace.kg("review", "--accept", approval["id"]).exit_code == 0
+    github.edit(comment, "Looking at it, and at length.")
+    run(workspace, github)
+    assert "Nothing awaits review" in workspace.kg("review").output
+    github.dismiss(review, "torrel")
+    github.review(12, "obrenlow")
+    run(workspace, github)
+    assert "obrenlow APPROVES" in workspace.kg("review").output
