@@ -19,7 +19,7 @@ Fact = TypeVar("Fact", Decision, Record)
 
 class Patterns(Extractor):
     method = "patterns"
-    version = "6"
+    version = "7"
     model = f"kg-patterns-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View:

@@ -7,10 +7,12 @@ from kg_pipeline.extract.blocks import Block, Page, Sentence, is_disowned, is_ow
 from kg_pipeline.extract.phrases import CONFIDENCE, names_in
 from kg_pipeline.extract.talk.acts import Act, acts_in, marked_act, target_in
 from kg_pipeline.extract.talk.markers import Entry
+from kg_pipeline.extract.talk.rows import is_header, with_cells
 from kg_pipeline.extract.terms import context_of, when_decided
 from kg_pipeline.schema.findings import Decision, Findings, Polarity
 from kg_pipeline.text import english
 from kg_pipeline.text.blocks import Span
+from kg_pipeline.text.columns import meaning_of
 from kg_pipeline.text.markdown import readable
 from kg_pipeline.text.markers import ADDS_TERMS, DANGLING, ON_A_MOTION, marker_at
 from kg_pipeline.text.replies import REFERS_BACK
@@ -28,6 +30,9 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
     """`stance` is that of the decision record's status, for its Decision section."""
     sentences = [(block, sentence) for block in page.blocks for sentence in block.sentences]
     taken = [(entry.start, entry.end) for entry in entries]
+    # Nor does a label such as "Approved" decide anything but what is listed under it.
+    labels = (block.under for block in page.blocks if block.under and block.under.kind == "label" and block.role)
+    taken += [(one.start, one.end) for one in (*labels, *(one for one in page.blocks if is_header(page, one)))]
     for entry in entries:
         if entry.kind != "task":
             taken.append(_add_marked(page, entry, sentences, stance, found))
@@ -78,14 +83,25 @@ def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarit
         act = act._replace(type="REJECTS", polarity="denied")
     elif entry.kind == "proposed":
         act = act._replace(polarity="proposed")
+    elif entry.kind == "deferred":
+        act = act._replace(type="DEFERS", polarity="affirmed")
+    elif entry.kind == "void":
+        act = act._replace(polarity="denied")
     elif entry.listed and entry.block.role == "decision" and stance != "affirmed":
         act = act._replace(polarity=stance)
-    if "owner" in entry.cells and not act.actors:
+    if "approver" in entry.cells:
+        act = act._replace(actors=names_in(page.plain, *entry.cells["approver"]) or act.actors)
+    elif "owner" in entry.cells and not act.actors and "approver" not in map(meaning_of, entry.block.columns):
         act = act._replace(actors=names_in(page.plain, *entry.cells["owner"]))
+    if "party" in entry.cells:
+        act = act._replace(target=next(iter(names_in(page.plain, *entry.cells["party"])), act.target))
     if entry.block.kind == "row" and not act.target:
         act = act._replace(target=next((name for name in first.names if name not in act.actors), None))
     terms = terms_after(page, entry.block, [pair for pair in sentences if pair[1].start >= entry.end])
-    return _add(page, entry.block, act._replace(end=entry.end), entry.start, spans + terms, entry.listed, found)
+    span = _add(page, entry.block, act._replace(end=entry.end), entry.start, spans + terms, entry.listed, found)
+    if entry.block.kind == "row":
+        found.decisions[-1] = with_cells(page, entry.block, entry.words, found.decisions[-1])
+    return span
 
 
 def terms_after(page: Page, block: Block, later: _Sentences) -> list[Span]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kg_pipeline.extract.blocks import Block, Page, cells
 from kg_pipeline.extract.phrases import CONFIDENCE, Phrase, listed_from, names_in
 from kg_pipeline.extract.talk.acts import acts_in
+from kg_pipeline.extract.talk.rows import is_in_log
 from kg_pipeline.extract.terms import context_of
 from kg_pipeline.schema.findings import Decision, Findings, Polarity
 from kg_pipeline.text.date_forms import dates_in
@@ -89,6 +90,8 @@ def _fields(page: Page, block: Block, after: Block | None) -> Iterator[_Field]:
         kind, value = _KIND.fullmatch(label.strip()), plain[at:end].rstrip()
         return _Field((kind and kind.lastgroup) or "", label.strip(" :"), value, at, start, at + len(value))
 
+    if is_in_log(page, block):
+        return
     if block.kind == "row":
         row = [span for span in cells(plain, block.start, block.end) if span[0] < block.end]
         for (start, end), beside in zip(row, [*row[1:], None], strict=False):

@@ -4,23 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kg_pipeline.extract.blocks import Block, Page, cells
+from kg_pipeline.extract.blocks import Block, Page
+from kg_pipeline.extract.talk.rows import cells_by_meaning, row_verdict
 from kg_pipeline.text.blocks import Span
+from kg_pipeline.text.columns import Verdict
 from kg_pipeline.text.markers import BOT_STAMP, NOTHING, UNDO, MarkerKind, marker_at
-
-_COLUMNS = {
-    "task": r"actions?(?: items?| points?| required)?|tasks?|to.?dos?|next steps?",
-    "decided": r"decisions?|resolutions?|outcomes?",
-    "what": r"what|items?|description",
-    "owner": r"owners?|who|assignees?|assigned to|responsible|lead|by whom|dri|decided by|approved by|approver",
-    "due": r"due(?: date| by)?|deadline|(?:by )?when|(?:target )?date",
-    "status": r"status|state|done",
-}
-_VERDICTS: dict[str, MarkerKind] = {"approved": "approved", "rejected": "rejected", "declined": "rejected"}
 
 
 class Entry(NamedTuple):
-    kind: MarkerKind
+    kind: MarkerKind | Verdict
     block: Block
     start: int
     """Where the evidence starts, marker included."""
@@ -67,24 +59,16 @@ def _by_marker(page: Page, block: Block) -> Iterator[Entry]:
 
 
 def _by_row(page: Page, block: Block) -> Iterator[Entry]:
-    found: dict[str, Span] = {}
-    for header, cell in zip(block.columns, cells(page.plain, block.start, block.end), strict=False):
-        for name, pattern in _COLUMNS.items():
-            if re.fullmatch(pattern, header) and cell[0] < cell[1]:
-                found.setdefault(name, cell)
+    found = cells_by_meaning(page, block)
     if "what" in found and block.role in ("tasks", "decisions"):
         found.setdefault("task" if block.role == "tasks" else "decided", found["what"])
     end = _end(page, block.start, block.end)
-    verdict = page.plain[slice(*found.get("status", found.get("decided", (0, 0))))].casefold()
-    if "task" not in found and verdict in _VERDICTS:
-        yield Entry(_VERDICTS[verdict], block, block.start, (block.start, end), end, True, found)
-        return
-    # A table of a program's actions or a test's outcomes has such headers too, but nobody answers for its rows.
-    is_minuted = block.role or "owner" in found or "due" in found
-    kinds: tuple[MarkerKind, ...] = ("task", "decided")
-    for kind in kinds:
-        if kind in found and (is_minuted or "decision" in block.columns):
-            yield Entry(kind, block, block.start, found[kind], end, True, found)
+    if "task" in found and (block.role or not found.keys().isdisjoint(("owner", "approver", "due", "date"))):
+        own = {"owner": found.get("owner", found.get("approver")), "due": found.get("due", found.get("date"))}
+        yield Entry("task", block, block.start, found["task"], end, True, found | {k: v for k, v in own.items() if v})
+    if verdict := row_verdict(page, block, found):
+        words = found.get("decided") or found.get("what") or (block.start, end)
+        yield Entry(verdict, block, block.start, words, end, True, found)
 
 
 def _add_listed(page: Page, block: Block, entries: list[Entry]) -> None:
@@ -102,7 +86,7 @@ def _add_listed(page: Page, block: Block, entries: list[Entry]) -> None:
     elif is_decision and not block.named and not words.endswith("?") and not re.match(r"\w+:\s", words):
         if block.indent and len(words.split()) < 4 and words.istitle():
             return
-        kind: MarkerKind = "approved" if block.role == "approvals" else "decided"
+        kind: MarkerKind | Verdict = "approved" if block.role == "approvals" else "decided"
         entries.append(Entry(kind, block, block.start, (block.start, end), end, True))
 
 
