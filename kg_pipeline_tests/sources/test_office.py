@@ -39,9 +39,9 @@ def test_a_workbook_that_lacks_a_sheet_does_not_pass_for_a_smaller_one(why):
 
 
 @pytest.mark.parametrize("ending", [".xls", ".ppt"])
-def test_an_old_format_fails_with_advice(why, ending):
-    reason = why(f"a{ending}", OLD)
-    assert f"old {ending} format" in reason and f"save it as {ending}x" in reason
+def test_an_old_format_is_skipped_with_advice(read_files, ending):
+    reading = read_files({f"a{ending}": OLD})
+    assert not reading.failed and f"save it as {ending}x" in reading.skipped[0].reason
 
 
 @pytest.mark.parametrize("name", FILES)

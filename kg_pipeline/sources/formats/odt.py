@@ -36,7 +36,7 @@ _Look = dict[str, str]
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    if office.is_lock_file(source, _KIND):
+    if office.is_skipped(source, _KIND):
         return
     with office.unpacked(source.content, _KIND) as parts:
         if b"encryption-data" in parts.get("META-INF/manifest.xml", b""):

@@ -34,11 +34,16 @@ class Kind(NamedTuple):
         return UnreadableError(f"this {self.noun} is protected by a password. Save a copy without one.")
 
 
-def is_lock_file(source: Source, kind: Kind) -> bool:
+def is_skipped(source: Source, kind: Kind) -> bool:
     """Also lists it as skipped."""
-    if is_lock := PurePosixPath(source.name).name.startswith("~$"):
-        source.skipped.append(Notice(source.name, f"{kind.program}'s lock file for an open {kind.noun}"))
-    return is_lock
+    name, reason = PurePosixPath(source.name).name.lower(), None
+    if name.startswith("~$"):
+        reason = f"{kind.program}'s lock file for an open {kind.noun}"
+    # Many programs export a web page or a CSV under the name of an old workbook.
+    elif name.endswith((".xls", ".ppt")) and not source.content.startswith(b"PK"):
+        reason = f"in the old {name[-4:]} format; save it as {kind.ending} to have it read"
+    source.skipped.extend([Notice(source.name, reason)] if reason else [])
+    return bool(reason)
 
 
 @contextmanager

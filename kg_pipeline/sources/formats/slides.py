@@ -41,7 +41,7 @@ class _Placed(NamedTuple):
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    if office.is_lock_file(source, _KIND):
+    if office.is_skipped(source, _KIND):
         return
     text, starts = "", []
     with office.unpacked(source.content, _KIND) as parts:

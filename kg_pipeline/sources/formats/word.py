@@ -60,7 +60,7 @@ _HALF_A_PAGE = 3_500_000
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    if office.is_lock_file(source, _KIND):
+    if office.is_skipped(source, _KIND):
         return
     with office.unpacked(source.content, _KIND) as parts:
         # The case of their names means nothing.

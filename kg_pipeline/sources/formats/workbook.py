@@ -36,7 +36,7 @@ _HEAD = TITLE_ROWS + 50
 
 
 def read(source: Source) -> Iterator[tuple[str, Document]]:
-    if office.is_lock_file(source, _KIND):
+    if office.is_skipped(source, _KIND):
         return
     # The library warns of each feature that it would not save again.
     with office.unpacked(source.content, _KIND) as parts, warnings.catch_warnings(action="ignore"):
