@@ -650,15 +650,21 @@ class Workspace:
         return contents.to_networkx(self._ask(exports.graph, as_of))
 
     def export(
-        self, out: str | PathLike[str], *, format: str | None = None, as_of: str | date | None = None
+        self,
+        out: str | PathLike[str],
+        *,
+        format: str | None = None,
+        as_of: str | date | None = None,
+        name: str | None = None,
     ) -> list[Path]:
         """Write the tables, or the graph of `to_networkx`, to `out`. Returns the files.
 
         "jsonl", "csv" and "parquet" write a folder with every table. "graphml", "turtle" and "cypher" write the graph
         as one file, and "neo4j" as a folder; these four take `as_of`.
         With no format, an ending of .graphml, .ttl or .cypher decides, and a folder gets "jsonl".
+        Cypher replaces what a database holds under its `name`, by default that of the workspace's folder.
         """
-        return self._warning_of_old_verdicts()._ask(exports.export, at_home(out), format, as_of, self._progress)
+        return self._warning_of_old_verdicts()._ask(exports.export, at_home(out), format, as_of, name, self._progress)
 
     def merge(self, a: str, b: str, *, note: str | None = None) -> review_results.Judgement:
         """Make two names one entity, at any threshold. Each is a name, NAME@DOCUMENT or an id."""

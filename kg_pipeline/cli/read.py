@@ -307,10 +307,11 @@ def _parameter(given: str) -> tuple[str, Any]:
 )
 @click.option("--out", required=True, metavar="PATH", help="A file for graphml, turtle and cypher; otherwise a folder.")
 @_as_of_option("The graph as it stood on that day.")
+@click.option("--name", help="Cypher replaces what was loaded under this name. By default, the workspace folder's.")
 @as_reader
-def export(call: Call, format: str | None, out: str, as_of: str | None) -> None:
+def export(call: Call, format: str | None, out: str, as_of: str | None, name: str | None) -> None:
     """Write the tables or the graph for another tool."""
-    files = call.workspace().export(out, format=format and format.lower(), as_of=as_of)
+    files = call.workspace().export(out, format=format and format.lower(), as_of=as_of, name=name)
     names = ", ".join(path.name for path in files)
     wrote = f"Wrote {names} to {out}" if len(files) > 1 else f"Wrote {out}"
     call.answer({"files": [str(path) for path in files]}, [safe(wrote)])

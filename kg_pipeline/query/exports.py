@@ -27,11 +27,13 @@ def graph(snapshot: Snapshot, as_of: str | date | None) -> contents.Graph:
 
 
 def export(
-    snapshot: Snapshot, out: Path, format: str | None, as_of: str | date | None, progress: Progress
+    snapshot: Snapshot, out: Path, format: str | None, as_of: str | date | None, name: str | None, progress: Progress
 ) -> list[Path]:
     format = formats.format_for(out, format)
+    if name is not None and format != "cypher":
+        raise KgError(f"A {format} export has no name. Leave it out, or choose the format cypher.")
     if format in formats.GRAPH_FORMATS:
-        return formats.write_graph(graph(snapshot, as_of), format, out, snapshot.paths.root, progress)
+        return formats.write_graph(graph(snapshot, as_of), format, out, snapshot.paths.root, progress, name or "")
     if as_of is not None:
         raise KgError(
             f"A {format} export holds the tables with all their history, and cannot be as of a day. "

@@ -178,6 +178,8 @@ def test_every_method_returns_exactly_the_shape_that_it_declares(firm, model, tm
     notes.run()
     notes.review_queue()
     notes.diff({"talk.decision_threshold": 0.5})
+    notes.workspace.configure('sources = ["maildir://post"]')
+    notes.status()
     assert notes.called == METHODS.keys() - {"acting_as", "reading_as"}
     assert shapes_in(METHODS) - notes.checker.met == set()
 

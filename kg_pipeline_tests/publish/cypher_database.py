@@ -28,14 +28,14 @@ class Database:
         with self._folder:
             _process().submit(_close, self._folder.name).result()
 
-    def run(self, statement, workspace="notes"):
+    def run(self, statement):
         if statement.startswith(("CREATE CONSTRAINT", "CREATE INDEX")) and not self.has_indexes:
             return []
-        return _process().submit(_run, self._folder.name, statement, workspace).result()
+        return _process().submit(_run, self._folder.name, statement).result()
 
-    def load(self, script, workspace="notes"):
+    def load(self, script):
         for statement in statements_of(script):
-            self.run(statement, workspace)
+            self.run(statement)
 
 
 def statements_of(script):
@@ -65,12 +65,12 @@ def _opened(folder):
     return arcadedb_embedded.create_database(str(Path(folder, "graph")))
 
 
-def _run(folder, statement, workspace):
+def _run(folder, statement):
     database = _opened(folder)
     try:
         # Without one, it cannot give a node two relationships in a statement.
         with database.transaction() if "MERGE (a)" in statement else nullcontext():
-            result = database.command("opencypher", statement, {"workspace": workspace} if workspace else {})
+            result = database.command("opencypher", statement)
             return [tuple(row.values()) for row in (result.to_list() if result else ())]
     except Exception as error:
         raise CypherError(f"{error}\n{statement}") from None

@@ -68,14 +68,14 @@ def read_cypher(path, times=1):
     with Database() as database:
         for _ in range(times):
             database.load(text)
-        return held_by(database)
+        return held_by(database, *database.run("MATCH (x:KgLoad) RETURN x.workspace")[0])
 
 
 def held_by(database, workspace="notes"):
     """Without the marks by which a later load knows what is its own."""
-    ours = "(a:KgNode {kg_workspace: $workspace})"
-    nodes = database.run(f"MATCH {ours} RETURN properties(a)", workspace)
-    found = database.run(f"MATCH {ours}-[r]->(b) RETURN properties(r), a.id, b.id", workspace)
+    ours = f"(a:KgNode {{kg_workspace: {json.dumps(workspace)}}})"
+    nodes = database.run(f"MATCH {ours} RETURN properties(a)")
+    found = database.run(f"MATCH {ours}-[r]->(b) RETURN properties(r), a.id, b.id")
     edges = [edge | {"src": a, "tgt": b} for edge, a, b in found]
     assert len({edge["id"] for edge in edges}) == len(edges)
     return tuple(

@@ -12,6 +12,7 @@ from kg_pipeline_tests.folders import QuickFolder, rule
 from kg_pipeline_tests.publish.cypher_database import CypherError, Database, statements_of
 from kg_pipeline_tests.publish.export_readers import held_by, of_networkx
 
+OTHER = 'sales "EU" \\ {2}'
 EARLIER_RELEASE = """CREATE CONSTRAINT kg_node_id IF NOT EXISTS FOR (n:KgNode) REQUIRE n.id IS UNIQUE;
 UNWIND [{id: "isbet"}, {id: "quorvane"}, {id: "tavi"}] AS row
 MERGE (x:KgNode {id: row.id}) SET x:`Other` SET x.name = row.id, x.type = "other", x.aliases = ["old"];
@@ -47,8 +48,8 @@ NEW = graph_of(
 )
 
 
-def script(graph):
-    neo4j.write_cypher(graph, file := io.BytesIO())
+def script(graph, name="notes"):
+    neo4j.write_cypher(graph, file := io.BytesIO(), name)
     return file.getvalue().decode()
 
 
@@ -105,16 +106,10 @@ MATCH (x:KgNode {id: "oda"}) SET x:Starred;
 
 
 def test_another_workspace_with_the_same_ids_is_left_alone(database):
-    database.load(script(OLD), "sales")
+    database.load(script(OLD, OTHER))
     database.load(script(OLD))
     database.load(script(NEW))
-    assert (held_by(database, "sales"), held_by(database)) == (expected(OLD), expected(NEW))
-
-
-def test_a_load_that_names_no_workspace_changes_nothing(database):
-    with pytest.raises(CypherError, match="workspace"):
-        database.load(script(OLD), None)
-    assert database.run("MATCH (x) RETURN x.id") == []
+    assert (held_by(database, OTHER), held_by(database)) == (expected(OLD), expected(NEW))
 
 
 def test_what_the_earlier_release_loaded_is_taken_over(database):
@@ -126,8 +121,8 @@ def test_what_the_earlier_release_loaded_is_taken_over(database):
     nodes["isbet"]["tier"] = 1
     assert held_by(database) == (nodes, edges | {"mine": {"src": "isbet", "tgt": "quorvane"}})
     assert labels(database) == {"isbet": {"Person"}, "quorvane": {"Organization"}}
-    database.load(script(OLD), "sales")
-    assert held_by(database, "sales") == expected(OLD)
+    database.load(script(OLD, OTHER))
+    assert held_by(database, OTHER) == expected(OLD)
 
 
 def test_a_load_that_is_cut_short_anywhere_says_so_and_the_next_is_whole(database):
@@ -183,4 +178,5 @@ def test_a_rejected_decision_leaves_and_so_does_what_a_reader_or_an_earlier_day_
 
     shutil.copytree(notes.path, tmp_path / "copy", ignore=shutil.ignore_patterns(".kg"))
     (copy := QuickFolder(tmp_path / "copy")).run()
-    assert copy.export(tmp_path / "copy.cypher")[0].read_bytes() == (tmp_path / "graph.cypher").read_bytes()
+    copy.kg("export", "--out", str(tmp_path / "copy.cypher"), "--name", "notes")
+    assert (tmp_path / "copy.cypher").read_bytes() == (tmp_path / "graph.cypher").read_bytes()

@@ -24,12 +24,9 @@ from kg_pipeline.schema.tables import Tables
 from kg_pipeline.sources import readers
 from kg_pipeline.store.files import replacing
 from kg_pipeline.store.paths import EXPORT_MARKER, PRIVATE_FILE, exported_files
+from kg_pipeline.text.unicode import storable
 
-_ONE_FILE = {
-    "graphml": (".graphml", write_graphml),
-    "turtle": (".ttl", write_turtle),
-    "cypher": (".cypher", write_cypher),
-}
+_ONE_FILE = {"graphml": ".graphml", "turtle": ".ttl", "cypher": ".cypher"}
 _OTHER_NAMES = {"ttl": "turtle", "rdf": "turtle"}
 GRAPH_FORMATS = (*_ONE_FILE, "neo4j")
 
@@ -40,7 +37,7 @@ _CALL = r"\w\(|[-+*/&=^<>]\s*[\w.]+\s+\(|\|[^|]*!"
 
 def format_for(out: Path, given: str | None) -> str:
     if given is None:
-        known = next((name for name, (suffix, _) in _ONE_FILE.items() if out.name.lower().endswith(suffix)), None)
+        known = next((name for name, suffix in _ONE_FILE.items() if out.name.lower().endswith(suffix)), None)
         if not known and out.suffix[1:].isalpha() and not out.is_dir():
             raise KgError(
                 f"{out} looks like one file, which only .graphml, .ttl and .cypher give. "
@@ -52,14 +49,19 @@ def format_for(out: Path, given: str | None) -> str:
     return format
 
 
-def write_graph(graph: Graph, format: str, out: Path, workspace: Path, progress: Progress) -> list[Path]:
+def write_graph(
+    graph: Graph, format: str, out: Path, workspace: Path, progress: Progress, name: str = ""
+) -> list[Path]:
     if format in _ONE_FILE:
-        suffix, write = _ONE_FILE[format]
-        with _one_file(out, suffix, workspace) as file:
-            lost, written = write(graph, file), [out]
+        with _one_file(out, _ONE_FILE[format], workspace) as file:
+            if format == "cypher":
+                lost = write_cypher(graph, file, storable(name or workspace.name))
+            else:
+                lost = (write_graphml if format == "graphml" else write_turtle)(graph, file)
+        written = [out]
     else:
         with _files_in(out, FILES) as files:
-            lost, written = write_neo4j(graph, *files), [out / name for name in FILES]
+            lost, written = write_neo4j(graph, *files), [out / one for one in FILES]
     if lost:
         progress.note(
             f"{out}: {format} cannot hold some control characters, so U+FFFD stands for them ({lost:,} in all). "

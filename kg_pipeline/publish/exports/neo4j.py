@@ -1,8 +1,8 @@
 """The graph for Neo4j: Cypher statements, or the two CSV files that `neo4j-admin database import` reads.
 
 The statements cannot know what a database holds, so they mark all that they write: `kg_load` is the number of the load,
-and `kg_keys` and `kg_label` say which properties and which label are ours. The workspace is named when the file is
-loaded, since nothing in a workspace tells it from another and is also the same in a copy.
+and `kg_keys` and `kg_label` say which properties and which label are ours. `kg_workspace` tells
+our nodes from another workspace's.
 """
 
 import json
@@ -27,7 +27,6 @@ from kg_pipeline.publish.exports.contents import (
 
 FILES = ("nodes.csv", "relationships.csv")
 _EVERY_NODE, _GONE, _STATE = "KgNode", "KgGone", "KgLoad"
-_LOAD = f"(state:{_STATE} {{workspace: $workspace}})"
 _IN_BATCHES = "IN TRANSACTIONS OF 10000 ROWS"
 
 # The importer has no escape for its array delimiter, and the default, a semicolon, occurs in names.
@@ -82,28 +81,26 @@ def _write(
     return lost
 
 
-def write_cypher(graph: Graph, file: BinaryIO) -> int:
+def write_cypher(graph: Graph, file: BinaryIO, name: str) -> int:
     """Returns 0, since Cypher holds every character."""
-    file.write(_opening().encode())
+    file.write(_opening(workspace := _quoted(name)).encode())
     written = 0
-    for statement in _statements(graph):
+    for statement in _statements(graph, workspace):
         file.write(statement.encode())
         written += 1
-    file.write(_closing(written).encode())
+    file.write(_closing(written, workspace).encode())
     return 0
 
 
-def _opening() -> str:
-    """The first statement fails if no workspace is named, before anything has changed.
+def _opening(workspace: str) -> str:
+    """What the bulk import or an earlier release wrote has no marks, and is taken over.
 
-    What the bulk import or an earlier release wrote has no marks, and is taken over: its relationships first, since
-    those are found by their unmarked nodes.
+    Its relationships come first, since those are found by their unmarked nodes.
     """
     of_nodes, of_edges = (json.dumps(_properties(columns)) for columns in (NODE_COLUMNS, EDGE_COLUMNS))
     return f"""// {SIGNATURE}
-// For Neo4j 5.26 or later. It replaces what was loaded under the same name:
-// cypher-shell -P '{{workspace: "NAME"}}' -f FILE
-MERGE {_LOAD}
+// For Neo4j 5.26 or later. It replaces what was loaded under the same name.
+MERGE {_load(workspace)}
 SET state.number = coalesce(state.number, 0) + 1, state.statements = 0, state.complete = false;
 CREATE CONSTRAINT kg_node IF NOT EXISTS FOR (x:{_EVERY_NODE}) REQUIRE (x.kg_workspace, x.id) IS UNIQUE;
 DROP CONSTRAINT kg_node_id IF EXISTS;
@@ -113,39 +110,43 @@ MATCH (x:{_EVERY_NODE})-[r]->(:{_EVERY_NODE}) WHERE x.kg_workspace IS NULL
 CALL (r) {{ SET r.kg_load = 0, r.kg_keys = [one IN keys(r) WHERE one IN {of_edges}] }} {_IN_BATCHES};
 MATCH (x:{_EVERY_NODE}) WHERE x.kg_workspace IS NULL
 CALL (x) {{
-  SET x.kg_workspace = $workspace, x.kg_load = 0, x.kg_keys = [one IN keys(x) WHERE one IN {of_nodes}],
+  SET x.kg_workspace = {workspace}, x.kg_load = 0, x.kg_keys = [one IN keys(x) WHERE one IN {of_nodes}],
     x.kg_label = head([one IN labels(x) WHERE toLower(one) = toLower(x.type)])
 }} {_IN_BATCHES};
 """
 
 
-def _statements(graph: Graph) -> Iterator[str]:
+def _statements(graph: Graph, workspace: str) -> Iterator[str]:
     for batch in graph.nodes():
         for label, rows in _alike(batch, _node_label()):
-            name = pl.select(_string(pl.lit(label))).item()
+            name = _quoted(label)
             merge = (
-                f"MERGE {_node('x', 'row.id')}\n"
+                f"MERGE {_node('x', 'row.id', workspace)}\n"
                 f"FOREACH (old IN [one IN [x.kg_label] WHERE one <> {name}] | REMOVE x:$(old))\n"
                 f"SET x:`{label}`, x.kg_label = {name}"
             )
-            yield _statement(rows, merge)
-    ends = f"MATCH {_node('a', 'row.src')}\nMATCH {_node('b', 'row.tgt')}"
+            yield _statement(rows, merge, workspace)
+    ends = f"MATCH {_node('a', 'row.src', workspace)}\nMATCH {_node('b', 'row.tgt', workspace)}"
     for batch in graph.edges():
         for name, rows in _alike(batch, _relationship_type()):
-            yield _statement(rows, f"{ends}\nMERGE (a)-[x:`{name}` {{id: row.id}}]->(b)")
+            yield _statement(rows, f"{ends}\nMERGE (a)-[x:`{name}` {{id: row.id}}]->(b)", workspace)
 
 
-def _node(variable: str, identifier: str) -> str:
-    return f"({variable}:{_EVERY_NODE} {{kg_workspace: $workspace, id: {identifier}}})"
+def _load(workspace: str) -> str:
+    return f"(state:{_STATE} {{workspace: {workspace}}})"
 
 
-def _closing(statements: int) -> str:
+def _node(variable: str, identifier: str, workspace: str) -> str:
+    return f"({variable}:{_EVERY_NODE} {{kg_workspace: {workspace}, id: {identifier}}})"
+
+
+def _closing(statements: int, workspace: str) -> str:
     """Removes what this load has not marked, and only if none of its statements failed.
 
     A node that the user has added to stays, with nothing of ours but its id, by which it may come back.
     """
-    if_whole = f"MATCH {_LOAD} WHERE state.statements = {statements}"
-    ours = f"(x:{_EVERY_NODE} {{kg_workspace: $workspace}})"
+    if_whole = f"MATCH {_load(workspace)} WHERE state.statements = {statements}"
+    ours = f"(x:{_EVERY_NODE} {{kg_workspace: {workspace}}})"
     return f"""{if_whole}
 MATCH {ours}-[r]->() WHERE r.kg_load <> state.number
 CALL (r) {{ DELETE r }} {_IN_BATCHES};
@@ -181,13 +182,13 @@ def _alike(batch: pl.DataFrame, name: pl.Expr) -> Iterator[tuple[str, pl.DataFra
             yield shared, some
 
 
-def _statement(rows: pl.DataFrame, merge: str) -> str:
+def _statement(rows: pl.DataFrame, merge: str, workspace: str) -> str:
     names = _properties(rows["columns"][0].split())
     settings = ", ".join(
         f"x.{_key(name)} = " + (f"date(row.{name})" if name in DATES else f"row.{_key(name)}") for name in names
     )
     listed = ",\n".join(rows["text"].to_list())
-    return f"""MATCH {_LOAD} SET state.statements = state.statements + 1
+    return f"""MATCH {_load(workspace)} SET state.statements = state.statements + 1
 WITH state.number AS number, {json.dumps(names)} AS held
 UNWIND [
 {listed}
@@ -212,6 +213,10 @@ def _literal(name: str, dtype: pl.DataType) -> pl.Expr:
     if dtype == pl.String:
         return _string(pl.col(name))
     return pl.col(name).cast(pl.String).str.replace("e+", "e", literal=True)
+
+
+def _quoted(text: str) -> str:
+    return str(pl.select(_string(pl.lit(text))).item())
 
 
 def _string(text: pl.Expr) -> pl.Expr:
