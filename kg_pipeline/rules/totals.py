@@ -11,6 +11,7 @@ from kg_pipeline.resolve.findings import EXACT_TYPES, REQUEST
 from kg_pipeline.resolve.matching.names import name_key
 from kg_pipeline.resolve.relations import entity_places
 from kg_pipeline.rules.rule import REJECT, TOTAL
+from kg_pipeline.sources.supplied import GITHUB
 
 _COUNTS = (
     (pl.col("polarity") == "affirmed")
@@ -32,23 +33,19 @@ def totals(fields: Iterable[str], judged: pl.DataFrame, past: pl.DataFrame, enti
         return []
     is_amended = pl.col("id").is_in(past["amends"].drop_nulls().implode())
     counted = _read(past, _COUNTS & pl.col("answered").ne_missing(REJECT) & ~is_amended)
-    # Two people who approve one request spend its amount once.
-    counted = counted.filter(pl.col("request").is_null() | pl.col("request").is_first_distinct()).with_row_index(
-        "place"
-    )
-    own = _read(judged, _COUNTS)
-    for key in ("id", "request"):
-        places = counted.select(key, pl.col("place").alias(f"by {key}")).unique(key, keep="last")
-        own = own.join(places, on=key, how="left", maintain_order="left")
-    own = own.with_columns(place=pl.coalesce("by id", "by request", counted.height))
+    counted = counted.with_row_index("place")
+    places = counted.select("id", "place").unique("id", keep="last")
+    own = _read(judged, _COUNTS).join(places, on="id", how="left", maintain_order="left")
     columns = []
     for found in wanted:
         parties = _parties(pl.concat([own.select(_READ), counted.select(_READ)]), found["of"], entities)
-        sums = _running(
-            own.with_columns(party=parties[: own.height]),
-            counted.with_columns(party=parties[own.height :]),
-            int(found["days"]),
-        )
+        asked, spent = own.with_columns(party=parties[: own.height]), counted.with_columns(party=parties[own.height :])
+        # Two people who approve one request spend its amount once, though each of them has approved it.
+        firsts = spent.drop_nulls("request").group_by("request", "party").agg(first=pl.col("place").min())
+        spent = spent.filter(pl.col("request").is_null() | pl.col("place").is_in(firsts["first"].implode()))
+        asked = asked.join(firsts, on=("request", "party"), how="left", maintain_order="left")
+        asked = asked.with_columns(place=pl.coalesce("first", "place", counted.height))
+        sums = _running(asked, spent, int(found["days"]))
         column = np.full(judged.height, np.nan)
         column[own["row"]] = sums
         # NumPy rounds some halves the other way.
@@ -61,8 +58,12 @@ def totals(fields: Iterable[str], judged: pl.DataFrame, past: pl.DataFrame, enti
 def _read(statements: pl.DataFrame, counts: pl.Expr) -> pl.DataFrame:
     cited = pl.col("evidence").list.filter(pl.element().struct.field("method") == REQUEST).list.last()
     request = pl.format("{} {} {}", cited.struct.field("document"), cited.struct.field("start"), "amount")
+    # The request of a review or a merge is its pull request.
+    request = pl.when(model=GITHUB).then(pl.format("{} {}", "document", "amount")).otherwise(request)
     day = pl.col("decided_at").str.slice(0, 10).str.to_date("%F", strict=False) - pl.date(1, 1, 1)
-    rows = statements.select(*_READ, "evidence", counts=counts).with_row_index("row").filter("counts")
+    rows = (
+        statements.select(*_READ, "evidence", "document", "model", counts=counts).with_row_index("row").filter("counts")
+    )
     return rows.select("row", *_READ, request=request, day=(day.dt.total_days() + 1).fill_null(_UNDATED))
 
 
