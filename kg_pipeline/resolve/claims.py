@@ -11,7 +11,7 @@ from kg_pipeline.resolve.findings import REQUEST, Row, is_settled
 from kg_pipeline.sources.supplied import GITHUB
 from kg_pipeline.text import english
 from kg_pipeline.text.date_forms import dates_in
-from kg_pipeline.text.identifiers import identifiers_in
+from kg_pipeline.text.identifiers import identifiers_in, small_numbers_in
 from kg_pipeline.text.quantities import read_quantities
 from kg_pipeline.text.statements import stems, unmarked_statement
 
@@ -70,6 +70,9 @@ def read_claim(row: Row) -> Row:
     sentences = row["supporting_sentences"][: 1 if row["model"] == GITHUB else 2]
     said = _ASIDE.sub("", " ".join(map(unmarked_statement, sentences)) or row["text"])
     said = said if len(said.split()) <= _LONGEST else ""
+    topic = row["topic_name"] or ""
+    for small in reversed([one for one in small_numbers_in(said) if topic.endswith(one.name)]):
+        said = re.sub(r"(?i)pull request $", "PR ", said[: small.start]) + f"#{said[small.start :]}"
     identifiers, dates = list(identifiers_in(said)), [date[0] for date in dates_in(said)]
     rest = said
     for written in (*(said[one.start : one.end] for one in identifiers), *dates):
@@ -77,7 +80,7 @@ def read_claim(row: Row) -> Row:
     numbers = frozenset(one.casefold() for one in (*dates, *_NUMBER.findall(rest)))
     replaced_sum = next((read_quantities(one).amount for one in _REPLACED_SUM.findall(said)), None)
     replaced, rest = stems(" ".join(_REPLACED.findall(rest))), _NUMBER.sub(" ", _REPLACED.sub(" ", rest))
-    clause, topic = _CLAUSE_END.split(rest, maxsplit=1)[0], row["topic_name"] or ""
+    clause = _CLAUSE_END.split(rest, maxsplit=1)[0]
     # "#57" may have turned out to be owner/repo#57.
     named = frozenset(topic if one.name[0] == "#" and topic.endswith(one.name) else one.name for one in identifiers)
     is_negated = bool(english.NEGATION.search(clause)) and not row.get(REQUEST)

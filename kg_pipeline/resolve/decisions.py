@@ -166,7 +166,7 @@ def resolve_figures(figures: list[Row], documents: Mapping[str, Row], sightings:
     for figure in figures:
         document, speaker = documents[figure["document"]], figure["src"] and figure["src"].name
         party = figure["party"] and figure["party"].name
-        is_open = figure["src"] and is_unit_price(figure["text"], figure["quantitative_data"])
+        is_open = (speaker or document["via"] == GITHUB) and is_unit_price(figure["text"], figure["quantitative_data"])
         bare = None if read_quantities(figure["text"]).written else figure["text"]
         row: Row = figure | {"numbers_in": (figure["text"],), "bare": bare, "disputed": ["amount"] if is_open else []}
         row |= _resolved_terms(row, day_of(figure, documents))

@@ -33,7 +33,7 @@ from kg_pipeline.resolve.findings import (
 )
 from kg_pipeline.resolve.history import with_claims
 from kg_pipeline.resolve.identifiers import with_bare_numbers
-from kg_pipeline.resolve.issues import unrecorded_figures, with_issues, without_hearsay
+from kg_pipeline.resolve.issues import insiders_of, unrecorded_figures, with_issues, without_hearsay, without_outsiders
 from kg_pipeline.resolve.library import Library
 from kg_pipeline.resolve.memories import resolve_memories
 from kg_pipeline.resolve.overlaps import align_documents
@@ -89,10 +89,11 @@ class Reading:
         found = found._replace(decisions=without_recaps(united_decisions(found.decisions)))
         agent_files = set(findings.filter(pl.col("memories").list.len() > 0)["document"])
         found = with_wordings(found, corpus.settings.wordings, documents, answers, agent_files)
+        is_insider = insiders_of(threads, documents, tallies)
         # Before answers are linked, and again after names in lower case are read.
         found = without_hearsay(found, threads)
         found = with_people(with_conversations(found, heard, threads, documents, answers), texts, tallies)
-        found = without_hearsay(found, threads)
+        found = without_outsiders(without_hearsay(found, threads), threads, is_insider)
         figures = net.uncovered(unrecorded_figures(found), found.decisions, threads, texts, answers, tallies)
         numbered = with_issues(with_bare_numbers(found.sightings, texts, tallies), texts, tallies)
         aligned = align_documents(numbered, texts)

@@ -12,7 +12,7 @@ from kg_pipeline.resolve.issues import issues_of
 from kg_pipeline.resolve.threads import Message, Threads
 from kg_pipeline.sources.formats.mail_body import bare_subject
 from kg_pipeline.text import english
-from kg_pipeline.text.identifiers import IDENTIFIER, identifiers_in
+from kg_pipeline.text.identifiers import IDENTIFIER, identifiers_in, small_numbers_in
 from kg_pipeline.text.markdown import unmarked
 from kg_pipeline.text.markers import marker_at
 from kg_pipeline.text.statements import SETTLING, is_vague, noun_phrases
@@ -80,6 +80,10 @@ class _Finder:
         if heading and (numbered := next(identifiers_in(heading), None)):
             same = (one for one in self._placed[name] if one.type == IDENTIFIER and one.name.endswith(numbered.name))
             return next(same, None) or self._new(name, numbered.name, IDENTIFIER)
+        for small in small_numbers_in(heading or ""):
+            same = (one for one in self._placed[name] if one.type == IDENTIFIER and one.name.endswith(small.name))
+            if issue := next(same, None):
+                return issue
         if is_spoken:
             return self._new(name, heading) if heading else self._in_speech(*place)
         party = fact.get("tgt") if fact.get("relation_type") != "DECIDES" else None

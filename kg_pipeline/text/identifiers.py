@@ -23,6 +23,11 @@ _FORMS = re.compile(
     r"|(?<=[a-z]{3})#(?P<glued>\d{1,5})\b(?![\w-])"
     r"|(?<![\w&/#])#(?P<bare>[1-9]\d{1,4})\b"
 )
+_SMALL = re.compile(r"[1-9](?:(?<=\bPR \d)|(?<=\b[Pp]ull request \d)|(?<=\b[Ii]ssue \d)(?!:| of\b))(?![\w%/-]|[.,:]\d)")
+"""It starts with the digit, which spares a look behind every other character."""
+_ISSUES = re.compile(
+    r"(?i)(?:\b(?:to|i|we|you|they|will|shall|would|should|can|could|may|must|not|please)|['’](?:ll|t)) issue \d \w"
+)
 _LABELLED = re.compile(r"\b[A-Z]\w+ $")
 _VERB = re.compile(r"(?i)clos|merg|fix|see\b|review|revert|land|approve|reopen|ship|discuss|in\b|on\b|the\b|for\b")
 _NO_KEYS = english.words("UTF SHA AES RSA COVID GMT UTC TOP PRE POST MID")
@@ -38,6 +43,13 @@ def identifiers_in(text: str, start: int = 0, end: int | None = None) -> Iterato
     for found in _FORMS.finditer(text, start, len(text) if end is None else end):
         if name := _spelling(found):
             yield Identifier(name, *found.span())
+
+
+def small_numbers_in(text: str) -> Iterator[Identifier]:
+    """The digit of "PR 7" or "issue 7", which is too common to be an identifier unless there is such an issue."""
+    for found in _SMALL.finditer(text):
+        if not _ISSUES.search(text, max(found.start() - 15, 0), found.end() + 2):
+            yield Identifier(f"#{found[0]}", *found.span())
 
 
 def number_of(identifier: str) -> str:

@@ -16,6 +16,7 @@ from kg_pipeline.text.identifiers import IDENTIFIER
 
 _Item = dict[str, Any]
 _ASSIGNS = "assigns"
+_INSIDE = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
 class _Post(NamedTuple):
@@ -54,6 +55,7 @@ class _Issue:
         for turn in turns:
             if (post := posts[turn["id"]]).act:
                 self._state(post, as_spoken(turn).start, facts)
+        state = {name: issue[name] for name in ("number", "state", "state_reason") if name in issue}
         return source.document(
             text,
             f"{self._name}: {self._title}",
@@ -61,10 +63,21 @@ class _Issue:
             uri=issue["html_url"],
             via=GITHUB,
             tags=[storable(label) for label in issue["labels"]],
-            metadata=json.dumps({name: issue[name] for name in ("number", "state", "state_reason") if name in issue}),
+            metadata=json.dumps(state | {"insiders": self._insiders()}),
             annotations=annotations(facts),
             turns=turns,
         )
+
+    def _insiders(self) -> list[str]:
+        """By GitHub's word, or by what no stranger can do: merge, close another's issue, or be an installed app."""
+        issue = self._issue
+        posts = (issue, *issue["comments"], *issue["review_comments"], *issue["reviews"])
+        people = [one["user"] for one in posts if one.get("author_association") in _INSIDE or _is_bot(one["user"])]
+        for one in issue["events"]:
+            if one["event"] == "merged" or (one["event"] == "closed" and one["actor"] != issue["user"]):
+                people.append(one["actor"])
+        # Every deleted account is called so.
+        return sorted({one["login"] for one in people} - {"ghost"})
 
     def _comments(self) -> Iterator[_Post]:
         for one in self._issue["comments"]:

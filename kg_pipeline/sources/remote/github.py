@@ -21,7 +21,7 @@ from kg_pipeline.sources.remote.github_feeds import (
 _ENDING = ".ghissue"
 _KEPT = (
     *("id", "number", "html_url", "title", "body", "state", "state_reason", "created_at", "submitted_at"),
-    *("event", "rename", "content", "in_reply_to_id", "pull_request_review_id"),
+    *("event", "rename", "content", "in_reply_to_id", "pull_request_review_id", "author_association"),
 )
 _PEOPLE = ("user", "actor", "assignee", "assigner")
 _EVENTS = ("closed", "merged", "assigned", "renamed")

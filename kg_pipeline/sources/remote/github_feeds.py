@@ -8,7 +8,7 @@ from kg_pipeline.schema.ids import digest
 from kg_pipeline.sources.remote.github_api import PAGE, Api, Item, ServerError
 
 ISSUES, COMMENTS, REVIEW_COMMENTS = "/issues", "/issues/comments", "/pulls/comments"
-_SHOWN = ("html_url", "title", "body", "state", "state_reason", "comments", "updated_at")
+_SHOWN = ("html_url", "title", "body", "state", "state_reason", "comments", "updated_at", "author_association")
 _MOST_EVENT_PAGES = 10
 
 

@@ -38,6 +38,8 @@ class GitHub:
         self.name, self.url, self.page_size = "quorvane/shop", "", 100
         self.issues, self.gone, self.reactions = {}, {}, {}
         self.comments, self.review_comments, self.reviews, self.events = [], [], [], []
+        self.outsiders = {None}
+        """Their logins. All others are members."""
         self.requests = []
         """Each one's target and status."""
         self.intercept = lambda target: None
@@ -177,6 +179,9 @@ class GitHub:
                 return self._shown(self.issues[int(number)], "/issues")
 
     def _shown(self, one, path):
+        if "user" in one and "content" not in one:
+            is_outsider = (one["user"] or {}).get("login") in self.outsiders
+            one = one | {"author_association": "CONTRIBUTOR" if is_outsider else "MEMBER"}
         if "updated_at" not in one or "event" in one:
             return one
         given, number = [its["content"] for its in self.reactions.get(one["id"], [])], one["of"]

@@ -171,6 +171,91 @@ def test_an_answer_or_a_thumb_takes_its_figure_from_its_own_thread(workspace, gi
     assert acts(workspace) == [("imarlune", "APPROVES", "#11", 24000), ("imarlune", "APPROVES", "#12", 24000)]
 
 
+def test_an_outsider_with_an_insiders_name_decides_as_nobody(workspace, github):
+    workspace.write("staff.csv", STAFF)
+    workspace.write("rules/main.rules", rule('amount > 100 and approver_role != "CFO" and src != "Isbet Marlune"'))
+    github.outsiders.add(stranger := "isbet-marlune")
+    for number in (11, 12, 13, 14):
+        github.open(number, "Rack", f"May I order the ${number},000 rack from Quorvane?", is_pull=True)
+    github.comment(11, stranger, "Approved.")
+    github.react(github.issues[12], stranger)
+    github.react(github.issues[13], stranger)
+    github.react(github.issues[13], "imarlune")
+    github.comment(14, stranger, "Decision: we buy the $900 desk.")
+    github.open(15, "Order a rack for $15,000", is_pull=True)
+    github.review(15, stranger)
+    github.open(16, by=stranger)
+    github.comment(16, stranger, "The new router costs $16,000.")
+    github.close(16, stranger, "not_planned")
+    run(workspace, github)
+    assert {who for who, *_ in acts(workspace)} == {None}
+    assert not any(one["approved_by"] for one in workspace.rows("decisions"))
+    flagged = {one["amount"] for one in workspace.rows("decisions") if one["outcome"] == "FLAG"}
+    assert flagged == {11000, 12000, 13000, 900, 15000}
+    assert "router costs $16,000" in workspace.kg("review", "--json").output
+
+    # A reaction does not say who is a member, but any post in the repository does.
+    github.open(18, by="imarlune")
+    # Nor can a request say in whose name it is granted.
+    github.open(17, "Rack", "imarlune approved of it, so may I order the $17,000 rack?", by=stranger)
+    github.comment(17, "torrel", "Yes.")
+    run(workspace, github)
+    assert [one for one in acts(workspace) if one[0]] == [("Isbet Marlune", "APPROVES", "#13", 13000)]
+    assert workspace.exported() == workspace.exported_afresh()
+
+
+def test_whoever_has_merged_is_an_insider_though_their_membership_is_concealed(workspace, github):
+    github.outsiders.add("imarlune")
+    for number in (11, 12):
+        github.open(number, is_pull=True)
+    github.review(11, "imarlune")
+    github.merge(12, "imarlune")
+    run(workspace, github)
+    assert [who for who, *_ in acts(workspace)] == ["imarlune", "imarlune"]
+
+
+def test_the_reviews_and_the_merge_of_a_pull_request_spend_its_amount_once(workspace, github):
+    workspace.write("rules/main.rules", rule("total(tgt, 30) + total(approved_by, 30) > 0"))
+    for number, reviewers in ((11, ("obrenlow", "imarlune")), (12, ("imarlune",))):
+        github.open(number, "Order a rack for $4,000", is_pull=True)
+        for login in reviewers:
+            github.review(number, login)
+    github.merge(11, "torrel")
+    run(workspace, github)
+    ordered = sorted(workspace.rows("decisions"), key=lambda one: (one["document"], one["end"]))
+    seen = [workspace.why(one["id"])["rules"][0]["values"] for one in ordered]
+    assert [one["total(tgt, 30)"] for one in seen] == [4000] * 4
+    # It is no less hers for somebody else having approved it first.
+    assert seen[-1]["total(approved_by, 30)"] == 8000
+
+
+def test_a_single_digit_is_an_issue_only_where_there_is_one(workspace, github):
+    notes = {
+        "a": "---\ndate: 2026-05-05\n---\nDecision: we will not ship PR 7.",
+        "b": "Decision: issue 7 gets a second tester.",
+        "c": "## Pull request 7\n\nDecision: we ask legal.",
+        "d": "Decision: we ship PR 8.",
+        "e": "Decision: we will issue 7 refunds.",
+        "f": "Decision: we print issue 7 of the newsletter.",
+        "g": "Decision: we ship ~~PR 7~~ the installer.",
+    }
+
+    def numbered():
+        names = workspace.names()
+        return {
+            one["document"]: name for one in workspace.rows("decisions") if "#" in (name := names.get(one["topic"], ""))
+        }
+
+    run(workspace, github, **notes)
+    assert numbered() == {}
+    github.open(7, is_pull=True)
+    github.merge(7, "torrel")
+    run(workspace, github)
+    assert numbered() == dict.fromkeys(("a.md", "b.md", "c.md", "quorvane/shop/7.ghissue"), "quorvane/shop#7")
+    assert [one["relation_type"] for one in workspace.rows("decisions") if one["reverses"]] == ["MERGES"]
+    assert workspace.exported() == workspace.exported_afresh()
+
+
 def test_a_number_means_the_issue_of_the_only_repository_that_has_it_or_of_the_one_named(workspace, github):
     github.open(11, body="Decision: this waits for #12.")
     github.open(12)
