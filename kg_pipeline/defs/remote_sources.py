@@ -18,7 +18,7 @@ from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.reports import Freshness, Progress
 
 POLL_SECONDS = 15.0
-"""Of a tick. Dagster gives up on one after a minute."""
+"""For each poll, and for a tick to start them in. Dagster gives up on a tick after a minute."""
 _SHOWN_EVERY = 600
 
 
@@ -34,7 +34,7 @@ def polling_sensor(folder: DataFolder, build: AssetJob, seconds: int) -> dg.Sens
             with suppress(KgError, OSError):
                 polls = Polls(root := folder.root / last, settings_in(root))
                 if last not in working and (due := polls.due()):
-                    polls.take(due, Progress(), deadline=deadline)
+                    polls.take((one for one in due if time.monotonic() < deadline), Progress(), seconds=POLL_SECONDS)
                     if not set(due).isdisjoint(polls.unfinished()):
                         assets = [dg.AssetKey(SOURCE_DOCUMENTS.name)]
                         requests.append(dg.RunRequest(partition_key=last, asset_selection=assets))

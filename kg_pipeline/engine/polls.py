@@ -39,11 +39,12 @@ class Polls:
         return [mirror for mirror in self.mirrors if last_poll(mirror).is_unfinished]
 
     def take(
-        self, mirrors: Iterable[Mirror], progress: Progress, *, thorough: bool = False, deadline: float = inf
+        self, mirrors: Iterable[Mirror], progress: Progress, *, thorough: bool = False, seconds: float = inf
     ) -> None:
+        """Each may take so many `seconds`."""
         for mirror in mirrors:
-            if time.monotonic() < deadline:
-                poll(mirror, AgentFiles(self._settings.memories.paths), progress, thorough=thorough, deadline=deadline)
+            deadline = time.monotonic() + seconds
+            poll(mirror, AgentFiles(self._settings.memories.paths), progress, thorough=thorough, deadline=deadline)
 
     def freshness(self) -> list[Freshness]:
         lasts = {str(mirror.address): last_poll(mirror) for mirror in self.mirrors}
@@ -64,12 +65,20 @@ def polling(root: Path, settings: Callable[[], Settings]) -> Iterator[None]:
     """Meanwhile the mirrors are kept up to date, so that a watcher has only files to follow, and never waits."""
     stop = Event()
 
+    def take(polls: Polls, scheme: str) -> None:
+        # Where nothing can be written, the pass says so.
+        with suppress(KgError, OSError):
+            polls.take((one for one in polls.due() if one.address.scheme == scheme and not stop.is_set()), Progress())
+
     def keep_polling() -> None:
+        """A thread for each service: one's first load may last hours, and its sources share a rate limit."""
+        threads: dict[str, Thread] = {}
         while not stop.is_set():
             polls = Polls(root, settings())
-            # Where nothing can be written, the pass says so.
-            with suppress(KgError, OSError):
-                polls.take((mirror for mirror in polls.due() if not stop.is_set()), Progress())
+            for scheme in {mirror.address.scheme for mirror in polls.due()}:
+                if not (scheme in threads and threads[scheme].is_alive()):
+                    threads[scheme] = Thread(target=take, args=(polls, scheme), name=f"kg poll {scheme}", daemon=True)
+                    threads[scheme].start()
             stop.wait(_GLANCE)
 
     Thread(target=keep_polling, name="kg poll", daemon=True).start()

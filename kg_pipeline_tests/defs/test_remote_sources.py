@@ -50,3 +50,12 @@ def test_a_long_load_is_left_to_a_run_and_a_backfill_polls(workspace, deployment
     assert deployment.launch(request, "kg_build").success and mailbox.downloads() == 1
     mailbox.put(2, NOTE)
     assert deployment.materialize("source_documents").success and mailbox.downloads() == 2
+
+
+def test_a_poll_that_comes_late_in_a_tick_has_as_long_as_the_first(workspace, deployment, monkeypatch):
+    """Or an idle one would be cut off, and start a run."""
+    deadlines = []
+    monkeypatch.setattr(polls, "poll", lambda *args, deadline, **more: deadlines.append(deadline))
+    workspace.configure('sources = ["s3://first", "s3://second"]')
+    deployment.tick("poll_sources")
+    assert len(deadlines) == 2 and deadlines[0] < deadlines[1]
