@@ -5,6 +5,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -24,12 +25,13 @@ from kg_pipeline.extract.llm.extractor import LanguageModel
 from kg_pipeline.extract.plan import plan_extraction
 from kg_pipeline.resolve.entities import exact_id
 from kg_pipeline.schema.errors import KgError, NotFoundError, did_you_mean
-from kg_pipeline.sources.remote.mirror import forget_others
+from kg_pipeline.sources.remote.mirror import forget_others, leftovers
 from kg_pipeline.store.compaction import Edit, pack, sweep
 from kg_pipeline.store.derived import drop_views
 from kg_pipeline.store.files import SCRATCH, remove_own
 from kg_pipeline.store.locks import views_lock
 from kg_pipeline.store.log import COMMIT, Log, now
+from kg_pipeline.store.paths import path_of
 from kg_pipeline.store.replay import Life, heirs_of, lives_of, with_other_names
 from kg_pipeline.store.segments import STRAY, copies_within, is_of_a_segment, strays
 
@@ -171,10 +173,18 @@ def _require_unread(project: Project, erased: list[Life], changes: Changes) -> N
     """A file that a run has seen and passed over may stay. One that it does not look at may have been forgotten."""
     reading = changes.reread.reading
     seen = {place for place, _ in (*reading.withheld, *reading.skipped)}
+
+    def is_seen(name: str) -> bool:
+        return name in changes.reread.digests.of or any(_is_at(place, name) for place in seen)
+
     for name in {life.id for life in erased if life.id in life.sources} - changes.listings.keys():
-        is_seen = name in changes.reread.digests.of or any(_is_at(place, name) for place in seen)
-        if not is_seen and not is_remote(name) and (project.paths.root / name).exists():
+        if not is_remote(name) and (project.paths.root / name).exists() and not is_seen(name):
             raise KgError(f"{name} still exists, though it is not read. Delete it first.")
+    # The copies of a source that was taken out go with the rest.
+    root, dropped = project.paths.root, set(chain(*leftovers(project.paths.root, project.settings.remotes).values()))
+    for name in sorted({one for life in erased for one in life.sources if is_remote(one)} - dropped):
+        if path_of(root, name).is_file() and not is_seen(name):
+            raise KgError(f"The mirror still has a copy of {name}. Run `kg run` first, which deletes it.")
 
 
 def _of_others(project: Project, keys: set[str], asked: set[str], versions: set[str]) -> tuple[set[str], set[str]]:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -29,7 +30,7 @@ from kg_pipeline.sources.formats.slack_export import (
 )
 from kg_pipeline.sources.ignores import IGNORE_FILES, Ignores, Patterns, ignores_above, ignores_in, is_ignored
 from kg_pipeline.sources.readers import FORMATS, OTHER_KIND, largest_file
-from kg_pipeline.sources.remote.mirror import Mirror
+from kg_pipeline.sources.remote.mirror import Mirror, leftovers
 from kg_pipeline.store.paths import (
     EXPORT_MARKER,
     INBOX_FOLDER,
@@ -107,6 +108,8 @@ class Inventory:
     """The group that may read each private Slack channel, by its folder."""
     unfetched: set[str] = field(default_factory=set, kw_only=True)
     """The remote sources whose files have not all arrived, so that a document's absence proves nothing."""
+    maildirs: set[Path] = field(default_factory=set, kw_only=True)
+    """Those that are sources. Their mail is read by their address alone, which may have `readers`."""
     stats: dict[str, os.stat_result] = field(default_factory=dict, kw_only=True)
     """How the files stood when they were listed."""
     folders: dict[Path, list[Walked]] = field(default_factory=dict, kw_only=True)
@@ -130,7 +133,9 @@ def take_inventory(
     agent_paths: Sequence[str] = (),
     before_listing: Callable[[Path], None] | None = None,
 ) -> Inventory:
-    found = Inventory(agent_files=AgentFiles(agent_paths))
+    addresses = [address_of(source) for source in sources if is_remote(source)]
+    maildirs = {path_of_source(root, one.place) for one in addresses if one.scheme == "maildir"}
+    found = Inventory(agent_files=AgentFiles(agent_paths), maildirs=maildirs)
     for source in sources:
         try:
             _add_source(root, source, found, before_listing)
@@ -139,6 +144,10 @@ def take_inventory(
                 f'{SETTINGS_FILE}: the source "{source}" cannot be reached ({error.filename}: {error.strerror}). '
                 "Nothing was removed. Make that readable."
             ) from None
+    # A mail folder that was taken out, with its `readers`, may still lie in the mirror of the one above it.
+    for name in chain(*leftovers(root, addresses).values()) if addresses else ():
+        for table in (found.files, found.formats, found.stats):
+            table.pop(name, None)
     found.given(_standing, root)
     found.given(_standing, inbox := root / INBOX_FOLDER)
     if inbox.is_dir() and not inbox.is_symlink():
@@ -335,7 +344,9 @@ def _walk(
             found.failed.append(_unreachable(prefix or "./", error))
             continue
         found.folders.setdefault(folder, []).append(walked)
-        if entries.keys() >= _OF_A_MAILDIR and not is_remote(prefix):
+        if folder in found.maildirs:
+            passed_over |= _OF_A_MAILDIR
+        elif entries.keys() >= _OF_A_MAILDIR and not is_remote(prefix):
             found.skipped.append(Notice(prefix or "./", "a Maildir; name it in `sources` as maildir://PATH"))
         for name, entry in named:
             if not _is_heeded(name, entry.name, walked, passed_over, found):

@@ -14,6 +14,7 @@ from kg_pipeline.schema.ids import digest
 from kg_pipeline.sources.files import UnreadableError, read_whole
 from kg_pipeline.sources.formats.mail import why_unsaid_in
 from kg_pipeline.sources.remote.connector import Entry, OutOfTimeError, Poll, UnavailableError
+from kg_pipeline.store.paths import at_home
 
 _PARTS = ("new", "cur")
 _TRIES = 5
@@ -28,7 +29,7 @@ class _Message(NamedTuple):
 
 
 def connect(poll: Poll) -> nullcontext["Maildir"]:
-    written = Path(poll.address.place).expanduser()
+    written = at_home(poll.address.place)
     folder = Path(os.path.normpath(poll.root.resolve() / written))
     # The user trusted what looked like a folder of the workspace.
     if not written.is_absolute() and folder.resolve() != folder:

@@ -16,7 +16,7 @@ from kg_pipeline.config.addresses import Address
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.sources.remote.connector import Entry
-from kg_pipeline.store.files import replacing
+from kg_pipeline.store.files import replacing, scratch_beside
 from kg_pipeline.store.paths import Paths, path_of, refuse_links
 
 _RECORDS = "polls"
@@ -34,7 +34,7 @@ class Standing:
     """What a run needs to know besides the files."""
 
     is_whole: bool = False
-    """Whether all its files have been here once. Until then, a missing one proves nothing."""
+    """Whether its files are those of one complete poll. Otherwise, a missing one proves nothing."""
     failed: list[Notice] = field(default_factory=list)
     skipped: list[Notice] = field(default_factory=list)
 
@@ -97,7 +97,8 @@ class Mirror:
     def apply(self, fetched: Collection[Entry], gone: Collection[str]) -> list[Notice]:
         """Gives those that the disk has refused. Needs the run lock, or a run could take a move for two documents."""
         held, refused = self.held(), []
-        # First, so that no crash leaves a file that is not on record.
+        # First, so that no crash leaves half a change to be read, or a file that is not on record.
+        self.keep("standing", vars(Standing()))
         self.keep("held", held := held | {entry.name: Held("", -1) for entry in fetched})
         _remove(self.root, gone, spared=self.prefix)
         for entry in fetched:
@@ -123,15 +124,21 @@ def is_a_path(name: str) -> bool:
     return scheme.isalnum() and "\0" not in place and all(is_plain)
 
 
+def leftovers(root: Path, addresses: Iterable[Address]) -> dict[Path, set[str]]:
+    """The records of the sources that are named no more, each with the files that no named one has too."""
+    named = {Mirror(root, address).records for address in addresses}
+    others = set((Paths(root).remote / _RECORDS).glob("*/")) - named
+    shared = {name for records in named for name in _held(records)} if others else set()
+    return {records: _held(records).keys() - shared for records in others}
+
+
 def forget_others(root: Path, addresses: Iterable[Address]) -> None:
-    """Delete the copies of the sources that are named no more. Needs the run lock."""
-    named, top = {Mirror(root, address).records for address in addresses}, Paths(root).remote / _RECORDS
-    if others := set(top.glob("*/")) - named:
-        refuse_links([top, *others])
-        shared = {name for records in named for name in _held(records)}
-        for records in others:
-            _remove(root, _held(records).keys() - shared)
-            shutil.rmtree(records)
+    """Delete the leftovers. Needs the run lock."""
+    for records, names in leftovers(root, addresses).items():
+        refuse_links([Paths(root).remote, records.parent, records])
+        _remove(root, names)
+        # Moved first, which ends a poll that is still filling it.
+        shutil.rmtree(records.rename(scratch_beside(records)))
 
 
 def _recall(path: Path) -> dict[str, Any]:

@@ -2,20 +2,22 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from math import inf
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Notice
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Progress
 from kg_pipeline.sources.folders import AgentFiles
 from kg_pipeline.sources.remote.connector import Connector, Entry, OutOfTimeError, Poll, UnavailableError, connect
 from kg_pipeline.sources.remote.mirror import Mirror, Standing
-from kg_pipeline.sources.remote.selection import is_ignore_file, select
+from kg_pipeline.sources.remote.selection import select
 from kg_pipeline.store.locks import run_lock, run_lock_if_free
 from kg_pipeline.store.paths import Paths, path_of
 from kg_pipeline.store.trust import may_read
@@ -49,7 +51,7 @@ def poll(
 ) -> None:
     """What fails is kept for the next run to report. With a `deadline`, it waits for no other poll or run."""
     mirror.prepare()
-    with suppress(Timeout), FileLock(mirror.records / "poll.lock", timeout=-1 if deadline == inf else 0):
+    with suppress(Timeout), _alone(mirror, progress, may_wait=deadline == inf):
         last, now = last_poll(mirror), time.time()
         # At once, so that one that is killed is not begun again and again.
         mirror.keep("last", asdict(last := replace(last, began=now, rests_until=0, is_unfinished=True)))
@@ -75,6 +77,15 @@ def poll(
         mirror.keep("last", asdict(replace(last, changed=now) if sync.has_changed else last))
 
 
+def _alone(mirror: Mirror, progress: Progress, *, may_wait: bool) -> AbstractContextManager[object]:
+    lock = FileLock(mirror.records / "poll.lock")
+    if may_wait:
+        with suppress(Timeout):
+            return lock.acquire(blocking=False)
+        progress.note(f"{mirror.address} is being polled already; waiting for that to finish.")
+    return lock.acquire(blocking=may_wait)
+
+
 def _reason(error: Exception) -> str:
     if isinstance(error, UnavailableError | KgError):
         return str(error)
@@ -97,10 +108,8 @@ class _Sync:
             raise UnavailableError(_UNTRUSTED)
         with connect(self._visit) as connector:
             listing = {entry.name: entry for entry in connector.entries()}
-            self._fetch(connector, self._differing(filter(is_ignore_file, listing.values())))
-            for name, reason in self._failed:
-                raise UnavailableError(f"{name} says what is not to be read, and failed: {reason}")
-            wanted, failed, skipped = select(mirror.root, mirror.prefix, listing, agent_files, self._file_of)
+            file_of = partial(self._ignore_file, connector)
+            wanted, failed, skipped = select(mirror.root, mirror.prefix, listing, agent_files, file_of)
             # One that has grown too large keeps its last good version.
             gone = self._held.keys() - {entry.name for entry in wanted} - {name for name, _ in failed}
             self._fetch(connector, differing := self._differing(wanted))
@@ -133,6 +142,12 @@ class _Sync:
                 self._mirror.stage(entry, content)
             self._progress.advance(f"Fetching {self._mirror.address}", done, len(lacking))
 
-    def _file_of(self, entry: Entry) -> Path:
+    def _ignore_file(self, connector: Connector, entry: Entry) -> Path:
+        if entry.size > (limit := limits.LARGEST_SETTINGS):
+            self._failed.append(Notice(entry.name, f"{limits.too_large('this file', entry.size, limit)} Shorten it."))
+        else:
+            self._fetch(connector, self._differing([entry]))
+        for name, reason in self._failed:
+            raise UnavailableError(f"{name} says what is not to be read, and failed: {reason}")
         staged = self._mirror.staged(entry)
         return staged if staged.exists() else path_of(self._mirror.root, entry.name)

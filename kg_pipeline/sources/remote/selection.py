@@ -23,11 +23,6 @@ class Selection(NamedTuple):
     skipped: list[Notice]
 
 
-def is_ignore_file(entry: Entry) -> bool:
-    is_small = entry.size <= limits.LARGEST_SETTINGS
-    return posixpath.basename(entry.name) in IGNORE_FILES and is_small and is_a_path(entry.name)
-
-
 def select(
     root: Path, prefix: str, listing: Mapping[str, Entry], agent_files: AgentFiles, file_of: Callable[[Entry], Path]
 ) -> Selection:
@@ -35,24 +30,26 @@ def select(
     found, exported = Selection([], [], []), set(slack_files(listing))
 
     @cache
-    def ignores(folder: str) -> Ignores:
+    def ignores_in(folder: str) -> Ignores | None:
+        """None for a folder that is not entered."""
         if not folder.startswith(prefix):
             return ignores_of_mirrors(root)
-        own = (listing[folder + name] for name in IGNORE_FILES if folder + name in listing)
-        above = ignores(folder[: folder.rfind("/", 0, -1) + 1])
-        return above + ignores_from(folder, {one.name: file_of(one) for one in own if is_ignore_file(one)})
+        parent = folder[: folder.rfind("/", 0, -1) + 1]
+        if (above := ignores_in(parent)) is None:
+            return None
+        is_hidden = is_a_path(folder[:-1]) and agent_files.is_hidden(folder, prefix)
+        if folder != prefix and (is_hidden or folder[len(parent) : -1] in NEVER_SOURCES or is_ignored(folder, above)):
+            return None
+        own = (folder + name for name in IGNORE_FILES if folder + name in listing)
+        return above + ignores_from(folder, {name: file_of(listing[name]) for name in own if is_a_path(name)})
 
-    if not any(f"{name}/".startswith(prefix) for name in listing):
-        found.skipped.append(Notice(prefix, "nothing is there; if something should be, check the address"))
     for name, entry in sorted(listing.items()):
         folder, base = name[: name.rfind("/") + 1], posixpath.basename(name)
         steers, is_path = base in (*STEERING, SETTINGS_FILE), is_a_path(name)
-        if not NEVER_SOURCES.isdisjoint(folder.removeprefix(prefix).split("/")):
-            continue
-        if is_path and agent_files.is_hidden(folder if steers else name, prefix):
+        if (ignores := ignores_in(folder)) is None or (is_path and not steers and agent_files.is_hidden(name, prefix)):
             continue
         # Ignoring a list of channels must not make the private ones public.
-        if not (steers or base in CHANNEL_LISTS) and is_ignored(name, ignores(folder)):
+        if not (steers or base in CHANNEL_LISTS) and is_ignored(name, ignores):
             continue
         is_listed_above = not name.startswith(prefix) and base.endswith(".json")
         format = "slack" if name in exported or is_listed_above else FORMATS.get(suffix_of(name))
@@ -67,4 +64,6 @@ def select(
             found.failed.append(Notice(name, f"{cause} Split it, or list it in .kgignore."))
         else:
             found.wanted.append(entry)
+    if not any(f"{one[0]}/".startswith(prefix) for some in found for one in some):
+        found.skipped.append(Notice(prefix, "nothing is there, or all is ignored; check the address and .kgignore"))
     return found

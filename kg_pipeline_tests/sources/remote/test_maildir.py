@@ -4,6 +4,7 @@ from contextlib import contextmanager
 import pytest
 
 from kg_pipeline.sources.remote.mirror import is_a_path
+from kg_pipeline_tests.sources.remote.maildirs import Maildir
 from kg_pipeline_tests.sources.remote.polls import connected, contents, fault_of
 
 
@@ -104,3 +105,24 @@ def test_a_folder_that_is_no_maildir_is_an_outage(box):
     assert "mount its disk" in str(fault_of(f"{box.address}-old"))
     with box.fault("outage"):
         assert "mount its disk" in str(fault_of(box.address))
+
+
+def test_a_closed_folder_that_is_taken_out_is_not_read_as_part_of_the_one_above(workspace):
+    inbox, board = Maildir(workspace.path / "mail"), Maildir(workspace.path / "mail/board")
+    inbox.put(1, "Approved a 20% discount for Quorvane.")
+    board.put(2, "Approved a 30% discount for Quorvane.")
+    workspace.configure('sources = ["maildir://mail", { path = "maildir://mail/board", readers = ["board"] }]')
+    workspace.trust()
+    assert workspace.run().documents.added == 2
+    workspace.configure('sources = ["maildir://mail"]')
+    assert workspace.run().documents.removed == 1
+    assert workspace.run().materialized == []
+
+
+def test_a_maildir_in_the_workspace_is_read_only_by_its_address(workspace):
+    (inbox := Maildir(workspace.path / "mail")).put(1, "Approved a 20% discount for Quorvane.")
+    inbox.files[1].rename(inbox.folder / "cur/1772355600.eml")
+    workspace.configure('sources = [".", { path = "maildir://mail", readers = ["board"] }]')
+    workspace.trust()
+    assert workspace.run().skipped == []
+    assert not workspace.reading_as().rows("documents") and len(workspace.rows("documents")) == 1

@@ -1,17 +1,20 @@
 """What is done with any connector's listing. This one has its files in memory, and breaks off where it is told to."""
 
 import json
+import os
 import shutil
 import tempfile
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kg_pipeline import KgError
 from kg_pipeline.config.addresses import address_of
+from kg_pipeline.engine.run import run_unattended
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.reports import Progress
@@ -88,6 +91,9 @@ def test_a_run_sees_only_states_that_the_source_has_had(bucket, polls):
 
 def test_an_address_with_nothing_at_it_is_pointed_out(workspace, bucket):
     assert f"{BUCKET}/: nothing is there" in workspace.kg("run").output
+    bucket.files = {"a.md": NOTE}
+    workspace.write(".kgignore", "notes/")
+    assert [one.place for one in workspace.run().skipped] == [f"{BUCKET}/"]
 
 
 def test_a_load_that_is_broken_off_goes_on_where_it_was(workspace, bucket):
@@ -95,6 +101,21 @@ def test_a_load_that_is_broken_off_goes_on_where_it_was(workspace, bucket):
     bucket.steps_left, bucket.error = 10, UnavailableError("down.")
     assert not workspace.run().ok and len(bucket.fetched) == 4
     assert workspace.run().documents.added == len(bucket.fetched) == 6
+
+
+def test_a_run_says_that_it_waits_for_another_poll_and_a_sensor_does_not_wait(workspace, bucket):
+    class Told(Progress):
+        def note(self, message):
+            assert "being polled already" in message
+            other.release()
+
+    bucket.files = {"a.md": NOTE}
+    (mirror := Mirror(workspace.path, address_of(BUCKET))).prepare()
+    (other := FileLock(mirror.records / "poll.lock")).acquire()
+    poll.poll(mirror, AgentFiles(), Told(), deadline=10**12)
+    assert not bucket.fetched
+    poll.poll(mirror, AgentFiles(), Told())
+    assert bucket.fetched == ["a.md"]
 
 
 def test_only_what_a_folder_would_give_is_fetched(workspace, bucket, tmp_path):
@@ -111,6 +132,63 @@ def test_only_what_a_folder_would_give_is_fetched(workspace, bucket, tmp_path):
     bucket.files["x/.kgignore"] = "keep.md\n"
     workspace.run()
     assert ids(workspace)[-1] == "x/old/f.md" and "x/keep.md" not in ids(workspace)
+
+
+def test_ignore_files_count_only_in_folders_that_are_entered(workspace, bucket):
+    bucket.files = dict.fromkeys([".venv/.gitignore", "node_modules/x/.gitignore", "own/.gitignore"], "!*.md")
+    bucket.files |= {"a.md": NOTE, "own/b.md": NOTE, "closed/.kgignore": "x"}
+    bucket.forbidden = {"closed/.kgignore"}
+    workspace.write(".kgignore", f"{BUCKET}/own/\nclosed/\n")
+    assert workspace.run().ok and workspace.run().ok
+    assert bucket.fetched == ["a.md"]
+
+
+@pytest.mark.parametrize("fault", ["forbidden", "too large"])
+def test_nothing_is_fetched_without_the_ignore_file(workspace, bucket, fault):
+    bucket.files = {"a.md": NOTE, ".kgignore": "a.md"}
+    if fault == "forbidden":
+        bucket.forbidden = {".kgignore"}
+    else:
+        bucket.sizes[".kgignore"] = limits.LARGEST_SETTINGS + 1
+    assert "says what is not to be read" in workspace.run().failures[0].reason
+    assert "a.md" not in bucket.fetched
+
+
+def test_a_crash_amid_a_change_shows_none_of_it(workspace, bucket, monkeypatch):
+    def crash(self, entry):
+        if entry.name.endswith("moved.md") and not (workspace.path / ".kg/remote/s3/notes/a.md").exists():
+            raise KeyboardInterrupt
+        return staged(self, entry)
+
+    bucket.files, staged = {"a.md": NOTE}, Mirror.staged
+    workspace.run()
+    bucket.files = {"moved.md": NOTE}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Mirror, "staged", crash)
+        workspace.run()
+    run_unattended(workspace.path, Progress())
+    assert ids(workspace) == ["a.md"]
+    assert workspace.run().documents.moved == 1
+
+
+def test_a_load_that_is_given_up_leaves_no_copy(workspace, bucket, monkeypatch):
+    def stage_first(*args, **more):
+        """As a poll that is still going."""
+        with suppress(OSError):
+            Mirror(workspace.path, address_of(BUCKET)).stage(Entry("late.md", "1"), NOTE.encode())
+        remove(*args, **more)
+
+    workspace.configure()
+    workspace.run()
+    workspace.configure(f'sources = [".", "{BUCKET}"]')
+    bucket.files, bucket.steps_left, bucket.error = {"a.md": NOTE, "b.md": NOTE}, 3, KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        workspace.run()
+    assert b"Quorvane" in copies(workspace)
+    workspace.configure()
+    remove = os.rmdir
+    monkeypatch.setattr(os, "rmdir", stage_first)
+    assert workspace.run().ok and b"Quorvane" not in copies(workspace)
 
 
 def test_links_and_folders_are_as_in_a_folder(workspace, bucket):
@@ -158,6 +236,8 @@ def test_a_purge_leaves_no_copy(workspace, bucket):
     bucket.files = {"a.md": NOTE, "b.md": "Nothing."}
     workspace.run()
     assert "Delete it there" in workspace.kg("purge", "--yes", f"{BUCKET}/a.md").output
+    workspace.write(".kgignore", "a.md")
+    assert "still has a copy" in workspace.kg("purge", "--yes", f"{BUCKET}/a.md").output
     workspace.configure()
     result = workspace.kg("purge", "--yes", f"{BUCKET}/a.md")
     assert result.exit_code == 0 and "remote" not in result.output
