@@ -77,7 +77,7 @@ class _Channel:
     def _find_channel(self) -> str:
         """By its name only once, so that it is followed when it is renamed."""
         if "channel" not in self._state:
-            self._state["channel"] = self._id_in(_PUBLIC) or self._private_id()
+            self._state["channel"] = self._id_in(_PUBLIC) or self._private_id() or self._renamed_id()
         about = self._api.call("conversations.info", channel=self._state["channel"])["channel"]
         if (standing := digest(about["name"], about["is_private"])) != self._state.get("standing"):
             self._mark_stale(_PUBLIC, *[_PRIVATE] * (about["is_private"] or _PRIVATE in self._versions))
@@ -88,16 +88,20 @@ class _Channel:
         channels = json.loads(self._ask_for(file))
         return next((one["id"] for one in channels if self._name in (one["name"].lower(), one["id"].lower())), None)
 
-    def _private_id(self) -> str:
+    def _private_id(self) -> str | None:
         try:
-            found = self._id_in(_PRIVATE)
+            return self._id_in(_PRIVATE)
         except RefusedError as error:
             if error.code != "missing_scope":
                 raise
-            found = None
-        if not found:
+        return None
+
+    def _renamed_id(self) -> str:
+        """A restored backup has only the address."""
+        channels = (one for content in self._lists.values() for one in json.loads(content))
+        if len(ids := [one["id"] for one in channels if self._name in (one["previous_names"] or ())]) != 1:
             raise UnavailableError(NO_CHANNEL)
-        return found
+        return str(ids[0])
 
     def _catch_up(self) -> None:
         # A thorough poll that was cut off goes on, however often the next ones are called thorough too.

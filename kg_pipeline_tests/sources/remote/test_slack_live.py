@@ -307,6 +307,9 @@ def test_a_renamed_channel_keeps_its_documents_and_its_readers(tmp_path, slack, 
     before = live.documents()
     board.rename("directors")
     assert live.readers() == ["slack:board", "sales"] and live.documents() == before
+    # As after restoring a backup.
+    shutil.rmtree(live.folder.path / ".kg/remote")
+    assert live.poll(source=BOARD) is None
 
     board.is_private = True
     slack.channels.append(Channel("C03", "board"))
