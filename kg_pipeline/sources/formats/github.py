@@ -89,13 +89,17 @@ class _Issue:
                 yield _Post(_said(one, f"discussion_r{one['id']}", words_of(one.get("body")), thread))
 
     def _reviews(self) -> Iterator[_Post]:
-        for one in self._issue["reviews"]:
+        reviews = sorted(self._issue["reviews"], key=lambda one: (one["submitted_at"], one["id"]))
+        objected = {one["user"]["login"]: n for n, one in enumerate(reviews) if one["state"] == "CHANGES_REQUESTED"}
+        for n, one in enumerate(reviews):
             words, act = "" if _is_bot(one["user"]) else words_of(one.get("body")), None
-            if one["state"] == "APPROVED":
+            # GitHub goes on listing it as approved, but counts only a reviewer's last verdict.
+            is_withdrawn = one["state"] == "APPROVED" and n < objected.get(one["user"]["login"], -1)
+            if one["state"] == "APPROVED" and not is_withdrawn:
                 words, act = f"Approved {self._name}.\n\n{words}", "APPROVES"
-            elif one["state"] == "DISMISSED":
+            elif one["state"] == "DISMISSED" or is_withdrawn:
                 # Its "LGTM" no longer counts.
-                words = words and quoted(f"(dismissed) {words}")
+                words = words and quoted(f"({'withdrawn' if is_withdrawn else 'dismissed'}) {words}")
             yield _Post(_said(one, f"pullrequestreview-{one['id']}", words, self._anchor), act, one["user"])
 
     def _events(self) -> Iterator[_Post]:
