@@ -140,7 +140,8 @@ def plan_erasure(project: Project, name: str) -> Erasure:
 def _named(name: str, lives: list[Life], changes: Changes) -> tuple[list[Life], list[Life]]:
     """Those that go whole, and those that are still read and lose only their versions with a secret."""
     own = [life for life in lives if life.id == name]
-    if not own or any(name in life.sources for life in own):
+    # An id that leads into its file may hold others, as one mail of a mailbox holds its attachments.
+    if not own or any(_is_at(source, name) for life in own for source in life.sources):
         own = [life for life in lives if any(_is_at(name, one) for one in (life.id, *life.sources))]
     if not own:
         hint = did_you_mean(name, {life.id for life in lives}) or " A file's id is its path in the workspace."

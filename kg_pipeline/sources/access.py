@@ -37,8 +37,10 @@ class Places:
             return []
         # An id is a path too if it leads into its file, as in a zip, or if a program gave it and chose no file.
         has_path = document.startswith(source) or source.startswith(f"{INBOX_FOLDER}/")
-        own = self.of_path(document) if has_path else []
-        return own + [label for label in self.of_path(source) if label not in own]
+        # What is closed within a file, such as one mail or sheet, is closed with its attachments or rows.
+        wholes = (document[: mark.start()] for mark in re.finditer("#", document) if mark.start() > len(source))
+        found = [label for path in [*((document, *wholes) if has_path else ()), source] for label in self.of_path(path)]
+        return [label for n, label in enumerate(found) if label not in found[:n]]
 
     def _of_path(self, path: str) -> Labels:
         by_channel = [groups_in([group]) for folder, group in self._channels.items() if path.startswith(folder)]

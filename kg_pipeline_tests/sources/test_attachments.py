@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kg_pipeline.config.settings import Access
 from kg_pipeline.schema import limits
+from kg_pipeline.sources.access import Places
 from kg_pipeline.sources.formats import mail as reader
 from kg_pipeline.sources.formats.mail_attachments import Attachment, read_attachments
 from kg_pipeline_tests.sources.files import docx_of, paragraph, pdf_of, printed, read_with
@@ -163,3 +165,20 @@ def test_a_workbook_gives_its_log_and_not_its_roster(read_files):
     _, log = reading.documents.values()
     assert log.id.startswith("a.eml#b.xlsx#") and log.source == "a.eml" and "Renew Quorvane" in log.text
     assert any("a roster" in notice.reason for notice in reading.skipped)
+
+
+def test_one_mail_of_a_mailbox_is_purged_with_its_attachments(workspace):
+    kept = FROM_LINE + with_attachments({"a.txt": "Kept."}, Message_ID="<1@x>")
+    workspace.write("a.mbox", kept + FROM_LINE + with_attachments({"b.txt": CLAIM}, Message_ID="<2@x>"))
+    workspace.run()
+    [attached] = (one["id"] for one in workspace.rows("documents") if one["id"].endswith("#b.txt"))
+    workspace.write("a.mbox", kept)
+    workspace.purge(attached.removesuffix("#b.txt"))
+    logged = str(workspace._open().log.read("documents").to_dicts())
+    assert CLAIM not in logged and "Kept." in logged
+
+
+def test_one_mail_of_a_mailbox_is_closed_with_its_attachments():
+    places = Places([Access(paths=["a.mbox#12ab"], readers=["hr"])])
+    assert places.labels("a.mbox#12ab#terms.pdf", "a.mbox") == places.labels("a.mbox#12ab", "a.mbox") != []
+    assert not places.labels("a.mbox#34cd#terms.pdf", "a.mbox")
