@@ -28,6 +28,8 @@ _DISOWNS = re.compile(
 )
 _QUOTATION = re.compile(r'"[^"]{8,}"|“[^”]{8,}”|„[^“”]{8,}[“”]|«[^»]{8,}»')
 _INTRODUCES = re.compile(r"(?<!\bI )\b(?:wrote|writes|said|says|replied|reads):\s*$")
+_RULE = re.compile(r"[ \t\r]*\n[ \t]*\|[ :]*-+[ :]*\|")
+"""The line under a header. After an empty line, it shows that another table starts."""
 _WRAPPED = 55
 """A line at least this long may have been wrapped."""
 
@@ -205,6 +207,8 @@ def _place(plain: str, blocks: list[Block], lead: Line, heading_role: Role | Non
         words = plain[block.start : block.end].strip()
         announced = role_of(words) if len(words) < 50 and not block.named else None
         if block.kind == "row":
+            if before and "\n" in plain[before.end + 1 : block.start] and _RULE.match(plain, block.end):
+                header = []
             block.columns, header = header, header or _header(words)
         else:
             header = []

@@ -42,6 +42,16 @@ def test_a_rows_status_says_what_became_of_it(status, expected):
         ("Discount % | Notes", "25 |", "25%"),
         ("Discount | Notes", "0.2 |", "20%"),
         ("Cost ($k) | Notes", "40 |", "$40 thousand"),
+        ("Cost $k | Notes", "$40 |", "$40 thousand"),
+        ("Amount in k€ | Notes", "40 |", "€40 thousand"),
+        ("Amount (kEUR) | Notes", "40 |", "40 thousand EUR"),
+        ("Amount (EUR '000) | Notes", "40 |", "40 thousand EUR"),
+        ("Amount ($MM) | Notes", "4 |", "$4 million"),
+        ("Cost ($/m) | Notes", "40 |", "$40"),
+        ("Amount (EUR, net) | Notes", "40 |", "40 EUR"),
+        ("Estimated cost | Notes", "$40 |", "$40"),
+        ("Price | Total", "$40 | $400", "$400"),
+        ("Budget | Cost", "$9,000 | $40", "$40"),
     ],
 )
 def test_a_figure_comes_from_its_column(header, row, expected):
@@ -67,3 +77,58 @@ def test_rules_judge_a_sheet_by_its_amounts(workspace):
     assert workspace.run().ok
     found = [(one["amount"], one["polarity"], one["approved_by"], one["outcome"]) for one in workspace.decisions()]
     assert sorted(found) == [(9000, "proposed", None, "PASS"), (40000, "affirmed", ISBET, "FLAG")]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "polarity"),
+    [
+        ("Status", "Approved by legal, pending CFO", "proposed"),
+        ("Status", "Approved?", "proposed"),
+        ("Status", "Approved, then revoked", "denied"),
+        ("Status", "Closed - rejected", "denied"),
+        ("Status", "Approved (was rejected)", "affirmed"),
+        ("Status", "Approved, awaiting invoice", "affirmed"),
+        ("Status", "3. Conditionally approved", "affirmed"),
+        ("Status", "Never approved", "proposed"),
+        ("Approved", "✅", "affirmed"),
+        ("Status | Approved by", f"TBD | {ISBET}", "proposed"),
+        ("Status | Finance approval", "Approved | Rejected", "denied"),
+        ("Status | Approval", "Open | Approved", "affirmed"),
+        ("Status | Approved by", "| Pending", "proposed"),
+        ("Approved by", f"Rejected by {ISBET}", "denied"),
+        ("Approved by | Result", f"{ISBET} | Rejected", "denied"),
+        ("Approved by | Rejected", f"{ISBET} | Yes", "denied"),
+        ("Approved by | Rejected", f"{ISBET} | No", "affirmed"),
+        ("Approved by | Payment", f"{ISBET} | Pending", "affirmed"),
+        ("Approved by | Done", f"{ISBET} | No", "affirmed"),
+        ("Action | Owner | Status", f"Send the order | {ISBET} | Pending approval", "proposed"),
+    ],
+)
+def test_a_row_is_a_yes_only_if_no_cell_objects(header, row, polarity):
+    assert [one["polarity"] for one in decisions(f"Decision | {header}", f"Renew Quorvane | {row}")] == [polarity]
+
+
+def test_a_request_whose_decision_waits_is_a_proposal():
+    [one] = decisions("Request | Decision", "A boat | Pending legal review")
+    assert (one["text"], one["polarity"]) == ("A boat", "proposed")
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "expected"),
+    [("Owner", ISBET, None), ("Approver", "CFO", "CFO"), ("Approver", "Grant Orrel", "Grant Orrel")],
+)
+def test_the_approver_is_whom_that_column_names(header, cell, expected):
+    [one] = decisions(f"Request | Status | {header}", f"A boat | Approved | {cell}")
+    assert one["approved_by"] == expected
+
+
+def test_a_verdicts_word_is_none_in_a_decision_or_in_a_table_of_something_else():
+    assert [one["text"] for one in decisions("Decision | Owner", f"Launch postponed | {ISBET}")] == ["Launch postponed"]
+    assert not decisions("Code | Meaning | Rejected", "403 | Declined | 12")
+
+
+def test_a_second_table_has_its_own_columns():
+    first = "| Decision | Amount |\n| --- | --- |\n| A van | $900 |\n"
+    second = "| Request | Status | Amount |\n| --- | --- | --- |\n| A boat | Rejected | $9,000 |\n"
+    found = [(one["polarity"], one["quantitative_data"]) for one in found_in(f"{first}\n{second}", "decisions")]
+    assert found == [("affirmed", "$900"), ("denied", "$9,000")]

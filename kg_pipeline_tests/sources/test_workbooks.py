@@ -5,6 +5,7 @@ import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.comments import Comment
+from openpyxl.formatting.rule import FormulaRule
 from openpyxl.styles import Font, PatternFill
 from openpyxl.worksheet.filters import AutoFilter
 from openpyxl.worksheet.table import Table
@@ -84,7 +85,13 @@ def test_a_roster_gives_what_it_gives_as_csv():
 
 
 @pytest.mark.parametrize(
-    "header", [["Name", "Role", "Approver", "Budget"], ["Name", "Role", "Task"], ["Name", "Email", "Status"]]
+    "header",
+    [
+        ["Name", "Role", "Approver", "Budget"],
+        ["Name", "Email", "Approver", "Budget"],
+        ["Name", "Role", "Task"],
+        ["Name", "Email", "Status"],
+    ],
 )
 def test_a_roster_with_a_logs_column_stays_one(header):
     documents, _ = read(header, ["Tavi Orrel", "Buyer", "Approved"])
@@ -122,7 +129,12 @@ def test_under_titles_of_groups_the_second_row_names_the_columns():
         (4000, r"#,##0.00\ [$€-407]", "€4,000"),
         (4000, r"[$CHF-807]\ #,##0", "4,000 CHF"),
         (4000, "[$-409]#,##0", "4,000"),
-        (40000, '$#,##0,"k"', "$40,000"),
+        (40000, '$#,##0,"k"', "$40 thousand"),
+        (41234, "#,##0,", "41.2340 thousand"),
+        (2500000, '$0.0,,"MM"', "$2.5 million"),
+        (2500000, '#,##0,"T€"', "2,500 thousand EUR"),
+        (900, '[>=1000000]$0.0,,"M";$0', "$900"),
+        (50, '0 "TEUR"', "50 TEUR"),
         (40, '$0"k"', "$40k"),
         (42, "00000", "00042"),
         (datetime(2026, 5, 12), "dd/mm/yy", "2026-05-12"),
@@ -205,8 +217,12 @@ def test_what_is_hidden_is_left_out_and_listed():
     assert [place for place, _ in source.skipped] == ["a.xlsx#Sheet (rows 3)", "a.xlsx#Sheet (columns B)", "a.xlsx#Old"]
 
 
-def test_a_hidden_status_does_not_turn_rejections_into_decisions():
-    documents, source = read(HEADER, BUY, change=hide_column("C"))
+@pytest.mark.parametrize(
+    "header",
+    [HEADER, ["Request", "Amount", "Decision", "Approved by"], ["Request", "Amount", "Approval", "Status", "Approver"]],
+)
+def test_a_hidden_status_does_not_turn_rejections_into_decisions(header):
+    documents, source = read(header, BUY, change=hide_column("C"))
     assert not documents and "Unhide" in source.failed[0].reason
 
 
@@ -274,3 +290,54 @@ def test_a_csv_row_whose_cells_slipped_fails_by_itself():
 def test_a_log_of_too_many_columns_fails():
     documents, source = read_with(roster, "Decision,Owner" + ",a" * 500 + "\nRenew,Tavi", "a.csv")
     assert not documents and "502 columns" in source.failed[0].reason
+
+
+def test_white_words_are_hidden_unless_a_condition_may_colour_their_cell():
+    def change(sheet):
+        sheet["C2"].font = sheet["A3"].font = Font(color="FFFFFF")
+        sheet.conditional_formatting.add("C2:C9", FormulaRule(["TRUE"], fill=PatternFill(bgColor="008000")))
+
+    partly = CellRichText(RENEW[0], TextBlock(InlineFont(color="FFFFFF"), " and buy a jet"))
+    assert text(HEADER, [partly, *RENEW[1:]], BUY, change=change) == table(HEADER, RENEW)
+
+
+def test_a_title_gives_its_status_to_the_rows_below():
+    expected = table(HEADER, BUY)
+    assert text(HEADER[:2], RENEW[:2], ["Rejected"], BUY[:2]) == f"{table(HEADER[:2], RENEW[:2])}\n{expected}"
+    assert text(["Approved"], HEADER[:2], RENEW[:2]) == table(HEADER, RENEW)
+    assert text(Rejected=[HEADER[:2], BUY[:2]]) == expected
+
+
+@pytest.mark.parametrize("title", ["All amounts in $ thousands", "Spending ($000s)"])
+def test_a_title_gives_its_unit_to_the_amounts(title):
+    assert "| Amount ($ thousand) |" in text([title], HEADER, ["Renew", 40, "Approved"])
+
+
+def test_a_total_is_no_decision():
+    rewrite = ["Total rewrite", "$1", "Approved"]
+    assert text(HEADER, rewrite, ["Total approved", "$1"]) == table(HEADER, rewrite)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("id,income,decision", "7,900,approved"),
+        ("when,who,action", "2026-05-12 10:00,Tavi Orrel,login"),
+        ("id,amount,status", "7,9.5,declined"),
+        ("subject,status,resolution", "Printer jams,Closed,Cannot reproduce"),
+    ],
+)
+def test_a_programs_data_gives_nothing_and_fails_no_run(header, row, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_LOG_ROWS", 50)
+    documents, source = read_with(roster, "\n".join([header, *[row] * 51]), "a.csv")
+    assert not documents + source.failed and source.skipped + source.warnings
+
+
+def test_a_huge_sheet_of_data_fails_nothing_and_one_of_a_log_does(monkeypatch, read_files):
+    monkeypatch.setattr(limits, "LARGEST_OFFICE_XML", 2 * limits.MB)
+
+    def huge(*rows):
+        return rewritten(xlsx_of(*rows, Log=[HEADER, RENEW]), b"</sheetData>", b" " * 2 * limits.MB + b"</sheetData>")
+
+    reading = read_files({"a.xlsx": huge(*[["x", "y"]] * 80), "b.xlsx": huge(HEADER, BUY)})
+    assert list(reading.documents) == ["a.xlsx#Log"] and [place for place, _ in reading.failed] == ["b.xlsx"]

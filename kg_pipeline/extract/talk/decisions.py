@@ -7,12 +7,11 @@ from kg_pipeline.extract.blocks import Block, Page, Sentence, is_disowned, is_ow
 from kg_pipeline.extract.phrases import CONFIDENCE, names_in
 from kg_pipeline.extract.talk.acts import Act, acts_in, marked_act, target_in
 from kg_pipeline.extract.talk.markers import Entry
-from kg_pipeline.extract.talk.rows import is_header, with_cells
+from kg_pipeline.extract.talk.rows import approvers, is_answered_by_another, is_header, with_cells
 from kg_pipeline.extract.terms import context_of, when_decided
 from kg_pipeline.schema.findings import Decision, Findings, Polarity
 from kg_pipeline.text import english
 from kg_pipeline.text.blocks import Span
-from kg_pipeline.text.columns import meaning_of
 from kg_pipeline.text.markdown import readable
 from kg_pipeline.text.markers import ADDS_TERMS, DANGLING, ON_A_MOTION, marker_at
 from kg_pipeline.text.replies import REFERS_BACK
@@ -90,8 +89,8 @@ def _add_marked(page: Page, entry: Entry, sentences: _Sentences, stance: Polarit
     elif entry.listed and entry.block.role == "decision" and stance != "affirmed":
         act = act._replace(polarity=stance)
     if "approver" in entry.cells:
-        act = act._replace(actors=names_in(page.plain, *entry.cells["approver"]) or act.actors)
-    elif "owner" in entry.cells and not act.actors and "approver" not in map(meaning_of, entry.block.columns):
+        act = act._replace(actors=approvers(page, entry.cells["approver"]) or act.actors)
+    elif "owner" in entry.cells and not act.actors and not is_answered_by_another(entry.block, entry.kind):
         act = act._replace(actors=names_in(page.plain, *entry.cells["owner"]))
     if "party" in entry.cells:
         act = act._replace(target=next(iter(names_in(page.plain, *entry.cells["party"])), act.target))

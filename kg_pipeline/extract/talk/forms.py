@@ -10,6 +10,7 @@ from kg_pipeline.extract.talk.acts import acts_in
 from kg_pipeline.extract.talk.rows import is_in_log
 from kg_pipeline.extract.terms import context_of
 from kg_pipeline.schema.findings import Decision, Findings, Polarity
+from kg_pipeline.text.columns import with_unit
 from kg_pipeline.text.date_forms import dates_in
 from kg_pipeline.text.markdown import readable
 from kg_pipeline.text.markers import marker_at
@@ -201,6 +202,4 @@ def _figure(field: _Field, currency: _Field | None) -> str:
     """The value, with the unit that its label or another field gives to a bare number."""
     if not _BARE.fullmatch(field.value):
         return "; ".join(read_quantities(f"{field.label}: {field.value}").written) or field.value
-    unit = re.search(r"[$€£¥%]|\b[A-Z]{3}\b(?=\)|$)", field.label)
-    written = unit[0] if unit else currency.value if currency and field.kind != "percent" else ""
-    return f"{written}{field.value}" if written in tuple("$€£¥") else f"{field.value} {written}".strip()
+    return with_unit(field.label, field.value, currency.value if currency and field.kind != "percent" else "")

@@ -17,13 +17,20 @@ from kg_pipeline.sources.readers import Source
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _WANTED = re.compile(r"(?i)mimetype|(?!.*(?:pivotcache|calcchain|externallinks/)).*\.(?:xml|rels)")
+_HEAD = limits.MB
 _STRICT = re.compile(rb'"http://purl\.oclc\.org/ooxml/(\w+)/')
+
+
+class Head(bytes):
+    """The start of a streamed part, in a package that is too large to unpack whole."""
 
 
 class Kind(NamedTuple):
     program: str
     noun: str
     ending: str
+    streamed: str = ""
+    """How the names start of the parts whose first rows may tell that the rest is not needed."""
 
     @property
     def save_again(self) -> str:
@@ -74,11 +81,19 @@ def _refuse_other_formats(content: bytes, kind: Kind) -> None:
 def _parts(content: bytes, kind: Kind) -> dict[str, bytes]:
     with zipfile.ZipFile(io.BytesIO(content)) as package:
         members = [one for one in package.infolist() if _WANTED.fullmatch(one.filename)]
-        if (size := sum(one.file_size for one in members)) > limits.LARGEST_OFFICE_XML:
-            cause = limits.too_large("unpacked, its XML", size, limits.LARGEST_OFFICE_XML)
+        size, limit = sum(one.file_size for one in members), limits.LARGEST_OFFICE_XML
+        long = (one for one in members if one.file_size > limit // 10 and one.filename.startswith(kind.streamed))
+        cut = set(long) if size > limit and kind.streamed else set()
+        if size - sum(one.file_size - _HEAD for one in cut) > limit:
+            cause = limits.too_large("unpacked, its XML", size, limit)
             raise UnreadableError(f"{cause} Split it into smaller {kind.noun}s, or list it in .kgignore.")
         # With a size, so that a member which understates its own is not unpacked whole.
-        return {one.filename: package.open(one).read(one.file_size + 1) for one in members}
+        return {
+            one.filename: Head(package.open(one).read(_HEAD))
+            if one in cut
+            else package.open(one).read(one.file_size + 1)
+            for one in members
+        }
 
 
 def packed(parts: Mapping[str, bytes]) -> io.BytesIO:

@@ -7,19 +7,31 @@ from typing import NamedTuple
 
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice
-from kg_pipeline.sources.formats.roster_columns import identifier, is_secret, is_secret_column, lists_no_decisions
+from kg_pipeline.sources.formats.roster_columns import (
+    columns_of,
+    identifier,
+    is_secret,
+    is_secret_column,
+    lists_no_decisions,
+)
 from kg_pipeline.sources.marks import Cell, table
 from kg_pipeline.sources.properties import written_date
 from kg_pipeline.sources.readers import Source, title_of
-from kg_pipeline.text.columns import meaning_of, names_columns, verdict_of
+from kg_pipeline.text.columns import is_status, meaning_of, names_columns, objection_in, unit_in, verdict_of
 from kg_pipeline.text.markers import role_of
 
 TITLE_ROWS = 20
 """Among how many rows a header is looked for."""
 
-_NO_ENTRY = re.compile(r"(?i)(?:grand |sub.?)?totals?:?|```")
+_NO_ENTRY = re.compile(
+    r"(?i)(?:grand |sub.?)?totals?:?(?:\|.*)?|(?:\w+ )?(?:sub.?)?totals?(?: \w+)?:?(?:\|[\W\d]+)+|```.*"
+)
+_ALL_IN = re.compile(
+    r"(?i)(?:\b(?:amounts?|figures|values|costs)\b[\w ]{0,12}\bin |^in |\((?:in |(?=[$€£¥])))([^;)\n]{1,24})"
+)
+_PROSE = re.compile(r"[^\W\d_]{2} [^\W\d_]")
 _KIND = re.compile(r"(?:\w{1,30}_)?(?:(decision)|action|task|to_?do)s?(?:_(?:items|log|list|tracker|register))?[\d_]*")
-_UNIT = re.compile(r"\(?(?:[$€£¥%]|USD|EUR|GBP|CHF)\)?")
+_UNIT = re.compile(r"\(?(?:%|[kTM]?(?:[$€£¥]|USD|EUR|GBP|CHF) ?(?:[kKmM]|'?000s?)?)\)?")
 _VITAL = ("task", "decided", "what", "status")
 
 
@@ -68,17 +80,31 @@ def _is_header(cells: list[str], below: Sequence[Row]) -> bool:
     if len(filled) < 2 or (filled[0].endswith(":") and not filled[1].endswith(":")):
         return False
     has, keys = set(meanings), [*map(identifier, filled)]
-    if "task" in has and (has & {"owner", "due"}):
+
+    def under(*wanted: str) -> list[str]:
+        at = [n for n, meaning in enumerate(meanings) if meaning in wanted]
+        return [cell for row in below for n in at for cell in row.cells[n : n + 1]]
+
+    # Programs log their actions and decisions too, at length and in codes.
+    is_coded = len(below) >= 20 and not any(_PROSE.search(cell) for row in below for cell in row.cells)
+    if is_coded and not has & {"approver", "what", "party"}:
+        return False
+    # A test has an outcome, and a ticket or a screen a resolution.
+    vague = [key for key in keys if meaning_of(key) == "decided" and key.startswith(("outcome", "resolution"))]
+    is_worded = any(key.startswith("resolution") for key in vague) and any(
+        one.count(" ") > 2 for one in under("decided")
+    )
+    if ("task" in has and has & {"owner", "due"}) or meanings.count("decided") > len(vague) or is_worded:
         return not lists_no_decisions(keys, is_named=True)
-    if any(
-        meaning == "decided" and "outcome" not in cell.lower() for meaning, cell in zip(meanings, cells, strict=True)
-    ):
-        return not lists_no_decisions(keys, is_named=True)
-    judged = [n for n, meaning in enumerate(meanings) if meaning in ("status", "decided")]
-    verdicts = {verdict_of(cell) for row in below for n in judged for cell in row.cells[n : n + 1] if len(cell) > 5}
-    is_judged = "approver" in has or bool(verdicts & {"approved", "rejected"})
+    verdicts = {verdict_of(cell) for cell in under("status", "decided") if len(cell) > 5}
+    # In a list of people, "Approver" says who would have to.
+    is_signed = "approver" in has and (has & {"status", "what"} or "approver" not in keys or not columns_of(cells))
     has_matter = has & {"what", "amount", "granted", "percent"}
-    return is_judged and bool(has_matter) and not lists_no_decisions(keys, is_named=False)
+    return (
+        bool(is_signed or verdicts & {"approved", "rejected"})
+        and bool(has_matter)
+        and not lists_no_decisions(keys, is_named=False)
+    )
 
 
 def log_document(source: Source, place: str, log: Log, sheet: str = "") -> Iterator[tuple[str, Document]]:
@@ -86,37 +112,52 @@ def log_document(source: Source, place: str, log: Log, sheet: str = "") -> Itera
     for size, what, limit in sizes:
         if size > limit:
             cause = f"this log has {size:,} {what}, and the limit is {limit:,}."
-            source.failed.append(Notice(place, f"{cause} Split it, or list it in .kgignore."))
+            # So long a table of actions or statuses is a program's, and must not fail each run.
+            is_kept = not {"decided", "approver"}.isdisjoint(map(meaning_of, log.header.cells))
+            notices = source.failed if is_kept else source.warnings
+            notices.append(Notice(place, f"{cause} Split it, or list it in .kgignore."))
             return
-    lines = filter(None, (_line(source, place, row) for row in log.above))
+    lines = [line for row in log.above if (line := _line(source, place, row))]
+    status = next(filter(None, map(_status_in, [*lines[-1:], sheet or title_of(source.name)])), "")
+    unit = next((named for line in lines for found in _ALL_IN.findall(line) if any(named := unit_in(found))), ("", ""))
     # What stands under "Decision log" counts as decided, and so only the table may.
-    above = "\n\n".join(sorted(lines, key=lambda line: role_of(line) is not None))
-    if body := _tables(source, place, [log.header, *log.rows]):
+    said = (line for line in lines if verdict_of(line) != "approved" or not _status_in(line))
+    above = "\n\n".join(sorted(said, key=lambda line: role_of(line) is not None))
+    if body := _tables(source, place, [log.header, *log.rows], status, unit):
         title = ": ".join(filter(None, [title_of(source.name), sheet]))
         day = written_date(above, title, place, source.warnings)
         yield place, source.document(f"{above}\n\n{body}\n".lstrip(), title, id=place, format="table", published_at=day)
 
 
-def _tables(source: Source, place: str, rows: Sequence[Row]) -> str:
+def _status_in(title: str) -> str:
+    """A title such as "Rejected requests" gives one to the rows below it."""
+    words = re.sub(r"(?i)(?: (?:requests|items|decisions|proposals|purchases|approvals?))?:?$", "", title)
+    return words if is_status(words) and (words.casefold() == "approved" or objection_in(words)) else ""
+
+
+def _tables(source: Source, place: str, rows: Sequence[Row], usual: str, unit: tuple[str, str]) -> str:
+    """`usual` is the status, and `unit` the currency and scale, that the titles give."""
     blocks: list[str] = []
-    grid = _Grid(rows[0].cells)
+    grid, status = _Grid(rows[0].cells), usual
     for n, row in enumerate(rows[1:], 1):
         filled = [at for at, cell in enumerate(row.cells) if cell]
         is_apart = row.line > rows[n - 1].line + 1 or not grid.rows
-        is_lone = len(filled) == 1 and not grid.holds_secret(filled[0])
+        lone = row.cells[filled[0]] if len(filled) == 1 and not grid.holds_secret(filled[0]) else ""
+        own = _status_in(lone) if lone and not row.voided and grid.meaning(filled[0]) != "status" else ""
         if names_columns(row.cells) and (n == 1 or _is_header(row.cells, rows[n + 1 : n + 51])):
-            blocks.append(grid.text())
+            blocks.append(grid.text(status, unit))
+            status = usual if grid.rows else status
             # Under titles of groups of columns, the second row names each of them.
             grid = _Grid(row.cells, grid if n == 1 else None)
         elif n == 1 and all(_UNIT.fullmatch(row.cells[at]) for at in filled):
             pairs = zip_longest(rows[0].cells, row.cells, fillvalue="")
-            grid = _Grid([f"{name} ({unit.strip('()')})" if unit else name for name, unit in pairs])
-        elif is_lone and (row.is_banner or _is_remark(rows, n) or role_of(row.cells[filled[0]])):
-            blocks += grid.text(), _line(source, place, row)
-            grid.rows = []
-        elif filled and not _NO_ENTRY.fullmatch(row.cells[filled[0]]):
+            grid = _Grid([f"{name} ({given.strip('()')})" if given else name for name, given in pairs])
+        elif own or (lone and (row.is_banner or _is_remark(rows, n) or role_of(lone))):
+            blocks += grid.text(status, unit), "" if own else _line(source, place, row)
+            grid.rows, status = [], own or usual
+        elif filled and not _NO_ENTRY.fullmatch("|".join(filter(None, row.cells))):
             grid.add(source, place, row, may_be_header=is_apart)
-    return "\n\n".join(filter(None, [*blocks, grid.text()]))
+    return "\n\n".join(filter(None, [*blocks, grid.text(status, unit)]))
 
 
 def _is_remark(rows: Sequence[Row], n: int) -> bool:
@@ -175,9 +216,15 @@ class _Grid:
         if not any(self.meaning(n) in _VITAL for n in row.voided | secret):
             self.rows.append({n: cell for n, cell in cells.items() if n not in secret})
 
-    def text(self) -> str:
+    def text(self, status: str, unit: tuple[str, str]) -> str:
+        """What titles say goes into the table, since its rows may be read far from them."""
         if not self.rows:
             return ""
         named = {n: cell for n, cell in enumerate(self._header) if cell and n not in self._secret}
         columns = sorted({*named, *(n for row in self.rows for n in row)})
-        return table([Cell(row.get(n, "")) for n in columns] for row in (named, *self.rows))
+        for n, cell in named.items():
+            lacking = " ".join(given for given, own in zip(unit, unit_in(cell), strict=True) if given and not own)
+            named[n] += f" ({lacking})" if lacking and self.meaning(n) in ("amount", "granted") else ""
+        is_lacking = status and not {"status", "task"} & {*map(self.meaning, columns)}
+        lines = [[Cell(row.get(n, "")) for n in columns] for row in (named, *self.rows)]
+        return table([*line, Cell(status if n else "Status")] if is_lacking else line for n, line in enumerate(lines))

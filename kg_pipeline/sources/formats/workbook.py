@@ -27,10 +27,11 @@ from kg_pipeline.sources.marks import Mark, Run, said
 from kg_pipeline.sources.readers import Source, title_of
 from kg_pipeline.text.columns import meaning_of
 
-_KIND = office.Kind("Excel", "workbook", ".xlsx")
+_KIND = office.Kind("Excel", "workbook", ".xlsx", streamed="xl/worksheets/")
 _ON = ("1", "true")
 _UNNAMED = re.compile(r"(?i)(?:sheet|tabelle|feuille?|hoja|blad|foglio) ?\d*")
 _NEVER_CALCULATED = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
+_Area = tuple[int, int, int, int]
 _HEAD = TITLE_ROWS + 50
 """Rows that tell what a sheet is."""
 
@@ -40,15 +41,27 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
         return
     # The library warns of each feature that it would not save again.
     with office.unpacked(source.content, _KIND) as parts, warnings.catch_warnings(action="ignore"):
+        cut = {name: _closed(xml) for name, xml in parts.items() if isinstance(xml, office.Head)}
+        parts |= cut
         book = load_workbook(office.packed(parts), read_only=True, data_only=True, keep_links=False, rich_text=True)
         if len(book.sheetnames) < len(re.findall(rb"<(?:\w+:)?sheet ", index := parts.get("xl/workbook.xml", b""))):
             raise LookupError("The library passes over a sheet whose part is missing.")
         is_stale = bool(_NEVER_CALCULATED.search(index))
-        documents = [one for sheet in book.worksheets for one in _read_sheet(source, sheet, is_stale)]
+        documents = [
+            one
+            for sheet in book.worksheets
+            for one in _read_sheet(source, sheet, is_stale, sheet._worksheet_path in cut)
+        ]
     yield from documents
 
 
-def _read_sheet(source: Source, worksheet: Any, is_stale: bool) -> Iterator[tuple[str, Document]]:
+def _closed(head: bytes) -> bytes:
+    """The start of a sheet, as a sheet."""
+    *_, last = re.finditer(rb"</(\w+:|)row>", head)
+    return head[: last.end()] + b"</%bsheetData></%bworksheet>" % (last[1], last[1])
+
+
+def _read_sheet(source: Source, worksheet: Any, is_stale: bool, is_cut: bool) -> Iterator[tuple[str, Document]]:
     place = f"{source.name}#{worksheet.title}"
     if worksheet.sheet_state != "visible":
         source.skipped.append(Notice(place, "a hidden sheet"))
@@ -61,14 +74,17 @@ def _read_sheet(source: Source, worksheet: Any, is_stale: bool) -> Iterator[tupl
     if is_no_log and (reason := roster.why_sheet_is_skipped(head, names, [*sheet.hidden_headers.values()])):
         roster.skip(source, place, reason)
         return
+    if is_cut:
+        cause = f"unpacked, its workbook's XML is past the limit of {limits.LARGEST_OFFICE_XML // limits.MB} MB."
+        raise UnreadableError(f'the sheet "{worksheet.title}" is too long: {cause} Split it, or list it in .kgignore.')
     sheet.load(None)
     if not (rows := sheet.rows(is_whole=True)):
         return
     log, hidden = find_log(rows, title or title_of(source.name)), [*sheet.hidden_headers.values()]
     if not log:
         documents = [*roster.read_sheet(source, place, rows, names, hidden)]
-    elif "status" in map(meaning_of, hidden) and "status" not in map(meaning_of, log.header.cells):
-        reason = "its column of statuses is hidden, so that what was rejected would pass for decided. Unhide it."
+    elif not {"status", "decided"}.isdisjoint(map(meaning_of, hidden)):
+        reason = "a column of statuses or decisions is hidden, so that a rejection could pass for a yes. Unhide it."
         source.failed.append(Notice(place, reason))
         return
     else:
@@ -112,7 +128,7 @@ class _Sheet:
         self._parser.is_stale = is_stale
         self._stream = (row for row in self._parser.parse() if any(cell["value"] is not None for cell in row[1]))
         self._cells: dict[int, dict[int, _Cell]] = {}
-        self._looks: dict[int, tuple[Mark | None, bool, str]] = {}
+        self._looks: dict[int, tuple[Mark | None, bool, str, Any]] = {}
         self._hidden_rows: list[int] = []
         self._hidden_columns: set[int] = set()
         self._errors: list[str] = []
@@ -132,10 +148,14 @@ class _Sheet:
             return _Cell("", is_error=True)
         if (style := stored["style_id"] or 0) not in self._looks:
             styled = ReadOnlyCell(self._sheet, 1, 1, None, style_id=style)
-            self._looks[style] = _mark(styled.font), _is_faint(styled.font, styled.fill), styled.number_format
-        value, (mark, is_faint, format) = stored["value"], self._looks[style]
+            font, fill = styled.font, styled.fill
+            self._looks[style] = _mark(font), _is_faint(font, fill), styled.number_format, fill
+        value, (mark, is_faint, format, fill) = stored["value"], self._looks[style]
         if isinstance(value, CellRichText):
+            faint = [is_faint if isinstance(one, str) else _is_faint(one.font, fill) for one in value]
             runs = [Run(one, mark) if isinstance(one, str) else Run(one.text, _mark(one.font)) for one in value]
+            is_faint = all(faint)
+            runs = [Run(run.text, "hidden") if faint[n] and not is_faint else run for n, run in enumerate(runs)]
         else:
             runs = [Run(shown(value, format), None if mark == "raised" else mark)]
         # A string is stored once, however many cells show it.
@@ -154,7 +174,7 @@ class _Sheet:
     def rows(self, *, is_whole: bool) -> list[Row]:
         """Merged ranges and filters are stored after the cells, and only known once all are loaded."""
         banners = self._merge() if is_whole else set()
-        is_styled = not is_whole or self._parser.formatting or self._parser.tables.tablePart
+        styled = self._styled() if is_whole else []
         self._hidden_rows = self._rows_hidden_by_hand() if is_whole else []
         for given in self._parser.column_dimensions.values():
             if _is_hidden(given, "width"):
@@ -174,7 +194,8 @@ class _Sheet:
             texts = {}
             for column, cell in self._cells[line].items():
                 if column in places:
-                    texts[places[column]] = "" if cell.is_faint and not is_styled else cell.text
+                    is_unseen = cell.is_faint and is_whole and not any(_holds(one, column, line) for one in styled)
+                    texts[places[column]] = "" if is_unseen else cell.text
                     self._errors += [f"{get_column_letter(column)}{line}"] if cell.is_error and is_whole else []
                 elif cell.text.strip() and len(self._cells[line]) > 2:
                     self.hidden_headers.setdefault(column, cell.text)
@@ -207,11 +228,19 @@ class _Sheet:
         """The ranges of those that are set, on the sheet or on a table in it."""
         if (own := getattr(self._parser, "auto_filter", None)) and own.filterColumn:
             yield own.ref
+        for table in self._tables():
+            yield from (one.attrib["ref"] for one in table.findall("{*}autoFilter[{*}filterColumn]"))
+
+    def _tables(self) -> list[ElementTree.Element]:
         package, path = self._sheet.parent._archive, get_rels_path(self._sheet._worksheet_path)
-        for link in get_dependents(package, path) if self._parser.tables.tablePart else ():
-            if link.Type.endswith("/table"):
-                found = ElementTree.fromstring(package.read(link.target)).findall("{*}autoFilter[{*}filterColumn]")
-                yield from (one.attrib["ref"] for one in found)
+        links = get_dependents(package, path) if self._parser.tables.tablePart else ()
+        return [ElementTree.fromstring(package.read(link.target)) for link in links if link.Type.endswith("/table")]
+
+    def _styled(self) -> list[_Area]:
+        """Where a condition, or a table's style for its header, may give the cells another background."""
+        tables = (range_boundaries(table.attrib["ref"]) for table in self._tables())
+        conditions = (area.bounds for one in self._parser.formatting for area in one.sqref.ranges)
+        return [*((left, top, right, top) for left, top, right, _ in tables), *islice(conditions, 1000)]
 
     def report(self, source: Source, place: str) -> None:
         columns = [get_column_letter(column) for column in sorted(self._hidden_columns)]
@@ -221,6 +250,10 @@ class _Sheet:
         if self._errors:
             cause = f"a formula has an error or no saved result in {_some(self._errors)}, which counts as empty."
             source.warnings.append(Notice(place, f"{cause} Mend it, or open the file in Excel and save it again."))
+
+
+def _holds(area: _Area, column: int, line: int) -> bool:
+    return area[0] <= column <= area[2] and area[1] <= line <= area[3]
 
 
 def _some(places: list[int] | list[str]) -> str:

@@ -5,9 +5,11 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
 
+from kg_pipeline.text.columns import SCALE_NAMES, unit_in
+
 _LITERAL = re.compile(r'\[\$([^\]-]*)[^\]]*\]|"([^"]*)"|\\(.)|\[[^\]]*\]|[_*].|([$€£¥₹])')
-_CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₪₽₺]|[A-Z]{3}|kr\.?|zł|Fr\.|Kč")
-_SCALE = re.compile(r"(?i)k|m|mn|bn?|million|thousand")
+_CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₪₽₺]|[TM]?[A-Z]{3}|kr\.?|zł|Fr\.|Kč")
+_SCALE = re.compile(r"(?i)k|m|mn|bn?")
 
 
 def shown(value: object, format: str) -> str:
@@ -46,13 +48,18 @@ def _number(value: float, format: str) -> str:
     if re.fullmatch(r"0[0 -]+0", pattern) and isinstance(value, int) and 0 <= value < 10 ** pattern.count("0"):
         # An id keeps its zeros, and a number such as 000-00-0000 the shape that shows it to be a secret.
         return pattern.replace("0", "{}").format(*str(value).zfill(pattern.count("0")))
+    exact = round(exact, 2) if _CURRENCY.fullmatch(words) else exact
+    # Each comma after the digits divides what is shown by a thousand, whatever its words call that.
+    if commas := re.search(r"[0#?](,{1,3})(?![0#?,])", pattern):
+        words = unit_in(words)[0]
+        # Named, or "Cost ($k)" above it would multiply it again. A format with conditions has several scales.
+        if not re.search(r"\[[<>=]", format):
+            exact /= (scale := 1000 ** len(commas[1]))
+            words += SCALE_NAMES[scale]
     currency = _CURRENCY.search(words)
     unit = _CURRENCY.sub("", words).strip()
-    # Each comma after the digits divides what is shown by a thousand, and the value is whole already.
-    if re.search(r"[0#],+(?![0#,])", pattern) and _SCALE.fullmatch(unit):
-        unit = ""
-    sign, digits = "-" * (exact < 0), _digits(abs(round(exact, 2) if currency else exact), "," in pattern)
-    if re.search(r"\.\d{3}$" if not currency else r"\.\d$", digits):
+    sign, digits = "-" * (exact < 0), _digits(abs(exact), "," in pattern)
+    if re.search(r"\.\d$" if currency and not unit else r"\.\d{3}$", digits):
         # Some would read 1.234 as a thousand and more.
         digits += "0"
     number = digits + (unit if unit == "%" or _SCALE.fullmatch(unit) else f" {unit}").rstrip()
