@@ -85,6 +85,15 @@ def test_every_kind_of_body_keeps_its_marks(body):
     ("rtf", "text"),
     [
         (r"{\rtf1\ansicpg1252{\fonttbl{\f1\fswiss\fcharset204 Arial;}}{\f1 \'c4\'e0} \'e9}", "Да é"),
+        (r"{\rtf1\ansicpg28591 {\headerl x}caf\'e9}", "café"),
+        (
+            r"{\rtf1{\colortbl;\red255\green255\blue255;}a{\cf1 b}{\fs2 c}}",
+            "a<span hidden>b</span><span hidden>c</span>",
+        ),
+        (
+            r"{\rtf1\intbl a\par b\cell c\cell\row d\cell\row\pard}",
+            "<table><tr><td>a b</td><td>c</td></tr><tr><td>d</td></tr></table><br>",
+        ),
         (r"{\rtf1\ansicpg932 \'83e\'83X}", "テス"),
         (r"{\rtf1 \u-10179?\u-8704?\uc0\u233 a <b>\{}", "😀éa &lt;b&gt;{"),
         (r"{\rtf1 a{\pict\bin2 }}}{\field{\*\fldinst LINK}{\fldrslt b}}\strike c\strike0 d\par}", "ab<s>c</s>d<br>"),

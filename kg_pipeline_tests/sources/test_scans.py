@@ -171,3 +171,8 @@ def test_a_damaged_scan_fails_and_a_blank_one_is_skipped(tesseract, read_files):
     reading = read_files({"blank.png": saved(page("")), "blank.pdf": pdf_of(PICTURE), "cut.png": saved(page())[:900]})
     assert [place for place, reason in reading.skipped if "no legible text" in reason] == ["blank.pdf", "blank.png"]
     assert [place for place, reason in reading.failed if "damaged" in reason] == ["cut.png"]
+
+
+def test_without_tesseract_no_picture_fails_a_run(lacking, read_files):
+    reading = read_files({"cut.png": saved(page())[:900], "map.tif": b"II*\0unknown"})
+    assert not reading.failed and [place for place, _ in reading.warnings] == ["map.tif"]

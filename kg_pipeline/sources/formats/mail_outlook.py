@@ -31,8 +31,6 @@ _AUTHOR, _SENDER, _RECIPIENT = (0x0042, 0x5D02, 0x0065), (0x0C1A, 0x5D01, 0x0C1F
 _RECIPIENT_TYPE = 0x0C15
 _DATA, _NAMES, _MIME_TYPE, _CONTENT_ID = 0x3701, (0x3707, 0x3704, 0x3001), 0x370E, 0x3712
 _UNSENT = 0x8
-_CHARSETS = {65001: "utf-8", 20127: "ascii", 20866: "koi8-r", 21866: "koi8-u", 51932: "euc-jp", 51949: "euc-kr"}
-_CHARSETS |= {50220: "iso-2022-jp", 54936: "gb18030", **{28590 + n: f"iso-8859-{n}" for n in range(1, 16)}}
 _SAVE_AGAIN = "Save it again from Outlook."
 
 
@@ -53,7 +51,7 @@ class _Storage:
         return int(self._numbers.get(key, 0) & 0xFFFFFFFF)
 
     def charset(self, key: int) -> str:
-        return _CHARSETS.get(page, f"cp{page}") if (page := self.number(key)) else ""
+        return mail_rtf.charset_of(page) if (page := self.number(key)) else ""
 
     def time(self, key: int) -> datetime | None:
         ticks = self._numbers.get(key)

@@ -33,7 +33,14 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     with warnings.catch_warnings():
         # Pillow warns of odd tags, and of sizes that are checked here.
         warnings.simplefilter("ignore")
-        picture = _scan_in(source.content)
+        try:
+            picture = _scan_in(source)
+        except UnreadableError:
+            if can_ocr():
+                raise
+            # Mending it would have nothing more read here.
+            source.skipped.append(Notice(source.name, f"a scan. {NEEDS_OCR}"))
+            return
         if picture is None or not can_ocr():
             source.skipped.append(Notice(source.name, _NO_SCAN if picture is None else f"a scan. {NEEDS_OCR}"))
             return
@@ -50,14 +57,16 @@ def read(source: Source) -> Iterator[tuple[str, Document]]:
     yield source.name, with_turns(document, source.warnings)
 
 
-def _scan_in(content: bytes) -> Image.Image | None:
+def _scan_in(source: Source) -> Image.Image | None:
     """Nor is it one if it cannot be opened, as a pointer of Git LFS cannot. Such files must not fail a run."""
+    content = source.content
     try:
         picture = Image.open(io.BytesIO(content), formats=_KINDS)
         is_shaped = _is_shaped_as_a_scan(picture)
     except (*_DAMAGE, Image.DecompressionBombError):
         if content.startswith((b"II*\0", b"MM\0*")):
-            raise _damaged() from None
+            # Maps and microscopes write kinds that Pillow does not know.
+            source.warnings.append(Notice(source.name, "it cannot be opened. If it is a scan, save it as a PDF."))
         return None
     if not is_shaped:
         return None
