@@ -214,7 +214,9 @@ def _build(project: Project) -> Receipt:
         listings=[now.get(name, {"document": name}) for name in sorted(changed)],
     )
     remember(project, reread, now.values())
-    forget_others(project.paths.root, project.settings.remotes)
+    # A file that is missing, as during a checkout, has taken no source out.
+    if project.text_of(SETTINGS_FILE) is not None:
+        forget_others(project.paths.root, project.settings.remotes)
     notices = {
         "failed": reading.failed,
         "skipped": reading.skipped,
