@@ -97,7 +97,7 @@ def watch(call: Call, path: str | None, debounce: float, silence: float) -> None
 @command
 @click.option("--revoke", is_flag=True, help="Take the acceptance back.")
 def trust(call: Call, revoke: bool) -> None:
-    """Accept the servers and the remote sources in this workspace's kg.toml.
+    """Accept the servers and remote sources in kg.toml.
 
     Your text and your key may then be sent to those servers, from any of your workspaces. The sources may be read
     with your credentials, into this workspace alone.
