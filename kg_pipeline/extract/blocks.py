@@ -14,7 +14,7 @@ from kg_pipeline.text import english
 from kg_pipeline.text.blocks import Block as TextBlock
 from kg_pipeline.text.blocks import Span, blanked, blocks_of, sentences_in
 from kg_pipeline.text.markdown import BULLET, Line, lines_of, unmarked, without_code
-from kg_pipeline.text.markers import Role, marker_at, role_of
+from kg_pipeline.text.markers import STATUSES, Role, Status, marker_at, role_of
 from kg_pipeline.text.speakers import TIMESTAMP, speaker_at
 
 _QUOTING = re.compile(r"[ \t>]*")
@@ -62,6 +62,12 @@ class Block(TextBlock):
     def named(self) -> Mention | None:
         """The speaker, if only a name at the start of a line says so. In a list, that may be a task's owner."""
         return None if self.in_turn else self.speaker
+
+    @property
+    def status(self) -> Status | None:
+        """What a title such as "Rejected" makes of it. Longer prose and talk under one speak for themselves."""
+        is_line = self.kind == "text" and len(self.sentences) == 1 and not self.speaker and not self.in_turn
+        return STATUSES.get(self.role) if is_line or self.kind in ("item", "row") else None
 
 
 class Page(NamedTuple):
@@ -203,9 +209,12 @@ def _place(plain: str, blocks: list[Block], lead: Line, heading_role: Role | Non
     label: Block | None = None
     header = _header(unmarked(lead.text)) if lead.kind == "row" else []
     items: list[tuple[Block, Role | None]] = []
-    for before, block in zip([None, *blocks], blocks, strict=False):
+    for before, block, after in zip([None, *blocks], blocks, [*blocks[1:], None], strict=False):
         words = plain[block.start : block.end].strip()
         announced = role_of(words) if len(words) < 50 and not block.named else None
+        if announced in STATUSES and block.in_turn and not (after and after.kind in ("item", "row")):
+            # "Declined" is an answer there.
+            announced = None
         if block.kind == "row":
             if before and "\n" in plain[before.end + 1 : block.start] and _RULE.match(plain, block.end):
                 header = []

@@ -8,6 +8,7 @@ from typing import Protocol
 from kg_pipeline.schema.documents import Chunk, Document, Spoken
 from kg_pipeline.schema.findings import Findings, Mention
 from kg_pipeline.schema.ids import digest
+from kg_pipeline.text.markers import STATUSES, Role, role_of
 
 View = tuple[str, ...]
 """All that an extractor is shown of a chunk. It gets nothing else, so a view's hash can stand for its findings."""
@@ -51,6 +52,12 @@ def is_running_talk(document: Document, chunk: Chunk) -> bool:
     """In a long call, few sentences are what they sound like. A brief exchange is as much to the point as chat."""
     is_brief = chunk.start <= document.body_start + 1 and len(chunk.text) < _BRIEF
     return bool(document.turns) and document.via == "meeting" and not is_brief
+
+
+def heading_role(chunk: Chunk) -> Role | None:
+    """Only what a heading announces is shown, so that rewording one re-extracts nothing beneath it."""
+    *_, parent, own = None, None, *(role_of(title) for _, title in chunk.headings)
+    return own or (parent if parent in ("tasks", "decisions", *STATUSES) and len(chunk.headings) > 2 else None)
 
 
 def view_of_talk(document: Document, chunk: Chunk) -> View:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import TypeVar, cast
 
 from kg_pipeline.extract import blocks, mentions
-from kg_pipeline.extract.extractor import Extractor, View, turns_shown
+from kg_pipeline.extract.extractor import Extractor, View, heading_role, turns_shown
 from kg_pipeline.extract.relations import clauses, constructions
 from kg_pipeline.extract.talk import decisions, events, forms, markers, promises, speech, tasks
 from kg_pipeline.schema.documents import Chunk, Document
 from kg_pipeline.schema.findings import Decision, Findings, Polarity, Record
-from kg_pipeline.text.markers import Role, record_status, role_of
+from kg_pipeline.text.markers import Role, record_status
 
 Fact = TypeVar("Fact", Decision, Record)
 
@@ -23,9 +23,7 @@ class Patterns(Extractor):
     model = f"kg-patterns-{version}"
 
     def view(self, document: Document, chunk: Chunk) -> View:
-        # Only what a heading announces is shown, so that rewording one re-extracts nothing beneath it.
-        *_, parent, own = None, None, *(role_of(title) for _, title in chunk.headings)
-        role = own or (parent if parent in ("tasks", "decisions") and len(chunk.headings) > 2 else None)
+        role = heading_role(chunk)
         view = chunk.text, chunk.lead, role or "", record_status(document.text) if role == "decision" else "affirmed"
         if turns := turns_shown(chunk.turns):
             return *view, turns, "meeting" if document.via == "meeting" else ""

@@ -98,7 +98,9 @@ class _Reader:
             said = min(report, figure, key=lambda one: one["start"])
         # The model takes a report for news, or may have heard a request in it.
         rivals = self.decisions.overlapping(said)
-        if any(is_settled(one) and (one["method"] != TALK or said is not figure) for one in rivals):
+        if any(
+            one.get("listed") or (is_settled(one) and (one["method"] != TALK or said is not figure)) for one in rivals
+        ):
             return
         if decision := self._add(said, figure["src"] and figure["src"].name, "yes", AMOUNTS):
             self.decisions.remove(*(one for one in rivals if one["method"] == TALK))

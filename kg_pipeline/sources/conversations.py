@@ -14,7 +14,7 @@ from kg_pipeline.sources.spoken import without_asides
 from kg_pipeline.text import english
 from kg_pipeline.text.dates import resolve
 from kg_pipeline.text.markdown import Line, lines_of, plain_spaces
-from kg_pipeline.text.markers import marker_at, role_of
+from kg_pipeline.text.markers import STATUSES, marker_at, role_of
 from kg_pipeline.text.speakers import could_be_speaker, is_speech, speaker_name
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -316,7 +316,7 @@ def _outside_lists(lines: list[Line]) -> Iterator[Line]:
     before = None
     for line in lines:
         if line.kind == "heading":
-            in_section = role_of(line.title) is not None
+            in_section = role_of(line.title) not in (None, *STATUSES)
         elif line.kind == "blank":
             in_list &= before is not None and before.kind == "label"
         elif len(line.text) < 50 and role_of(line.text) in ("tasks", "decisions", "decision", "approvals"):

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from kg_pipeline.text.columns import is_voided
+
 Mark = Literal["struck", "hidden", "raised"]
 
 _NOTE_MARK = re.compile(r"[\s,;–-]*(?:[\[(]?(?:\d{1,3}[a-z]?|[a-z]|[ivx]{1,4}|[*†‡§¶]{1,3})[\])]?(?:[\s,;–-]+|$))+")
@@ -136,6 +138,8 @@ class Cell(NamedTuple):
     columns: int = 1
     rows: int = 1
     is_heading: bool = False
+    is_struck: bool = False
+    """All that it held is struck out."""
 
 
 def table(rows: Iterable[list[Cell]]) -> str:
@@ -148,6 +152,8 @@ def table(rows: Iterable[list[Cell]]) -> str:
     while len(grid) > 2 and _is_second_header(*grid[:2]):
         upper, lower = grid[:2]
         grid[:2] = [[below if below.text.strip() else above for above, below in zip(upper, lower, strict=True)]]
+    header = [cell.text for row in grid[:1] for cell in row]
+    grid[1:] = [row for row in grid[1:] if not is_voided(header, (n for n, cell in enumerate(row) if cell.is_struck))]
     lines = ["| " + " | ".join(" ".join(cell.text.split()).replace("|", "/") for cell in row) + " |" for row in grid]
     body = "\n".join([lines[0], "|" + " --- |" * len(grid[0]), *lines[1:]]) if grid else ""
     return "\n\n".join([*titles, body])

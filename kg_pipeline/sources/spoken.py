@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from kg_pipeline.schema.documents import Chunk, Document, Spoken, Turn
 from kg_pipeline.sources.marks import is_legible, mark_of, raised, style_of
-from kg_pipeline.text.markdown import CODE_SPAN, STRUCK, lines_of, without_code
+from kg_pipeline.text.columns import is_voided
+from kg_pipeline.text.markdown import CODE_SPAN, STRUCK, lines_of, readable, without_code
 from kg_pipeline.text.markers import DANGLING
 
 _Span = tuple[int, int]
@@ -23,6 +24,8 @@ _UNSAID = re.compile(
     # Zoom repeats the message that is answered.
     r"|\b(?:Replying|Reacted) to [\"“][^\n]{0,300}[\"”](?: with \S+)?(?=[ \t]*(?:\n|$))"
 )
+_TABLE, _LINE = re.compile(r"(?m)(?:^[ \t]*\|.*\n?)+"), re.compile(r".+")
+_CELL, _SHOWN = re.compile(r"(?<=\|)(?:[^|\\]|\\.)*"), re.compile(r"\s*(?!<!--)\S")
 _TICKED = re.compile(r"(?:\[[xX]\]|[☑☒])[ \t]+$")
 _TAG = re.compile(r"(?s)<!--(?:(?!<!--).)*?-->|<(/?)([A-Za-z][A-Za-z0-9]*)((?:\s[^<>]{0,1000})?)>")
 _ATTRIBUTE = re.compile(r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")
@@ -42,7 +45,19 @@ def without_asides(text: str) -> str:
         return text
     prose = without_code(lines_of(text)) if "```" in text or "~~~" in text else text
     prose = CODE_SPAN.sub(lambda code: "x" * len(code[0]), prose)
-    return blanked(text, [*_struck(prose), *(found.span() for found in _UNSAID.finditer(prose)), *_tagged(prose)])
+    said = blanked(text, [*_struck(prose), *(found.span() for found in _UNSAID.finditer(prose)), *_tagged(prose)])
+    return blanked(said, [*_voided_rows(prose, said)], kept="|") if said != text else said
+
+
+def _voided_rows(prose: str, said: str) -> Iterator[_Span]:
+    """Those of a log whose request or status is struck out."""
+    for table in _TABLE.finditer(said):
+        header, *rows = _LINE.finditer(said, *table.span())
+        names = [readable(cell) for cell in _CELL.findall(header[0])]
+        for row in rows:
+            cells = enumerate(_CELL.finditer(said, *row.span()))
+            gone = (n for n, cell in cells if not cell[0].strip() and _SHOWN.match(prose, *cell.span()))
+            yield from [row.span()] if is_voided(names, gone) else []
 
 
 def blanked(text: str, spans: list[_Span], kept: str = "\n") -> str:

@@ -1,11 +1,12 @@
 """What the columns of a decision log or an action list are called, and what its statuses and units mean."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
 from kg_pipeline.text.currencies import iso_code, scale_in
-from kg_pipeline.text.numerals import SCALES
+from kg_pipeline.text.numerals import ILLEGIBLE, SCALES
 
 Verdict = Literal["approved", "decided", "rejected", "proposed", "deferred", "void"]
 
@@ -53,11 +54,12 @@ _VERDICT = re.compile(
 )
 _UNIT = re.compile(
     r"(?i)\([^()]*\)|\[[^\[\]]*\]|(?:\b[km])?[$€£¥](?:[km]\b|['’]?000s?)?|[%:?*]"
-    r"|[ _][km]?(?:usd|eur|gbp|chf|cad|aud|nzd|jpy|inr|[sdn][eko]k)$"
+    r"|[ _][km]?(?:usd|eur|gbp|chf|cad|aud|nzd|jpy|inr|[sdn][eko]k|cents)$"
 )
 _FIGURE = re.compile(r"(?P<before>[A-Z]{0,2}[$€£¥₹] ?)?(?P<number>\d(?:[\d,.' ]*\d)?)(?P<after> ?(?:[A-Z]{3}|[€£$]))?")
 _UNIT_WORD = re.compile(r"\b[km](?=[$€£¥₹])|[a-z]{0,2}[$€£¥₹]|(?<![\d,.])000s?\b|[a-z]+")
 _NO_UNIT = re.compile(r"(?:/|\bper\b) ?\w+|\w&\w|\b(?:all|grand|top|b|cr|m2)\b")
+_IN_CENTS = re.compile(r"(?i)(?<!and )(?<!& )(?<![a-z])(?:cents|pence)\b")
 SCALE_NAMES = {10**3: "thousand", 10**5: "lakh", 10**6: "million", 10**7: "crore", 10**9: "billion"}
 
 
@@ -109,7 +111,12 @@ def with_unit(label: str, value: str, usual: str = "") -> str:
         return value
     currency, scale = unit_in(label)
     own, number = (figure["before"] or figure["after"] or "").strip(), figure["number"]
-    if own and not scale:
+    if _IN_CENTS.search(label):
+        if not re.fullmatch(r"\d+|\d{1,3}(?:[,.' ]\d{3})+", number):
+            return ILLEGIBLE
+        digits = re.sub(r"\D", "", number).zfill(3)
+        number = f"{digits[:-2]}.{digits[-2:]}"
+    elif own and not scale:
         return value
     if not own and ("%" in label or (usual == "%" and not currency)):
         # A spreadsheet exports 20% as 0.2.
@@ -117,6 +124,16 @@ def with_unit(label: str, value: str, usual: str = "") -> str:
         return f"{float(number.replace(',', '.')) * 100:g}%" if is_fraction else f"{number}%"
     unit, number = own or currency or usual, f"{number} {scale}".strip()
     return f"{unit}{number}" if unit and not unit[-1].isalpha() else f"{number} {unit}".strip()
+
+
+def is_voided(header: list[str], gone: Iterable[int]) -> bool:
+    """Whether a log's row goes with these cells of it, since what is left would pass for an approval."""
+    meanings = dict(enumerate(map(meaning_of, header)))
+    has = set(meanings.values())
+    vital = (has & {"task", "decided", "what"} or {"party"}) | {"status"}
+    return bool(has & {"task", "decided", "status", "approver", "amount"}) and any(
+        meanings.get(n) in vital for n in gone
+    )
 
 
 def names_columns(cells: list[str]) -> bool:

@@ -4,12 +4,14 @@ Also how a sentence shows that it goes on from the one before.
 """
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-Role = Literal["decision", "decisions", "approvals", "tasks", "attended", "chaired", "absent"]
+Status = Literal["rejected", "proposed", "deferred", "void"]
+Role = Literal["decision", "decisions", "approvals", "tasks", "attended", "chaired", "absent", Status]
 MarkerKind = Literal["decided", "approved", "rejected", "proposed", "task"]
 
 _DECISION = r"(?:decision|resolution|conclusion|agreement|outcome)"
+_MATTERS = r"(?: (?:requests?|items|decisions?|resolutions?|proposals?|purchases|approvals?|options|alternatives))?"
 _ROLES: dict[Role, str] = {
     "decision": rf"(?:the |final |our |decision )?(?:{_DECISION}|consensus)(?: ?(?:/|&|and) ?{_DECISION})?",
     "decisions": rf"(?:key |main |summary of |meeting )?{_DECISION}s?(?: ?(?:/|&|and) ?(?:{_DECISION}|vote)s?)?"
@@ -22,7 +24,15 @@ _ROLES: dict[Role, str] = {
     r"|minute.?takers?)(?: present)?|in attendance|roll call",
     "chaired": r"(?:co-)?chairs?|chaired by|chair s|facilitators?|moderators?",
     "absent": r"regrets|apologies|absent|excused",
+    "rejected": rf"(?:rejected|declined|denied|refused|not approved|turned down){_MATTERS}|rejections",
+    "proposed": rf"(?:proposed|pending){_MATTERS}|proposals?|(?:under|in) review|open decisions"
+    r"|(?:decisions?|approvals?) (?:needed|required|requested|pending|sought|to make)|to be (?:approv|decid)ed"
+    r"|(?:(?:items|requests) )?(?:for|awaiting|needs?|needing) (?:your |board )?(?:approval|decision|sign.?off)",
+    "deferred": rf"(?:deferred|postponed|on hold){_MATTERS}",
+    "void": rf"(?:withdrawn|cancell?ed){_MATTERS}",
 }
+STATUSES: dict[Role | None, Status] = {status: status for status in get_args(Status)}
+"""The roles of titles under which nothing is a yes."""
 _ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in _ROLES.items()))
 
 _KINDS: dict[MarkerKind, str] = {

@@ -1,8 +1,10 @@
 import pytest
 
+from kg_pipeline.sources.formats import web_page
+from kg_pipeline.text.numerals import ILLEGIBLE
 from kg_pipeline_tests.extract.reading import found_in
 from kg_pipeline_tests.folders import rule
-from kg_pipeline_tests.sources.files import xlsx_of
+from kg_pipeline_tests.sources.files import read_with, xlsx_of
 
 ISBET = "Isbet Marlune"
 
@@ -49,6 +51,13 @@ def test_a_rows_status_says_what_became_of_it(status, expected):
         ("Amount ($MM) | Notes", "4 |", "$4 million"),
         ("Cost ($/m) | Notes", "40 |", "$40"),
         ("Amount (EUR, net) | Notes", "40 |", "40 EUR"),
+        ("Amount (cents) | Notes", "123,456 |", "1234.56"),
+        ("amount_cents | Currency", "50 | EUR", "0.50 EUR"),
+        ("Cost (USD cents) | Notes", "4000 |", "40.00 USD"),
+        ("Cost (dollars and cents) | Notes", "$40.50 |", "$40.50"),
+        ("Amount (cents) | Notes", "12.5 |", ILLEGIBLE),
+        ("Amount | Notes", "#REF! |", ILLEGIBLE),
+        ("Price | Total", "$40 | #N/A", ILLEGIBLE),
         ("Estimated cost | Notes", "$40 |", "$40"),
         ("Price | Total", "$40 | $400", "$400"),
         ("Budget | Cost", "$9,000 | $40", "$40"),
@@ -72,11 +81,13 @@ def test_a_label_decides_only_what_is_listed_under_it():
 def test_rules_judge_a_sheet_by_its_amounts(workspace):
     rows = [["Decision log"], ["Kept by Tavi"], ["Decision", "Amount", "Status", "Approved by"]]
     rows += [["Renew Quorvane", 40000, "Approved", ISBET], ["Buy a boat", 9000, "Proposed"]]
+    rows += [["Lease a van", "#REF!", "Approved", ISBET], ["Rent a hall", "=2*2000", "Approved", ISBET]]
     (workspace.path / "a.xlsx").write_bytes(xlsx_of(*rows))
     workspace.write("rules/a.rules", rule("amount > 10000"))
     assert workspace.run().ok
     found = [(one["amount"], one["polarity"], one["approved_by"], one["outcome"]) for one in workspace.decisions()]
-    assert sorted(found) == [(9000, "proposed", None, "PASS"), (40000, "affirmed", ISBET, "FLAG")]
+    flagged = [(amount, "affirmed", ISBET, "FLAG") for amount in (40000, None, None)]
+    assert sorted(found, key=str) == sorted([(9000, "proposed", None, "PASS"), *flagged], key=str)
 
 
 @pytest.mark.parametrize(
@@ -132,3 +143,41 @@ def test_a_second_table_has_its_own_columns():
     second = "| Request | Status | Amount |\n| --- | --- | --- |\n| A boat | Rejected | $9,000 |\n"
     found = [(one["polarity"], one["quantitative_data"]) for one in found_in(f"{first}\n{second}", "decisions")]
     assert found == [("affirmed", "$900"), ("denied", "$9,000")]
+
+
+@pytest.mark.parametrize("title", ["## {}", "**{}**", "{}"])
+@pytest.mark.parametrize(
+    ("words", "header", "row", "polarity"),
+    [
+        ("Rejected", "Decision", "Buy a boat", "denied"),
+        ("Rejected requests", "Request | Approved by", f"Buy a boat | {ISBET}", "denied"),
+        ("Withdrawn", "Decision", "Buy a boat", "denied"),
+        ("Pending", "Request", "Buy a boat", "proposed"),
+        ("Pending", "Decision | Approved by", f"Buy a boat | {ISBET}", "proposed"),
+        ("Proposals", "Request | Status", "Buy a boat | Approved", "affirmed"),
+    ],
+)
+def test_a_title_gives_its_status_to_rows_that_have_none(title, words, header, row, polarity):
+    note = f"{title.format(words)}\n\n| {header} | Amount |\n| --- | --- |\n| {row} | $900 |\n"
+    assert [(one["polarity"], one["quantitative_data"]) for one in found_in(note, "decisions")] == [(polarity, "$900")]
+
+
+@pytest.mark.parametrize("form", ["markdown", "html"])
+@pytest.mark.parametrize(
+    ("row", "amounts"),
+    [
+        (["~~A boat~~", "$900", "Approved"], []),
+        (["A boat", "$900", "~~Approved~~"], []),
+        (["A boat", "$900", "~~Pending~~ Approved"], ["$900"]),
+        (["A boat", "~~$900~~", "Approved"], [None]),
+    ],
+)
+def test_a_row_goes_with_its_request_or_status(form, row, amounts):
+    rows = [["Request", "Amount", "Status", "Approved by"], [*row, ISBET], ["A van", "$5", "Approved", ISBET]]
+    if form == "html":
+        cells = "".join(f"<tr><td>{'<td>'.join(one)}" for one in rows).replace("~~", "<s>", 1).replace("~~", "</s>")
+        [document], _ = read_with(web_page, f"<table>{cells}</table>", "a.html")
+        found = found_in(document, "decisions")
+    else:
+        found = decisions(*map(" | ".join, rows))
+    assert [one["quantitative_data"] for one in found] == [*amounts, "$5"]

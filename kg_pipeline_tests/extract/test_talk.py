@@ -122,3 +122,24 @@ def test_any_text_gives_the_same_finds_again_each_inside_its_chunk(turns):
         finds = reader.extract(view := reader.view(document, chunk))
         assert all(0 <= one.start < one.end <= len(chunk.text) for one in (*finds.decisions, *finds.records))
         assert reader.extract(view) == finds
+
+
+TITLES = {
+    **dict.fromkeys(["Rejected", "Declined", "Not approved"], "denied"),
+    **dict.fromkeys(["Decisions needed", "For approval", "Proposed"], "proposed"),
+}
+
+
+def test_what_is_listed_as_refused_or_waiting_is_not_affirmed(tmp_path):
+    folder = QuickFolder(tmp_path)
+    folder.configure(methods=["patterns", "ner"])
+    items = "- Go with Quorvane for $40,000\n- Laptops: $9,000\n- Ordered chairs for $700\n- Move to Postgres\n"
+    forms = ["## {}\n\n", "{}:\n", "{}\n\n", "# Board\n\n## {}\n\nWe drop the app.\n\n### Costs\n\n"]
+    notes = {f"{title} {n}.md": (title, form) for title in TITLES for n, form in enumerate(forms)}
+    for name, (title, form) in notes.items():
+        folder.write(name, form.format(title) + items)
+    assert folder.run().ok
+    for name, (title, _) in notes.items():
+        rows = found(folder, "decisions", name)
+        assert {row["polarity"] for row in rows} == {TITLES[title]}, name
+        assert sorted(row["amount"] for row in rows if row["amount"]) == [700, 9000, 40000], name

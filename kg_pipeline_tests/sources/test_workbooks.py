@@ -160,7 +160,7 @@ def test_a_formula_is_its_saved_result_and_warns_without_one():
     assert "| 4000 |" in saved.text and not source.warnings
     for unsaved in (content, rewritten(content, rb"<v ?/>|<v></v>", b"<v>0</v>")):
         [document], source = read_with(workbook, unsaved, "a.xlsx")
-        assert "| Renew |  | Approved |" in document.text and "in B2" in source.warnings[0].reason
+        assert "| [illegible number] |" in document.text and "in B2" in source.warnings[0].reason
 
 
 def hide_row(sheet):

@@ -1,7 +1,7 @@
 """Decisions: those that their author marked, and those that a plain sentence tells of."""
 
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from kg_pipeline.extract.blocks import Block, Page, Sentence, is_disowned, is_own, with_markup
 from kg_pipeline.extract.phrases import CONFIDENCE, names_in
@@ -32,6 +32,7 @@ def find_decisions(page: Page, entries: list[Entry], stance: Polarity, found: Fi
     # Nor does a label such as "Approved" decide anything but what is listed under it.
     labels = (block.under for block in page.blocks if block.under and block.under.kind == "label" and block.role)
     taken += [(one.start, one.end) for one in (*labels, *(one for one in page.blocks if is_header(page, one)))]
+    taken += [(one.start, one.end) for one, after in pairwise(page.blocks) if one.kind == "label" and after.status]
     for entry in entries:
         if entry.kind != "task":
             taken.append(_add_marked(page, entry, sentences, stance, found))

@@ -25,8 +25,8 @@ _HIGHEST = 0.999
 
 
 def find_in(view: View, model: TalkModel) -> Findings:
-    text, lead, turns, setting = view
-    talk = _Talk(shared_page(text, lead, None, turns), model, is_spoken=bool(setting))
+    text, lead, turns, setting, status = view
+    talk = _Talk(shared_page(text, lead, status or None, turns), model, is_spoken=bool(setting))
     for find in talk.finds("decision"):
         talk.add_decision(find)
     for find in talk.finds("proposal"):
@@ -44,7 +44,7 @@ class _Talk:
         self._said = speech.fluent(page.plain)
         self._sentences = readings.sentences_of(page)
         self._readings = model.read(page.plain, readings.utterances_of(self._sentences), is_spoken)
-        self._marked = marked_entries(page)
+        self._marked = [one for one in marked_entries(page) if not (one.listed and one.block.status)]
 
     def finds(self, act: str) -> list[Find]:
         """An author's marker says what a sentence is, whatever it sounds like."""
@@ -53,6 +53,8 @@ class _Talk:
             find._replace(score=min(round(find.score, 3), _HIGHEST))
             for find in found
             if not any(one.start < self._sentences[find.at][1].end <= one.end + 1 for one in self._marked)
+            # So does a title, though what is pending may be a task.
+            and self._sentences[find.at][0].status in ((None, "proposed") if act == "task" else (None,))
         ]
 
     def add_decision(self, find: Find, polarity: Polarity = "affirmed") -> None:

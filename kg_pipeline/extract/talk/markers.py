@@ -83,6 +83,8 @@ def _add_listed(page: Page, block: Block, entries: list[Entry]) -> None:
         return
     elif block.checkbox is not None or (block.role == "tasks" and not is_nested and _is_action(block, words)):
         entries.append(Entry("task", block, block.start, (block.start, end), end, True))
+    elif block.status:
+        entries.append(Entry(block.status, block, block.start, (block.start, end), end, True))
     elif is_decision and not block.named and not words.endswith("?") and not re.match(r"\w+:\s", words):
         if block.indent and len(words.split()) < 4 and words.istitle():
             return

@@ -21,6 +21,7 @@ from kg_pipeline.text.columns import (
 from kg_pipeline.text.date_forms import dates_in
 from kg_pipeline.text.markdown import readable
 from kg_pipeline.text.markers import NOTHING
+from kg_pipeline.text.numerals import ILLEGIBLE
 from kg_pipeline.text.quantities import read_quantities
 
 _ONLY_YES_OR_NO = re.compile(r"yes|no?|y|true|false")
@@ -29,6 +30,7 @@ _NOBODY = re.compile(r"(?i)no(?:body| one)?|none yet")
 _REFUSED = re.compile(r"(?:rejected|declined|denied)(?: by| on)?\W*")
 _BY_WEIGHT = ("rejected", "void", "deferred", "proposed", "approved", "decided", None)
 _FIGURE = re.compile(r"(?i)\d|illegible|hundred|thousand|illion")
+_FORMULA_ERROR = re.compile(r"#(?:[A-Z/0]+[!?]|N/A|##+)|Err:\d{3}")
 _TERMS = ("granted", "amount", "percent", "terms", "reason")
 
 
@@ -85,7 +87,7 @@ def _status(page: Page, block: Block) -> tuple[str, str]:
         elif is_of_approvals and not meaning and objection and is_status(words):
             # Under any other header, it may be a payment that is pending.
             hints += [(header, words)] if objection != "proposed" or header in ("result", "stage") else []
-    said = said or hints
+    said = said or hints + ([("", block.status)] if block.status and any(map(meaning_of, block.columns)) else [])
     # A ticket stays open after its request is approved.
     return min(
         said, key=lambda one: (one[1] in ("open", "new"), _BY_WEIGHT.index(verdict_of(one[1]))), default=("", "")
@@ -120,7 +122,7 @@ def row_verdict(page: Page, block: Block, found: dict[str, Span]) -> Verdict | N
         # "No-go" or "Granted" alone may be said of anything.
         is_plain = status in ("approved", "rejected", "declined")
         return verdict if is_plain or is_log or "approver" in meanings or has_matter else None
-    if has_matter and (is_log or "approver" in meanings):
+    if has_matter and (is_log or "approver" in meanings or block.status):
         if is_signed and (verdict == "decided" or not status):
             return "approved"
         # A request is closed when it is refused, too.
@@ -145,7 +147,10 @@ def is_answered_by_another(block: Block, verdict: str) -> bool:
 
 def with_cells(page: Page, block: Block, words: Span, decision: Decision) -> Decision:
     """The decision, whose own `words` are one cell or the whole row, with the terms that the other cells give."""
-    row = [(header, span, cell) for header, span, cell in _cells(page, block) if not NOTHING.fullmatch(cell)]
+    row = [
+        (head, span, ILLEGIBLE if _FORMULA_ERROR.fullmatch(cell) else cell) for head, span, cell in _cells(page, block)
+    ]
+    row = [one for one in row if not NOTHING.fullmatch(one[2])]
     given = {meaning_of(header): (header, cell) for header, _, cell in reversed(row)}
     figures = []
     sums = [(head, cell) for head, _, cell in row if meaning_of(head) in ("granted", "amount") and _FIGURE.search(cell)]

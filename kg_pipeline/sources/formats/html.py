@@ -22,6 +22,7 @@ _LISTS = ("dl", "ol", "table", "ul")
 _RAISED = "\x02"
 """Stands on both sides of raised words until their neighbours are known."""
 
+_HAD_STRUCK = "data-kg-struck"
 _MAY_BE_MARKED = "[style],[class],[id],[hidden],[role],s,strike,del,sup,font[color]"
 _SIMPLE_SELECTOR = re.compile(r"([a-z][a-z0-9]*)?([.#][A-Za-z_][\w-]*)")
 _INHERITED = ("color", "font-size", "visibility")
@@ -91,6 +92,9 @@ def _keep_what_is_said(root: LexborNode) -> None:
             # A cell stays, empty, so that those after it keep their headings.
             cells = [*node.iter()] if node.tag == "tr" else [node] if node.tag in ("td", "th") else []
             gone += [part for cell in cells for part in cell.iter(include_text=True)] if cells else [node]
+            for outer in _outward(node, 8) if mark == "struck" else ():
+                if outer.tag in ("td", "th"):
+                    outer.attrs[_HAD_STRUCK] = ""
         elif mark == "raised":
             lifted.append(node)
         elif not style.keys().isdisjoint(_INHERITED):
@@ -326,6 +330,7 @@ def _table(node: LexborNode, walk: _Walk) -> str:
                     max(span(cell, "colspan"), 1),
                     min(span(cell, "rowspan") or left, left),
                     cell.tag == "th",
+                    _HAD_STRUCK in cell.attributes and not cell.text().strip(),
                 )
                 for cell in row.iter()
                 if cell.tag in ("td", "th")

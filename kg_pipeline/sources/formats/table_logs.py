@@ -17,8 +17,9 @@ from kg_pipeline.sources.formats.roster_columns import (
 from kg_pipeline.sources.marks import Cell, table
 from kg_pipeline.sources.properties import written_date
 from kg_pipeline.sources.readers import Source, title_of
-from kg_pipeline.text.columns import is_status, meaning_of, names_columns, objection_in, unit_in, verdict_of
-from kg_pipeline.text.markers import role_of
+from kg_pipeline.text.columns import is_status, is_voided, meaning_of, names_columns, objection_in, unit_in, verdict_of
+from kg_pipeline.text.markers import STATUSES, role_of
+from kg_pipeline.text.numerals import ILLEGIBLE
 
 TITLE_ROWS = 20
 """Among how many rows a header is looked for."""
@@ -32,7 +33,6 @@ _ALL_IN = re.compile(
 _PROSE = re.compile(r"[^\W\d_]{2} [^\W\d_]")
 _KIND = re.compile(r"(?:\w{1,30}_)?(?:(decision)|action|task|to_?do)s?(?:_(?:items|log|list|tracker|register))?[\d_]*")
 _UNIT = re.compile(r"\(?(?:%|[kTM]?(?:[$€£¥]|USD|EUR|GBP|CHF) ?(?:[kKmM]|'?000s?)?)\)?")
-_VITAL = ("task", "decided", "what", "status")
 
 
 class Row(NamedTuple):
@@ -44,6 +44,8 @@ class Row(NamedTuple):
     """The cells that had something which does not count, as when it is struck out."""
     is_banner: bool = False
     """Its only cell spans several columns."""
+    errors: frozenset[int] = frozenset()
+    """The formulas that have no result."""
 
 
 class Log(NamedTuple):
@@ -152,7 +154,7 @@ def _tables(source: Source, place: str, rows: Sequence[Row], usual: str, unit: t
         elif n == 1 and all(_UNIT.fullmatch(row.cells[at]) for at in filled):
             pairs = zip_longest(rows[0].cells, row.cells, fillvalue="")
             grid = _Grid([f"{name} ({given.strip('()')})" if given else name for name, given in pairs])
-        elif own or (lone and (row.is_banner or _is_remark(rows, n) or role_of(lone))):
+        elif own or (lone and (row.is_banner or _is_remark(rows, n) or role_of(lone) not in (None, *STATUSES))):
             blocks += grid.text(status, unit), "" if own else _line(source, place, row)
             grid.rows, status = [], own or usual
         elif filled and not _NO_ENTRY.fullmatch("|".join(filter(None, row.cells))):
@@ -212,8 +214,8 @@ class _Grid:
             what = "this column" if n in self._secret else "a cell of this column"
             name = "" if is_secret("", self._name(n)) else identifier(self._name(n))
             _report(source, f"{place} ({name or f'column_{n + 1}'})", f"{what} looks like a secret, and is left out")
-        # What is left of such a row would pass for an approval.
-        if not any(self.meaning(n) in _VITAL for n in row.voided | secret):
+        cells |= {n: ILLEGIBLE for n in row.errors if self.meaning(n) in ("amount", "granted", "percent")}
+        if not is_voided(self._header, row.voided | secret):
             self.rows.append({n: cell for n, cell in cells.items() if n not in secret})
 
     def text(self, status: str, unit: tuple[str, str]) -> str:

@@ -201,7 +201,8 @@ class _Sheet:
                     self.hidden_headers.setdefault(column, cell.text)
             if any(cells := [texts.get(n, "").strip() for n in range(max(texts, default=-1) + 1)]):
                 voided = frozenset(n for n, text in texts.items() if not text)
-                rows.append(Row(line, cells, voided, line in banners and sum(map(bool, cells)) == 1))
+                errors = frozenset(places[n] for n, cell in self._cells[line].items() if cell.is_error and n in places)
+                rows.append(Row(line, cells, voided, line in banners and sum(map(bool, cells)) == 1, errors))
         return rows
 
     def _merge(self) -> set[int]:
@@ -248,7 +249,7 @@ class _Sheet:
             if which:
                 source.skipped.append(Notice(f"{place} ({what} {_some(which)})", "hidden"))
         if self._errors:
-            cause = f"a formula has an error or no saved result in {_some(self._errors)}, which counts as empty."
+            cause = f"a formula has an error or no saved result in {_some(self._errors)}, which cannot be read."
             source.warnings.append(Notice(place, f"{cause} Mend it, or open the file in Excel and save it again."))
 
 
