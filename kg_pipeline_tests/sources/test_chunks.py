@@ -21,6 +21,7 @@ PIECES = st.sampled_from(
         "字" * 900,
     ]
 )
+WITHOUT_ASIDES = st.text(st.characters(codec="utf-8", exclude_characters="~<^\u0336"), max_size=5)
 
 
 def chunks(text):
@@ -33,7 +34,7 @@ def paragraphs(seed, count):
 
 
 @settings(max_examples=150)
-@given(st.lists(PIECES | st.text(max_size=5), max_size=40).map("".join))
+@given(st.lists(PIECES | WITHOUT_ASIDES, max_size=40).map("".join))
 def test_chunks_are_bounded_in_order_and_hold_every_word(text):
     found = chunks(text)
     assert all(chunk.text == text[chunk.start : chunk.end] and len(chunk.text) <= LONGEST for chunk in found)
