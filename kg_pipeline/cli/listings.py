@@ -143,7 +143,7 @@ def task_lines(tasks: Sequence[Row]) -> Iterator[str]:
         owner = styled(fields["owner"], bold=True) if fields["owner"] else styled("(no owner)", dim=True)
         yield f"{box} {owner}: {styled(row['title'])}" + (f" {styled(f'(due {due})', fg='yellow')}" if due else "")
         yield quoted(row["quote"].replace("**", ""))
-        topic = styled(f"  on {row['topic_name']}", dim=True) if row["topic_name"] else ""
+        topic = "  " + styled(f"on {row['topic_name']}", dim=True) if row["topic_name"] else ""
         yield from (f"    {place(row)}{topic}  {faint_id(row)}", *link_line(row), "")
 
 

@@ -35,13 +35,27 @@ class Address(NamedTuple):
     @property
     def prefix(self) -> str:
         """Starts the names of its files."""
-        parts = (part for part in self.place.removeprefix("~/").split("/") if part not in _NO_NAMES)
-        return f"{self.scheme}://{'/'.join(parts)}/"
+        return as_named(f"{self}/")
 
 
 def is_remote(name: str) -> bool:
     """Of a source or a file. No path in a workspace has two slashes in a row."""
     return "://" in name
+
+
+def as_named(pattern: str) -> str:
+    """An address, or a pattern that starts with one, as the names of files spell it."""
+    start, gap, place = pattern.partition("://")
+    if not gap:
+        return pattern
+    parts = _spelt(start.lower().lstrip("!"), place).removeprefix("~/").split("/")
+    return f"{start.lower()}://{'/'.join(one for one in parts if one not in _NO_NAMES)}{'/' * place.endswith('/')}"
+
+
+def _spelt(scheme: str, place: str) -> str:
+    if scheme in ("github", "slack"):
+        return re.sub(r"(?<=/)#|\.slack\.com(?=/)|\.git(?=/|$)", "", place.lower())
+    return re.sub(r"(?i)^([^/]*)/inbox(?=/|$)", r"\1/INBOX", place) if scheme == "imaps" else place
 
 
 def address_of(source: str) -> Address:
@@ -52,10 +66,7 @@ def address_of(source: str) -> Address:
         raise ValueError(f"a path, or an address such as {', '.join(FORMS.values())}")
     if scheme != "maildir" and _WITH_PASSWORD.match(place):
         raise ValueError(f"{FORMS[scheme]}, with no password or token in it: those come from the environment")
-    if scheme == "imaps":
-        place = re.sub(r"(?i)^([^/]*)(?:/inbox)?$", r"\1/INBOX", place)
-    elif scheme in ("github", "slack"):
-        place = place.lower().removesuffix(".git").replace("/#", "/").replace(".slack.com/", "/")
+    place = _spelt(scheme, f"{place}/INBOX" if scheme == "imaps" and "/" not in place else place)
     has_odd_step = scheme != "maildir" and not _NO_NAMES.isdisjoint(place.split("/"))
     if has_odd_step or not place.isprintable() or not re.fullmatch(_SHAPES[scheme], place):
         raise ValueError(f"written like {FORMS[scheme]}")

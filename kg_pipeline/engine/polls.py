@@ -18,11 +18,13 @@ from kg_pipeline.sources.remote.mirror import Mirror
 from kg_pipeline.sources.remote.poll import last_poll, poll
 
 _GLANCE = 1.0
+_GRACE = 3600
+"""Marking a source's documents stale and back adds to the log for each, which a hiccup is not worth."""
 
 
 class Polls:
-    def __init__(self, root: Path, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, root: Path, settings: Settings, *, is_asked_for: bool = False) -> None:
+        self._settings, self._grace = settings, 0 if is_asked_for else _GRACE
         self.mirrors = [Mirror(root, address) for address in settings.remotes]
 
     def due(self) -> list[Mirror]:
@@ -43,8 +45,8 @@ class Polls:
     ) -> None:
         """Each may take so many `seconds`."""
         for mirror in mirrors:
-            deadline = time.monotonic() + seconds
-            poll(mirror, AgentFiles(self._settings.memories.paths), progress, thorough=thorough, deadline=deadline)
+            agent_files, deadline = AgentFiles(self._settings.memories.paths), time.monotonic() + seconds
+            poll(mirror, agent_files, progress, thorough=thorough, deadline=deadline, grace=self._grace)
 
     def freshness(self) -> list[Freshness]:
         lasts = {str(mirror.address): last_poll(mirror) for mirror in self.mirrors}
@@ -56,7 +58,8 @@ class Polls:
 
 def poll_for_step(project: Project) -> None:
     """A backfill loads all history. A sensor's run only finishes the polls that were too long for a tick."""
-    polls, is_asked_for = Polls(project.paths.root, project.settings), not isinstance(project, Unattended)
+    is_asked_for = not isinstance(project, Unattended)
+    polls = Polls(project.paths.root, project.settings, is_asked_for=is_asked_for)
     polls.take(polls.mirrors if is_asked_for else polls.unfinished(), project.progress, thorough=is_asked_for)
 
 

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
 from pathspec import GitIgnoreSpec
 
+from kg_pipeline.config.addresses import as_named, is_remote
 from kg_pipeline.config.settings import Access
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.readers import Labels, groups_in
@@ -52,11 +54,18 @@ class Places:
         patterns = [one for one in patterns if not os.path.lexists(path_of(root, one.rstrip("*").strip("/")))]
         specs, tops = {one: _spec([one]) for one in patterns}, set()
         for path in map(_folded, paths) if specs else ():
-            tops.add(path.partition("/")[0] + "/" if "/" in path else "")
+            # A workspace's top folders, and all of a remote source's.
+            tops.update(path[: gap.end()] for gap in islice(re.finditer("/", path), None if is_remote(path) else 1))
             if not (specs := {one: spec for one, spec in specs.items() if not spec.match_file(path)}):
                 return {}
-        folders = [one for one in tops if one and not self.of_path(one)]
-        return {one: "".join(get_close_matches(_folded(one), folders, n=1, cutoff=0.8)) for one in specs}
+        folders = sorted(one for one in tops if not self.of_path(one))
+        return {one: next(filter(partial(_is_near, _folded(as_named(one))), folders), "") for one in specs}
+
+
+def _is_near(pattern: str, folder: str) -> bool:
+    """By what follows the folders that they share, since all of a source's paths start alike."""
+    shared = max((gap.end() for gap in re.finditer("/", folder) if pattern.startswith(folder[: gap.end()])), default=0)
+    return bool(folder[shared:] and get_close_matches(pattern[shared:], [folder[shared:]], cutoff=0.8))
 
 
 def _folded(path: str) -> str:
@@ -65,7 +74,7 @@ def _folded(path: str) -> str:
 
 def _spec(patterns: Iterable[str]) -> GitIgnoreSpec:
     """Git would take "./hr", "hr\\pay" and "#board" for no path at all."""
-    lines = [_folded(one) for one in patterns]
+    lines = [_folded(as_named(one)) for one in patterns]
     for written, meant in ((r"\\(?=\w|$)", "/"), (r"^(!?)\./?$", r"\1*"), (r"^(!?)\./", r"\1/"), ("^#", r"\\#")):
         lines = [re.sub(written, meant, one) for one in lines]
     return GitIgnoreSpec.from_lines(lines)

@@ -110,6 +110,10 @@ class Inventory:
     """The remote sources whose files have not all arrived, so that a document's absence proves nothing."""
     maildirs: set[Path] = field(default_factory=set, kw_only=True)
     """Those that are sources. Their mail is read by their address alone, which may have `readers`."""
+    outdated: list[str] = field(default_factory=list, kw_only=True)
+    """The remote sources and files whose copies are read, though their service may have newer ones. Each ends in /."""
+    hidden: list[tuple[str, str, object]] = field(default_factory=list, kw_only=True)
+    """The ranges of names that a service lists no more, each with a stamp of the file that may ignore some."""
     stats: dict[str, os.stat_result] = field(default_factory=dict, kw_only=True)
     """How the files stood when they were listed."""
     folders: dict[Path, list[Walked]] = field(default_factory=dict, kw_only=True)
@@ -269,6 +273,10 @@ def _add_standing(mirror: Mirror, found: Inventory) -> bool:
     standing = mirror.standing()
     found.failed += standing.failed
     found.skipped += standing.skipped
+    failing = (place for place, _ in standing.failed if standing.is_outdated or place != mirror.prefix)
+    found.outdated += [f"{place.removesuffix('/')}/" for place in failing]
+    if standing.hidden_until:
+        found.hidden.append((mirror.prefix, standing.hidden_until, _standing(mirror.root / IGNORE_FILES[1])))
     if not standing.is_whole:
         found.unfetched |= {mirror.prefix, mirror.prefix[:-1]}
         found.skipped += [] if standing.failed else [Notice(mirror.prefix, "not fetched yet")]

@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 from pathspec import GitIgnoreSpec
 
+from kg_pipeline.config.addresses import as_named
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.sources.files import read_settings
@@ -76,7 +77,7 @@ def _spec(text: str, name: str) -> Patterns:
     for number, written in enumerate(normalize("NFC", text).split("\n"), 1):
         if not written or written.startswith("#"):
             continue
-        line = _SPARE_STARS.sub("*", written)
+        line = _SPARE_STARS.sub("*", as_named(written))
         if (stars := max(len(re.findall(r"\*+", part)) for part in line.split("/"))) > limits.MOST_STARS:
             raise KgError(
                 f"{name}:{number}: a name has {stars} stars, and the limit is {limits.MOST_STARS}. Use fewer."

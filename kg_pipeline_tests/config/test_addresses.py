@@ -5,6 +5,7 @@ import pytest
 from kg_pipeline import KgError
 from kg_pipeline.config.settings import parse_settings
 from kg_pipeline.sources.access import Places
+from kg_pipeline.sources.ignores import ignores_of_mirrors, is_ignored
 from kg_pipeline.store.paths import name_of, path_of
 
 
@@ -57,3 +58,21 @@ def test_readers_close_all_of_a_source_and_no_other(address, tmp_path):
     assert places.of_path(name := f"{prefix}1.eml") == places.of_path(prefix[:-1]) == [["hr"]]
     assert not places.of_path(f"{prefix[:-1]}-old/1.eml")
     assert name_of(tmp_path, path_of(tmp_path, name)) == name
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "maildir:///var/Post/",
+        "maildir://~/Post",
+        "maildir://../Post",
+        "Slack://Quorvane.slack.com/#Sales/",
+        "imaps://o@h/Inbox",
+    ],
+)
+def test_a_pattern_may_spell_a_source_as_sources_does(typed, tmp_path):
+    settings = parse_settings(f'sources = ["{typed}"]\n[[access]]\npaths = ["{typed}"]\nreaders = ["hr"]', "kg.toml")
+    name = f"{settings.remotes[0].prefix}1.eml"
+    assert Places(settings.closings).of_path(name) == [["hr"]]
+    (tmp_path / ".kgignore").write_text(typed)
+    assert is_ignored(name, ignores_of_mirrors(tmp_path))

@@ -28,7 +28,7 @@ from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.readers import NOBODY, declared_labels, groups_in
 from kg_pipeline.sources.access import SECTION, Places, may_name_readers
 from kg_pipeline.sources.folders import Inventory, path_of_source
-from kg_pipeline.sources.ignores import ignores_above, is_ignored
+from kg_pipeline.sources.ignores import ignores_above, ignores_of_mirrors, is_ignored
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION, can_ocr
 from kg_pipeline.sources.remote.mirror import forget_others
 from kg_pipeline.store import replay
@@ -94,7 +94,7 @@ def _is_handed_in(name: str) -> bool:
 
 
 def _fingerprint(project: Project, inventory: Inventory, digests: Summed) -> str:
-    passed_over = inventory.skipped, inventory.failed, inventory.withheld
+    passed_over = inventory.skipped, inventory.failed, inventory.withheld, inventory.outdated, inventory.hidden
     terms = READERS_VERSION, can_ocr(), project.settings.extraction.skip_tags, _access(project)
     return fingerprint(digests.total, passed_over, terms, project.log.head("listings"))
 
@@ -146,9 +146,15 @@ def look_at_sources(project: Project, look: Look | None = None) -> Changes:
         name: {"document": name, "version": document.version, "source": document.source, "stale": False}
         for name, document in reading.documents.items()
     }
-    now |= {name: row for name, row in before.items() if name in reread.unread or name not in reread.before}
+    standing = (name for name in before if name in reread.unread or name not in reread.before)
+    now |= {name: before[name] | {"stale": False} for name in standing}
     sound = others.height + len(now)
-    kept = {name: row for name, row in before.items() if name not in now and reading.is_broken(row["source"])}
+    missing = {name: row for name, row in before.items() if name not in now}
+    kept = {
+        name: row
+        for name, row in missing.items()
+        if reading.is_broken(row["source"]) or _is_hidden(project, look.inventory, row["source"])
+    }
     kept |= {name: before[name] for name in scans}
     withheld = still_withheld(last.get("withheld", ()), _with(others["document"], [*now, *kept]))
     withheld |= {place for place, _ in reading.withheld}
@@ -173,26 +179,33 @@ def look_at_sources(project: Project, look: Look | None = None) -> Changes:
     return Changes(reread, now, before, table, counts, empty, private, last if goes_on else {})
 
 
+def _is_hidden(project: Project, inventory: Inventory, name: str) -> bool:
+    """By its service's plan, so that only the log has it once the mirror is lost."""
+    in_range = name not in inventory.files and any(start <= name < end for start, end, _ in inventory.hidden)
+    return in_range and not is_ignored(name, ignores_of_mirrors(project.paths.root))
+
+
 def _with(some: pl.Series, more: list[str]) -> pl.Series:
     return pl.concat([some, pl.Series(more, dtype=pl.String)])
 
 
 def _labelling(project: Project, inventory: Inventory) -> str:
-    """Names all that gives documents labels by their places."""
-    return fingerprint(_access(project), inventory.channels)
+    """Names all that gives documents labels, or marks them stale, by their places."""
+    return fingerprint(_access(project), inventory.channels, inventory.outdated)
 
 
 def _labelled(project: Project, inventory: Inventory, now: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
     places = Places(project.settings.closings, inventory.channels)
     # The edit that broke a file may be the very one that was to close it.
     is_in_doubt = cache(lambda source: may_name_readers(path_of(project.paths.root, source)))
-    labelled = {}
+    labelled, outdated = {}, tuple(inventory.outdated)
     for name, row in now.items():
         labels = places.labels(name, row["source"])
         if row["stale"]:
             labels += [NOBODY] * is_in_doubt(row["source"])
             labels += [one for one in row["readers"] or () if one not in labels]
-        labelled[name] = row | {"readers": sorted(labels) or None}
+        is_stale = row["stale"] or f"{row['source']}/".startswith(outdated)
+        labelled[name] = row | {"readers": sorted(labels) or None, "stale": is_stale}
     return labelled
 
 
@@ -251,7 +264,9 @@ def _unused_patterns(project: Project, changes: Changes) -> list[Notice]:
                 "Nothing was read. Mend the pattern, delete it, or make that folder."
             )
     return [
-        Notice(SECTION, f'"{one}" matches no document, and so closes none. Give a path from the workspace.')
+        Notice(
+            SECTION, f'"{one}" matches no document, and so closes none. Give a path from the workspace, or an address.'
+        )
         for one in unused
     ]
 

@@ -46,7 +46,7 @@ class Entry(NamedTuple):
     """In bytes, if the listing tells."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Poll:
     """One visit to one source."""
 
@@ -61,6 +61,8 @@ class Poll:
     """A file's content as it was last fetched."""
     deadline: float = inf
     """By `time.monotonic`."""
+    hidden_until: str = ""
+    """For the connector to set: files whose names sort before this may exist, though the service lists them no more."""
 
     def wait(self, seconds: float = 0) -> None:
         """Before each request, and for as long as the service asks. It ends a poll that may not take so long."""
@@ -92,4 +94,4 @@ def connect(poll: Poll) -> AbstractContextManager[Connector]:
 
 
 def missing_extra(extra: str) -> str:
-    return f"it needs the {extra} extra. In the repository: pip install '.[{extra}]'"
+    return f"it needs the {extra} extra. In the repository, run `pip install '.[{extra}]'`."

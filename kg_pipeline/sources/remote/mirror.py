@@ -37,6 +37,10 @@ class Standing:
     """Whether its files are those of one complete poll. Otherwise, a missing one proves nothing."""
     failed: list[Notice] = field(default_factory=list)
     skipped: list[Notice] = field(default_factory=list)
+    hidden_until: str = ""
+    """As `Poll.hidden_until`."""
+    is_outdated: bool = False
+    """Whether its service has been failing for so long that its documents are marked stale."""
 
 
 class Mirror:
@@ -65,7 +69,8 @@ class Mirror:
         with suppress(KeyError, TypeError):
             found = self.recall("standing")
             failed, skipped = ([Notice(*one) for one in found[heading]] for heading in ("failed", "skipped"))
-            return Standing(found["is_whole"] and path_of(self.root, self.prefix).exists(), failed, skipped)
+            is_whole = found["is_whole"] and path_of(self.root, self.prefix).exists()
+            return Standing(**found | {"is_whole": is_whole, "failed": failed, "skipped": skipped})
         return Standing()
 
     def held(self) -> dict[str, Held]:

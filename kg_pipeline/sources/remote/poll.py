@@ -47,9 +47,18 @@ def last_poll(mirror: Mirror) -> LastPoll:
 
 
 def poll(
-    mirror: Mirror, agent_files: AgentFiles, progress: Progress, *, thorough: bool = False, deadline: float = inf
+    mirror: Mirror,
+    agent_files: AgentFiles,
+    progress: Progress,
+    *,
+    thorough: bool = False,
+    deadline: float = inf,
+    grace: float = 0,
 ) -> None:
-    """What fails is kept for the next run to report. With a `deadline`, it waits for no other poll or run."""
+    """What fails is kept for the next run to report. With a `deadline`, it waits for no other poll or run.
+
+    A failure makes the source's documents stale, unless a poll has succeeded in the last `grace` seconds.
+    """
     mirror.prepare()
     with suppress(Timeout), _alone(mirror, progress, may_wait=deadline == inf):
         last, now = last_poll(mirror), time.time()
@@ -68,7 +77,8 @@ def poll(
             standing = mirror.standing()
             failed = [one for one in standing.failed if one.place != mirror.prefix]
             notice = Notice(mirror.prefix, f"{last.failure} Nothing was removed.")
-            mirror.keep("standing", vars(replace(standing, failed=[notice, *failed])))
+            is_outdated = standing.is_outdated or now - last.succeeded >= grace
+            mirror.keep("standing", vars(replace(standing, failed=[notice, *failed], is_outdated=is_outdated)))
         else:
             was_thorough = now if thorough else last.was_thorough
             last = LastPoll(now, now, last.changed, was_thorough, files=sync.files)
@@ -117,9 +127,11 @@ class _Sync:
         has_news = bool(fetched or gone) or not mirror.standing().is_whole
         with self._between_runs() if has_news else nullcontext():
             refused = mirror.apply(fetched, gone) if has_news else []
-            mirror.keep("standing", vars(Standing(True, sorted([*failed, *refused, *self._failed]), skipped)))
+            failed = sorted([*failed, *refused, *self._failed])
+            mirror.keep("standing", vars(Standing(True, failed, skipped, self._visit.hidden_until)))
         mirror.drop_staged(but_for=fetched)
-        self.files, self.has_changed = len(wanted), bool(gone) or len(fetched) > len(refused)
+        self.files = sum(f"{entry.name}/".startswith(mirror.prefix) for entry in wanted)
+        self.has_changed = bool(gone) or len(fetched) > len(refused)
 
     @contextmanager
     def _between_runs(self) -> Iterator[None]:

@@ -51,6 +51,8 @@ class _Channel:
             self._history = History(self._api, channel, self._state.setdefault("history", {}))
             self._catch_up()
             self._days = self._by_day()
+        if hidden := self._state["history"].get("hidden"):
+            self._poll.hidden_until = self._name_of(_day_of(hidden))
         yield from (self._entry(self._above + file) for file in self._versions)
         yield from map(self._entry, self._days)
 
@@ -153,8 +155,11 @@ class _Channel:
         days: dict[date, _Day] = defaultdict(dict)
         for root, marks in self._history.threads.items():
             for ts in marks:
-                days[datetime.fromtimestamp(int(float(ts)), _EXPORT_ZONE).date()][ts] = root
-        return {f"{self._poll.address.prefix}{day}.json": roots for day, roots in days.items()}
+                days[_day_of(ts)][ts] = root
+        return {self._name_of(day): roots for day, roots in days.items()}
+
+    def _name_of(self, day: date) -> str:
+        return f"{self._poll.address.prefix}{day}.json"
 
     def _marks(self, name: str) -> dict[str, str]:
         threads, day = self._history.threads, sorted(self._days[name].items())
@@ -179,6 +184,10 @@ def _as_documented() -> Iterator[None]:
         yield
     except (KeyError, TypeError, ValueError, AttributeError):
         raise UnavailableError(CUT_SHORT) from None
+
+
+def _day_of(ts: str) -> date:
+    return datetime.fromtimestamp(int(float(ts)), _EXPORT_ZONE).date()
 
 
 def _encoded(rows: list[Json]) -> bytes:

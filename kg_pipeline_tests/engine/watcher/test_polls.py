@@ -28,6 +28,7 @@ def test_a_watcher_follows_a_mailbox_through_an_outage(workspace, imaps_service)
             assert until(2)
             with imaps_service.fault("outage"):
                 assert until(2, has_failed=True)
+                assert not any(row["stale"] for row in workspace.rows("documents"))
             imaps_service.delete(1)
             assert until(1)
     finally:

@@ -126,6 +126,8 @@ def test_a_fault_removes_nothing_is_reported_and_shows_no_secret(workspace, remo
         assert "as expected" not in failure.reason, f"{kind} has no message of its own"
         assert remote.secret not in result.output
         assert said(workspace) == [FIRST, SECOND]
+        assert {row["stale"] for row in workspace.rows("documents")} == {True}
+    assert workspace.run().ok and {row["stale"] for row in workspace.rows("documents")} == {False}
 
     # As after restoring a backup, which has the log alone.
     shutil.rmtree(workspace.path / ".kg/remote")

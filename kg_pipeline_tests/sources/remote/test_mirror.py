@@ -208,6 +208,7 @@ def test_a_file_that_fails_keeps_its_last_version_and_holds_up_no_other(workspac
     failed = {one.place.removeprefix(f"{BUCKET}/") for one in workspace.run().failures}
     assert failed == {"big.md", "closed.md", *odd}
     assert ids(workspace) == ["big.md", "closed.md", "fine.md"] and len(workspace.rows("decisions")) == 2
+    assert [row["stale"] for row in workspace.rows("documents")] == [True, True, False]
     assert not (workspace.path / "kg.md").exists()
     bucket.fetched = []
     assert len(workspace.run().failures) == len(failed) and bucket.fetched == ["closed.md"]
@@ -240,6 +241,16 @@ def test_the_copies_outlast_a_checkout_that_has_no_settings(workspace, bucket):
     workspace.delete("kg.toml")
     SOURCE_DOCUMENTS.refresh(Project(workspace.path, Progress()))
     assert b"Quorvane" in copies(workspace)
+
+
+def test_a_slip_in_a_pattern_that_was_to_close_a_part_stops_the_run(workspace, bucket):
+    bucket.files = {"team/board/a.md": NOTE}
+    closing = f'sources = ["{BUCKET}"]\n[[access]]\npaths = ["{BUCKET}/team/%s/"]\nreaders = ["hr"]'
+    workspace.configure(closing % "boards")
+    with pytest.raises(KgError, match=f'Did you mean "{BUCKET}/team/board/"'):
+        workspace.run()
+    workspace.configure(closing % "hr")
+    assert "closes none" in workspace.run().warnings[0].reason
 
 
 def test_a_purge_leaves_no_copy(workspace, bucket):

@@ -257,6 +257,21 @@ def test_a_day_that_was_hidden_when_its_copy_was_lost_returns_with_a_paid_plan(l
     assert live.as_exported() == exported()
 
 
+def test_what_a_free_plan_hides_outlasts_the_loss_of_the_mirror_unless_it_is_ignored(workspace, slack):
+    workspace.configure(f'sources = ["{GENERAL}"]')
+    workspace.trust()
+    for age in (100, 5):
+        slack.general.post(time.time() - age * DAY, f"Aged {age}.")
+    workspace.run()
+    slack.hidden_before = time.time() - 90 * DAY
+    shutil.rmtree(workspace.path / ".kg/remote")
+    assert workspace.run().ok
+    old, new = workspace.rows("documents")
+    assert (old["stale"], new["stale"]) == (True, False) and not workspace.run().materialized
+    workspace.write(".kgignore", old["id"])
+    assert workspace.run().documents.removed == 1
+
+
 def test_people_are_listed_again_only_for_one_who_is_new(live, slack):
     slack.put(1, "Hello.")
     live.poll()
