@@ -107,9 +107,11 @@ def unit_in(label: str) -> tuple[str, str]:
 
 def with_unit(label: str, value: str, usual: str = "") -> str:
     """A number with the unit that its label gives it. `usual` is "%", or the currency that stands beside it."""
+    currency, scale = unit_in(label)
+    if (currency or usual not in ("", "%")) and (short := re.fullmatch(r"(?i)([\d.,]+) ?([km])", value)):
+        value, scale = short[1], SCALE_NAMES[scale_in(short[2].lower())]
     if not (figure := _FIGURE.fullmatch(value)):
         return value
-    currency, scale = unit_in(label)
     own, number = (figure["before"] or figure["after"] or "").strip(), figure["number"]
     if _IN_CENTS.search(label):
         if not re.fullmatch(r"\d+|\d{1,3}(?:[,.' ]\d{3})+", number):

@@ -48,6 +48,7 @@ def test_a_rows_status_says_what_became_of_it(status, expected):
         ("Amount in k€ | Notes", "40 |", "€40 thousand"),
         ("Amount (kEUR) | Notes", "40 |", "40 thousand EUR"),
         ("Amount (EUR '000) | Notes", "40 |", "40 thousand EUR"),
+        ("Amount (EUR) | Notes", "12.5k |", "12.5 thousand EUR"),
         ("Amount ($MM) | Notes", "4 |", "$4 million"),
         ("Cost ($/m) | Notes", "40 |", "$40"),
         ("Amount (EUR, net) | Notes", "40 |", "40 EUR"),
