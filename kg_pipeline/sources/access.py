@@ -52,7 +52,7 @@ class Places:
         """The patterns that lead nowhere, each with a hint if it is nearly a folder that is open."""
         patterns = [one for rule in self._rules for one in rule.paths if not one.startswith("!")]
         patterns = [one for one in patterns if not os.path.lexists(path_of(root, one.rstrip("*").strip("/")))]
-        specs, tops = {one: _spec([one]) for one in patterns}, set()
+        specs, tops = {one: _spec([one]) for one in patterns}, set[str]()
         for path in map(_folded, paths) if specs else ():
             # A workspace's top folders, and all of a remote source's.
             tops.update(path[: gap.end()] for gap in islice(re.finditer("/", path), None if is_remote(path) else 1))

@@ -109,7 +109,7 @@ def with_unit(label: str, value: str, usual: str = "") -> str:
     """A number with the unit that its label gives it. `usual` is "%", or the currency that stands beside it."""
     currency, scale = unit_in(label)
     if (currency or usual not in ("", "%")) and (short := re.fullmatch(r"(?i)([\d.,]+) ?([km])", value)):
-        value, scale = short[1], SCALE_NAMES[scale_in(short[2].lower())]
+        value, scale = short[1], unit_in(short[2])[1]
     if not (figure := _FIGURE.fullmatch(value)):
         return value
     own, number = (figure["before"] or figure["after"] or "").strip(), figure["number"]

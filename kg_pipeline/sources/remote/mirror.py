@@ -70,7 +70,7 @@ class Mirror:
             found = self.recall("standing")
             failed, skipped = ([Notice(*one) for one in found[heading]] for heading in ("failed", "skipped"))
             is_whole = found["is_whole"] and path_of(self.root, self.prefix).exists()
-            return Standing(**found | {"is_whole": is_whole, "failed": failed, "skipped": skipped})
+            return Standing(is_whole, failed, skipped, found["hidden_until"], found["is_outdated"])
         return Standing()
 
     def held(self) -> dict[str, Held]:
