@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kg_pipeline import Workspace
+from kg_pipeline.engine.run import refresh
 from kg_pipeline_tests.folders import Folder, QuickFolder
 
 settings.register_profile("ci", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
@@ -39,12 +41,15 @@ def no_settings_of_the_users(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def workspace(tmp_path, request):
+def workspace(tmp_path, request, monkeypatch):
     """An empty workspace that uses no model. Tests of the pipeline itself run it through Dagster."""
     is_of_the_pipeline = request.path.parent.name in ("kg_pipeline_tests", "defs") or request.path.stem in (
         "test_staleness",
         "test_failures",
     )
+    if not is_of_the_pipeline and request.path.parent.name != "cli":
+        # For the commands that a test types.
+        monkeypatch.setattr(Workspace, "_materialize", staticmethod(refresh))
     return (Folder if is_of_the_pipeline else QuickFolder)(tmp_path / "notes")
 
 

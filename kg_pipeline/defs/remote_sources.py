@@ -3,7 +3,7 @@
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict
+from typing import Any
 
 import dagster as dg
 
@@ -57,6 +57,10 @@ def _state(sources: list[Freshness]) -> str:
 
 
 def _observation(workspace: str, sources: list[Freshness]) -> dg.AssetObservation:
-    rows = [dg.TableRecord({name: "" if one is None else one for name, one in asdict(row).items()}) for row in sources]
-    failing, table = sum(bool(one.failure) for one in sources), dg.MetadataValue.table(rows)
-    return dg.AssetObservation(REMOTE_SOURCES, partition=workspace, metadata={"failing": failing, "sources": table})
+    """A line for each source, since the UI has no room for a table."""
+    metadata: dict[str, Any] = {"failing": sum(bool(one.failure) for one in sources)}
+    for one in sources:
+        polled = f"Files: {one.files:,} as of {one.polled_at}." if one.polled_at else "Not fetched yet."
+        parts = one.failure and f"Failing: {one.failure}", polled, one.changed_at and f"Last change: {one.changed_at}."
+        metadata[one.source] = " ".join(filter(None, parts))
+    return dg.AssetObservation(REMOTE_SOURCES, partition=workspace, metadata=metadata)

@@ -17,13 +17,13 @@ def mailbox(workspace, imaps_service):  # noqa: F811
 
 
 def rows(tick):
-    return [record.data for event in tick.asset_events for record in event.metadata["sources"].value.records]
+    return [{name: one.value for name, one in event.metadata.items()} for event in tick.asset_events]
 
 
 def test_the_sensor_polls_what_is_due_and_shows_how_it_stands(workspace, deployment, mailbox, monkeypatch):
     monkeypatch.setattr(remote_sources, "_SHOWN_EVERY", 10**12)
     first = deployment.tick("poll_sources")
-    assert [(row["source"], row["files"], row["failure"]) for row in rows(first)] == [(mailbox.address, 1, "")]
+    assert [(row["failing"], row[mailbox.address][:14]) for row in rows(first)] == [(0, "Files: 1 as of")]
     assert deployment.launch(*deployment.tick().run_requests).success and len(workspace.rows("decisions")) == 1
 
     asked = len(mailbox.commands)
@@ -34,7 +34,7 @@ def test_the_sensor_polls_what_is_due_and_shows_how_it_stands(workspace, deploym
 
     with mailbox.fault("expired"):
         [row] = rows(deployment.tick("poll_sources", first.cursor))
-    assert "refused the password" in row["failure"] and row["polled_at"]
+    assert row["failing"] == 1 and "refused the password" in row[mailbox.address] and "as of" in row[mailbox.address]
     result = deployment.launch(*deployment.tick().run_requests)
     assert "sources_answer" in {one.check_name for one in result.get_asset_check_evaluations() if not one.passed}
     assert len(workspace.rows("decisions")) == 1
