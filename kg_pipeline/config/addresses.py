@@ -46,9 +46,9 @@ def is_remote(name: str) -> bool:
 def as_named(pattern: str) -> str:
     """An address, or a pattern that starts with one, as the names of files spell it."""
     start, gap, place = pattern.partition("://")
-    if not gap:
+    if not gap or (scheme := start.lower().lstrip("!")) not in FORMS:
         return pattern
-    parts = _spelt(start.lower().lstrip("!"), place).removeprefix("~/").split("/")
+    parts = _spelt(scheme, place).removeprefix("~/").split("/")
     return f"{start.lower()}://{'/'.join(one for one in parts if one not in _NO_NAMES)}{'/' * place.endswith('/')}"
 
 

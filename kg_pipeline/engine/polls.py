@@ -14,8 +14,9 @@ from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Freshness, Progress
 from kg_pipeline.sources.folders import AgentFiles
-from kg_pipeline.sources.remote.mirror import Mirror
+from kg_pipeline.sources.remote.mirror import Mirror, forget_others
 from kg_pipeline.sources.remote.poll import last_poll, poll
+from kg_pipeline.store.paths import SETTINGS_FILE
 
 _GLANCE = 1.0
 _GRACE = 3600
@@ -54,6 +55,12 @@ class Polls:
             Freshness(source, last.files, _iso(last.succeeded), _iso(last.changed), last.failure)
             for source, last in lasts.items()
         ]
+
+
+def forget_dropped(project: Project) -> None:
+    """Needs the run lock. Settings that are missing, as during a checkout, have taken no source out."""
+    if project.text_of(SETTINGS_FILE) is not None:
+        forget_others(project.paths.root, project.settings.remotes)
 
 
 def poll_for_step(project: Project) -> None:

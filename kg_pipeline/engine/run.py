@@ -10,13 +10,13 @@ from kg_pipeline.engine.hashes import save_hashes
 from kg_pipeline.engine.looks import Look, one_look
 from kg_pipeline.engine.outbox import deliver
 from kg_pipeline.engine.plan import DERIVING, STAGES, catch_up, stale_stages
+from kg_pipeline.engine.polls import forget_dropped
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.reports import report_run
 from kg_pipeline.engine.unattended import Unattended
 from kg_pipeline.models.endpoints import endpoints_in_use
 from kg_pipeline.schema.errors import KgError
 from kg_pipeline.schema.reports import Progress, RunReport
-from kg_pipeline.sources.remote.mirror import forget_others
 from kg_pipeline.store.compaction import compact, is_cluttered, sweep
 from kg_pipeline.store.derived import drop_views
 from kg_pipeline.store.locks import run_lock, views_lock
@@ -58,7 +58,7 @@ def run(project: Project, materialize: Materialize, *, may_send: bool = True, lo
         if stale_stages(project, STAGES[2:3]):
             catch_up(project)
         # Also what no stage knows of: a first load that was given up.
-        forget_others(root, project.settings.remotes)
+        forget_dropped(project)
         report = report_run(project, materialized)
         save_hashes(project.paths)
         if is_cluttered(project.log):

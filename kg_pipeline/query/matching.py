@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kg_pipeline.config.addresses import Address
+from kg_pipeline.config.addresses import as_named
 from kg_pipeline.config.ontology import BUILT_IN_TYPES
 from kg_pipeline.models.embeddings import search_model
 from kg_pipeline.publish.keywords import Keywords, Kind, Postings, embeddable, index_tables, terms_of, words_of
@@ -277,10 +277,7 @@ def check_channel(snapshot: Snapshot, channel: str) -> None:
 
 def _from_source(snapshot: Snapshot, source: str) -> pl.Series:
     documents = snapshot.rows("documents", columns=["id", "source"])
-    path = source.replace("\\", "/").removeprefix("./").rstrip("/")
-    if path.startswith("maildir://"):
-        # Its documents' names lack the "~" or "/" that its address begins with.
-        path = Address(*path.split("://", 1)).prefix.rstrip("/")
+    path = as_named(source.replace("\\", "/").removeprefix("./").rstrip("/"))
     pattern = "(?s)^" + ".*".join(map(pl.escape_regex, path.split("*"))) + "($|/)"
     is_from = pl.any_horizontal(pl.col("id", "source").str.contains(pattern)) | (pl.col("id") == source)
     if (found := documents.filter(is_from | (path == "."))["id"]).is_empty():

@@ -18,6 +18,7 @@ from kg_pipeline.deferred import pl
 from kg_pipeline.engine.changed_files import Reread, Row, by_id, read_changed, remember
 from kg_pipeline.engine.hashes import Summed
 from kg_pipeline.engine.looks import Look, look_of
+from kg_pipeline.engine.polls import forget_dropped
 from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.scans import keep_scans
 from kg_pipeline.engine.stage import Setting, Stage, fingerprint
@@ -30,7 +31,6 @@ from kg_pipeline.sources.access import SECTION, Places, may_name_readers
 from kg_pipeline.sources.folders import Inventory, path_of_source
 from kg_pipeline.sources.ignores import ignores_above, ignores_of_mirrors, is_ignored
 from kg_pipeline.sources.readers import EMPTY, READERS_VERSION, can_ocr
-from kg_pipeline.sources.remote.mirror import forget_others
 from kg_pipeline.store import replay
 from kg_pipeline.store.derived import Receipt
 from kg_pipeline.store.log import Log
@@ -227,9 +227,7 @@ def _build(project: Project) -> Receipt:
         listings=[now.get(name, {"document": name}) for name in sorted(changed)],
     )
     remember(project, reread, now.values())
-    # A file that is missing, as during a checkout, has taken no source out.
-    if project.text_of(SETTINGS_FILE) is not None:
-        forget_others(project.paths.root, project.settings.remotes)
+    forget_dropped(project)
     notices = {
         "failed": reading.failed,
         "skipped": reading.skipped,

@@ -12,6 +12,8 @@ SERVICES = [
     "imaps",
     "maildir",
     "s3",
+    "gs",
+    "az",
     "slack",
     "github",
 ]

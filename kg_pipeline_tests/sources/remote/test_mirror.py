@@ -14,9 +14,7 @@ from hypothesis import strategies as st
 
 from kg_pipeline import KgError
 from kg_pipeline.config.addresses import address_of
-from kg_pipeline.engine.project import Project
 from kg_pipeline.engine.run import run_unattended
-from kg_pipeline.engine.stages.source_documents import SOURCE_DOCUMENTS
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.ids import digest
 from kg_pipeline.schema.reports import Progress
@@ -239,7 +237,7 @@ def test_the_copies_outlast_a_checkout_that_has_no_settings(workspace, bucket):
     bucket.files = {"a.md": NOTE}
     workspace.run()
     workspace.delete("kg.toml")
-    SOURCE_DOCUMENTS.refresh(Project(workspace.path, Progress()))
+    workspace.run()
     assert b"Quorvane" in copies(workspace)
 
 
