@@ -295,8 +295,7 @@ class Workspace:
         project.allows_empty = allow_empty
         if redo is not None:
             extracted_events.redo(project, redo)
-        remotes = polls.Polls(self.path, project.settings, is_asked_for=True)
-        remotes.take(remotes.mirrors, self._progress, thorough=thorough)
+        polls.poll_all(project, thorough=thorough)
         return run.run(project, self._materialize)
 
     def dry_run(self) -> Estimate:

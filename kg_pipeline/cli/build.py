@@ -103,12 +103,10 @@ def trust(call: Call, revoke: bool) -> None:
     with your credentials, into this workspace alone.
     """
     origins = call.workspace().trust(revoke=revoke)
-    uses = (
-        "trusted with your text and key" if one.startswith("http") else "read into this workspace" for one in origins
-    )
-    lines = [
-        safe(f"{one} is {'no longer' if revoke else 'now'} {use}.") for one, use in zip(origins, uses, strict=True)
-    ]
+    when, lines = "no longer" if revoke else "now", []
+    for origin in origins:
+        use = "trusted with your text and key" if origin.startswith("http") else "read into this workspace"
+        lines.append(safe(f"{origin} is {when} {use}."))
     call.answer(
         {"revoked" if revoke else "trusted": origins},
         lines,

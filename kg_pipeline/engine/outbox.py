@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from kg_pipeline import schema
 from kg_pipeline.config.settings import origin_of
 from kg_pipeline.deferred import pl
 from kg_pipeline.engine import backlog, redaction, webhooks
@@ -58,7 +59,7 @@ def queue_messages(project: Project, state: Receipt) -> int:
 
 
 def _names(entities: pl.DataFrame, ids: set[str | None]) -> dict[str, str]:
-    return dict(entities.select("id", "name").filter(pl.col("id").is_in(list(filter(None, ids)))).iter_rows())
+    return dict(entities.select("id", "name").filter(schema.tables.among("id", filter(None, ids))).iter_rows())
 
 
 def _origins(project: Project, state: Receipt, ids: set[str | None]) -> dict[str, tuple[Any, ...]]:

@@ -24,8 +24,8 @@ _GRACE = 3600
 
 
 class Polls:
-    def __init__(self, root: Path, settings: Settings, *, is_asked_for: bool = False) -> None:
-        self._settings, self._grace = settings, 0 if is_asked_for else _GRACE
+    def __init__(self, root: Path, settings: Settings) -> None:
+        self._settings = settings
         self.mirrors = [Mirror(root, address) for address in settings.remotes]
 
     def due(self) -> list[Mirror]:
@@ -42,12 +42,18 @@ class Polls:
         return [mirror for mirror in self.mirrors if last_poll(mirror).is_unfinished]
 
     def take(
-        self, mirrors: Iterable[Mirror], progress: Progress, *, thorough: bool = False, seconds: float = inf
+        self,
+        mirrors: Iterable[Mirror],
+        progress: Progress,
+        *,
+        thorough: bool = False,
+        seconds: float = inf,
+        grace: float = _GRACE,
     ) -> None:
         """Each may take so many `seconds`."""
         for mirror in mirrors:
             agent_files, deadline = AgentFiles(self._settings.memories.paths), time.monotonic() + seconds
-            poll(mirror, agent_files, progress, thorough=thorough, deadline=deadline, grace=self._grace)
+            poll(mirror, agent_files, progress, thorough=thorough, deadline=deadline, grace=grace)
 
     def freshness(self) -> list[Freshness]:
         lasts = {str(mirror.address): last_poll(mirror) for mirror in self.mirrors}
@@ -63,11 +69,19 @@ def forget_dropped(project: Project) -> None:
         forget_others(project.paths.root, project.settings.remotes)
 
 
+def poll_all(project: Project, *, thorough: bool) -> None:
+    """For a run that somebody asked for."""
+    polls = Polls(project.paths.root, project.settings)
+    polls.take(polls.mirrors, project.progress, thorough=thorough, grace=0)
+
+
 def poll_for_step(project: Project) -> None:
     """A backfill loads all history. A sensor's run only finishes the polls that were too long for a tick."""
-    is_asked_for = not isinstance(project, Unattended)
-    polls = Polls(project.paths.root, project.settings, is_asked_for=is_asked_for)
-    polls.take(polls.mirrors if is_asked_for else polls.unfinished(), project.progress, thorough=is_asked_for)
+    if isinstance(project, Unattended):
+        polls = Polls(project.paths.root, project.settings)
+        polls.take(polls.unfinished(), project.progress)
+    else:
+        poll_all(project, thorough=True)
 
 
 @contextmanager

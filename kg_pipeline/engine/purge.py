@@ -25,6 +25,7 @@ from kg_pipeline.extract.llm.extractor import LanguageModel
 from kg_pipeline.extract.plan import plan_extraction
 from kg_pipeline.resolve.entities import exact_id
 from kg_pipeline.schema.errors import KgError, NotFoundError, did_you_mean
+from kg_pipeline.schema.tables import among
 from kg_pipeline.sources.remote.mirror import forget_others, leftovers
 from kg_pipeline.store.compaction import Edit, pack, sweep
 from kg_pipeline.store.derived import drop_views
@@ -290,7 +291,7 @@ def _without(where: pl.Expr) -> Edit:
 
 
 def _among(column: str, values: Iterable[str]) -> pl.Expr:
-    return pl.col(column).is_in(pl.Series(list(values), dtype=pl.String).implode()).fill_null(False)
+    return among(column, values).fill_null(False)
 
 
 def _is_the_document(side: str, lives: list[Life]) -> pl.Expr:

@@ -19,6 +19,7 @@ from kg_pipeline.resolve.findings import (
 )
 from kg_pipeline.resolve.tallies import Tallies
 from kg_pipeline.resolve.threads import Message, Threads
+from kg_pipeline.sources.readers import ISSUE_ENDING
 from kg_pipeline.sources.spoken import without_asides
 from kg_pipeline.sources.supplied import GITHUB
 from kg_pipeline.text.identifiers import IDENTIFIER, number_of, small_numbers_in
@@ -134,7 +135,7 @@ def without_outsiders(found: Found, threads: Threads, is_insider: IsInsider) -> 
 
 
 def _is_issue(document: str) -> bool:
-    return document.lower().endswith(".ghissue")
+    return document.lower().endswith(ISSUE_ENDING)
 
 
 def _is_misheard(fact: Row, message: Message, has_figure: bool) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
@@ -16,7 +15,7 @@ from kg_pipeline.config.addresses import as_named, is_remote
 from kg_pipeline.config.settings import Access
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.readers import Labels, groups_in
-from kg_pipeline.sources.files import UnreadableError, read_whole
+from kg_pipeline.sources.files import UnreadableError, folders_of, read_whole
 from kg_pipeline.sources.readers import FORMATS
 from kg_pipeline.store.paths import INBOX_FOLDER, path_of
 
@@ -55,7 +54,7 @@ class Places:
         specs, tops = {one: _spec([one]) for one in patterns}, set[str]()
         for path in map(_folded, paths) if specs else ():
             # A workspace's top folders, and all of a remote source's.
-            tops.update(path[: gap.end()] for gap in islice(re.finditer("/", path), None if is_remote(path) else 1))
+            tops.update(folders_of(path)[: None if is_remote(path) else 1])
             if not (specs := {one: spec for one, spec in specs.items() if not spec.match_file(path)}):
                 return {}
         folders = sorted(one for one in tops if not self.of_path(one))
@@ -64,7 +63,7 @@ class Places:
 
 def _is_near(pattern: str, folder: str) -> bool:
     """By what follows the folders that they share, since all of a source's paths start alike."""
-    shared = max((gap.end() for gap in re.finditer("/", folder) if pattern.startswith(folder[: gap.end()])), default=0)
+    shared = max(map(len, filter(pattern.startswith, folders_of(folder))), default=0)
     return bool(folder[shared:] and get_close_matches(pattern[shared:], [folder[shared:]], cutoff=0.8))
 
 

@@ -1,6 +1,5 @@
 """Every document that an inventory's files hold."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from typing import Any
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice
 from kg_pipeline.schema.ids import digest_bytes
-from kg_pipeline.sources.files import VANISHED, TooLargeError, UnreadableError, read_whole
+from kg_pipeline.sources.files import VANISHED, TooLargeError, UnreadableError, folders_of, read_whole
 from kg_pipeline.sources.folders import Inventory
 from kg_pipeline.sources.formats import roster
 from kg_pipeline.sources.formats.slack_export import is_list
@@ -30,8 +29,7 @@ class Reading:
     """Files and folders that did not read whole, so that a document's absence from them proves nothing."""
 
     def is_broken(self, source: str) -> bool:
-        folders = ["./", *(source[: gap.end()] for gap in re.finditer("/", source))]
-        return source in self.broken or not self.broken.isdisjoint(folders)
+        return source in self.broken or not self.broken.isdisjoint(["./", *folders_of(source)])
 
 
 def read_documents(

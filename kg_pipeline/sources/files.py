@@ -86,6 +86,11 @@ def _refuse_stray_bytes(content: bytes) -> None:
         content.decode()  # Raises, with the place of the first.
 
 
+def folders_of(name: str) -> list[str]:
+    """Outermost first, each with its slash. pathlib would take one from an address."""
+    return [name[: gap.end()] for gap in re.finditer("/", name)]
+
+
 def stamp_of(found: os.stat_result) -> str:
     """An edit can leave both size and time as they were. No edit leaves a POSIX ctime, though.
 

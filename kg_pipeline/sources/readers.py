@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 from kg_pipeline.schema import limits
 from kg_pipeline.schema.documents import Document, Notice
 
+ISSUE_ENDING = ".ghissue"
+
 
 class _Format(NamedTuple):
     module: str
@@ -38,7 +40,7 @@ _FORMATS = {
     "captions": _Format("captions", ".vtt .srt", "WebVTT, SRT"),
     "email": _Format("mail", ".eml .mbox", "mail", limits.LARGEST_MAIL),
     "outlook": _Format("mail_outlook", ".msg", largest=limits.LARGEST_MAIL),
-    "github": _Format("github", ".ghissue", largest=limits.LARGEST_PAGE),
+    "github": _Format("github", ISSUE_ENDING, largest=limits.LARGEST_PAGE),
     # `folders` knows an unpacked export and an agent's instructions by their paths.
     "slack": _Format("slack", ".zip", "a Slack export", limits.LARGEST_FILE),
     "instructions": _Format("agent_file"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kg_pipeline.extract.blocks import Block, Page
-from kg_pipeline.extract.talk.rows import cells_by_meaning, row_verdict
+from kg_pipeline.extract.talk.rows import cells_by_meaning, is_minuted, row_verdict
 from kg_pipeline.text.blocks import Span
 from kg_pipeline.text.columns import Verdict
 from kg_pipeline.text.markers import BOT_STAMP, NOTHING, UNDO, MarkerKind, marker_at
@@ -63,7 +63,7 @@ def _by_row(page: Page, block: Block) -> Iterator[Entry]:
     if "what" in found and block.role in ("tasks", "decisions"):
         found.setdefault("task" if block.role == "tasks" else "decided", found["what"])
     end = _end(page, block.start, block.end)
-    if "task" in found and (block.role or not found.keys().isdisjoint(("owner", "approver", "due", "date"))):
+    if "task" in found and is_minuted(block, found):
         own = {"owner": found.get("owner", found.get("approver")), "due": found.get("due", found.get("date"))}
         yield Entry("task", block, block.start, found["task"], end, True, found | {k: v for k, v in own.items() if v})
     if verdict := row_verdict(page, block, found):

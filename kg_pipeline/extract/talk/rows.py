@@ -94,6 +94,11 @@ def _status(page: Page, block: Block) -> tuple[str, str]:
     )
 
 
+def is_minuted(block: Block, found: dict[str, Span]) -> bool:
+    """A table of a program's actions or a test's outcomes has a log's headers too, but nobody answers for its rows."""
+    return bool(block.role) or not found.keys().isdisjoint(("owner", "approver", "due", "date"))
+
+
 def row_verdict(page: Page, block: Block, found: dict[str, Span]) -> Verdict | None:
     """None unless the row is a decision, a proposal or a rejection."""
     meanings = [*map(meaning_of, block.columns)]
@@ -103,16 +108,15 @@ def row_verdict(page: Page, block: Block, found: dict[str, Span]) -> Verdict | N
         re.match("approved|authori|signed", header) and span == found.get("approver")
         for header, span, _ in _cells(page, block)
     )
-    # A table of a program's actions or a test's outcomes has such headers too, but nobody answers for its rows.
-    is_minuted = block.role or not found.keys().isdisjoint(("owner", "approver", "due", "date"))
-    is_log = any(header.startswith("decision") for header in block.columns) or (is_minuted and "decided" in meanings)
+    minuted = is_minuted(block, found)
+    is_log = any(header.startswith("decision") for header in block.columns) or (minuted and "decided" in meanings)
     if "task" in found:
-        if "decided" not in found or not is_minuted:
+        if "decided" not in found or not minuted:
             return None
         # The status is the task's, unless it speaks of a decision.
         is_own = verdict in ("approved", "rejected") or _OF_APPROVAL.search(f"{label} {status}")
         return (verdict or "proposed") if is_own or status.startswith("propos") else "decided"
-    if "decided" in found and (is_log or is_minuted):
+    if "decided" in found and (is_log or minuted):
         if not status:
             return "approved" if is_signed else "proposed" if "status" in meanings else "decided"
         # What is not known to be a yes is none.

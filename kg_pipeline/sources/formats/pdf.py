@@ -49,15 +49,16 @@ _STAMP = 30
 def read(source: Source) -> Iterator[tuple[str, Document]]:
     _refuse_huge_streams(source.content)
     pages, scanned, declared = _load(source.content)
-    recognised = _recognised(source, scanned) if scanned and can_ocr() else {}
+    has_ocr = bool(scanned) and can_ocr()
+    recognised = _recognised(source, scanned) if has_ocr else {}
     pages = [recognised.get(n, lines) for n, lines in enumerate(pages, 1)]
     if unread := [n for n in scanned if n not in recognised]:
         if all(n in unread or not lines for n, lines in enumerate(pages, 1)):
-            reason = "a scan with no legible text" if can_ocr() else f"a scan. {NEEDS_OCR}"
+            reason = "a scan with no legible text" if has_ocr else f"a scan. {NEEDS_OCR}"
             source.skipped.append(Notice(source.name, reason))
             return
         which = f"page {unread[0]} has" if len(unread) == 1 else f"pages {_ranges(unread)} have"
-        lack, fix = ("legible text", "") if can_ocr() else ("text layer", f" {NEEDS_OCR}")
+        lack, fix = ("legible text", "") if has_ocr else ("text layer", f" {NEEDS_OCR}")
         source.warnings.append(Notice(source.name, f"{which} no {lack}, and only the rest is read.{fix}"))
     text, starts = reflow(pages)
     if not text.strip():

@@ -17,6 +17,7 @@ from kg_pipeline.config.addresses import Address
 TIMEOUT = 20.0
 """Seconds of silence after which a service counts as down."""
 LONGEST_WAIT = 90.0
+LIMITED = "its rate limit is used up. Wait: a later poll goes on from here."
 _MODULES = {"s3": "buckets", "gs": "buckets", "az": "buckets", "imaps": "imap"}
 _EXTRAS = {"imaps": "imap"}
 
@@ -67,7 +68,7 @@ class Poll:
     def wait(self, seconds: float = 0) -> None:
         """Before each request, and for as long as the service asks. It ends a poll that may not take so long."""
         if seconds > LONGEST_WAIT:
-            raise UnavailableError("its rate limit is used up. Wait: a later poll goes on from here.", seconds)
+            raise UnavailableError(LIMITED, seconds)
         if time.monotonic() + seconds > self.deadline:
             raise OutOfTimeError
         time.sleep(seconds)

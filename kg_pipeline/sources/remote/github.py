@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from kg_pipeline.sources.readers import ISSUE_ENDING
 from kg_pipeline.sources.remote.connector import Entry, OutOfTimeError, Poll, UnavailableError
 from kg_pipeline.sources.remote.github_api import Api, GoneError, Item, ServerError, opened
 from kg_pipeline.sources.remote.github_feeds import (
@@ -18,7 +19,6 @@ from kg_pipeline.sources.remote.github_feeds import (
     login_of,
 )
 
-_ENDING = ".ghissue"
 _KEPT = (
     *("id", "number", "html_url", "title", "body", "state", "state_reason", "created_at", "submitted_at"),
     *("event", "rename", "content", "in_reply_to_id", "pull_request_review_id", "author_association"),
@@ -74,7 +74,7 @@ class Repository:
                 del kept[gone]
         for key in sorted(numbers, key=int):
             version = fingerprint(sorted(marks[int(key)]), self._changes.get(key))
-            yield Entry(f"{self._poll.address.prefix}{key}{_ENDING}", version)
+            yield Entry(f"{self._poll.address.prefix}{key}{ISSUE_ENDING}", version)
 
     def _start_sweep(self) -> None:
         for feed in self._feeds.values():
@@ -117,7 +117,7 @@ class Repository:
     def fetch(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, bytes | UnavailableError]]:
         reviewed = {number for number, _ in self._feeds[REVIEW_COMMENTS]}
         for entry in entries:
-            number = int(entry.name.rpartition("/")[2].removesuffix(_ENDING))
+            number = int(entry.name.rpartition("/")[2].removesuffix(ISSUE_ENDING))
             try:
                 if issue := self._issue(number):
                     yield entry, json.dumps(self._whole(issue, number in reviewed), sort_keys=True).encode()

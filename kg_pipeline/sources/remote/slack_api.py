@@ -11,7 +11,7 @@ from urllib.request import Request
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
-from kg_pipeline.sources.remote.connector import TIMEOUT, Poll, UnavailableError
+from kg_pipeline.sources.remote.connector import LIMITED, TIMEOUT, Poll, UnavailableError
 
 Json = dict[str, Any]
 
@@ -87,8 +87,7 @@ class Api:
         code = str(body.get("error"))
         if response.status_code == 429 or code == "ratelimited":
             asked = next((value for name, value in response.headers.items() if name.lower() == "retry-after"), "")
-            reason = "its rate limit is used up. Wait: a later poll goes on from here."
-            return RefusedError("ratelimited", reason, int(asked) if asked.isdecimal() else 60)
+            return RefusedError("ratelimited", LIMITED, int(asked) if asked.isdecimal() else 60)
         # Anything but a plain code is somebody else's page, which may quote the request.
         if response.status_code >= 500 or code in _PASSING or not re.fullmatch(r"[a-z_]{1,40}", code):
             return RefusedError("down", _DOWN)

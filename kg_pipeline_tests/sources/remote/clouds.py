@@ -21,6 +21,7 @@ from xml.sax.saxutils import escape
 import pytest
 
 from kg_pipeline_tests.sources.remote.dovecot import free_ports
+from kg_pipeline_tests.sources.remote.service import Faulty
 
 SECRET = base64.b64encode(b"heron-Lantern-9024-ab").decode()
 # With no credentials, the libraries would ask a cloud's metadata address. Google's reads this when it is imported.
@@ -75,7 +76,7 @@ class _Server(ThreadingHTTPServer):
         """A client that has given up."""
 
 
-class Cloud:
+class Cloud(Faulty):
     """A `Service`: the prefix notes/ of a new bucket. The stand-ins give two objects a page."""
 
     secret = SECRET
@@ -85,7 +86,7 @@ class Cloud:
         self.bucket = f"desk-{secrets.token_hex(4)}"
         self.top = f"{self.scheme}://{self.bucket}"
         self.address = f"{self.top}/notes"
-        self.has_fault, self.requests, self.handed_out, self.objects = None, [], [], {}
+        self.requests, self.handed_out, self.objects = [], [], {}
         self.is_public = False
         self.refused = {}
         """The kind of error that a key gets."""
@@ -108,14 +109,6 @@ class Cloud:
 
     def downloads(self):
         return len(self.handed_out)
-
-    @contextmanager
-    def fault(self, kind):
-        self.has_fault = kind
-        try:
-            yield
-        finally:
-            self.has_fault = None
 
     def edit(self, listing):
         return listing

@@ -21,6 +21,8 @@ from pathlib import Path
 
 import pytest
 
+from kg_pipeline_tests.sources.remote.service import Faulty
+
 PASSWORD = "plover-Kettle-4417"
 PROGRAM = shutil.which("dovecot", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/usr/local/sbin")
 # Every user exists and has this password. All runs as one plain user, so nothing may change its root.
@@ -195,7 +197,7 @@ class _Relay(socketserver.BaseRequestHandler):
         return b"".join(parts), line
 
 
-class Imap:
+class Imap(Faulty):
     """A `Service`: the inbox of a new user."""
 
     secret = PASSWORD
@@ -214,7 +216,7 @@ class Imap:
             "NETRC": os.devnull,
             "SSL_CERT_FILE": str(dovecot.certificate),
         }
-        self.has_fault, self.handed_out, self.commands, self.uids = None, 0, [], {}
+        self.handed_out, self.commands, self.uids = 0, [], {}
         self.client = IMAPClient("127.0.0.1", dovecot.plain_port, ssl=False, timeout=60)
         self.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.client.login(self.user, PASSWORD)
@@ -236,14 +238,6 @@ class Imap:
 
     def downloads(self):
         return self.handed_out
-
-    @contextmanager
-    def fault(self, kind):
-        self.has_fault = kind
-        try:
-            yield
-        finally:
-            self.has_fault = None
 
     def refusal(self, command):
         """What the relay answers in the server's place, if anything."""

@@ -1,6 +1,6 @@
 """What the compliance suite needs of a place that documents live in."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
 
@@ -24,3 +24,17 @@ class Service(Protocol):
 
     def fault(self, kind: str) -> AbstractContextManager[None]:
         """Meanwhile it has this fault, however often it is asked. `put` and `delete` are not called then."""
+
+
+class Faulty:
+    """For a service that looks at `has_fault` before each answer."""
+
+    has_fault = None
+
+    @contextmanager
+    def fault(self, kind):
+        self.has_fault = kind
+        try:
+            yield
+        finally:
+            self.has_fault = None

@@ -12,6 +12,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from kg_pipeline_tests.sources.remote.service import Faulty
+
 MAY_FIRST = 1777662000
 """2026-05-01, at noon in California."""
 DAY = 86400
@@ -71,7 +73,7 @@ class Channel:
         return [ts for ts, one in items if "thread_ts" not in one or one.get("subtype") == "thread_broadcast"]
 
 
-class Slack:
+class Slack(Faulty):
     address, secret = "slack://quorvane/general", "xoxb-made-up-for-tests"
     faults = "outage", "expired", "limited", "cut short"
 
@@ -97,7 +99,7 @@ class Slack:
         """Starts those of a thread that have not expired."""
         self.redirect, self.tokens = None, []
         self.requests, self.messages_sent = [], 0
-        self._fault, self._wordings = None, set()
+        self._wordings = set()
 
     def put(self, number, text):
         self.general.post(MAY_FIRST + (number - 1) * DAY, text)
@@ -108,14 +110,6 @@ class Slack:
     def downloads(self):
         """Slack's only listing is the messages themselves, so one that is shown again does not count. A thread does."""
         return len(self._wordings) + self.requests.count("conversations.replies")
-
-    @contextmanager
-    def fault(self, kind):
-        self._fault = kind
-        try:
-            yield
-        finally:
-            self._fault = None
 
     def export(self):
         files = {
@@ -135,13 +129,13 @@ class Slack:
         if self.redirect:
             return 302, {"Location": self.redirect}, {}
         try:
-            if self._fault == "outage":
+            if self.has_fault == "outage":
                 raise SlackError(f"<html>Down. You sent: {token}</html>", 503)
-            if token != f"Bearer {self.secret}" or self._fault == "expired":
-                raise SlackError("token_expired" if self._fault else "invalid_auth" if token else "not_authed")
+            if token != f"Bearer {self.secret}" or self.has_fault == "expired":
+                raise SlackError("token_expired" if self.has_fault else "invalid_auth" if token else "not_authed")
             for counted in ("all", method):
                 self.allowance[counted] -= 1
-                if self._fault == "limited" or self.allowance[counted] < 0:
+                if self.has_fault == "limited" or self.allowance[counted] < 0:
                     raise SlackError("ratelimited", 429, {"Retry-After": str(self.retry_after)})
             return 200, {}, {"ok": True} | getattr(self, f"_{method.replace('.', '_')}")(asked)
         except SlackError as error:
@@ -167,7 +161,7 @@ class Slack:
         channel = self._channel(asked, "history")
         latest = float(asked.get("latest", inf)) + (5e-7 if asked.get("inclusive") == "1" else 0)
         within = [ts for ts in channel.in_channel() if float(asked.get("oldest", 0)) < float(ts) < latest]
-        if self._fault == "cut short":
+        if self.has_fault == "cut short":
             if "latest" in asked or "cursor" in asked:
                 raise SlackError("fatal_error")
             asked |= {"limit": 1}
